@@ -1,0 +1,3 @@
+//! Checks the C header against the Rust types.
+
+fn main() {}

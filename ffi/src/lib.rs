@@ -1,0 +1,1 @@
+//! The C interfaces of hexbridge: its own API, NNAPI and a LiteRT delegate.

@@ -1,0 +1,1 @@
+//! hexagon_nn node lists as plain data, and the rules that they must follow.

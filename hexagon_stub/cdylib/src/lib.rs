@@ -1,0 +1,1 @@
+//! The hexagon_nn simulator as a shared library.

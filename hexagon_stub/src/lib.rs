@@ -1,0 +1,1 @@
+//! A host simulator of the hexagon_nn runtime.

@@ -1,0 +1,3 @@
+//! The `hexbridge` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Offloads neural networks to Qualcomm Hexagon DSPs.
