@@ -1,1 +1,3 @@
 //! The arithmetic behind the hexbridge simulator and CPU device.
+
+pub mod movement;
