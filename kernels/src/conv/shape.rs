@@ -1,0 +1,148 @@
+//! The geometry of a convolution, and the order of its weights.
+
+use super::ConvError;
+
+/// The geometry of a convolution over NHWC tensors. Pairs are height, then width.
+///
+/// It covers depthwise convolutions (`groups` equal to `in_channels`) and matrix products
+/// ([`ConvShape::matmul`]). The output may have any size: what lies outside the input is real zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConvShape {
+    /// The number of images.
+    pub batch: usize,
+    /// The size of an input image.
+    pub input: [usize; 2],
+    /// The size of an output image.
+    pub output: [usize; 2],
+    /// The input's channels, over all groups.
+    pub in_channels: usize,
+    /// The output's channels, over all groups.
+    pub out_channels: usize,
+    /// Each group of consecutive output channels reads one group of consecutive input channels.
+    pub groups: usize,
+    /// The filter's size.
+    pub kernel: [usize; 2],
+    /// The distance between windows.
+    pub stride: [usize; 2],
+    /// The distance between taps. It must be 1 if `transposed`.
+    pub dilation: [usize; 2],
+    /// The padding at the top and on the left.
+    pub padding: [usize; 2],
+    /// Input position `i` and tap `j` add to output position `i * stride + j - padding`.
+    pub transposed: bool,
+}
+
+/// The order of a filter's axes. `I` counts the input channels of one group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// `[O, H, W, I]`; for a matrix product, `[columns, depth]`.
+    Ohwi,
+    /// `[H, W, I, O]`; for a matrix product, `[depth, columns]`. Depthwise filters, both
+    /// `[1, H, W, O]` and `[H, W, channels, multiplier]`, are in this order.
+    Hwio,
+}
+
+fn product(factors: &[usize]) -> Option<usize> {
+    factors.iter().try_fold(1_usize, |product, &factor| product.checked_mul(factor))
+}
+
+impl ConvShape {
+    /// The product of a `[rows, depth]` input and `depth` x `columns` weights.
+    pub fn matmul(rows: usize, depth: usize, columns: usize) -> Self {
+        Self {
+            batch: 1,
+            input: [1, rows],
+            output: [1, rows],
+            in_channels: depth,
+            out_channels: columns,
+            groups: 1,
+            kernel: [1, 1],
+            stride: [1, 1],
+            dilation: [1, 1],
+            padding: [0, 0],
+            transposed: false,
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<(), ConvError> {
+        let positive = [
+            ("number of input channels", self.in_channels),
+            ("number of output channels", self.out_channels),
+            ("number of groups", self.groups),
+            ("filter size", self.kernel[0].min(self.kernel[1])),
+            ("stride", self.stride[0].min(self.stride[1])),
+            ("dilation", self.dilation[0].min(self.dilation[1])),
+        ];
+        if let Some(&(what, _)) = positive.iter().find(|(_, value)| *value == 0) {
+            return Err(ConvError::Zero(what));
+        }
+        for channels in [self.in_channels, self.out_channels] {
+            if !channels.is_multiple_of(self.groups) {
+                return Err(ConvError::Groups { channels, groups: self.groups });
+            }
+        }
+        if self.transposed && self.dilation != [1, 1] {
+            return Err(ConvError::DilatedTranspose);
+        }
+        let fits = |len: Option<usize>| len.is_some_and(|len| i32::try_from(len).is_ok());
+        let image = |size: [usize; 2], channels| product(&[channels, size[0], size[1], self.batch]);
+        let lens = [
+            image(self.input, self.in_channels),
+            image(self.output, self.out_channels),
+            product(&[self.kernel[0], self.kernel[1], self.group_inputs(), self.out_channels]),
+            self.reach(0),
+            self.reach(1),
+        ];
+        if lens.into_iter().all(fits) { Ok(()) } else { Err(ConvError::TooLarge) }
+    }
+
+    /// A bound on every coordinate that a kernel computes along an axis.
+    fn reach(&self, axis: usize) -> Option<usize> {
+        let windows = self.output[axis].max(1).checked_mul(self.stride[axis])?;
+        let window = self.kernel[axis].checked_mul(self.dilation[axis])?;
+        windows.checked_add(window)?.checked_add(self.padding[axis])?.checked_add(self.input[axis])
+    }
+
+    pub(super) fn group_inputs(&self) -> usize {
+        self.in_channels / self.groups
+    }
+
+    pub(super) fn group_outputs(&self) -> usize {
+        self.out_channels / self.groups
+    }
+
+    /// The number of weights of one output channel.
+    pub(super) fn depth(&self) -> usize {
+        self.kernel[0] * self.kernel[1] * self.group_inputs()
+    }
+
+    pub(super) fn input_len(&self) -> usize {
+        self.in_channels * self.input[0] * self.input[1] * self.batch
+    }
+
+    pub(super) fn output_len(&self) -> usize {
+        self.out_channels * self.output[0] * self.output[1] * self.batch
+    }
+
+    /// The input coordinate that a tap reads for an output coordinate, unless it reads padding.
+    pub(super) fn source(&self, axis: usize, output: usize, tap: usize) -> Option<usize> {
+        let stride = self.stride[axis];
+        let source = if self.transposed {
+            let spread = (output + self.padding[axis]).checked_sub(tap)?;
+            spread.is_multiple_of(stride).then_some(spread / stride)?
+        } else {
+            (output * stride + tap * self.dilation[axis]).checked_sub(self.padding[axis])?
+        };
+        (source < self.input[axis]).then_some(source)
+    }
+}
+
+impl Layout {
+    /// The distances between neighbours along the output channels, and along `[H, W, I]`.
+    pub(super) fn steps(self, shape: &ConvShape) -> (usize, usize) {
+        match self {
+            Self::Ohwi => (shape.depth(), 1),
+            Self::Hwio => (1, shape.out_channels),
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The choice of an instruction set at run time.
+
+use std::sync::OnceLock;
+
+/// The environment variable that forces an instruction set.
+const VARIABLE: &str = "HEXBRIDGE_ISA";
+
+/// An instruction set that this CPU has. A value exists only after that has been checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Isa(Kind);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Scalar,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
+    #[cfg(target_arch = "aarch64")]
+    NeonDot,
+}
+
+/// Every instruction set of this architecture, slowest first.
+const KINDS: &[Kind] = &[
+    Kind::Scalar,
+    #[cfg(target_arch = "x86_64")]
+    Kind::Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Kind::Avx512,
+    #[cfg(target_arch = "aarch64")]
+    Kind::Neon,
+    #[cfg(target_arch = "aarch64")]
+    Kind::NeonDot,
+];
+
+impl Kind {
+    fn is_present(self) -> bool {
+        #[cfg(target_arch = "aarch64")]
+        use std::arch::is_aarch64_feature_detected as has;
+        #[cfg(target_arch = "x86_64")]
+        use std::arch::is_x86_feature_detected as has;
+        match self {
+            Self::Scalar => true,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => has!("avx2") && has!("fma"),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => {
+                Self::Avx2.is_present()
+                    && has!("avx512f")
+                    && has!("avx512bw")
+                    && has!("avx512dq")
+                    && has!("avx512vl")
+                    && has!("avx512vnni")
+            }
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon => has!("neon"),
+            #[cfg(target_arch = "aarch64")]
+            Self::NeonDot => has!("neon") && has!("dotprod"),
+        }
+    }
+}
+
+impl Isa {
+    /// Plain loops, which every CPU runs and the other paths are tested against.
+    pub const SCALAR: Self = Self(Kind::Scalar);
+
+    /// The name of every instruction set, on any architecture.
+    pub const NAMES: [&str; 5] = ["scalar", "avx2", "avx512", "neon", "neon-dot"];
+
+    /// The instruction set that `HEXBRIDGE_ISA` names, or else the fastest of this CPU.
+    ///
+    /// The variable is read once. A name that this CPU lacks is logged as a warning and ignored.
+    pub fn detect() -> Self {
+        static CHOSEN: OnceLock<Isa> = OnceLock::new();
+        *CHOSEN.get_or_init(|| Self::choose(&std::env::var(VARIABLE).unwrap_or_default()))
+    }
+
+    fn choose(name: &str) -> Self {
+        Self::named(name).unwrap_or_else(|| {
+            let best = Self::available().last().unwrap_or(Self::SCALAR);
+            if !name.is_empty() {
+                let names: Vec<_> = Self::available().map(Self::name).collect();
+                log::warn!(
+                    "{VARIABLE} is {name:?}, but this CPU has only {}; using {}",
+                    names.join(", "),
+                    best.name()
+                );
+            }
+            best
+        })
+    }
+
+    /// The instruction sets of this CPU, slowest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        KINDS.iter().copied().filter(|kind| kind.is_present()).map(Self)
+    }
+
+    /// The instruction set of this name, if the CPU has it.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::available().find(|isa| isa.name().eq_ignore_ascii_case(name.trim()))
+    }
+
+    /// One of [`Isa::NAMES`].
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Kind::Scalar => "scalar",
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2 => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512 => "avx512",
+            #[cfg(target_arch = "aarch64")]
+            Kind::Neon => "neon",
+            #[cfg(target_arch = "aarch64")]
+            Kind::NeonDot => "neon-dot",
+        }
+    }
+
+    /// Compiles `body` once for each instruction set, and runs the copy for this one.
+    ///
+    /// Only code that is inlined gains, so mark the closure, and the functions that its loop
+    /// calls, `#[inline(always)]`.
+    ///
+    /// ```
+    /// let mut values = [1.0_f32; 100];
+    /// hexbridge_kernels::Isa::detect().vectorize(
+    ///     #[inline(always)]
+    ///     || values.iter_mut().for_each(|value| *value *= 2.0),
+    /// );
+    /// assert_eq!(values, [2.0; 100]);
+    /// ```
+    #[inline]
+    pub fn vectorize<R>(self, body: impl FnOnce() -> R) -> R {
+        match self.0 {
+            // SAFETY: an `Isa` of this kind exists only where the CPU has these features.
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2 => unsafe { with_avx2(body) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512 => unsafe { with_avx512(body) },
+            // NEON is part of the baseline of its architecture.
+            _ => body(),
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma")]
+pub(crate) fn with_avx2<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
+pub(crate) fn with_avx512<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_forces_any_path_that_the_cpu_has() {
+        for isa in Isa::available() {
+            assert!(Isa::NAMES.contains(&isa.name()));
+            assert_eq!(Isa::choose(isa.name()), isa);
+        }
+    }
+
+    #[test]
+    fn another_name_gives_the_fastest_path() {
+        for name in ["", "mmx"] {
+            assert_eq!(Some(Isa::choose(name)), Isa::available().last());
+        }
+    }
+}
