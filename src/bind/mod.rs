@@ -1,0 +1,226 @@
+//! Turns what a front end describes into a [`Model`] that is valid by construction.
+//!
+//! A front end fixes whatever its format leaves open (sizes, parameters given at run time, omitted
+//! inputs) and hands a [`Binder`] one typed operation at a time. Each is validated and gets its
+//! shapes at once, and is computed on the spot if all its inputs are constant. So a front end can
+//! read a parameter that shape arithmetic produces as it reads any other constant.
+
+mod fold;
+mod parameters;
+mod rewrite;
+mod spellings;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+pub(crate) use spellings::StridedSlice;
+
+use crate::model::operation::Cast;
+use crate::model::{
+    AlignedBytes, Body, DataType, Element, Model, ModelError, Operand, OperandId, Operation,
+    OperationId, Port, Resizable, State, Step, TensorType, check_byte_len, limits,
+};
+
+#[derive(Default)]
+pub(crate) struct Binder {
+    body: Body,
+    /// The operation that steps and errors are put down to.
+    current: u32,
+    folded_bytes: u64,
+}
+
+impl Binder {
+    pub fn operand(&self, id: OperandId) -> &Operand {
+        &self.body.operands[id]
+    }
+
+    pub fn shape(&self, id: OperandId) -> &[usize] {
+        self.operand(id).shape()
+    }
+
+    pub fn element(&self, id: OperandId) -> Element {
+        self.operand(id).ty.element.clone()
+    }
+
+    pub fn contains(&self, id: OperandId) -> bool {
+        id.index() < self.body.operands.0.len()
+    }
+
+    pub fn rename(&mut self, id: OperandId, name: &str) {
+        name.clone_into(&mut self.body.operands.0[id.index()].name);
+    }
+
+    /// Adds the model's next input.
+    pub fn input(&mut self, name: &str, ty: TensorType) -> Result<OperandId, ModelError> {
+        self.open_input(name, ty, Vec::new())
+    }
+
+    /// Adds an input whose `open_axes` a [`Resizable`] source can give other sizes.
+    pub fn open_input(
+        &mut self,
+        name: &str,
+        ty: TensorType,
+        open_axes: Vec<usize>,
+    ) -> Result<OperandId, ModelError> {
+        let operand = self.variable(name, ty.clone())?;
+        self.body.inputs.push(Port { operand, name: name.to_owned(), ty, open_axes });
+        Ok(operand)
+    }
+
+    /// Adds a constant. Its data is shared, unless it is not aligned for its type.
+    pub fn constant(
+        &mut self,
+        name: &str,
+        ty: TensorType,
+        data: Bytes,
+    ) -> Result<OperandId, ModelError> {
+        check_byte_len(name, &ty, data.len())?;
+        let aligned = data.as_ptr().addr().is_multiple_of(ty.data_type().size());
+        let id = self.variable(name, ty)?;
+        self.body.operands.0[id.index()].data =
+            Some(if aligned { data } else { AlignedBytes::copy_of(&data).into() });
+        Ok(id)
+    }
+
+    /// Adds a tensor that lasts between runs and starts as the value 0. See [`Self::keep_state`].
+    pub fn state(&mut self, name: &str, ty: TensorType) -> Result<OperandId, ModelError> {
+        let read = self.variable(name, ty)?;
+        self.body.states.push(State { read, written: read });
+        Ok(read)
+    }
+
+    /// Makes `written` what the state `read` holds in the next run.
+    pub fn keep_state(&mut self, read: OperandId, written: OperandId) -> Result<(), ModelError> {
+        let (old, new) = (&self.operand(read).ty, &self.operand(written).ty);
+        if old.element != new.element || old.element_count() != new.element_count() {
+            return Err(self.invalid(format!("a state of {old} cannot keep {new}")));
+        }
+        match self.body.states.binary_search_by_key(&read, |state| state.read) {
+            Ok(index) => self.body.states[index].written = written,
+            Err(_) => return Err(self.invalid("it writes to a tensor that is no state")),
+        }
+        Ok(())
+    }
+
+    /// Starts the front end's next operation, which has the name `kind` there.
+    pub fn begin(&mut self, kind: &str) -> Result<OperationId, ModelError> {
+        self.begin_at(self.body.kinds.len(), kind)
+    }
+
+    /// Starts the operation at `index`, for a front end that must bind them out of their order.
+    pub fn begin_at(&mut self, index: usize, kind: &str) -> Result<OperationId, ModelError> {
+        limits::OPERATIONS.check(index as u64 + 1, || "the model".to_owned())?;
+        let kinds = &mut self.body.kinds;
+        kinds.resize(kinds.len().max(index + 1), String::new());
+        kind.clone_into(&mut kinds[index]);
+        self.current = index as u32;
+        Ok(OperationId(self.current))
+    }
+
+    /// An error about the current operation.
+    pub fn invalid(&self, reason: impl Into<String>) -> ModelError {
+        let kind = self.body.kinds.get(self.current as usize).cloned().unwrap_or_default();
+        ModelError::Operation { id: OperationId(self.current), kind, reason: reason.into() }
+    }
+
+    /// Adds a step of the current operation, with one result.
+    pub fn add(
+        &mut self,
+        operation: impl Into<Operation>,
+        result: Element,
+    ) -> Result<OperandId, ModelError> {
+        Ok(self.add_many(operation.into(), &[result])?[0])
+    }
+
+    /// Adds a step of the current operation. Float16 operands are widened before it and narrowed
+    /// after it, so that no later stage but a cast meets them.
+    pub fn add_many(
+        &mut self,
+        mut operation: Operation,
+        results: &[Element],
+    ) -> Result<Vec<OperandId>, ModelError> {
+        if matches!(operation, Operation::Cast(_)) {
+            return self.push(operation, results);
+        }
+        let single = Element::plain(DataType::F32);
+        for input in operation.inputs_mut() {
+            if self.operand(*input).ty.data_type() == DataType::F16 {
+                *input = self.add(Cast { input: *input }, single.clone())?;
+            }
+        }
+        let is_half = |result: &Element| result.data_type == DataType::F16;
+        let widened: Vec<_> = results
+            .iter()
+            .map(|result| if is_half(result) { &single } else { result }.clone())
+            .collect();
+        let mut outputs = self.push(operation, &widened)?;
+        for (output, result) in
+            outputs.iter_mut().zip(results).filter(|(_, result)| is_half(result))
+        {
+            *output = self.add(Cast { input: *output }, result.clone())?;
+        }
+        Ok(outputs)
+    }
+
+    fn push(
+        &mut self,
+        operation: Operation,
+        results: &[Element],
+    ) -> Result<Vec<OperandId>, ModelError> {
+        let shapes =
+            operation.infer(&self.body.operands, results).map_err(|reason| self.invalid(reason))?;
+        let mut outputs = Vec::with_capacity(shapes.len());
+        for (result, shape) in results.iter().zip(shapes) {
+            outputs.push(
+                self.variable("", result.clone().shaped(shape))
+                    .map_err(|error| self.blame(error))?,
+            );
+        }
+        let step = Step { origin: OperationId(self.current), operation, outputs: outputs.clone() };
+        let work = limits::MULTIPLY_ADDS
+            .check(step.multiply_adds(&self.body.operands), || "its result".to_owned());
+        work.map_err(|limit| self.blame(limit.into()))?;
+        if !self.fold(&step)? {
+            self.body.steps.push(step);
+        }
+        Ok(outputs)
+    }
+
+    /// Puts an error about a result, which has no name yet, down to the current operation.
+    fn blame(&self, error: ModelError) -> ModelError {
+        match error {
+            ModelError::Limit(mut limit) => {
+                limit.subject = self.invalid(limit.subject).to_string();
+                limit.into()
+            }
+            ModelError::Tensor { reason, .. } => self.invalid(format!("the output {reason}")),
+            other => other,
+        }
+    }
+
+    fn variable(&mut self, name: &str, ty: TensorType) -> Result<OperandId, ModelError> {
+        limits::check_tensor(name, &ty)?;
+        ty.validate_encoding()
+            .map_err(|reason| ModelError::Tensor { name: name.to_owned(), reason })?;
+        let operands = &mut self.body.operands.0;
+        operands.push(Operand { name: name.to_owned(), ty, data: None });
+        Ok(OperandId(operands.len() as u32 - 1))
+    }
+
+    /// Lets [`Model::with_input_shapes`] decode the model again.
+    pub fn set_source(&mut self, source: Arc<dyn Resizable>) {
+        self.body.source = Some(source);
+    }
+
+    /// Ends the model. What the outputs and the states do not depend on is dropped.
+    pub fn finish(mut self, outputs: &[OperandId]) -> Model {
+        let port = |&operand: &OperandId| {
+            let Operand { name, ty, .. } = self.operand(operand).clone();
+            Port { operand, name, ty, open_axes: Vec::new() }
+        };
+        self.body.outputs = outputs.iter().map(port).collect();
+        rewrite::simplify(&mut self.body);
+        Model(Arc::new(self.body))
+    }
+}

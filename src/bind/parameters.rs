@@ -1,0 +1,74 @@
+//! Reads the parameters that formats store in tensors, or as signed numbers.
+
+use super::Binder;
+use crate::model::{DataType, ModelError, OperandId, limits};
+
+/// More than any list of sizes or axes holds, so that a damaged one is refused before it is copied.
+const LONGEST_LIST: usize = limits::OPERATIONS.most as usize;
+
+impl Binder {
+    /// The values of an int32 or int64 constant, which is the current operation's `role`.
+    pub fn integers(&self, role: &str, id: OperandId) -> Result<Vec<i64>, ModelError> {
+        let operand = self.operand(id);
+        let values = match operand.ty.data_type() {
+            _ if operand.ty.element_count() > LONGEST_LIST => {
+                return Err(
+                    self.invalid(format!("the {role} is {}; expected a short list", operand.ty))
+                );
+            }
+            DataType::I32 => {
+                operand.constant::<i32>().map(|values| values.iter().map(|&v| v.into()).collect())
+            }
+            DataType::I64 => operand.constant::<i64>().map(<[i64]>::to_vec),
+            other => {
+                return Err(self.invalid(format!("the {role} is {other}; expected int32 or int64")));
+            }
+        };
+        values.ok_or_else(|| {
+            self.invalid(format!("the {role} depends on the input data; expected a constant"))
+        })
+    }
+
+    /// A number that cannot be negative.
+    pub fn size(&self, role: &str, value: impl Into<i64>) -> Result<usize, ModelError> {
+        let value = value.into();
+        value
+            .try_into()
+            .map_err(|_| self.invalid(format!("the {role} is {value}; expected 0 or more")))
+    }
+
+    /// As [`Self::integers`], for numbers that cannot be negative.
+    pub fn sizes(&self, role: &str, id: OperandId) -> Result<Vec<usize>, ModelError> {
+        self.integers(role, id)?.into_iter().map(|value| self.size(role, value)).collect()
+    }
+
+    /// As [`Self::sizes`], for exactly `N` numbers.
+    pub fn size_array<const N: usize>(
+        &self,
+        role: &str,
+        id: OperandId,
+    ) -> Result<[usize; N], ModelError> {
+        let sizes = self.sizes(role, id)?;
+        let count = sizes.len();
+        sizes
+            .try_into()
+            .map_err(|_| self.invalid(format!("the {role} has {count} values; expected {N}")))
+    }
+
+    /// A constant of shape `[n, 2]`: amounts before and after.
+    pub fn size_pairs(&self, role: &str, id: OperandId) -> Result<Vec<[usize; 2]>, ModelError> {
+        match self.shape(id) {
+            [_, 2] => Ok(self.sizes(role, id)?.as_chunks().0.to_vec()),
+            shape => Err(self.invalid(format!("the {role} has shape {shape:?}; expected [n, 2]"))),
+        }
+    }
+
+    /// One of `rank` axes; a negative one counts from the end.
+    pub fn axis(&self, axis: impl Into<i64>, rank: usize) -> Result<usize, ModelError> {
+        let (axis, count) = (axis.into(), rank as i64);
+        if !(-count..count).contains(&axis) {
+            return Err(self.invalid(format!("axis {axis} is out of range for rank {rank}")));
+        }
+        Ok(axis.rem_euclid(count) as usize)
+    }
+}

@@ -1,0 +1,1 @@
+//! The ways in: each decodes its own format into a model, through a binder.

@@ -1,0 +1,97 @@
+//! A task's view of the arena: shared slices of what it reads, exclusive ones of what it writes.
+//!
+//! A task's outputs lie side by side in one block, so splitting the arena around that block is all
+//! the borrow checker needs.
+
+use crate::model::{OperandId, Operands};
+
+/// Every tensor in an arena starts at a multiple of this. The DSP's vectors are this long.
+pub(crate) const ALIGNMENT: usize = 128;
+
+/// The bytes that a tensor takes up in an arena.
+pub(crate) fn padded_len(operands: &Operands, id: OperandId) -> usize {
+    operands[id].ty.byte_len().next_multiple_of(ALIGNMENT)
+}
+
+/// Reads constants, and the tensors of an arena that the current task does not write.
+#[derive(Clone, Copy)]
+pub(crate) struct Reader<'a> {
+    operands: &'a Operands,
+    offsets: &'a [usize],
+    before: &'a [u8],
+    after: &'a [u8],
+    after_start: usize,
+}
+
+impl<'a> Reader<'a> {
+    /// Reads a whole arena, in which each operand starts at its entry of `offsets`.
+    /// Both may be empty if only constants are read.
+    pub fn new(operands: &'a Operands, offsets: &'a [usize], arena: &'a [u8]) -> Self {
+        Self { operands, offsets, before: arena, after: &[], after_start: usize::MAX }
+    }
+
+    pub fn operands(&self) -> &'a Operands {
+        self.operands
+    }
+
+    pub fn bytes(&self, id: OperandId) -> &'a [u8] {
+        let operand = &self.operands[id];
+        if let Some(data) = &operand.data {
+            return data;
+        }
+        let (offset, len) = (self.offsets[id.index()], operand.ty.byte_len());
+        match offset.checked_sub(self.after_start) {
+            Some(offset) => &self.after[offset..][..len],
+            None => &self.before[offset..][..len],
+        }
+    }
+
+    /// The stored elements. `T` must not be wider than they are.
+    pub fn get<T: bytemuck::Pod>(&self, id: OperandId) -> &'a [T] {
+        match self.bytes(id) {
+            [] => &[],
+            bytes => bytemuck::cast_slice(bytes),
+        }
+    }
+}
+
+/// Yields the bytes of each output of a task, in order.
+pub(crate) struct Writer<'a> {
+    operands: &'a Operands,
+    outputs: std::slice::Iter<'a, OperandId>,
+    block: &'a mut [u8],
+}
+
+impl<'a> Writer<'a> {
+    /// `block` holds `outputs` side by side, each with its [`padded_len`].
+    pub fn new(operands: &'a Operands, outputs: &'a [OperandId], block: &'a mut [u8]) -> Self {
+        Self { operands, outputs: outputs.iter(), block }
+    }
+}
+
+impl<'a> Iterator for Writer<'a> {
+    type Item = &'a mut [u8];
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let &id = self.outputs.next()?;
+        let padded = self.block.split_off_mut(..padded_len(self.operands, id))?;
+        Some(&mut padded[..self.operands[id].ty.byte_len()])
+    }
+}
+
+/// Splits an arena for the task that writes `outputs`.
+pub(crate) fn split<'a>(
+    operands: &'a Operands,
+    offsets: &'a [usize],
+    arena: &'a mut [u8],
+    outputs: &'a [OperandId],
+) -> (Reader<'a>, Writer<'a>) {
+    let start = outputs.first().map_or(0, |first| offsets[first.index()]);
+    let len: usize = outputs.iter().map(|&id| padded_len(operands, id)).sum();
+    let (before, rest) = arena.split_at_mut(start);
+    let (block, after) = rest.split_at_mut(len);
+    (
+        Reader { operands, offsets, before, after, after_start: start + len },
+        Writer::new(operands, outputs, block),
+    )
+}

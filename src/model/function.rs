@@ -1,0 +1,177 @@
+//! What each element-wise function means, written once for CPU kernels and DSP lookup tables.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
+
+use super::Element;
+
+/// A clamp that an operation applies to its result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Activation {
+    /// No clamp.
+    #[default]
+    None,
+    /// At least 0.
+    Relu,
+    /// From -1 to 1.
+    Relu1,
+    /// From 0 to 6.
+    Relu6,
+}
+
+impl Activation {
+    /// The lowest and the highest value.
+    pub(crate) fn bounds(self) -> (f32, f32) {
+        match self {
+            Self::None => (f32::NEG_INFINITY, f32::INFINITY),
+            Self::Relu => (0.0, f32::INFINITY),
+            Self::Relu1 => (-1.0, 1.0),
+            Self::Relu6 => (0.0, 6.0),
+        }
+    }
+
+    /// The lowest and the highest code of an integer result.
+    pub(crate) fn code_bounds(self, result: &Element) -> (i32, i32) {
+        let (low, high) = self.bounds();
+        (result.saturated_code(low.into()), result.saturated_code(high.into()))
+    }
+}
+
+/// A function of one value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum UnaryFunction {
+    /// The absolute value.
+    Abs,
+    /// The next whole number upwards.
+    Ceil,
+    /// An activation by itself.
+    Clamp(Activation),
+    /// The cosine.
+    Cos,
+    /// `x` above zero, else this factor times `exp(x) - 1`.
+    Elu(f32),
+    /// The exponential.
+    Exp,
+    /// The next whole number downwards.
+    Floor,
+    /// `x` times the normal distribution function of `x`.
+    Gelu,
+    /// The approximation of [`Gelu`](Self::Gelu) by a hyperbolic tangent.
+    GeluTanh,
+    /// `x * clamp(x + 3, 0, 6) / 6`.
+    HardSwish,
+    /// `x` above zero, else this slope times `x`.
+    LeakyRelu(f32),
+    /// The natural logarithm.
+    Log,
+    /// `1 / (1 + exp(-x))`.
+    Logistic,
+    /// `-x`.
+    Neg,
+    /// The nearest whole number; ties go to the even one.
+    Round,
+    /// `1 / sqrt(x)`.
+    Rsqrt,
+    /// The sine.
+    Sin,
+    /// The square root.
+    Sqrt,
+    /// `x * x`.
+    Square,
+    /// The hyperbolic tangent.
+    Tanh,
+}
+
+impl UnaryFunction {
+    #[inline]
+    pub(crate) fn evaluate(self, x: f64) -> f64 {
+        match self {
+            Self::Abs => x.abs(),
+            Self::Ceil => x.ceil(),
+            Self::Clamp(activation) => {
+                let (low, high) = activation.bounds();
+                x.clamp(low.into(), high.into())
+            }
+            Self::Cos => x.cos(),
+            Self::Elu(factor) if x < 0.0 => f64::from(factor) * x.exp_m1(),
+            Self::LeakyRelu(slope) if x < 0.0 => f64::from(slope) * x,
+            Self::Elu(_) | Self::LeakyRelu(_) => x,
+            Self::Exp => x.exp(),
+            Self::Floor => x.floor(),
+            Self::Gelu => 0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2),
+            Self::GeluTanh => {
+                0.5 * x * (1.0 + (FRAC_2_PI.sqrt() * (x + 0.044715 * x * x * x)).tanh())
+            }
+            Self::HardSwish => x * (x + 3.0).clamp(0.0, 6.0) / 6.0,
+            Self::Log => x.ln(),
+            Self::Logistic => 1.0 / (1.0 + (-x).exp()),
+            Self::Neg => -x,
+            Self::Round => x.round_ties_even(),
+            Self::Rsqrt => 1.0 / x.sqrt(),
+            Self::Sin => x.sin(),
+            Self::Sqrt => x.sqrt(),
+            Self::Square => x * x,
+            Self::Tanh => x.tanh(),
+        }
+    }
+
+    /// The stored result for each stored byte, between two 8-bit quantized types.
+    pub(crate) fn table(self, input: &Element, output: &Element) -> [u8; 256] {
+        byte_table(input, output, |x| self.evaluate(x))
+    }
+}
+
+/// The stored result of `function` for each stored byte, between two 8-bit quantized types.
+pub(crate) fn byte_table(
+    input: &Element,
+    output: &Element,
+    function: impl Fn(f64) -> f64,
+) -> [u8; 256] {
+    let bytes: [u8; 256] = std::array::from_fn(|byte| byte as u8);
+    let values = super::values::real_values(&input.clone().shaped([256]), &bytes);
+    std::array::from_fn(|byte| output.saturated_code(function(values[byte])) as u8)
+}
+
+/// A function of two values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BinaryFunction {
+    /// `a + b`.
+    Add,
+    /// `a / b`. Plain integers round towards zero.
+    Div,
+    /// `floor(a / b)`.
+    FloorDiv,
+    /// The larger.
+    Maximum,
+    /// The smaller.
+    Minimum,
+    /// `a * b`.
+    Mul,
+    /// `a` above zero, else `a * b`.
+    Prelu,
+    /// `(a - b) * (a - b)`.
+    SquaredDifference,
+    /// `a - b`.
+    Sub,
+}
+
+impl BinaryFunction {
+    /// Single precision, since that is how float models define these.
+    #[inline(always)]
+    pub(crate) fn evaluate(self, a: f32, b: f32) -> f32 {
+        match self {
+            Self::Add => a + b,
+            Self::Div => a / b,
+            Self::FloorDiv => (a / b).floor(),
+            Self::Maximum => a.max(b),
+            Self::Minimum => a.min(b),
+            Self::Mul => a * b,
+            Self::Prelu if a < 0.0 => a * b,
+            Self::Prelu => a,
+            Self::SquaredDifference => (a - b) * (a - b),
+            Self::Sub => a - b,
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! The typed model that every front end decodes into and both devices run.
+//!
+//! A [`Model`] is valid by construction and has nothing left open: every shape is known, every
+//! parameter is a plain value, and images are NHWC. Later stages do not validate again.
+
+mod error;
+mod function;
+pub(crate) mod limits;
+pub(crate) mod operation;
+mod tensor;
+mod types;
+pub(crate) mod values;
+mod window;
+
+use std::fmt;
+use std::ops::Index;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use bytes::Bytes;
+
+pub use error::ModelError;
+pub(crate) use function::byte_table;
+pub use function::{Activation, BinaryFunction, UnaryFunction};
+pub use limits::LimitError;
+pub(crate) use operation::Operation;
+pub(crate) use tensor::{AlignedBytes, check_byte_len};
+pub use tensor::{Scalar, Tensor, TensorView};
+pub use types::{DataType, Quantization, TensorType};
+pub(crate) use types::{Element, Encoding, element_count};
+pub use window::Padding;
+pub(crate) use window::{Sweep, Window};
+
+/// A tensor of the model that is being built.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct OperandId(pub(crate) u32);
+
+impl OperandId {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// An operation's place in the file, or among the calls, that a model came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct OperationId(pub(crate) u32);
+
+impl OperationId {
+    /// The place, counted from 0.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for OperationId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Operand {
+    pub name: String,
+    pub ty: TensorType,
+    /// A constant's data, aligned for its type.
+    pub data: Option<Bytes>,
+}
+
+impl Operand {
+    pub fn shape(&self) -> &[usize] {
+        &self.ty.shape
+    }
+
+    /// A constant's stored elements. `T` must not be wider than they are.
+    pub fn constant<T: Pod>(&self) -> Option<&[T]> {
+        self.data
+            .as_deref()
+            .map(|bytes| if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) })
+    }
+
+    /// The values that a constant stands for.
+    pub fn constant_values(&self) -> Option<Vec<f64>> {
+        self.data.as_ref().map(|bytes| values::real_values(&self.ty, bytes))
+    }
+}
+
+/// All tensors of a model, by id.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Operands(pub Vec<Operand>);
+
+impl Index<OperandId> for Operands {
+    type Output = Operand;
+
+    fn index(&self, id: OperandId) -> &Operand {
+        &self.0[id.index()]
+    }
+}
+
+/// One typed operation with its results. A front end may spell an operation of its own as several
+/// steps, such as a convolution between two transposes; they share an origin.
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub origin: OperationId,
+    pub operation: Operation,
+    pub outputs: Vec<OperandId>,
+}
+
+/// A tensor that lasts between runs: each run starts with `read` holding the last run's `written`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct State {
+    pub read: OperandId,
+    pub written: OperandId,
+}
+
+/// Decodes a model again, for other input shapes.
+pub(crate) trait Resizable: Send + Sync {
+    fn resized(self: Arc<Self>, input_shapes: &[&[usize]]) -> Result<Model, ModelError>;
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Body {
+    pub operands: Operands,
+    /// Each step comes after those that it reads from.
+    pub steps: Vec<Step>,
+    /// The front end's name for each of its operations, by [`OperationId`].
+    pub kinds: Vec<String>,
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+    pub states: Vec<State>,
+    pub source: Option<Arc<dyn Resizable>>,
+}
+
+impl Body {
+    /// What must outlast a run: the outputs, then the new states.
+    pub fn results(&self) -> impl Iterator<Item = OperandId> {
+        let outputs = self.outputs.iter().map(|port| port.operand);
+        outputs.chain(self.states.iter().map(|state| state.written))
+    }
+}
+
+/// An input or output of a model.
+#[derive(Clone, Debug)]
+pub struct Port {
+    pub(crate) operand: OperandId,
+    pub(crate) name: String,
+    pub(crate) ty: TensorType,
+    pub(crate) open_axes: Vec<usize>,
+}
+
+impl Port {
+    /// The name that the model gives it, which may be empty.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The data type, quantization and shape.
+    pub fn ty(&self) -> &TensorType {
+        &self.ty
+    }
+
+    /// The axes of an input whose size the model leaves open, such as a dynamic batch.
+    /// [`Model::with_input_shapes`] sets them.
+    pub fn open_axes(&self) -> &[usize] {
+        &self.open_axes
+    }
+}
+
+/// A neural network, validated and with all its shapes known. Clones share the data.
+#[derive(Clone)]
+pub struct Model(pub(crate) Arc<Body>);
+
+impl Model {
+    /// What a run takes, in order.
+    pub fn inputs(&self) -> &[Port] {
+        &self.0.inputs
+    }
+
+    /// What a run gives, in order.
+    pub fn outputs(&self) -> &[Port] {
+        &self.0.outputs
+    }
+
+    /// This model for inputs of other shapes, which may differ only on their [open axes](Port::open_axes).
+    pub fn with_input_shapes(&self, shapes: &[&[usize]]) -> Result<Self, crate::Error> {
+        if shapes.len() != self.inputs().len() {
+            let (given, expected) = (shapes.len(), self.inputs().len());
+            return Err(
+                ModelError::Malformed(format!("{given} shapes for {expected} inputs")).into()
+            );
+        }
+        for (input, shape) in self.inputs().iter().zip(shapes) {
+            let (declared, open) = (input.ty.shape(), &input.open_axes);
+            let fits = |axis| shape[axis] == declared[axis] || open.contains(&axis);
+            if shape.len() != declared.len() || !(0..shape.len()).all(fits) {
+                let reason = format!(
+                    "has shape {declared:?} with open axes {open:?}, so it cannot be {shape:?}"
+                );
+                return Err(ModelError::Tensor { name: input.name.clone(), reason }.into());
+            }
+        }
+        let unchanged =
+            self.inputs().iter().map(|input| input.ty.shape()).eq(shapes.iter().copied());
+        match &self.0.source {
+            Some(source) if !unchanged => Ok(source.clone().resized(shapes)?),
+            _ => Ok(self.clone()),
+        }
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model")
+            .field("inputs", &self.inputs())
+            .field("outputs", &self.outputs())
+            .field("operations", &self.0.kinds.len())
+            .finish()
+    }
+}

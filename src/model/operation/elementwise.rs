@@ -1,0 +1,111 @@
+//! Operations on each element by itself.
+
+use super::checks::{self, label, require};
+use super::{Inferred, Signature};
+use crate::model::{
+    Activation, BinaryFunction, DataType, Element, Encoding, OperandId, Operands, UnaryFunction,
+};
+
+/// On float and 8-bit quantized data; `Abs`, `Neg` and `Square` on plain integers too.
+#[derive(Clone, Debug)]
+pub(crate) struct Unary {
+    pub input: OperandId,
+    pub function: UnaryFunction,
+}
+
+impl Signature for Unary {
+    fn inputs_mut(&mut self) -> Vec<&mut OperandId> {
+        vec![&mut self.input]
+    }
+
+    fn infer(&self, operands: &Operands, results: &[Element]) -> Inferred {
+        let (input, [result]) = (&operands[self.input], checks::results(results)?);
+        match self.function {
+            UnaryFunction::Abs | UnaryFunction::Neg | UnaryFunction::Square => {
+                checks::arithmetic_or_integer(input, result)?;
+            }
+            UnaryFunction::Elu(alpha) | UnaryFunction::LeakyRelu(alpha) if !alpha.is_finite() => {
+                return Err(format!("alpha is {alpha}; expected a finite number"));
+            }
+            _ => checks::arithmetic(input, result)?,
+        }
+        Ok(vec![input.shape().to_vec()])
+    }
+}
+
+/// On float, 8-bit quantized and plain integer data. Either side broadcasts, as in NumPy.
+#[derive(Clone, Debug)]
+pub(crate) struct Binary {
+    pub a: OperandId,
+    pub b: OperandId,
+    pub function: BinaryFunction,
+    pub activation: Activation,
+}
+
+impl Signature for Binary {
+    fn inputs_mut(&mut self) -> Vec<&mut OperandId> {
+        vec![&mut self.a, &mut self.b]
+    }
+
+    fn infer(&self, operands: &Operands, results: &[Element]) -> Inferred {
+        let [result] = checks::results(results)?;
+        checks::arithmetic_or_integer(&operands[self.a], result)?;
+        checks::same_kind(&operands[self.b], result)?;
+        let (a, b) = (operands[self.a].shape(), operands[self.b].shape());
+        let rank = a.len().max(b.len());
+        let size = |shape: &[usize], axis: usize| {
+            (axis + shape.len()).checked_sub(rank).map_or(1, |own| shape[own])
+        };
+        let broadcast = |axis| match (size(a, axis), size(b, axis)) {
+            (1, size) | (size, 1) => Ok(size),
+            (left, right) if left == right => Ok(left),
+            _ => Err(format!("the shapes {a:?} and {b:?} do not broadcast")),
+        };
+        Ok(vec![(0..rank).map(broadcast).collect::<Result<_, _>>()?])
+    }
+}
+
+/// Keeps the values and changes how they are stored: quantizes, dequantizes or requantizes.
+#[derive(Clone, Debug)]
+pub(crate) struct Convert {
+    pub input: OperandId,
+}
+
+impl Signature for Convert {
+    fn inputs_mut(&mut self) -> Vec<&mut OperandId> {
+        vec![&mut self.input]
+    }
+
+    fn infer(&self, operands: &Operands, results: &[Element]) -> Inferred {
+        let (input, [result]) = (&operands[self.input], checks::results(results)?);
+        let element = &input.ty.element;
+        require!(
+            element.data_type == DataType::F32 || element.encoding != Encoding::Plain,
+            "{} is {element}; expected float or quantized",
+            label("input", input)
+        );
+        require!(
+            result.data_type == DataType::F32 || result.quantization().is_some(),
+            "the output is {result}; expected float, or quantized with one scale"
+        );
+        Ok(vec![input.shape().to_vec()])
+    }
+}
+
+/// Keeps the stored numbers and changes their data type; scales and zero points play no part.
+/// Floats round towards zero, and what an integer type cannot hold saturates.
+#[derive(Clone, Debug)]
+pub(crate) struct Cast {
+    pub input: OperandId,
+}
+
+impl Signature for Cast {
+    fn inputs_mut(&mut self) -> Vec<&mut OperandId> {
+        vec![&mut self.input]
+    }
+
+    fn infer(&self, operands: &Operands, results: &[Element]) -> Inferred {
+        let [_] = checks::results(results)?;
+        Ok(vec![operands[self.input].shape().to_vec()])
+    }
+}

@@ -1,0 +1,41 @@
+//! Reads a tensor's bytes as numbers, whatever its type. For preparation and tests, not for hot loops.
+
+use bytemuck::{Pod, pod_read_unaligned};
+
+use super::{DataType, Encoding, TensorType, element_count};
+
+/// The numbers as they are stored: codes stay codes.
+pub(crate) fn stored_numbers(data_type: DataType, bytes: &[u8]) -> Vec<f64> {
+    fn read<T: Pod>(bytes: &[u8], widen: fn(T) -> f64) -> Vec<f64> {
+        bytes.chunks_exact(size_of::<T>()).map(|chunk| widen(pod_read_unaligned(chunk))).collect()
+    }
+    match data_type {
+        DataType::F32 => read::<f32>(bytes, f64::from),
+        DataType::F16 => read::<half::f16>(bytes, f64::from),
+        DataType::I64 => read::<i64>(bytes, |number| number as f64),
+        DataType::I32 => read::<i32>(bytes, f64::from),
+        DataType::I16 => read::<i16>(bytes, f64::from),
+        DataType::U16 => read::<u16>(bytes, f64::from),
+        DataType::I8 => read::<i8>(bytes, f64::from),
+        DataType::U8 => read::<u8>(bytes, f64::from),
+        DataType::Bool => read::<u8>(bytes, |byte| f64::from(byte != 0)),
+    }
+}
+
+/// The values that the numbers stand for.
+pub(crate) fn real_values(ty: &TensorType, bytes: &[u8]) -> Vec<f64> {
+    let mut values = stored_numbers(ty.data_type(), bytes);
+    match &ty.element.encoding {
+        Encoding::Plain => {}
+        Encoding::PerTensor(quantization) => {
+            values.iter_mut().for_each(|value| *value = quantization.value(*value as i32));
+        }
+        Encoding::PerChannel { axis, scales } => {
+            let run = element_count(ty.shape.get(axis + 1..).unwrap_or_default()).max(1);
+            for (channel, &scale) in values.chunks_mut(run).zip(scales.iter().cycle()) {
+                channel.iter_mut().for_each(|value| *value *= f64::from(scale));
+            }
+        }
+    }
+    values
+}
