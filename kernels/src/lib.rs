@@ -9,9 +9,12 @@
 //! - **No generic entry points**, so that all hot code is compiled here, with optimization.
 
 mod conv;
+pub mod fixed16;
 mod isa;
 pub mod movement;
 mod pool;
+pub mod serial;
+mod zip;
 
 pub use conv::{
     Codes, Conv8, ConvError, ConvF32, ConvShape, ConvSums, Filter8, FilterF32, FixedPoint, Layout,
@@ -19,3 +22,4 @@ pub use conv::{
 };
 pub use isa::Isa;
 pub use pool::Pool;
+pub use zip::Operands;

@@ -75,6 +75,26 @@ pub fn insert(
     copy(piece, &View::dense(to.shape()), whole, &to, element);
 }
 
+/// Like [`insert`] for 8-bit codes, each of which becomes `(code * gain + offset) >> 15`, saturated.
+pub fn insert_rescaled(
+    whole: &mut [u8],
+    shape: &[usize],
+    axis: usize,
+    start: usize,
+    count: usize,
+    piece: &[u8],
+    [gain, offset]: [i32; 2],
+) {
+    let inner = around(shape, axis).1;
+    for (row, codes) in
+        whole.chunks_exact_mut(shape[axis] * inner).zip(piece.chunks_exact(count * inner))
+    {
+        for (result, &code) in row[start * inner..].iter_mut().zip(codes) {
+            *result = ((i32::from(code) * gain + offset) >> 15).clamp(0, 255) as u8;
+        }
+    }
+}
+
 /// Reads `axis` as `groups` groups and interleaves them: position `g * size + k` moves to `k * groups + g`.
 pub fn shuffle(
     source: &[u8],
@@ -175,6 +195,13 @@ mod tests {
             insert(y, &[2, 3], 1, 0, 1, &x[..2 * e], e);
             insert(y, &[2, 3], 1, 1, 2, &x[2 * e..], e);
         });
+    }
+
+    #[test]
+    fn rescales_while_joining() {
+        let mut whole = [9; 4];
+        insert_rescaled(&mut whole, &[2, 2], 1, 1, 1, &[10, 250], [1 << 14, 200 << 15]);
+        assert_eq!(whole, [9, 205, 9, 255]);
     }
 
     #[test]
