@@ -1,16 +1,173 @@
 //! Runs steps on the CPU.
+//!
+//! [`prepare`] turns a step into a [`Kernel`]: it packs weights, fills tables and chooses a loop,
+//! so that a run only computes. The loops themselves are in `hexbridge_kernels`.
 
+mod cast;
+mod convolution;
+mod movement;
+
+use bytemuck::Pod;
 use bytes::Bytes;
+use hexbridge_kernels::{ConvError, Isa, Pool};
 use thiserror::Error;
 
-use crate::model::{Operands, Step};
+use crate::memory::{self, Reader, Writer};
+use crate::model::{AlignedBytes, OperandId, Operands, Operation, Step, TensorType};
 
 /// A step cannot run on the data that it was given.
-#[derive(Debug, Error)]
+#[derive(Clone, Debug, Error)]
 #[error("{0}")]
 pub(crate) struct Fault(pub String);
 
+impl From<ConvError> for Fault {
+    fn from(error: ConvError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// A step that is ready to run.
+pub(crate) trait Kernel: Send + Sync {
+    /// The bytes of scratch memory that a run needs.
+    fn scratch_len(&self) -> usize;
+
+    /// Writes every byte of every output. `scratch` is aligned for every data type.
+    fn run(&self, inputs: Reader, outputs: Writer, scratch: &mut [u8]) -> Result<(), Fault>;
+}
+
+type Prepared = Result<Box<dyn Kernel>, Fault>;
+
+/// Makes the kernel of a step, at least one of whose outputs is not empty.
+pub(crate) fn prepare(operands: &Operands, step: &Step, threads: &Pool) -> Box<dyn Kernel> {
+    let output = &operands[step.outputs[0]].ty;
+    let site = &Site { operands, output, threads, isa: Isa::detect() };
+    let prepared = match &step.operation {
+        Operation::BatchToSpace(op) => movement::batch_to_space(site, op),
+        Operation::Cast(op) => cast::cast(site, op),
+        Operation::ChannelShuffle(op) => movement::channel_shuffle(site, op),
+        Operation::Concat(op) => movement::concat(site, op),
+        Operation::Conv2d(op) => convolution::conv_2d(site, op),
+        Operation::DepthToSpace(op) => movement::depth_to_space(site, op),
+        Operation::DepthwiseConv2d(op) => convolution::depthwise_conv_2d(site, op),
+        Operation::FullyConnected(op) => convolution::fully_connected(site, op),
+        Operation::Gather(op) => movement::gather(site, op),
+        Operation::GatherNd(op) => movement::gather_nd(site, op),
+        Operation::Pad(op) => movement::pad(site, op),
+        Operation::Reshape(op) => movement::reshape(site, op),
+        Operation::Slice(op) => movement::slice(site, op),
+        Operation::SpaceToBatch(op) => movement::space_to_batch(site, op),
+        Operation::SpaceToDepth(op) => movement::space_to_depth(site, op),
+        Operation::Split(op) => movement::split(site, op),
+        Operation::Tile(op) => movement::tile(site, op),
+        Operation::Transpose(op) => movement::transpose(site, op),
+        Operation::TransposeConv2d(op) => convolution::transpose_conv_2d(site, op),
+        _ => Err(Fault("no CPU kernel".to_owned())),
+    };
+    prepared.unwrap_or_else(|fault| Box::new(fault))
+}
+
 /// Computes the results of a step whose inputs are all constant.
-pub(crate) fn evaluate(_operands: &Operands, _step: &Step) -> Result<Vec<Bytes>, Fault> {
-    Err(Fault("no CPU kernel".to_owned()))
+pub(crate) fn evaluate(operands: &Operands, step: &Step) -> Result<Vec<Bytes>, Fault> {
+    let kernel = prepare(operands, step, &Pool::SINGLE);
+    let padded_len = |&id: &OperandId| memory::padded_len(operands, id);
+    let mut block = AlignedBytes::zeroed(step.outputs.iter().map(padded_len).sum());
+    let outputs = Writer::new(operands, &step.outputs, block.as_mut());
+    run_alone(&*kernel, Reader::new(operands, &[], &[]), outputs)?;
+    let mut block = Bytes::from(block);
+    let result = |id| block.split_to(padded_len(id)).slice(..operands[*id].ty.byte_len());
+    Ok(step.outputs.iter().map(result).collect())
+}
+
+/// Runs a kernel with scratch memory of its own.
+fn run_alone(kernel: &dyn Kernel, inputs: Reader, outputs: Writer) -> Result<(), Fault> {
+    kernel.run(inputs, outputs, AlignedBytes::zeroed(kernel.scratch_len()).as_mut())
+}
+
+/// What a kernel is made for.
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    operands: &'a Operands,
+    /// The type of the first output.
+    output: &'a TensorType,
+    threads: &'a Pool,
+    isa: Isa,
+}
+
+impl Site<'_> {
+    fn ty(&self, id: OperandId) -> &TensorType {
+        &self.operands[id].ty
+    }
+
+    /// Calls `pack` now if all `weights` are constant. Otherwise every run calls it, and allocates.
+    fn with_weights(
+        &self,
+        weights: impl IntoIterator<Item = OperandId>,
+        pack: impl Fn(&Site, Reader) -> Prepared + Send + Sync + 'static,
+    ) -> Prepared {
+        if weights.into_iter().all(|id| self.operands[id].data.is_some()) {
+            return pack(self, Reader::new(self.operands, &[], &[]));
+        }
+        let (output, threads, isa) = (self.output.clone(), self.threads.clone(), self.isa);
+        kernel_of_many(0, move |inputs, outputs, _| {
+            let site =
+                Site { operands: inputs.operands(), output: &output, threads: &threads, isa };
+            run_alone(&*pack(&site, inputs)?, inputs, outputs)
+        })
+    }
+}
+
+/// What could not be prepared says why when it runs.
+impl Kernel for Fault {
+    fn scratch_len(&self) -> usize {
+        0
+    }
+
+    fn run(&self, _: Reader, _: Writer, _: &mut [u8]) -> Result<(), Fault> {
+        Err(self.clone())
+    }
+}
+
+struct Closure<F> {
+    scratch_len: usize,
+    run: F,
+}
+
+impl<F: Fn(Reader, Writer, &mut [u8]) -> Result<(), Fault> + Send + Sync> Kernel for Closure<F> {
+    fn scratch_len(&self) -> usize {
+        self.scratch_len
+    }
+
+    fn run(&self, inputs: Reader, outputs: Writer, scratch: &mut [u8]) -> Result<(), Fault> {
+        (self.run)(inputs, outputs, &mut scratch[..self.scratch_len])
+    }
+}
+
+/// A kernel that has several outputs, or that can fail.
+fn kernel_of_many(
+    scratch_len: usize,
+    run: impl Fn(Reader, Writer, &mut [u8]) -> Result<(), Fault> + Send + Sync + 'static,
+) -> Prepared {
+    Ok(Box::new(Closure { scratch_len, run }))
+}
+
+/// A kernel with one output. `run` takes the inputs, the output and the scratch memory.
+fn kernel(
+    scratch_len: usize,
+    run: impl Fn(Reader, &mut [u8], &mut [u8]) + Send + Sync + 'static,
+) -> Prepared {
+    kernel_of_many(scratch_len, move |inputs, outputs, scratch| {
+        let [output] = all(outputs);
+        run(inputs, output, scratch);
+        Ok(())
+    })
+}
+
+/// The outputs of a step that has `N`.
+fn all<'a, const N: usize>(mut outputs: Writer<'a>) -> [&'a mut [u8]; N] {
+    std::array::from_fn(|_| outputs.next().unwrap_or_default())
+}
+
+/// Bytes as elements. An empty slice need not be aligned.
+fn typed<T: Pod>(bytes: &mut [u8]) -> &mut [T] {
+    if bytes.is_empty() { &mut [] } else { bytemuck::cast_slice_mut(bytes) }
 }

@@ -1,0 +1,66 @@
+//! Changes of the data type that keep the stored numbers.
+
+use bytemuck::{Pod, cast_slice};
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+
+use super::{Prepared, Site, kernel, typed};
+use crate::model::DataType;
+use crate::model::operation::Cast;
+
+/// The numbers that are converted at a time.
+const BLOCK: usize = 256;
+
+pub(super) fn cast(site: &Site, &Cast { input }: &Cast) -> Prepared {
+    let (from, to) = (site.ty(input).data_type(), site.output.data_type());
+    kernel(0, move |inputs, output, _| match (from, to) {
+        _ if from == to => output.copy_from_slice(inputs.bytes(input)),
+        (DataType::F16, DataType::F32) => {
+            inputs.get::<f16>(input).convert_to_f32_slice(typed(output));
+        }
+        (DataType::F32, DataType::F16) => {
+            typed::<f16>(output).convert_from_f32_slice(inputs.get(input));
+        }
+        _ => {
+            // A double holds every number exactly, but for an int64 that no other type holds either.
+            let mut numbers = [0.0; BLOCK];
+            let sources = inputs.bytes(input).chunks(BLOCK * from.size());
+            for (source, target) in sources.zip(output.chunks_mut(BLOCK * to.size())) {
+                widen(from, source, &mut numbers);
+                narrow(to, &numbers, target);
+            }
+        }
+    })
+}
+
+fn map<A: Pod, B: Pod>(source: &[A], target: &mut [B], convert: impl Fn(A) -> B) {
+    target.iter_mut().zip(source).for_each(|(new, &old)| *new = convert(old));
+}
+
+fn widen(from: DataType, source: &[u8], numbers: &mut [f64]) {
+    match from {
+        DataType::F32 => map::<f32, _>(cast_slice(source), numbers, f64::from),
+        DataType::F16 => map::<f16, _>(cast_slice(source), numbers, f64::from),
+        DataType::I64 => map(cast_slice(source), numbers, |number: i64| number as f64),
+        DataType::I32 => map::<i32, _>(cast_slice(source), numbers, f64::from),
+        DataType::I16 => map::<i16, _>(cast_slice(source), numbers, f64::from),
+        DataType::U16 => map::<u16, _>(cast_slice(source), numbers, f64::from),
+        DataType::I8 => map::<i8, _>(cast_slice(source), numbers, f64::from),
+        DataType::U8 => map(source, numbers, f64::from),
+        DataType::Bool => map(source, numbers, |byte| f64::from(byte != 0)),
+    }
+}
+
+fn narrow(to: DataType, numbers: &[f64], target: &mut [u8]) {
+    match to {
+        DataType::F32 => map(numbers, typed(target), |number| number as f32),
+        DataType::F16 => map(numbers, typed(target), f16::from_f64),
+        DataType::I64 => map(numbers, typed(target), |number| number as i64),
+        DataType::I32 => map(numbers, typed(target), |number| number as i32),
+        DataType::I16 => map(numbers, typed(target), |number| number as i16),
+        DataType::U16 => map(numbers, typed(target), |number| number as u16),
+        DataType::I8 => map(numbers, typed(target), |number| number as i8),
+        DataType::U8 => map(numbers, target, |number| number as u8),
+        DataType::Bool => map(numbers, target, |number| u8::from(number != 0.0)),
+    }
+}
