@@ -144,7 +144,7 @@ impl DeepSoftmax {
 fn rough_exp(x: f32) -> f32 {
     let position = (x * (16384.0 / std::f64::consts::LN_2) as f32 - 0.5) as i32;
     let fraction = (position & 0x3fff) as f32 / 16384.0;
-    let mantissa = [0.237_936_59, 0.690_515_85, 1.0]
+    let mantissa = [0.237_936_59, 0.690_515_9, 1.0]
         .into_iter()
         .fold(0.071_547_56, |value, term| fraction.mul_add(value, term));
     2f32.powi(position >> 14) * mantissa
