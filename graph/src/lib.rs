@@ -8,6 +8,7 @@ mod op;
 mod range;
 #[allow(non_camel_case_types, non_snake_case)]
 pub mod sys;
+mod zero;
 
 pub use abi::{FunctionTable, status};
 pub use bytes::Bytes;
