@@ -1,18 +1,35 @@
 //! hexagon_nn node lists as plain data, and the rules that they must follow.
+//!
+//! The vendor runtime returns success with wrong data on many ordinary graphs, and a failed
+//! prepare blocks every later graph of the process. So a [`Graph`] is judged on the host:
+//! [`analyze`] works out what prepare will make of it, and [`check`] names the first [`Rule`]
+//! that it breaks. Both are linear in the size of the graph. The simulator applies the same code
+//! to the real shapes and ranges of each execution.
 
 mod abi;
+mod analysis;
 mod graph;
 mod listing;
 mod node;
+#[doc(hidden)]
+pub mod nodes;
 mod op;
 mod range;
+mod rule;
+/// The types of `hexagon_nn.h`, as `bindgen` writes them.
 #[allow(non_camel_case_types, non_snake_case)]
 pub mod sys;
 mod zero;
+mod violation;
 
 pub use abi::{FunctionTable, status};
+#[doc(hidden)]
+pub use analysis::structure::check_node;
+pub use analysis::{Analysis, Conflict, analyze, check, check_tail};
 pub use bytes::Bytes;
 pub use graph::Graph;
 pub use node::{Constant, Input, Node, NodeId, NodeKind, OpNode, Output, Padding, Shape, elements};
 pub use op::Op;
 pub use range::Range;
+pub use rule::{Rule, Stage};
+pub use violation::Violation;

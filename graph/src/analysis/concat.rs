@@ -1,0 +1,49 @@
+//! The rules on concatenating the results of Supernodes, which prepare makes write in place.
+
+use std::collections::HashSet;
+
+use super::Analysis;
+use crate::{Input, Op, OpNode, Range, Rule, Violation};
+
+const DEPTH_AXIS: [u8; 4] = 3i32.to_le_bytes();
+
+/// If a concatenation breaks L2 or L3: an input that another node could shield, and the violation.
+pub(super) fn conflict(analysis: &Analysis, node: &OpNode) -> Option<(usize, Violation)> {
+    if node.op != Op::QuantizedConcat_8 {
+        return None;
+    }
+    let parts = &node.inputs[1..=(node.inputs.len() - 1) / 3];
+    let ranges: Vec<_> =
+        parts.iter().map(|&part| supernode_range(analysis, part)).collect::<Option<_>>()?;
+    let mut seen = HashSet::new();
+    if let Some(repeat) = parts.iter().position(|part| !seen.insert(part)) {
+        let cause = format!("the result of a Supernode, {}, is listed twice", parts[repeat]);
+        return Some((1 + repeat, Violation::new(Rule::L3, cause)));
+    }
+    if parts.len() == 1 && analysis.data(node.inputs[0]) != Some(&DEPTH_AXIS) {
+        let cause = "its only input comes from a Supernode, and the axis is not the depth";
+        return Some((1, Violation::new(Rule::L3, cause)));
+    }
+    let other = ranges.iter().position(|range| *range != ranges[0])?;
+    let cause = format!("it joins Supernodes with the ranges {} and {}", ranges[0], ranges[other]);
+    Some((1 + other, Violation::new(Rule::L2, cause)))
+}
+
+/// The range asked of the Supernode that a tensor comes from, directly or through a max pool.
+fn supernode_range(analysis: &Analysis, tensor: Input) -> Option<Range> {
+    let producer = |tensor: Input| analysis.prepared.get(tensor.src_id)?.as_op();
+    let mut node = producer(tensor)?;
+    if node.op == Op::QuantizedMaxPool_8 {
+        node = producer(node.inputs[0])?;
+    }
+    let at = match node.op {
+        Op::Supernode_8x8p32to8 => 10,
+        Op::QuantizedTransposeConv2d_8x8p32to8
+            if analysis.shape(node.inputs[7]) == Some([1; 4]) =>
+        {
+            11
+        }
+        _ => return None,
+    };
+    analysis.range(node.inputs[at], node.inputs[at + 1])
+}

@@ -1,0 +1,131 @@
+//! What prepare makes of a graph, and which rules the result breaks.
+
+mod concat;
+mod infer;
+mod rewrite;
+pub(crate) mod structure;
+mod tail;
+
+use std::collections::HashMap;
+
+pub use tail::check_tail;
+
+use crate::nodes::Fact;
+use crate::{Graph, Input, Node, NodeId, Op, Range, Rule, Shape, Violation};
+
+/// An input that breaks a rule only because of the node that it comes from.
+///
+/// A node in between mends it: a `QuantizedPad_8` that pads nothing for [`Rule::R10`] and
+/// [`Rule::M1`], a `Requantize_8to8` for [`Rule::L2`] and [`Rule::L3`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Conflict {
+    /// The rule.
+    pub rule: Rule,
+    /// The reader, in the graph as it was written.
+    pub node: NodeId,
+    /// The index of the input in that node.
+    pub input: usize,
+}
+
+/// A graph as it is after prepare, with what is known of its tensors before it runs.
+#[derive(Clone, Debug)]
+pub struct Analysis {
+    prepared: Graph,
+    /// For each node of `prepared`, its outputs.
+    facts: Vec<Vec<Fact>>,
+    /// The first node of each fused chain, by the id of its last.
+    heads: HashMap<NodeId, NodeId>,
+    violations: Vec<Violation>,
+    conflicts: Vec<Conflict>,
+}
+
+impl Analysis {
+    /// The nodes that run: chains are fused, and what `OUTPUT` does not need is dropped.
+    pub fn prepared(&self) -> &Graph {
+        &self.prepared
+    }
+
+    /// Takes the nodes that run.
+    pub fn into_prepared(self) -> Graph {
+        self.prepared
+    }
+
+    /// The rules that are broken if the inputs have their declared shapes, in the order of the nodes.
+    pub fn violations(&self) -> &[Violation] {
+        &self.violations
+    }
+
+    /// Every input that needs a node in between. Mending them all gives rise to no more.
+    pub fn conflicts(&self) -> &[Conflict] {
+        &self.conflicts
+    }
+
+    /// The shape of a tensor of the prepared graph, unless it depends on data.
+    pub fn shape(&self, tensor: Input) -> Option<Shape> {
+        self.fact(tensor)?.shape
+    }
+
+    /// The range whose ends are these tensors, unless it depends on data.
+    pub fn range(&self, min: Input, max: Input) -> Option<Range> {
+        let float = |end| self.data(end)?.first_chunk().copied().map(f32::from_le_bytes);
+        Some(Range::new(float(min)?, float(max)?))
+    }
+
+    fn fact(&self, tensor: Input) -> Option<&Fact> {
+        self.facts.get(self.prepared.position(tensor.src_id)?)?.get(tensor.output_idx as usize)
+    }
+
+    fn data(&self, tensor: Input) -> Option<&[u8]> {
+        match self.prepared.get(tensor.src_id)?.as_constant() {
+            Some(constant) => Some(&constant.data),
+            None => self.fact(tensor)?.scalar.as_ref().map(|bytes| &bytes[..]),
+        }
+    }
+}
+
+/// Works out what prepare does with a graph.
+///
+/// # Errors
+/// If the graph is not even wired soundly, or prepare would rewrite it into something else.
+/// Other violations are listed in the result.
+pub fn analyze(graph: &Graph) -> Result<Analysis, Violation> {
+    structure::check(graph)?;
+    let (rewritten, heads) = rewrite::apply(&live_nodes(graph))?;
+    let mut analysis = Analysis {
+        prepared: live_nodes(&rewritten),
+        facts: Vec::new(),
+        heads,
+        violations: Vec::new(),
+        conflicts: Vec::new(),
+    };
+    infer::apply(&mut analysis);
+    Ok(analysis)
+}
+
+/// Checks a graph against every rule that can be judged before it runs.
+///
+/// # Errors
+/// The first violation, given inputs of the declared shapes.
+pub fn check(graph: &Graph) -> Result<(), Violation> {
+    analyze(graph)?.violations.into_iter().next().map_or(Ok(()), Err)
+}
+
+/// The nodes that `OUTPUT` depends on.
+fn live_nodes(graph: &Graph) -> Graph {
+    let mut live = vec![false; graph.len()];
+    for (position, node) in graph.iter().enumerate().rev() {
+        let Some(node) = node.as_op() else { continue };
+        live[position] |= node.op == Op::OUTPUT;
+        if live[position] {
+            let sources = node.inputs.iter().filter_map(|input| graph.position(input.src_id));
+            sources.for_each(|source| live[source] = true);
+        }
+    }
+    graph
+        .iter()
+        .zip(live)
+        .filter_map(|(node, live)| live.then_some(node))
+        .map(Node::clone)
+        .collect()
+}

@@ -1,0 +1,104 @@
+//! The rewrites of prepare that a caller can see.
+//!
+//! One pass in order. A rewrite looks back from the last node of its pattern and replaces that
+//! node, under the same id; the nodes that it took in are then unused, and are dropped.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+
+use crate::nodes::{Outcome, Stop};
+use crate::{Constant, Graph, Input, Node, NodeId, NodeKind, OpNode, Shape, Violation};
+
+/// What a pattern becomes.
+struct Fused {
+    /// The first node of the pattern.
+    head: NodeId,
+    node: OpNode,
+}
+
+/// Looks at one node, and says what replaces it, if anything.
+type Rewrite = fn(&mut Rewriter, &OpNode) -> Outcome<Option<Fused>>;
+
+const REWRITES: &[Rewrite] = &[];
+
+/// The graph so far, with its rewrites applied.
+struct Rewriter {
+    graph: Graph,
+    /// How many nodes read each node.
+    readers: HashMap<NodeId, usize>,
+    /// Like the runtime, this numbers the nodes that it adds from the top down.
+    next_id: u32,
+}
+
+impl Rewriter {
+    fn producer(&self, tensor: Input) -> Option<&OpNode> {
+        self.graph.get(tensor.src_id)?.as_op()
+    }
+
+    /// The node whose outputs 0, 1 and 2 these are, if only one node reads it.
+    fn sole_producer(&self, tensors: [Input; 3]) -> Option<&OpNode> {
+        let id = tensors[0].src_id;
+        self.producer(tensors[0]).filter(|_| tensors == id.outputs() && self.readers[&id] == 1)
+    }
+
+    fn constant(&self, tensor: Input) -> Option<&Constant> {
+        self.graph.get(tensor.src_id)?.as_constant()
+    }
+
+    fn float(&self, tensor: Input) -> Option<f32> {
+        self.constant(tensor)?.data.first_chunk().copied().map(f32::from_le_bytes)
+    }
+
+    /// The shape of a constant, or the sizes that an op declared.
+    fn declared(&self, tensor: Input) -> Shape {
+        match &self.graph.get(tensor.src_id).expect("the wiring was checked").kind {
+            NodeKind::Const(constant) => constant.shape,
+            NodeKind::Op(node) => node.outputs[tensor.output_idx as usize].max_sizes,
+        }
+    }
+
+    fn add_scalar(&mut self, value: f32) -> Input {
+        let id = NodeId(self.next_id);
+        self.next_id -= 1;
+        let constant =
+            Constant { shape: [1; 4], data: Bytes::copy_from_slice(&value.to_le_bytes()) };
+        self.graph.push(Node { id, origin: None, kind: NodeKind::Const(constant) });
+        id.output(0)
+    }
+}
+
+/// The rewritten graph, and the first node of each fused chain by the id of its last.
+pub(super) fn apply(graph: &Graph) -> Result<(Graph, HashMap<NodeId, NodeId>), Violation> {
+    let mut rewriter = Rewriter { graph: Graph::new(), readers: readers(graph), next_id: u32::MAX };
+    let mut heads = HashMap::new();
+    for node in graph {
+        let mut node = node.clone();
+        for rewrite in REWRITES {
+            let Some(op) = node.as_op() else { break };
+            match rewrite(&mut rewriter, op) {
+                Ok(Some(fused)) => {
+                    heads.insert(node.id, heads.get(&fused.head).copied().unwrap_or(fused.head));
+                    node.kind = NodeKind::Op(fused.node);
+                }
+                Ok(None) | Err(Stop::Unknown) => {}
+                Err(Stop::Broken(violation)) => return Err(violation.at(&node)),
+            }
+        }
+        rewriter.graph.push(node);
+    }
+    Ok((rewriter.graph, heads))
+}
+
+fn readers(graph: &Graph) -> HashMap<NodeId, usize> {
+    let mut counts = HashMap::new();
+    let mut last_reader = HashMap::new();
+    for node in graph {
+        for input in node.as_op().map_or(&[][..], |node| &node.inputs) {
+            if last_reader.insert(input.src_id, node.id) != Some(node.id) {
+                *counts.entry(input.src_id).or_default() += 1;
+            }
+        }
+    }
+    counts
+}

@@ -1,0 +1,91 @@
+//! The rules on ids, counts and wiring, which hold whatever the nodes compute.
+
+use std::ops::RangeInclusive;
+
+use crate::{Graph, Node, NodeId, NodeKind, Op, OpNode, Rule, Violation, elements};
+
+const IDS: RangeInclusive<NodeId> = NodeId(1)..=NodeId((1 << 31) - 1);
+const CONSTANT_ELEMENTS: usize = 1 << 28;
+const TENSOR_BYTES: usize = 1 << 31;
+
+fn ensure(holds: bool, rule: Rule, cause: impl FnOnce() -> String) -> Result<(), Violation> {
+    if holds { Ok(()) } else { Err(Violation::new(rule, cause())) }
+}
+
+/// The rules that one node can break by itself, and so that an append can enforce.
+pub fn check_node(node: &Node) -> Result<(), Violation> {
+    let id = node.id;
+    let check = || {
+        ensure(IDS.contains(&id), Rule::I1, || format!("the id {id} is out of range"))?;
+        match &node.kind {
+            NodeKind::Op(node) => check_descriptors(node),
+            NodeKind::Const(constant) => {
+                let (shape, len) = (constant.shape, constant.data.len());
+                let sizes_fit = shape.iter().all(|&size| size < CONSTANT_ELEMENTS);
+                let fits = sizes_fit && elements(shape) < CONSTANT_ELEMENTS && len < TENSOR_BYTES;
+                ensure(fits, Rule::I9, || {
+                    format!("a constant {shape:?} of {len} bytes is too large")
+                })
+            }
+        }
+    };
+    check().map_err(|violation| violation.at(node))
+}
+
+fn check_descriptors(node: &OpNode) -> Result<(), Violation> {
+    check_count("inputs", node.inputs.len(), node.op.input_counts())?;
+    check_count("outputs", node.outputs.len(), node.op.output_counts())?;
+    for (index, input) in node.inputs.iter().enumerate() {
+        let id = input.src_id;
+        ensure(IDS.contains(&id), Rule::I1, || format!("input {index} names the id {id}"))?;
+    }
+    node.outputs.iter().enumerate().try_for_each(|(index, output)| {
+        let sizes = output.max_sizes.into_iter().chain([output.element_size, output.bytes()]);
+        let fits = sizes.max() < Some(TENSOR_BYTES);
+        ensure(fits, Rule::I9, || format!("output {index}, {output}, is too large"))
+    })
+}
+
+fn check_count(what: &str, count: usize, allowed: RangeInclusive<usize>) -> Result<(), Violation> {
+    ensure(allowed.contains(&count), Rule::I3, || match (*allowed.start(), *allowed.end()) {
+        (least, usize::MAX) => format!("it has {count} {what}, but takes at least {least}"),
+        (least, most) if least == most => format!("it has {count} {what}, but takes {least}"),
+        (least, most) => format!("it has {count} {what}, but takes {least} to {most}"),
+    })
+}
+
+/// Checks every node, and how they are wired.
+pub(super) fn check(graph: &Graph) -> Result<(), Violation> {
+    for (position, node) in graph.iter().enumerate() {
+        check_node(node)?;
+        check_wiring(graph, position, node).map_err(|violation| violation.at(node))?;
+    }
+    let all = |op| graph.iter().filter(move |node| node.as_op().is_some_and(|node| node.op == op));
+    for (op, rule) in [(Op::INPUT, Rule::I10), (Op::OUTPUT, Rule::I12)] {
+        if let Some(second) = all(op).nth(1) {
+            return Err(Violation::new(rule, format!("it is the second {op} node")).at(second));
+        }
+    }
+    ensure(all(Op::OUTPUT).next().is_some(), Rule::I11, || "there is no OUTPUT node".into())
+}
+
+pub(super) fn check_wiring(graph: &Graph, position: usize, node: &Node) -> Result<(), Violation> {
+    let first = graph.position(node.id) == Some(position);
+    ensure(first, Rule::I2, || "an earlier node has the same id".into())?;
+    let Some(OpNode { op, inputs, outputs, .. }) = node.as_op() else { return Ok(()) };
+    ensure(*op != Op::INPUT || !outputs.is_empty(), Rule::I10, || "it has no outputs".into())?;
+    ensure(*op != Op::OUTPUT || !inputs.is_empty(), Rule::I11, || "it has no inputs".into())?;
+    inputs.iter().enumerate().try_for_each(|(index, input)| {
+        let id = input.src_id;
+        ensure(id != node.id, Rule::I5, || format!("input {index} is its own output"))?;
+        let Some(source) = graph.position(id).filter(|&source| source < position) else {
+            let cause = format!("input {index} reads node {id}, which was not appended before it");
+            return Err(Violation::new(Rule::I4, cause));
+        };
+        let count = graph.nodes()[source].as_op().map_or(1, |source| source.outputs.len());
+        let wanted = input.output_idx as usize;
+        ensure(wanted < count, Rule::I6, || {
+            format!("input {index} reads output {wanted} of node {id}, which has {count}")
+        })
+    })
+}

@@ -1,0 +1,65 @@
+//! What is known about one tensor.
+
+use crate::{Constant, Output, Shape};
+
+/// The spare columns on the left of a tensor that has just been put into the depth-sliced layout.
+pub const FULL_MARGIN: usize = 4;
+
+/// How the runtime stores a tensor between two nodes. The simulator stores all of them flat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// Densely.
+    Flat,
+    /// In padded slices of 32 channels, with this many spare columns on the left.
+    D32 { margin: usize },
+}
+
+impl Layout {
+    /// What most nodes that work on slices give.
+    pub const FRESH_D32: Self = Self::D32 { margin: FULL_MARGIN };
+
+    /// The spare columns that a node which works on slices finds.
+    pub fn margin(self) -> usize {
+        match self {
+            Self::Flat => FULL_MARGIN,
+            Self::D32 { margin } => margin,
+        }
+    }
+}
+
+/// What is known about one tensor, before or during an execution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fact {
+    pub declared: Output,
+    pub is_constant: bool,
+    pub shape: Option<Shape>,
+    /// The bytes that it holds, once the shape is known.
+    pub len: usize,
+    pub layout: Layout,
+    /// The value of one end of a range, if it does not depend on the data.
+    pub scalar: Option<[u8; 4]>,
+}
+
+impl Fact {
+    /// An output of which only the declaration is known.
+    pub fn declared(declared: Output) -> Self {
+        Self {
+            declared,
+            is_constant: false,
+            shape: None,
+            len: 0,
+            layout: Layout::Flat,
+            scalar: None,
+        }
+    }
+
+    /// An input of the graph.
+    pub fn input(declared: Output, shape: Shape, len: usize) -> Self {
+        Self { shape: Some(shape), len, ..Self::declared(declared) }
+    }
+
+    pub fn constant(constant: &Constant) -> Self {
+        let declared = Output::new(constant.shape, 1);
+        Self { is_constant: true, ..Self::input(declared, constant.shape, constant.data.len()) }
+    }
+}

@@ -1,0 +1,32 @@
+//! What each family of nodes demands of its operands, and what it gives. For the simulator only.
+//!
+//! A family is a function from a [`Site`] to whatever its kernel needs to know. `analyze` calls it
+//! on declared shapes and constants, and the simulator on the real ones. It should set the output
+//! shapes first and read ranges last, since a value that is not known yet ends it early.
+
+mod fact;
+pub mod nop;
+mod site;
+mod stop;
+mod values;
+pub mod window;
+
+pub use fact::{FULL_MARGIN, Fact, Layout};
+pub use site::{Operands, Site};
+pub use stop::{Outcome, Stop, known};
+pub use values::Values;
+
+use crate::Op;
+
+/// Applies the rules of the node's family and sets its outputs.
+pub(crate) fn infer(site: &mut Site) -> Outcome<()> {
+    match site.op() {
+        Op::Nop => nop::nop(site),
+        // Convolutions and products
+
+        // Other 8-bit nodes
+
+        // Data movement, float and 16-bit nodes
+        _ => Err(Stop::Unknown),
+    }
+}

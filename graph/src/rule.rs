@@ -1,0 +1,126 @@
+//! Every rule of the runtime. `docs/rules.md` is made from this table.
+
+use std::fmt;
+
+/// When the simulator refuses a graph that breaks a rule, unless an append already did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stage {
+    /// In prepare, as the vendor runtime does, which then blocks every later graph.
+    FailsPrepare,
+    /// In prepare, although the vendor's prepare succeeds.
+    Prepare,
+    /// In an execution, on its real shapes and ranges.
+    Execute,
+}
+
+macro_rules! rules {
+    ($($id:ident $stage:ident $requirement:literal $(=> $way_round:literal)?;)*) => {
+        /// Something that a graph must respect, or the runtime fails, crashes or is silently wrong.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[non_exhaustive]
+        pub enum Rule {
+            $(#[doc = $requirement] $id,)*
+        }
+
+        impl Rule {
+            /// Every rule.
+            pub const ALL: &[Self] = &[$(Self::$id),*];
+
+            /// Its id, such as `R10`.
+            pub const fn id(self) -> &'static str {
+                match self { $(Self::$id => stringify!($id),)* }
+            }
+
+            /// What it demands.
+            pub const fn requirement(self) -> &'static str {
+                match self { $(Self::$id => $requirement,)* }
+            }
+
+            /// How to get the same result within the rule, where that takes a trick.
+            pub fn way_round(self) -> Option<&'static str> {
+                match self { $(Self::$id => None$(.or(Some($way_round)))?,)* }
+            }
+
+            /// When the simulator enforces it.
+            pub const fn stage(self) -> Stage {
+                match self { $(Self::$id => Stage::$stage,)* }
+            }
+        }
+    };
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.id())
+    }
+}
+
+rules! {
+    // The interface
+    I1 Prepare "Node ids, and the ids of sources, lie from 1 to 2^31 - 1.";
+    I2 Prepare "No two nodes share an id.";
+    I3 Prepare "A node has an op that the runtime knows, with as many inputs and outputs as it takes.";
+    I4 FailsPrepare "Every source, even of an unused node, is appended before its reader.";
+    I5 Prepare "No node reads its own output.";
+    I6 FailsPrepare "An input names an output that its source has.";
+    I7 Execute "A result fits the bytes declared for it, rounded up to 128."
+        => "Declare four sizes, and the exact shape and element size";
+    I8 Execute "A tensor that is read as data has all the bytes that its shape needs.";
+    I9 Prepare "A constant has fewer than 2^28 elements, and a tensor fewer than 2^31 bytes.";
+    I10 Prepare "There is at most one INPUT node, and it has outputs."
+        => "Give one INPUT node an output per tensor, or leave it out if there are none";
+    I11 FailsPrepare "There is an OUTPUT node, and it has inputs.";
+    I12 Prepare "There is no second OUTPUT node." => "List every result in one OUTPUT node";
+    I13 Execute "An execution passes one tensor per output of INPUT and per input of OUTPUT.";
+    I14 Execute "No tensor has a size of 0." => "Keep empty tensors on the host";
+    I15 Execute "The calls come in order: init, appends, one prepare, executions, teardown.";
+    I16 Execute "After a failed prepare, no graph of the process is prepared or executed: a DSP would block for good."
+        => "Check each graph on the host first; after a failure, replace the DSP process";
+    I17 Execute "A piece of a constant lies within a constant that was appended before.";
+    I18 Execute "The operands of a node have the shapes and values that its op is defined for.";
+
+    // Convolutions and products
+    R1 Execute "The weights have the input's depth; bias and channel scales have the output's (or the only scale is 1); a VALID filter fits the input; the output range holds zero.";
+    R2 Execute "A Supernode, or a chain that prepare fuses into one, has constant weights, bias, strides, scales and ranges, the input's range aside."
+        => "Use the chain of separate nodes, with a Nop on the 32-bit sums";
+    R3 FailsPrepare "Channel scales lie from 1/2048 to 1."
+        => "Raise a small scale to 1/1024, and shrink that channel's weights to match";
+    R4 Execute "Input step times weight step is at most twice the output step."
+        => "Produce the result at the step of the products, then use Requantize_8to8";
+    R5 Execute "For each channel, bias minus output minimum is below 2^30 steps of that channel's products."
+        => "Raise the small channel scales, and shrink their weights to match";
+    R6 Execute "A Supernode with an input depth of 4 or less and a width stride of 3 has channel scales."
+        => "Pass the single scale 1";
+    R7 Execute "A Supernode with 3x3x2x2 weights at stride 1 has no channel scales."
+        => "Add a third output channel";
+    R8 Execute "A depthwise Supernode has depth multiplier 1, a filter 3, 5 or 7 wide and 2 to 14 high (at most 7 high if 7 wide), and a width stride of 1 or 2."
+        => "Extend the filter with zeros, or use a Supernode with diagonal weights";
+    R9 Execute "A depthwise Supernode with channel scales and a depth above 32 is neither 5 wide at width stride 2 nor 7 wide at width stride 1."
+        => "Widen 5 to 7 with zeros, or split into parts of 32 channels";
+    R10 Execute "A convolution finds enough spare columns left of its input: depthwise nodes use them up."
+        => "Put a QuantizedPad_8 that pads nothing in between";
+    R11 Prepare "Supernodes that alone feed a concatenation have equal output ranges. The same as L2, which is the id that is reported."
+        => "Put a Requantize_8to8 on an input";
+    R12 Execute "QuantizedMatMul_8x8to32 has constant weights and rows longer than 16; SuperFC has rows of at least 32, in multiples of 16."
+        => "Use a 1x1 Supernode or, for variable weights, an unfused 1x1 convolution chain";
+    R13 FailsPrepare "A dilated convolution has stride 1 and, under SAME, an odd filter size on each dilated axis. A grouped one has no channel scales."
+        => "Spread the filter with zeros; split the groups into Supernodes";
+    R14 Execute "A transposed convolution gives no position that its filter cannot reach; at stride 1x1, each padding is below the filter size and the output size follows from it.";
+
+    // Other 8-bit nodes
+    M1 Execute "A max pool whose window and output are above 1x1, and a PRelu node, find four spare columns left of their input."
+        => "Put a QuantizedPad_8 that pads nothing in between";
+    V4 Prepare "No QuantizedRelu_8 takes its range from a Supernode whose minimum is negative: prepare would drop it and change the Supernode's range."
+        => "Give it a constant range, or use QuantizedClamp_8";
+
+    // Concatenation and other 8-bit data movement
+    L2 Prepare "If all inputs of a QuantizedConcat_8 come from Supernodes, directly or through max pools, their ranges are equal: prepare would widen each to the union."
+        => "Put a Requantize_8to8 on an input";
+    L3 FailsPrepare "If all inputs of a QuantizedConcat_8 come from Supernodes, none is listed twice, and a single one is joined along the depth."
+        => "Put a Requantize_8to8 on an input";
+
+    // Float nodes (F)
+
+    // 16-bit nodes (W)
+}
