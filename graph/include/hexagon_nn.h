@@ -113,6 +113,12 @@ int hexagon_nn_prepare(hexagon_nn_nn_id graph);
 /* Returns 2 if an output buffer is too small; its shape and data_valid_len say what is needed. */
 int hexagon_nn_execute_new(hexagon_nn_nn_id graph, const hexagon_nn_tensordef *inputs,
                            int n_inputs, hexagon_nn_tensordef *outputs, int n_outputs);
+/* The same, for a graph with one input and one output. */
+int hexagon_nn_execute(hexagon_nn_nn_id graph, unsigned int batches, unsigned int height,
+                       unsigned int width, unsigned int depth, const unsigned char *data,
+                       int data_len, unsigned int *batches_out, unsigned int *height_out,
+                       unsigned int *width_out, unsigned int *depth_out, unsigned char *data_out,
+                       int capacity, unsigned int *data_len_out);
 int hexagon_nn_teardown(hexagon_nn_nn_id graph);
 
 /* Diagnostics */

@@ -19,8 +19,8 @@ mod rule;
 /// The types of `hexagon_nn.h`, as `bindgen` writes them.
 #[allow(non_camel_case_types, non_snake_case)]
 pub mod sys;
-mod zero;
 mod violation;
+mod zero;
 
 pub use abi::{FunctionTable, status};
 #[doc(hidden)]

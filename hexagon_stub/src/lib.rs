@@ -1,1 +1,47 @@
 //! A host simulator of the hexagon_nn runtime.
+//!
+//! It is never more lenient than a DSP: where the vendor runtime fails, crashes or is silently
+//! wrong, it returns an error, and its log names the rule. The rules are those of
+//! [`hexbridge_graph`], applied to the real shapes and ranges of each execution.
+//!
+//! The only way in is [`FUNCTIONS`], the same kind of table that a vendor library fills, so a test
+//! on a host covers the code that ships. This crate exports no symbols: they would leak into every
+//! library that links it, and capture a vendor library's own calls.
+//!
+//! ```
+//! use hexbridge_stub::{FUNCTIONS, Simulator};
+//!
+//! let simulator = Simulator::new();
+//! let mut graph = 0;
+//! // SAFETY: the pointer is valid for the call.
+//! assert_eq!(unsafe { (FUNCTIONS.init)(simulator.handle(), &mut graph) }, 0);
+//! assert_eq!(simulator.graph_count(), 1);
+//! ```
+
+mod buffer;
+mod error;
+mod faults;
+mod graph;
+mod kernel;
+mod log;
+mod nodes;
+mod op_ids;
+mod process;
+mod program;
+mod simulator;
+mod table;
+
+pub use faults::{Call, FAULTS_VARIABLE, Fault};
+pub use simulator::Simulator;
+pub use table::FUNCTIONS;
+
+/// The name, for `set_graph_option`, of the number of host threads that run a graph.
+pub const THREADS_OPTION: &std::ffi::CStr = c"simulator_threads";
+
+/// The symbol by which the simulator's shared library is told from a vendor's.
+pub const MARKER_SYMBOL: &std::ffi::CStr = c"hexagon_stub_marker";
+
+/// Locks a mutex. A panic is reported by the call that met it, and must not fail later ones.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

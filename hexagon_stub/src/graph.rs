@@ -1,0 +1,202 @@
+//! The life cycle of one graph.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::time::{Duration, Instant};
+
+use hexbridge_graph::{
+    Bytes, Constant, Graph, Node, NodeId, NodeKind, OpNode, Rule, Shape, Stage, analyze, check_node,
+};
+use hexbridge_kernels::Pool;
+
+use crate::buffer::Buffer;
+use crate::error::{Error, Result};
+use crate::op_ids;
+use crate::program::{InputTensor, Program, Step};
+
+/// The nodes that have been appended.
+#[derive(Default)]
+struct Draft {
+    nodes: Vec<Node>,
+    /// The data and length of each constant, which can still be filled in.
+    data: HashMap<NodeId, (Buffer, usize)>,
+}
+
+enum Phase {
+    Building(Draft),
+    Prepared { program: Program, listing: Vec<String> },
+    Failed,
+}
+
+/// What the per-node counters count. The simulator has host time only.
+#[derive(Clone, Copy)]
+enum Event {
+    /// Stands in for processor cycles.
+    Nanoseconds,
+    Microseconds,
+}
+
+/// Whether the vendor's prepare would have failed too, and so kept its lock.
+pub(crate) struct PrepareError {
+    pub error: Error,
+    pub keeps_lock: bool,
+}
+
+pub(crate) struct GraphState {
+    phase: Phase,
+    pub pool: Pool,
+    event: Event,
+    /// How long the last prepare or execution took.
+    pub last_time: Duration,
+}
+
+impl GraphState {
+    pub fn new(pool: Pool) -> Self {
+        let phase = Phase::Building(Draft::default());
+        Self { phase, pool, event: Event::Nanoseconds, last_time: Duration::ZERO }
+    }
+
+    fn draft(&mut self) -> Result<&mut Draft> {
+        match &mut self.phase {
+            Phase::Building(draft) => Ok(draft),
+            _ => Err(Error::broken(Rule::I15, "the graph has been through prepare")),
+        }
+    }
+
+    fn program(&mut self) -> Result<&mut Program> {
+        match &mut self.phase {
+            Phase::Prepared { program, .. } => Ok(program),
+            _ => Err(Error::broken(Rule::I15, "the graph is not prepared")),
+        }
+    }
+
+    pub fn append_op(&mut self, id: NodeId, node: OpNode) -> Result<()> {
+        let node = Node { id, origin: None, kind: NodeKind::Op(node) };
+        check_node(&node)?;
+        self.draft()?.nodes.push(node);
+        Ok(())
+    }
+
+    /// Appends a constant of `len` zeros, and gives them to be filled in.
+    pub fn append_constant(&mut self, id: NodeId, shape: Shape, len: usize) -> Result<&mut [u8]> {
+        let draft = self.draft()?;
+        let node = Node {
+            id,
+            origin: None,
+            kind: NodeKind::Const(Constant { shape, data: Bytes::new() }),
+        };
+        check_node(&node)?;
+        if i32::try_from(len).is_err() {
+            return Err(Error::broken(Rule::I9, format!("constant {id} would have {len} bytes")));
+        }
+        draft.data.insert(id, (Buffer::zeroed(len)?, len));
+        draft.nodes.push(node);
+        self.constant_piece(id, 0, len)
+    }
+
+    pub fn constant_piece(&mut self, id: NodeId, offset: usize, len: usize) -> Result<&mut [u8]> {
+        let missing = || Error::broken(Rule::I17, format!("there is no constant {id}"));
+        let (buffer, size) = self.draft()?.data.get_mut(&id).ok_or_else(missing)?;
+        buffer.bytes_mut()[..*size].get_mut(offset..offset.saturating_add(len)).ok_or_else(|| {
+            let cause = format!("{len} bytes at {offset} do not fit the {size} of constant {id}");
+            Error::broken(Rule::I17, cause)
+        })
+    }
+
+    pub fn prepare(&mut self) -> std::result::Result<(), PrepareError> {
+        let start = Instant::now();
+        let draft = self.draft().map_err(|error| PrepareError { error, keeps_lock: true })?;
+        let graph = std::mem::take(draft).into_graph();
+        self.phase = Phase::Failed;
+        self.phase = prepared(graph).map_err(|error| {
+            let keeps_lock = matches!(&error, Error::Violation(found) if found.rule.stage() == Stage::FailsPrepare);
+            PrepareError { error, keeps_lock }
+        })?;
+        self.last_time = start.elapsed();
+        Ok(())
+    }
+
+    /// Runs the graph, and gives its results.
+    pub fn execute<'a>(
+        &mut self,
+        inputs: &mut dyn ExactSizeIterator<Item = InputTensor<'a>>,
+        output_count: usize,
+    ) -> Result<impl Iterator<Item = (Shape, &[u8])> + use<'_>> {
+        let (start, pool) = (Instant::now(), self.pool.clone());
+        self.program()?.execute(inputs, output_count, &pool)?;
+        self.last_time = start.elapsed();
+        Ok(self.program()?.outputs())
+    }
+
+    /// The nodes that run, each with its count of the chosen event.
+    pub fn counters(&mut self) -> Result<impl ExactSizeIterator<Item = (&Step, u64)>> {
+        let event = self.event;
+        Ok(self.program()?.steps().iter().map(move |step| match event {
+            Event::Nanoseconds => (step, step.time.as_nanos() as u64),
+            Event::Microseconds => (step, step.time.as_micros() as u64),
+        }))
+    }
+
+    pub fn reset_counters(&mut self, event: u32) -> Result<()> {
+        self.event = match event {
+            0 => Event::Nanoseconds,
+            5 => Event::Microseconds,
+            _ => return Err(Error::NotSimulated(format!("event {event}, unlike 0 and 5,"))),
+        };
+        for step in self.program().map(Program::steps_mut).unwrap_or_default() {
+            (step.executions, step.time) = (0, Duration::ZERO);
+        }
+        Ok(())
+    }
+
+    /// The id of a node's op.
+    pub fn node_type(&self, id: NodeId) -> Result<u32> {
+        let node = match &self.phase {
+            Phase::Building(draft) => draft.nodes.iter().find(|node| node.id == id),
+            Phase::Prepared { program, .. } => {
+                program.steps().iter().map(|step| &step.node).find(|node| node.id == id)
+            }
+            Phase::Failed => None,
+        };
+        node.and_then(|node| op_ids::id(node.op_name()))
+            .ok_or_else(|| Error::Argument(format!("the graph has no node {id}")))
+    }
+
+    /// A header, one line per node, and their number.
+    pub fn print(&self) -> String {
+        let lines = match &self.phase {
+            Phase::Building(draft) => &draft.nodes.iter().map(Node::to_string).collect(),
+            Phase::Prepared { listing, .. } => listing,
+            Phase::Failed => &Vec::new(),
+        };
+        let mut text = String::from("simulated graph\n");
+        lines.iter().for_each(|line| text.extend([line, "\n"]));
+        // Writing to a string cannot fail.
+        let _ = writeln!(text, "{} nodes total", lines.len());
+        text
+    }
+}
+
+impl Draft {
+    fn into_graph(mut self) -> Graph {
+        for node in &mut self.nodes {
+            if let NodeKind::Const(constant) = &mut node.kind
+                && let Some((buffer, len)) = self.data.remove(&node.id)
+            {
+                constant.data = buffer.freeze(len);
+            }
+        }
+        self.nodes.into_iter().collect()
+    }
+}
+
+/// Rules that the real shapes of an execution may yet satisfy are left to it.
+fn prepared(graph: Graph) -> Result<Phase> {
+    let analysis = analyze(&graph)?;
+    let mut violations = analysis.violations().iter();
+    if let Some(violation) = violations.find(|found| found.rule.stage() != Stage::Execute) {
+        return Err(violation.clone().into());
+    }
+    let listing = analysis.prepared().iter().map(Node::to_string).collect();
+    Ok(Phase::Prepared { program: Program::new(analysis.into_prepared())?, listing })
+}

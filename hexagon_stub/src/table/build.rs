@@ -1,0 +1,112 @@
+//! The calls that build a graph.
+
+use std::ffi::c_int;
+
+use hexbridge_graph::sys::{hexagon_nn_input, hexagon_nn_output};
+use hexbridge_graph::{NodeId, Op, OpNode, Output, Padding, Rule};
+
+use super::{guard, raw, with_graph};
+use crate::error::{Error, Result};
+use crate::{Call, op_ids};
+
+pub(super) unsafe extern "C" fn append_const_node(
+    handle: u64,
+    graph: c_int,
+    id: u32,
+    batches: u32,
+    height: u32,
+    width: u32,
+    depth: u32,
+    data: *const u8,
+    len: c_int,
+) -> c_int {
+    with_graph(handle, Call::AppendConstNode, graph, &mut |graph| {
+        let shape = [batches, height, width, depth].map(|size| size as usize);
+        // SAFETY: the caller's contract.
+        let data = unsafe { raw::slice(data, len) }?;
+        graph.append_constant(NodeId(id), shape, data.len())?.copy_from_slice(data);
+        Ok(())
+    })
+}
+
+pub(super) extern "C" fn append_empty_const_node(
+    handle: u64,
+    graph: c_int,
+    id: u32,
+    batches: u32,
+    height: u32,
+    width: u32,
+    depth: u32,
+    len: u32,
+) -> c_int {
+    with_graph(handle, Call::AppendEmptyConstNode, graph, &mut |graph| {
+        let shape = [batches, height, width, depth].map(|size| size as usize);
+        graph.append_constant(NodeId(id), shape, len as usize).map(drop)
+    })
+}
+
+pub(super) unsafe extern "C" fn populate_const_node(
+    handle: u64,
+    graph: c_int,
+    id: u32,
+    data: *const u8,
+    len: c_int,
+    offset: u32,
+) -> c_int {
+    with_graph(handle, Call::PopulateConstNode, graph, &mut |graph| {
+        // SAFETY: the caller's contract.
+        let data = unsafe { raw::slice(data, len) }?;
+        graph.constant_piece(NodeId(id), offset as usize, data.len())?.copy_from_slice(data);
+        Ok(())
+    })
+}
+
+pub(super) unsafe extern "C" fn append_node(
+    handle: u64,
+    graph: c_int,
+    id: u32,
+    op: u32,
+    padding: u32,
+    inputs: *const hexagon_nn_input,
+    input_count: c_int,
+    outputs: *const hexagon_nn_output,
+    output_count: c_int,
+) -> c_int {
+    with_graph(handle, Call::AppendNode, graph, &mut |graph| {
+        // SAFETY: the caller's contract.
+        let (inputs, outputs) =
+            unsafe { (raw::slice(inputs, input_count)?, raw::slice(outputs, output_count)?) };
+        let node = OpNode {
+            op: op_of(op)?,
+            // An op with a window refuses NA, and the others ignore their padding.
+            padding: Padding::from_raw(padding).unwrap_or_default(),
+            inputs: inputs.iter().map(|&input| input.into()).collect(),
+            outputs: outputs.iter().map(output_of).collect::<Result<_>>()?,
+        };
+        graph.append_op(NodeId(id), node)
+    })
+}
+
+pub(super) extern "C" fn prepare(handle: u64, graph: c_int) -> c_int {
+    guard(handle, Call::Prepare, Some(graph), &mut |process| process.prepare(graph))
+}
+
+fn op_of(id: u32) -> Result<Op> {
+    match op_ids::name(id) {
+        None => Err(Error::broken(Rule::I3, format!("there is no op {id}"))),
+        Some("Const") => Err(Error::broken(Rule::I3, "a constant takes append_const_node")),
+        Some(name) => {
+            Op::from_name(name).ok_or_else(|| Error::NotSimulated(format!("the op {name}")))
+        }
+    }
+}
+
+/// Only the last four sizes count.
+fn output_of(output: &hexagon_nn_output) -> Result<Output> {
+    let rank = output.rank;
+    let sizes = output.max_sizes.get(..rank as usize);
+    let sizes = sizes.ok_or_else(|| Error::Argument(format!("an output has the rank {rank}")))?;
+    let mut max_sizes = [1; 4];
+    max_sizes.iter_mut().rev().zip(sizes.iter().rev()).for_each(|(to, &size)| *to = size as usize);
+    Ok(Output::new(max_sizes, output.elementsize as usize))
+}

@@ -1,0 +1,63 @@
+//! The call that runs a graph.
+
+use std::ffi::c_int;
+
+use hexbridge_graph::Shape;
+use hexbridge_graph::sys::hexagon_nn_tensordef;
+
+use super::{raw, with_graph};
+use crate::Call;
+use crate::error::{Error, Result};
+use crate::program::InputTensor;
+
+pub(super) unsafe extern "C" fn execute_new(
+    handle: u64,
+    graph: c_int,
+    inputs: *const hexagon_nn_tensordef,
+    input_count: c_int,
+    outputs: *mut hexagon_nn_tensordef,
+    output_count: c_int,
+) -> c_int {
+    with_graph(handle, Call::Execute, graph, &mut |graph| {
+        // SAFETY: the caller's contract. Neither slice is used once outputs are written.
+        let (inputs, sinks) =
+            unsafe { (raw::slice(inputs, input_count)?, raw::slice(outputs, output_count)?) };
+        for tensor in inputs.iter().chain(sinks) {
+            raw::array(tensor.data, tensor.dataLen)?;
+        }
+        let mut inputs = inputs.iter().map(|tensor| InputTensor {
+            shape: [tensor.batches, tensor.height, tensor.width, tensor.depth]
+                .map(|size| size as usize),
+            // SAFETY: the caller's contract. The data is copied before any output is written.
+            data: unsafe { raw::slice(tensor.data, tensor.dataLen) }.unwrap_or_default(),
+            valid_len: tensor.data_valid_len as usize,
+        });
+        let mut outcome = Ok(());
+        for (index, (shape, data)) in graph.execute(&mut inputs, sinks.len())?.enumerate() {
+            // SAFETY: there are as many results as descriptors, whose pointers were checked above.
+            outcome = outcome.and(unsafe { deliver(index, &mut *outputs.add(index), shape, data) });
+        }
+        outcome
+    })
+}
+
+/// Describes a result, and copies it if it fits.
+///
+/// # Safety
+/// `sink.data` is valid for writes of `sink.dataLen` bytes.
+unsafe fn deliver(
+    index: usize,
+    sink: &mut hexagon_nn_tensordef,
+    shape: Shape,
+    data: &[u8],
+) -> Result<()> {
+    [sink.batches, sink.height, sink.width, sink.depth] = shape.map(|size| size as u32);
+    sink.data_valid_len = data.len() as u32;
+    let capacity = raw::count(sink.dataLen)?;
+    if data.len() > capacity {
+        return Err(Error::BufferTooSmall { index, needed: data.len(), capacity });
+    }
+    // SAFETY: it fits, and the caller's buffer is none of the simulator's.
+    unsafe { sink.data.copy_from_nonoverlapping(data.as_ptr(), data.len()) };
+    Ok(())
+}

@@ -1,0 +1,157 @@
+//! The C functions.
+//!
+//! # Safety
+//! Each has the contract of `hexagon_nn.h`: a pointer is null, or valid and aligned for the count
+//! that goes with it (for one value if none does, or up to its NUL if it is a name).
+
+mod build;
+mod execute;
+mod raw;
+mod report;
+
+use std::ffi::{c_char, c_int};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use hexbridge_graph::{FunctionTable, status};
+
+use crate::error::{Error, Result};
+use crate::graph::GraphState;
+use crate::process::Process;
+use crate::{Call, THREADS_OPTION, lock, op_ids, simulator};
+
+/// Version 2.20.1.
+const VERSION: c_int = 0x21401;
+const NO_POWER_VOTE: u32 = 0x7FFF_FFFF;
+
+/// The simulator's entry points. Their handle is that of a [`Simulator`](crate::Simulator).
+pub const FUNCTIONS: FunctionTable = FunctionTable {
+    version,
+    config,
+    set_powersave_level,
+    op_name_to_id: Some(op_name_to_id),
+    op_id_to_name,
+    init,
+    set_debug_level,
+    set_graph_option: Some(set_graph_option),
+    append_const_node: build::append_const_node,
+    append_empty_const_node: Some(build::append_empty_const_node),
+    populate_const_node: Some(build::populate_const_node),
+    append_node: build::append_node,
+    prepare: build::prepare,
+    execute_new: execute::execute_new,
+    teardown,
+    getlog: report::getlog,
+    snpprint: report::snpprint,
+    get_perfinfo: report::get_perfinfo,
+    reset_perfinfo: report::reset_perfinfo,
+    get_nodetype: Some(report::get_nodetype),
+    last_execution_cycles: Some(report::last_execution_cycles),
+};
+
+/// Runs the body of a call. Errors and panics go to the log, and come back as a status.
+fn guard(
+    handle: u64,
+    call: Call,
+    graph: Option<c_int>,
+    body: &mut dyn FnMut(&Process) -> Result<()>,
+) -> c_int {
+    let Some(process) = simulator::process(handle) else { return status::REFUSED };
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        process.enter(call, graph)?;
+        body(&process)
+    }));
+    let outcome = outcome.unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        Err(Error::Bug(text.or(panic.downcast_ref().copied()).unwrap_or("a panic").into()))
+    });
+    let Err(error) = outcome else { return status::OK };
+    // These fail in ordinary use, as the way to learn which ops there are.
+    if !matches!(call, Call::OpNameToId | Call::OpIdToName) {
+        process.record(call.name(), graph, &error);
+    }
+    error.status()
+}
+
+/// Like [`guard`], for a call that works on one graph.
+fn with_graph(
+    handle: u64,
+    call: Call,
+    id: c_int,
+    body: &mut dyn FnMut(&mut GraphState) -> Result<()>,
+) -> c_int {
+    guard(handle, call, Some(id), &mut |process| body(&mut lock(&process.graph(id)?.state)))
+}
+
+unsafe extern "C" fn version(handle: u64, version: *mut c_int) -> c_int {
+    // SAFETY: the caller's contract.
+    guard(handle, Call::Version, None, &mut |_| unsafe { raw::store(version, VERSION) })
+}
+
+extern "C" fn config(handle: u64) -> c_int {
+    guard(handle, Call::Config, None, &mut |_| Ok(()))
+}
+
+extern "C" fn set_powersave_level(handle: u64, level: u32) -> c_int {
+    guard(handle, Call::SetPowersaveLevel, None, &mut |process| {
+        process.state().power_vote = (level != NO_POWER_VOTE).then_some(level);
+        Ok(())
+    })
+}
+
+unsafe extern "C" fn op_name_to_id(handle: u64, name: *const c_char, id: *mut u32) -> c_int {
+    guard(handle, Call::OpNameToId, None, &mut |_| {
+        // SAFETY: the caller's contract.
+        let name = unsafe { raw::name(name) }?;
+        let found = name.to_str().ok().and_then(op_ids::id);
+        let found = found.ok_or_else(|| Error::Argument(format!("there is no op {name:?}")))?;
+        // SAFETY: the caller's contract.
+        unsafe { raw::store(id, found) }
+    })
+}
+
+unsafe extern "C" fn op_id_to_name(handle: u64, id: u32, name: *mut c_char, len: c_int) -> c_int {
+    guard(handle, Call::OpIdToName, None, &mut |_| {
+        let found = op_ids::name(id).filter(|found| (found.len() as c_int) < len);
+        let found = found.ok_or_else(|| Error::Argument(format!("no op {id} fits {len} bytes")))?;
+        // SAFETY: the caller's contract.
+        unsafe { raw::store_text(name.cast(), len, found) }
+    })
+}
+
+unsafe extern "C" fn init(handle: u64, id: *mut c_int) -> c_int {
+    guard(handle, Call::Init, None, &mut |process| {
+        raw::non_null(id)?;
+        // SAFETY: the caller's contract.
+        unsafe { raw::store(id, process.init()?) }
+    })
+}
+
+/// The simulator logs errors only, and always checks as the runtime does at level 1.
+extern "C" fn set_debug_level(handle: u64, id: c_int, _level: c_int) -> c_int {
+    with_graph(handle, Call::SetDebugLevel, id, &mut |_| Ok(()))
+}
+
+unsafe extern "C" fn set_graph_option(
+    handle: u64,
+    id: c_int,
+    name: *const c_char,
+    value: c_int,
+) -> c_int {
+    guard(handle, Call::SetGraphOption, Some(id), &mut |process| {
+        let graph = process.graph(id)?;
+        // SAFETY: the caller's contract.
+        match unsafe { raw::name(name) }? {
+            name if name == THREADS_OPTION => {
+                let pool = process.state().pool_of(raw::count(value)?);
+                lock(&graph.state).pool = pool;
+                Ok(())
+            }
+            name if name == c"test_force_graph_check" => Ok(()),
+            name => Err(Error::NotSimulated(format!("the option {name:?}"))),
+        }
+    })
+}
+
+extern "C" fn teardown(handle: u64, id: c_int) -> c_int {
+    guard(handle, Call::Teardown, Some(id), &mut |process| process.teardown(id))
+}

@@ -1,0 +1,105 @@
+//! The calls that say what happened.
+
+use std::ffi::c_int;
+
+use hexbridge_graph::NodeId;
+use hexbridge_graph::sys::hexagon_nn_perfinfo;
+
+use super::{guard, raw, with_graph};
+use crate::error::Error;
+use crate::{Call, lock};
+
+pub(super) unsafe extern "C" fn getlog(
+    handle: u64,
+    id: c_int,
+    buffer: *mut u8,
+    len: c_int,
+) -> c_int {
+    guard(handle, Call::Getlog, Some(id), &mut |process| {
+        let graph = process.graph(id)?;
+        raw::text_room(buffer, len)?;
+        let mut text = lock(&graph.log).take();
+        text += &process.state().log.take();
+        // SAFETY: the caller's contract.
+        unsafe { raw::store_text(buffer, len, &text) }
+    })
+}
+
+pub(super) unsafe extern "C" fn snpprint(
+    handle: u64,
+    id: c_int,
+    buffer: *mut u8,
+    len: c_int,
+) -> c_int {
+    // SAFETY: the caller's contract.
+    with_graph(handle, Call::Snpprint, id, &mut |graph| unsafe {
+        raw::store_text(buffer, len, &graph.print())
+    })
+}
+
+pub(super) unsafe extern "C" fn get_perfinfo(
+    handle: u64,
+    id: c_int,
+    entries: *mut hexagon_nn_perfinfo,
+    capacity: c_int,
+    count: *mut u32,
+) -> c_int {
+    with_graph(handle, Call::GetPerfinfo, id, &mut |graph| {
+        let (counters, capacity) = (graph.counters()?, raw::array(entries, capacity)?);
+        let needed = counters.len();
+        if needed > capacity {
+            return Err(Error::Argument(format!(
+                "{needed} counters do not fit {capacity} entries"
+            )));
+        }
+        // SAFETY: the caller's contract.
+        unsafe { raw::store(count, needed as u32) }?;
+        for (index, (step, counter)) in counters.enumerate() {
+            let [counter_lo, counter_hi] = halves(counter);
+            let (node_id, executions) = (step.node.id.0, step.executions);
+            // SAFETY: the index is below the capacity.
+            unsafe {
+                entries.add(index).write(hexagon_nn_perfinfo {
+                    node_id,
+                    executions,
+                    counter_lo,
+                    counter_hi,
+                })
+            };
+        }
+        Ok(())
+    })
+}
+
+pub(super) extern "C" fn reset_perfinfo(handle: u64, id: c_int, event: u32) -> c_int {
+    with_graph(handle, Call::ResetPerfinfo, id, &mut |graph| graph.reset_counters(event))
+}
+
+pub(super) unsafe extern "C" fn get_nodetype(
+    handle: u64,
+    id: c_int,
+    node: u32,
+    op: *mut u32,
+) -> c_int {
+    // SAFETY: the caller's contract.
+    with_graph(handle, Call::GetNodetype, id, &mut |graph| unsafe {
+        raw::store(op, graph.node_type(NodeId(node))?)
+    })
+}
+
+pub(super) unsafe extern "C" fn last_execution_cycles(
+    handle: u64,
+    id: c_int,
+    low: *mut u32,
+    high: *mut u32,
+) -> c_int {
+    with_graph(handle, Call::LastExecutionCycles, id, &mut |graph| {
+        let [low_half, high_half] = halves(graph.last_time.as_nanos() as u64);
+        // SAFETY: the caller's contract.
+        unsafe { raw::store(low, low_half).and(raw::store(high, high_half)) }
+    })
+}
+
+fn halves(count: u64) -> [u32; 2] {
+    [count as u32, (count >> 32) as u32]
+}
