@@ -13,6 +13,7 @@ pub mod fixed16;
 mod isa;
 pub mod movement;
 mod pool;
+pub mod real;
 pub mod quant8;
 pub mod serial;
 mod zip;

@@ -1,9 +1,10 @@
 //! Changes of the data type that keep the stored numbers.
 
-use bytemuck::{Pod, cast_slice};
+use bytemuck::cast_slice;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
+use super::elementwise::map;
 use super::{Prepared, Site, kernel, typed};
 use crate::model::DataType;
 use crate::model::operation::Cast;
@@ -31,10 +32,6 @@ pub(super) fn cast(site: &Site, &Cast { input }: &Cast) -> Prepared {
             }
         }
     })
-}
-
-fn map<A: Pod, B: Pod>(source: &[A], target: &mut [B], convert: impl Fn(A) -> B) {
-    target.iter_mut().zip(source).for_each(|(new, &old)| *new = convert(old));
 }
 
 fn widen(from: DataType, source: &[u8], numbers: &mut [f64]) {

@@ -90,8 +90,8 @@ impl Product {
             bias: self.bias.map_or(&[], |bias| weights.get(bias)),
             clamp: self.activation.bounds().into(),
         };
-        let conv = ConvF32::new(site.isa, &self.shape, &filter)?;
-        let threads = site.threads.clone();
+        let conv = ConvF32::new(site.engine.isa, &self.shape, &filter)?;
+        let threads = site.engine.pool.clone();
         kernel(conv.scratch_len(threads.threads()), move |inputs, output, scratch| {
             conv.run(&threads, inputs.get(self.input), typed(output), scratch);
         })
@@ -117,8 +117,8 @@ impl Product {
             output: codes(site.output),
             clamp: self.activation.code_bounds(&site.output.element).into(),
         });
-        let conv = Conv8::new(site.isa, &self.shape, &filter, &requantize)?;
-        let threads = site.threads.clone();
+        let conv = Conv8::new(site.engine.isa, &self.shape, &filter, &requantize)?;
+        let threads = site.engine.pool.clone();
         kernel(conv.scratch_len(threads.threads()), move |inputs, output, scratch| {
             conv.run(&threads, inputs.bytes(self.input), output, scratch);
         })

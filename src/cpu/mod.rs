@@ -5,10 +5,15 @@
 
 mod cast;
 mod convolution;
+mod elementwise;
+mod format;
 mod movement;
+mod reduction;
+mod spatial;
 
 use bytemuck::Pod;
 use bytes::Bytes;
+use hexbridge_kernels::real::Engine;
 use hexbridge_kernels::{ConvError, Isa, Pool};
 use thiserror::Error;
 
@@ -39,28 +44,42 @@ type Prepared = Result<Box<dyn Kernel>, Fault>;
 
 /// Makes the kernel of a step, at least one of whose outputs is not empty.
 pub(crate) fn prepare(operands: &Operands, step: &Step, threads: &Pool) -> Box<dyn Kernel> {
+    prepare_for(operands, step, &Engine { isa: Isa::detect(), pool: threads.clone() })
+}
+
+fn prepare_for(operands: &Operands, step: &Step, engine: &Engine) -> Box<dyn Kernel> {
     let output = &operands[step.outputs[0]].ty;
-    let site = &Site { operands, output, threads, isa: Isa::detect() };
+    let site = &Site { operands, output, engine };
     let prepared = match &step.operation {
+        Operation::Arg(op) => reduction::arg(site, op),
         Operation::BatchToSpace(op) => movement::batch_to_space(site, op),
+        Operation::Binary(op) => elementwise::binary(site, op),
         Operation::Cast(op) => cast::cast(site, op),
         Operation::ChannelShuffle(op) => movement::channel_shuffle(site, op),
         Operation::Concat(op) => movement::concat(site, op),
         Operation::Conv2d(op) => convolution::conv_2d(site, op),
+        Operation::Convert(op) => elementwise::convert(site, op),
         Operation::DepthToSpace(op) => movement::depth_to_space(site, op),
         Operation::DepthwiseConv2d(op) => convolution::depthwise_conv_2d(site, op),
         Operation::FullyConnected(op) => convolution::fully_connected(site, op),
         Operation::Gather(op) => movement::gather(site, op),
         Operation::GatherNd(op) => movement::gather_nd(site, op),
+        Operation::L2Normalize(op) => reduction::l2_normalize(site, op),
+        Operation::Lrn(op) => reduction::lrn(site, op),
         Operation::Pad(op) => movement::pad(site, op),
+        Operation::Pool(op) => spatial::pool(site, op),
+        Operation::Reduce(op) => reduction::reduce(site, op),
         Operation::Reshape(op) => movement::reshape(site, op),
+        Operation::Resize(op) => spatial::resize(site, op),
         Operation::Slice(op) => movement::slice(site, op),
+        Operation::Softmax(op) => reduction::softmax(site, op),
         Operation::SpaceToBatch(op) => movement::space_to_batch(site, op),
         Operation::SpaceToDepth(op) => movement::space_to_depth(site, op),
         Operation::Split(op) => movement::split(site, op),
         Operation::Tile(op) => movement::tile(site, op),
         Operation::Transpose(op) => movement::transpose(site, op),
         Operation::TransposeConv2d(op) => convolution::transpose_conv_2d(site, op),
+        Operation::Unary(op) => elementwise::unary(site, op),
         _ => Err(Fault("no CPU kernel".to_owned())),
     };
     prepared.unwrap_or_else(|fault| Box::new(fault))
@@ -89,8 +108,7 @@ struct Site<'a> {
     operands: &'a Operands,
     /// The type of the first output.
     output: &'a TensorType,
-    threads: &'a Pool,
-    isa: Isa,
+    engine: &'a Engine,
 }
 
 impl Site<'_> {
@@ -107,10 +125,9 @@ impl Site<'_> {
         if weights.into_iter().all(|id| self.operands[id].data.is_some()) {
             return pack(self, Reader::new(self.operands, &[], &[]));
         }
-        let (output, threads, isa) = (self.output.clone(), self.threads.clone(), self.isa);
+        let (output, engine) = (self.output.clone(), self.engine.clone());
         kernel_of_many(0, move |inputs, outputs, _| {
-            let site =
-                Site { operands: inputs.operands(), output: &output, threads: &threads, isa };
+            let site = Site { operands: inputs.operands(), output: &output, engine: &engine };
             run_alone(&*pack(&site, inputs)?, inputs, outputs)
         })
     }

@@ -1,14 +1,16 @@
 //! Operations that move elements without changing them.
 
 use hexbridge_kernels::movement::{self, Mirror, Span};
+use hexbridge_kernels::real::{Source, Target};
 
+use super::format::format;
 use super::{Fault, Prepared, Site, all, kernel, kernel_of_many};
 use crate::memory::Reader;
 use crate::model::operation::{
     BatchToSpace, ChannelShuffle, Concat, DepthToSpace, Gather, GatherNd, Pad, PadFill, Reshape,
     Slice, SpaceToBatch, SpaceToDepth, Split, Tile, Transpose,
 };
-use crate::model::{DataType, Element, OperandId, byte_table, element_count};
+use crate::model::{DataType, Element, OperandId, element_count};
 
 /// A kernel from `run(source, its shape, target, bytes per element)`.
 fn mover(
@@ -20,7 +22,7 @@ fn mover(
     kernel(0, move |inputs, output, _| run(inputs.bytes(input), &shape, output, size))
 }
 
-fn image(shape: &[usize]) -> [usize; 4] {
+pub(super) fn image(shape: &[usize]) -> [usize; 4] {
     std::array::from_fn(|axis| shape[axis])
 }
 
@@ -121,26 +123,23 @@ pub(super) fn batch_to_space(site: &Site, op: &BatchToSpace) -> Prepared {
 pub(super) fn concat(site: &Site, op: &Concat) -> Prepared {
     let (result, axis) = (&site.output.element, op.axis);
     let (shape, size) = (site.output.shape().to_vec(), result.data_type.size());
-    let mut scratch_len = 0;
+    let (engine, to, mut scratch_len) = (site.engine.clone(), format(site.output), 0);
     let piece = |&input: &OperandId| {
         let ty = site.ty(input);
-        let requantized = (ty.element != *result).then(|| {
+        let foreign = (ty.element != *result).then(|| {
             scratch_len = ty.byte_len().max(scratch_len);
-            Box::new(byte_table(&ty.element, result, |value| value))
+            format(ty)
         });
-        (input, ty.shape()[axis], requantized)
+        (input, ty.shape()[axis], foreign)
     };
     let pieces: Vec<_> = op.inputs.iter().map(piece).collect();
     kernel(scratch_len, move |inputs, output, scratch| {
         let mut start = 0;
-        for (input, count, table) in &pieces {
+        for (input, count, foreign) in &pieces {
             let mut piece = inputs.bytes(*input);
-            if let Some(table) = table {
+            if let Some(from) = *foreign {
                 let requantized = &mut scratch[..piece.len()];
-                requantized
-                    .iter_mut()
-                    .zip(piece)
-                    .for_each(|(new, &old)| *new = table[usize::from(old)]);
+                engine.convert(Source(piece, from), Target(requantized, to));
                 piece = requantized;
             }
             movement::insert(output, &shape, axis, start, *count, piece, size);

@@ -1,0 +1,149 @@
+//! Functions of two tensors, either of which may be broadcast.
+
+use super::{BLOCK, Block, Broadcast, Engine, Integers, LEAST, Source, Storage, Target, elements};
+use crate::Isa;
+
+/// A function of two values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binary {
+    /// `a + b`.
+    Add,
+    /// `a / b`. Integers round towards zero, and a divisor of 0 gives 0.
+    Div,
+    /// `floor(a / b)`. For integers a divisor of 0 gives 0.
+    FloorDiv,
+    /// The larger.
+    Maximum,
+    /// The smaller.
+    Minimum,
+    /// `a * b`.
+    Mul,
+    /// `a * b` where `a` is negative, else `a`.
+    Prelu,
+    /// `(a - b) * (a - b)`.
+    SquaredDifference,
+    /// `a - b`.
+    Sub,
+}
+
+#[inline(always)]
+fn zip<T: Copy>([a, b]: [&[T]; 2], results: &mut [T], function: impl Fn(T, T) -> T) {
+    for ((result, &a), &b) in results.iter_mut().zip(a).zip(b) {
+        *result = function(a, b);
+    }
+}
+
+impl Binary {
+    fn floats(self, isa: Isa, sides: [&[f32]; 2], results: &mut [f32]) {
+        isa.vectorize(
+            #[inline(always)]
+            || match self {
+                Self::Add => zip(sides, results, |a, b| a + b),
+                Self::Div => zip(sides, results, |a, b| a / b),
+                Self::FloorDiv => zip(sides, results, |a, b| (a / b).floor()),
+                Self::Maximum => zip(sides, results, f32::max),
+                Self::Minimum => zip(sides, results, f32::min),
+                Self::Mul => zip(sides, results, |a, b| a * b),
+                Self::Prelu => zip(sides, results, |a, b| if a < 0.0 { a * b } else { a }),
+                Self::SquaredDifference => zip(sides, results, |a, b| (a - b) * (a - b)),
+                Self::Sub => zip(sides, results, |a, b| a - b),
+            },
+        );
+    }
+
+    fn integer(self, a: i64, b: i64) -> i64 {
+        match self {
+            Self::Add => a.wrapping_add(b),
+            Self::Div | Self::FloorDiv if b == 0 => 0,
+            Self::FloorDiv if (a < 0) != (b < 0) && a.wrapping_rem(b) != 0 => a / b - 1,
+            Self::Div | Self::FloorDiv => a.wrapping_div(b),
+            Self::Maximum => a.max(b),
+            Self::Minimum => a.min(b),
+            Self::Prelu if a >= 0 => a,
+            Self::Mul | Self::Prelu => a.wrapping_mul(b),
+            Self::SquaredDifference => a.wrapping_sub(b).wrapping_pow(2),
+            Self::Sub => a.wrapping_sub(b),
+        }
+    }
+}
+
+/// An operand, and how it is stretched to the output's shape. One that repeats has floats or bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Side<'a>(pub Source<'a>, pub &'a Broadcast);
+
+impl<'a> Side<'a> {
+    /// The period, if it is so short that one block can serve for all.
+    fn short_period(self) -> Option<usize> {
+        self.1.period().filter(|&period| period <= BLOCK)
+    }
+
+    /// The values for `buffer`'s worth of the output from `start` on. `buffer` holds the last
+    /// block's, unless this is the `first`.
+    fn read<'b>(self, isa: Isa, start: usize, first: bool, buffer: &'b mut [f32]) -> &'b [f32]
+    where
+        'a: 'b,
+    {
+        let Self(source @ Source(bytes, format), broadcast) = self;
+        if broadcast.is_dense() {
+            return source.read(isa, start, buffer);
+        }
+        if first || self.short_period().is_none() {
+            if format.storage == Storage::F32 {
+                broadcast.gather(elements(bytes), start, buffer);
+            } else {
+                let codes = &mut Block::new().0[..buffer.len()];
+                broadcast.gather(bytes, start, codes);
+                Source(codes, format).load(isa, 0, buffer);
+            }
+        }
+        buffer
+    }
+}
+
+impl Engine {
+    /// Applies `function` to the values of two tensors.
+    pub fn binary(&self, function: Binary, [a, b]: [Side; 2], Target(output, format): Target) {
+        // Of two periods one divides the other, so a block of whole periods suits both sides.
+        let period = a.short_period().max(b.short_period()).unwrap_or(1);
+        let (isa, block, size) = (self.isa, BLOCK / period * period, format.size());
+        self.pool.split(output, block * size, LEAST * size, &|offset, part| {
+            let (mut left, mut right, mut buffer) = (Block::new(), Block::new(), Block::new());
+            for (index, bytes) in part.chunks_mut(block * size).enumerate() {
+                let (start, len) = (offset / size + index * block, bytes.len() / size);
+                let left = a.read(isa, start, index == 0, &mut left.0[..len]);
+                let right = b.read(isa, start, index == 0, &mut right.0[..len]);
+                format.write(isa, bytes, &mut buffer.0, |results| {
+                    function.floats(isa, [left, right], results);
+                });
+            }
+        });
+    }
+}
+
+impl Integers {
+    /// Applies `function` to the numbers of two tensors, and then `clamp`.
+    pub fn binary(
+        self,
+        function: Binary,
+        sides: [(&[u8], &Broadcast); 2],
+        [low, high]: [i64; 2],
+        output: &mut [u8],
+    ) {
+        let (mut left, mut right, mut results) = (Block::new(), Block::new(), Block::new());
+        for (index, bytes) in output.chunks_mut(BLOCK * self.size()).enumerate() {
+            let len = bytes.len() / self.size();
+            for ((numbers, broadcast), buffer) in sides.into_iter().zip([&mut left, &mut right]) {
+                broadcast.for_each_run(index * BLOCK, len, |run, position| {
+                    let run = &mut buffer.0[run];
+                    let distinct = if broadcast.repeats_innermost() { 1 } else { run.len() };
+                    self.load(numbers, position, &mut run[..distinct]);
+                    let first = run[0];
+                    run[distinct..].fill(first);
+                });
+            }
+            let results = &mut results.0[..len];
+            zip([&left.0, &right.0], results, |a, b| function.integer(a, b).max(low).min(high));
+            self.store(results, bytes);
+        }
+    }
+}

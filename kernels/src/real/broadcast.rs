@@ -1,0 +1,119 @@
+//! The one walk of a tensor that is stretched to a larger shape.
+
+use crate::movement::MAX_RANK;
+
+/// A tensor seen in a shape that repeats it along some axes, as in NumPy.
+#[derive(Clone, Debug)]
+pub struct Broadcast {
+    /// Innermost first, with neighbours of one kind merged. There is at least one.
+    axes: Vec<Axis>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Axis {
+    size: usize,
+    /// In the small tensor; 0 where it repeats.
+    stride: usize,
+}
+
+impl Broadcast {
+    /// Each size of `small`, counted from the end, is 1 or that of `large`.
+    pub fn new(small: &[usize], large: &[usize]) -> Self {
+        let own_sizes = small.iter().rev().chain(std::iter::repeat(&1));
+        let (mut axes, mut inside) = (Vec::<Axis>::new(), 1);
+        for (&size, &own) in large.iter().rev().zip(own_sizes).filter(|(size, _)| **size != 1) {
+            let stride = if own == 1 { 0 } else { inside };
+            match axes.last_mut() {
+                Some(inner) if (inner.stride == 0) == (stride == 0) => inner.size *= size,
+                _ => axes.push(Axis { size, stride }),
+            }
+            inside *= own;
+        }
+        if axes.is_empty() {
+            axes.push(Axis { size: 1, stride: 1 });
+        }
+        Self { axes }
+    }
+
+    /// Whether nothing repeats.
+    pub(super) fn is_dense(&self) -> bool {
+        matches!(self.axes[..], [Axis { stride: 1, .. }])
+    }
+
+    /// Whether a run is one element over and over, rather than neighbouring elements.
+    pub(super) fn repeats_innermost(&self) -> bool {
+        self.axes[0].stride == 0
+    }
+
+    /// The number of large positions after which the elements are the same again, if they ever are.
+    pub(super) fn period(&self) -> Option<usize> {
+        let (outermost, inner) = self.axes.split_last()?;
+        (outermost.stride == 0).then(|| inner.iter().map(|axis| axis.size).product())
+    }
+
+    /// Cuts `len` large positions, from `start` on, into runs along the innermost axis. `visit`
+    /// gets the run, counted from `start`, and the small position at which it begins.
+    #[inline(always)]
+    pub(super) fn for_each_run(
+        &self,
+        start: usize,
+        len: usize,
+        mut visit: impl FnMut(std::ops::Range<usize>, usize),
+    ) {
+        let (mut indexes, mut rest, mut position) = ([0; MAX_RANK], start, 0);
+        for (index, axis) in indexes.iter_mut().zip(&self.axes) {
+            (*index, rest) = (rest % axis.size, rest / axis.size);
+            position += *index * axis.stride;
+        }
+        let mut done = 0;
+        while done < len {
+            let mut step = (self.axes[0].size - indexes[0]).min(len - done);
+            visit(done..done + step, position);
+            done += step;
+            for (index, axis) in indexes.iter_mut().zip(&self.axes) {
+                (*index, position) = (*index + step, position + step * axis.stride);
+                if *index < axis.size {
+                    break;
+                }
+                (*index, position, step) = (0, position - axis.size * axis.stride, 1);
+            }
+        }
+    }
+
+    /// Fills `buffer` with the elements at the large positions from `start` on.
+    pub(super) fn gather<T: Copy>(&self, small: &[T], start: usize, buffer: &mut [T]) {
+        self.for_each_run(start, buffer.len(), |run, position| {
+            if self.repeats_innermost() {
+                buffer[run].fill(small[position]);
+            } else {
+                buffer[run.clone()].copy_from_slice(&small[position..][..run.len()]);
+            }
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_pattern_of_repeats_gathers_the_right_elements_from_any_start() {
+        let large = [2, 3, 1, 2, 3];
+        let numbers: Vec<usize> = (0..36).collect();
+        for pattern in 0..32 {
+            let small = [0, 1, 2, 3, 4].map(|i| if pattern >> i & 1 == 1 { large[i] } else { 1 });
+            let expected: Vec<_> = (0..36)
+                .map(|at| [at / 18, at / 6 % 3, 0, at / 3 % 2, at % 3])
+                .map(|index| (0..5).fold(0, |at, i| at * small[i] + index[i] % small[i]))
+                .collect();
+            let broadcast = Broadcast::new(&small, &large);
+            for start in 0..36 {
+                let mut found = vec![0; (36 - start).min(11)];
+                broadcast.gather(&numbers, start, &mut found);
+                assert_eq!(found, expected[start..][..found.len()], "{small:?} from {start}");
+            }
+            let period = broadcast.period().unwrap_or(36);
+            assert_eq!(expected[period..], expected[..36 - period], "{small:?}");
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Arithmetic on the values that tensors stand for: what the CPU device does besides convolutions.
+//!
+//! Each loop is written once, for `f32`. A [`Format`] reads quantized codes into a block of floats
+//! that stays in the first-level cache, and rounds the block back. Nothing here fuses a multiply
+//! with an add or lets the vector width decide the order of a sum, so every instruction set gives
+//! the same bits.
+//!
+//! Tensors are bytes that are aligned for their elements, and outputs are not empty. Callers
+//! validate: a parameter that does not fit the buffers panics.
+
+mod binary;
+mod broadcast;
+mod format;
+mod normalize;
+mod reduce;
+mod resize;
+mod unary;
+mod window;
+
+pub use binary::{Binary, Side};
+pub use broadcast::Broadcast;
+pub use format::{Format, Integers, Source, Storage, Target};
+pub use normalize::{Normalization, Rows};
+pub use reduce::{Fold, Ordered, Reduce, Search};
+pub use resize::{Bilinear, Blend};
+pub use unary::Unary;
+pub use window::{Pooling, Windows};
+
+use crate::pool::{SharedMut, part};
+use crate::{Isa, Pool};
+
+/// The values that are worked on at a time.
+const BLOCK: usize = 1024;
+
+/// The fewest elements of a simple loop that are worth handing to another thread.
+const LEAST: usize = 16 * 1024;
+
+/// The instruction set and the threads that the loops run on.
+#[derive(Clone, Debug)]
+pub struct Engine {
+    /// The instruction set.
+    pub isa: Isa,
+    /// The threads.
+    pub pool: Pool,
+}
+
+/// A job of equal lines, such as the rows of an image, for which each thread needs some floats.
+#[derive(Clone, Copy)]
+struct Lines {
+    count: usize,
+    /// Roughly the elements that one line touches.
+    work: usize,
+    floats: usize,
+}
+
+impl Lines {
+    fn parts(self, engine: &Engine) -> usize {
+        let worthwhile = self.count.saturating_mul(self.work) / LEAST;
+        engine.pool.threads().min(self.count).min(worthwhile).max(1)
+    }
+
+    /// Whole cache lines, so that threads do not share one.
+    fn floats_per_part(self) -> usize {
+        self.floats.next_multiple_of(32)
+    }
+
+    fn scratch_len(self, engine: &Engine) -> usize {
+        (self.parts(engine) * size_of::<f32>()).saturating_mul(self.floats_per_part())
+    }
+
+    /// Calls `body(first line, those lines of the output, floats)` for each thread's share.
+    fn run(self, engine: &Engine, output: &mut [u8], scratch: &mut [u8], body: &LinesBody) {
+        let (parts, line, each) =
+            (self.parts(engine), output.len() / self.count, self.floats_per_part());
+        let floats = SharedMut::new(&mut elements_mut::<f32>(scratch)[..parts * each]);
+        let output = SharedMut::new(output);
+        engine.pool.run(parts, &|index, _| {
+            let lines = part(self.count, parts, index);
+            // SAFETY: the parts lie within both slices and do not overlap, and each has one task.
+            let (output, floats) = unsafe {
+                (
+                    output.slice(lines.start * line..lines.end * line),
+                    floats.slice(index * each..(index + 1) * each),
+                )
+            };
+            body(lines.start, output, floats);
+        });
+    }
+}
+
+type LinesBody<'a> = dyn Fn(usize, &mut [u8], &mut [f32]) + Sync + 'a;
+
+/// An array on the stack that starts on a cache line.
+#[repr(align(64))]
+struct Block<T>([T; BLOCK]);
+
+impl<T: Copy + Default> Block<T> {
+    fn new() -> Self {
+        Self([T::default(); BLOCK])
+    }
+}
+
+/// Bytes as elements. An empty slice need not be aligned.
+fn elements<T: bytemuck::Pod>(bytes: &[u8]) -> &[T] {
+    if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) }
+}
+
+fn elements_mut<T: bytemuck::Pod>(bytes: &mut [u8]) -> &mut [T] {
+    if bytes.is_empty() { &mut [] } else { bytemuck::cast_slice_mut(bytes) }
+}
+
+/// Sets each element of `target` from its partner in `source`.
+#[inline(always)]
+fn map<A: Copy, B>(source: &[A], target: &mut [B], function: impl Fn(A) -> B) {
+    for (new, &old) in target.iter_mut().zip(source) {
+        *new = function(old);
+    }
+}
+
+/// Folds each element of `source` into its partner in `target`.
+#[inline(always)]
+fn accumulate<A: Copy, B: Copy>(source: &[A], target: &mut [B], function: impl Fn(B, A) -> B) {
+    for (total, &value) in target.iter_mut().zip(source) {
+        *total = function(*total, value);
+    }
+}
+
+/// Folds `values` in an order that vectorizes and that is the same on every instruction set.
+#[inline(always)]
+fn fold<A: Copy, B: Copy>(
+    values: &[A],
+    identity: B,
+    lift: impl Fn(A) -> B,
+    merge: impl Fn(B, B) -> B,
+) -> B {
+    let (chunks, rest) = values.as_chunks::<8>();
+    let mut total = identity;
+    if !chunks.is_empty() {
+        let mut lanes = [identity; 8];
+        for chunk in chunks {
+            accumulate(chunk, &mut lanes, |lane, value| merge(lane, lift(value)));
+        }
+        let [a, b, c, d] = std::array::from_fn(|lane| merge(lanes[lane], lanes[lane + 4]));
+        total = merge(merge(a, c), merge(b, d));
+    }
+    rest.iter().fold(total, |total, &value| merge(total, lift(value)))
+}
+
+/// The larger of the two, in one instruction. `kept` stays if either is NaN.
+#[inline(always)]
+fn larger<T: PartialOrd>(kept: T, other: T) -> T {
+    if other > kept { other } else { kept }
+}
+
+/// The smaller of the two; see [`larger`].
+#[inline(always)]
+fn smaller<T: PartialOrd>(kept: T, other: T) -> T {
+    if other < kept { other } else { kept }
+}

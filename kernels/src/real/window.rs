@@ -1,0 +1,130 @@
+//! Pools. Each output row folds its input rows into one line, and then windows of that line.
+
+use std::ops::Range;
+
+use super::{Engine, Format, Lines, Source, Target, accumulate, larger};
+
+/// What a pool gives for each window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pooling {
+    /// The mean.
+    Average,
+    /// The root of the mean square.
+    L2,
+    /// The largest value.
+    Max,
+}
+
+/// A pool over an NHWC image.
+#[derive(Clone, Debug)]
+pub struct Windows {
+    /// What each window gives.
+    pub pooling: Pooling,
+    /// The input's shape.
+    pub shape: [usize; 4],
+    /// The input rows under each output row. None is empty.
+    pub rows: Vec<Range<usize>>,
+    /// The input columns under each output column. None is empty.
+    pub columns: Vec<Range<usize>>,
+}
+
+impl Windows {
+    fn lines(&self) -> Lines {
+        let [batch, _, width, depth] = self.shape;
+        let floats = (2 * width + self.columns.len()) * depth;
+        Lines { count: batch * self.rows.len(), work: floats, floats }
+    }
+
+    /// The bytes of scratch memory that a run needs.
+    pub fn scratch_len(&self, engine: &Engine) -> usize {
+        self.lines().scratch_len(engine)
+    }
+
+    /// Computes the output.
+    pub fn run(&self, engine: &Engine, input: Source, output: Target, scratch: &mut [u8]) {
+        let (Source(codes, from), Target(output, to)) = (input, output);
+        let [_, height, width, depth] = self.shape;
+        let (isa, row_len) = (engine.isa, self.columns.len() * depth * to.size());
+        // In steps of the input, sums are exact and ties are found.
+        let input = Source(codes, from.in_steps());
+        let clamp = to.clamp.map(|bound| bound / from.scale);
+        let to = Format { scale: to.scale / from.scale, clamp, ..to };
+        self.lines().run(engine, output, scratch, &|first, output, floats| {
+            let (line, floats) = floats.split_at_mut(width * depth);
+            let (buffer, results) = floats.split_at_mut(width * depth);
+            for (index, bytes) in (first..).zip(output.chunks_exact_mut(row_len)) {
+                let (image, rows) = (index / self.rows.len(), &self.rows[index % self.rows.len()]);
+                line.fill(if self.pooling == Pooling::Max { f32::NEG_INFINITY } else { 0.0 });
+                for row in rows.clone() {
+                    let values = input.read(isa, (image * height + row) * width * depth, buffer);
+                    isa.vectorize(
+                        #[inline(always)]
+                        || self.fold_row(values, line),
+                    );
+                }
+                to.write(isa, bytes, results, |results| {
+                    isa.vectorize(
+                        #[inline(always)]
+                        || self.fold_columns(line, rows.len(), results),
+                    );
+                });
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn fold_row(&self, values: &[f32], line: &mut [f32]) {
+        match self.pooling {
+            Pooling::Average => accumulate(values, line, |sum, value| sum + value),
+            Pooling::L2 => accumulate(values, line, |sum, value| sum + value * value),
+            Pooling::Max => accumulate(values, line, larger),
+        }
+    }
+
+    #[inline(always)]
+    fn fold_columns(&self, line: &[f32], rows: usize, results: &mut [f32]) {
+        let depth = self.shape[3];
+        for (columns, pixel) in self.columns.iter().zip(results.chunks_exact_mut(depth)) {
+            let window = &line[columns.start * depth..columns.end * depth];
+            let count = (rows * columns.len()) as f32;
+            match self.pooling {
+                Pooling::Average => fold_pixels(window, pixel, |a, b| a + b, |sum| sum / count),
+                Pooling::L2 => fold_pixels(window, pixel, |a, b| a + b, |sum| (sum / count).sqrt()),
+                Pooling::Max => fold_pixels(window, pixel, larger, |most| most),
+            }
+        }
+    }
+}
+
+/// Folds the pixels of `window` into one, eight channels at a time.
+#[inline(always)]
+fn fold_pixels(
+    window: &[f32],
+    pixel: &mut [f32],
+    merge: impl Fn(f32, f32) -> f32,
+    finish: impl Fn(f32) -> f32,
+) {
+    #[inline(always)]
+    fn lanes<const N: usize>(
+        window: &[f32],
+        (mut at, depth): (usize, usize),
+        merge: &impl Fn(f32, f32) -> f32,
+    ) -> [f32; N] {
+        let mut totals = [0.0; N];
+        totals.copy_from_slice(&window[at..][..N]);
+        at += depth;
+        while let Some(values) = window.get(at..at + N) {
+            accumulate(values, &mut totals, merge);
+            at += depth;
+        }
+        totals
+    }
+    let depth = pixel.len();
+    let (chunks, rest) = pixel.as_chunks_mut::<8>();
+    for (index, chunk) in chunks.iter_mut().enumerate() {
+        super::map(&lanes::<8>(window, (8 * index, depth), &merge), chunk, &finish);
+    }
+    for (channel, result) in (8 * chunks.len()..).zip(rest) {
+        *result = finish(lanes::<1>(window, (channel, depth), &merge)[0]);
+    }
+}
