@@ -3,7 +3,8 @@
 mod bind;
 mod cpu;
 mod error;
-mod front;
+#[doc(hidden)]
+pub mod front;
 mod memory;
 mod model;
 

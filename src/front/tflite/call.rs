@@ -1,0 +1,164 @@
+//! One operator while it is decoded: its tensors by position, and its options.
+
+use super::decode::OMITTED;
+use super::tensors::Tensors;
+use super::{Operator, Options, operators};
+use crate::bind::Binder;
+use crate::model::{
+    Activation, DataType, Element, Encoding, ModelError, OperandId, Operation, Quantization,
+};
+
+pub(super) type Decoded<T = ()> = Result<T, ModelError>;
+
+pub(super) struct Call<'a, 'graph> {
+    pub binder: &'a mut Binder,
+    pub options: &'a Options,
+    tensors: &'a mut Tensors<'graph>,
+    operator: &'a Operator,
+    /// One past the last position that was asked for, by which surplus inputs are noticed.
+    inputs_taken: usize,
+}
+
+impl<'a, 'graph> Call<'a, 'graph> {
+    pub fn new(
+        binder: &'a mut Binder,
+        tensors: &'a mut Tensors<'graph>,
+        operator: &'a Operator,
+    ) -> Self {
+        Self { binder, options: &operator.options, tensors, operator, inputs_taken: 0 }
+    }
+
+    pub fn decode(mut self) -> Decoded {
+        let decoder = operators::decoder(&self.operator.code);
+        decoder.ok_or_else(|| self.invalid("it is not supported"))?(&mut self)?;
+        let (given, taken) = (self.operator.inputs.len(), self.inputs_taken);
+        if given > taken {
+            return Err(self.invalid(format!("it has {given} inputs; expected at most {taken}")));
+        }
+        Ok(())
+    }
+
+    pub fn invalid(&self, reason: impl Into<String>) -> ModelError {
+        self.binder.invalid(reason)
+    }
+
+    pub fn optional(&mut self, position: usize) -> Decoded<Option<OperandId>> {
+        self.inputs_taken = self.inputs_taken.max(position + 1);
+        let index = match self.operator.inputs.get(position) {
+            None | Some(&OMITTED) => return Ok(None),
+            Some(&index) => index as usize,
+        };
+        let operand = self.tensors.read(self.binder, index)?;
+        operand.ok_or_else(|| self.invalid(self.tensors.missing(index))).map(Some)
+    }
+
+    pub fn input(&mut self, position: usize) -> Decoded<OperandId> {
+        self.optional(position)?.ok_or_else(|| self.invalid(format!("input {position} is missing")))
+    }
+
+    pub fn inputs(&mut self) -> Decoded<Vec<OperandId>> {
+        (0..self.operator.inputs.len().max(1)).map(|position| self.input(position)).collect()
+    }
+
+    /// Weights as an operator on `data` takes them: float data takes 8-bit weights as floats.
+    pub fn weights(&mut self, position: usize, data: OperandId) -> Decoded<OperandId> {
+        let weights = self.input(position)?;
+        if self.binder.element(data).data_type == DataType::F32 {
+            return self.as_float(weights);
+        }
+        Ok(weights)
+    }
+
+    pub fn as_float(&mut self, weights: OperandId) -> Decoded<OperandId> {
+        match self.binder.element(weights).encoding {
+            Encoding::Plain => Ok(weights),
+            _ => self.tensors.dequantize(self.binder, weights),
+        }
+    }
+
+    /// The values of an input that must be a constant.
+    pub fn integers(&mut self, position: usize, role: &str) -> Decoded<Vec<i64>> {
+        let operand = self.input(position)?;
+        self.binder.integers(role, operand)
+    }
+
+    pub fn integer(&mut self, position: usize, role: &str) -> Decoded<i64> {
+        match self.integers(position, role)?.as_slice() {
+            &[value] => Ok(value),
+            all => Err(self.invalid(format!("the {role} has {} values; expected 1", all.len()))),
+        }
+    }
+
+    pub fn sizes(&mut self, position: usize, role: &str) -> Decoded<Vec<usize>> {
+        let operand = self.input(position)?;
+        self.binder.sizes(role, operand)
+    }
+
+    pub fn size_pairs(&mut self, position: usize, role: &str) -> Decoded<Vec<[usize; 2]>> {
+        let operand = self.input(position)?;
+        self.binder.size_pairs(role, operand)
+    }
+
+    /// An option that is a height and a width.
+    pub fn extent(&self, role: &str, [height, width]: [i32; 2]) -> Decoded<[usize; 2]> {
+        Ok([self.binder.size(role, height)?, self.binder.size(role, width)?])
+    }
+
+    /// An axis of `operand`; a negative one counts from the end.
+    pub fn axis(&self, operand: OperandId, axis: impl Into<i64>) -> Decoded<usize> {
+        self.binder.axis(axis, self.binder.shape(operand).len())
+    }
+
+    pub fn activation(&self) -> Decoded<Activation> {
+        let code = self.options.activation;
+        operators::clamp(code).ok_or_else(|| self.invalid(format!("activation {code} is no clamp")))
+    }
+
+    /// The scale and zero point of a tensor that only stands for a value inside the operator.
+    pub fn intermediate(&self, position: usize) -> Decoded<Quantization> {
+        let index = self.operator.intermediates.get(position);
+        let ty = index.map(|&index| self.tensors.ty(index as usize)).transpose()?;
+        ty.and_then(|ty| ty.quantization()).ok_or_else(|| {
+            self.invalid(format!("intermediate {position} is missing or has no scale"))
+        })
+    }
+
+    pub fn output_count(&self) -> usize {
+        self.operator.outputs.len()
+    }
+
+    /// What the first output is declared to hold.
+    pub fn result(&self) -> Decoded<Element> {
+        let first = self.operator.outputs.first().ok_or_else(|| self.invalid("it has no output"));
+        Ok(self.tensors.ty(*first? as usize)?.element)
+    }
+
+    /// Ends the call with an operation that computes the one output in its declared form.
+    pub fn compute(&mut self, operation: impl Into<Operation>) -> Decoded {
+        let output = self.binder.add(operation, self.result()?)?;
+        self.give(&[output])
+    }
+
+    /// Ends the call with an operation whose one output keeps the form of `input`.
+    pub fn rearrange(&mut self, input: OperandId, operation: impl Into<Operation>) -> Decoded {
+        let output = self.binder.add(operation, self.binder.element(input))?;
+        self.give(&[output])
+    }
+
+    /// Ends the call with its outputs.
+    pub fn give(&mut self, outputs: &[OperandId]) -> Decoded {
+        let (given, expected) = (self.output_count(), outputs.len());
+        if given != expected {
+            return Err(self.invalid(format!("it has {given} outputs; expected {expected}")));
+        }
+        let mut pairs = self.operator.outputs.iter().zip(outputs);
+        pairs.try_for_each(|(&index, &output)| {
+            self.tensors.write(self.binder, index as usize, output)
+        })
+    }
+
+    /// Stores `operand` in the variable that was read at `position`.
+    pub fn update(&mut self, position: usize, operand: OperandId) -> Decoded {
+        self.tensors.update(self.binder, self.operator.inputs[position] as usize, operand)
+    }
+}

@@ -1,0 +1,152 @@
+//! Reads the first subgraph of a `.tflite` file. The slot numbers are those of TFLite's `schema.fbs`.
+
+mod options;
+mod table;
+
+use bytes::Bytes;
+
+use super::{Code, Level, Operator, Sparsity, Subgraph, Tensor};
+use crate::model::{DataType, ModelError, limits};
+use table::{Source, Table, Tables};
+
+const IDENTIFIER: &[u8] = b"TFL3";
+const SCHEMA_VERSION: u32 = 3;
+const CUSTOM: i32 = 32;
+
+pub(super) fn read(bytes: &Bytes) -> Result<Subgraph, ModelError> {
+    if bytes.get(4..8) != Some(IDENTIFIER) {
+        return Err(ModelError::Malformed(match bytes.len() {
+            len @ ..8 => format!("this is no TFLite model: it has only {len} bytes"),
+            _ => "this is no TFLite model: bytes 4 to 7 are not \"TFL3\"".to_owned(),
+        }));
+    }
+    let source = Source::new(bytes);
+    let model = source.root()?;
+    let version: u32 = model.number(0)?;
+    if version != SCHEMA_VERSION {
+        return Err(ModelError::Malformed(format!(
+            "the file has schema version {version}; expected {SCHEMA_VERSION}"
+        )));
+    }
+    let (codes, buffers) = (model.tables(1, "operator code")?, model.tables(4, "buffer")?);
+    let main = model.tables(2, "subgraph")?.get(0, || "a run".to_owned())?;
+    let (tensors, operators) = (main.tables(0, "tensor")?, main.tables(3, "operator")?);
+    limits::TENSORS.check(tensors.count as u64, || "the model".to_owned())?;
+    limits::OPERATIONS.check(operators.count as u64, || "the model".to_owned())?;
+    let subgraph = Subgraph {
+        tensors: tensors.map(|index, table| tensor(index, table, &buffers))?,
+        inputs: main.list(1)?,
+        outputs: main.list(2)?,
+        operators: operators.map(|index, table| operator(index, table, &codes))?,
+    };
+    // Each output gets a copy of its tensor's name, however often that is listed.
+    let outputs = subgraph.outputs.iter().filter_map(|&index| subgraph.tensors.get(index as usize));
+    outputs.map(|output| output.name.len()).try_for_each(|len| source.charge(len))?;
+    Ok(subgraph)
+}
+
+fn operator(index: usize, table: Table, codes: &Tables) -> Result<Operator, ModelError> {
+    let code = code(codes.get(table.number(0)?, || format!("operation {index}"))?)?;
+    let mut options = match (&code, table.union(3, "options")?) {
+        (Code::Builtin(_), Some((tag, table))) => options::read(code.name(), tag, table)?,
+        _ => Default::default(),
+    };
+    options.custom = table.blob(5, 9)?;
+    Ok(Operator {
+        code,
+        inputs: table.list(1)?,
+        outputs: table.list(2)?,
+        intermediates: table.list(8)?,
+        options,
+    })
+}
+
+/// Old files have only the one-byte code; new ones cap it at 127.
+fn code(table: Table) -> Result<Code, ModelError> {
+    Ok(match table.number::<i32>(3)?.max(table.number::<i8>(0)?.into()) {
+        CUSTOM => Code::Custom(table.text(1)?),
+        code => Code::Builtin(code),
+    })
+}
+
+fn tensor(index: usize, table: Table, buffers: &Tables) -> Result<Tensor, ModelError> {
+    let mut tensor = Tensor {
+        shape: table.list(0)?,
+        data_type: data_type(table.number(1)?),
+        name: table.text(3)?,
+        is_variable: table.flag(5)?,
+        sparsity: table.table(6, "sparsity")?.map(sparsity).transpose()?,
+        signature: table.list(7)?,
+        ..Tensor::default()
+    };
+    // Buffer 0 is always empty.
+    if let buffer @ 1.. = table.number(2)? {
+        let data = buffers.get(buffer, || tensor.label(index))?.blob(0, 1)?;
+        let size = tensor.data_type.as_ref().map_or(1, |data_type| data_type.size());
+        if !data.as_ptr().addr().is_multiple_of(size) {
+            table.source.charge(data.len())?;
+        }
+        tensor.data = Some(data).filter(|data| !data.is_empty());
+    }
+    if let Some(quantization) = table.table(4, "quantization")? {
+        tensor.scales = quantization.list(2)?;
+        tensor.zero_points = quantization.list(3)?;
+        tensor.quantized_axis = quantization.number(6)?;
+        if quantization.flag(4)? {
+            tensor.data_type = Err("blockwise, multi-axis or custom quantization".to_owned());
+        }
+    }
+    if table.number::<u32>(10)? != 0 {
+        tensor.data_type = Err("weights in another file".to_owned());
+    }
+    Ok(tensor)
+}
+
+fn data_type(code: i8) -> Result<DataType, String> {
+    let lacking = match code {
+        0 => return Ok(DataType::F32),
+        1 => return Ok(DataType::F16),
+        2 => return Ok(DataType::I32),
+        3 => return Ok(DataType::U8),
+        4 => return Ok(DataType::I64),
+        6 => return Ok(DataType::Bool),
+        7 => return Ok(DataType::I16),
+        9 => return Ok(DataType::I8),
+        16 => return Ok(DataType::U16),
+        5 => "string",
+        8 | 11 => "complex",
+        10 => "float64",
+        12 => "uint64",
+        13 => "resource",
+        14 => "variant",
+        15 => "uint32",
+        17 => "int4",
+        18 => "bfloat16",
+        19 => "int2",
+        20 => "uint4",
+        21 | 22 => "float8",
+        _ => return Err(format!("tensors of the unknown type {code}")),
+    };
+    Err(format!("{lacking} tensors"))
+}
+
+fn sparsity(table: Table) -> Result<Sparsity, ModelError> {
+    let level = |_, level: Table| match level.flag(0)? {
+        false => Ok(Level::Dense(level.number(1)?)),
+        true => Ok(Level::Compressed { segments: indexes(level, 2)?, indices: indexes(level, 4)? }),
+    };
+    Ok(Sparsity {
+        traversal_order: table.list(0)?,
+        block_map: table.list(1)?,
+        levels: table.tables(2, "sparse level")?.map(level)?,
+    })
+}
+
+fn indexes(level: Table, slot: u16) -> Result<Vec<i32>, ModelError> {
+    Ok(match level.union(slot, "sparse index")? {
+        Some((1, list)) => list.list(0)?,
+        Some((2, list)) => list.list::<u16>(0)?.into_iter().map(i32::from).collect(),
+        Some((3, list)) => list.list::<u8>(0)?.into_iter().map(i32::from).collect(),
+        _ => Vec::new(),
+    })
+}

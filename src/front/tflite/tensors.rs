@@ -1,0 +1,232 @@
+//! Turns a subgraph's tensors into operands, each when it is first needed.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+
+use super::{Subgraph, Tensor, sparse};
+use crate::bind::Binder;
+use crate::model::operation::{Cast, Convert};
+use crate::model::{
+    DataType, Element, Encoding, ModelError, OperandId, Quantization, TensorType, limits,
+};
+
+impl Tensor {
+    /// Names the tensor in a message.
+    pub(super) fn label(&self, index: usize) -> String {
+        match self.name.as_str() {
+            "" => format!("tensor {index}"),
+            name => format!("tensor {index} ({name:?})"),
+        }
+    }
+
+    /// A bias is plain, since its step follows from its operator; so is a float with a stray scale.
+    fn encoding(&self, data_type: DataType) -> Result<Encoding, String> {
+        let (scales, zero_points) = (self.scales.as_slice(), self.zero_points.as_slice());
+        if scales.is_empty() || data_type.size() > 2 || data_type.codes().is_none() {
+            return Ok(Encoding::Plain);
+        }
+        match (scales, zero_points) {
+            (&[scale], &[zero_point]) => match zero_point.try_into() {
+                Ok(zero_point) => Ok(Encoding::PerTensor(Quantization::new(scale, zero_point))),
+                Err(_) => Err(format!("has zero point {zero_point}; expected a {data_type}")),
+            },
+            _ if ![1, scales.len()].contains(&zero_points.len()) => Err(format!(
+                "has {} scales and {} zero points; expected as many of each",
+                scales.len(),
+                zero_points.len()
+            )),
+            _ if zero_points.iter().any(|&zero_point| zero_point != 0) => {
+                Err("has a scale per channel and a zero point; expected zero points of 0"
+                    .to_owned())
+            }
+            _ => match self.quantized_axis.try_into() {
+                Ok(axis) => Ok(Encoding::PerChannel { axis, scales: scales.into() }),
+                Err(_) => Err(format!("has scales along axis {}", self.quantized_axis)),
+            },
+        }
+    }
+
+    fn ty(&self) -> Result<TensorType, String> {
+        let data_type = self.data_type.clone().map_err(|lack| format!("needs {lack}"))?;
+        let shape: Result<Vec<_>, _> = self.shape.iter().map(|&size| size.try_into()).collect();
+        let shape = shape.map_err(|_| "has a negative size in its shape")?;
+        let ty = Element { data_type, encoding: self.encoding(data_type)? }.shaped(shape);
+        ty.validate_encoding().map(|()| ty)
+    }
+}
+
+pub(super) struct Tensors<'a> {
+    subgraph: &'a Subgraph,
+    /// What each tensor holds at this point of a run.
+    operands: Vec<Option<OperandId>>,
+    /// What each variable holds when a run starts.
+    states: HashMap<usize, OperandId>,
+    /// The float form of dynamic-range weights, which operators may share.
+    dequantized: HashMap<OperandId, OperandId>,
+    expanded_bytes: u64,
+}
+
+impl<'a> Tensors<'a> {
+    /// Every index that the methods are given must be in range.
+    pub fn new(subgraph: &'a Subgraph) -> Self {
+        Self {
+            subgraph,
+            operands: vec![None; subgraph.tensors.len()],
+            states: HashMap::new(),
+            dequantized: HashMap::new(),
+            expanded_bytes: 0,
+        }
+    }
+
+    pub fn label(&self, index: usize) -> String {
+        self.subgraph.tensors[index].label(index)
+    }
+
+    fn malformed(&self, index: usize, reason: &str) -> ModelError {
+        ModelError::Malformed(format!("{} {reason}", self.label(index)))
+    }
+
+    /// The type that the subgraph declares.
+    pub fn ty(&self, index: usize) -> Result<TensorType, ModelError> {
+        let tensor = &self.subgraph.tensors[index];
+        limits::RANK.check(tensor.shape.len() as u64, || self.label(index))?;
+        tensor.ty().map_err(|reason| self.malformed(index, &reason))
+    }
+
+    /// Makes a tensor the model's next input, with `shape` in place of its own.
+    pub fn input(
+        &mut self,
+        binder: &mut Binder,
+        index: usize,
+        shape: Option<&[usize]>,
+    ) -> Result<(), ModelError> {
+        if self.operands[index].is_some() {
+            return Err(self.malformed(index, "is listed twice among the model's inputs"));
+        }
+        let (tensor, mut ty) = (&self.subgraph.tensors[index], self.ty(index)?);
+        ty.shape = shape.map_or(ty.shape, <[usize]>::to_vec);
+        let open = (0..ty.shape.len()).filter(|&axis| tensor.signature.get(axis) == Some(&-1));
+        self.operands[index] = Some(binder.open_input(&tensor.name, ty.clone(), open.collect())?);
+        Ok(())
+    }
+
+    /// What a tensor holds, or `None` if nothing has given it a value.
+    pub fn read(
+        &mut self,
+        binder: &mut Binder,
+        index: usize,
+    ) -> Result<Option<OperandId>, ModelError> {
+        let tensor = &self.subgraph.tensors[index];
+        if self.operands[index].is_none() {
+            if tensor.is_variable {
+                if tensor.data.is_some() {
+                    return Err(self.malformed(index, "is a variable with data; expected none"));
+                }
+                let state = binder.state(&tensor.name, self.ty(index)?)?;
+                self.states.insert(index, state);
+                self.operands[index] = Some(state);
+            } else if tensor.data.is_some()
+                || tensor.sparsity.is_some()
+                || tensor.shape.contains(&0)
+            {
+                self.operands[index] = Some(self.constant(binder, index)?);
+            }
+        }
+        Ok(self.operands[index])
+    }
+
+    fn constant(&mut self, binder: &mut Binder, index: usize) -> Result<OperandId, ModelError> {
+        let (tensor, ty) = (&self.subgraph.tensors[index], self.ty(index)?);
+        limits::check_tensor(&tensor.name, &ty)?;
+        let mut data = tensor.data.clone().unwrap_or_default();
+        if let Some(sparsity) = &tensor.sparsity {
+            self.expanded_bytes += ty.byte_len() as u64;
+            limits::MEMORY_BYTES
+                .check(self.expanded_bytes, || "expanding the sparse constants".to_owned())?;
+            let dense = sparse::expand(&ty, sparsity, &data);
+            data = Bytes::from(dense.map_err(|reason| self.malformed(index, &reason))?);
+        }
+        // LiteRT takes a buffer that is longer than its tensor.
+        data.truncate(ty.byte_len());
+        binder.constant(&tensor.name, ty, data).map_err(|error| match error {
+            ModelError::Tensor { reason, .. } => self.malformed(index, &reason),
+            other => other,
+        })
+    }
+
+    /// Makes `operand` what the current operator writes to a tensor.
+    pub fn write(
+        &mut self,
+        binder: &mut Binder,
+        index: usize,
+        mut operand: OperandId,
+    ) -> Result<(), ModelError> {
+        let tensor = &self.subgraph.tensors[index];
+        if self.operands[index].is_some() || tensor.data.is_some() || tensor.is_variable {
+            let label = self.label(index);
+            return Err(binder.invalid(format!("it writes {label}, which already has a value")));
+        }
+        let (declared, found) = (self.ty(index)?.element, binder.element(operand));
+        if declared.data_type != found.data_type {
+            let (label, declared) = (self.label(index), declared.data_type);
+            return Err(binder.invalid(format!("{label} is {declared}; expected {found}")));
+        }
+        // LiteRT's operators that move data copy the codes, whatever the output's scale.
+        if declared != found {
+            operand = binder.add(Cast { input: operand }, declared)?;
+        }
+        binder.rename(operand, &tensor.name);
+        self.operands[index] = Some(operand);
+        Ok(())
+    }
+
+    /// Makes `operand` what a variable that has been read holds from now on.
+    pub fn update(
+        &mut self,
+        binder: &mut Binder,
+        index: usize,
+        operand: OperandId,
+    ) -> Result<(), ModelError> {
+        let Some(&state) = self.states.get(&index) else {
+            let label = self.label(index);
+            return Err(binder.invalid(format!("its state, {label}, is no variable")));
+        };
+        self.operands[index] = Some(operand);
+        binder.keep_state(state, operand)
+    }
+
+    /// The float form of the 8-bit weights of a dynamic-range operator.
+    pub fn dequantize(
+        &mut self,
+        binder: &mut Binder,
+        weights: OperandId,
+    ) -> Result<OperandId, ModelError> {
+        if let Some(&float) = self.dequantized.get(&weights) {
+            return Ok(float);
+        }
+        let (operand, mut input) = (binder.operand(weights), weights);
+        // Old converters labelled such weights uint8; LiteRT reads them as symmetric int8.
+        if let (DataType::U8, Some(quantization), Some(data)) =
+            (operand.ty.data_type(), operand.ty.quantization(), operand.data.clone())
+        {
+            let ty = TensorType::i8(operand.shape(), Quantization::new(quantization.scale, 0));
+            input = binder.constant("", ty, data)?;
+        }
+        let float = binder.add(Convert { input }, Element::plain(DataType::F32))?;
+        self.dequantized.insert(weights, float);
+        Ok(float)
+    }
+
+    /// Says why a tensor that is read has no value.
+    pub fn missing(&self, index: usize) -> String {
+        let writes = |operator: &super::Operator| operator.outputs.contains(&(index as i32));
+        let label = self.label(index);
+        match self.subgraph.operators.iter().position(writes) {
+            Some(writer) => format!(
+                "{label} is read before operation {writer} writes it: the operators form a cycle or are out of order"
+            ),
+            None => format!("{label} has no data, is no input, and no operator writes it"),
+        }
+    }
+}
