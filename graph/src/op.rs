@@ -177,4 +177,11 @@ ops! {
     Requantize_8to8(5..=5, 3..=3),
     QuantizedPack_8(4..=ANY, 3..=3),
     QuantizedUnpack_8(4..=5, 3..=ANY),
+    MirrorPad_f(2..=2, 1..=1),
+    StridedSlice_f(4..=7, 1..=1),
+    Gather_f(2..=4, 1..=1),
+    SpaceToDepth_f(2..=2, 1..=1),
+    DepthToSpace_f(2..=3, 1..=1),
+    SpaceToBatchND_f(3..=3, 1..=1),
+    BatchToSpaceND_f(3..=3, 1..=1),
 }

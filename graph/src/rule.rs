@@ -115,12 +115,48 @@ rules! {
         => "Give it a constant range, or use QuantizedClamp_8";
 
     // Concatenation and other 8-bit data movement
+    L1 Execute "QuantizedConcat_8 has an axis from 0 to 3, which is 3 if the result is 1x1 or there are over 1024 inputs."
+        => "Join along the depth, then reshape";
     L2 Prepare "If all inputs of a QuantizedConcat_8 come from Supernodes, directly or through max pools, their ranges are equal: prepare would widen each to the union."
         => "Put a Requantize_8to8 on an input";
     L3 FailsPrepare "If all inputs of a QuantizedConcat_8 come from Supernodes, none is listed twice, and a single one is joined along the depth."
         => "Put a Requantize_8to8 on an input";
+    L4 Execute "The inputs of QuantizedPack_8 have one batch." => "Reshape, then concatenate";
+    L5 Execute "A slice whose result has several batches leaves one of height, width and depth uncut: the later batches would land in the wrong place."
+        => "Slice in two steps";
+    L6 Execute "The input of SpaceToBatchND_8 is at least as wide as the block." => "Pad it with QuantizedPad_8 first";
+    L7 Execute "Each amount of a mirror pad is below the size of its axis, in symmetric mode too."
+        => "Gather with constant indices";
+    L8 Execute "The value of a QuantizedPad_8 or QuantizedPad_16 is infinite or lies within the input's range."
+        => "Clamp the value";
+    L9 Execute "A node that moves codes to a common range keeps them within a step. QuantizedPack_8 does so only for equal minima; it, a 1x1 concatenation, a split on depth and a channel shuffle misread a minimum above zero."
+        => "Bring the inputs to one range with Requantize_8to8";
+    L10 FailsPrepare "A concatenation or pack has three inputs per tensor and an axis; a mirror pad has a mirror padding; optional masks and ranges come whole or not at all.";
 
     // Float nodes (F)
+    F1 Prepare "There is no DepthwiseConv2d_f: prepare would turn it into 8-bit arithmetic."
+        => "Use DepthwiseConv2d_f_ref, or Conv2d_f with a block-diagonal filter";
+    F2 Execute "The leading padding of Deconv_f is a multiple of its stride: it would use the wrong filter taps."
+        => "Use padding VALID, then slice";
+    F3 FailsPrepare "The parameters of LRN_f are constants. The window's first value is at least 1; bias, alpha and beta are not negative; bias and alpha are not both 0.";
+    F4 FailsPrepare "A slice, of any type, has constant starts and sizes that lie within the declared input, and room for its result.";
+    F5 Execute "A slice has no negative start, and its source declares its exact shape: prepare plans from the declaration.";
+    F6 Execute "The alpha of PRelu_f is one value, or one per channel: only its first row would be used."
+        => "Use Maximum_f, Minimum_f, Mul_f and Add_f";
 
     // 16-bit nodes (W)
+    W1 Execute "A product with a 16-bit result has constant weights, and constant ranges for weights and bias. Nodes that share a weight constant give it one zero point."
+        => "Send the weights once per zero point";
+    W2 Execute "The output step of such a product is 1 to 2^17 times input step times weight step, and its bias step is below 512 times that.";
+    W3 Execute "The config and ranges of an LSTM node do not depend on data. The cell count is the state's depth and a multiple of 16, and each gate lies within the depth of the sums."
+        => "Pad gates and state with zeros";
+    W4 Execute "QuantizedLstmOutput_16x16to8 with 128 cells reads sums whose depth is a multiple of 64."
+        => "Pad the sums";
+    W5 Execute "The input of a 16-bit tangent, logistic function or LSTM node has a range from -R to R, with R from 0.5 to 32768.";
+    W6 Execute "The output step of QuantizedAdd_16 and QuantizedSub_16 is at least 1/8192 of the larger input step: the range would be widened.";
+    W7 Execute "The output step of QuantizedMul_16 is above the product of the input steps: below it the range is widened, and at it the result is negated.";
+    W8 Execute "The input range of Convert_16_8 reaches at most 512 output steps: larger values wrap."
+        => "Use Dequantize_16, then Quantize";
+    W9 Execute "There is no Requantize_16_16, Requantize_u16_u16, Convert_16_u16 or Convert_u16_16: they always fail."
+        => "Add zero with QuantizedAdd_16";
 }

@@ -13,8 +13,8 @@ pub mod fixed16;
 mod isa;
 pub mod movement;
 mod pool;
-pub mod real;
 pub mod quant8;
+pub mod real;
 pub mod serial;
 mod zip;
 

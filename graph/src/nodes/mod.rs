@@ -5,6 +5,9 @@
 //! shapes first and read ranges last, since a value that is not known yet ends it early.
 
 mod fact;
+pub mod fixed16;
+pub mod float;
+pub mod movement;
 pub mod nop;
 mod site;
 mod stop;
@@ -27,6 +30,17 @@ pub(crate) fn infer(site: &mut Site) -> Outcome<()> {
         // Other 8-bit nodes
 
         // Data movement, float and 16-bit nodes
+        Op::QuantizedConcat_8 | Op::QuantizedPack_8 | Op::Concat_f => {
+            movement::join(site).map(drop)
+        }
+        Op::QuantizedSplit_8 | Op::QuantizedUnpack_8 | Op::Split_f => {
+            movement::split(site).map(drop)
+        }
+        Op::Gather_8 | Op::Gather_f => movement::gather(site).map(drop),
+        Op::Table_8 => movement::table(site).map(drop),
+        op if movement::covers(op) => movement::study(site).map(drop),
+        op if float::covers(op) => float::study(site).map(drop),
+        op if fixed16::covers(op) => fixed16::study(site).map(drop),
         _ => Err(Stop::Unknown),
     }
 }

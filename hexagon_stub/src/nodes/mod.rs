@@ -1,8 +1,11 @@
 //! The simulated nodes, one file per family.
 
+mod fixed16;
+mod float;
+mod movement;
 mod nop;
 
-use hexbridge_graph::Op;
+use hexbridge_graph::{Op, nodes as family};
 
 use crate::kernel::{Constructor, boxed};
 
@@ -15,6 +18,17 @@ pub(crate) fn constructor(op: Op) -> Option<Constructor> {
         // Other 8-bit nodes
 
         // Data movement, float and 16-bit nodes
+        Op::QuantizedConcat_8 | Op::QuantizedPack_8 | Op::Concat_f => {
+            boxed::<family::movement::Join>
+        }
+        Op::QuantizedSplit_8 | Op::QuantizedUnpack_8 | Op::Split_f => {
+            boxed::<family::movement::Split>
+        }
+        Op::Gather_8 | Op::Gather_f => boxed::<family::movement::Gather>,
+        Op::Table_8 => boxed::<family::movement::Table>,
+        op if family::movement::covers(op) => boxed::<family::movement::Move>,
+        op if family::float::covers(op) => boxed::<float::FloatNode>,
+        op if family::fixed16::covers(op) => boxed::<family::fixed16::Fixed16>,
         _ => return None,
     })
 }

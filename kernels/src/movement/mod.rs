@@ -140,6 +140,26 @@ pub fn gather(
     }
 }
 
+/// [`gather`] with each index clamped to the axis.
+pub fn gather_clamped(
+    source: &[u8],
+    shape: &[usize],
+    axis: usize,
+    indices: &[i32],
+    target: &mut [u8],
+    element: usize,
+) {
+    let last = shape[axis] - 1;
+    gather(
+        source,
+        shape,
+        axis,
+        indices.iter().map(|&index| (index.max(0) as usize).min(last)),
+        target,
+        element,
+    );
+}
+
 /// The number of elements in the axes before `axis`, and in those after it.
 fn around(shape: &[usize], axis: usize) -> (usize, usize) {
     (shape[..axis].iter().product(), shape[axis + 1..].iter().product())
@@ -211,6 +231,7 @@ mod tests {
 
     #[test]
     fn gathers_along_any_axis() {
+        assert_moves(3, &[0, 2, 1], |x, y, e| gather_clamped(x, &[3], 0, &[-1, 7, 1], y, e));
         assert_moves(6, &[2, 0, 5, 3], |x, y, e| gather(x, &[2, 3], 1, [2, 0].into_iter(), y, e));
         assert_moves(6, &[3, 4, 5, 3, 4, 5], |x, y, e| {
             gather(x, &[2, 3], 0, [1, 1].into_iter(), y, e)

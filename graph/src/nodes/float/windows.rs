@@ -1,0 +1,105 @@
+//! Pools, convolutions, the matrix product and resizing.
+
+use super::Float;
+use crate::nodes::window::Axis;
+use crate::nodes::{Outcome, Site};
+use crate::{Op, Padding, Rule, Shape, elements, refuse, require};
+
+/// Windows over an image: the input or, for `Deconv_f`, the output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Windowed {
+    pub image: Shape,
+    pub axes: [Axis; 2],
+    /// The depth of the tensor that has one pixel per window.
+    pub depth: usize,
+}
+
+fn slide(site: &mut Site, window: [usize; 2], depth: usize) -> Outcome<Float> {
+    let image = site.tensor(0, 4)?;
+    let axes = Axis::both(site.padding(), image, window, site.window(2)?, Rule::I18)?;
+    site.set_output(0, [image[0], axes[0].output, axes[1].output, depth], 4)?;
+    Ok(Float::Windowed(Windowed { image, axes, depth }))
+}
+
+/// The filter's shape, whose depth is the input's.
+fn filter(site: &Site) -> Outcome<Shape> {
+    let (depth, filter) = (site.tensor(0, 4)?[3], site.tensor(1, 4)?);
+    require!(
+        filter[2] == depth,
+        I18,
+        "the filter {filter:?} does not fit an input depth of {depth}"
+    );
+    Ok(filter)
+}
+
+pub fn pool(site: &mut Site) -> Outcome<Float> {
+    slide(site, site.window(1)?, site.shape(0)?[3])
+}
+
+pub fn convolution(site: &mut Site) -> Outcome<Float> {
+    require!(site.op() != Op::DepthwiseConv2d_f, F1, "prepare would compute it in 8 bits");
+    let [height, width, depth, last] = filter(site)?;
+    slide(site, [height, width], if site.op() == Op::Conv2d_f { last } else { depth * last })
+}
+
+pub fn deconvolution(site: &mut Site) -> Outcome<Float> {
+    let (filter, input, strides, padding) =
+        (filter(site)?, site.shape(0)?, site.window(2)?, site.padding());
+    let axis = |side: usize| {
+        let (count, window, stride) = (input[side + 1], filter[side], strides[side]);
+        let last = match padding {
+            Padding::Valid => window,
+            Padding::Na => stride,
+            Padding::Same | Padding::SameCaffe => 1,
+            _ => refuse!(I18, "the padding is {padding}"),
+        };
+        let cut = window.saturating_sub(last);
+        let before = if padding == Padding::SameCaffe { cut.div_ceil(2) } else { cut / 2 };
+        require!(
+            before.is_multiple_of(stride),
+            F2,
+            "the leading padding is {before} at stride {stride}"
+        );
+        let size = (count - 1).saturating_mul(stride).saturating_add(last);
+        Ok(Axis { input: size, window, stride, output: count, before, after: cut - before })
+    };
+    let axes = [axis(0)?, axis(1)?];
+    let image = [input[0], axes[0].input, axes[1].input, filter[3]];
+    site.set_output(0, image, 4)?;
+    Ok(Float::Windowed(Windowed { image, axes, depth: input[3] }))
+}
+
+pub fn matmul(site: &mut Site) -> Outcome<Float> {
+    let (shape @ [b, h, w, d], weights @ [_, _, rows, columns]) =
+        (site.tensor(0, 4)?, site.tensor(1, 4)?);
+    require!(weights[..2] == [1, 1], I18, "the weights are {weights:?}, not [1,1,K,N]");
+    let batch = elements([1, h, w, d]);
+    require!(
+        batch.is_multiple_of(rows),
+        I18,
+        "a batch of {shape:?} is no whole number of rows of {rows}"
+    );
+    let result = if d.is_multiple_of(rows) {
+        [b, h, w * (d / rows), columns]
+    } else {
+        [b, 1, batch / rows, columns]
+    };
+    site.set_output(0, result, 4)?;
+    Ok(Float::MatMul { columns })
+}
+
+pub fn resize(site: &mut Site) -> Outcome<Float> {
+    let (shape, aligned) = (site.tensor(0, 4)?, site.has(2) && site.int(2)? != 0);
+    let Some(size) = site.ints(1)?.to_array::<2>() else {
+        refuse!(I18, "the size is not two values")
+    };
+    let least = if aligned { 2 } else { 1 };
+    require!(
+        size[0].min(size[1]) >= least,
+        I18,
+        "the size is {size:?}; at least {least} is needed"
+    );
+    let size = size.map(|size| size as usize);
+    site.set_output(0, [shape[0], size[0], size[1], shape[3]], 4)?;
+    Ok(Float::Resize { size, aligned })
+}

@@ -1,0 +1,62 @@
+//! Nodes on 16-bit codes, the two halves of an LSTM cell among them.
+
+use hexbridge_graph::Shape;
+use hexbridge_graph::nodes::fixed16::{self as family, Cell, Fixed16};
+use hexbridge_graph::nodes::{Outcome, Site};
+use hexbridge_kernels::Operands;
+use hexbridge_kernels::fixed16::{self, Dense, Gates};
+
+use crate::kernel::{Io, Kernel};
+
+impl Kernel for Fixed16 {
+    fn new(site: &mut Site) -> Outcome<Self> {
+        family::study(site)
+    }
+
+    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+        match *self {
+            Self::Tanh { bound } => fixed16::tanh(io.input(0), bound, io.output(0)),
+            Self::Sigmoid { bound } => fixed16::sigmoid(io.input(0), bound, io.output(0)),
+            Self::Add { shapes, gains } => fixed16::add(pair(io, shapes), gains, io.output(0)),
+            Self::Multiply { shapes, gain } => {
+                fixed16::multiply(pair(io, shapes), gain, io.output(0))
+            }
+            Self::MatMul { zeros, bias_gain, gain } => {
+                Dense { weights: io.input(1), zeros, bias: io.input(6), bias_gain, gain }
+                    .apply(io.input(0), io.output(0));
+            }
+            Self::Quantize { bound } => fixed16::quantize(io.input(0), bound, io.output(0)),
+            Self::Dequantize { step } => fixed16::dequantize(io.input(0), step, io.output(0)),
+            Self::Widen { zero, factor } => fixed16::widen(io.input(0), zero, factor, io.output(0)),
+            Self::Narrow { gain, zero } => fixed16::narrow(io.input(0), gain, zero, io.output(0)),
+            Self::LstmInput { cell, offsets } => fixed16::lstm_cell(
+                gates(io, cell),
+                offsets,
+                io.input(2),
+                cell.state_bound,
+                io.output(0),
+            ),
+            Self::LstmOutput { cell, offset } => fixed16::lstm_output(
+                gates(io, cell),
+                offset,
+                io.input(2),
+                cell.state_bound,
+                io.output(0),
+            ),
+        }
+        Ok(())
+    }
+}
+
+fn pair<'a>(io: &Io<'a>, shapes: [Shape; 2]) -> Operands<'a, i16> {
+    Operands { data: [io.input(0), io.input(1)], shapes }
+}
+
+fn gates<'a>(io: &Io<'a>, cell: Cell) -> Gates<'a> {
+    Gates {
+        codes: io.input(1),
+        depth: io.shape(1)[3],
+        cells: io.shape(2)[3],
+        bound: cell.gate_bound,
+    }
+}

@@ -1,0 +1,93 @@
+//! Nodes that compute on floats.
+
+use hexbridge_graph::Op;
+use hexbridge_graph::nodes::float::{self as family, Float, Windowed};
+use hexbridge_graph::nodes::{Outcome, Site};
+use hexbridge_kernels::Operands;
+use hexbridge_kernels::serial::{self, Binary, Lrn, Pooling, Unary, Windows};
+
+use crate::kernel::{Io, Kernel};
+
+pub(super) struct FloatNode {
+    op: Op,
+    plan: Float,
+}
+
+impl Kernel for FloatNode {
+    fn new(site: &mut Site) -> Outcome<Self> {
+        Ok(Self { op: site.op(), plan: family::study(site)? })
+    }
+
+    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+        let (x, shape, pool) = (io.input::<f32>(0), io.shape(0), io.pool());
+        match self.plan {
+            Float::Unary => serial::unary(unary(self.op), x, io.output(0)),
+            Float::Clamp([min, max]) => serial::unary(Unary::Clamp(min, max), x, io.output(0)),
+            Float::Binary(shapes) => {
+                let operands = Operands { data: [x, io.input(1)], shapes };
+                serial::binary(binary(self.op), operands, io.output(0));
+            }
+            Float::Windowed(windowed) => slide(self.op, windowed, io),
+            Float::MatMul { columns } => {
+                serial::multiply(pool, x, io.input(1), columns, io.output(0))
+            }
+            Float::Softmax { beta } => serial::softmax(x, shape[3], beta, io.output(0)),
+            Float::Lrn { radius, bias, alpha, beta } => {
+                serial::lrn(x, shape, Lrn { radius, bias, alpha, beta }, io.output(0))
+            }
+            Float::InstanceNorm => serial::instance_norm(x, shape, io.output(0)),
+            Float::Sum { summed } => serial::sum(x, shape, summed, io.output(0)),
+            Float::Resize { size, aligned } => {
+                serial::resize_bilinear(x, shape, size, aligned, io.output(0))
+            }
+        }
+        Ok(())
+    }
+}
+
+fn unary(op: Op) -> Unary {
+    match op {
+        Op::Neg_f => Unary::Negate,
+        Op::Abs_f => Unary::Absolute,
+        Op::Floor_f => Unary::Floor,
+        Op::Tanh_f => Unary::Tanh,
+        _ => Unary::Sigmoid,
+    }
+}
+
+fn binary(op: Op) -> Binary {
+    match op {
+        Op::Sub_f => Binary::Subtract,
+        Op::Mul_f => Binary::Multiply,
+        Op::Minimum_f => Binary::Minimum,
+        Op::Maximum_f => Binary::Maximum,
+        Op::PRelu_f => Binary::Prelu,
+        _ => Binary::Add,
+    }
+}
+
+fn slide(op: Op, Windowed { image, axes, depth }: Windowed, io: &mut Io) {
+    let windows = &Windows {
+        image,
+        count: axes.map(|axis| axis.output),
+        size: axes.map(|axis| axis.window),
+        stride: axes.map(|axis| axis.stride),
+        before: axes.map(|axis| axis.before),
+    };
+    let (x, pool) = (io.input(0), io.pool());
+    match op {
+        Op::AvgPool_f => serial::pool(Pooling::Average, x, windows, io.output(0)),
+        Op::MaxPool_f => serial::pool(Pooling::Max, x, windows, io.output(0)),
+        Op::L2Pool_f => serial::pool(Pooling::L2, x, windows, io.output(0)),
+        Op::Conv2d_f => serial::convolve(pool, x, windows, io.input(1), depth, io.output(0)),
+        Op::Deconv_f => serial::convolve_transposed(x, depth, windows, io.input(1), io.output(0)),
+        _ => serial::convolve_depthwise(
+            pool,
+            x,
+            windows,
+            io.input(1),
+            depth / image[3],
+            io.output(0),
+        ),
+    }
+}

@@ -1,0 +1,155 @@
+//! Data movement, on floats and on 8- and 16-bit codes.
+
+use hexbridge_graph::nodes::movement::{
+    self as family, Gather, Join, Move, Movement, Split, Table,
+};
+use hexbridge_graph::nodes::{Outcome, Site};
+use hexbridge_graph::{Range, elements, refuse};
+use hexbridge_kernels::movement::{self, Mirror, Span};
+
+use crate::kernel::{Io, Kernel};
+
+impl Kernel for Move {
+    fn new(site: &mut Site) -> Outcome<Self> {
+        family::study(site)
+    }
+
+    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+        let Self { input, shape, element_size: size, how } = *self;
+        let (x, y) = (&io.bytes(input)[..elements(shape) * size], io.output::<u8>(0));
+        match how {
+            Movement::Copy => y.copy_from_slice(x),
+            Movement::Transpose(order) => movement::transpose(x, &shape, &order, y, size),
+            Movement::Slice { start, count, step } => {
+                let spans =
+                    [0, 1, 2, 3].map(|i| Span { start: start[i], count: count[i], step: step[i] });
+                movement::slice(x, &shape, &spans, y, size);
+            }
+            Movement::Tile(multiples) => movement::tile(x, &shape, &multiples, y, size),
+            Movement::Shuffle { groups } => movement::shuffle(x, &shape, 3, groups, y, size),
+            Movement::Pad { pads, fill } => movement::pad(x, &shape, &pads, &fill[..size], y),
+            Movement::Mirror { pads, repeats_edge } => {
+                let mode = if repeats_edge { Mirror::Symmetric } else { Mirror::Reflect };
+                movement::mirror_pad(x, &shape, &pads, mode, y, size);
+            }
+            Movement::SpaceToDepth { block } => movement::space_to_depth(x, shape, block, y, size),
+            Movement::DepthToSpace { block, crops } => {
+                movement::depth_to_space(x, shape, block, crops, y, size)
+            }
+            Movement::SpaceToBatch { block, pads, fill } => {
+                movement::space_to_batch(x, shape, block, pads, &fill[..size], y)
+            }
+            Movement::BatchToSpace { block, crops } => {
+                movement::batch_to_space(x, shape, block, crops, y, size)
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Kernel for Split {
+    fn new(site: &mut Site) -> Outcome<Self> {
+        family::split(site)
+    }
+
+    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+        let (whole, count) = (io.bytes(self.input), self.shape[self.axis] / self.pieces);
+        for piece in 0..self.pieces {
+            let output = io.output(piece * self.spacing);
+            movement::extract(
+                whole,
+                &self.shape,
+                self.axis,
+                piece * count,
+                count,
+                output,
+                self.element_size,
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Kernel for Join {
+    fn new(site: &mut Site) -> Outcome<Self> {
+        family::join(site)
+    }
+
+    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+        let (shape, axis) = (self.shape, self.axis);
+        let mut start = 0;
+        for input in 1..=self.inputs {
+            let (piece, count) =
+                (io.bytes(input), elements(io.shape(input)) / (elements(shape) / shape[axis]));
+            let end = |which: usize| io.input::<f32>(which * self.inputs + input)[0];
+            match self.has_ranges().then(|| self.rescale(Range::new(end(1), end(2)))).flatten() {
+                Some(rescale) => movement::insert_rescaled(
+                    io.output(0),
+                    &shape,
+                    axis,
+                    start,
+                    count,
+                    piece,
+                    rescale,
+                ),
+                None => movement::insert(
+                    io.output(0),
+                    &shape,
+                    axis,
+                    start,
+                    count,
+                    piece,
+                    self.element_size,
+                ),
+            }
+            start += count;
+        }
+        Ok(())
+    }
+}
+
+fn clamped(index: i32, count: usize) -> usize {
+    (index.max(0) as usize).min(count - 1)
+}
+
+impl Kernel for Gather {
+    fn new(site: &mut Site) -> Outcome<Self> {
+        family::gather(site)
+    }
+
+    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+        let (indices, table, count) = (io.input::<i32>(0), io.bytes(1), self.table[self.axis]);
+        if self.checked
+            && let Some(index) = indices.iter().find(|&&index| !(0..count as i32).contains(&index))
+        {
+            refuse!(I18, "the index {index} lies outside a table of {count}, under padding SAME");
+        }
+        movement::gather_clamped(
+            table,
+            &self.table,
+            self.axis,
+            indices,
+            io.output(0),
+            self.element_size,
+        );
+        Ok(())
+    }
+}
+
+impl Kernel for Table {
+    fn new(site: &mut Site) -> Outcome<Self> {
+        family::table(site)
+    }
+
+    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+        let (indices, table) = (io.input::<i32>(0), io.bytes(1));
+        let lookups = indices.iter().zip(self.parts.iter().cycle());
+        for (result, (&index, part)) in io.output::<u8>(0).chunks_exact_mut(self.entry).zip(lookups)
+        {
+            result.copy_from_slice(
+                &table[(part.start + clamped(index, part.len())) * self.entry..][..self.entry],
+            );
+        }
+        Ok(())
+    }
+}
