@@ -9,6 +9,10 @@ mod memory;
 mod model;
 
 pub use error::Error;
+pub use front::builder::{
+    Conv2dOptions, DetectionOutputs, LrnOptions, LstmOptions, LstmOutputs, LstmState, ModelBuilder,
+    PoolOptions, SoftmaxOptions,
+};
 pub use model::operation::{
     AxisSlice, DetectionOptions, Extreme, Interpolation, LstmGate, LstmProjection, PadFill,
     PoolKind, Reduction, Sampling,

@@ -118,6 +118,21 @@ impl Binder {
         Ok(OperationId(self.current))
     }
 
+    /// Calls `bind`, which may begin operations and add steps, and takes them back if it fails.
+    pub fn all_or_nothing<T>(
+        &mut self,
+        bind: impl FnOnce(&mut Self) -> Result<T, ModelError>,
+    ) -> Result<T, ModelError> {
+        let (body, counters) = (&self.body, (self.current, self.folded_bytes));
+        let (operands, steps, kinds) = (body.operands.0.len(), body.steps.len(), body.kinds.len());
+        bind(self).inspect_err(|_| {
+            self.body.operands.0.truncate(operands);
+            self.body.steps.truncate(steps);
+            self.body.kinds.truncate(kinds);
+            (self.current, self.folded_bytes) = counters;
+        })
+    }
+
     /// An error about the current operation.
     pub fn invalid(&self, reason: impl Into<String>) -> ModelError {
         let kind = self.body.kinds.get(self.current as usize).cloned().unwrap_or_default();

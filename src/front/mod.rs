@@ -1,3 +1,4 @@
 //! The ways in: each decodes its own format into a model, through a binder.
 
+pub(crate) mod builder;
 pub mod tflite;

@@ -1,0 +1,309 @@
+//! The builder's operations that compute new values.
+
+use super::{Conv2dOptions, LrnOptions, ModelBuilder, PoolOptions, SoftmaxOptions};
+use crate::Error;
+use crate::model::operation::{
+    Arg, Binary, Cast, Conv2d, Convert, DepthwiseConv2d, Extreme, FullyConnected, Interpolation,
+    L2Normalize, Lrn, Pool, PoolKind, Reduction, Resize, Sampling, Softmax, TransposeConv2d, Unary,
+};
+use crate::model::{
+    Activation, BinaryFunction, DataType, Element, OperandId, Padding, Quantization, UnaryFunction,
+    Window,
+};
+
+/// Sums of products with weights.
+///
+/// Float data takes a float filter and bias. 8-bit data takes a uint8 or int8 filter with one scale,
+/// or an int8 one with [a scale per output channel](crate::TensorType::per_channel), and an int32
+/// bias in steps of input scale times filter scale.
+impl ModelBuilder {
+    /// A convolution with a filter `[out, height, width, in / groups]`.
+    pub fn conv_2d(
+        &mut self,
+        input: OperandId,
+        filter: OperandId,
+        bias: impl Into<Option<OperandId>>,
+        options: Conv2dOptions,
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<OperandId, Error> {
+        let Conv2dOptions { window, activation } = options;
+        let operation = Conv2d { input, filter, bias: bias.into(), window, activation };
+        self.push("CONV_2D", operation, self.like(input, output)?)
+    }
+
+    /// A convolution of each channel by itself, with a filter `[1, height, width, in * multiplier]`.
+    pub fn depthwise_conv_2d(
+        &mut self,
+        input: OperandId,
+        filter: OperandId,
+        bias: impl Into<Option<OperandId>>,
+        options: Conv2dOptions,
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<OperandId, Error> {
+        let Conv2dOptions { window, activation } = options;
+        let operation = DepthwiseConv2d { input, filter, bias: bias.into(), window, activation };
+        self.push("DEPTHWISE_CONV_2D", operation, self.like(input, output)?)
+    }
+
+    /// The transpose of a convolution, with a filter `[out, height, width, in]`, to an image whose
+    /// height and width are `size`.
+    ///
+    /// `options` are those of the convolution that leads from the result back to the input's size,
+    /// and have no dilation.
+    pub fn transpose_conv_2d(
+        &mut self,
+        input: OperandId,
+        filter: OperandId,
+        bias: impl Into<Option<OperandId>>,
+        size: [usize; 2],
+        options: Conv2dOptions,
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<OperandId, Error> {
+        let Conv2dOptions { window: Window { stride, dilation, padding }, activation } = options;
+        let result = self.like(input, output)?;
+        let (input, filter) = (self.own(input)?, self.own(filter)?);
+        let bias = bias.into().map(|bias| self.own(bias)).transpose()?;
+        let results = self.bind("TRANSPOSE_CONV", |binder| {
+            if dilation != [1, 1] {
+                return Err(binder.invalid(format!("the dilation is {dilation:?}; expected none")));
+            }
+            let before = [0, 1].map(|axis| match padding {
+                Padding::Valid => 0,
+                Padding::Explicit(amounts) => amounts[axis][0],
+                Padding::Same => {
+                    // Wrong ranks and strides are reported below.
+                    let taps = binder.shape(filter).get(axis + 1).copied().unwrap_or(0);
+                    let last_window = size[axis].saturating_sub(1) % stride[axis].max(1) + 1;
+                    taps.saturating_sub(last_window) / 2
+                }
+            });
+            let op = TransposeConv2d { input, filter, bias, stride, before, size, activation };
+            binder.add_many(op.into(), &[result])
+        })?;
+        Ok(results[0])
+    }
+
+    /// The product with weights `[out, in]`. The input, of any shape, is read as rows of `in`, and
+    /// the result is `[rows, out]`.
+    pub fn fully_connected(
+        &mut self,
+        input: OperandId,
+        weights: OperandId,
+        bias: impl Into<Option<OperandId>>,
+        activation: Activation,
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<OperandId, Error> {
+        let operation = FullyConnected { input, weights, bias: bias.into(), activation };
+        self.push("FULLY_CONNECTED", operation, self.like(input, output)?)
+    }
+}
+
+/// Operations on each element by itself.
+impl ModelBuilder {
+    /// A function of one tensor. `Abs`, `Neg` and `Square` take int32 and int64 too.
+    pub fn unary(
+        &mut self,
+        function: UnaryFunction,
+        input: OperandId,
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<OperandId, Error> {
+        self.push(unary_kind(function), Unary { input, function }, self.like(input, output)?)
+    }
+
+    /// A function of two tensors, which may be int32 or int64 too. Either broadcasts, as in NumPy.
+    /// Integers wrap, and a division of them by zero gives 0.
+    pub fn binary(
+        &mut self,
+        function: BinaryFunction,
+        a: OperandId,
+        b: OperandId,
+        activation: Activation,
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<OperandId, Error> {
+        let operation = Binary { a, b, function, activation };
+        self.push(binary_kind(function), operation, self.like(a, output)?)
+    }
+
+    /// `a + b`: short for [`binary`](Self::binary) without an activation.
+    pub fn add(
+        &mut self,
+        a: OperandId,
+        b: OperandId,
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<OperandId, Error> {
+        self.binary(BinaryFunction::Add, a, b, Activation::None, output)
+    }
+
+    /// Stores the values of a float or quantized tensor as codes of `data_type`.
+    pub fn quantize(
+        &mut self,
+        input: OperandId,
+        data_type: DataType,
+        quantization: Quantization,
+    ) -> Result<OperandId, Error> {
+        self.push("QUANTIZE", Convert { input }, Element::quantized(data_type, quantization))
+    }
+
+    /// Stores the values of a quantized tensor as float32.
+    pub fn dequantize(&mut self, input: OperandId) -> Result<OperandId, Error> {
+        self.push("DEQUANTIZE", Convert { input }, Element::plain(DataType::F32))
+    }
+
+    /// Keeps the stored numbers and changes their data type; quantization is dropped. Floats round
+    /// towards zero, and what an integer type cannot hold saturates.
+    pub fn cast(&mut self, input: OperandId, data_type: DataType) -> Result<OperandId, Error> {
+        self.push("CAST", Cast { input }, Element::plain(data_type))
+    }
+}
+
+/// Operations that combine neighbouring elements.
+impl ModelBuilder {
+    /// A pool over height and width.
+    pub fn pool(
+        &mut self,
+        input: OperandId,
+        options: PoolOptions,
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<OperandId, Error> {
+        let PoolOptions { kind, size, window, activation } = options;
+        let name = match kind {
+            PoolKind::Average => "AVERAGE_POOL_2D",
+            PoolKind::L2 => "L2_POOL_2D",
+            PoolKind::Max => "MAX_POOL_2D",
+        };
+        self.push(name, Pool { input, kind, size, window, activation }, self.like(input, output)?)
+    }
+
+    /// Resizes an image to the height and width `size`.
+    pub fn resize(
+        &mut self,
+        input: OperandId,
+        size: [usize; 2],
+        interpolation: Interpolation,
+        sampling: Sampling,
+    ) -> Result<OperandId, Error> {
+        let kind = match interpolation {
+            Interpolation::Bilinear => "RESIZE_BILINEAR",
+            Interpolation::Nearest => "RESIZE_NEAREST_NEIGHBOR",
+        };
+        self.push(kind, Resize { input, interpolation, sampling, size }, self.like(input, None)?)
+    }
+
+    /// Reduces `axes`, which stay with size 1 if `keep_axes`. It takes int32 and int64 too.
+    pub fn reduce(
+        &mut self,
+        reduction: Reduction,
+        input: OperandId,
+        axes: &[usize],
+        keep_axes: bool,
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<OperandId, Error> {
+        let kind = match reduction {
+            Reduction::Max => "REDUCE_MAX",
+            Reduction::Mean => "MEAN",
+            Reduction::Min => "REDUCE_MIN",
+            Reduction::Sum => "SUM",
+        };
+        let axes: Vec<_> = axes.iter().map(|&axis| axis.try_into().unwrap_or(i64::MAX)).collect();
+        let (result, input) = (self.like(input, output)?, self.own(input)?);
+        let reduced = self.bind(kind, |binder| {
+            Ok(vec![binder.reduce(input, reduction, &axes, keep_axes, result)?])
+        })?;
+        Ok(reduced[0])
+    }
+
+    /// The index of the first largest or smallest value along `axis`, which is dropped.
+    /// `index_type` is int32 or int64.
+    pub fn arg(
+        &mut self,
+        extreme: Extreme,
+        input: OperandId,
+        axis: usize,
+        index_type: DataType,
+    ) -> Result<OperandId, Error> {
+        let kind = match extreme {
+            Extreme::Max => "ARG_MAX",
+            Extreme::Min => "ARG_MIN",
+        };
+        self.push(kind, Arg { input, extreme, axis }, Element::plain(index_type))
+    }
+
+    /// `exp(beta * x)` over its sum along an axis. A quantized result usually has scale 1/256.
+    pub fn softmax(
+        &mut self,
+        input: OperandId,
+        options: SoftmaxOptions,
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<OperandId, Error> {
+        let axis = self.axis_or_last(input, options.axis)?;
+        self.push("SOFTMAX", Softmax { input, axis, beta: options.beta }, self.like(input, output)?)
+    }
+
+    /// `x` over the Euclidean norm along `axis`. A quantized result usually has scale 1/128.
+    pub fn l2_normalize(
+        &mut self,
+        input: OperandId,
+        axis: usize,
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<OperandId, Error> {
+        self.push("L2_NORMALIZATION", L2Normalize { input, axis }, self.like(input, output)?)
+    }
+
+    /// Local response normalization.
+    pub fn lrn(
+        &mut self,
+        input: OperandId,
+        options: LrnOptions,
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<OperandId, Error> {
+        let LrnOptions { axis, radius, bias, alpha, beta } = options;
+        let axis = self.axis_or_last(input, axis)?;
+        let operation = Lrn { input, axis, radius, bias, alpha, beta };
+        self.push("LOCAL_RESPONSE_NORMALIZATION", operation, self.like(input, output)?)
+    }
+
+    fn axis_or_last(&self, input: OperandId, axis: Option<usize>) -> Result<usize, Error> {
+        Ok(axis.unwrap_or(self.ty(input)?.shape().len().saturating_sub(1)))
+    }
+}
+
+fn unary_kind(function: UnaryFunction) -> &'static str {
+    match function {
+        UnaryFunction::Abs => "ABS",
+        UnaryFunction::Ceil => "CEIL",
+        UnaryFunction::Clamp(Activation::None) => "IDENTITY",
+        UnaryFunction::Clamp(Activation::Relu) => "RELU",
+        UnaryFunction::Clamp(Activation::Relu1) => "RELU_N1_TO_1",
+        UnaryFunction::Clamp(Activation::Relu6) => "RELU6",
+        UnaryFunction::Cos => "COS",
+        UnaryFunction::Elu(_) => "ELU",
+        UnaryFunction::Exp => "EXP",
+        UnaryFunction::Floor => "FLOOR",
+        UnaryFunction::Gelu | UnaryFunction::GeluTanh => "GELU",
+        UnaryFunction::HardSwish => "HARD_SWISH",
+        UnaryFunction::LeakyRelu(_) => "LEAKY_RELU",
+        UnaryFunction::Log => "LOG",
+        UnaryFunction::Logistic => "LOGISTIC",
+        UnaryFunction::Neg => "NEG",
+        UnaryFunction::Round => "ROUND",
+        UnaryFunction::Rsqrt => "RSQRT",
+        UnaryFunction::Sin => "SIN",
+        UnaryFunction::Sqrt => "SQRT",
+        UnaryFunction::Square => "SQUARE",
+        UnaryFunction::Tanh => "TANH",
+    }
+}
+
+fn binary_kind(function: BinaryFunction) -> &'static str {
+    match function {
+        BinaryFunction::Add => "ADD",
+        BinaryFunction::Div => "DIV",
+        BinaryFunction::FloorDiv => "FLOOR_DIV",
+        BinaryFunction::Maximum => "MAXIMUM",
+        BinaryFunction::Minimum => "MINIMUM",
+        BinaryFunction::Mul => "MUL",
+        BinaryFunction::Prelu => "PRELU",
+        BinaryFunction::SquaredDifference => "SQUARED_DIFFERENCE",
+        BinaryFunction::Sub => "SUB",
+    }
+}

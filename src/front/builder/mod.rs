@@ -1,0 +1,177 @@
+//! Builds a model from Rust calls.
+
+mod arithmetic;
+mod movement;
+mod options;
+mod sequence;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+pub use options::{Conv2dOptions, LrnOptions, PoolOptions, SoftmaxOptions};
+pub use sequence::{DetectionOutputs, LstmOptions, LstmOutputs, LstmState};
+
+use crate::Error;
+use crate::bind::Binder;
+use crate::model::{
+    Element, Model, ModelError, OperandId, Operation, Quantization, Scalar, Tensor, TensorType,
+};
+
+/// The next id to hand out. All builders share it, so that each knows another's ids from its own.
+static NEXT_ID: AtomicU32 = AtomicU32::new(0);
+
+/// Builds a [`Model`], one operation at a time.
+///
+/// Each call validates its operands and works out the shape of its result. A call that fails
+/// changes nothing, so the builder can still be used. An operation on constants alone is computed
+/// at once.
+///
+/// Images are `[batch, height, width, depth]`. Data is float32, float16, or uint8 or int8 with one
+/// scale. A result has the data type of the first operand. A parameter named `output` gives the
+/// [`Quantization`] of a quantized result; `None` keeps that of the first operand, and is what
+/// float data takes.
+#[derive(Default)]
+pub struct ModelBuilder {
+    binder: Binder,
+    /// For each id that was handed out, the binder's.
+    bound: HashMap<OperandId, OperandId>,
+}
+
+impl ModelBuilder {
+    /// A builder with no operations.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds the model's next input.
+    pub fn input(&mut self, name: &str, ty: TensorType) -> Result<OperandId, Error> {
+        let id = self.binder.input(name, ty)?;
+        Ok(self.hand_out(id))
+    }
+
+    /// Adds a constant, such as weights. `values` must have the data type and the size of `ty`.
+    pub fn constant<T: Scalar>(
+        &mut self,
+        name: &str,
+        ty: TensorType,
+        values: &[T],
+    ) -> Result<OperandId, Error> {
+        let tensor = Tensor::new(ty, values).map_err(|error| match error {
+            Error::Model(ModelError::Tensor { reason, .. }) => {
+                ModelError::Tensor { name: name.to_owned(), reason }.into()
+            }
+            other => other,
+        })?;
+        self.constant_tensor(name, tensor)
+    }
+
+    /// Adds a constant without copying its data.
+    pub fn constant_tensor(&mut self, name: &str, tensor: Tensor) -> Result<OperandId, Error> {
+        let id = self.binder.constant(name, tensor.ty, tensor.data.into())?;
+        Ok(self.hand_out(id))
+    }
+
+    /// Adds a tensor that a session keeps between runs, such as an LSTM's state. It starts as the
+    /// value 0, and [`keep_state`](Self::keep_state) says what it holds next.
+    pub fn state(&mut self, name: &str, ty: TensorType) -> Result<OperandId, Error> {
+        let id = self.binder.state(name, ty)?;
+        Ok(self.hand_out(id))
+    }
+
+    /// Makes `next`, which has the type and the size of `state`, what `state` holds in the next run.
+    pub fn keep_state(&mut self, state: OperandId, next: OperandId) -> Result<(), Error> {
+        let (state, next) = (self.own(state)?, self.own(next)?);
+        self.binder.keep_state(state, next).map_err(|error| match error {
+            // No operation is to blame here.
+            ModelError::Operation { reason, .. } => ModelError::Tensor {
+                name: self.binder.operand(state).name.clone(),
+                reason: format!("cannot be kept: {reason}"),
+            },
+            other => other,
+        })?;
+        Ok(())
+    }
+
+    /// The data type, quantization and shape of a tensor.
+    pub fn ty(&self, id: OperandId) -> Result<&TensorType, Error> {
+        Ok(&self.binder.operand(self.own(id)?).ty)
+    }
+
+    /// Names a result, for messages and for [`Port::name`](crate::Port::name).
+    pub fn set_name(&mut self, id: OperandId, name: &str) -> Result<(), Error> {
+        self.binder.rename(self.own(id)?, name);
+        Ok(())
+    }
+
+    /// Ends the model. What neither `outputs` nor a state depends on is dropped.
+    pub fn finish(self, outputs: impl IntoIterator<Item = OperandId>) -> Result<Model, Error> {
+        let outputs = outputs.into_iter().map(|id| self.own(id)).collect::<Result<Vec<_>, _>>()?;
+        if outputs.is_empty() {
+            return Err(ModelError::Malformed("the model has no outputs".to_owned()).into());
+        }
+        Ok(self.binder.finish(&outputs))
+    }
+
+    fn hand_out(&mut self, bound: OperandId) -> OperandId {
+        let id = OperandId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
+        self.bound.insert(id, bound);
+        id
+    }
+
+    fn own(&self, id: OperandId) -> Result<OperandId, ModelError> {
+        let foreign = || ModelError::Malformed("a tensor comes from another builder".to_owned());
+        self.bound.get(&id).copied().ok_or_else(foreign)
+    }
+
+    /// The type of a result that is stored as `input` is, but for its quantization.
+    fn like(
+        &self,
+        input: OperandId,
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<Element, Error> {
+        let element = &self.ty(input)?.element;
+        Ok(output.into().map_or(element.clone(), |new| Element::quantized(element.data_type, new)))
+    }
+
+    /// Binds an operation named `kind`, wholly or not at all, and hands out its results.
+    fn bind(
+        &mut self,
+        kind: &str,
+        bind: impl FnOnce(&mut Binder) -> Result<Vec<OperandId>, ModelError>,
+    ) -> Result<Vec<OperandId>, Error> {
+        let results = self.binder.all_or_nothing(|binder| {
+            binder.begin(kind)?;
+            bind(binder)
+        })?;
+        Ok(results.into_iter().map(|id| self.hand_out(id)).collect())
+    }
+
+    /// Adds an operation whose operands have the ids that were handed out.
+    fn push_many(
+        &mut self,
+        kind: &str,
+        mut operation: Operation,
+        results: &[Element],
+    ) -> Result<Vec<OperandId>, Error> {
+        for input in operation.inputs_mut() {
+            *input = self.own(*input)?;
+        }
+        self.bind(kind, |binder| binder.add_many(operation, results))
+    }
+
+    fn push(
+        &mut self,
+        kind: &str,
+        operation: impl Into<Operation>,
+        result: Element,
+    ) -> Result<OperandId, Error> {
+        Ok(self.push_many(kind, operation.into(), &[result])?[0])
+    }
+}
+
+impl fmt::Debug for ModelBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ModelBuilder").field("tensors", &self.bound.len()).finish_non_exhaustive()
+    }
+}
