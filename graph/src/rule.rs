@@ -145,8 +145,7 @@ rules! {
         => "Use Maximum_f, Minimum_f, Mul_f and Add_f";
 
     // 16-bit nodes (W)
-    W1 Execute "A product with a 16-bit result has constant weights, and constant ranges for weights and bias. Nodes that share a weight constant give it one zero point."
-        => "Send the weights once per zero point";
+    W1 Execute "A product with a 16-bit result has constant weights, and constant ranges for weights and bias.";
     W2 Execute "The output step of such a product is 1 to 2^17 times input step times weight step, and its bias step is below 512 times that.";
     W3 Execute "The config and ranges of an LSTM node do not depend on data. The cell count is the state's depth and a multiple of 16, and each gate lies within the depth of the sums."
         => "Pad gates and state with zeros";
@@ -159,4 +158,6 @@ rules! {
         => "Use Dequantize_16, then Quantize";
     W9 Execute "There is no Requantize_16_16, Requantize_u16_u16, Convert_16_u16 or Convert_u16_16: they always fail."
         => "Add zero with QuantizedAdd_16";
+    W10 Prepare "Products with 16-bit results that share a weight constant give it one zero point."
+        => "Send the weights once per zero point";
 }

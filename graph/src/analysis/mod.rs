@@ -5,6 +5,7 @@ mod infer;
 mod rewrite;
 pub(crate) mod structure;
 mod tail;
+mod weights16;
 
 use std::collections::HashMap;
 
@@ -100,6 +101,7 @@ pub fn analyze(graph: &Graph) -> Result<Analysis, Violation> {
         conflicts: Vec::new(),
     };
     infer::apply(&mut analysis);
+    analysis.violations.extend(weights16::violations(&analysis));
     Ok(analysis)
 }
 
