@@ -2,7 +2,8 @@
 
 use thiserror::Error;
 
-use crate::model::{LimitError, ModelError};
+use crate::model::{DataType, LimitError, ModelError, OperationId, TensorType};
+use crate::runtime::{LoadError, RuntimeError};
 
 /// Why a call failed.
 #[derive(Debug, Error)]
@@ -11,6 +12,15 @@ pub enum Error {
     /// The model cannot be read or built.
     #[error(transparent)]
     Model(ModelError),
+    /// What a run was given does not fit the model.
+    #[error(transparent)]
+    Input(#[from] InputError),
+    /// A runtime library cannot be used.
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    /// A graph cannot be prepared or executed.
+    #[error(transparent)]
+    Runtime(#[from] RuntimeError),
     /// The model is larger than hexbridge takes.
     #[error(transparent)]
     Limit(#[from] LimitError),
@@ -22,5 +32,84 @@ impl From<ModelError> for Error {
             ModelError::Limit(limit) => Self::Limit(limit),
             other => Self::Model(other),
         }
+    }
+}
+
+/// What a run was given does not fit the model.
+#[derive(Debug, Error)]
+#[non_exhaustive]
+pub enum InputError {
+    /// There are too few or too many inputs or outputs.
+    #[error("{given} {side}s were given; expected {expected}")]
+    #[non_exhaustive]
+    Count {
+        /// "input" or "output".
+        side: &'static str,
+        /// How many were given.
+        given: usize,
+        /// How many the model has.
+        expected: usize,
+    },
+    /// A buffer has the wrong size.
+    #[error("{side} {index} has {given} bytes; expected {expected}")]
+    #[non_exhaustive]
+    Size {
+        /// "input" or "output".
+        side: &'static str,
+        /// The buffer's place.
+        index: usize,
+        /// Its bytes.
+        given: usize,
+        /// The tensor's bytes.
+        expected: usize,
+    },
+    /// An input has the wrong data type or shape.
+    #[error("input {index} ({name:?}) is {shape:?} {data_type}; expected {expected}")]
+    #[non_exhaustive]
+    Type {
+        /// The input's place.
+        index: usize,
+        /// Its name in the model.
+        name: String,
+        /// The data type that was given.
+        data_type: DataType,
+        /// The shape that was given.
+        shape: Vec<usize>,
+        /// What the model takes.
+        expected: TensorType,
+    },
+    /// An operation cannot run on the values that reached it, such as an index out of range.
+    #[error("operation {id} ({}): {reason}", kind.escape_debug())]
+    #[non_exhaustive]
+    Value {
+        /// The operation's place in the model.
+        id: OperationId,
+        /// Its name in the model's format.
+        kind: String,
+        /// What is wrong.
+        reason: String,
+    },
+}
+
+impl InputError {
+    pub(crate) fn check_count(
+        side: &'static str,
+        given: usize,
+        expected: usize,
+    ) -> Result<(), Self> {
+        if given == expected { Ok(()) } else { Err(Self::Count { side, given, expected }) }
+    }
+
+    pub(crate) fn check_sizes(
+        side: &'static str,
+        given: impl ExactSizeIterator<Item = usize>,
+        expected: impl ExactSizeIterator<Item = usize>,
+    ) -> Result<(), Self> {
+        Self::check_count(side, given.len(), expected.len())?;
+        let wrong =
+            given.zip(expected).enumerate().find(|(_, (given, expected))| given != expected);
+        wrong.map_or(Ok(()), |(index, (given, expected))| {
+            Err(Self::Size { side, index, given, expected })
+        })
     }
 }

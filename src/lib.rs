@@ -5,14 +5,22 @@ mod cpu;
 mod error;
 #[doc(hidden)]
 pub mod front;
+mod lower;
 mod memory;
 mod model;
+mod options;
+mod runtime;
+mod session;
 
 pub use error::Error;
+pub use error::{Error, InputError};
 pub use front::builder::{
     Conv2dOptions, DetectionOutputs, LrnOptions, LstmOptions, LstmOutputs, LstmState, ModelBuilder,
     PoolOptions, SoftmaxOptions,
 };
+/// Node lists as plain data, and the rules that they must follow.
+pub use hexbridge_graph as graph;
+pub use lower::Target;
 pub use model::operation::{
     AxisSlice, DetectionOptions, Extreme, Interpolation, LstmGate, LstmProjection, PadFill,
     PoolKind, Reduction, Sampling,
@@ -21,3 +29,6 @@ pub use model::{
     Activation, BinaryFunction, DataType, LimitError, Model, ModelError, OperandId, OperationId,
     Padding, Port, Quantization, Scalar, Tensor, TensorType, TensorView, UnaryFunction,
 };
+pub use options::{Device, Options};
+pub use runtime::{LoadError, PreparedGraph, Runtime, RuntimeError};
+pub use session::{Compiled, Cost, Partition, Place, Placement, Plan, Session};

@@ -41,6 +41,7 @@ impl<'a> Reader<'a> {
         }
         let (offset, len) = (self.offsets[id.index()], operand.ty.byte_len());
         match offset.checked_sub(self.after_start) {
+            _ if len == 0 => &[],
             Some(offset) => &self.after[offset..][..len],
             None => &self.before[offset..][..len],
         }
@@ -94,4 +95,25 @@ pub(crate) fn split<'a>(
         Reader { operands, offsets, before, after, after_start: start + len },
         Writer::new(operands, outputs, block),
     )
+}
+
+/// Zeroed memory that starts at a multiple of [`ALIGNMENT`].
+pub(crate) struct Block {
+    bytes: Vec<u8>,
+    start: usize,
+}
+
+impl Block {
+    pub fn zeroed(len: usize) -> Self {
+        let mut bytes = vec![0; len + ALIGNMENT];
+        let start = bytes.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+        bytes.truncate(start + len);
+        Self { bytes, start }
+    }
+}
+
+impl AsMut<[u8]> for Block {
+    fn as_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[self.start..]
+    }
 }

@@ -1,0 +1,265 @@
+//! What a lowering writes its nodes with: maps operands to descriptors, and checks the result.
+
+use std::ops::{Deref, DerefMut};
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use hexbridge_graph::{
+    Graph, Input, NodeId, NodeKind, Op, Output, Padding, Shape, analyze, elements,
+};
+
+use super::fragment::{Constants, Definition, Fragment, INPUT};
+use super::{Declined, Edge, Lowered, Target, decline};
+use crate::model::{DataType, Operand, OperandId, Operands, Step};
+
+/// A tensor without a range: floats, indexes, or codes that are only moved.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Plain {
+    pub data: Input,
+    pub shape: Shape,
+}
+
+/// Dereferences to its [`Graph`], for `scalar`, `list`, `window`, `node` and the like.
+pub(super) struct Builder<'a> {
+    pub operands: &'a Operands,
+    step: &'a Step,
+    target: &'a Target,
+    constants: &'a mut Constants,
+    fragment: Fragment,
+}
+
+impl Deref for Builder<'_> {
+    type Target = Graph;
+
+    fn deref(&self) -> &Graph {
+        &self.fragment.graph
+    }
+}
+
+impl DerefMut for Builder<'_> {
+    fn deref_mut(&mut self) -> &mut Graph {
+        &mut self.fragment.graph
+    }
+}
+
+/// `shape` with leading 1s, or its leading axes merged, so that it has four.
+pub(super) fn four_axes(shape: &[usize]) -> Shape {
+    let mut four = [1; 4];
+    for (from_end, &size) in shape.iter().rev().enumerate() {
+        four[3 - from_end.min(3)] *= size;
+    }
+    four
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(
+        operands: &'a Operands,
+        step: &'a Step,
+        target: &'a Target,
+        constants: &'a mut Constants,
+    ) -> Self {
+        let mut graph = Graph::new();
+        graph.reserve_ids(INPUT);
+        graph.set_origin(Some(step.origin.0));
+        let (inputs, outputs, zeros) = (Vec::new(), Vec::new(), HashMap::default());
+        let fragment = Fragment { graph, inputs, outputs, zeros, max_error: 1, slow: None };
+        Self { operands, step, target, constants, fragment }
+    }
+
+    pub fn operand(&self, id: OperandId) -> &'a Operand {
+        &self.operands[id]
+    }
+
+    /// The step's results.
+    pub fn results(&self) -> &'a [OperandId] {
+        &self.step.outputs
+    }
+
+    /// The step's first result.
+    pub fn result(&self) -> OperandId {
+        self.step.outputs[0]
+    }
+
+    /// An operand's shape with leading 1s, as the runtime counts axes.
+    pub fn shape(&self, id: OperandId) -> Lowered<Shape> {
+        let shape = self.operand(id).shape();
+        if shape.iter().rev().skip(4).any(|&size| size != 1) {
+            decline!("a tensor has shape {shape:?}, and the DSP's have 4 axes");
+        }
+        Ok(four_axes(shape))
+    }
+
+    /// Whether the runtime has `op`, for a choice between recipes. A missing node declines by itself.
+    pub fn has(&self, op: Op) -> bool {
+        self.target.has(op)
+    }
+
+    /// Whether the caller allows no more error than NNAPI does.
+    pub fn is_strict(&self) -> bool {
+        self.target.is_strict()
+    }
+
+    /// Says that the results can be `steps` off, `because` of something that a user can understand.
+    pub fn admit_error(&mut self, steps: u32, because: &str) -> Lowered {
+        if steps > 1 && self.is_strict() {
+            decline!("it can be {steps} steps off on the DSP, and 1 is allowed: {because}");
+        }
+        self.fragment.max_error = self.fragment.max_error.max(steps);
+        Ok(())
+    }
+
+    /// Says that the CPU is faster than these nodes, so that `Device::Auto` leaves the step there.
+    pub fn admit_slowness(&mut self, because: &'static str) {
+        self.fragment.slow = Some(because);
+    }
+
+    /// An operand's stored numbers, constant or not. int8 codes come as uint8.
+    pub fn plain(&mut self, id: OperandId) -> Lowered<Plain> {
+        self.plain_as(id, self.shape(id)?)
+    }
+
+    /// As [`Self::plain`], in any `shape` with as many elements. It costs a reshape unless the
+    /// tensor is constant, comes from the host, or was produced in that shape.
+    pub fn plain_as(&mut self, id: OperandId, shape: Shape) -> Lowered<Plain> {
+        let operand = self.operand(id);
+        self.admit(operand)?;
+        let data = match &operand.data {
+            Some(bytes) if operand.ty.data_type() == DataType::I8 => {
+                self.constant(shape, bytes.iter().map(|code| code ^ 0x80).collect::<Bytes>())
+            }
+            Some(bytes) => self.constant(shape, bytes.clone()),
+            None => {
+                self.fragment.inputs.push((id, shape));
+                INPUT.output(self.fragment.inputs.len() as u32 - 1)
+            }
+        };
+        Ok(Plain { data, shape })
+    }
+
+    fn admit(&self, operand: &Operand) -> Lowered {
+        match operand.ty.data_type() {
+            _ if operand.ty.element_count() == 0 => {
+                decline!("a tensor is empty, and the runtime has no empty tensors")
+            }
+            data_type @ (DataType::F16 | DataType::I64) => {
+                decline!("the DSP reads no {data_type} data")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Appends a node with one output of 4-byte elements: floats or indexes.
+    pub fn node32(&mut self, op: Op, padding: Padding, inputs: &[Input], shape: Shape) -> Plain {
+        Plain { data: self.node(op, padding, inputs, &[Output::new(shape, 4)]).output(0), shape }
+    }
+
+    /// `x`, whose elements have `element_size` bytes, in another shape.
+    pub fn reshape_plain(&mut self, x: Plain, shape: Shape, element_size: usize) -> Plain {
+        if x.shape == shape {
+            x
+        } else {
+            Plain { data: reshape(self, x.data, Output::new(shape, element_size)), shape }
+        }
+    }
+
+    /// Sizes or axes, as an int32 list.
+    pub fn sizes(&mut self, sizes: &[usize]) -> Input {
+        self.list(&sizes.iter().map(|&size| size as i32).collect::<Vec<_>>())
+    }
+
+    /// Amounts before and after, as int32 `[1, 1, n, 2]`.
+    pub fn size_pairs(&mut self, pairs: &[[usize; 2]]) -> Input {
+        let amounts: Vec<_> = pairs.as_flattened().iter().map(|&amount| amount as i32).collect();
+        self.ints([1, 1, pairs.len(), 2], &amounts)
+    }
+
+    /// Notes the zero code with which a constant is read.
+    pub(super) fn note_zero(&mut self, constant: Input, zero: u8) {
+        self.fragment.zeros.insert(constant.src_id, zero);
+    }
+
+    /// Makes `value` the result `id`. Its shape is free, if the elements are in order.
+    /// An int64 result is given as int32, and the host widens it.
+    pub fn define_plain(&mut self, id: OperandId, value: Plain) -> Lowered {
+        self.fragment.outputs.push((id, Definition::Tensor(value.data, value.shape)));
+        Ok(())
+    }
+
+    /// Says that the step's result has the very bytes that `input` has on the DSP.
+    pub fn alias(&mut self, input: OperandId) -> Lowered {
+        self.admit(self.operand(input))?;
+        if self.operand(input).data.is_some() {
+            let constant = self.plain_as(input, four_axes(self.operand(input).shape()))?;
+            return self.define_plain(self.result(), constant);
+        }
+        self.fragment.outputs.push((self.result(), Definition::Alias(input)));
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> Lowered<Fragment> {
+        if let Some(node) =
+            self.iter().filter_map(|node| node.as_op()).find(|node| !self.has(node.op))
+        {
+            decline!("this runtime has no {} node", node.op);
+        }
+        self.check()?;
+        let share = |mut node: hexbridge_graph::Node| {
+            if let NodeKind::Const(constant) = &mut node.kind {
+                constant.data = self.constants.share(std::mem::take(&mut constant.data));
+            }
+            node
+        };
+        self.fragment.graph =
+            std::mem::take(&mut self.fragment.graph).into_iter().map(share).collect();
+        Ok(self.fragment)
+    }
+
+    /// Declines whatever the nodes break by themselves. Conflicts between two are `legalize`'s.
+    fn check(&self) -> Lowered {
+        let Fragment { graph, inputs, outputs, .. } = &self.fragment;
+        let mut results = Vec::new();
+        for &(id, definition) in outputs {
+            let Definition::Tensor(data, shape) = definition else { continue };
+            if elements(shape) != self.operand(id).ty.element_count() {
+                decline!("its nodes give shape {shape:?}, not {:?}", self.operand(id).shape());
+            }
+            results.push(data);
+        }
+        if results.is_empty() {
+            return Ok(());
+        }
+        let mut whole = Graph::new();
+        if inputs.is_empty() {
+            whole.reserve_ids(INPUT);
+        } else {
+            let declare = |&(id, shape): &_| {
+                Output::new(shape, Edge::element_size(&self.operand(id).ty.element))
+            };
+            whole.input(&inputs.iter().map(declare).collect::<Vec<_>>());
+        }
+        graph.iter().for_each(|node| whole.push(node.clone()));
+        whole.output(&results);
+        let broken = |violation: &hexbridge_graph::Violation| {
+            Declined(format!(
+                "it breaks the runtime's rule {}: {}",
+                violation.rule, violation.cause
+            ))
+        };
+        let analysis = analyze(&whole).map_err(|violation| broken(&violation))?;
+        let mended = |node: Option<NodeId>, rule| {
+            analysis
+                .conflicts()
+                .iter()
+                .any(|conflict| Some(conflict.node) == node && conflict.rule == rule)
+        };
+        let violation =
+            analysis.violations().iter().find(|violation| !mended(violation.node, violation.rule));
+        violation.map_or(Ok(()), |violation| Err(broken(violation)))
+    }
+}
+
+/// Appends a node that gives `data` the shape of `output`.
+pub(super) fn reshape(graph: &mut Graph, data: Input, output: Output) -> Input {
+    let sizes = graph.list(&output.max_sizes.map(|size| size as i32));
+    graph.node(Op::Reshape, Padding::Na, &[data, sizes], &[output]).output(0)
+}

@@ -1,0 +1,138 @@
+//! Picks the cheapest recipe for a convolution. Every recipe that it can name is correct.
+//!
+//! Costs are instruction packets per output pixel. They follow the blocks of 32 channels in which
+//! the DSP works.
+
+use hexbridge_graph::{Op, Shape, elements};
+
+use super::layer::Layer;
+use crate::lower::Builder;
+
+/// Channels per block.
+pub(super) const BLOCK: usize = 32;
+/// For each tap and each pair of an input and an output block.
+const DENSE_TAP: usize = 6;
+/// For each tap and block.
+const DEPTHWISE_TAP: usize = 2;
+/// For each output block: scaling and storing it.
+const STORE: usize = 10;
+/// For each block that is split off and joined again.
+const SPLIT: usize = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Recipe {
+    Supernode,
+    SuperFc,
+    DilatedNode,
+    /// Copy each window into channels first: channel scales turn off the kernel for shallow inputs.
+    GatherWindows,
+    /// The same for each row of a window.
+    GatherRows,
+    /// Fill the gaps of a dilated filter with zeros.
+    Spread,
+    /// Fill the gaps between groups with zeros.
+    BlockDiagonal,
+    /// Compute this many groups at a time, and join the results.
+    Parts(usize),
+    /// A depthwise node, with the filter extended to these taps.
+    Depthwise([usize; 2]),
+    /// Repeat each input channel for its depth multiplier, then go depthwise.
+    RepeatChannels,
+    /// Take the image apart into this many interleaved rows and columns.
+    Interleave([usize; 2]),
+}
+
+pub(super) fn recipe(b: &Builder, layer: &Layer, input: Shape) -> Recipe {
+    match layer.filter.groups {
+        1 => dense(b, layer, input),
+        _ => depthwise(b, layer).unwrap_or_else(|| grouped(layer).0),
+    }
+}
+
+fn dense(b: &Builder, layer: &Layer, input: Shape) -> Recipe {
+    let filter = &layer.filter;
+    let ([height, width], depth) = (filter.taps, filter.group_depth);
+    let shallow_with_scales = depth <= 4 && filter.has_channel_scales() && width > 1;
+    if layer.is_dilated() {
+        let node = !layer.is_strided()
+            && !shallow_with_scales
+            && b.has(Op::QuantizedDilatedConv2d_8x8p32to8);
+        if node { Recipe::DilatedNode } else { Recipe::Spread }
+    } else if layer.fits_super_fc() && elements(input) <= 3 * depth && b.has(Op::SuperFC_8x8p32to8)
+    {
+        Recipe::SuperFc
+    } else if shallow_with_scales && layer.sweeps[1].stride != 3 && width * depth <= 2 * BLOCK {
+        if height * width * depth <= BLOCK { Recipe::GatherWindows } else { Recipe::GatherRows }
+    } else {
+        Recipe::Supernode
+    }
+}
+
+fn blocks(channels: usize) -> usize {
+    channels.div_ceil(BLOCK)
+}
+
+/// The cheapest way through dense nodes, and its cost.
+fn grouped(layer: &Layer) -> (Recipe, usize) {
+    let filter = &layer.filter;
+    let (taps, groups) = (filter.taps[0] * filter.taps[1], filter.groups);
+    let cost = |at_a_time: usize| {
+        let (inputs, outputs) =
+            (blocks(at_a_time * filter.group_depth), blocks(at_a_time * filter.out() / groups));
+        let split = if at_a_time < groups { SPLIT * (inputs + outputs) } else { 0 };
+        groups.div_ceil(at_a_time) * (taps * inputs * outputs * DENSE_TAP + outputs * STORE + split)
+    };
+    let best =
+        (1..=groups.min(4 * BLOCK)).rev().min_by_key(|&at_a_time| cost(at_a_time)).unwrap_or(1);
+    (if best == groups { Recipe::BlockDiagonal } else { Recipe::Parts(best) }, cost(best))
+}
+
+/// A way through the depthwise node, where there is one and it is the cheaper.
+fn depthwise(b: &Builder, layer: &Layer) -> Option<Recipe> {
+    let (filter, [rows, columns]) = (&layer.filter, layer.sweeps);
+    if filter.group_depth != 1 || columns.stride > 2 || !b.has(Op::DepthwiseSupernode_8x8p32to8) {
+        return None;
+    }
+    let Some(taps) = depthwise_taps([rows.span(), columns.span()]) else {
+        let interleaved =
+            layer.is_dilated() && !layer.is_strided() && depthwise_taps(filter.taps).is_some();
+        return interleaved.then_some(Recipe::Interleave([rows.dilation, columns.dilation]));
+    };
+    let out_blocks = blocks(filter.out());
+    let own_cost = out_blocks * (taps[0] * taps[1] * DEPTHWISE_TAP + STORE);
+    if filter.out() > filter.groups {
+        let repeat_cost = rows.stride * columns.stride * out_blocks * (DENSE_TAP + STORE);
+        return (own_cost + repeat_cost < grouped(layer).1).then_some(Recipe::RepeatChannels);
+    }
+    if own_cost > grouped(layer).1 {
+        return None;
+    }
+    if layer.is_dilated() {
+        return Some(Recipe::Spread);
+    }
+    // R9: these two kernels give every block the scales of the first.
+    let shares_scales = filter.has_channel_scales() && out_blocks > 1;
+    Some(match (taps[1], columns.stride) {
+        (5, 2) if shares_scales && taps[0] <= 7 => Recipe::Depthwise([taps[0], 7]),
+        (5, 2) | (7, 1) if shares_scales => Recipe::Parts(part_size(filter.groups)),
+        _ => Recipe::Depthwise(taps),
+    })
+}
+
+/// The smallest filter that holds `taps` and that the depthwise node takes (rule R8).
+fn depthwise_taps([height, width]: [usize; 2]) -> Option<[usize; 2]> {
+    let (width, tallest) =
+        [(3, 14), (5, 14), (7, 7)].into_iter().find(|&(most, _)| width <= most)?;
+    (height <= tallest).then_some([height.max(2), width])
+}
+
+/// At most a block. Equal parts need one node to split them, so they are worth a few more.
+fn part_size(channels: usize) -> usize {
+    (BLOCK * 2 / 3..=BLOCK).rev().find(|&size| channels.is_multiple_of(size)).unwrap_or(BLOCK)
+}
+
+/// How to lay out the rows of a matrix product: threads divide the height, and vectors the width.
+pub(super) fn row_layout(rows: usize) -> [usize; 2] {
+    let height = [4, 2].into_iter().find(|height| rows.is_multiple_of(16 * height)).unwrap_or(1);
+    [height, rows / height]
+}

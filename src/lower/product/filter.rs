@@ -1,0 +1,136 @@
+//! Constant 8-bit weights on the host, and the rearrangements that keep their result.
+
+use std::ops::Range;
+
+use hexbridge_kernels::movement;
+
+use crate::lower::quantized::Coding;
+use crate::model::{DataType, Operand};
+
+/// The weights and bias of a convolution that may have groups. A depthwise one has a group per
+/// input channel, and a matrix product is a convolution with one tap.
+#[derive(Clone, Debug)]
+pub(super) struct Filter {
+    /// uint8, as `[out, height, width, group_depth]`.
+    pub codes: Vec<u8>,
+    pub taps: [usize; 2],
+    pub group_depth: usize,
+    pub groups: usize,
+    pub zero: u8,
+    /// The step of each output channel's weights.
+    pub scales: Vec<f32>,
+    /// The real value that is added to each output channel.
+    pub bias: Vec<f64>,
+}
+
+impl Filter {
+    /// From the stored `codes` of `weights`, in the order of [`Self::codes`]. The bias is zero.
+    pub fn new(
+        weights: &Operand,
+        codes: &[u8],
+        [out, height, width, group_depth]: [usize; 4],
+        groups: usize,
+    ) -> Self {
+        let flip = if weights.ty.data_type() == DataType::I8 { 0x80 } else { 0 };
+        Self {
+            codes: codes.iter().map(|code| code ^ flip).collect(),
+            taps: [height, width],
+            group_depth,
+            groups,
+            zero: Coding::of(&weights.ty).zero,
+            scales: (0..out).map(|channel| weights.ty.channel_scale(channel)).collect(),
+            bias: vec![0.0; out],
+        }
+    }
+
+    /// A filter whose output channel `o` copies element `source(o)` of its group's window.
+    pub fn copying(
+        out: usize,
+        taps: [usize; 2],
+        group_depth: usize,
+        groups: usize,
+        source: impl Fn(usize) -> usize,
+    ) -> Self {
+        let (zero, row) = (128, taps[0] * taps[1] * group_depth);
+        let mut codes = vec![zero; out * row];
+        (0..out).for_each(|channel| codes[channel * row + source(channel)] = zero + 1);
+        Self {
+            codes,
+            taps,
+            group_depth,
+            groups,
+            zero,
+            scales: vec![1.0; out],
+            bias: vec![0.0; out],
+        }
+    }
+
+    pub fn out(&self) -> usize {
+        self.scales.len()
+    }
+
+    /// The weights of one output channel.
+    pub fn row_len(&self) -> usize {
+        self.taps[0] * self.taps[1] * self.group_depth
+    }
+
+    pub fn largest_scale(&self) -> f32 {
+        self.scales.iter().copied().fold(0.0, f32::max)
+    }
+
+    pub fn has_channel_scales(&self) -> bool {
+        self.scales.iter().any(|&scale| scale != self.scales[0])
+    }
+
+    /// The part that computes `groups`.
+    pub fn part(&self, groups: Range<usize>) -> Self {
+        let per_group = self.out() / self.groups;
+        let channels = groups.start * per_group..groups.end * per_group;
+        Self {
+            codes: self.codes[channels.start * self.row_len()..channels.end * self.row_len()]
+                .to_vec(),
+            groups: groups.len(),
+            scales: self.scales[channels.clone()].to_vec(),
+            bias: self.bias[channels].to_vec(),
+            ..*self
+        }
+    }
+
+    /// One group, with zeros between the channels of different groups.
+    pub fn block_diagonal(self) -> Self {
+        if self.groups == 1 {
+            return self;
+        }
+        let (depth, taps) = (self.groups * self.group_depth, self.taps[0] * self.taps[1]);
+        let per_group = self.out() / self.groups * taps;
+        let mut codes = vec![self.zero; self.out() * taps * depth];
+        let rows = codes.chunks_mut(depth).zip(self.codes.chunks(self.group_depth));
+        for (index, (wide, narrow)) in rows.enumerate() {
+            wide[index / per_group * self.group_depth..][..self.group_depth]
+                .copy_from_slice(narrow);
+        }
+        Self { codes, group_depth: depth, groups: 1, ..self }
+    }
+
+    /// A filter of `taps` that has tap `[y, x]` of this one at `place([y, x])`, and zeros elsewhere.
+    pub fn rearranged(self, taps: [usize; 2], place: impl Fn([usize; 2]) -> [usize; 2]) -> Self {
+        let depth = self.group_depth;
+        let mut codes = vec![self.zero; self.out() * taps[0] * taps[1] * depth];
+        for (new, old) in
+            codes.chunks_mut(taps[0] * taps[1] * depth).zip(self.codes.chunks(self.row_len()))
+        {
+            for (tap, weights) in old.chunks(depth).enumerate() {
+                let [y, x] = place([tap / self.taps[1], tap % self.taps[1]]);
+                new[(y * taps[1] + x) * depth..][..depth].copy_from_slice(weights);
+            }
+        }
+        Self { codes, taps, ..self }
+    }
+
+    /// The codes as `[height, width, group_depth, out]`, the order that most nodes take.
+    pub fn out_last(&self) -> Vec<u8> {
+        let mut codes = vec![0; self.codes.len()];
+        movement::transpose(&self.codes, &[self.out(), self.row_len()], &[1, 0], &mut codes, 1);
+        codes
+    }
+}

@@ -1,0 +1,131 @@
+//! 8-bit convolutions and matrix products.
+
+mod choice;
+mod filter;
+mod layer;
+mod recipes;
+mod scaling;
+mod transposed;
+mod unfused;
+
+use hexbridge_graph::Shape;
+use hexbridge_kernels::movement;
+
+use self::filter::Filter;
+use self::layer::{Layer, pointwise};
+use super::quantized::Coding;
+use super::{Builder, Lowered, Quantized, decline};
+use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d};
+use crate::model::{Activation, OperandId, Sweep};
+
+/// What the four operations have in common.
+struct Product {
+    weights: OperandId,
+    /// The weights' sizes as `[out, height, width, group_depth]`.
+    shape: Shape,
+    /// Whether they are stored with `out` last instead, as a depthwise filter is.
+    out_last: bool,
+    bias: Option<OperandId>,
+    activation: Activation,
+}
+
+pub(super) fn conv_2d(b: &mut Builder, op: &Conv2d) -> Lowered {
+    let (x, shape) = (b.quantized(op.input)?, b.shape(op.filter)?);
+    let product = Product {
+        weights: op.filter,
+        shape,
+        out_last: false,
+        bias: op.bias,
+        activation: op.activation,
+    };
+    product.convolve(b, x, op.sweeps(b.operands))
+}
+
+pub(super) fn depthwise_conv_2d(b: &mut Builder, op: &DepthwiseConv2d) -> Lowered {
+    let (x, [_, height, width, out]) = (b.quantized(op.input)?, b.shape(op.filter)?);
+    let shape = [out, height, width, 1];
+    let product = Product {
+        weights: op.filter,
+        shape,
+        out_last: true,
+        bias: op.bias,
+        activation: op.activation,
+    };
+    product.convolve(b, x, op.sweeps(b.operands))
+}
+
+pub(super) fn fully_connected(b: &mut Builder, op: &FullyConnected) -> Lowered {
+    let [_, _, out, depth] = b.shape(op.weights)?;
+    let [height, width] = choice::row_layout(b.operand(b.result()).shape()[0]);
+    let x = b.quantized_as(op.input, [1, height, width, depth])?;
+    let shape = [out, 1, 1, depth];
+    let product = Product {
+        weights: op.weights,
+        shape,
+        out_last: false,
+        bias: op.bias,
+        activation: op.activation,
+    };
+    product.convolve(b, x, [pointwise(height), pointwise(width)])
+}
+
+pub(super) fn transpose_conv_2d(b: &mut Builder, op: &TransposeConv2d) -> Lowered {
+    let (x, shape) = (b.quantized(op.input)?, b.shape(op.filter)?);
+    let product = Product {
+        weights: op.filter,
+        shape,
+        out_last: false,
+        bias: op.bias,
+        activation: op.activation,
+    };
+    let Some((filter, output)) = product.constant_filter(b, &x)? else {
+        decline!("the DSP needs constant weights and bias for a transposed convolution");
+    };
+    let y = transposed::convolve(b, x, op, filter, output)?;
+    product.finish(b, y)
+}
+
+impl Product {
+    fn convolve(&self, b: &mut Builder, x: Quantized, sweeps: [Sweep; 2]) -> Lowered {
+        // One tap has no gaps.
+        let sweeps = sweeps
+            .map(|sweep| if sweep.taps == 1 { Sweep { dilation: 1, ..sweep } } else { sweep });
+        let y = match self.constant_filter(b, &x)? {
+            Some((filter, output)) => recipes::convolve(b, x, Layer { filter, sweeps, output })?,
+            None => unfused::convolve(b, x, self, sweeps)?,
+        };
+        self.finish(b, y)
+    }
+
+    /// The filter, fitted to the runtime, and the coding to ask of its node. `None` unless it is constant.
+    fn constant_filter(&self, b: &mut Builder, x: &Quantized) -> Lowered<Option<(Filter, Coding)>> {
+        let weights = b.operand(self.weights);
+        let bias = self.bias.map_or(Some(&[][..]), |bias| b.operand(bias).constant::<i32>());
+        let (Some(codes), Some(bias)) = (weights.constant::<u8>(), bias) else { return Ok(None) };
+        let [out, _, _, group_depth] = self.shape;
+        let groups = x.shape[3] / group_depth;
+        let mut filter = if self.out_last {
+            let mut out_first = vec![0; codes.len()];
+            movement::transpose(codes, &[codes.len() / out, out], &[1, 0], &mut out_first, 1);
+            Filter::new(weights, &out_first, self.shape, groups)
+        } else {
+            Filter::new(weights, codes, self.shape, groups)
+        };
+        for ((value, &code), &scale) in filter.bias.iter_mut().zip(bias).zip(&filter.scales) {
+            *value = f64::from(code) * f64::from(x.coding.step) * f64::from(scale);
+        }
+        let output =
+            scaling::fit(b, &mut filter, x.coding, b.coding(b.result())?, self.activation)?;
+        Ok(Some((filter, output)))
+    }
+
+    /// Brings `y` to the result's coding and within the activation.
+    fn finish(&self, b: &mut Builder, y: Quantized) -> Lowered {
+        let output = b.coding(b.result())?;
+        let bounds = output.bounds(self.activation);
+        let saturated = [0, 255].map(|code| output.code(y.coding.value(code))) == bounds;
+        let y = b.requantize(y, output);
+        let y = if saturated { y } else { b.activate(y, self.activation) };
+        b.define(b.result(), y)
+    }
+}

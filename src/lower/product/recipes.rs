@@ -1,0 +1,151 @@
+//! The ways to compute a convolution with constant weights. `choice` says which to take.
+
+use hexbridge_graph::{Input, Op, Output, Padding};
+
+use super::choice::{self, Recipe};
+use super::filter::Filter;
+use super::layer::{Layer, pointwise};
+use crate::lower::{Builder, Lowered, Quantized, decline};
+use crate::model::Sweep;
+
+/// The most taps along an axis that a dilated filter is spread to.
+const WIDEST_SPREAD: usize = 16;
+
+pub(super) fn convolve(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {
+    match choice::recipe(b, &layer, x.shape) {
+        Recipe::Supernode => Ok(layer.supernode(b, x)),
+        Recipe::SuperFc => Ok(layer.super_fc(b, x)),
+        Recipe::DilatedNode => Ok(layer.dilated_node(b, x)),
+        Recipe::Depthwise(taps) => Ok(layer.extended(taps).depthwise_supernode(b, x)),
+        Recipe::GatherWindows => Ok(gather(b, x, layer, true)),
+        Recipe::GatherRows => Ok(gather(b, x, layer, false)),
+        Recipe::BlockDiagonal => {
+            convolve(b, x, Layer { filter: layer.filter.block_diagonal(), ..layer })
+        }
+        Recipe::Spread => spread(b, x, layer),
+        Recipe::Parts(groups) => in_parts(b, x, &layer, groups),
+        Recipe::RepeatChannels => repeat_channels(b, x, layer),
+        Recipe::Interleave(block) => interleave(b, x, layer, block),
+    }
+}
+
+fn spread(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {
+    if let Some(wide) =
+        layer.sweeps.iter().find(|sweep| sweep.dilation > 1 && sweep.span() > WIDEST_SPREAD)
+    {
+        decline!(
+            "its dilated filter spans {} positions, and the DSP takes {WIDEST_SPREAD} for such a layer",
+            wide.span()
+        );
+    }
+    convolve(b, x, layer.spread([1, 1]))
+}
+
+/// Copies the columns of each window, and its rows too if `whole`, into channels. The copy is exact.
+fn gather(b: &mut Builder, x: Quantized, layer: Layer, whole: bool) -> Quantized {
+    let [rows, columns] = layer.sweeps;
+    let (first, second) =
+        if whole { (rows, pointwise(rows.output)) } else { (pointwise(rows.input), rows) };
+    let depth = first.taps * columns.taps * x.shape[3];
+    let copy = Filter::copying(depth, [first.taps, columns.taps], x.shape[3], 1, |channel| channel);
+    let gathered =
+        Layer { filter: copy, sweeps: [first, columns], output: x.coding }.supernode(b, x);
+    let filter = Filter { taps: [second.taps, 1], group_depth: depth, ..layer.filter };
+    Layer { filter, sweeps: [second, pointwise(columns.output)], output: layer.output }
+        .supernode(b, gathered)
+}
+
+fn repeat_channels(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {
+    let out = layer.filter.out();
+    let copy = Layer {
+        filter: Filter::copying(out, [1, 1], 1, x.shape[3], |_| 0),
+        sweeps: [pointwise(x.shape[1]), pointwise(x.shape[2])],
+        output: x.coding,
+    };
+    let repeated = in_parts(b, x, &copy, choice::BLOCK)?;
+    convolve(b, repeated, Layer { filter: Filter { groups: out, ..layer.filter }, ..layer })
+}
+
+/// Computes `at_a_time` groups with each node, and joins the results.
+fn in_parts(b: &mut Builder, x: Quantized, layer: &Layer, at_a_time: usize) -> Lowered<Quantized> {
+    let groups = layer.filter.groups;
+    let mut results = Vec::new();
+    for (index, part) in
+        split_depth(b, x, at_a_time * layer.filter.group_depth).into_iter().enumerate()
+    {
+        let filter = layer.filter.part(index * at_a_time..groups.min((index + 1) * at_a_time));
+        // A part with a multiplier goes dense, or it would repeat its channels without end.
+        let filter = if filter.out() > filter.groups { filter.block_diagonal() } else { filter };
+        results.push(convolve(b, part, Layer { filter, ..*layer })?);
+    }
+    if let [only] = results[..] {
+        return Ok(only);
+    }
+    let mut inputs = vec![b.sizes(&[3])];
+    for role in 0..3 {
+        inputs.extend(results.iter().map(|result| result.triple()[role]));
+    }
+    Ok(b.node8(Op::QuantizedConcat_8, Padding::Na, &inputs, layer.output_shape(&x), layer.output))
+}
+
+/// Parts of `size` channels; the last has what is left.
+fn split_depth(b: &mut Builder, x: Quantized, size: usize) -> Vec<Quantized> {
+    let [batch, height, width, depth] = x.shape;
+    if size >= depth {
+        return vec![x];
+    }
+    let part = |data: Input, depth| Quantized { data, shape: [batch, height, width, depth], ..x };
+    if depth.is_multiple_of(size) {
+        let mut outputs = vec![Output::new([batch, height, width, size], 1); depth / size];
+        outputs.extend([Output::SCALAR; 2]);
+        let axis = b.sizes(&[3]);
+        let split =
+            b.node(Op::QuantizedSplit_8, Padding::Na, &[axis, x.data, x.min, x.max], &outputs);
+        return (0..depth / size).map(|index| part(split.output(index as u32), size)).collect();
+    }
+    let slice = |start: usize| {
+        let shape = [batch, height, width, size.min(depth - start)];
+        let inputs = [x.data, b.sizes(&[0, 0, 0, start]), b.sizes(&shape), x.min, x.max];
+        b.node8(Op::QuantizedSlice_8, Padding::Na, &inputs, shape, x.coding)
+    };
+    (0..depth).step_by(size).map(slice).collect()
+}
+
+/// Gives each of `block` interleaved images a batch of its own, which divides the dilation by as much.
+fn interleave(
+    b: &mut Builder,
+    x: Quantized,
+    layer: Layer,
+    block: [usize; 2],
+) -> Lowered<Quantized> {
+    let [batch, _, _, depth] = x.shape;
+    let shape = layer.output_shape(&x);
+    let sweeps = [0, 1].map(|axis| {
+        let (sweep, block) = (layer.sweeps[axis], block[axis]);
+        let inner = Sweep {
+            output: sweep.output.div_ceil(block),
+            dilation: sweep.dilation / block,
+            before: 0,
+            ..sweep
+        };
+        Sweep { input: inner.output + inner.span() - 1, ..inner }
+    });
+    let mut amounts = [0, 1].map(|axis| {
+        let Sweep { input, before, .. } = layer.sweeps[axis];
+        [before, sweeps[axis].input * block[axis] - before - input]
+    });
+    // L6: the node is wrong on an image narrower than its block.
+    let x = if x.shape[2] < block[1] {
+        b.pad(x, [[0, 0], [0, 0], std::mem::take(&mut amounts[1]), [0, 0]])
+    } else {
+        x
+    };
+    let inputs = [x.data, b.sizes(&block), b.size_pairs(&amounts), x.min, x.max];
+    let apart = [batch * block[0] * block[1], sweeps[0].input, sweeps[1].input, depth];
+    let apart = b.node8(Op::SpaceToBatchND_8, Padding::Na, &inputs, apart, x.coding);
+
+    let y = convolve(b, apart, Layer { sweeps, ..layer })?;
+    let crops = [0, 1].map(|axis| [0, sweeps[axis].output * block[axis] - shape[axis + 1]]);
+    let inputs = [y.data, b.sizes(&block), b.size_pairs(&crops), y.min, y.max];
+    Ok(b.node8(Op::BatchToSpaceND_8, Padding::Na, &inputs, shape, y.coding))
+}

@@ -1,0 +1,81 @@
+//! Transposed convolution.
+
+use hexbridge_graph::{Op, Padding};
+
+use super::filter::Filter;
+use super::layer::Layer;
+use super::recipes;
+use super::scaling::Scaling;
+use crate::lower::quantized::Coding;
+use crate::lower::{Builder, Lowered, Quantized, decline};
+use crate::model::Sweep;
+use crate::model::operation::TransposeConv2d;
+
+pub(super) fn convolve(
+    b: &mut Builder,
+    x: Quantized,
+    op: &TransposeConv2d,
+    filter: Filter,
+    output: Coding,
+) -> Lowered<Quantized> {
+    if op.stride == [1, 1] {
+        return as_convolution(b, x, op, filter, output);
+    }
+    // R14: the node writes no further than its input reaches, so zeros extend that.
+    let [rows, columns] = [0, 1].map(|axis| {
+        let needed = (op.size[axis] + op.before[axis]).div_ceil(op.stride[axis]) + 1;
+        [0, needed.saturating_sub(x.shape[axis + 1] + filter.taps[axis].div_ceil(op.stride[axis]))]
+    });
+    let x = b.pad(x, [[0, 0], rows, columns, [0, 0]]);
+    let cut = [0, 1].map(|axis| {
+        let whole = (x.shape[axis + 1] - 1) * op.stride[axis] + filter.taps[axis];
+        [op.before[axis], whole.saturating_sub(op.before[axis] + op.size[axis])]
+    });
+    let (scaling, out) = (Scaling::new(b, &filter), filter.out());
+    let w = b.constant8(
+        [out, filter.taps[0], filter.taps[1], filter.group_depth],
+        filter.codes,
+        scaling.weights,
+    );
+    let mut inputs = vec![
+        x.data,
+        w.data,
+        x.min,
+        x.max,
+        w.min,
+        w.max,
+        b.size_pairs(&cut),
+        b.window(op.stride[0], op.stride[1]),
+    ];
+    inputs.extend(scaling.bias);
+    inputs.extend(b.range(output.range()));
+    inputs.extend(scaling.channel_scales);
+    let shape = [x.shape[0], op.size[0], op.size[1], out];
+    Ok(b.node8(Op::QuantizedTransposeConv2d_8x8p32to8, Padding::Na, &inputs, shape, output))
+}
+
+/// At stride 1 it is a convolution with the filter turned round.
+fn as_convolution(
+    b: &mut Builder,
+    x: Quantized,
+    op: &TransposeConv2d,
+    filter: Filter,
+    output: Coding,
+) -> Lowered<Quantized> {
+    let taps = filter.taps;
+    if (0..2).any(|axis| {
+        op.before[axis] >= taps[axis] || op.size[axis] + op.before[axis] < x.shape[axis + 1]
+    }) {
+        decline!("it cuts off more than its filter's size, which the DSP cannot at stride 1");
+    }
+    let sweeps = [0, 1].map(|axis| Sweep {
+        input: x.shape[axis + 1],
+        output: op.size[axis],
+        taps: taps[axis],
+        stride: 1,
+        dilation: 1,
+        before: taps[axis] - 1 - op.before[axis],
+    });
+    let filter = filter.rearranged(taps, |[y, x]| [taps[0] - 1 - y, taps[1] - 1 - x]);
+    recipes::convolve(b, x, Layer { filter, sweeps, output })
+}

@@ -1,0 +1,135 @@
+//! A plan with its weights packed and its graphs prepared.
+
+use std::fmt;
+use std::sync::Arc;
+
+use hexbridge_kernels::Pool;
+
+use super::plan::{Partition, Plan, Task};
+use crate::cpu::{self, Kernel};
+use crate::lower::Edge;
+use crate::memory;
+use crate::model::{Model, OperandId, limits};
+use crate::runtime::{PreparedGraph, Runtime, RuntimeError};
+use crate::{Error, InputError};
+
+/// A model that is ready to run. Clones share it, and each thread takes a [`Session`](super::Session) of its own.
+#[derive(Clone)]
+pub struct Compiled(pub(super) Arc<Program>);
+
+pub(super) struct Program {
+    pub plan: Plan,
+    pub actions: Vec<Action>,
+    pub scratch_len: usize,
+}
+
+pub(super) enum Action {
+    Cpu { step: usize, kernel: Box<dyn Kernel> },
+    Dsp { partition: usize, graph: PreparedGraph },
+}
+
+impl Plan {
+    /// Packs the CPU's weights, and prepares each partition on `runtime`.
+    pub fn compile(&self, runtime: &Runtime) -> Result<Compiled, Error> {
+        let body = &*self.model.0;
+        let uses_cpu = self.tasks.iter().any(|task| matches!(task, Task::Cpu { .. }));
+        let pool = if uses_cpu { Pool::new(self.options.threads) } else { Pool::SINGLE };
+        let mut scratch_len = 0;
+        let action = |&task| match task {
+            Task::Cpu { step } => {
+                let kernel = cpu::prepare(&body.operands, &body.steps[step], &pool);
+                scratch_len = kernel.scratch_len().max(scratch_len);
+                Ok(Action::Cpu { step, kernel })
+            }
+            Task::Dsp { partition } => {
+                let graph = runtime
+                    .prepare_with(self.partitions()[partition].graph.clone(), &self.options)?;
+                Ok(Action::Dsp { partition, graph })
+            }
+        };
+        let actions = self.tasks.iter().map(action).collect::<Result<_, Error>>()?;
+        limits::MEMORY_BYTES.check(self.layout.len as u64 + scratch_len as u64, || {
+            "a run of the model".to_owned()
+        })?;
+        Ok(Compiled(Arc::new(Program { plan: self.clone(), actions, scratch_len })))
+    }
+}
+
+impl Compiled {
+    /// The model, for its inputs and outputs.
+    pub fn model(&self) -> &Model {
+        &self.0.plan.model
+    }
+
+    /// What runs where.
+    pub fn plan(&self) -> &Plan {
+        &self.0.plan
+    }
+}
+
+impl fmt::Debug for Compiled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Compiled").field(self.model()).finish()
+    }
+}
+
+impl Program {
+    pub fn perform(
+        &self,
+        action: &Action,
+        arena: &mut [u8],
+        scratch: &mut [u8],
+    ) -> Result<(), Error> {
+        let (body, offsets) = (&*self.plan.model.0, &self.plan.layout.offsets);
+        match action {
+            Action::Cpu { step, kernel } => {
+                let step = &body.steps[*step];
+                let (reader, writer) = memory::split(&body.operands, offsets, arena, &step.outputs);
+                kernel.run(reader, writer, scratch).map_err(|fault| {
+                    let kind = body.kinds[step.origin.index()].clone();
+                    InputError::Value { id: step.origin, kind, reason: fault.0 }.into()
+                })
+            }
+            Action::Dsp { partition, graph } => {
+                self.offload(&self.plan.partitions()[*partition], graph, arena)
+            }
+        }
+    }
+
+    fn offload(
+        &self,
+        partition: &Partition,
+        graph: &PreparedGraph,
+        arena: &mut [u8],
+    ) -> Result<(), Error> {
+        let operands = &self.plan.model.0.operands;
+        let (reader, mut writer) =
+            memory::split(operands, &self.plan.layout.offsets, arena, &partition.outputs);
+        let edge = |id: OperandId| Edge::of(&operands[id].ty.element);
+        graph.exchange(
+            &mut |index, buffer| {
+                edge(partition.inputs[index]).convert(reader.bytes(partition.inputs[index]), buffer)
+            },
+            &mut |index, bytes| {
+                let id = partition.outputs[index];
+                let ty = &operands[id].ty;
+                let (given, expected) =
+                    (bytes.len(), ty.element_count() * Edge::element_size(&ty.element));
+                if given != expected {
+                    return Err(RuntimeError::OutputSize { index, given, expected });
+                }
+                edge(id).convert(bytes, writer.next().unwrap_or_default());
+                Ok(())
+            },
+        )
+    }
+}
+
+impl Action {
+    pub fn graph(&self) -> Option<&PreparedGraph> {
+        match self {
+            Self::Dsp { graph, .. } => Some(graph),
+            Self::Cpu { .. } => None,
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! A plan as JSON, for the command and for C programs.
+
+use hexbridge_graph::{Node, NodeKind};
+use serde_json::{Value, json};
+
+use super::{Partition, Placement, Plan};
+
+impl Plan {
+    /// The placements and the partitions, with their node lists, as one JSON object.
+    pub fn to_json(&self) -> String {
+        let operations: Vec<_> = self.operations().iter().map(operation).collect();
+        let partitions: Vec<_> = self.partitions().iter().map(partition).collect();
+        json!({ "operations": operations, "partitions": partitions, "arena_bytes": self.layout.len }).to_string()
+    }
+}
+
+fn operation(placement: &Placement) -> Value {
+    json!({ "type": placement.kind(), "device": placement.place().to_string(), "reason": placement.reason() })
+}
+
+fn partition(partition: &Partition) -> Value {
+    let graph = partition.graph();
+    json!({
+        "nodes": graph.iter().filter_map(Node::as_op).count(),
+        "const_bytes": partition.const_bytes(),
+        "node_list": graph.iter().map(node).collect::<Vec<_>>(),
+    })
+}
+
+fn node(node: &Node) -> Value {
+    let mut value = json!({ "id": node.id.0, "op": node.op_name(), "operation": node.origin });
+    match &node.kind {
+        NodeKind::Const(constant) => {
+            value["shape"] = json!(constant.shape);
+            value["bytes"] = json!(constant.data.len());
+        }
+        NodeKind::Op(op) => {
+            value["padding"] = json!(op.padding.to_string());
+            value["inputs"] =
+                op.inputs.iter().map(|input| json!([input.src_id.0, input.output_idx])).collect();
+            let output = |output: &hexbridge_graph::Output| json!({ "max_sizes": output.max_sizes, "elementsize": output.element_size });
+            value["outputs"] = op.outputs.iter().map(output).collect();
+        }
+    }
+    value
+}

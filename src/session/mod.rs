@@ -1,0 +1,164 @@
+//! From a model to its results: [`Plan`], then [`Compiled`], then a [`Session`] per thread.
+
+mod arena;
+mod compiled;
+mod json;
+mod partition;
+mod plan;
+mod profile;
+
+use std::fmt;
+
+use self::compiled::Action;
+pub use self::compiled::Compiled;
+pub use self::plan::{Partition, Place, Placement, Plan};
+pub use self::profile::Cost;
+use crate::memory::{Block, Reader};
+use crate::model::{DataType, Model, OperandId, Port, Tensor, TensorView};
+use crate::{Error, InputError, Options, Runtime};
+
+/// The memory of one run at a time, and the state that lasts from one run to the next.
+pub struct Session {
+    compiled: Compiled,
+    arena: Block,
+    scratch: Block,
+    /// Apart from the arena, so that a failed run leaves them as they were.
+    states: Vec<Vec<u8>>,
+}
+
+impl Compiled {
+    /// A new session, with its state at zero.
+    pub fn session(&self) -> Session {
+        let body = &self.model().0;
+        let mut session = Session {
+            compiled: self.clone(),
+            arena: Block::zeroed(self.0.plan.layout.len),
+            scratch: Block::zeroed(self.0.scratch_len),
+            states: body
+                .states
+                .iter()
+                .map(|state| vec![0; body.operands[state.read].ty.byte_len()])
+                .collect(),
+        };
+        session.reset_state();
+        session
+    }
+}
+
+impl Session {
+    /// A session with the default [`Options`], on the runtime that [`Runtime::discover`] gives.
+    pub fn new(model: &Model) -> Result<Self, Error> {
+        let runtime = Runtime::discover()?;
+        Ok(Plan::new(model, runtime.target(), &Options::default())?.compile(&runtime)?.session())
+    }
+
+    /// What this session runs.
+    pub fn compiled(&self) -> &Compiled {
+        &self.compiled
+    }
+
+    /// Runs the model, and gives its outputs in order.
+    pub fn run(&mut self, inputs: &[TensorView]) -> Result<Vec<Tensor>, Error> {
+        self.check_types(inputs)?;
+        let zeros = |port: &Port| Tensor::zeros(port.ty().clone());
+        let mut outputs =
+            self.compiled.model().outputs().iter().map(zeros).collect::<Result<Vec<_>, _>>()?;
+        self.run_into(inputs, &mut outputs)?;
+        Ok(outputs)
+    }
+
+    /// Runs the model on buffers of bytes, each of exactly its tensor's size and of any alignment.
+    ///
+    /// It allocates nothing. If it fails, the outputs and the state are as they were.
+    pub fn run_into(
+        &mut self,
+        inputs: &[impl AsRef<[u8]>],
+        outputs: &mut [impl AsMut<[u8]>],
+    ) -> Result<(), Error> {
+        let ports = self.compiled.model().outputs();
+        InputError::check_sizes(
+            "output",
+            outputs.iter_mut().map(|output| output.as_mut().len()),
+            byte_lens(ports),
+        )?;
+        self.load(inputs)?;
+        for action in &self.compiled.0.actions {
+            self.compiled.0.perform(action, self.arena.as_mut(), self.scratch.as_mut())?;
+        }
+        let body = &self.compiled.model().0;
+        let reader =
+            Reader::new(&body.operands, &self.compiled.0.plan.layout.offsets, self.arena.as_mut());
+        for (output, port) in outputs.iter_mut().zip(&body.outputs) {
+            output.as_mut().copy_from_slice(reader.bytes(port.operand));
+        }
+        for (kept, state) in self.states.iter_mut().zip(&body.states) {
+            kept.copy_from_slice(reader.bytes(state.written));
+        }
+        Ok(())
+    }
+
+    fn check_types(&self, inputs: &[TensorView]) -> Result<(), InputError> {
+        let ports = self.compiled.model().inputs();
+        InputError::check_count("input", inputs.len(), ports.len())?;
+        for (index, (input, port)) in inputs.iter().zip(ports).enumerate() {
+            if input.data_type != port.ty.data_type() || input.shape != port.ty.shape() {
+                let (name, expected) = (port.name.clone(), port.ty.clone());
+                return Err(InputError::Type {
+                    index,
+                    name,
+                    data_type: input.data_type,
+                    shape: input.shape.to_vec(),
+                    expected,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts the inputs and the state into the arena.
+    fn load(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<(), InputError> {
+        let body = &self.compiled.model().0;
+        InputError::check_sizes(
+            "input",
+            inputs.iter().map(|input| input.as_ref().len()),
+            byte_lens(&body.inputs),
+        )?;
+        let (offsets, arena) = (&self.compiled.0.plan.layout.offsets, self.arena.as_mut());
+        let mut put = |id: OperandId, bytes: &[u8]| {
+            arena[offsets[id.index()]..][..bytes.len()].copy_from_slice(bytes)
+        };
+        body.inputs.iter().zip(inputs).for_each(|(port, input)| put(port.operand, input.as_ref()));
+        body.states.iter().zip(&self.states).for_each(|(state, kept)| put(state.read, kept));
+        Ok(())
+    }
+
+    /// Sets the state of the model's LSTMs back to zero.
+    pub fn reset_state(&mut self) {
+        let body = &self.compiled.model().0;
+        for (kept, state) in self.states.iter_mut().zip(&body.states) {
+            let ty = &body.operands[state.read].ty;
+            kept.fill(if matches!(ty.data_type(), DataType::U8 | DataType::I8) {
+                ty.zero_point() as u8
+            } else {
+                0
+            });
+        }
+    }
+
+    /// The DSP cycles of the last run, over all partitions, where a vendor's runtime counts them.
+    pub fn dsp_cycles(&self) -> Option<u64> {
+        let mut graphs = self.compiled.0.actions.iter().filter_map(Action::graph).peekable();
+        graphs.peek()?;
+        graphs.map(|graph| graph.last_cycles()).sum()
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Session").field(self.compiled.model()).finish()
+    }
+}
+
+fn byte_lens(ports: &[Port]) -> impl ExactSizeIterator<Item = usize> {
+    ports.iter().map(|port| port.ty.byte_len())
+}

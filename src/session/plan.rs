@@ -1,0 +1,183 @@
+//! What will run where, worked out without a runtime.
+
+use std::sync::Arc;
+
+use hexbridge_graph::Graph;
+
+use super::arena::{self, Access, Layout};
+use super::partition::{self, Group, Verdict};
+use crate::lower::Target;
+use crate::model::{Body, Model, OperandId, Operation, OperationId, limits};
+use crate::{Error, Options};
+
+/// Where an operation is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Place {
+    /// On the DSP, or its simulator.
+    Hexagon,
+    /// On the CPU, wholly or in part.
+    Cpu,
+    /// Nowhere by itself: it is constant, merged into a neighbour, or not needed.
+    Folded,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Hexagon => "hexagon",
+            Self::Cpu => "cpu",
+            Self::Folded => "folded",
+        })
+    }
+}
+
+/// The decision on one operation of a model.
+#[derive(Clone, Debug)]
+pub struct Placement {
+    id: OperationId,
+    kind: String,
+    place: Place,
+    reason: Option<String>,
+    pub(super) max_error: u32,
+}
+
+impl Placement {
+    /// The operation's place in the model.
+    pub fn id(&self) -> OperationId {
+        self.id
+    }
+
+    /// Its name in the model's format, such as `CONV_2D`.
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    /// Where it is computed.
+    pub fn place(&self) -> Place {
+        self.place
+    }
+
+    /// Why it is on the CPU, if it is.
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
+    }
+}
+
+/// The operations that one DSP call computes.
+#[derive(Clone, Debug)]
+pub struct Partition {
+    pub(super) graph: Arc<Graph>,
+    pub(super) inputs: Vec<OperandId>,
+    pub(super) outputs: Vec<OperandId>,
+}
+
+impl Partition {
+    /// The node list. Each node's `origin` is the [index](OperationId::index) of its operation.
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// The bytes of constants that are sent to the DSP.
+    pub fn const_bytes(&self) -> usize {
+        self.graph.const_bytes()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Task {
+    Cpu { step: usize },
+    Dsp { partition: usize },
+}
+
+/// A model split between the DSP and the CPU, with its node lists and its memory laid out.
+///
+/// Making one is pure: it calls no runtime, and a host makes the same plan as a device.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub(super) model: Model,
+    pub(super) options: Options,
+    placements: Vec<Placement>,
+    partitions: Vec<Partition>,
+    /// In the order in which they run.
+    pub(super) tasks: Vec<Task>,
+    pub(super) layout: Layout,
+}
+
+impl Plan {
+    /// Plans `model` for a runtime that has what `target` says.
+    pub fn new(model: &Model, target: &Target, options: &Options) -> Result<Self, Error> {
+        let body = &*model.0;
+        let (verdicts, groups) = partition::partition(body, target, options);
+        let (mut partitions, mut tasks, mut accesses) = (Vec::new(), Vec::new(), Vec::new());
+        for group in groups {
+            accesses.push(match group {
+                Group::Cpu { step: index } => {
+                    let step = &body.steps[index];
+                    if let Operation::Reshape(reshape) = &step.operation {
+                        Access::Alias { input: reshape.input, output: step.outputs[0] }
+                    } else {
+                        tasks.push(Task::Cpu { step: index });
+                        Access::Compute {
+                            inputs: step.operation.inputs(),
+                            outputs: step.outputs.clone(),
+                        }
+                    }
+                }
+                Group::Dsp { graph, inputs, outputs } => {
+                    tasks.push(Task::Dsp { partition: partitions.len() });
+                    partitions.push(Partition {
+                        graph: Arc::new(graph),
+                        inputs: inputs.clone(),
+                        outputs: outputs.clone(),
+                    });
+                    Access::Compute { inputs, outputs }
+                }
+            });
+        }
+        let layout = arena::lay_out(body, &accesses);
+        limits::MEMORY_BYTES.check(layout.len as u64, || "a run of the model".to_owned())?;
+        let placements = placements(body, verdicts);
+        Ok(Self {
+            model: model.clone(),
+            options: options.clone(),
+            placements,
+            partitions,
+            tasks,
+            layout,
+        })
+    }
+
+    /// The decision on each operation of the model, in its order.
+    pub fn operations(&self) -> &[Placement] {
+        &self.placements
+    }
+
+    /// The DSP calls of a run, in order.
+    pub fn partitions(&self) -> &[Partition] {
+        &self.partitions
+    }
+}
+
+fn placements(body: &Body, verdicts: Vec<Verdict>) -> Vec<Placement> {
+    let folded = |(kind, id): (&String, u32)| Placement {
+        id: OperationId(id),
+        kind: kind.clone(),
+        place: Place::Folded,
+        reason: None,
+        max_error: 0,
+    };
+    let mut placements: Vec<_> = body.kinds.iter().zip(0..).map(folded).collect();
+    for (step, verdict) in body.steps.iter().zip(verdicts) {
+        let placement = &mut placements[step.origin.index()];
+        match verdict {
+            _ if placement.place == Place::Cpu => {}
+            Ok(fragment) => {
+                (placement.place, placement.max_error) =
+                    (Place::Hexagon, placement.max_error.max(fragment.max_error))
+            }
+            Err(reason) => (placement.place, placement.reason) = (Place::Cpu, Some(reason)),
+        }
+    }
+    placements
+}

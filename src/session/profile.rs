@@ -1,0 +1,71 @@
+//! What each operation of a model costs.
+
+use std::time::{Duration, Instant};
+
+use hexbridge_graph::{Graph, NodeId};
+
+use super::Session;
+use super::compiled::Action;
+use crate::Error;
+use crate::model::TensorView;
+
+/// What one operation took in one run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cost {
+    /// Time on the host's clock. A DSP call's time is shared out among its nodes by their counters.
+    pub host_time: Duration,
+    /// Cycles on the DSP, where a vendor's runtime counts them.
+    pub dsp_cycles: Option<u64>,
+}
+
+impl Session {
+    /// Runs the model once and gives the cost of each operation, in the order of
+    /// [`Plan::operations`](crate::Plan::operations). The state stays as it was.
+    pub fn profile(&mut self, inputs: &[TensorView]) -> Result<Vec<Cost>, Error> {
+        self.check_types(inputs)?;
+        self.load(inputs)?;
+        let program = &*self.compiled.0;
+        let mut costs = vec![Cost::default(); program.plan.operations().len()];
+        for action in &program.actions {
+            action.graph().map_or(Ok(()), |graph| graph.reset_counters())?;
+            let start = Instant::now();
+            program.perform(action, self.arena.as_mut(), self.scratch.as_mut())?;
+            let elapsed = start.elapsed();
+            match action {
+                Action::Cpu { step, .. } => {
+                    costs[program.plan.model.0.steps[*step].origin.index()].host_time += elapsed
+                }
+                Action::Dsp { partition, graph: prepared } => {
+                    let graph = program.plan.partitions()[*partition].graph();
+                    let counters = prepared.counters(graph.len())?;
+                    let total =
+                        counters.iter().map(|&(_, count)| count as f64).sum::<f64>().max(1.0);
+                    let are_cycles = prepared.last_cycles().is_some();
+                    for (origin, count) in by_origin(graph, &counters) {
+                        let cost = &mut costs[origin as usize];
+                        cost.host_time += elapsed.mul_f64(count as f64 / total);
+                        cost.dsp_cycles =
+                            are_cycles.then(|| cost.dsp_cycles.unwrap_or(0).saturating_add(count));
+                    }
+                }
+            }
+        }
+        Ok(costs)
+    }
+}
+
+/// Puts each counter down to an operation. A node that has none, such as one that prepare inserted,
+/// counts for the next that has, or else for the last.
+fn by_origin(graph: &Graph, counters: &[(NodeId, u64)]) -> Vec<(u32, u64)> {
+    let mut counts = Vec::new();
+    let mut pending = 0_u64;
+    for &(id, count) in counters {
+        pending = pending.saturating_add(count);
+        if let Some(origin) = graph.get(id).and_then(|node| node.origin) {
+            counts.push((origin, std::mem::take(&mut pending)));
+        }
+    }
+    counts.extend(counts.last().map(|&(origin, _)| (origin, pending)));
+    counts
+}
