@@ -12,7 +12,6 @@ mod options;
 mod runtime;
 mod session;
 
-pub use error::Error;
 pub use error::{Error, InputError};
 pub use front::builder::{
     Conv2dOptions, DetectionOutputs, LrnOptions, LstmOptions, LstmOutputs, LstmState, ModelBuilder,
