@@ -1,0 +1,207 @@
+//! Random valid models: chains and branches of operations.
+
+mod dice;
+mod products;
+mod rest;
+
+use hexbridge::{
+    Activation, DataType, Error, Model, ModelBuilder, OperandId, Padding, Quantization, Tensor,
+    TensorType,
+};
+use proptest::collection::vec;
+use proptest::prelude::{Strategy, any};
+use proptest::test_runner::{Config, RngSeed};
+
+use self::dice::Dice;
+
+/// The numbers behind one model: those of its input, then those of each operation.
+#[derive(Clone, Debug)]
+pub struct Recipe(Vec<u16>, Vec<Vec<u16>>);
+
+/// Keeps a model quick under emulation.
+const MOST_ELEMENTS: usize = 40_000;
+
+pub fn recipes(most_operations: usize) -> impl Strategy<Value = Recipe> {
+    let numbers = |count| vec(any::<u16>(), count);
+    (numbers(10), vec(numbers(28), 1..=most_operations))
+        .prop_map(|(input, operations)| Recipe(input, operations))
+}
+
+pub fn config(seed: u64, cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(seed),
+        failure_persistence: None,
+        max_shrink_iters: 3000,
+        ..Config::default()
+    }
+}
+
+/// A model under construction.
+struct Net {
+    builder: ModelBuilder,
+    /// Every image so far, and whether an operation reads it.
+    images: Vec<(OperandId, bool)>,
+    /// Results that nothing reads.
+    ends: Vec<OperandId>,
+}
+
+/// An image that an operation is about to read.
+#[derive(Clone, Copy)]
+struct Image {
+    id: OperandId,
+    shape: [usize; 4],
+    data_type: DataType,
+    /// About the size of its values.
+    size: f32,
+}
+
+type Built = Result<OperandId, Error>;
+type Maker = fn(&mut Net, &mut Dice, Image) -> Built;
+
+const MAKERS: &[Maker] = &[
+    products::conv,
+    products::conv,
+    products::conv,
+    products::depthwise,
+    products::depthwise,
+    products::depthwise,
+    products::fully_connected,
+    products::transposed,
+    rest::binary,
+    rest::binary,
+    rest::binary,
+    rest::unary,
+    rest::unary,
+    rest::pool,
+    rest::pool,
+    rest::concat,
+    rest::concat,
+    rest::convert,
+    rest::normalize,
+    rest::reduce,
+    rest::resize,
+    rest::pad,
+    rest::slice,
+    rest::reorder,
+    rest::blocks,
+];
+
+impl Recipe {
+    /// An operation whose dice do not fit its input is left out.
+    pub fn model(&self) -> Result<Model, Error> {
+        let dice = &mut Dice::new(&self.0);
+        let (batch, height, width) =
+            (dice.pick(&[1, 1, 1, 2, 3]), dice.range(1..=14), dice.range(1..=19));
+        let data_type = dice.pick(&[
+            DataType::U8,
+            DataType::U8,
+            DataType::U8,
+            DataType::I8,
+            DataType::I8,
+            DataType::I8,
+            DataType::F32,
+        ]);
+        let (shape, size) = ([batch, height, width, dice.depth()], dice.factor(0.3, 10.0));
+        let mut net = Net { builder: ModelBuilder::new(), images: Vec::new(), ends: Vec::new() };
+        let input = net.builder.input("input", typed(dice, data_type, &shape, size))?;
+        net.images.push((input, false));
+        for numbers in &self.1 {
+            let dice = &mut Dice::new(numbers);
+            let make = dice.pick(MAKERS);
+            let newest = net.images.len() - 1;
+            let index = if dice.one_in(4) { dice.range(0..=newest) } else { newest };
+            let image = net.image(net.images[index].0)?;
+            let Ok(result) = make(&mut net, dice, image) else { continue };
+            if net.keep(result)? {
+                net.images[index].1 = true;
+            }
+        }
+        let unread = net.images.iter().filter(|(_, read)| !read).map(|&(id, _)| id);
+        let outputs: Vec<_> = unread.chain(net.ends).collect();
+        net.builder.finish(outputs)
+    }
+}
+
+impl Net {
+    fn image(&self, id: OperandId) -> Result<Image, Error> {
+        let ty = self.builder.ty(id)?;
+        let size = ty.quantization().map_or(1.0, |quantization| quantization.scale * 64.0);
+        Ok(Image {
+            id,
+            shape: std::array::from_fn(|axis| ty.shape()[axis]),
+            data_type: ty.data_type(),
+            size,
+        })
+    }
+
+    /// Makes `result` part of the model, unless it is empty or large.
+    fn keep(&mut self, result: OperandId) -> Result<bool, Error> {
+        let ty = self.builder.ty(result)?;
+        let fits = (1..=MOST_ELEMENTS).contains(&ty.element_count());
+        if fits && ty.shape().len() == 4 && !matches!(ty.data_type(), DataType::I32 | DataType::I64)
+        {
+            self.images.push((result, false));
+        } else if fits {
+            self.ends.push(result);
+        }
+        Ok(fits)
+    }
+
+    /// An earlier image that `fits`, if there is one.
+    fn earlier(&self, dice: &mut Dice, fits: impl Fn(&Image) -> bool) -> Option<Image> {
+        let images: Vec<_> =
+            self.images.iter().filter_map(|&(id, _)| self.image(id).ok()).filter(fits).collect();
+        let index = dice.range(0..=images.len().max(1) - 1);
+        images.get(index).copied()
+    }
+
+    fn constant(&mut self, dice: &mut Dice, ty: TensorType) -> Built {
+        self.builder.constant_tensor("", noise(&ty, &mut dice.rng())?)
+    }
+}
+
+/// A quantization for values of about `size`, often with an extreme zero point. Floats have none.
+fn coding(dice: &mut Dice, data_type: DataType, size: f32) -> Option<Quantization> {
+    let anywhere = dice.range(0..=255) as i32;
+    let zero = dice.pick(&[128, 128, 0, anywhere, anywhere, 255]);
+    let scale = (size / 64.0 * dice.factor(1.0, 4.0) / 2.0).clamp(1e-4, 1e4);
+    match data_type {
+        DataType::U8 => Some(Quantization::new(scale, zero)),
+        DataType::I8 => Some(Quantization::new(scale, zero - 128)),
+        _ => None,
+    }
+}
+
+fn typed(dice: &mut Dice, data_type: DataType, shape: &[usize], size: f32) -> TensorType {
+    let ty = TensorType::new(data_type, shape);
+    coding(dice, data_type, size).map_or(ty.clone(), |quantization| ty.quantized(quantization))
+}
+
+fn activation(dice: &mut Dice) -> Activation {
+    dice.pick(&[
+        Activation::None,
+        Activation::None,
+        Activation::None,
+        Activation::Relu,
+        Activation::Relu6,
+        Activation::Relu1,
+    ])
+}
+
+/// Any kind of padding for a window of `span`.
+fn padding(dice: &mut Dice, span: [usize; 2]) -> Padding {
+    let amounts = span.map(|span| [dice.range(0..=span - 1), dice.range(0..=span - 1)]);
+    dice.pick(&[Padding::Same, Padding::Same, Padding::Valid, Padding::Explicit(amounts)])
+}
+
+/// Random codes, or floats from -1 to 1.
+pub fn noise(ty: &TensorType, rng: &mut fastrand::Rng) -> Result<Tensor, Error> {
+    if ty.data_type() == DataType::F32 {
+        let values: Vec<_> = (0..ty.element_count()).map(|_| 2.0 * rng.f32() - 1.0).collect();
+        return Tensor::new(ty.clone(), &values);
+    }
+    let mut tensor = Tensor::zeros(ty.clone())?;
+    rng.fill(tensor.as_mut());
+    Ok(tensor)
+}
