@@ -111,8 +111,57 @@ rules! {
     // Other 8-bit nodes
     M1 Execute "A max pool whose window and output are above 1x1, and a PRelu node, find four spare columns left of their input."
         => "Put a QuantizedPad_8 that pads nothing in between";
+    A1 Execute "Of the operands of an add or a subtract to 8 bits, fused or not, at most one is broadcast."
+        => "Use QuantizedSub_8p8to32 and Requantize_32to8, on a negated second operand for an add";
+    A2 Execute "If both input steps of QuantizedSub_8p8to8 are below half its output step, two input codes of 0 give at most the code 255."
+        => "Add the QuantizedNeg_8 of the second operand";
+    A3 Execute "The sum of the input steps of an add to 8 bits, or the larger one of a subtract, is below 4095 output steps."
+        => "Use QuantizedSub_8p8to32 and Requantize_32to8";
+    A4 Prepare "A Relu, ReluX or Clamp after QuantizedAdd_8p8to32 and Requantize_32to8 has the requested range as its bounds: prepare would replace the range by them."
+        => "Use QuantizedAdd_8p8to8, then QuantizedClamp_8";
+    A5 Execute "Each input step of an element-wise minimum or maximum is below 16 output steps."
+        => "Put a Requantize_8to8 before it";
+    A6 Execute "An element-wise minimum or maximum does not pair a single element with more."
+        => "Repeat the element along an axis, or use QuantizedClamp_8";
+    A7 Execute "A divisor is one value, or one for each channel, and holds no zero.";
+    A8 Execute "The input range of QuantizedSqrt_8 starts at zero." => "Look the codes up with Gather_8";
+    A9 Execute "The output range of an add or a subtract to 8 bits, fused or not, is constant and holds zero."
+        => "Leave the range out, and follow with Requantize_8to8";
+    C1 Execute "Zero falls on a code of the output range of Requantize_8to8, and its input step is below 32768 output steps."
+        => "Make the range from a step and a zero code";
+    C2 Execute "The range of Quantize holds zero, and no value lies more than 1500 spans outside it."
+        => "Put a Clamp_f before it";
+    C3 Prepare "A Requantize_8to8 to the range of the Requantize_32to8 before it reads that range too: prepare would drop it."
+        => "Scale both of its ranges by one factor";
+    V1 Execute "For a softmax, beta times the input step lies from 0 to 88, and the depth is at most 65536.";
+    V2 Execute "A PRelu node has one slope for each channel." => "Repeat the slope";
+    V3 Execute "The slopes of QuantizedPRelu_8_V2 are not a constant."
+        => "Use QuantizedPRelu_8, then Requantize_8to8";
     V4 Prepare "No QuantizedRelu_8 takes its range from a Supernode whose minimum is negative: prepare would drop it and change the Supernode's range."
         => "Give it a constant range, or use QuantizedClamp_8";
+    V5 FailsPrepare "The slopes of QuantizedPRelu_8 are a constant, and below 128 in size.";
+    V6 Execute "The higher gain of a PRelu node, in output steps per input step, lies from 1/2 to below 128; or below 16384 for QuantizedPRelu_8_V2.";
+    P1 Execute "A max pool whose output is wider than 1 pads at most four columns on each side."
+        => "Pad with the minimum by QuantizedPad_8, then use VALID";
+    P2 Execute "QuantizedL2Pool_8 leaves at most one last row and column out of all windows, and pads no more before than after."
+        => "Slice the rest off first";
+    P3 Execute "An average pool's window has at most 2^14 pixels, or 2^22 if its output is 1x1, and is at most 129 long where it is padded. An L2 pool's has at most 256.";
+    D1 Execute "If a mean or a sum reduces several axes, no kept axis before one of them is above 1."
+        => "Reshape so that one axis is reduced, or use QuantizedAvgPool_8";
+    D2 Execute "The input step of QuantizedMean_8, in output steps, is at most 127 and at most the number of elements averaged."
+        => "Keep the input range, then use Requantize_8to8";
+    D3 Execute "A mean or a sum has at most 2^21 input elements." => "Use QuantizedAvgPool_8";
+    D4 Execute "L2Normalize_8 works along an axis other than the depth, of at most 32768 elements."
+        => "Transpose the depth into the width, and back";
+    D5 FailsPrepare "QuantizedLRN_8 has constant parameters: a size of at least 1, a bias of at least 1e-6, alpha above 0, and beta between 0 and 1.";
+    D6 Execute "The window of QuantizedLRN_8 lies along the depth, and is 3 to 64 long.";
+    S1 Prepare "A resize has no input for half-pixel centres. The same as I3, which is the id that is reported.";
+    S2 Execute "A bilinear resize of several batches has an odd number of slices of 32 channels."
+        => "Resize each batch alone, and concatenate";
+    S3 Execute "A nearest-neighbour resize with aligned corners gives more than one row and column."
+        => "Pick the pixels with Gather_8";
+    S4 Execute "A bilinear resize with aligned corners, at most 2 channels and a width that is a power of two gives more than one row and column. If it makes a width of 1, 4, 16, 64 or 256 four times as large, two or four threads can share its rows evenly."
+        => "Pad the depth to 3";
 
     // Concatenation and other 8-bit data movement
     L1 Execute "QuantizedConcat_8 has an axis from 0 to 3, which is 3 if the result is 1x1 or there are over 1024 inputs."

@@ -9,6 +9,7 @@ pub mod fixed16;
 pub mod float;
 pub mod movement;
 pub mod nop;
+pub mod quant8;
 mod site;
 mod stop;
 mod values;
@@ -27,8 +28,6 @@ pub(crate) fn infer(site: &mut Site) -> Outcome<()> {
         Op::Nop => nop::nop(site),
         // Convolutions and products
 
-        // Other 8-bit nodes
-
         // Data movement, float and 16-bit nodes
         Op::QuantizedConcat_8 | Op::QuantizedPack_8 | Op::Concat_f => {
             movement::join(site).map(drop)
@@ -41,6 +40,7 @@ pub(crate) fn infer(site: &mut Site) -> Outcome<()> {
         op if movement::covers(op) => movement::study(site).map(drop),
         op if float::covers(op) => float::study(site).map(drop),
         op if fixed16::covers(op) => fixed16::study(site).map(drop),
-        _ => Err(Stop::Unknown),
+        // Other 8-bit nodes
+        _ => quant8::infer(site),
     }
 }

@@ -4,6 +4,7 @@ mod fixed16;
 mod float;
 mod movement;
 mod nop;
+mod quant8;
 
 use hexbridge_graph::{Op, nodes as family};
 
@@ -14,8 +15,6 @@ pub(crate) fn constructor(op: Op) -> Option<Constructor> {
     Some(match op {
         Op::Nop => boxed::<nop::Nop>,
         // Convolutions and products
-
-        // Other 8-bit nodes
 
         // Data movement, float and 16-bit nodes
         Op::QuantizedConcat_8 | Op::QuantizedPack_8 | Op::Concat_f => {
@@ -29,6 +28,7 @@ pub(crate) fn constructor(op: Op) -> Option<Constructor> {
         op if family::movement::covers(op) => boxed::<family::movement::Move>,
         op if family::float::covers(op) => boxed::<float::FloatNode>,
         op if family::fixed16::covers(op) => boxed::<family::fixed16::Fixed16>,
-        _ => return None,
+        // Other 8-bit nodes
+        _ => return quant8::constructor(op),
     })
 }

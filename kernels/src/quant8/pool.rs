@@ -33,6 +33,11 @@ impl Axis {
         ((self.output - 1) * self.stride + self.window).saturating_sub(self.before + self.input)
     }
 
+    /// The places between, before and after the pixels, padding included.
+    fn corners(self) -> usize {
+        self.before + 1 + self.input + self.after()
+    }
+
     /// The same coverage of the input, by the smallest window. The runtime chooses among its ways
     /// to average by this form.
     pub fn tightened(self) -> Self {
@@ -109,6 +114,14 @@ fn square_root(square: u16) -> u8 {
     saturate_u8(round_shift(root >> (spare_bits / 2), 7))
 }
 
+/// Writes `(sum + offset / 2) * gain / 2^(15 + shift)` for the sums of whole images.
+pub fn average_sums(sums: &[i32], offset: i32, gain: i16, shift: u32, out: &mut [u8]) {
+    combine(out, sums, |_, sum| {
+        let halves = mul_wide_q15(sum.wrapping_mul(2).wrapping_add(offset), gain.into()) >> shift;
+        saturate_u8(round_shift(halves, 1))
+    });
+}
+
 #[inline(always)]
 fn combine<Y: Copy, X: Copy>(into: &mut [Y], from: &[X], f: impl Fn(Y, X) -> Y) {
     for (y, &x) in into.iter_mut().zip(from) {
@@ -122,7 +135,14 @@ fn average_up(a: u8, b: u8) -> u8 {
 }
 
 impl Pooling {
-    fn in_row(self) -> usize {
+    /// The scratch elements that [`Self::average`] and [`Self::average_3x3`] need.
+    pub fn padded_len(self) -> usize {
+        self.rows.corners() * self.columns.corners() * self.depth
+    }
+
+    /// The codes in a row of the input. [`Self::max`] and [`Self::sum`] need as many scratch
+    /// elements, and [`Self::root_mean_square`] also one for each result.
+    pub fn in_row(self) -> usize {
         self.columns.input * self.depth
     }
 
@@ -146,12 +166,12 @@ impl Pooling {
     fn fold<T: Copy + Default>(
         self,
         input: &[u8],
-        line: &mut Vec<T>,
+        scratch: &mut [T],
         out: &mut [T],
         widen: impl Fn(u8) -> T,
         f: impl Fn(T, T) -> T,
     ) {
-        line.resize(self.in_row(), T::default());
+        let line = &mut scratch[..self.in_row()];
         for (image, out) in self.images(input, out) {
             for (y, out) in out.chunks_exact_mut(self.out_row()).enumerate() {
                 line.fill(T::default());
@@ -169,7 +189,7 @@ impl Pooling {
     }
 
     /// Writes the highest code of each window.
-    pub fn max(self, isa: Isa, input: &[u8], scratch: &mut Vec<u8>, out: &mut [u8]) {
+    pub fn max(self, isa: Isa, input: &[u8], scratch: &mut [u8], out: &mut [u8]) {
         isa.vectorize(
             #[inline(always)]
             || self.fold(input, scratch, out, |x| x, u8::max),
@@ -177,7 +197,7 @@ impl Pooling {
     }
 
     /// Writes the sum of the codes of each window.
-    pub fn sum(self, isa: Isa, input: &[u8], scratch: &mut Vec<i32>, out: &mut [i32]) {
+    pub fn sum(self, isa: Isa, input: &[u8], scratch: &mut [i32], out: &mut [i32]) {
         isa.vectorize(
             #[inline(always)]
             || self.fold(input, scratch, out, i32::from, i32::wrapping_add),
@@ -189,11 +209,10 @@ impl Pooling {
         self,
         input: &[u8],
         zero: u8,
-        scratch: &mut [Vec<i32>; 2],
+        scratch: &mut [i32],
         out: &mut [u8],
     ) {
-        let [line, sums] = scratch;
-        sums.resize(out.len(), 0);
+        let (sums, line) = scratch.split_at_mut(out.len());
         self.fold(input, line, sums, |x| i32::from(x.abs_diff(zero)).pow(2), i32::wrapping_add);
         let pixels = out.chunks_exact_mut(self.depth).zip(sums.chunks_exact(self.depth));
         for (index, (out, sums)) in pixels.enumerate() {
@@ -236,10 +255,10 @@ impl Pooling {
 
     /// Averages 3x3 windows at stride 1, on an input of at least 2x2. Padding is the average of
     /// its two nearest pixels.
-    pub fn average_3x3(self, isa: Isa, input: &[u8], scratch: &mut Vec<u8>, out: &mut [u8]) {
+    pub fn average_3x3(self, isa: Isa, input: &[u8], scratch: &mut [u8], out: &mut [u8]) {
         const NINTH: i32 = 0x0e39;
         let (depth, padded_row) = (self.depth, (self.columns.output + 2) * self.depth);
-        scratch.resize((self.rows.output + 2) * padded_row, 0);
+        let scratch = &mut scratch[..(self.rows.output + 2) * padded_row];
         isa.vectorize(
             #[inline(always)]
             || {
@@ -285,10 +304,8 @@ impl Pooling {
 
     /// Averages any [tightened](Axis::tightened) window of at most 2^14 pixels, from running sums
     /// that are extrapolated into the padding.
-    pub fn average(self, isa: Isa, input: &[u8], scratch: &mut Vec<i32>, out: &mut [u8]) {
-        let positions = |axis: Axis| axis.before + 1 + axis.input + axis.after();
-        let line = positions(self.columns) * self.depth;
-        scratch.resize(positions(self.rows) * line, 0);
+    pub fn average(self, isa: Isa, input: &[u8], scratch: &mut [i32], out: &mut [u8]) {
+        let line = self.columns.corners() * self.depth;
         let area = self.rows.window * self.columns.window;
         let shift = area.next_power_of_two().ilog2() + 1;
         let share = ((16384 << shift) / area).div_ceil(2) as i32;
@@ -391,22 +408,24 @@ mod tests {
             let input = codes(&mut rng, 2 * rows.input * pooling.in_row());
             let windows = windows(pooling, &input);
             let mut out = vec![0; windows.len()];
+            let mut bytes = vec![99; pooling.padded_len()];
+            let mut words = vec![99; pooling.padded_len() + out.len()];
             let assert_near = |out: &[u8], limit: f32, exact: fn(&[f32]) -> f32| {
                 for (window, &got) in windows.iter().zip(out) {
                     assert!((exact(window) - f32::from(got)).abs() <= limit, "{pooling:?}");
                 }
             };
             for isa in Isa::available() {
-                pooling.max(isa, &input, &mut Vec::new(), &mut out);
+                pooling.max(isa, &input, &mut bytes, &mut out);
                 assert_near(&out, 0.0, |w| w.iter().copied().fold(0.0, f32::max));
                 match round % 3 {
                     0 => pooling.average_2x2(isa, &input, &mut out),
-                    1 => pooling.average_3x3(isa, &input, &mut Vec::new(), &mut out),
-                    _ => tight.average(isa, &input, &mut Vec::new(), &mut out),
+                    1 => pooling.average_3x3(isa, &input, &mut bytes, &mut out),
+                    _ => tight.average(isa, &input, &mut words, &mut out),
                 }
                 assert_near(&out, 1.0, |w| w.iter().sum::<f32>() / w.len() as f32);
             }
-            pooling.root_mean_square(&input, 0, &mut Default::default(), &mut out);
+            pooling.root_mean_square(&input, 0, &mut words, &mut out);
             assert_near(&out, 1.0, |w| {
                 (w.iter().map(|x| x * x).sum::<f32>() / w.len() as f32).sqrt()
             });

@@ -99,16 +99,21 @@ impl Resize {
         });
     }
 
+    /// The scratch elements that [`Self::bilinear`] needs.
+    pub fn scratch_len(self) -> usize {
+        (self.input[2] * self.input[3] + LANES) * 2
+    }
+
     /// Interpolates between the four pixels round each position.
     pub fn bilinear(
         self,
         isa: Isa,
         way: Bilinear,
         input: &[u8],
-        scratch: &mut Vec<i16>,
+        scratch: &mut [i16],
         out: &mut [u8],
     ) {
-        scratch.resize((self.input[2] * self.input[3] + LANES) * 2, 0);
+        let scratch = &mut scratch[..self.scratch_len()];
         isa.vectorize(
             #[inline(always)]
             || {
@@ -136,7 +141,7 @@ impl Resize {
             *y = i16::from(top) * (128 - down) + i16::from(bottom) * down;
         }
         for ((rise, &left), &right) in rises.iter_mut().zip(&*line).zip(&line[depth..]) {
-            *rise = right - left;
+            *rise = right.wrapping_sub(left);
         }
         for x in 0..self.size[1] {
             let (left, _, across) = columns.at(x, 1 << 16, 15);
@@ -244,7 +249,7 @@ mod tests {
 
     fn bilinear(resize: Resize, isa: Isa, way: Bilinear, input: &[u8]) -> Vec<u8> {
         let mut out = vec![0; resize.input[0] * resize.size[0] * resize.size[1] * resize.input[3]];
-        resize.bilinear(isa, way, input, &mut Vec::new(), &mut out);
+        resize.bilinear(isa, way, input, &mut vec![-999; resize.scratch_len()], &mut out);
         out
     }
 

@@ -3,6 +3,8 @@
 //! One pass in order. A rewrite looks back from the last node of its pattern and replaces that
 //! node, under the same id; the nodes that it took in are then unused, and are dropped.
 
+mod add;
+
 use std::collections::HashMap;
 
 use bytes::Bytes;
@@ -20,7 +22,7 @@ struct Fused {
 /// Looks at one node, and says what replaces it, if anything.
 type Rewrite = fn(&mut Rewriter, &OpNode) -> Outcome<Option<Fused>>;
 
-const REWRITES: &[Rewrite] = &[];
+const REWRITES: &[Rewrite] = &[add::fuse_narrowing, add::fuse_activation];
 
 /// The graph so far, with its rewrites applied.
 struct Rewriter {
