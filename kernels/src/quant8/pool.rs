@@ -205,13 +205,7 @@ impl Pooling {
     }
 
     /// Writes the root of the mean square of each window's distances from `zero`.
-    pub fn root_mean_square(
-        self,
-        input: &[u8],
-        zero: u8,
-        scratch: &mut [i32],
-        out: &mut [u8],
-    ) {
+    pub fn root_mean_square(self, input: &[u8], zero: u8, scratch: &mut [i32], out: &mut [u8]) {
         let (sums, line) = scratch.split_at_mut(out.len());
         self.fold(input, line, sums, |x| i32::from(x.abs_diff(zero)).pow(2), i32::wrapping_add);
         let pixels = out.chunks_exact_mut(self.depth).zip(sums.chunks_exact(self.depth));

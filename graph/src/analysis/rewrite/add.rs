@@ -10,17 +10,30 @@ fn first_three(node: &OpNode) -> Option<[Input; 3]> {
     node.inputs.first_chunk().copied()
 }
 
+fn narrows(node: &OpNode) -> bool {
+    matches!(node.op, Op::Requantize_32to8 | Op::QuantizeDownAndShrinkRange_32to8)
+}
+
 fn add_to(range: [Input; 2], add: &OpNode, last: &OpNode) -> OpNode {
     let inputs = [&add.inputs[..6], &range].concat();
-    OpNode { op: Op::QuantizedAdd_8p8to8, inputs, outputs: last.outputs.clone(), padding: add.padding }
+    OpNode {
+        op: Op::QuantizedAdd_8p8to8,
+        inputs,
+        outputs: last.outputs.clone(),
+        padding: add.padding,
+    }
 }
 
 pub(super) fn fuse_narrowing(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<Option<Fused>> {
-    let narrows = matches!(node.op, Op::Requantize_32to8 | Op::QuantizeDownAndShrinkRange_32to8);
-    let Some(add) = first_three(node).filter(|_| narrows).and_then(|tensors| rewriter.sole_producer(tensors)) else {
+    let Some(add) = first_three(node)
+        .filter(|_| narrows(node))
+        .and_then(|tensors| rewriter.sole_producer(tensors))
+    else {
         return Ok(None);
     };
-    if add.op != Op::QuantizedAdd_8p8to32 || rewriter.constant(add.inputs[1]).is_some_and(|b| is_bias(b.shape)) {
+    if add.op != Op::QuantizedAdd_8p8to32
+        || rewriter.constant(add.inputs[1]).is_some_and(|b| is_bias(b.shape))
+    {
         return Ok(None);
     }
     let add = add.clone();
@@ -32,12 +45,15 @@ pub(super) fn fuse_narrowing(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<
 }
 
 pub(super) fn fuse_activation(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<Option<Fused>> {
-    let clamps = matches!(node.op, Op::QuantizedRelu_8 | Op::QuantizedReluX_8 | Op::QuantizedClamp_8);
-    let Some(add) = first_three(node).filter(|_| clamps).and_then(|tensors| rewriter.sole_producer(tensors)) else {
+    let clamps =
+        matches!(node.op, Op::QuantizedRelu_8 | Op::QuantizedReluX_8 | Op::QuantizedClamp_8);
+    let Some(add) =
+        first_three(node).filter(|_| clamps).and_then(|tensors| rewriter.sole_producer(tensors))
+    else {
         return Ok(None);
     };
     let head = node.inputs[0].src_id;
-    if add.op != Op::QuantizedAdd_8p8to8 || !rewriter.ends_in_narrowing(head) {
+    if add.op != Op::QuantizedAdd_8p8to8 || !rewriter.written(node.inputs[0]).is_some_and(narrows) {
         return Ok(None);
     }
     let add = add.clone();
@@ -46,8 +62,10 @@ pub(super) fn fuse_activation(rewriter: &mut Rewriter, node: &OpNode) -> Outcome
         [max] => [rewriter.add_scalar(0.0), max],
         _ => [rewriter.add_scalar(0.0), add.inputs[7]],
     };
-    let range = |[min, max]: [Input; 2]| Some(Range::new(rewriter.float(min)?, rewriter.float(max)?));
-    if let (Some(requested), Some(bounds)) = (range([add.inputs[6], add.inputs[7]]), range(bounds)) {
+    let range =
+        |[min, max]: [Input; 2]| Some(Range::new(rewriter.float(min)?, rewriter.float(max)?));
+    if let (Some(requested), Some(bounds)) = (range([add.inputs[6], add.inputs[7]]), range(bounds))
+    {
         let is_kept = requested == bounds || requested.span().is_infinite();
         require!(is_kept, A4, "the bounds {bounds} would replace the range {requested}");
     }
@@ -55,11 +73,17 @@ pub(super) fn fuse_activation(rewriter: &mut Rewriter, node: &OpNode) -> Outcome
 }
 
 /// Prepare drops a `Requantize_8to8` to the range that a `Requantize_32to8` has just given.
-pub(super) fn refuse_dropped_requantize(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<Option<Fused>> {
+pub(super) fn refuse_dropped_requantize(
+    rewriter: &mut Rewriter,
+    node: &OpNode,
+) -> Outcome<Option<Fused>> {
     if node.op == Op::Requantize_8to8
-        && let Some(source) = rewriter.written(node.inputs[0].src_id).filter(|source| source.op == Op::Requantize_32to8)
+        && let Some(source) =
+            rewriter.written(node.inputs[0]).filter(|source| source.op == Op::Requantize_32to8)
     {
-        let range = |inputs: &[Input]| Some(Range::new(rewriter.float(inputs[0])?, rewriter.float(inputs[1])?));
+        let range = |inputs: &[Input]| {
+            Some(Range::new(rewriter.float(inputs[0])?, rewriter.float(inputs[1])?))
+        };
         if let (Some(given), Some(read)) = (range(&source.inputs[3..]), range(&node.inputs[1..])) {
             let is_dropped = range(&node.inputs[3..]) == Some(given);
             require!(!is_dropped || read == given, C3, "it reads {read}, and gives {given}");

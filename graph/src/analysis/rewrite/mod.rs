@@ -22,7 +22,8 @@ struct Fused {
 /// Looks at one node, and says what replaces it, if anything.
 type Rewrite = fn(&mut Rewriter, &OpNode) -> Outcome<Option<Fused>>;
 
-const REWRITES: &[Rewrite] = &[add::fuse_narrowing, add::fuse_activation];
+const REWRITES: &[Rewrite] =
+    &[add::fuse_narrowing, add::fuse_activation, add::refuse_dropped_requantize];
 
 /// The graph so far, with its rewrites applied.
 struct Rewriter {
@@ -31,11 +32,18 @@ struct Rewriter {
     readers: HashMap<NodeId, usize>,
     /// Like the runtime, this numbers the nodes that it adds from the top down.
     next_id: u32,
+    /// The nodes that have been replaced, as they were written.
+    replaced: HashMap<NodeId, OpNode>,
 }
 
 impl Rewriter {
     fn producer(&self, tensor: Input) -> Option<&OpNode> {
         self.graph.get(tensor.src_id)?.as_op()
+    }
+
+    /// The producer as the caller wrote it.
+    fn written(&self, tensor: Input) -> Option<&OpNode> {
+        self.replaced.get(&tensor.src_id).or_else(|| self.producer(tensor))
     }
 
     /// The node whose outputs 0, 1 and 2 these are, if only one node reads it.
@@ -72,7 +80,12 @@ impl Rewriter {
 
 /// The rewritten graph, and the first node of each fused chain by the id of its last.
 pub(super) fn apply(graph: &Graph) -> Result<(Graph, HashMap<NodeId, NodeId>), Violation> {
-    let mut rewriter = Rewriter { graph: Graph::new(), readers: readers(graph), next_id: u32::MAX };
+    let mut rewriter = Rewriter {
+        graph: Graph::new(),
+        readers: readers(graph),
+        next_id: u32::MAX,
+        replaced: HashMap::new(),
+    };
     let mut heads = HashMap::new();
     for node in graph {
         let mut node = node.clone();
@@ -81,6 +94,7 @@ pub(super) fn apply(graph: &Graph) -> Result<(Graph, HashMap<NodeId, NodeId>), V
             match rewrite(&mut rewriter, op) {
                 Ok(Some(fused)) => {
                     heads.insert(node.id, heads.get(&fused.head).copied().unwrap_or(fused.head));
+                    rewriter.replaced.entry(node.id).or_insert_with(|| op.clone());
                     node.kind = NodeKind::Op(fused.node);
                 }
                 Ok(None) | Err(Stop::Unknown) => {}

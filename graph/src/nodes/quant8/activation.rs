@@ -24,7 +24,11 @@ pub fn clamp(site: &mut Site) -> Outcome<[Range; 2]> {
         Op::QuantizedReluX_8 => Range::new(0.0, site.float(3)?),
         _ => Range::new(site.float(3)?, site.float(4)?),
     };
-    require!(site.op() == Op::QuantizedRelu_8 || bounds.min <= bounds.max, I18, "the bounds are {bounds}");
+    require!(
+        site.op() == Op::QuantizedRelu_8 || bounds.min <= bounds.max,
+        I18,
+        "the bounds are {bounds}"
+    );
     Ok([range, bounds])
 }
 
@@ -48,7 +52,7 @@ pub struct Softmax {
 pub fn softmax(site: &mut Site) -> Outcome<Softmax> {
     let [batches, height, width, depth] = same_shape_and_layout(site)?;
     require!(depth <= 1 << 16, V1, "the depth is {depth}");
-    let is_image = matches!(site.declared_output(0).max_sizes, [_, 4.., 4 | 8.., 3..]);
+    let is_image = matches!(site.declared_output(0).max_sizes, [_, (4..), 4 | (8..), (3..)]);
     let is_sliced = is_image || site.layout(0) != Layout::Flat;
     if is_sliced {
         site.set_layout(0, Layout::D32 { margin: site.layout(0).margin() });
@@ -110,7 +114,11 @@ impl Prelu {
 pub fn prelu<'a>(site: &mut Site<'a>) -> Outcome<(Prelu, Values<'a, f32>)> {
     require!(site.is_constant(3), V5, "the slopes are not a constant");
     let slopes = site.floats(3)?;
-    require!(slopes.iter().all(|slope| slope.abs() < 128.0), V5, "a slope is not below 128 in size");
+    require!(
+        slopes.iter().all(|slope| slope.abs() < 128.0),
+        V5,
+        "a slope is not below 128 in size"
+    );
     prelu_shape(site)?;
     let prelu = Prelu::new(range_with_zero(site, 1)?, slopes.iter());
     set_target(site, prelu.output)?;

@@ -51,7 +51,10 @@ fn both_repeat([a, b]: [Shape; 2]) -> bool {
 }
 
 fn set_sliced(site: &mut Site) {
-    site.set_layout(0, Layout::D32 { margin: site.layout(0).margin().min(site.layout(1).margin()) });
+    site.set_layout(
+        0,
+        Layout::D32 { margin: site.layout(0).margin().min(site.layout(1).margin()) },
+    );
 }
 
 /// An add or a subtract to 8 bits.
@@ -79,7 +82,11 @@ impl Add {
     pub fn check_scaling(&self, output: Range) -> Outcome<()> {
         let [a, b] = self.pair.steps().map(|step| step / output.step());
         let gain = if self.subtracts { a.max(b) } else { a + b };
-        require!(gain < ADD_GAIN_LIMIT, A3, "the input steps are {a} and {b} times the output step");
+        require!(
+            gain < ADD_GAIN_LIMIT,
+            A3,
+            "the input steps are {a} and {b} times the output step"
+        );
         let [a_zero, b_zero] = self.pair.zeros().map(f32::from);
         let origin = f32::from(output.zero()) + b_zero * b - a_zero * a;
         let overflows = self.subtracts && gain < 0.5 && origin > 255.0;
@@ -152,7 +159,7 @@ pub const WIDE_GAIN: i16 = 0x7f80;
 
 /// Whether prepare takes a constant second operand of a 32-bit add for a bias.
 pub fn is_bias(shape: Shape) -> bool {
-    matches!(shape, [1, 1, 1, 2..])
+    matches!(shape, [1, 1, 1, (2..)])
 }
 
 /// Returns the operands, the operation and the output range.
@@ -218,12 +225,20 @@ pub fn divide(site: &mut Site) -> Outcome<Divide> {
     require!(divisor == [1; 4] || divisor == [1, 1, 1, shape[3]], A7, "the divisor is {divisor:?}");
     require!(site.input_count() != 7, I3, "there is an output minimum but no maximum");
     site.set_varying_range(1)?;
-    let given = if site.has(6) { Some(site.range(6).and_then(|range| set_target(site, range))?) } else { None };
+    let given = if site.has(6) {
+        Some(site.range(6).and_then(|range| set_target(site, range))?)
+    } else {
+        None
+    };
     let (codes, divisors, input) = (site.bytes(1, 1)?, site.range(4)?, site.range(2)?);
     let relabels = given.is_none() && codes.len() == 1;
     let divide = Divide { input, depth: codes.len(), divisors, output: input, relabels };
     let values = codes.iter().map(|&code| divide.divisor(code));
-    require!(values.clone().all(|value| value.abs() > divisors.step() / 1024.0), A7, "a divisor is zero");
+    require!(
+        values.clone().all(|value| value.abs() > divisors.step() / 1024.0),
+        A7,
+        "a divisor is zero"
+    );
     let ends = values.flat_map(|value| [input.min / value, input.max / value]);
     let start = if relabels { Range::new(f32::MAX, f32::MIN) } else { Range::default() };
     let reach = ends.fold(start, |reach, end| reach.union(Range::new(end, end)));

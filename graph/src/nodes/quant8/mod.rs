@@ -16,7 +16,9 @@ pub(super) fn infer(site: &mut Site) -> Outcome<()> {
     match site.op() {
         QuantizedAdd_8p8to8 | QuantizedSub_8p8to8 => arithmetic::add(site).map(drop),
         QuantizedMul_8x8to8 => arithmetic::multiply(site).map(drop),
-        QuantizedAdd_8p8to32 | QuantizedSub_8p8to32 | QuantizedMul_8x8to32 => arithmetic::wide(site).map(drop),
+        QuantizedAdd_8p8to32 | QuantizedSub_8p8to32 | QuantizedMul_8x8to32 => {
+            arithmetic::wide(site).map(drop)
+        }
         QuantizedMinimum_8 | QuantizedMaximum_8 => arithmetic::select(site).map(drop),
         QuantizedDiv_8 => arithmetic::divide(site).map(drop),
         QuantizedNeg_8 => arithmetic::negate(site),
@@ -61,7 +63,11 @@ fn same_shape_and_layout(site: &mut Site) -> Outcome<Shape> {
 fn range_with_zero(site: &Site, index: usize) -> Outcome<Range> {
     let range = site.range(index)?;
     let slack = range.step() / 2.0;
-    require!(range.min <= slack && range.max >= -slack, I18, "the range {range} in input {index} lacks zero");
+    require!(
+        range.min <= slack && range.max >= -slack,
+        I18,
+        "the range {range} in input {index} lacks zero"
+    );
     Ok(range)
 }
 

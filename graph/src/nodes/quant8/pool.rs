@@ -52,7 +52,11 @@ pub fn max(site: &mut Site) -> Outcome<Pool> {
         site.require_margin(0, FULL_MARGIN, Rule::M1);
     }
     let padding = columns.before.max(columns.after);
-    require!(columns.output == 1 || padding <= FULL_MARGIN, P1, "{padding} columns are padded on a side");
+    require!(
+        columns.output == 1 || padding <= FULL_MARGIN,
+        P1,
+        "{padding} columns are padded on a side"
+    );
     site.set_range(1, site.range(1)?)?;
     Ok(pool)
 }
@@ -66,10 +70,21 @@ pub fn average(site: &mut Site) -> Outcome<(Pool, Range)> {
         return Ok((pool, range_with_zero(site, 1)?));
     }
     site.set_layout(0, Layout::FRESH_D32);
-    let [height, width] = pool.axes.map(|axis| if axis.output == 1 { axis.window.min(axis.input) } else { axis.window });
-    require!(height.saturating_mul(width) <= AVERAGE_AREA_LIMIT, P3, "the window is {height}x{width}");
+    let [height, width] = pool
+        .axes
+        .map(|axis| if axis.output == 1 { axis.window.min(axis.input) } else { axis.window });
+    require!(
+        height.saturating_mul(width) <= AVERAGE_AREA_LIMIT,
+        P3,
+        "the window is {height}x{width}"
+    );
     for axis in pool.axes.iter().filter(|axis| axis.output > 1 && axis.before + axis.after > 0) {
-        require!(axis.window <= AVERAGE_PADDED_LIMIT, P3, "a padded window is {} long", axis.window);
+        require!(
+            axis.window <= AVERAGE_PADDED_LIMIT,
+            P3,
+            "a padded window is {} long",
+            axis.window
+        );
     }
     let range = site.range(1)?;
     site.set_range(1, range)?;

@@ -52,22 +52,45 @@ pub fn sum(site: &mut Site) -> Outcome<(Reduction, [Range; 2])> {
     site.set_varying_range(1)?;
     let reduction @ Reduction { shape, reduced } = Reduction::new(site)?;
     let (result, axes) = (reduction.result(), site.ints(3)?);
-    require!(elements(declared) == elements(result), I18, "the result is {result:?}, but {declared:?} is declared");
-    require!(axes.len() == reduced.iter().filter(|&&is| is).count(), I18, "an axis is listed twice");
+    require!(
+        elements(declared) == elements(result),
+        I18,
+        "the result is {result:?}, but {declared:?} is declared"
+    );
+    require!(
+        axes.len() == reduced.iter().filter(|&&is| is).count(),
+        I18,
+        "an axis is listed twice"
+    );
     require!(is_mean || axes.iter().all(|axis| axis >= 0), I18, "an axis is negative");
     let last = reduced.iter().rposition(|&is| is).unwrap_or(0);
     let kept_before = elements(result) / result[last..].iter().product::<usize>();
-    require!(axes.len() == 1 || kept_before == 1, D1, "{shape:?} is reduced to {result:?} over {} axes", axes.len());
-    require!(elements(shape) <= SUM_ELEMENT_LIMIT, D3, "the input has {} elements", elements(shape));
+    require!(
+        axes.len() == 1 || kept_before == 1,
+        D1,
+        "{shape:?} is reduced to {result:?} over {} axes",
+        axes.len()
+    );
+    require!(
+        elements(shape) <= SUM_ELEMENT_LIMIT,
+        D3,
+        "the input has {} elements",
+        elements(shape)
+    );
     if site.has(5) {
         known(site.range(4).and_then(|range| set_target(site, range)))?;
     }
     let input = range_with_zero(site, 1)?.zero_adjusted();
-    let output = if is_mean { range_or(site, 4, input)? } else { Range::from_step_i32(input.step()) };
+    let output =
+        if is_mean { range_or(site, 4, input)? } else { Range::from_step_i32(input.step()) };
     set_target(site, output)?;
     let (gain, count) = (input.step() / output.step(), reduction.count());
     let fits = gain <= (count as f32).min(MEAN_GAIN_LIMIT);
-    require!(!is_mean || fits, D2, "the input step is {gain} times the output step, over {count} elements");
+    require!(
+        !is_mean || fits,
+        D2,
+        "the input step is {gain} times the output step, over {count} elements"
+    );
     Ok((reduction, [input, output]))
 }
 
@@ -126,7 +149,8 @@ impl Lrn {
             return Range::new(input.min * bias.powf(-beta), input.max * bias.powf(-beta));
         }
         let (fall, size) = (alpha * beta.mul_add(2.0, -1.0), input.max.max(-input.min).trunc());
-        let peak = if beta > 0.5 && size * size * fall > bias { (bias / fall).sqrt() } else { f32::MAX };
+        let peak =
+            if beta > 0.5 && size * size * fall > bias { (bias / fall).sqrt() } else { f32::MAX };
         let result = |x: f32| x * (alpha * x).mul_add(x, bias).powf(-beta);
         Range::new(result(input.min.max(-peak)), result(input.max.min(peak))).zero_adjusted()
     }
@@ -134,13 +158,18 @@ impl Lrn {
 
 pub fn lrn(site: &mut Site) -> Outcome<Lrn> {
     require!((3..7).all(|index| site.is_constant(index)), D5, "a parameter is not a constant");
-    let [size, bias, alpha, beta] = [site.float(3)?, site.float(4)?, site.float(5)?, site.float(6)?];
+    let [size, bias, alpha, beta] =
+        [site.float(3)?, site.float(4)?, site.float(5)?, site.float(6)?];
     let is_sound = size >= 1.0 && bias >= 1e-6 && alpha > 0.0 && beta > 0.0 && beta < 1.0;
     require!(is_sound, D5, "the size is {size}, the bias {bias}, alpha {alpha} and beta {beta}");
     site.set_layout(0, Layout::D32 { margin: site.layout(0).margin() });
     let (depth, window) = (same_shape(site, 1, 1)?[3], site.shape(3)?);
     let radius = (window[3] - 1) / 2;
-    require!(window[..3] == [1; 3] && (1..=LRN_RADIUS_LIMIT).contains(&radius), D6, "the window is {window:?}");
+    require!(
+        window[..3] == [1; 3] && (1..=LRN_RADIUS_LIMIT).contains(&radius),
+        D6,
+        "the window is {window:?}"
+    );
     site.set_varying_range(1)?;
     let input = range_with_zero(site, 1)?;
     let lrn = Lrn { depth, radius, bias, alpha: alpha / size.trunc(), beta, input, output: input };

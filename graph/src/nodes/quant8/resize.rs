@@ -11,7 +11,9 @@ pub enum Kernel {
     /// Bilinear, on slices.
     Sliced,
     /// Bilinear to twice the size, on slices with this margin.
-    SlicedDouble { margin: usize },
+    SlicedDouble {
+        margin: usize,
+    },
     /// Bilinear, on flat data.
     Flat,
     /// Bilinear to four times the width with aligned corners, on flat data.
@@ -46,7 +48,11 @@ impl Resize {
             // Two or four threads each take a share of the rows that is rounded, perhaps down.
             for threads in [2, 4].map(|threads| height.min(threads)) {
                 let done = (rows + threads / 2) / threads * threads;
-                require!(done >= rows && rows >= threads * threads, S4, "{threads} threads cannot share {rows} rows");
+                require!(
+                    done >= rows && rows >= threads * threads,
+                    S4,
+                    "{threads} threads cannot share {rows} rows"
+                );
             }
             return Ok(Kernel::FlatQuadruple);
         }
@@ -57,7 +63,7 @@ impl Resize {
 
 pub fn resize(site: &mut Site) -> Outcome<(Resize, Kernel)> {
     let input @ [batches, _, _, depth] = site.tensor(0, 1)?;
-    let Some(size @ [1.., 1..]) = site.ints(1)?.to_array() else {
+    let Some(size @ [(1..), (1..)]) = site.ints(1)?.to_array() else {
         refuse!(I18, "input 1 is not a height and a width");
     };
     let size = size.map(|size| size as usize);
@@ -65,13 +71,22 @@ pub fn resize(site: &mut Site) -> Outcome<(Resize, Kernel)> {
     site.set_output(0, [batches, size[0], size[1], depth], 1)?;
     let margin = site.layout(0).margin();
     let kernel = if site.op() == Op::ResizeNearestNeighbor_8 {
-        require!(!(resize.align_corners && size.contains(&1)), S3, "the result is {}x{}", size[0], size[1]);
+        require!(
+            !(resize.align_corners && size.contains(&1)),
+            S3,
+            "the result is {}x{}",
+            size[0],
+            size[1]
+        );
         Kernel::Nearest
     } else if stays_flat(site.declared_output(0).max_sizes) {
         resize.flat_kernel()?
     } else {
         require!(batches == 1 || depth.div_ceil(32) % 2 == 1, S2, "the input is {input:?}");
-        site.set_layout(0, if resize.is_scaled_by(1) { Layout::D32 { margin } } else { Layout::FRESH_D32 });
+        site.set_layout(
+            0,
+            if resize.is_scaled_by(1) { Layout::D32 { margin } } else { Layout::FRESH_D32 },
+        );
         match resize.is_scaled_by(2) && !resize.align_corners && margin.is_multiple_of(2) {
             true => Kernel::SlicedDouble { margin },
             false if resize.is_scaled_by(1) => Kernel::Copy,

@@ -67,11 +67,17 @@ impl Kernel for Softmax {
         Ok(match (is_sliced, depth) {
             (false, 1) => Self::OneClass,
             (false, 2) => Self::TwoClasses { step: span / 255.0 },
-            (false, Self::DEEP..) if rows * depth >= 4 * Self::DEEP => Self::Deep(DeepSoftmax::new(span / 255.0), depth),
+            (false, Self::DEEP..) if rows * depth >= 4 * Self::DEEP => {
+                Self::Deep(DeepSoftmax::new(span / 255.0), depth)
+            }
             _ => {
                 let doublings = span * (1.0 / (255.0 * LN_2)) as f32;
                 let shift = (7 - exponent(doublings)).clamp(0, 31);
-                Self::Usual(kernels::Softmax::new(depth, round_i16(scale(doublings, shift + 8)).into(), shift as u32))
+                Self::Usual(kernels::Softmax::new(
+                    depth,
+                    round_i16(scale(doublings, shift + 8)).into(),
+                    shift as u32,
+                ))
             }
         })
     }
@@ -120,7 +126,11 @@ impl Kernel for Prelu {
     fn run(&mut self, io: &mut Io) -> Outcome<()> {
         let (spec, whole_bits) = (self.spec, exponent(self.spec.highest_gain()));
         let gain = round_i16(scale(spec.gain(), 15 - whole_bits));
-        let prelu = kernels::Prelu { in_zero: spec.input.zero(), out_zero: spec.output.zero(), slopes: &self.slopes };
+        let prelu = kernels::Prelu {
+            in_zero: spec.input.zero(),
+            out_zero: spec.output.zero(),
+            slopes: &self.slopes,
+        };
         prelu.apply(Isa::detect(), io.input(0), gain, (7 - whole_bits) as u32, io.output(0));
         Ok(())
     }
@@ -152,7 +162,11 @@ impl Kernel for QuantizedPrelu {
         for (slope, &code) in slopes.iter_mut().zip(slope_codes) {
             *slope = i16::from(code) - i16::from(slope_range.zero());
         }
-        let prelu = kernels::Prelu { in_zero: input.zero(), out_zero: output.zero(), slopes: &slopes[..self.depth] };
+        let prelu = kernels::Prelu {
+            in_zero: input.zero(),
+            out_zero: output.zero(),
+            slopes: &slopes[..self.depth],
+        };
         prelu.apply_wide(Isa::detect(), codes, sides, out);
         Ok(())
     }

@@ -136,7 +136,9 @@ impl Kernel for Add {
 
     fn run(&mut self, io: &mut Io) -> Outcome<()> {
         let spec = &self.spec;
-        if let Some(side) = spec.pair.scalar().filter(|_| spec.is_sliced && spec.fixed_ends() == [false; 2]) {
+        if let Some(side) =
+            spec.pair.scalar().filter(|_| spec.is_sliced && spec.fixed_ends() == [false; 2])
+        {
             self.add_scalar(io, side);
             return Ok(());
         }

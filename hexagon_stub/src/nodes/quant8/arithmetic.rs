@@ -26,7 +26,12 @@ impl Wide {
         });
         let b_gain = if self.kind == Kind::Subtract { -b_gain } else { b_gain };
         let [a_zero, b_zero] = self.pair.zeros().map(i32::from);
-        Sum { a_gain, b_gain, bias: -a_zero * i32::from(a_gain) - b_zero * i32::from(b_gain), shift: 0 }
+        Sum {
+            a_gain,
+            b_gain,
+            bias: -a_zero * i32::from(a_gain) - b_zero * i32::from(b_gain),
+            shift: 0,
+        }
     }
 }
 

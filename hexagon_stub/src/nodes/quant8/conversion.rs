@@ -1,7 +1,7 @@
 //! Changes of range and of type.
 
-use hexbridge_graph::nodes::quant8::conversion::{self, QUANTIZE_REACH};
 use hexbridge_graph::nodes::quant8::arithmetic;
+use hexbridge_graph::nodes::quant8::conversion::{self, QUANTIZE_REACH};
 use hexbridge_graph::nodes::{Outcome, Site};
 use hexbridge_graph::{Op, Range, refuse};
 use hexbridge_kernels::Isa;

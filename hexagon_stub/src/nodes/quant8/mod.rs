@@ -25,7 +25,9 @@ pub(super) fn constructor(op: Op) -> Option<Constructor> {
     Some(match op {
         QuantizedAdd_8p8to8 | QuantizedSub_8p8to8 => boxed::<add::Add>,
         QuantizedMul_8x8to8 => boxed::<multiply::Multiply>,
-        QuantizedAdd_8p8to32 | QuantizedSub_8p8to32 | QuantizedMul_8x8to32 => boxed::<arithmetic::Wide>,
+        QuantizedAdd_8p8to32 | QuantizedSub_8p8to32 | QuantizedMul_8x8to32 => {
+            boxed::<arithmetic::Wide>
+        }
         QuantizedMinimum_8 | QuantizedMaximum_8 => boxed::<arithmetic::Select>,
         QuantizedDiv_8 => boxed::<arithmetic::Divide>,
         QuantizedNeg_8 | Requantize_8to8 => boxed::<conversion::Rescale>,

@@ -38,7 +38,11 @@ impl Scaling {
         let centre = ((a * b + 256) >> 9) * 256;
         let per_unit = 255.0 / output.span();
         let ratio = per_unit * product_step(pair);
-        require!(ratio < 1.0, I18, "the range has stayed at {output}, whose step is below a product's");
+        require!(
+            ratio < 1.0,
+            I18,
+            "the range has stayed at {output}, whose step is below a product's"
+        );
         let shift = (-exponent(ratio)).min(7);
         let gain = round_i16(scale(ratio, shift + 15));
         let offset = mul_q15(centre, gain.into()) + round(scale(-output.min * per_unit, shift));
@@ -53,7 +57,8 @@ impl Scaling {
 impl Multiply {
     /// Multiplying by one value only changes the range, and perhaps the order of the codes.
     fn by_scalar(&self, io: &mut Io, side: usize) -> Range {
-        let (value, input) = (scalar_value(io, &self.spec.pair, side), self.spec.pair.ranges[1 - side]);
+        let (value, input) =
+            (scalar_value(io, &self.spec.pair, side), self.spec.pair.ranges[1 - side]);
         let (min, max) = (input.min * value, input.max * value);
         let (map, range) = match value {
             0.0 => (Linear { gain: 0, ..Linear::IDENTITY }, Range::new(min, 0.5)),
@@ -66,12 +71,15 @@ impl Multiply {
 
     fn with_growing_range(&mut self, io: &mut Io, [low, high]: [i32; 2]) -> Outcome<Range> {
         let pair @ Pair { ranges: [a, b], .. } = &self.spec.pair;
-        let reach = Range::new((a.max * b.min).min(a.min * b.max), (a.max * b.max).max(a.min * b.min));
-        let mut range = self.range.unwrap_or_else(|| first_guess(reach).zero_adjusted_keeping([false; 2]));
+        let reach =
+            Range::new((a.max * b.min).min(a.min * b.max), (a.max * b.max).max(a.min * b.min));
+        let mut range =
+            self.range.unwrap_or_else(|| first_guess(reach).zero_adjusted_keeping([false; 2]));
         let mut scaling = Scaling::new(pair, range)?;
         let exceeded = [scaling.unsaturated(low) < 0, scaling.unsaturated(high) > 255];
         if exceeded != [false; 2] {
-            let results = Range::new(low as f32 * product_step(pair), high as f32 * product_step(pair));
+            let results =
+                Range::new(low as f32 * product_step(pair), high as f32 * product_step(pair));
             range = grown(range, results, exceeded).zero_adjusted_keeping([false; 2]);
             scaling = Scaling::new(pair, range)?;
         }

@@ -10,9 +10,10 @@ use super::{code_of, exponent, round, round_i16, scale};
 use crate::kernel::{Io, Kernel};
 
 fn pooling(pool: &Pool) -> Pooling {
-    let [rows, columns] = pool.axes.map(|window::Axis { input, window, stride, output, before, .. }| {
-        Axis { input, window, stride, before, output }.tightened()
-    });
+    let [rows, columns] =
+        pool.axes.map(|window::Axis { input, window, stride, output, before, .. }| {
+            Axis { input, window, stride, before, output }.tightened()
+        });
     Pooling { rows, columns, depth: pool.depth }
 }
 
@@ -70,7 +71,8 @@ impl Average {
         let means = Range::new(min, ((high as f32 - zero).max(0.0) * unit).max(min + 0.001));
         // A step is never finer than a unit of the sums.
         let stretch = (255.1 * unit / means.span()).max(1.0);
-        let (range, per_unit) = Range::new(means.min * stretch, means.max * stretch).for_requantizing();
+        let (range, per_unit) =
+            Range::new(means.min * stretch, means.max * stretch).for_requantizing();
         let shift = (-exponent(unit * per_unit)).clamp(0, 31);
         let gain = round_i16(scale(unit * per_unit, shift + 15));
         let out_zero = -range.min * per_unit / scale(gain.into(), -shift - 15);
@@ -90,7 +92,9 @@ impl Kernel for Average {
         let way = match [(rows.window, rows.stride), (columns.window, columns.stride)] {
             _ if pool.is_global() => Way::Global,
             [(2, _), (2, 2)] => Way::TwoByTwo,
-            [(3, 1), (3, 1)] if rows.input > 1 && columns.input > 1 && has_room => Way::ThreeByThree,
+            [(3, 1), (3, 1)] if rows.input > 1 && columns.input > 1 && has_room => {
+                Way::ThreeByThree
+            }
             _ => Way::RunningSums,
         };
         Ok(Self { pool, input, way })
@@ -116,7 +120,9 @@ impl Kernel for Average {
                 io.set_range(1, range);
             }
             Way::TwoByTwo => pooling.average_2x2(isa, input, out),
-            Way::ThreeByThree => pooling.average_3x3(isa, input, bytemuck::cast_slice_mut(scratch), out),
+            Way::ThreeByThree => {
+                pooling.average_3x3(isa, input, bytemuck::cast_slice_mut(scratch), out)
+            }
             Way::RunningSums => pooling.average(isa, input, scratch, out),
         }
         Ok(())

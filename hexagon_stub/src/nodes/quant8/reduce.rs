@@ -34,7 +34,8 @@ impl Kernel for Sum {
     }
 
     fn run(&mut self, io: &mut Io) -> Outcome<()> {
-        let (isa, input, Reduction { shape, reduced }) = (Isa::detect(), io.input(0), self.reduction);
+        let (isa, input, Reduction { shape, reduced }) =
+            (Isa::detect(), io.input(0), self.reduction);
         let start = -i32::from(self.zero) * self.reduction.count() as i32;
         let Some(to_mean) = self.to_mean else {
             kernels::reduce_sum(isa, input, shape, reduced, start, io.output(0));
@@ -105,7 +106,8 @@ pub(super) struct Lrn {
 
 impl Kernel for Lrn {
     fn new(site: &mut Site) -> Outcome<Self> {
-        let spec @ reduce::Lrn { depth, radius, alpha, beta, input, output, .. } = reduce::lrn(site)?;
+        let spec @ reduce::Lrn { depth, radius, alpha, beta, input, output, .. } =
+            reduce::lrn(site)?;
         // Logarithms, to base 2.
         let step = input.span().log2() - 255f32.log2();
         let squares = step.mul_add(2.0, alpha.log2());
