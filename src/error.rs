@@ -3,7 +3,7 @@
 use thiserror::Error;
 
 use crate::model::{DataType, LimitError, ModelError, OperationId, TensorType};
-use crate::runtime::{LoadError, RuntimeError};
+use crate::runtime::{LoadError, RuntimeError, TimeoutError};
 
 /// Why a call failed.
 #[derive(Debug, Error)]
@@ -21,6 +21,9 @@ pub enum Error {
     /// A graph cannot be prepared or executed.
     #[error(transparent)]
     Runtime(#[from] RuntimeError),
+    /// The DSP did not answer by the [deadline](crate::Options::deadline).
+    #[error(transparent)]
+    Timeout(#[from] TimeoutError),
     /// The model is larger than hexbridge takes.
     #[error(transparent)]
     Limit(#[from] LimitError),

@@ -28,6 +28,6 @@ pub use model::{
     Activation, BinaryFunction, DataType, LimitError, Model, ModelError, OperandId, OperationId,
     Padding, Port, Quantization, Scalar, Tensor, TensorType, TensorView, UnaryFunction,
 };
-pub use options::{Device, Options};
-pub use runtime::{LoadError, PreparedGraph, Runtime, RuntimeError};
+pub use options::{Device, Options, Power};
+pub use runtime::{LoadError, PreparedGraph, Runtime, RuntimeError, TimeoutError};
 pub use session::{Compiled, Cost, Partition, Place, Placement, Plan, Session};

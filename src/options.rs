@@ -1,5 +1,8 @@
 //! What a caller can choose about planning and running a model.
 
+use std::fmt;
+use std::time::Duration;
+
 /// Where a model runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -13,6 +16,67 @@ pub enum Device {
     Cpu,
 }
 
+/// A vote on the DSP's clock, named after its voltage corner, from the fastest to the most frugal.
+///
+/// A DSP process has one vote. It is the fastest that any prepared graph asks for, and is withdrawn
+/// when the last such graph is dropped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Power {
+    /// `turbo`
+    #[default]
+    Turbo,
+    /// `nominal-plus`
+    NominalPlus,
+    /// `nominal`
+    Nominal,
+    /// `svs-plus`
+    SvsPlus,
+    /// `svs`
+    Svs,
+    /// `svs2`
+    Svs2,
+    /// `system`: no vote, so the system and other programs set the clock.
+    System,
+}
+
+impl Power {
+    /// Every vote.
+    pub const ALL: &[Self] = &[
+        Self::Turbo,
+        Self::NominalPlus,
+        Self::Nominal,
+        Self::SvsPlus,
+        Self::Svs,
+        Self::Svs2,
+        Self::System,
+    ];
+
+    /// Its name, such as `svs-plus`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Turbo => "turbo",
+            Self::NominalPlus => "nominal-plus",
+            Self::Nominal => "nominal",
+            Self::SvsPlus => "svs-plus",
+            Self::Svs => "svs",
+            Self::Svs2 => "svs2",
+            Self::System => "system",
+        }
+    }
+
+    /// The vote that has this [name](Self::name).
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|power| power.name() == name)
+    }
+}
+
+impl fmt::Display for Power {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
 /// Settings for a [`Plan`](crate::Plan). Start from `Options::default()`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -20,11 +84,21 @@ pub struct Options {
     pub(crate) device: Device,
     pub(crate) threads: usize,
     pub(crate) least_offload: u64,
+    pub(crate) power: Power,
+    pub(crate) deadline: Option<Duration>,
+    pub(crate) cpu_fallback: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { device: Device::Auto, threads: 1, least_offload: 1_000_000 }
+        Self {
+            device: Device::Auto,
+            threads: 1,
+            least_offload: 1_000_000,
+            power: Power::default(),
+            deadline: None,
+            cpu_fallback: false,
+        }
     }
 }
 
@@ -43,5 +117,22 @@ impl Options {
     /// The multiply-adds that make a DSP call worth its cost under [`Device::Auto`]. The default is a million.
     pub fn least_offload(self, multiply_adds: u64) -> Self {
         Self { least_offload: multiply_adds, ..self }
+    }
+
+    /// The vote on the DSP's clock while the compiled model lives. The default is [`Power::Turbo`].
+    pub fn power(self, power: Power) -> Self {
+        Self { power, ..self }
+    }
+
+    /// How long to wait for the DSP to prepare or execute one partition, retries and other models'
+    /// turns included, before giving [`Error::Timeout`](crate::Error::Timeout). The default is no limit.
+    pub fn deadline(self, deadline: Duration) -> Self {
+        Self { deadline: Some(deadline), ..self }
+    }
+
+    /// Whether the CPU takes over a partition that the DSP fails to prepare or execute, with a
+    /// warning in the log. The default is to return the error.
+    pub fn cpu_fallback(self, cpu_fallback: bool) -> Self {
+        Self { cpu_fallback, ..self }
     }
 }

@@ -1,6 +1,7 @@
 //! What can go wrong with a runtime.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use hexbridge_graph::{Op, Violation};
 use thiserror::Error;
@@ -48,4 +49,15 @@ pub enum RuntimeError {
         /// The bytes that the graph declares.
         expected: usize,
     },
+}
+
+/// The DSP did not answer in time.
+#[derive(Debug, Error)]
+#[error("the DSP did not {action} the graph within the deadline of {deadline:?}")]
+#[non_exhaustive]
+pub struct TimeoutError {
+    /// "prepare" or "execute".
+    pub action: &'static str,
+    /// The time that was allowed.
+    pub deadline: Duration,
 }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use hexbridge_graph::{FunctionTable, Graph, Op, status};
 use hexbridge_stub::Simulator;
 
-pub use self::error::{LoadError, RuntimeError};
+pub use self::error::{LoadError, RuntimeError, TimeoutError};
 use self::library::Library;
 pub use self::prepared::PreparedGraph;
 use crate::{Error, Target};
