@@ -127,6 +127,7 @@ ops! {
     BatchToSpaceND_8(5..=5, 3..=3),
     SpaceToDepth_8(4..=4, 3..=3),
     DepthToSpace_8(4..=5, 3..=3),
+    QuantizedBatchNorm_8x8p32to8(11..=11, 3..=3),
     SuperFC_8x8p32to8(11..=11, 3..=3),
     QuantizedChannelShuffle_8(4..=ANY, 3..=ANY),
     QuantizedPermute_8(4..=4, 3..=3),

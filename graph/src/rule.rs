@@ -81,8 +81,8 @@ rules! {
     I18 Execute "The operands of a node have the shapes and values that its op is defined for.";
 
     // Convolutions and products
-    R1 Execute "The weights have the input's depth; bias and channel scales have the output's (or the only scale is 1); a VALID filter fits the input; the output range holds zero.";
-    R2 Execute "A Supernode, or a chain that prepare fuses into one, has constant weights, bias, strides, scales and ranges, the input's range aside."
+    R1 Execute "The weights have the input's depth; bias and channel scales have the output's (or the only scale is 1); a VALID filter fits the input; every range holds zero and is finite. A dilated, grouped or transposed node has exactly the declared input and output sizes.";
+    R2 FailsPrepare "A Supernode, or a chain that prepare fuses into one, has constant weights, bias, strides, scales and ranges, the input's range aside."
         => "Use the chain of separate nodes, with a Nop on the 32-bit sums";
     R3 FailsPrepare "Channel scales lie from 1/2048 to 1."
         => "Raise a small scale to 1/1024, and shrink that channel's weights to match";
@@ -92,7 +92,7 @@ rules! {
         => "Raise the small channel scales, and shrink their weights to match";
     R6 Execute "A Supernode with an input depth of 4 or less and a width stride of 3 has channel scales."
         => "Pass the single scale 1";
-    R7 Execute "A Supernode with 3x3x2x2 weights at stride 1 has no channel scales."
+    R7 Execute "A Supernode with 3x3x2x2 weights at stride 1 has no channel scales, and an output range that spans at least 1/128 and less than 2^30 product steps."
         => "Add a third output channel";
     R8 Execute "A depthwise Supernode has depth multiplier 1, a filter 3, 5 or 7 wide and 2 to 14 high (at most 7 high if 7 wide), and a width stride of 1 or 2."
         => "Extend the filter with zeros, or use a Supernode with diagonal weights";
@@ -104,9 +104,11 @@ rules! {
         => "Put a Requantize_8to8 on an input";
     R12 Execute "QuantizedMatMul_8x8to32 has constant weights and rows longer than 16; SuperFC has rows of at least 32, in multiples of 16."
         => "Use a 1x1 Supernode or, for variable weights, an unfused 1x1 convolution chain";
-    R13 FailsPrepare "A dilated convolution has stride 1 and, under SAME, an odd filter size on each dilated axis. A grouped one has no channel scales."
+    R13 FailsPrepare "A dilated convolution has stride 1, and VALID padding or else SAME with an odd filter size on each dilated axis. A grouped one has at most 1024 equal groups and, if more than one, no channel scales."
         => "Spread the filter with zeros; split the groups into Supernodes";
     R14 Execute "A transposed convolution gives no position that its filter cannot reach; at stride 1x1, each padding is below the filter size and the output size follows from it.";
+    R15 Execute "In a fused 1x1 depthwise chain, a product step is 2^-15 to 63 output steps, a bias step is below 511 product steps, and bias and output minimum together stay below 2^23 product steps."
+        => "Put a Nop on the 32-bit sums";
 
     // Other 8-bit nodes
     M1 Execute "A max pool whose window and output are above 1x1, and a PRelu node, find four spare columns left of their input."

@@ -29,11 +29,11 @@ pub(super) fn conflict(analysis: &Analysis, node: &OpNode) -> Option<(usize, Vio
     Some((1 + other, Violation::new(Rule::L2, cause)))
 }
 
-/// The range asked of the Supernode that a tensor comes from, directly or through a max pool.
+/// The range asked of the Supernode that a tensor comes from, directly or through max pools.
 fn supernode_range(analysis: &Analysis, tensor: Input) -> Option<Range> {
     let producer = |tensor: Input| analysis.prepared.get(tensor.src_id)?.as_op();
     let mut node = producer(tensor)?;
-    if node.op == Op::QuantizedMaxPool_8 {
+    while node.op == Op::QuantizedMaxPool_8 {
         node = producer(node.inputs[0])?;
     }
     let at = match node.op {

@@ -4,6 +4,7 @@
 //! on declared shapes and constants, and the simulator on the real ones. It should set the output
 //! shapes first and read ranges last, since a value that is not known yet ends it early.
 
+pub mod conv;
 mod fact;
 pub mod fixed16;
 pub mod float;
@@ -27,6 +28,18 @@ pub(crate) fn infer(site: &mut Site) -> Outcome<()> {
     match site.op() {
         Op::Nop => nop::nop(site),
         // Convolutions and products
+        Op::Supernode_8x8p32to8
+        | Op::DepthwiseSupernode_8x8p32to8
+        | Op::SuperFC_8x8p32to8
+        | Op::QuantizedDilatedConv2d_8x8p32to8
+        | Op::QuantizedGroupedConv2d_8x8p32to8
+        | Op::QuantizedTransposeConv2d_8x8p32to8 => conv::supernode(site).map(drop),
+        Op::QuantizedConv2d_8x8to32
+        | Op::QuantizedDepthwiseConv2d_8x8to32
+        | Op::QuantizedMatMul_8x8to32 => conv::sums::sums(site).map(drop),
+        Op::QuantizedChannelScale_32xf => conv::sums::channel_scale(site),
+        Op::QuantizedBiasAdd_32p32to32 => conv::sums::bias_add(site).map(drop),
+        Op::QuantizedBatchNorm_8x8p32to8 => conv::batch_norm::batch_norm(site).map(drop),
 
         // Data movement, float and 16-bit nodes
         Op::QuantizedConcat_8 | Op::QuantizedPack_8 | Op::Concat_f => {

@@ -1,5 +1,6 @@
 //! The simulated nodes, one file per family.
 
+mod conv;
 mod fixed16;
 mod float;
 mod movement;
@@ -15,6 +16,18 @@ pub(crate) fn constructor(op: Op) -> Option<Constructor> {
     Some(match op {
         Op::Nop => boxed::<nop::Nop>,
         // Convolutions and products
+        Op::Supernode_8x8p32to8
+        | Op::DepthwiseSupernode_8x8p32to8
+        | Op::SuperFC_8x8p32to8
+        | Op::QuantizedDilatedConv2d_8x8p32to8
+        | Op::QuantizedGroupedConv2d_8x8p32to8
+        | Op::QuantizedTransposeConv2d_8x8p32to8 => boxed::<conv::Supernode>,
+        Op::QuantizedConv2d_8x8to32
+        | Op::QuantizedDepthwiseConv2d_8x8to32
+        | Op::QuantizedMatMul_8x8to32 => boxed::<conv::Sums>,
+        Op::QuantizedChannelScale_32xf => boxed::<conv::ChannelScale>,
+        Op::QuantizedBiasAdd_32p32to32 => boxed::<conv::BiasAdd>,
+        Op::QuantizedBatchNorm_8x8p32to8 => boxed::<conv::BatchNorm>,
 
         // Data movement, float and 16-bit nodes
         Op::QuantizedConcat_8 | Op::QuantizedPack_8 | Op::Concat_f => {

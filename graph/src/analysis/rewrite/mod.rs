@@ -4,6 +4,8 @@
 //! node, under the same id; the nodes that it took in are then unused, and are dropped.
 
 mod add;
+mod chain;
+mod relu;
 
 use std::collections::HashMap;
 
@@ -22,8 +24,15 @@ struct Fused {
 /// Looks at one node, and says what replaces it, if anything.
 type Rewrite = fn(&mut Rewriter, &OpNode) -> Outcome<Option<Fused>>;
 
-const REWRITES: &[Rewrite] =
-    &[add::fuse_narrowing, add::fuse_activation, add::refuse_dropped_requantize];
+const REWRITES: &[Rewrite] = &[
+    chain::simplify_depthwise,
+    chain::fuse,
+    chain::absorb_activation,
+    add::fuse_narrowing,
+    add::fuse_activation,
+    add::refuse_dropped_requantize,
+    relu::check,
+];
 
 /// The graph so far, with its rewrites applied.
 struct Rewriter {
@@ -34,6 +43,12 @@ struct Rewriter {
     next_id: u32,
     /// The nodes that have been replaced, as they were written.
     replaced: HashMap<NodeId, OpNode>,
+    /// The node that is being looked at.
+    current: NodeId,
+    /// The first node of each fused pattern, by the id of its last.
+    heads: HashMap<NodeId, NodeId>,
+    /// The fused chains that can still take in an activation, and the input of their minimum.
+    open_ranges: HashMap<NodeId, usize>,
 }
 
 impl Rewriter {
@@ -52,6 +67,15 @@ impl Rewriter {
         self.producer(tensors[0]).filter(|_| tensors == id.outputs() && self.readers[&id] == 1)
     }
 
+    /// The source of a node's data, if it has no other reader and the node reads no other op.
+    fn only_source(&self, node: &OpNode) -> Option<&OpNode> {
+        let data = node.inputs[0];
+        let is_near =
+            |input: &Input| input.src_id == data.src_id || self.constant(*input).is_some();
+        let alone = data.output_idx == 0 && self.readers[&data.src_id] == 1;
+        self.producer(data).filter(|_| alone && node.inputs.iter().all(is_near))
+    }
+
     fn constant(&self, tensor: Input) -> Option<&Constant> {
         self.graph.get(tensor.src_id)?.as_constant()
     }
@@ -68,13 +92,18 @@ impl Rewriter {
         }
     }
 
-    fn add_scalar(&mut self, value: f32) -> Input {
+    fn add_constant(&mut self, constant: Constant) -> Input {
         let id = NodeId(self.next_id);
         self.next_id -= 1;
-        let constant =
-            Constant { shape: [1; 4], data: Bytes::copy_from_slice(&value.to_le_bytes()) };
         self.graph.push(Node { id, origin: None, kind: NodeKind::Const(constant) });
         id.output(0)
+    }
+
+    fn add_scalar(&mut self, value: f32) -> Input {
+        self.add_constant(Constant {
+            shape: [1; 4],
+            data: Bytes::copy_from_slice(&value.to_le_bytes()),
+        })
     }
 }
 
@@ -85,17 +114,21 @@ pub(super) fn apply(graph: &Graph) -> Result<(Graph, HashMap<NodeId, NodeId>), V
         readers: readers(graph),
         next_id: u32::MAX,
         replaced: HashMap::new(),
+        current: NodeId(0),
+        heads: HashMap::new(),
+        open_ranges: HashMap::new(),
     };
-    let mut heads = HashMap::new();
     for node in graph {
         let mut node = node.clone();
+        rewriter.current = node.id;
         for rewrite in REWRITES {
             let Some(op) = node.as_op() else { break };
             match rewrite(&mut rewriter, op) {
-                Ok(Some(fused)) => {
-                    heads.insert(node.id, heads.get(&fused.head).copied().unwrap_or(fused.head));
+                Ok(Some(Fused { head, node: fused })) => {
+                    let first = rewriter.heads.get(&head).copied().unwrap_or(head);
+                    rewriter.heads.insert(node.id, first);
                     rewriter.replaced.entry(node.id).or_insert_with(|| op.clone());
-                    node.kind = NodeKind::Op(fused.node);
+                    node.kind = NodeKind::Op(fused);
                 }
                 Ok(None) | Err(Stop::Unknown) => {}
                 Err(Stop::Broken(violation)) => return Err(violation.at(&node)),
@@ -103,7 +136,7 @@ pub(super) fn apply(graph: &Graph) -> Result<(Graph, HashMap<NodeId, NodeId>), V
         }
         rewriter.graph.push(node);
     }
-    Ok((rewriter.graph, heads))
+    Ok((rewriter.graph, rewriter.heads))
 }
 
 fn readers(graph: &Graph) -> HashMap<NodeId, usize> {

@@ -1,0 +1,170 @@
+//! The dilated, grouped and transposed nodes, which prepare expands into Supernodes.
+
+use super::{Engine, Geometry, Phases, WEIGHTS};
+use crate::nodes::{Layout, Outcome, Site};
+use crate::{Padding, Shape, elements, refuse, require};
+
+const MOST_GROUPS: usize = 1024;
+/// All three keep their channel scales here.
+const SCALES: usize = 13;
+
+/// What a fused node's shapes make of it.
+pub(super) struct Form {
+    pub geometry: Geometry,
+    pub engine: Engine,
+    pub layout: Layout,
+    pub phases: Option<Phases>,
+}
+
+/// Prepare plans the parts from the declared sizes.
+fn require_declared(site: &Site, output: Shape) -> Outcome<()> {
+    for (real, declared) in
+        [(site.shape(0)?, site.declared(0)?), (output, site.declared_output(0).max_sizes)]
+    {
+        require!(real == declared, R1, "a tensor is {real:?}, but is declared as {declared:?}");
+    }
+    Ok(())
+}
+
+/// The engine of parts with these weights, which prepare builds as chains and then fuses.
+fn part_engine(
+    site: &Site,
+    geometry: &Geometry,
+    weights: Shape,
+    reads_all: bool,
+) -> Outcome<Engine> {
+    let one_pixel = reads_all && geometry.output[..3] == [1; 3];
+    if one_pixel && !site.has(SCALES) && Engine::suits_fully_connected(weights) {
+        return Ok(Engine::FullyConnected);
+    }
+    geometry.engine(site.has(SCALES))
+}
+
+fn engine(site: &Site, geometry: &Geometry) -> Outcome<Engine> {
+    let unpadded = site.padding() == Padding::Valid || geometry.filter == [1; 2];
+    let reads_all =
+        unpadded && geometry.input[1..3] == geometry.filter && geometry.dilation == [1; 2];
+    part_engine(site, geometry, geometry.group_weights(), reads_all)
+}
+
+fn sizes<const N: usize>(
+    site: &Site,
+    index: usize,
+    what: &str,
+    least: usize,
+) -> Outcome<[usize; N]> {
+    let values = site.ints(index)?.to_array::<N>();
+    match values.filter(|values| values.iter().all(|&value| value >= least as i32)) {
+        Some(values) => Ok(values.map(|value| value as usize)),
+        None => refuse!(I18, "the {what} must be {N} values of at least {least}"),
+    }
+}
+
+pub(super) fn dilated(site: &mut Site) -> Outcome<Form> {
+    let (stride, padding) = (site.window(9)?, site.padding());
+    require!(stride == [1; 2], R13, "the stride is {stride:?}");
+    require!(padding != Padding::SameCaffe, R13, "the padding is {padding}");
+    let dilation = sizes(site, 10, "dilation", 1)?;
+    let geometry = Geometry::dense(site, 9, dilation, 1)?;
+    for (size, dilation) in geometry.filter.into_iter().zip(dilation) {
+        let centred = padding == Padding::Valid || dilation == 1 || size % 2 == 1;
+        require!(centred, R13, "a filter size of {size} is dilated under SAME");
+    }
+    require_declared(site, geometry.output)?;
+    let engine = engine(site, &geometry)?;
+    let layout = if dilation[1] > 4 { Layout::Flat } else { engine.layout() };
+    Ok(Form { geometry, engine, layout, phases: None })
+}
+
+pub(super) fn grouped(site: &mut Site) -> Outcome<Form> {
+    let [groups] = sizes(site, 10, "group count", 1)?;
+    require!(groups == 1 || !site.has(SCALES), R13, "there are channel scales and {groups} groups");
+    let outputs = site.shape(WEIGHTS)?[3];
+    let divides = groups <= MOST_GROUPS && outputs.is_multiple_of(groups);
+    require!(divides, R13, "{outputs} channels cannot be made into {groups} groups");
+    let geometry = Geometry::dense(site, 9, [1; 2], groups)?;
+    require_declared(site, geometry.output)?;
+    let engine = engine(site, &geometry)?;
+    geometry.supernode_layout(site, engine);
+    // The parts are concatenated.
+    let layout = match geometry.output {
+        [_, 1, 1, _] => Layout::Flat,
+        [_, 1, _, _] | [_, _, 1, _] => Layout::D32 { margin: 0 },
+        _ => Layout::FRESH_D32,
+    };
+    Ok(Form { geometry, engine, layout, phases: None })
+}
+
+pub(super) fn transposed(site: &mut Site) -> Outcome<Form> {
+    require!(!site.has(14) || site.int(14)? == 1, I18, "groups are not simulated");
+    let weights @ [outputs, height, width, depth] = site.tensor(WEIGHTS, 1)?;
+    let ([top, bottom, left, right], stride) = (sizes(site, 6, "padding", 0)?, site.window(7)?);
+    let input = site.tensor(0, 1)?;
+    require!(depth == input[3], R1, "the input has {} channels, but the weights {depth}", input[3]);
+    let [_, rows, columns, _] = site.declared_output(0).max_sizes;
+    let output = [input[0], rows, columns, outputs];
+    require_declared(site, output)?;
+
+    let filter = [height.div_ceil(stride[0]), width.div_ceil(stride[1])];
+    let reach = [0, 1].map(|axis| input[axis + 1] - 1 + filter[axis]);
+    for (axis, (before, after)) in [(top, bottom), (left, right)].into_iter().enumerate() {
+        let (size, most) = (output[axis + 1], reach[axis].saturating_mul(stride[axis]));
+        require!(
+            size + before <= most,
+            R14,
+            "{size} outputs after a padding of {before} pass {most}"
+        );
+        let exact = before.max(after) < filter[axis] && size + before + after == most;
+        require!(
+            stride != [1; 2] || exact,
+            R14,
+            "paddings of {before} and {after} do not leave {size} of {most}"
+        );
+    }
+    let channels = elements([1, stride[0], stride[1], outputs]);
+    let sums = [input[0], reach[0], reach[1], channels];
+    let largest = elements(sums).max(elements([filter[0], filter[1], depth, channels]));
+    require!(
+        i32::try_from(largest).is_ok(),
+        I9,
+        "a stride of {stride:?} needs a tensor of {largest} bytes"
+    );
+
+    let before = filter.map(|size| size - 1);
+    let geometry = Geometry {
+        input,
+        output: sums,
+        filter,
+        groups: 1,
+        stride: [1; 2],
+        dilation: [1; 2],
+        before,
+        after: before,
+    };
+    let (engine, layout) = transposed_engine(site, &geometry, stride, output)?;
+    Ok(Form {
+        geometry,
+        engine,
+        layout,
+        phases: Some(Phases { weights, stride, crop: [top, left], output }),
+    })
+}
+
+/// The runtime pads each set to 32 channels for the strides that it can interleave quickly.
+fn transposed_engine(
+    site: &Site,
+    sums: &Geometry,
+    stride: [usize; 2],
+    output: Shape,
+) -> Outcome<(Engine, Layout)> {
+    let padded = matches!(stride[1], 2..=4 | 8);
+    let mut part = *sums;
+    if padded {
+        part.output[3] = output[3].next_multiple_of(32) * stride[0] * stride[1];
+    } else if stride == [1; 2] {
+        part.output = output;
+    }
+    let engine = part_engine(site, &part, part.group_weights(), true)?;
+    let sliced = stride == [1; 2] || (padded && stride[0].max(stride[1]) <= 4);
+    Ok((engine, if sliced { engine.layout() } else { Layout::Flat }))
+}

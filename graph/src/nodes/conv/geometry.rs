@@ -1,0 +1,177 @@
+//! The shapes of convolutions, and the rules on them.
+
+use super::WEIGHTS;
+use crate::nodes::window::Axis;
+use crate::nodes::{FULL_MARGIN, Layout, Outcome, Site};
+use crate::{Rule, Shape, elements, require};
+
+/// Which inputs each output is the sum of. Pairs are height and width.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Geometry {
+    pub input: Shape,
+    pub output: Shape,
+    pub filter: [usize; 2],
+    pub groups: usize,
+    pub stride: [usize; 2],
+    pub dilation: [usize; 2],
+    /// The padding at the top and on the left.
+    pub before: [usize; 2],
+    /// The padding at the bottom and on the right.
+    pub after: [usize; 2],
+}
+
+/// How a transposed convolution's result is put together. The runtime convolves once, with a set
+/// of channels for each position within a stride, and then interleaves the sets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Phases {
+    /// The node's own weights: output channels, height, width, input channels.
+    pub weights: Shape,
+    pub stride: [usize; 2],
+    /// The rows and columns that are cut from the top and the left.
+    pub crop: [usize; 2],
+    pub output: Shape,
+}
+
+/// The runtime's code for a fused node. Each rounds its constants in its own way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    General,
+    /// For an input depth of at most 4.
+    Shallow,
+    /// For 3x3x2x2 weights at stride 1.
+    Tiny,
+    Depthwise,
+    FullyConnected,
+}
+
+impl Geometry {
+    /// A filter that slides over `input` with the node's padding, and gives `depth` channels.
+    pub(super) fn sliding(
+        site: &Site,
+        input: Shape,
+        filter: [usize; 2],
+        stride: [usize; 2],
+        dilation: [usize; 2],
+        depth: usize,
+    ) -> Outcome<Self> {
+        let span =
+            [0, 1].map(|axis| (filter[axis] - 1).saturating_mul(dilation[axis]).saturating_add(1));
+        let [rows, columns] = Axis::both(site.padding(), input, span, stride, Rule::R1)?;
+        Ok(Self {
+            input,
+            output: [input[0], rows.output, columns.output, depth],
+            filter,
+            groups: 1,
+            stride,
+            dilation,
+            before: [rows.before, columns.before],
+            after: [rows.after, columns.after],
+        })
+    }
+
+    /// A convolution in `groups` groups, whose stride is input `stride`.
+    pub(super) fn dense(
+        site: &Site,
+        stride: usize,
+        dilation: [usize; 2],
+        groups: usize,
+    ) -> Outcome<Self> {
+        let [height, width, depth, outputs] = site.tensor(WEIGHTS, 1)?;
+        let (stride, input) = (site.window(stride)?, site.tensor(0, 1)?);
+        let read = depth.saturating_mul(groups);
+        require!(
+            read == input[3],
+            R1,
+            "the input has {} channels, but the weights {read}",
+            input[3]
+        );
+        Ok(Self {
+            groups,
+            ..Self::sliding(site, input, [height, width], stride, dilation, outputs)?
+        })
+    }
+
+    /// A depthwise convolution, whose stride is input 6.
+    pub(super) fn depthwise(site: &Site) -> Outcome<Self> {
+        let dense = Self::dense(site, 6, [1; 2], 1)?;
+        let ([batches, height, width, multiplier], groups) = (dense.output, dense.input[3]);
+        Ok(Self { groups, output: [batches, height, width, groups * multiplier], ..dense })
+    }
+
+    /// The input as rows of `depth` values, times a matrix with `columns` columns.
+    pub(super) fn product(site: &Site, depth: usize, columns: usize) -> Outcome<Self> {
+        let count = elements(site.tensor(0, 1)?);
+        require!(count.is_multiple_of(depth), R1, "{count} values do not make rows of {depth}");
+        let rows = count / depth;
+        Ok(Self {
+            input: [1, 1, rows, depth],
+            output: [1, 1, rows, columns],
+            filter: [1; 2],
+            groups: 1,
+            stride: [1; 2],
+            dilation: [1; 2],
+            before: [0; 2],
+            after: [0; 2],
+        })
+    }
+
+    /// The weights of one group: height, width, input channels, output channels.
+    pub fn group_weights(&self) -> Shape {
+        [self.filter[0], self.filter[1], self.input[3] / self.groups, self.output[3] / self.groups]
+    }
+
+    /// The engine of a Supernode, given whether it has an input for channel scales.
+    pub(super) fn engine(&self, has_scales: bool) -> Outcome<Engine> {
+        let weights = self.group_weights();
+        if weights == [3, 3, 2, 2] && self.stride == [1; 2] {
+            return Ok(Engine::Tiny);
+        }
+        if weights[2] > 4 || self.stride[1] > 4 || has_scales {
+            return Ok(Engine::General);
+        }
+        require!(self.stride[1] != 3, R6, "the depth is {} and the width stride 3", weights[2]);
+        Ok(Engine::Shallow)
+    }
+
+    /// Applies R10 to a Supernode, and gives the layout of its result.
+    pub(super) fn supernode_layout(&self, site: &mut Site, engine: Engine) -> Layout {
+        if engine == Engine::General {
+            site.require_margin(0, self.margin_needed(), Rule::R10);
+        }
+        engine.layout()
+    }
+
+    fn margin_needed(&self) -> usize {
+        // A concatenation that is one row high has no spare rows either, which counts as margin 0.
+        let needs_rows = self.input[1] == 1 && self.before[0] + self.after[0] > 0;
+        self.before[1].max(self.after[1]).max(needs_rows.into()).min(FULL_MARGIN)
+    }
+
+    /// Applies R8 and R10 to a depthwise Supernode, and gives the layout of its result.
+    pub(super) fn depthwise_layout(&self, site: &mut Site) -> Outcome<Layout> {
+        let ([height, width, _, multiplier], stride) = (self.group_weights(), self.stride[1]);
+        require!(multiplier == 1, R8, "the depth multiplier is {multiplier}");
+        let fits = matches!((height, width), (2..=14, 3 | 5) | (2..=7, 7));
+        require!(fits, R8, "the filter is {height} high and {width} wide");
+        require!(stride <= 2, R8, "the width stride is {stride}");
+        let needed = if stride == 2 { FULL_MARGIN } else { self.margin_needed().max(1) };
+        let margin = site.require_margin(0, needed, Rule::R10);
+        Ok(Layout::D32 { margin: (margin - self.before[1]) / stride })
+    }
+}
+
+impl Engine {
+    /// Whether prepare makes a SuperFC of a chain without scales that gives one pixel from the
+    /// whole of its input.
+    pub(crate) fn suits_fully_connected([height, width, depth, outputs]: Shape) -> bool {
+        let depth = elements([1, height, width, depth]);
+        [depth, outputs].iter().all(|&size| size >= 32 && size.is_multiple_of(16))
+    }
+
+    pub(super) fn layout(self) -> Layout {
+        match self {
+            Self::Tiny | Self::FullyConnected => Layout::Flat,
+            _ => Layout::FRESH_D32,
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! 8-bit convolutions and matrix products.
+
+pub mod batch_norm;
+mod expanded;
+mod geometry;
+pub mod sums;
+mod supernode;
+
+pub use geometry::{Engine, Geometry, Phases};
+pub use supernode::{Scaling, Supernode, supernode};
+
+use super::{Outcome, Site};
+use crate::{Range, require};
+
+/// In every node here, the input that holds the weights.
+pub const WEIGHTS: usize = 1;
+
+/// What the codes of an input or of the weights mean.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Coding {
+    pub step: f32,
+    pub zero: u8,
+}
+
+/// How a node works out a zero point. The ways differ where zero lies halfway between two codes.
+#[derive(Clone, Copy)]
+enum ZeroBy {
+    Step,
+    Reciprocal,
+}
+
+/// Reads the range in inputs `index` and `index + 1`.
+fn coding(site: &Site, index: usize, by: ZeroBy) -> Outcome<Coding> {
+    let range = site.range(index)?;
+    let step = range.step();
+    let position = match by {
+        ZeroBy::Step => (-range.min / step + 0.5).floor(),
+        ZeroBy::Reciprocal => (-range.min * (255.0 / range.span())).round(),
+    };
+    let has_zero = step > 0.0 && (0.0..=255.0).contains(&position);
+    require!(has_zero, R1, "the range {range} in input {index} has no code for zero");
+    Ok(Coding { step, zero: position as u8 })
+}
+
+/// Reads the range that a node is asked to give, and moves it as the runtime does.
+fn output_range(site: &Site, index: usize) -> Outcome<Range> {
+    let range = Range::new(site.float(index)?, site.float(index + 1)?);
+    require!(range.span().is_finite(), R1, "the output range {range} would depend on the data");
+    let has_zero = range.min <= 0.0 && range.max >= 0.0 && range.span() > 0.0;
+    require!(has_zero, R1, "the output range {range} does not hold zero");
+    Ok(range.zero_adjusted_keeping([true; 2]))
+}
+
+/// Prepare reads every input but the data and its range, which is in `range` and `range + 1`.
+fn require_constants(site: &Site, range: usize) -> Outcome<()> {
+    for index in (1..range).chain(range + 2..site.input_count()) {
+        require!(site.is_constant(index), R2, "input {index} is not a constant");
+    }
+    Ok(())
+}
+
+/// Checks that an input holds one 32-bit value per channel.
+fn require_per_channel(site: &Site, index: usize, what: &str, depth: usize) -> Outcome<()> {
+    let shape = site.tensor(index, 4)?;
+    require!(
+        shape == [1, 1, 1, depth],
+        R1,
+        "there are {depth} channels, but the {what} are {shape:?}"
+    );
+    Ok(())
+}

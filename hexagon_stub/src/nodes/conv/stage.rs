@@ -1,0 +1,69 @@
+//! The integers with which the runtime turns sums into codes.
+//!
+//! It has no output zero point: the distance from the range's minimum is part of the bias. All
+//! float operations here are in the runtime's order, since the last bit shows in the results.
+
+use hexbridge_graph::nodes::conv::{Engine, Supernode};
+use hexbridge_kernels::{FixedPoint, Requantize};
+
+use super::exponent;
+
+#[derive(Default)]
+pub(super) struct Stage {
+    /// For each channel, what is added to the sum of products of centred codes.
+    pub bias: Vec<i32>,
+    multipliers: Vec<i32>,
+    left_shift: u32,
+}
+
+impl Stage {
+    /// `weight_sums` holds the sum of each channel's weight codes.
+    pub fn set(&mut self, node: &Supernode, weight_sums: &[i32]) {
+        let scaling = &node.scaling;
+        let multiplier = scaling.multiplier();
+        self.left_shift = if multiplier <= 1.0 { 0 } else { exponent(multiplier) as u32 };
+        let common = multiplier * 2f32.powi(31 - self.left_shift as i32);
+        let (input_zero, surplus) = (i32::from(scaling.input.zero), weight_surplus(node));
+        self.bias.clear();
+        self.multipliers.clear();
+        for (sum, (scale, offset)) in weight_sums.iter().zip(scaling.channels().cycle()) {
+            // The term for the input's zero point is rounded together with the offset.
+            let term =
+                surplus.map_or(0, |surplus| sum.wrapping_add(surplus).wrapping_mul(input_zero));
+            let rounded = (offset - term as f32).round_ties_even() as i64;
+            self.bias.push((rounded + i64::from(term)) as i32);
+            self.multipliers.push((common * scale + 0.5) as i32);
+        }
+        if node.engine == Engine::Tiny {
+            self.divide_span(
+                (scaling.output.span() / scaling.product_step()).round_ties_even() as u64
+            );
+        }
+    }
+
+    /// The multiplier that makes 255 of `span` product steps, by integer division.
+    fn divide_span(&mut self, span: u64) {
+        let quotient = |shift| (255 << 31) / if shift == 0 { span } else { (span + 1) << shift };
+        self.left_shift = (0..).find(|&shift| quotient(shift) < 1 << 31).unwrap_or_default();
+        self.multipliers.fill(quotient(self.left_shift) as i32);
+    }
+
+    pub fn requantize(&self) -> Requantize<'_> {
+        let (left_shift, multipliers) = (self.left_shift, &self.multipliers[..]);
+        Requantize::FixedPoint(FixedPoint { left_shift, multipliers, round: true, clamp: [0, 255] })
+    }
+}
+
+/// What an engine's own sum of a channel's weights has beyond the plain one, if it is rounded.
+fn weight_surplus(node: &Supernode) -> Option<i32> {
+    let [height, width, depth, _] = node.geometry.group_weights();
+    let per_channel = ((height * width) as i32).wrapping_mul(node.scaling.weights.zero.into());
+    // Channels that only fill a vector hold the zero code.
+    let filled = |lanes| per_channel.wrapping_mul((depth.next_multiple_of(lanes) - depth) as i32);
+    match node.engine {
+        Engine::General => Some(filled(32)),
+        Engine::Shallow => Some(filled(4)),
+        Engine::Depthwise => Some(-per_channel),
+        Engine::Tiny | Engine::FullyConnected => None,
+    }
+}

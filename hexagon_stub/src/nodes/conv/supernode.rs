@@ -1,0 +1,80 @@
+//! The nodes that convolve, add a bias and requantize in one.
+
+use std::borrow::Cow;
+
+use hexbridge_graph::elements;
+use hexbridge_graph::nodes::conv::{self, Geometry, Phases, WEIGHTS};
+use hexbridge_graph::nodes::{Outcome, Site};
+use hexbridge_kernels::{Conv8, Isa};
+
+use super::stage::Stage;
+use super::{conv_shape, filter, too_large, transposed};
+use crate::kernel::{Io, Kernel};
+
+pub(crate) struct Supernode {
+    conv: Conv8,
+    geometry: Geometry,
+    phases: Option<Phases>,
+    weight_sums: Vec<i32>,
+    stage: Stage,
+}
+
+impl Supernode {
+    /// `weights` are in the order height, width, input channels, output channels.
+    fn pack(node: &conv::Supernode, weights: &[u8]) -> Outcome<Self> {
+        let mut weight_sums = vec![0i32; node.geometry.output[3]];
+        for row in weights.chunks_exact(weight_sums.len()) {
+            weight_sums
+                .iter_mut()
+                .zip(row)
+                .for_each(|(sum, &code)| *sum = sum.wrapping_add(code.into()));
+        }
+        let mut stage = Stage::default();
+        stage.set(node, &weight_sums);
+        let filter =
+            filter(node.scaling.input.zero, weights, node.scaling.weights.zero, &stage.bias);
+        let conv =
+            Conv8::new(Isa::detect(), &conv_shape(&node.geometry), &filter, &stage.requantize());
+        Ok(Self {
+            conv: conv.map_err(too_large)?,
+            geometry: node.geometry,
+            phases: node.phases,
+            weight_sums,
+            stage,
+        })
+    }
+
+    /// The bytes of the result before its phases are interleaved.
+    fn interim_len(&self) -> usize {
+        self.phases.map_or(0, |_| elements(self.geometry.output))
+    }
+}
+
+impl Kernel for Supernode {
+    fn new(site: &mut Site) -> Outcome<Self> {
+        let node = conv::supernode(site)?;
+        let mut weights = Cow::from(site.bytes(WEIGHTS, 1)?);
+        if let Some(phases) = &node.phases {
+            weights = transposed::phase_weights(phases, &weights, node.scaling.weights.zero).into();
+        }
+        Self::pack(&node, &weights)
+    }
+
+    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+        let (input, pool) = (io.input(0), io.pool());
+        let (output, scratch) = io.output_and_scratch(0);
+        let (interim, scratch) = scratch.split_at_mut(self.interim_len());
+        match &self.phases {
+            None => self.conv.run(pool, input, output, scratch),
+            Some(phases) => {
+                self.conv.run(pool, input, interim, scratch);
+                transposed::interleave(phases, self.geometry.output, interim, output);
+            }
+        }
+        Ok(())
+    }
+
+    fn scratch_len(&self, threads: usize) -> usize {
+        self.interim_len() + self.conv.scratch_len(threads)
+    }
+}
