@@ -30,4 +30,6 @@ pub use model::{
 };
 pub use options::{Device, Options, Power};
 pub use runtime::{LoadError, PreparedGraph, Runtime, RuntimeError, TimeoutError};
-pub use session::{Compiled, Cost, Partition, Place, Placement, Plan, Session};
+pub use session::{
+    Comparison, Compiled, Cost, Difference, Layer, Partition, Place, Placement, Plan, Session,
+};

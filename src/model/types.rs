@@ -237,6 +237,11 @@ impl TensorType {
         self.quantization().map_or(0, |quantization| quantization.zero_point)
     }
 
+    /// The byte that a state of this type is filled with to hold the value 0.
+    pub(crate) fn zero_byte(&self) -> u8 {
+        if self.data_type().size() == 1 { self.zero_point() as u8 } else { 0 }
+    }
+
     /// Says what is wrong with the quantization, if anything.
     pub(crate) fn validate_encoding(&self) -> Result<(), String> {
         let data_type = self.data_type();

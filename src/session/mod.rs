@@ -1,7 +1,9 @@
 //! From a model to its results: [`Plan`], then [`Compiled`], then a [`Session`] per thread.
 
 mod arena;
+mod compare;
 mod compiled;
+mod dot;
 mod json;
 mod partition;
 mod plan;
@@ -9,12 +11,13 @@ mod profile;
 
 use std::fmt;
 
+pub use self::compare::{Comparison, Difference, Layer};
 use self::compiled::Action;
 pub use self::compiled::Compiled;
 pub use self::plan::{Partition, Place, Placement, Plan};
 pub use self::profile::Cost;
 use crate::memory::{Block, Reader};
-use crate::model::{DataType, Model, OperandId, Port, Tensor, TensorView};
+use crate::model::{Model, OperandId, Port, Tensor, TensorView};
 use crate::{Error, InputError, Options, Runtime};
 
 /// The memory of one run at a time, and the state that lasts from one run to the next.
@@ -136,12 +139,7 @@ impl Session {
     pub fn reset_state(&mut self) {
         let body = &self.compiled.model().0;
         for (kept, state) in self.states.iter_mut().zip(&body.states) {
-            let ty = &body.operands[state.read].ty;
-            kept.fill(if matches!(ty.data_type(), DataType::U8 | DataType::I8) {
-                ty.zero_point() as u8
-            } else {
-                0
-            });
+            kept.fill(body.operands[state.read].ty.zero_byte());
         }
     }
 

@@ -1,3 +1,63 @@
-//! The `hexbridge` command.
+//! The `hexbridge` command. Results go to standard output, messages to standard error.
 
-fn main() {}
+mod bench;
+mod compare;
+mod demo;
+mod engine;
+mod inputs;
+mod inspect;
+mod labels;
+mod outputs;
+mod run;
+mod terminal;
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use engine::Engine;
+
+/// Runs neural networks on a Qualcomm Hexagon DSP, on its simulator, or on the CPU.
+#[derive(Parser)]
+#[command(version, after_help = "Example:\n  hexbridge demo")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    engine: Engine,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Demo),
+    Run(run::Run),
+    Inspect(inspect::Inspect),
+    Bench(bench::Bench),
+    Compare(compare::Compare),
+}
+
+fn main() -> ExitCode {
+    env_logger::init_from_env(env_logger::Env::new().filter_or("HEXBRIDGE_LOG", "warn"));
+    let Arguments { command, engine } = Arguments::parse();
+    let out = &mut BufWriter::new(anstream::stdout());
+    let result = match command {
+        Command::Demo(demo) => demo.run(&engine, out),
+        Command::Run(run) => run.run(&engine, out),
+        Command::Inspect(inspect) => inspect.run(&engine, out),
+        Command::Bench(bench) => bench.run(&engine, out),
+        Command::Compare(compare) => compare.run(&engine, out),
+    };
+    let flushed = out.flush();
+    match result.and(flushed.map_err(Into::into)) {
+        Err(error) if !is_closed_pipe(&error) => {
+            terminal::error(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}

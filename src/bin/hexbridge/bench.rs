@@ -1,0 +1,200 @@
+//! `hexbridge bench`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use clap::Args;
+use hexbridge::{Cost, Device, Model, Plan, Session, Tensor, TensorView};
+use serde_json::{Value, json};
+
+use crate::engine::Engine;
+use crate::inputs::Inputs;
+use crate::terminal::{self, GOOD, HEADING, printable};
+
+const BAR_WIDTH: f64 = 30.0;
+
+/// Times a model, on seeded noise unless inputs are named
+#[derive(Args)]
+#[command(after_help = "Example:\n  hexbridge bench model.tflite --runs 50 --profile")]
+pub struct Bench {
+    /// A .tflite file
+    model: PathBuf,
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Timed runs, after one to warm up
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
+    runs: u32,
+    /// Also show what each operation costs
+    #[arg(long)]
+    profile: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+struct Report {
+    prepare: Duration,
+    /// Ascending.
+    times: Vec<Duration>,
+    peak_rss_mb: Option<f64>,
+    dsp_cycles: Option<u64>,
+    simulated: bool,
+    /// The mean of each operation, if it was asked for.
+    costs: Option<Vec<Cost>>,
+}
+
+impl Bench {
+    pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
+        let start = Instant::now();
+        let model = Model::open(&self.model)?;
+        let reading = start.elapsed();
+        let (model, inputs) = self.inputs.read_or_seed(&model, 0)?;
+        let start = Instant::now();
+        let (plan, runtime) = engine.plan(&model, Device::Auto)?;
+        let progress = terminal::spinner("preparing");
+        let mut session = plan.compile(&runtime)?.session();
+        let prepare = reading + start.elapsed();
+        drop(progress);
+        let inputs: Vec<_> = inputs.iter().map(Tensor::view).collect();
+        let report = Report {
+            prepare,
+            times: self.time(&mut session, &inputs)?,
+            peak_rss_mb: peak_rss_mb(),
+            dsp_cycles: session.dsp_cycles(),
+            simulated: runtime.is_simulator() && !plan.partitions().is_empty(),
+            costs: self.profile.then(|| self.mean_costs(&mut session, &inputs)).transpose()?,
+        };
+        if self.json {
+            writeln!(out, "{}", report.to_json(&plan))?;
+        } else {
+            report.print(out, &plan)?;
+        }
+        Ok(())
+    }
+
+    fn time(&self, session: &mut Session, inputs: &[TensorView]) -> Result<Vec<Duration>> {
+        let progress = terminal::counter(self.runs);
+        let mut outputs = session.run(inputs)?;
+        let mut times = Vec::with_capacity(self.runs as usize);
+        for _ in 0..self.runs {
+            let start = Instant::now();
+            session.run_into(inputs, &mut outputs)?;
+            times.push(start.elapsed());
+            progress.inc(1);
+        }
+        times.sort_unstable();
+        Ok(times)
+    }
+
+    fn mean_costs(&self, session: &mut Session, inputs: &[TensorView]) -> Result<Vec<Cost>> {
+        let progress = terminal::counter(self.runs);
+        let mut totals = session.profile(inputs)?;
+        for _ in 1..self.runs {
+            progress.inc(1);
+            for (total, cost) in totals.iter_mut().zip(session.profile(inputs)?) {
+                total.host_time += cost.host_time;
+                total.dsp_cycles =
+                    total.dsp_cycles.zip(cost.dsp_cycles).map(|(a, b)| a.saturating_add(b));
+            }
+        }
+        for total in &mut totals {
+            total.host_time /= self.runs;
+            total.dsp_cycles = total.dsp_cycles.map(|cycles| cycles / u64::from(self.runs));
+        }
+        Ok(totals)
+    }
+}
+
+impl Report {
+    fn median_ms(&self) -> f64 {
+        let last = self.times.len() - 1;
+        ms(self.times[last / 2] + self.times[last.div_ceil(2)]) / 2.0
+    }
+
+    fn to_json(&self, plan: &Plan) -> Value {
+        let mut report = json!({
+            "prepare_ms": ms(self.prepare),
+            "median_ms": self.median_ms(),
+            "min_ms": ms(self.times[0]),
+            "peak_rss_mb": self.peak_rss_mb,
+            "dsp_cycles": self.dsp_cycles,
+            "runs": self.times.len(),
+            "simulated": self.simulated,
+        });
+        if let Some(costs) = &self.costs {
+            let rows = plan.operations().iter().zip(costs).map(|(operation, cost)| {
+                json!({
+                    "type": operation.kind(),
+                    "device": operation.place().to_string(),
+                    "host_ms": ms(cost.host_time),
+                    "dsp_cycles": cost.dsp_cycles,
+                })
+            });
+            report["operations"] = rows.collect();
+        }
+        report
+    }
+
+    fn print(&self, out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
+        if let Some(costs) = &self.costs {
+            print_profile(out, plan, costs)?;
+        }
+        writeln!(out, "prepare      {:12.3} ms", ms(self.prepare))?;
+        writeln!(out, "median run   {:12.3} ms, of {}", self.median_ms(), self.times.len())?;
+        writeln!(out, "fastest run  {:12.3} ms", ms(self.times[0]))?;
+        if let Some(megabytes) = self.peak_rss_mb {
+            writeln!(out, "peak memory  {megabytes:12.1} MB")?;
+        }
+        if let Some(cycles) = self.dsp_cycles {
+            writeln!(out, "DSP cycles   {cycles:12}")?;
+        }
+        if self.simulated {
+            writeln!(
+                out,
+                "These are host times of the simulator; they say nothing of a DSP's speed."
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// The bars show cycles where a runtime counts them, and else host time.
+fn print_profile(out: &mut dyn Write, plan: &Plan, costs: &[Cost]) -> io::Result<()> {
+    let in_cycles = costs.iter().any(|cost| cost.dsp_cycles.is_some());
+    let weight = |cost: &Cost| match in_cycles {
+        true => cost.dsp_cycles.unwrap_or(0) as f64,
+        false => ms(cost.host_time),
+    };
+    let total = costs.iter().map(weight).sum::<f64>().max(f64::MIN_POSITIVE);
+    let largest = costs.iter().map(weight).fold(f64::MIN_POSITIVE, f64::max);
+    let cycles = if in_cycles { "  DSP cycles" } else { "" };
+    writeln!(
+        out,
+        "{HEADING}{:6}  {:28}  device      host ms{cycles}   share{HEADING:#}",
+        "", "operation"
+    )?;
+    for (operation, cost) in plan.operations().iter().zip(costs) {
+        let (id, kind, place) = (operation.id(), printable(operation.kind()), operation.place());
+        write!(out, "{id:6}  {kind:28}  {place:7}  {:10.3}", ms(cost.host_time))?;
+        if in_cycles {
+            write!(out, "{:>12}", cost.dsp_cycles.map_or("-".to_owned(), |n| n.to_string()))?;
+        }
+        let bar = "#".repeat((BAR_WIDTH * weight(cost) / largest).round() as usize);
+        writeln!(out, "{:7.1}% {GOOD}{bar}{GOOD:#}", 100.0 * weight(cost) / total)?;
+    }
+    writeln!(out)
+}
+
+fn ms(duration: Duration) -> f64 {
+    duration.as_secs_f64() * 1e3
+}
+
+/// Where the system has Linux's `/proc`.
+fn peak_rss_mb() -> Option<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0 / 1e6)
+}

@@ -1,0 +1,156 @@
+//! Makes a model's inputs from the files that people have, or from a seed.
+
+mod npy;
+mod picture;
+mod store;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use hexbridge::{DataType, Model, Port, Tensor, TensorType};
+
+/// Twice the largest tensor, which leaves room for float64.
+const LARGEST_FILE: u64 = 1 << 31;
+
+#[derive(Args)]
+pub struct Inputs {
+    /// One file for each input, in order: .npy, PNG, JPEG, BMP or raw bytes
+    #[arg(long = "input", short, value_name = "FILE", num_args = 1..)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    scaling: Scaling,
+}
+
+#[derive(Args)]
+struct Scaling {
+    /// What is taken from each pixel: one number, or one per channel with commas between
+    #[arg(long, value_delimiter = ',', allow_hyphen_values = true, requires = "files")]
+    #[arg(value_parser = finite)]
+    mean: Vec<f64>,
+    /// What each pixel is then divided by, likewise
+    #[arg(long, value_delimiter = ',', value_parser = positive, requires = "files")]
+    std: Vec<f64>,
+}
+
+fn finite(text: &str) -> Result<f64> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite()).context("expected a number")
+}
+
+fn positive(text: &str) -> Result<f64> {
+    Some(finite(text)?).filter(|&number| number > 0.0).context("expected a number above zero")
+}
+
+impl Scaling {
+    fn is_given(&self) -> bool {
+        !self.mean.is_empty() || !self.std.is_empty()
+    }
+
+    /// Scales `values`, which are stored in `shape` with their channels along `axis`.
+    fn apply(&self, values: &mut [f64], shape: &[usize], axis: usize) -> Result<()> {
+        let channels = shape.get(axis).copied().unwrap_or(1);
+        for (option, list) in [("--mean", &self.mean), ("--std", &self.std)] {
+            let count = list.len();
+            ensure!(
+                count <= 1 || count == channels,
+                "{option} has {count} numbers; expected 1 or {channels}"
+            );
+        }
+        let run: usize = shape.iter().skip(axis + 1).product();
+        for (index, value) in values.iter_mut().enumerate() {
+            let pick = |list: &[f64]| list.get(index / run % list.len().max(1)).copied();
+            *value = (*value - pick(&self.mean).unwrap_or(0.0)) / pick(&self.std).unwrap_or(1.0);
+        }
+        Ok(())
+    }
+}
+
+impl Inputs {
+    /// The tensors, and the model with its open axes set to their sizes.
+    pub fn read(&self, model: &Model) -> Result<(Model, Vec<Tensor>)> {
+        let ports = model.inputs();
+        if self.files.len() != ports.len() {
+            let wanted: Vec<_> =
+                ports.iter().map(|port| format!("\n{:?}: {}", port.name(), port.ty())).collect();
+            let (given, expected) = (self.files.len(), ports.len());
+            bail!(
+                "--input names {given} files, but the model takes {expected}:{}",
+                wanted.concat()
+            );
+        }
+        let read = |(index, (path, port)): (usize, (&PathBuf, &Port))| {
+            self.read_one(path, port).with_context(|| {
+                format!("{}, for input {index} ({:?})", path.display(), port.name())
+            })
+        };
+        let tensors = self.files.iter().zip(ports).enumerate().map(read);
+        let tensors = tensors.collect::<Result<Vec<_>>>()?;
+        let shapes: Vec<_> = tensors.iter().map(|tensor| tensor.ty().shape()).collect();
+        Ok((model.with_input_shapes(&shapes)?, tensors))
+    }
+
+    /// As [`Self::read`], but with noise from `seed` if no file is named.
+    pub fn read_or_seed(&self, model: &Model, seed: u64) -> Result<(Model, Vec<Tensor>)> {
+        if !self.files.is_empty() {
+            return self.read(model);
+        }
+        let mut random = fastrand::Rng::with_seed(seed);
+        let tensors = model.inputs().iter().map(|port| noise(port.ty(), &mut random));
+        Ok((model.clone(), tensors.collect::<Result<_>>()?))
+    }
+
+    fn read_one(&self, path: &Path, port: &Port) -> Result<Tensor> {
+        let mut bytes = Vec::new();
+        File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= LARGEST_FILE, "it has over {LARGEST_FILE} bytes");
+        // Raw data may start like a picture, so its exact size counts for more than that.
+        let looks_like_picture =
+            bytes.len() != port.ty().byte_len() && image::guess_format(&bytes).is_ok();
+        if bytes.starts_with(npy::MAGIC) || path.extension().is_some_and(|end| end == "npy") {
+            npy::read(&bytes, port, &self.scaling)
+        } else if looks_like_picture || image::ImageFormat::from_path(path).is_ok() {
+            picture::read(&bytes, port, &self.scaling)
+        } else {
+            ensure!(!self.scaling.is_given(), "--mean and --std do not apply to raw bytes");
+            raw(&bytes, port)
+        }
+    }
+}
+
+/// The size of the file fixes one open axis.
+fn raw(bytes: &[u8], port: &Port) -> Result<Tensor> {
+    let (ty, mut shape) = (port.ty(), port.ty().shape().to_vec());
+    if let &[axis] = port.open_axes() {
+        shape[axis] = 1;
+        shape[axis] = (bytes.len() / reshaped(ty, &shape).byte_len().max(1)).max(1);
+    }
+    ensure!(
+        bytes.len() == reshaped(ty, &shape).byte_len(),
+        "it is no .npy file and no picture, and as raw data it has {} bytes; expected {} for {ty}",
+        bytes.len(),
+        ty.byte_len()
+    );
+    Ok(Tensor::from_bytes(reshaped(ty, &shape), bytes)?)
+}
+
+fn reshaped(ty: &TensorType, shape: &[usize]) -> TensorType {
+    let plain = TensorType::new(ty.data_type(), shape);
+    ty.quantization().into_iter().fold(plain, TensorType::quantized)
+}
+
+/// Any codes, floats from -1 to 1, and zeros for integers, which may be indexes.
+fn noise(ty: &TensorType, random: &mut fastrand::Rng) -> Result<Tensor> {
+    let mut tensor = Tensor::zeros(ty.clone())?;
+    match ty.data_type() {
+        DataType::F32 | DataType::F16 => {
+            let values = (0..ty.element_count()).map(|_| 2.0 * random.f64() - 1.0);
+            return store::floats(ty.clone(), values);
+        }
+        DataType::I32 | DataType::I64 => {}
+        DataType::Bool => tensor.as_mut().fill_with(|| random.bool().into()),
+        _ => random.fill(tensor.as_mut()),
+    }
+    Ok(tensor)
+}

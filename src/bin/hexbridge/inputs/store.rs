@@ -1,0 +1,57 @@
+//! Stores numbers in a tensor of any type.
+
+use std::ops::RangeInclusive;
+
+use anyhow::{Result, bail, ensure};
+use half::f16;
+use hexbridge::{DataType, Tensor, TensorType};
+
+use crate::terminal;
+
+/// Stores real values, as floats or as the nearest codes.
+pub fn values(ty: TensorType, values: &[f64]) -> Result<Tensor> {
+    let Some(quantization) = ty.quantization() else {
+        return floats(ty, values.iter().copied());
+    };
+    ensure!(!values.iter().any(|value| value.is_nan()), "it holds NaN, for which {ty} has no code");
+    let (low, high) = range(ty.data_type()).into_inner();
+    let codes = values.iter().map(|&value| i64::from(quantization.code(value)));
+    // A range such as -1 to 1 often lacks its last step, which is no mistake.
+    let beyond = codes.clone().filter(|code| !(low - 1..=high + 1).contains(code)).count();
+    if beyond > 0 {
+        let [least, most] = [low, high].map(|code| quantization.value(code as i32) as f32);
+        terminal::note(format_args!(
+            "{beyond} of {} values lie outside the input's range of {least} to {most}, and are clamped",
+            values.len()
+        ));
+    }
+    integers(ty, codes.map(|code| code.clamp(low, high)))
+}
+
+pub fn floats(ty: TensorType, values: impl Iterator<Item = f64>) -> Result<Tensor> {
+    Ok(match ty.data_type() {
+        DataType::F32 => Tensor::new(ty, &values.map(|value| value as f32).collect::<Vec<_>>())?,
+        DataType::F16 => Tensor::new(ty, &values.map(f16::from_f64).collect::<Vec<_>>())?,
+        _ => bail!("the input is {ty}, which has no scale to store real values by"),
+    })
+}
+
+/// Stores whole numbers as they are.
+pub fn integers(ty: TensorType, numbers: impl Iterator<Item = i64>) -> Result<Tensor> {
+    let (data_type, mut tensor) = (ty.data_type(), Tensor::zeros(ty)?);
+    let (size, range) = (data_type.size(), range(data_type));
+    for (element, number) in tensor.as_mut().chunks_exact_mut(size).zip(numbers) {
+        ensure!(range.contains(&number), "it holds {number}, which is no {data_type}");
+        element.copy_from_slice(&number.to_le_bytes()[..size]);
+    }
+    Ok(tensor)
+}
+
+fn range(data_type: DataType) -> RangeInclusive<i64> {
+    let unused_bits = 64 - 8 * data_type.size();
+    match data_type {
+        DataType::Bool => 0..=1,
+        DataType::U8 | DataType::U16 => 0..=(u64::MAX >> unused_bits) as i64,
+        _ => i64::MIN >> unused_bits..=i64::MAX >> unused_bits,
+    }
+}

@@ -1,0 +1,95 @@
+//! `hexbridge inspect`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use hexbridge::{Device, Model, Place, Plan};
+
+use crate::engine::Engine;
+use crate::terminal::{GOOD, HEADING, NOTABLE, printable};
+
+/// Shows what runs where and why, and the nodes that go to the DSP
+#[derive(Args)]
+#[command(after_help = "Examples:
+  hexbridge inspect model.tflite
+  hexbridge inspect model.tflite --dot | dot -Tsvg > model.svg")]
+pub struct Inspect {
+    /// A .tflite file
+    model: PathBuf,
+    /// Leave out the node lists
+    #[arg(long, group = "form")]
+    brief: bool,
+    /// Print JSON
+    #[arg(long, group = "form")]
+    json: bool,
+    /// Draw the partitions and their nodes for Graphviz
+    #[arg(long, group = "form")]
+    dot: bool,
+}
+
+impl Inspect {
+    pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
+        let model = Model::open(&self.model)?;
+        let plan = Plan::new(&model, engine.runtime()?.target(), &engine.options(Device::Auto))?;
+        if self.json {
+            writeln!(out, "{}", plan.to_json())?;
+        } else if self.dot {
+            write!(out, "{}", plan.to_dot())?;
+        } else {
+            print_ports(out, &model)?;
+            print_operations(out, &plan)?;
+            print_partitions(out, &plan, !self.brief)?;
+        }
+        Ok(())
+    }
+}
+
+fn print_ports(out: &mut dyn Write, model: &Model) -> io::Result<()> {
+    for (side, ports) in [("input", model.inputs()), ("output", model.outputs())] {
+        for (index, port) in ports.iter().enumerate() {
+            write!(out, "{HEADING}{side} {index}{HEADING:#} {:?}: {}", port.name(), port.ty())?;
+            match port.open_axes() {
+                [] => writeln!(out)?,
+                open => writeln!(out, ", any size on axes {open:?}")?,
+            }
+        }
+    }
+    Ok(())
+}
+
+fn print_operations(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
+    let operations = plan.operations();
+    let [dsp, cpu, folded] = [Place::Hexagon, Place::Cpu, Place::Folded]
+        .map(|place| operations.iter().filter(|operation| operation.place() == place).count());
+    writeln!(
+        out,
+        "\n{HEADING}operations{HEADING:#}: {dsp} on the DSP, {cpu} on the CPU, {folded} folded"
+    )?;
+    for operation in operations {
+        let (place, kind) = (operation.place(), printable(operation.kind()));
+        let style = if place == Place::Cpu { NOTABLE } else { GOOD };
+        write!(out, "{:6}  {style}{place:7}{style:#}  {kind}", operation.id())?;
+        match operation.reason() {
+            Some(reason) => writeln!(out, ": {}", printable(reason))?,
+            None => writeln!(out)?,
+        }
+    }
+    Ok(())
+}
+
+pub fn print_partitions(out: &mut dyn Write, plan: &Plan, with_nodes: bool) -> io::Result<()> {
+    for (index, partition) in plan.partitions().iter().enumerate() {
+        let (graph, bytes) = (partition.graph(), partition.const_bytes());
+        let nodes = graph.iter().filter(|node| node.as_op().is_some()).count();
+        writeln!(
+            out,
+            "\n{HEADING}partition {index}{HEADING:#}: {nodes} nodes, {bytes} bytes of constants"
+        )?;
+        if with_nodes {
+            write!(out, "{graph}")?;
+        }
+    }
+    Ok(())
+}

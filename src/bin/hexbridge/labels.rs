@@ -1,0 +1,85 @@
+//! The names of a classifier's classes.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+/// Names by class.
+pub type Labels = HashMap<usize, String>;
+
+pub fn read(path: &Path, classes: usize) -> Result<Labels> {
+    let bytes = std::fs::read(path)?;
+    let (text, encoding, damaged) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!damaged, "it is not valid {}; save it as UTF-8", encoding.name());
+    parse(&text, classes)
+}
+
+/// One name a line, in order; or, if every line starts with an index, by those.
+fn parse(text: &str, classes: usize) -> Result<Labels> {
+    let lines: Vec<_> = text.trim_end().lines().map(str::trim).collect();
+    let filled: Vec<_> = lines.iter().copied().filter(|line| !line.is_empty()).collect();
+    ensure!(!filled.is_empty(), "it has no labels");
+    let Some(pairs) = filled.iter().map(|line| indexed(line)).collect::<Option<Vec<_>>>() else {
+        // An empty line holds a class's place only if the count needs it to.
+        let names = if lines.len() == classes { lines } else { filled };
+        let count = names.len();
+        let hint =
+            if count.abs_diff(classes) == 1 { "; one may have a background class" } else { "" };
+        ensure!(
+            count == classes,
+            "it has {count} labels, but the model has {classes} classes{hint}"
+        );
+        return Ok(names.into_iter().map(str::to_owned).enumerate().collect());
+    };
+    let mut labels = Labels::new();
+    for (index, name) in pairs {
+        ensure!(
+            index < classes,
+            "it names class {index}, but the model's are 0 to {}",
+            classes - 1
+        );
+        ensure!(labels.insert(index, name.to_owned()).is_none(), "it names class {index} twice");
+    }
+    Ok(labels)
+}
+
+fn indexed(line: &str) -> Option<(usize, &str)> {
+    const SEPARATORS: [char; 5] = [' ', '\t', ':', ',', ';'];
+    let (index, name) = line.split_once(SEPARATORS)?;
+    Some((index.parse().ok()?, name.trim_start_matches(SEPARATORS)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_lists_with_and_without_indexes() {
+        let cases = [
+            ("cat\n35 mm film\ndog", ["cat", "35 mm film", "dog"]),
+            ("cat\r\n\r\nant, emmet\r\ndog\r\n\r\n", ["cat", "ant, emmet", "dog"]),
+            ("cat\n\ndog\n", ["cat", "", "dog"]),
+            ("0\n1\n2\n", ["0", "1", "2"]),
+            ("  2  dog\n0:cat\n1\tant, emmet\n", ["cat", "ant, emmet", "dog"]),
+        ];
+        for (text, expected) in cases {
+            let labels = parse(text, 3).unwrap();
+            assert_eq!([0, 1, 2].map(|class| labels[&class].as_str()), expected, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn says_why_a_list_does_not_fit() {
+        let cases = [
+            ("\n", "no labels"),
+            ("cat\ndog", "2 labels, but the model has 3 classes; one may have a background class"),
+            ("1 a\n2 b\n3 c", "class 3, but the model's are 0 to 2"),
+            ("1 a\n1 b", "class 1 twice"),
+        ];
+        for (text, expected) in cases {
+            let message = parse(text, 3).unwrap_err().to_string();
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+}

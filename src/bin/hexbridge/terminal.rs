@@ -1,0 +1,60 @@
+//! Colour, messages and progress. `anstream` drops the colour where it is not wanted.
+
+use std::fmt::Display;
+use std::io::{IsTerminal, Write};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+pub const HEADING: Style = Style::new().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const NOTABLE: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// Text from a file, with all that would steer a terminal spelt out.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for character in text.chars() {
+        match character {
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                shown.extend(character.escape_unicode());
+            }
+            _ if character.is_control() => shown.extend(character.escape_debug()),
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
+pub fn error(text: impl Display) {
+    message(BAD, "error", text);
+}
+
+pub fn note(text: impl Display) {
+    message(HEADING, "note", text);
+}
+
+fn message(style: Style, kind: &str, text: impl Display) {
+    let lines: Vec<_> = text.to_string().lines().map(printable).collect();
+    // There is nowhere left to report a failure to.
+    let _ = writeln!(anstream::stderr(), "{style}{kind}:{style:#} {}", lines.join("\n  "));
+}
+
+/// Turns on a terminal until it is dropped.
+pub fn spinner(doing: &'static str) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    if std::io::stderr().is_terminal() {
+        spinner.set_message(doing);
+        spinner.enable_steady_tick(Duration::from_millis(120));
+    }
+    spinner
+}
+
+/// Counts runs on a terminal until it is dropped.
+pub fn counter(runs: u32) -> ProgressBar {
+    let style = ProgressStyle::with_template("{bar:40} run {pos} of {len}");
+    ProgressBar::new(runs.into())
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_finish(ProgressFinish::AndClear)
+}

@@ -1,0 +1,123 @@
+//! A plan as a drawing for Graphviz.
+
+use std::collections::HashMap;
+use std::fmt::{self, Display, Formatter};
+
+use hexbridge_graph::{Graph, Op};
+
+use super::{Partition, Place, Plan};
+use crate::model::{OperandId, OperationId, Port};
+
+impl Plan {
+    /// The partitions with their nodes, and the CPU's operations between them, in Graphviz's
+    /// language. Constants are left out.
+    pub fn to_dot(&self) -> String {
+        Drawing(self).to_string()
+    }
+}
+
+struct Drawing<'a>(&'a Plan);
+
+impl Display for Drawing<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "digraph plan {{\n  node [shape=box];")?;
+        let (plan, body) = (self.0, &*self.0.model.0);
+        // Which shape writes each tensor, and which read it.
+        let (mut writers, mut readers) = (HashMap::new(), Vec::new());
+        for (index, port) in body.inputs.iter().enumerate() {
+            writers.insert(port.operand, draw_port(f, "input", index, port)?);
+        }
+        for (index, port) in body.outputs.iter().enumerate() {
+            readers.push((port.operand, draw_port(f, "output", index, port)?));
+        }
+        let mut connect = |inputs: &[OperandId], entry: &str, outputs: &[OperandId], exit: &str| {
+            readers.extend(inputs.iter().map(|&input| (input, entry.to_owned())));
+            writers.extend(outputs.iter().map(|&output| (output, exit.to_owned())));
+        };
+        for (index, partition) in plan.partitions().iter().enumerate() {
+            self.draw_partition(f, index, partition)?;
+            let [entry, exit] =
+                [Op::INPUT, Op::OUTPUT].map(|op| find(index, partition.graph(), op));
+            connect(&partition.inputs, &entry, &partition.outputs, &exit);
+        }
+        for step in &body.steps {
+            if plan.operations()[step.origin.index()].place() == Place::Cpu {
+                let (shape, label) = (format!("cpu{}", step.origin), self.operation(step.origin));
+                writeln!(
+                    f,
+                    "  {shape} [label={}, style=filled];",
+                    Quoted(&format!("CPU\n{label}"))
+                )?;
+                connect(&step.operation.inputs(), &shape, &step.outputs, &shape);
+            }
+        }
+        for (tensor, reader) in readers {
+            if let Some(writer) = writers.get(&tensor).filter(|&writer| *writer != reader) {
+                writeln!(
+                    f,
+                    "  {writer} -> {reader} [label=\"{:?}\"];",
+                    body.operands[tensor].shape()
+                )?;
+            }
+        }
+        writeln!(f, "}}")
+    }
+}
+
+impl Drawing<'_> {
+    fn operation(&self, id: OperationId) -> String {
+        format!("{id}: {}", self.0.operations()[id.index()].kind().escape_debug())
+    }
+
+    fn draw_partition(
+        &self,
+        f: &mut Formatter,
+        index: usize,
+        partition: &Partition,
+    ) -> fmt::Result {
+        writeln!(f, "  subgraph cluster{index} {{\n    label=\"DSP partition {index}\";")?;
+        let graph = partition.graph();
+        for (node, op) in graph.iter().filter_map(|node| Some((node, node.as_op()?))) {
+            let mut lines = vec![format!("%{} {}", node.id, op.op)];
+            lines.extend(op.outputs.first().map(ToString::to_string));
+            lines.extend(node.origin.map(|origin| self.operation(OperationId(origin))));
+            writeln!(f, "    dsp{index}_{} [label={}];", node.id, Quoted(&lines.join("\n")))?;
+            let mut sources: Vec<_> = op.inputs.iter().map(|input| input.src_id).collect();
+            sources.sort_unstable();
+            sources.dedup();
+            sources.retain(|&source| graph.get(source).is_some_and(|node| node.as_op().is_some()));
+            for source in sources {
+                writeln!(f, "    dsp{index}_{source} -> dsp{index}_{};", node.id)?;
+            }
+        }
+        writeln!(f, "  }}")
+    }
+}
+
+/// Returns the name of the shape.
+fn draw_port(
+    f: &mut Formatter,
+    side: &str,
+    index: usize,
+    port: &Port,
+) -> Result<String, fmt::Error> {
+    let label = format!("{side} {index}: {}\n{}", port.name.escape_debug(), port.ty.element);
+    writeln!(f, "  {side}{index} [shape=ellipse, label={}];", Quoted(&label))?;
+    Ok(format!("{side}{index}"))
+}
+
+/// The name of a partition's first node of this kind.
+fn find(partition: usize, graph: &Graph, op: Op) -> String {
+    let node = graph.iter().find(|node| node.as_op().is_some_and(|node| node.op == op));
+    format!("dsp{partition}_{}", node.map_or(0, |node| node.id.0))
+}
+
+/// Text that Graphviz shows as it is. It would read escapes and entities otherwise.
+struct Quoted<'a>(&'a str);
+
+impl Display for Quoted<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let text = self.0.replace('&', "&amp;").replace('"', "&quot;").replace('\\', "\\\\");
+        write!(f, "\"{}\"", text.replace('\n', "\\n"))
+    }
+}
