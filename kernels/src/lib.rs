@@ -11,6 +11,7 @@
 mod conv;
 pub mod fixed16;
 mod isa;
+pub mod lstm;
 pub mod movement;
 mod pool;
 pub mod quant8;

@@ -1,6 +1,9 @@
 //! Operations on each element by itself.
 
-use hexbridge_kernels::real::{self, Broadcast, Format, Integers, Side, Source, Target};
+use hexbridge_kernels::Isa;
+use hexbridge_kernels::real::{
+    self, Broadcast, FloatFunction, Format, Integers, Side, Source, Target,
+};
 
 use super::format::{clamped, format, integers};
 use super::{Prepared, Site, kernel, typed};
@@ -18,21 +21,19 @@ pub(super) fn unary(site: &Site, &Unary { input, function }: &Unary) -> Prepared
             engine.look_up(&table, inputs.bytes(input), output);
         });
     }
-    kernel(0, move |inputs, output, _| {
-        let (values, results) = (inputs.get::<f32>(input), typed::<f32>(output));
-        match vectorized(function) {
-            Some(function) => engine.unary(function, values, results),
-            None => engine.pool.split(results, 1, 2048, &|start, results| {
-                for (result, &x) in results.iter_mut().zip(&values[start..]) {
-                    *result = function.evaluate(x.into()) as f32;
-                }
-            }),
-        }
-    })
+    let function = float_function(engine.isa, function);
+    kernel(0, move |inputs, output, _| engine.unary(&function, inputs.get(input), typed(output)))
+}
+
+pub(super) fn float_function(isa: Isa, function: UnaryFunction) -> FloatFunction {
+    match vectorized(function) {
+        Some(function) => Box::new(move |x, y| function.apply(isa, x, y)),
+        None => Box::new(move |x, y| map(x, y, |x| function.evaluate(x.into()) as f32)),
+    }
 }
 
 /// The faster form of a function on floats, for those that have one.
-pub(super) fn vectorized(function: UnaryFunction) -> Option<real::Unary> {
+fn vectorized(function: UnaryFunction) -> Option<real::Unary> {
     Some(match function {
         UnaryFunction::Abs => real::Unary::Abs,
         UnaryFunction::Clamp(activation) => {

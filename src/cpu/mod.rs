@@ -5,8 +5,10 @@
 
 mod cast;
 mod convolution;
+mod detection;
 mod elementwise;
 mod format;
+mod lstm;
 mod movement;
 mod reduction;
 mod spatial;
@@ -61,11 +63,14 @@ fn prepare_for(operands: &Operands, step: &Step, engine: &Engine) -> Box<dyn Ker
         Operation::Convert(op) => elementwise::convert(site, op),
         Operation::DepthToSpace(op) => movement::depth_to_space(site, op),
         Operation::DepthwiseConv2d(op) => convolution::depthwise_conv_2d(site, op),
+        Operation::DetectionPostprocess(op) => detection::postprocess(site, op),
         Operation::FullyConnected(op) => convolution::fully_connected(site, op),
         Operation::Gather(op) => movement::gather(site, op),
         Operation::GatherNd(op) => movement::gather_nd(site, op),
         Operation::L2Normalize(op) => reduction::l2_normalize(site, op),
         Operation::Lrn(op) => reduction::lrn(site, op),
+        Operation::Lstm(op) => lstm::lstm(site, op),
+        Operation::Lstm16(op) => lstm::lstm_16(site, op),
         Operation::Pad(op) => movement::pad(site, op),
         Operation::Pool(op) => spatial::pool(site, op),
         Operation::Reduce(op) => reduction::reduce(site, op),
@@ -80,7 +85,6 @@ fn prepare_for(operands: &Operands, step: &Step, engine: &Engine) -> Box<dyn Ker
         Operation::Transpose(op) => movement::transpose(site, op),
         Operation::TransposeConv2d(op) => convolution::transpose_conv_2d(site, op),
         Operation::Unary(op) => elementwise::unary(site, op),
-        _ => Err(Fault("no CPU kernel".to_owned())),
     };
     prepared.unwrap_or_else(|fault| Box::new(fault))
 }

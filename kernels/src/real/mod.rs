@@ -10,6 +10,7 @@
 
 mod binary;
 mod broadcast;
+mod detection;
 mod format;
 mod normalize;
 mod reduce;
@@ -19,11 +20,12 @@ mod window;
 
 pub use binary::{Binary, Side};
 pub use broadcast::Broadcast;
+pub use detection::{Corners, Detection, Detector, Suppression};
 pub use format::{Format, Integers, Source, Storage, Target};
 pub use normalize::{Normalization, Rows};
 pub use reduce::{Fold, Ordered, Reduce, Search};
 pub use resize::{Bilinear, Blend};
-pub use unary::Unary;
+pub use unary::{FloatFunction, Unary};
 pub use window::{Pooling, Windows};
 
 use crate::pool::{SharedMut, part};

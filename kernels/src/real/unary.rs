@@ -33,6 +33,9 @@ pub enum Unary {
     Tanh,
 }
 
+/// Writes a function of each value of its first argument to its second.
+pub type FloatFunction = Box<dyn Fn(&[f32], &mut [f32]) + Send + Sync>;
+
 /// Below this, the power of two of an exponential is no normal float.
 const LOWEST_EXPONENT: f32 = -86.5;
 
@@ -76,7 +79,7 @@ fn tanh(x: f32) -> f32 {
 
 impl Unary {
     /// Writes the function of each of `x` to `y`.
-    pub(super) fn apply(self, isa: Isa, x: &[f32], y: &mut [f32]) {
+    pub fn apply(self, isa: Isa, x: &[f32], y: &mut [f32]) {
         isa.vectorize(
             #[inline(always)]
             || match self {
@@ -108,10 +111,8 @@ impl Unary {
 
 impl Engine {
     /// Applies `function` to each float.
-    pub fn unary(&self, function: Unary, input: &[f32], output: &mut [f32]) {
-        self.pool.split(output, BLOCK, LEAST, &|start, part| {
-            function.apply(self.isa, &input[start..], part);
-        });
+    pub fn unary(&self, function: &FloatFunction, input: &[f32], output: &mut [f32]) {
+        self.pool.split(output, BLOCK, LEAST, &|start, part| function(&input[start..], part));
     }
 
     /// Replaces each byte by its entry in `table`.

@@ -12,12 +12,16 @@ pub struct DetectionOptions {
     pub scales: [f32; 4],
     /// The leading columns of the scores that are no class: 1 for a background class, else 0.
     pub background_classes: usize,
+    /// The number that the first class is given.
+    pub first_class: i32,
     /// Suppress boxes class by class, keeping this many of each, instead of once by their best class.
     pub detections_per_class: Option<usize>,
     /// The most boxes to give.
     pub max_detections: usize,
     /// The most classes to give for one box, when boxes are suppressed by their best class.
     pub classes_per_detection: usize,
+    /// Count boxes, each with `classes_per_detection` rows, as TFLite does, instead of rows in use.
+    pub count_boxes: bool,
     /// The lowest score to consider.
     pub score_threshold: f32,
     /// The intersection over union above which the weaker of two boxes is dropped.
@@ -29,9 +33,11 @@ impl Default for DetectionOptions {
         Self {
             scales: [10.0, 10.0, 5.0, 5.0],
             background_classes: 1,
+            first_class: 0,
             detections_per_class: None,
             max_detections: 10,
             classes_per_detection: 1,
+            count_boxes: false,
             score_threshold: 0.0,
             iou_threshold: 0.6,
         }
@@ -39,8 +45,8 @@ impl Default for DetectionOptions {
 }
 
 /// With `n = max_detections * classes_per_detection`, the results are boxes `[batch, n, 4]` as top,
-/// left, bottom and right, int32 classes `[batch, n]` from 0, scores `[batch, n]`, and the int32
-/// number of rows in use `[batch]`. Other rows are zero. Each input is float or 8-bit quantized.
+/// left, bottom and right, int32 classes `[batch, n]`, scores `[batch, n]`, and the int32 number of
+/// detections `[batch]`. Unused rows are zero. Each input is float or 8-bit quantized.
 #[derive(Clone, Debug)]
 pub(crate) struct DetectionPostprocess {
     /// `[batch, anchors, 4 or more]`.
@@ -101,5 +107,9 @@ impl Signature for DetectionPostprocess {
             "it may give no detections; expected at least 1"
         );
         Ok(vec![vec![batch, rows, 4], vec![batch, rows], vec![batch, rows], vec![batch]])
+    }
+
+    fn work_per_element(&self, operands: &Operands) -> usize {
+        operands[self.scores].shape()[1..].iter().product()
     }
 }

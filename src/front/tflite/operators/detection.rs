@@ -40,9 +40,11 @@ fn options(call: &Call, columns: usize) -> Decoded<DetectionOptions> {
     Ok(DetectionOptions {
         scales: [float("y_scale")?, float("x_scale")?, float("h_scale")?, float("w_scale")?],
         background_classes,
+        first_class: 0,
         detections_per_class: by_class.then_some(per_class as usize),
         max_detections: count("max_detections")?,
         classes_per_detection: count("max_classes_per_detection")?,
+        count_boxes: true,
         score_threshold: float("nms_score_threshold")?,
         iou_threshold: float("nms_iou_threshold")?,
     })

@@ -1,0 +1,176 @@
+//! The fixed-point arithmetic of the reference kernels, to the bit. Its logistic and tanh are up to
+//! a dozen steps from the true functions, so a more exact form would not agree with the reference.
+//!
+//! A 16-bit number travels in an `i32`, and nothing branches, so that loops over it vectorize.
+
+/// The nearest to 1 that a number without integer bits gets.
+pub(super) const ONE: i32 = i16::MAX as i32;
+
+#[inline(always)]
+pub(super) fn saturate(x: i32) -> i32 {
+    x.clamp(i16::MIN.into(), ONE)
+}
+
+/// The product of two 16-bit numbers; their integer bits add up.
+#[inline(always)]
+pub(super) fn multiply(a: i32, b: i32) -> i32 {
+    ((a * b + (1 << 14)) >> 15).min(ONE)
+}
+
+/// As [`multiply`], for 32 bits.
+#[inline(always)]
+fn multiply_wide(a: i32, b: i32) -> i32 {
+    ((i64::from(a) * i64::from(b) + (1 << 30)) >> 31).min(i32::MAX.into()) as i32
+}
+
+/// `x / 2^bits`, with ties away from zero.
+#[inline(always)]
+pub(super) fn shift_right(x: i32, bits: u32) -> i32 {
+    let mask = ((1_u32 << bits) - 1) as i32;
+    (x >> bits) + i32::from(x & mask > (mask >> 1) + i32::from(x < 0))
+}
+
+/// `x * 2^bits`, saturated.
+#[inline(always)]
+fn shift_left(x: i32, bits: u32) -> i32 {
+    (i64::from(x) << bits).clamp(i32::MIN.into(), i32::MAX.into()) as i32
+}
+
+/// A real factor, as a 31-bit fraction and a power of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Multiplier {
+    fraction: i32,
+    exponent: i32,
+}
+
+impl Multiplier {
+    /// The multiplier for a `factor` that is not negative. Its 24 bits fit without rounding.
+    pub fn new(factor: f32) -> Self {
+        let bits = factor.to_bits() as i32;
+        match (bits >> 23) - 126 {
+            ..-31 => Self { fraction: 0, exponent: 0 },
+            exponent => Self { fraction: (bits & 0x7f_ffff | 0x80_0000) << 7, exponent },
+        }
+    }
+
+    /// `1 / sqrt(x)`, by five steps of Newton's method with three integer bits.
+    pub(super) fn inverse_root(x: i32) -> Self {
+        const WHOLE: i32 = 1 << 28;
+        /// `sqrt(1/2)`.
+        const ROOT_HALF: i32 = 1_518_500_250;
+        if x <= 1 {
+            return Self { fraction: i32::MAX, exponent: 0 };
+        }
+        // Powers of four bring it to between 2^27 and 2^29.
+        let fours = (x.leading_zeros() as i32 - 1).div_euclid(2) - 1;
+        let scaled = if fours < 0 { x >> (-2 * fours) } else { x << (2 * fours) };
+        let half = shift_right(scaled >> 1, 1);
+        let root = (0..5).fold(WHOLE, |root, _| {
+            let cube = shift_left(multiply_wide(multiply_wide(root, root), root), 6);
+            shift_left(multiply_wide(WHOLE + WHOLE / 2, root) - multiply_wide(half, cube), 3)
+        });
+        let (fraction, exponent) = (multiply_wide(root, ROOT_HALF), fours - 11);
+        Self { fraction: fraction << exponent.max(0), exponent: exponent.min(0) }
+    }
+
+    /// This factor times `2^bits`.
+    pub(super) fn doubled(self, bits: i32) -> Self {
+        Self { exponent: self.exponent + bits, ..self }
+    }
+
+    /// `x` times the factor. It rounds twice: the product, and the shift.
+    #[inline(always)]
+    pub fn apply(self, x: i32) -> i32 {
+        let [left, right] = [self.exponent, -self.exponent].map(|bits| bits.clamp(0, 31) as u32);
+        shift_right(multiply_wide(shift_left(x, left), self.fraction), right)
+    }
+}
+
+/// `exp(x)` without integer bits, for a negative `x` with 1 to 7.
+#[inline(always)]
+fn exp_of_negative(x: i32, integer_bits: u32) -> i32 {
+    /// `exp(-1/4)`, `exp(-1/2)`, `exp(-1)` and so on.
+    const FACTORS: [i32; 6] = [25520, 19875, 12055, 4435, 600, 11];
+    const EXP_MINUS_EIGHTH: i32 = 28918;
+    const THIRD: i32 = 10923;
+    let quarter_bit = 13 - integer_bits;
+    // `x` is whole quarters, and a rest from -1/4 to 0 that takes Taylor's series around -1/8.
+    let (quarters, rest) = (!(x >> quarter_bit), x | (-1 << quarter_bit));
+    let offset = (rest << integer_bits) + (1 << 12);
+    let square = multiply(offset, offset);
+    let higher = shift_right(multiply(square, square), 2) + multiply(square, offset);
+    let series = offset + shift_right(multiply(higher, THIRD) + square, 1);
+    let mut result = saturate(EXP_MINUS_EIGHTH + multiply(EXP_MINUS_EIGHTH, series));
+    for (bit, factor) in FACTORS.into_iter().enumerate() {
+        result = if quarters >> bit & 1 == 1 { multiply(result, factor) } else { result };
+    }
+    if quarters >> FACTORS.len() > 0 { 0 } else { result }
+}
+
+/// `2 / (1 + x)` with two integer bits, for `x` from 0 to 1, by three steps of Newton's method.
+#[inline(always)]
+fn two_over_one_plus(x: i32) -> i32 {
+    /// 48/17 and -32/17: the line that is the best first guess.
+    const GUESS: [i32; 2] = [23130, -15420];
+    let mean = (x + ONE + 1) >> 1;
+    let mut inverse = GUESS[0] + multiply(mean, GUESS[1]);
+    for _ in 0..3 {
+        inverse += multiply(inverse, (1 << 13) - multiply(mean, inverse)) << 2;
+    }
+    inverse
+}
+
+/// The hyperbolic tangent, without integer bits, of a number that has up to 6.
+#[inline(always)]
+pub(super) fn tanh(x: i32, integer_bits: u32) -> i32 {
+    let inverse = two_over_one_plus(exp_of_negative(-x.abs().max(1), integer_bits + 1));
+    saturate((inverse - (1 << 13)) << 2) * x.signum()
+}
+
+/// The logistic function, without integer bits, of a number that has 3.
+#[inline(always)]
+pub(super) fn logistic(x: i32) -> i32 {
+    let upper = saturate(two_over_one_plus(exp_of_negative(-x.abs().max(1), 3)) << 1);
+    match x {
+        1.. => upper,
+        0 => 1 << 14,
+        _ => ONE - upper,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn worst_error(fixed: impl Fn(i32) -> i32, integer_bits: u32, exact: fn(f64) -> f64) -> f64 {
+        let step = f64::from(1 << integer_bits) / 32768.0;
+        let error = |x: i32| (f64::from(fixed(x)) - 32768.0 * exact(f64::from(x) * step)).abs();
+        (-32768..=32767).map(error).fold(0.0, f64::max)
+    }
+
+    #[test]
+    fn tanh_and_logistic_stay_near_the_true_functions_on_all_inputs() {
+        assert!(worst_error(logistic, 3, |x| 1.0 / (1.0 + (-x).exp())) < 7.0);
+        for bits in 0..=6 {
+            assert!(worst_error(|x| tanh(x, bits), bits, f64::tanh) < 13.0, "{bits} integer bits");
+        }
+    }
+
+    #[test]
+    fn a_multiplier_rounds_ties_away_and_saturates() {
+        let cases = [(0.25, 6, 2), (0.25, -6, -2), (3.0, 7, 21), (1e-20, i32::MAX, 0), (0.0, 5, 0)];
+        for (factor, x, expected) in cases {
+            assert_eq!(Multiplier::new(factor).apply(x), expected, "{factor} * {x}");
+        }
+        assert!(Multiplier::new(f32::INFINITY).apply(-1) < -32768);
+    }
+
+    #[test]
+    fn an_inverse_root_is_right_to_five_digits() {
+        for x in [2, 3, 4, 15, 16, 1000, 65535, (1 << 29) - 1, 1 << 29, i32::MAX] {
+            let found = f64::from(Multiplier::inverse_root(x).apply(i32::MAX));
+            let exact = f64::from(i32::MAX) / f64::from(x).sqrt();
+            assert!((found - exact).abs() < 1.0 + 1e-5 * exact, "{x}: {found}, not {exact}");
+        }
+    }
+}

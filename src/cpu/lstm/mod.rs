@@ -1,0 +1,198 @@
+//! LSTMs: turns each kind's weights into matrices and a cell for the one [`Sequence`].
+
+mod sequence;
+
+use hexbridge_kernels::lstm::{Cell8, Cell16, FloatCell, FloatGate, Gate8, Multiplier, Scaled};
+use hexbridge_kernels::{Codes, ConvF32, ConvShape, ConvSums, Filter8, FilterF32, Layout};
+
+use self::sequence::{Matrix, Projection, Requantize, Sequence, Sizes};
+use super::convolution::codes;
+use super::elementwise::float_function;
+use super::{Fault, Prepared, Site, all, kernel_of_many};
+use crate::memory::Reader;
+use crate::model::operation::{Lstm, Lstm16, LstmGate};
+use crate::model::{DataType, OperandId, Operation};
+
+pub(super) fn lstm(site: &Site, op: &Lstm) -> Prepared {
+    let op = op.clone();
+    site.with_weights(weights_of(op.clone().into()), move |site, weights| {
+        let [outer, inner] = [0, 1].map(|axis| site.output.shape()[axis]);
+        let (steps, batch) = if op.time_major { (outer, inner) } else { (inner, outer) };
+        let (cells, outputs) = (site.ty(op.cell_state).shape()[1], site.output.shape()[2]);
+        let (time_major, gates) = (op.time_major, op.gates().count());
+        let sizes = Sizes { steps, batch, time_major, gates, cells, outputs };
+        let sequence = match site.output.data_type() {
+            DataType::F32 => float(site, weights, &op, sizes)?,
+            _ => quantized(site, weights, &op, sizes)?,
+        };
+        let Lstm { input, output_state, cell_state, .. } = op;
+        kernel_of_many(sequence.scratch_len(), move |inputs, outputs, scratch| {
+            let [all_steps, output, cells] = all(outputs);
+            output.copy_from_slice(inputs.bytes(output_state));
+            cells.copy_from_slice(inputs.bytes(cell_state));
+            sequence.run(inputs.bytes(input), [output, cells], Some(all_steps), scratch);
+            Ok(())
+        })
+    })
+}
+
+pub(super) fn lstm_16(site: &Site, op: &Lstm16) -> Prepared {
+    let Lstm16 { input, output_state, cell_state, gates } = *op;
+    site.with_weights(weights_of(op.clone().into()), move |site, weights| {
+        let [batch, cells] = [0, 1].map(|axis| site.output.shape()[axis]);
+        let (inputs, matrices) = (site.ty(input).shape()[1], site.ty(gates[0].input_weights));
+        // NNAPI joins the recurrent and the input matrix in that order, but applies them to the
+        // input and the last output in that order.
+        let (mut for_input, mut for_output) = (Vec::new(), Vec::new());
+        for gate in &gates {
+            let recurrent = weights.bytes(gate.recurrent_weights).chunks(cells);
+            for (left, right) in recurrent.zip(weights.bytes(gate.input_weights).chunks(inputs)) {
+                let mut row = left.iter().chain(right);
+                for_input.extend(row.by_ref().take(inputs));
+                for_output.extend(row);
+            }
+        }
+        let matrix = |depth, bytes: &[u8]| {
+            let shape = ConvShape::matmul(batch, depth, 4 * cells);
+            sums(site, &shape, [codes(site.ty(input)), codes(matrices)], bytes, &[])
+        };
+        let sequence = Sequence {
+            sizes: Sizes { steps: 1, batch, time_major: true, gates: 4, cells, outputs: cells },
+            input_matrix: matrix(inputs, &for_input)?,
+            recurrent_matrix: matrix(cells, &for_output)?,
+            cell: Box::new(Cell16 {
+                // The input's step is 2^-7, and that of the sums 2^-12.
+                rescale: Multiplier::new(matrices.channel_scale(0) * 32.0),
+                bias: joined(weights, gates.iter().map(|gate| gate.bias)),
+            }),
+            projection: None,
+            engine: site.engine.clone(),
+        };
+        kernel_of_many(sequence.scratch_len(), move |inputs, outputs, scratch| {
+            let [cells, output] = all(outputs);
+            output.copy_from_slice(inputs.bytes(output_state));
+            cells.copy_from_slice(inputs.bytes(cell_state));
+            sequence.run(inputs.bytes(input), [output, cells], None, scratch);
+            Ok(())
+        })
+    })
+}
+
+/// All operands but the first three: the input and the two states.
+fn weights_of(lstm: Operation) -> Vec<OperandId> {
+    lstm.inputs().split_off(3)
+}
+
+fn joined<T: bytemuck::Pod>(weights: Reader, ids: impl Iterator<Item = OperandId>) -> Vec<T> {
+    ids.map(|id| weights.get::<T>(id)).collect::<Vec<_>>().concat()
+}
+
+fn sums(
+    site: &Site,
+    shape: &ConvShape,
+    [input, codes]: [Codes; 2],
+    weights: &[u8],
+    bias: &[i32],
+) -> Result<Matrix, Fault> {
+    let filter = Filter8 { input, weights, codes, layout: Layout::Ohwi, bias };
+    Ok(Matrix::Quantized(ConvSums::new(site.engine.isa, shape, &filter)?))
+}
+
+/// The shapes of the products with the input, with the last output, and with the projection.
+fn shapes(site: &Site, op: &Lstm, sizes: Sizes) -> [ConvShape; 3] {
+    let Sizes { steps, batch, gates, cells, outputs, .. } = sizes;
+    [
+        ConvShape::matmul(steps * batch, site.ty(op.input).shape()[2], gates * cells),
+        ConvShape::matmul(batch, outputs, gates * cells),
+        ConvShape::matmul(batch, cells, outputs),
+    ]
+}
+
+fn float(site: &Site, weights: Reader, op: &Lstm, sizes: Sizes) -> Result<Sequence, Fault> {
+    let [by_input, by_output, by_hidden] = shapes(site, op, sizes);
+    let matrix = |shape, weights: &[f32], bias: &[f32], clip: Option<f32>| {
+        let clip = clip.unwrap_or(f32::INFINITY);
+        let filter = FilterF32 { weights, layout: Layout::Ohwi, bias, clamp: [-clip, clip] };
+        ConvF32::new(site.engine.isa, &shape, &filter).map(Matrix::Float)
+    };
+    let of_gates = |shape, id: fn(&LstmGate) -> OperandId| {
+        matrix(shape, &joined(weights, op.gates().map(id)), &[], None)
+    };
+    let vector = |id| weights.get::<f32>(id).to_vec();
+    let gate = |gate: &LstmGate| FloatGate {
+        bias: vector(gate.bias),
+        peephole: gate.peephole.map(vector),
+        layer_norm: gate.layer_norm.map(vector),
+    };
+    let projection = op.projection.map(|projection| {
+        let bias = projection.bias.map_or(&[][..], |bias| weights.get(bias));
+        matrix(by_hidden, weights.get(projection.weights), bias, projection.clip)
+    });
+    Ok(Sequence {
+        sizes,
+        input_matrix: of_gates(by_input, |gate| gate.input_weights)?,
+        recurrent_matrix: of_gates(by_output, |gate| gate.recurrent_weights)?,
+        cell: Box::new(FloatCell {
+            gates: op.gates().map(gate).collect(),
+            activation: float_function(site.engine.isa, op.activation),
+            clip: op.cell_clip.unwrap_or(f32::INFINITY),
+        }),
+        projection: projection.transpose()?.map(|matrix| Projection { matrix, requantize: None }),
+        engine: site.engine.clone(),
+    })
+}
+
+/// The codes within a clip. As in the reference, one of less than a step is none.
+fn clipped_codes(clip: Option<f32>, scale: f32, highest: i32) -> [i32; 2] {
+    match clip.map_or(0, |clip| (clip / scale) as i32).min(highest) {
+        0 => [-highest - 1, highest],
+        steps => [-steps, steps],
+    }
+}
+
+/// As in the reference, all weights are symmetric, and factors have single precision.
+fn quantized(site: &Site, weights: Reader, op: &Lstm, sizes: Sizes) -> Result<Sequence, Fault> {
+    let [by_input, by_output, by_hidden] = shapes(site, op, sizes);
+    let (symmetric, scale) = (Codes::signed(0), |id| site.ty(id).channel_scale(0));
+    let of_gates = |shape, data, id: fn(&LstmGate) -> OperandId| {
+        let bytes = joined(weights, op.gates().map(id));
+        sums(site, &shape, [codes(site.ty(data)), symmetric], &bytes, &[])
+    };
+    let hidden = op.hidden.ok_or(Fault("the LSTM's hidden value has no scale".to_owned()))?;
+    let cell_exponent = scale(op.cell_state).log2().round();
+    let scaled = |id, factor| Scaled { weights: weights.get(id).to_vec(), factor };
+    let gate = |gate: &LstmGate| Gate8 {
+        rescale: [(gate.input_weights, op.input), (gate.recurrent_weights, op.output_state)]
+            .map(|(matrix, data)| Multiplier::new(scale(matrix) * scale(data) / gate.sum_scale)),
+        bias: weights.get(gate.bias).to_vec(),
+        peephole: (gate.peephole)
+            .map(|id| scaled(id, cell_exponent.exp2() * scale(id) / gate.sum_scale)),
+        layer_norm: gate.layer_norm.map(|id| scaled(id, scale(id))),
+    };
+    let projection = op.projection.map(|projection| {
+        let bias = projection.bias.map_or(&[][..], |bias| weights.get(bias));
+        let input = Codes { signed: true, zero_point: hidden.zero_point };
+        let step = scale(op.output_state);
+        let requantize = Some(Requantize {
+            rescale: Multiplier::new(scale(projection.weights) * hidden.scale / step),
+            zero_point: site.output.zero_point(),
+            clip: clipped_codes(projection.clip, step, i8::MAX.into()),
+        });
+        sums(site, &by_hidden, [input, symmetric], weights.bytes(projection.weights), bias)
+            .map(|matrix| Projection { matrix, requantize })
+    });
+    Ok(Sequence {
+        sizes,
+        input_matrix: of_gates(by_input, op.input, |gate| gate.input_weights)?,
+        recurrent_matrix: of_gates(by_output, op.output_state, |gate| gate.recurrent_weights)?,
+        cell: Box::new(Cell8 {
+            gates: op.gates().map(gate).collect(),
+            integer_bits: (15.0 + cell_exponent) as u32,
+            clip: clipped_codes(op.cell_clip, scale(op.cell_state), i16::MAX.into()),
+            to_hidden: Multiplier::new(2.0_f32.powi(-30) / hidden.scale),
+            hidden_zero_point: hidden.zero_point,
+        }),
+        projection: projection.transpose()?,
+        engine: site.engine.clone(),
+    })
+}
