@@ -61,3 +61,38 @@ fn narrow(to: DataType, numbers: &[f64], target: &mut [u8]) {
         DataType::Bool => map(numbers, target, |number| u8::from(number != 0.0)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::DataType::{Bool, F16, F32, I8, I16, I32, I64, U8, U16};
+    use crate::cpu::testing::{self, run, tensor};
+    use crate::model::Element;
+
+    #[test]
+    fn a_cast_rounds_towards_zero_and_saturates() {
+        let cases = [
+            (F32, [-1.9, 2.9, 1e20, f64::NAN], I32, [-1.0, 2.0, 2147483647.0, 0.0]),
+            (F32, [-1.0, 0.5, 255.9, 300.0], U8, [0.0, 0.0, 255.0, 255.0]),
+            (F32, [0.0, -0.25, 1.0, 0.0], Bool, [0.0, 1.0, 1.0, 0.0]),
+            (F32, [2049.0, 0.5, 1e6, -3.0], F16, [2048.0, 0.5, f64::INFINITY, -3.0]),
+            (F16, [2048.0, 0.5, 65504.0, -3.0], F32, [2048.0, 0.5, 65504.0, -3.0]),
+            (F16, [2048.0, 0.5, 65504.0, -3.0], I16, [2048.0, 0.0, 32767.0, -3.0]),
+            (I64, [1e12, -1e12, 7.0, -7.0], I8, [127.0, -128.0, 7.0, -7.0]),
+            (I32, [70000.0, -1.0, 7.0, 0.0], U16, [65535.0, 0.0, 7.0, 0.0]),
+            (I8, [-128.0, 127.0, 0.0, 1.0], I64, [-128.0, 127.0, 0.0, 1.0]),
+            (Bool, [1.0, 0.0, 1.0, 1.0], F32, [1.0, 0.0, 1.0, 1.0]),
+        ];
+        for (from, values, to, expected) in cases {
+            // Long enough for several blocks.
+            let input = tensor(&Element::plain(from), &[600], &values.repeat(150));
+            let output = run([&input], |b, [x]| b.cast(x, to));
+            assert_eq!(output.values(), expected.repeat(150), "{from} to {to}");
+        }
+    }
+
+    #[test]
+    fn a_cast_keeps_codes_and_not_their_values() {
+        let input = tensor(&testing::U8, &[2], &[0.0, 1.0]);
+        assert_eq!(run([&input], |b, [x]| b.cast(x, F32)).values(), [120.0, 152.0]);
+    }
+}

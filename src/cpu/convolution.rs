@@ -124,3 +124,111 @@ impl Product {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use crate::cpu::testing::*;
+    use crate::{
+        Activation, Conv2dOptions, DataType, Error, ModelBuilder, OperandId, Padding, Quantization,
+        Tensor, TensorType,
+    };
+
+    type Build =
+        fn(&mut ModelBuilder, [OperandId; 3], Option<Quantization>) -> Result<OperandId, Error>;
+    /// The input position that a filter position reads for an output position.
+    type Source = fn(&[usize], &[usize]) -> Option<Vec<usize>>;
+
+    const CHANNELS: usize = 6;
+
+    fn options() -> Conv2dOptions {
+        Conv2dOptions::default().stride(2, 1).padding(Padding::Same).activation(Activation::Relu)
+    }
+
+    /// Of a 3 by 2 filter under `options`, with the columns dilated by 2.
+    fn pixel(at: &[usize], tap: &[usize], channel: usize) -> Option<Vec<usize>> {
+        let (row, column) =
+            ((2 * at[1] + tap[1]).checked_sub(1)?, (at[2] + 2 * tap[2]).checked_sub(1)?);
+        (row < 5 && column < 4).then(|| vec![at[0], row, column, channel])
+    }
+
+    /// The input's shape, the filter's, its axis of output channels, the call and the definition.
+    const CASES: [(&[usize], &[usize], usize, Build, Source); 4] = [
+        (
+            &[2, 5, 4, 4],
+            &[CHANNELS, 3, 2, 2],
+            0,
+            |b, [x, w, bias], q| b.conv_2d(x, w, bias, options().dilation(1, 2), q),
+            |at, tap| pixel(at, tap, at[3] / 3 * 2 + tap[3]),
+        ),
+        (
+            &[2, 5, 4, 3],
+            &[1, 3, 2, CHANNELS],
+            3,
+            |b, [x, w, bias], q| b.depthwise_conv_2d(x, w, bias, options().dilation(1, 2), q),
+            |at, tap| pixel(at, tap, at[3] / 2),
+        ),
+        (
+            &[2, 3, 4, 5],
+            &[CHANNELS, 3, 2, 5],
+            0,
+            |b, [x, w, bias], q| b.transpose_conv_2d(x, w, bias, [5, 4], options(), q),
+            |at, tap| {
+                let (spread, column) =
+                    ((at[1] + 1).checked_sub(tap[1])?, at[2].checked_sub(tap[2])?);
+                (spread % 2 == 0 && spread < 6).then(|| vec![at[0], spread / 2, column, tap[3]])
+            },
+        ),
+        (
+            &[3, 7],
+            &[CHANNELS, 7],
+            0,
+            |b, [x, w, bias], q| b.fully_connected(x, w, bias, Activation::Relu, q),
+            |at, tap| Some(vec![at[0], tap[1]]),
+        ),
+    ];
+
+    #[test]
+    fn products_agree_with_their_definitions_whenever_the_weights_are_given() {
+        let mut rng = Rng::with_seed(8);
+        for (index, (shape, filter_shape, axis, build, source)) in CASES.into_iter().enumerate() {
+            for element in REAL_TYPES {
+                let input = random(&mut rng, &element, shape, 2.0);
+                let mut filter = random(&mut rng, &element, filter_shape, 1.0);
+                if element == I8 {
+                    let scales = [0.01, 0.02, 0.03, 0.04, 0.001, 0.05];
+                    let ty = TensorType::new(DataType::I8, filter_shape).per_channel(axis, &scales);
+                    filter = Tensor::from_bytes(ty, filter.as_ref()).unwrap();
+                }
+                let (bias_type, most) = if element == F32 { (F32, 1.0) } else { (I32, 900.0) };
+                let bias = random(&mut rng, &bias_type, &[CHANNELS], most);
+                let output = rescaled(&element, 1.5);
+                let late = run([&input, &filter, &bias], |b, ids| build(b, ids, output));
+                let early = run([&input], |b, [x]| {
+                    let [w, bias] = [&filter, &bias].map(|t| b.constant_tensor("", t.clone()));
+                    build(b, [x, w?, bias?], output)
+                });
+                assert_eq!(early, late);
+                let (x, w, bias) = (lookup(&input), lookup(&filter), bias.values());
+                let expected = |at: &[usize]| {
+                    let channel = at[at.len() - 1];
+                    let step = input.ty().channel_scale(0) * filter.ty().channel_scale(channel);
+                    let taps = positions(filter_shape).filter(|tap| tap[axis] == channel);
+                    let terms = taps.filter_map(|tap| Some(x(&source(at, &tap)?) * w(&tap)));
+                    (terms.sum::<f64>() + bias[channel] * f64::from(step)).max(0.0)
+                };
+                assert_nearest(&early, expected, &format!("case {index}"));
+            }
+        }
+    }
+
+    #[test]
+    fn an_empty_image_with_padding_gives_the_bias() {
+        let inputs = [(&[1, 0, 1, 2][..], &[][..]), (&[1, 1, 1, 2], &[5.0; 2]), (&[1], &[3.0])];
+        let [x, w, bias] = inputs.map(|(shape, values)| tensor(&F32, shape, values));
+        let options = Conv2dOptions::default().padding(Padding::Explicit([[1, 1], [0, 0]]));
+        let output = run([&x, &w, &bias], |b, [x, w, bias]| b.conv_2d(x, w, bias, options, None));
+        assert_eq!(output.values(), [3.0; 2]);
+    }
+}

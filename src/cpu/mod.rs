@@ -12,6 +12,8 @@ mod lstm;
 mod movement;
 mod reduction;
 mod spatial;
+#[cfg(test)]
+mod testing;
 
 use bytemuck::Pod;
 use bytes::Bytes;

@@ -27,7 +27,7 @@ pub(super) fn image(shape: &[usize]) -> [usize; 4] {
 }
 
 /// The bytes of the element that is nearest to `value`.
-fn element_bytes(element: &Element, value: f64) -> Vec<u8> {
+pub(super) fn element_bytes(element: &Element, value: f64) -> Vec<u8> {
     let code = element.saturated_code(value);
     match element.data_type {
         DataType::F32 => (value as f32).to_ne_bytes().into(),
@@ -202,4 +202,83 @@ fn index_reader(inputs: Reader<'_>, id: OperandId) -> impl Fn(usize) -> i64 + Co
     let wide = inputs.operands()[id].ty.data_type() == DataType::I64;
     let (wide, narrow) = (wide.then(|| inputs.get::<i64>(id)), inputs.get::<i32>(id));
     move |at| wide.map_or_else(|| narrow[at].into(), |wide| wide[at])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cpu::testing::*;
+    use crate::{AxisSlice, Error, ModelBuilder};
+
+    type Build = fn(&mut ModelBuilder, OperandId) -> Result<OperandId, Error>;
+
+    #[test]
+    fn elements_of_every_size_go_to_their_places() {
+        // The input counts from 1.
+        let cases: [(&[usize], Build, &[u8]); 13] = [
+            (&[2, 2], |b, x| b.reshape(x, &[4]), &[1, 2, 3, 4]),
+            (&[2, 3], |b, x| b.transpose(x, &[1, 0]), &[1, 4, 2, 5, 3, 6]),
+            (&[6], |b, x| b.slice(x, &[AxisSlice::new(4, 3).step(-2)]), &[5, 3, 1]),
+            (&[2, 1], |b, x| b.tile(x, &[2, 2]), &[1, 1, 2, 2, 1, 1, 2, 2]),
+            (&[6], |b, x| b.channel_shuffle(x, 0, 2), &[1, 4, 2, 5, 3, 6]),
+            (&[2], |b, x| b.pad(x, &[[1, 2]], PadFill::Value(9.0)), &[9, 1, 2, 9, 9]),
+            (&[0], |b, x| b.pad(x, &[[1, 1]], PadFill::Value(0.0)), &[0, 0]),
+            (&[3], |b, x| b.pad(x, &[[2, 1]], PadFill::Reflect), &[3, 2, 1, 2, 3, 2]),
+            (&[3], |b, x| b.pad(x, &[[2, 1]], PadFill::Symmetric), &[2, 1, 1, 2, 3, 3]),
+            (&[1, 2, 4, 1], |b, x| b.space_to_depth(x, 2), &[1, 2, 5, 6, 3, 4, 7, 8]),
+            (&[1, 1, 2, 4], |b, x| b.depth_to_space(x, 2), &[1, 2, 5, 6, 3, 4, 7, 8]),
+            (&[1, 1, 3, 1], |b, x| b.space_to_batch(x, [1, 2], [[0, 0], [1, 0]]), &[0, 2, 1, 3]),
+            (&[2, 1, 2, 1], |b, x| b.batch_to_space(x, [1, 2], [[0, 0], [1, 0]]), &[3, 2, 4]),
+        ];
+        let half = Element::plain(DataType::F16);
+        for element in
+            [quantized(DataType::I8, 0.5, -7), quantized(DataType::U16, 1.0, 300), half, F32, I64]
+        {
+            for (index, (shape, build, expected)) in cases.into_iter().enumerate() {
+                let values: Vec<_> = (1..=element_count(shape)).map(|n| n as f64).collect();
+                let output = run([&tensor(&element, shape, &values)], |b, [x]| build(b, x));
+                let expected: Vec<_> = expected.iter().copied().map(f64::from).collect();
+                assert_eq!(output.values(), expected, "case {index} on {element}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_concatenation_requantizes_and_a_split_undoes_it() {
+        let a = tensor(&quantized(DataType::U8, 0.5, 3), &[2, 1], &[1.0, 100.0]);
+        let b = tensor(&U8, &[2, 2], &[-1.0, 2.0, 3.0, -3.0]);
+        let empty = tensor(&quantized(DataType::U8, 2.0, 0), &[2, 0], &[]);
+        let outputs = try_run([&a, &empty, &b], |b, inputs| {
+            let joined = b.concat(&inputs, 1, U8.quantization())?;
+            b.split(joined, 1, &[2, 0, 1])
+        });
+        let values: Vec<_> = outputs.unwrap().iter().map(|output| output.values()).collect();
+        assert_eq!(values, [&[1.0, -1.0, 135.0 / 32.0, 3.0][..], &[], &[2.0, -3.0]]);
+    }
+
+    #[test]
+    fn a_gather_follows_its_indices_and_names_one_that_is_out_of_range() {
+        let table = tensor(&F32, &[2, 3], &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+        let fault =
+            |index, size| Err(format!("index {index} is out of range for a size of {size}"));
+        let cases = [
+            (Some(1), [2.0, 0.0], Ok(vec![3.0, 1.0, 6.0, 4.0])),
+            (Some(0), [1.0, 1.0], Ok([4.0, 5.0, 6.0].repeat(2))),
+            (None, [1.0, 2.0], Ok(vec![6.0])),
+            (Some(1), [0.0, 3.0], fault(3, 3)),
+            (Some(0), [-1.0, 0.0], fault(-1, 2)),
+            (None, [2.0, 1.0], fault(2, 2)),
+        ];
+        for (axis, indices, expected) in cases {
+            for element in [I32, I64] {
+                let outputs = try_run([&table, &tensor(&element, &[2], &indices)], |b, [x, at]| {
+                    Ok(vec![match axis {
+                        Some(axis) => b.gather(x, at, axis)?,
+                        None => b.gather_nd(x, at)?,
+                    }])
+                });
+                assert_eq!(outputs.map(|all| all[0].values()).map_err(|fault| fault.0), expected);
+            }
+        }
+    }
 }

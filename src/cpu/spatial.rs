@@ -52,3 +52,109 @@ pub(super) fn resize(site: &Site, op: &Resize) -> Prepared {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+    use crate::cpu::testing::*;
+    use crate::{Activation, Padding, PoolOptions, Sampling};
+
+    #[test]
+    fn a_pool_leaves_the_padding_out() {
+        // The shape, the window, the stride, the padding, and that at the top and on the left.
+        let cases = [
+            ([2, 7, 6, 11], [3, 2], [2, 1], Padding::Valid, [0, 0]),
+            ([1, 5, 6, 1], [3, 3], [2, 2], Padding::Same, [1, 0]),
+            ([1, 3, 3, 16], [9, 9], [1, 1], Padding::Same, [4, 4]),
+            ([1, 4, 9, 3], [2, 2], [3, 4], Padding::Explicit([[1, 1], [0, 1]]), [1, 0]),
+            ([2, 24, 40, 9], [2, 2], [2, 2], Padding::Valid, [0, 0]),
+        ];
+        for (shape, size, stride, padding, before) in cases {
+            for element in REAL_TYPES {
+                let input = random(&mut Rng::with_seed(6), &element, &shape, 3.0);
+                let x = lookup(&input);
+                let window = |at: &[usize]| -> Vec<f64> {
+                    let inside = |axis: usize, tap: usize| {
+                        let index = (at[axis + 1] * stride[axis] + tap).checked_sub(before[axis]);
+                        index.filter(|&index| index < shape[axis + 1])
+                    };
+                    let value = |tap: Vec<_>| {
+                        Some(x(&[at[0], inside(0, tap[0])?, inside(1, tap[1])?, at[3]]))
+                    };
+                    positions(&size).filter_map(value).collect()
+                };
+                for kind in [PoolKind::Average, PoolKind::L2, PoolKind::Max] {
+                    let options = PoolOptions::new(kind, size[0], size[1])
+                        .stride(stride[0], stride[1])
+                        .padding(padding)
+                        .activation(Activation::Relu);
+                    let output =
+                        run([&input], |b, [x]| b.pool(x, options, rescaled(&element, 0.8)));
+                    let expected = |at: &[usize]| {
+                        let values = window(at).into_iter();
+                        let count = values.len() as f64;
+                        match kind {
+                            PoolKind::Average => (values.sum::<f64>() / count).max(0.0),
+                            PoolKind::L2 => (values.map(|x| x * x).sum::<f64>() / count).sqrt(),
+                            PoolKind::Max => values.fold(0.0, f64::max),
+                        }
+                    };
+                    assert_nearest(&output, expected, &format!("{options:?}"));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn each_sampling_places_its_pixels() {
+        use Interpolation::{Bilinear, Nearest};
+        let cases = [
+            (Bilinear, Sampling::Asymmetric, [0.0, 1.5, 3.0, 3.0]),
+            (Bilinear, Sampling::AlignCorners, [0.0, 1.0, 2.0, 3.0]),
+            (Bilinear, Sampling::HalfPixel, [0.0, 0.75, 2.25, 3.0]),
+            (Nearest, Sampling::Asymmetric, [0.0, 0.0, 3.0, 3.0]),
+            (Nearest, Sampling::AlignCorners, [0.0, 0.0, 3.0, 3.0]),
+        ];
+        for (interpolation, sampling, expected) in cases {
+            for (shape, size) in [([1, 1, 2, 1], [1, 4]), ([1, 2, 1, 1], [4, 1])] {
+                let input = tensor(&U8, &shape, &[0.0, 3.0]);
+                let output = run([&input], |b, [x]| b.resize(x, size, interpolation, sampling));
+                assert_eq!(output.values(), expected, "{interpolation:?}, {sampling:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_resize_enlarges_and_shrinks_batches_of_any_depth() {
+        let sampling = Sampling::HalfPixel;
+        for (shape, size) in
+            [([2, 3, 4, 21], [15, 53]), ([2, 11, 9, 1], [4, 5]), ([1, 1, 1, 8], [2, 3])]
+        {
+            for element in REAL_TYPES {
+                let input = random(&mut Rng::with_seed(7), &element, &shape, 3.0);
+                let x = lookup(&input);
+                let resized = |how| run([&input], |b, [x]| b.resize(x, size, how, sampling));
+                let nearest = |at: &[usize]| {
+                    let [row, column] =
+                        [0, 1].map(|i| sampling.nearest(at[i + 1], shape[i + 1], size[i]));
+                    x(&[at[0], row, column, at[3]])
+                };
+                assert_nearest(&resized(Interpolation::Nearest), nearest, "nearest");
+                let bilinear = |at: &[usize]| {
+                    let [rows, columns] = [0, 1].map(|i| {
+                        let (first, second, weight) =
+                            sampling.bilinear(at[i + 1], shape[i + 1], size[i]);
+                        [(first, 1.0 - f64::from(weight)), (second, weight.into())]
+                    });
+                    let corners = rows.map(|(row, a)| {
+                        columns.map(|(column, b)| a * b * x(&[at[0], row, column, at[3]]))
+                    });
+                    corners.as_flattened().iter().sum()
+                };
+                assert_nearest(&resized(Interpolation::Bilinear), bilinear, "bilinear");
+            }
+        }
+    }
+}

@@ -1,6 +1,8 @@
 //! LSTMs: turns each kind's weights into matrices and a cell for the one [`Sequence`].
 
 mod sequence;
+#[cfg(test)]
+mod tests;
 
 use hexbridge_kernels::lstm::{Cell8, Cell16, FloatCell, FloatGate, Gate8, Multiplier, Scaled};
 use hexbridge_kernels::{Codes, ConvF32, ConvShape, ConvSums, Filter8, FilterF32, Layout};

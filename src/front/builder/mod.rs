@@ -175,3 +175,76 @@ impl fmt::Debug for ModelBuilder {
         f.debug_struct("ModelBuilder").field("tensors", &self.bound.len()).finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{DataType, Reduction};
+
+    type Call = fn(&mut ModelBuilder, OperandId) -> Result<OperandId, Error>;
+
+    fn with_input() -> (ModelBuilder, OperandId) {
+        let mut builder = ModelBuilder::new();
+        let x = builder.input("x", TensorType::new(DataType::F16, [1, 4, 4, 2])).unwrap();
+        (builder, x)
+    }
+
+    #[test]
+    fn a_failed_call_names_its_cause_and_changes_nothing() {
+        let cases: [(Call, &str); 9] = [
+            (|b, x| b.add(x, with_input().1, None), "a tensor comes from another builder"),
+            (|b, _| b.reshape(with_input().1, &[32]), "a tensor comes from another builder"),
+            (|b, x| b.reshape(x, &[31]), "operation 0 (RESHAPE): shape [1, 4, 4, 2] cannot become"),
+            (|b, x| b.tile(x, &[1 << 20; 4]), "the limit is"),
+            (|b, _| b.concat(&[], 0, None), "it has no inputs"),
+            (|b, x| b.reduce(Reduction::Sum, x, &[4], false, None), "axis 4 is out of range"),
+            (|b, _| b.constant("w", TensorType::f32([2]), &[1.0_f32]), "\"w\" has 4 bytes"),
+            (|b, x| b.keep_state(x, x).map(|()| x), "\"x\" cannot be kept"),
+            (
+                |b, x| {
+                    b.transpose_conv_2d(
+                        x,
+                        x,
+                        None,
+                        [4, 4],
+                        Conv2dOptions::default().dilation(2, 2),
+                        None,
+                    )
+                },
+                "the dilation is [2, 2]",
+            ),
+        ];
+        let finished = |mut builder: ModelBuilder, x| {
+            let y = builder.add(x, x, None).unwrap();
+            let body = builder.finish([y]).unwrap().0;
+            format!("{:?}", (&body.operands, &body.steps, &body.kinds))
+        };
+        let (untouched, x) = with_input();
+        let expected = finished(untouched, x);
+        for (call, cause) in cases {
+            let (mut builder, x) = with_input();
+            let message = call(&mut builder, x).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+            assert_eq!(finished(builder, x), expected, "after: {message}");
+        }
+    }
+
+    #[test]
+    fn a_model_needs_outputs_of_its_own() {
+        for (outputs, cause) in [(vec![], "no outputs"), (vec![with_input().1], "another builder")]
+        {
+            let message = with_input().0.finish(outputs).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+
+    #[test]
+    fn an_output_has_the_name_that_was_set() {
+        let (mut builder, x) = with_input();
+        let y = builder.softmax(x, SoftmaxOptions::default(), None).unwrap();
+        builder.set_name(y, "scores").unwrap();
+        let model = builder.finish([y]).unwrap();
+        assert_eq!(model.outputs()[0].name(), "scores");
+        assert_eq!(model.outputs()[0].ty(), model.inputs()[0].ty());
+    }
+}

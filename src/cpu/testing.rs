@@ -1,0 +1,130 @@
+//! Runs small models on every instruction set, for the tests of the CPU device.
+
+use hexbridge_kernels::real::Engine;
+use hexbridge_kernels::{Isa, Pool};
+
+use super::{Fault, prepare_for};
+use crate::memory::{self, Reader};
+use crate::model::{AlignedBytes, Element, element_count};
+use crate::{DataType, Error, Model, ModelBuilder, OperandId, Quantization, Tensor};
+
+pub const F32: Element = Element::plain(DataType::F32);
+pub const I32: Element = Element::plain(DataType::I32);
+pub const I64: Element = Element::plain(DataType::I64);
+pub const U8: Element = quantized(DataType::U8, 1.0 / 32.0, 120);
+pub const I8: Element = quantized(DataType::I8, 0.03, -5);
+
+/// The types that arithmetic takes.
+pub const REAL_TYPES: [Element; 3] = [F32, U8, I8];
+
+pub const fn quantized(data_type: DataType, scale: f32, zero_point: i32) -> Element {
+    Element::quantized(data_type, Quantization::new(scale, zero_point))
+}
+
+/// Another quantization for a result, if `element` has one.
+pub fn rescaled(element: &Element, factor: f32) -> Option<Quantization> {
+    element.quantization().map(|old| Quantization::new(old.scale * factor, old.zero_point - 9))
+}
+
+/// The tensor that is nearest to `values`.
+pub fn tensor(element: &Element, shape: &[usize], values: &[f64]) -> Tensor {
+    let bytes = values.iter().flat_map(|&value| super::movement::element_bytes(element, value));
+    Tensor::from_bytes(element.clone().shaped(shape), &bytes.collect::<Vec<_>>()).unwrap()
+}
+
+/// Values from `-most` to `most`.
+pub fn random(rng: &mut fastrand::Rng, element: &Element, shape: &[usize], most: f64) -> Tensor {
+    let values = (0..element_count(shape)).map(|_| (2.0 * rng.f64() - 1.0) * most);
+    tensor(element, shape, &values.collect::<Vec<_>>())
+}
+
+/// The indexes of every element of `shape`, in order.
+pub fn positions(shape: &[usize]) -> impl Iterator<Item = Vec<usize>> {
+    (0..element_count(shape)).map(|at| {
+        (0..shape.len()).map(|axis| at / element_count(&shape[axis + 1..]) % shape[axis]).collect()
+    })
+}
+
+/// Gives the value at a position, which broadcasts.
+pub fn lookup(tensor: &Tensor) -> impl Fn(&[usize]) -> f64 {
+    let (values, shape) = (tensor.values(), tensor.ty().shape());
+    move |position| {
+        let own = &position[position.len() - shape.len()..];
+        values[own.iter().zip(shape).fold(0, |at, (index, size)| at * size + index % size)]
+    }
+}
+
+/// Asserts that each element is the one nearest to its `expected` value, but for float rounding.
+#[track_caller]
+pub fn assert_nearest(found: &Tensor, expected: impl Fn(&[usize]) -> f64, case: &str) {
+    let ty = found.ty();
+    for (position, found) in positions(ty.shape()).zip(found.values()) {
+        let expected = expected(&position);
+        let right = match (ty.quantization(), ty.data_type().codes()) {
+            (Some(q), Some(codes)) => {
+                let saturated = expected.clamp(q.value(*codes.start()), q.value(*codes.end()));
+                expected.is_nan() || (found - saturated).abs() <= 0.501 * f64::from(q.scale)
+            }
+            _ => is_close(found, expected),
+        };
+        assert!(right, "{case}, {ty} at {position:?}: {found}, not {expected}");
+    }
+}
+
+fn is_close(a: f64, b: f64) -> bool {
+    a == b || (a - b).abs() <= 1e-5 * (1.0 + b.abs()) || (a.is_nan() && b.is_nan())
+}
+
+/// As [`try_run`], for one result and no fault.
+pub fn run<const N: usize>(
+    inputs: [&Tensor; N],
+    build: impl FnOnce(&mut ModelBuilder, [OperandId; N]) -> Result<OperandId, Error>,
+) -> Tensor {
+    try_run(inputs, |b, ids| Ok(vec![build(b, ids)?])).unwrap().remove(0)
+}
+
+/// Builds a model of `inputs` and runs it. Every instruction set, on one thread and on three, must
+/// give the same integers, and floats that differ by rounding at most.
+pub fn try_run<const N: usize>(
+    inputs: [&Tensor; N],
+    build: impl FnOnce(&mut ModelBuilder, [OperandId; N]) -> Result<Vec<OperandId>, Error>,
+) -> Result<Vec<Tensor>, Fault> {
+    static THREADS: std::sync::LazyLock<Pool> = std::sync::LazyLock::new(|| Pool::new(3));
+    let mut builder = ModelBuilder::new();
+    let ids = inputs.map(|input| builder.input("", input.ty().clone()).unwrap());
+    let outputs = build(&mut builder, ids).unwrap();
+    let model = builder.finish(outputs).unwrap();
+    let plain = execute(&model, &inputs, &Engine { isa: Isa::SCALAR, pool: Pool::SINGLE })?;
+    for isa in Isa::available() {
+        let results = execute(&model, &inputs, &Engine { isa, pool: THREADS.clone() })?;
+        for (found, expected) in results.iter().zip(&plain).filter(|(a, b)| a != b) {
+            assert_eq!(found.ty().data_type(), DataType::F32, "{isa:?} gives other integers");
+            let mut pairs = found.values().into_iter().zip(expected.values());
+            assert!(pairs.all(|(a, b)| is_close(a, b)), "{isa:?} gives other floats");
+        }
+    }
+    Ok(plain)
+}
+
+fn execute(model: &Model, inputs: &[&Tensor], engine: &Engine) -> Result<Vec<Tensor>, Fault> {
+    let stale = |len| AlignedBytes::copy_of(&vec![0xa5_u8; len]);
+    let (operands, mut offsets) = (&model.0.operands, vec![0]);
+    for id in 0..operands.0.len() {
+        offsets.push(offsets[id] + memory::padded_len(operands, OperandId(id as u32)));
+    }
+    let mut arena = stale(offsets[operands.0.len()]);
+    for (port, input) in model.inputs().iter().zip(inputs) {
+        let start = offsets[port.operand.index()];
+        arena.as_mut()[start..][..port.ty.byte_len()].copy_from_slice(input.as_ref());
+    }
+    for step in &model.0.steps {
+        let kernel = prepare_for(operands, step, engine);
+        let (inputs, outputs) = memory::split(operands, &offsets, arena.as_mut(), &step.outputs);
+        kernel.run(inputs, outputs, stale(kernel.scratch_len()).as_mut())?;
+    }
+    let results = Reader::new(operands, &offsets, arena.as_ref());
+    let outputs = model.outputs().iter();
+    Ok(outputs
+        .map(|port| Tensor::from_bytes(port.ty.clone(), results.bytes(port.operand)).unwrap())
+        .collect())
+}
