@@ -2,6 +2,8 @@
 
 use std::sync::OnceLock;
 
+use crate::simd::Simd;
+
 /// The environment variable that forces an instruction set.
 const VARIABLE: &str = "HEXBRIDGE_ISA";
 
@@ -35,35 +37,52 @@ const KINDS: &[Kind] = &[
     Kind::NeonDot,
 ];
 
+/// Evaluates `$body` with `$simd` as a constant: the [`Simd`] of an [`Isa`].
+macro_rules! with_simd {
+    ($isa:expr, $simd:ident => $body:expr) => {{
+        use $crate::isa::Kind;
+        use $crate::simd;
+        match $isa.kind() {
+            Kind::Scalar => {
+                const $simd: simd::Portable = simd::Portable;
+                $body
+            }
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2 => $crate::isa::with_simd!(@assume $simd: simd::Avx2, $body),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512 => $crate::isa::with_simd!(@assume $simd: simd::Avx512, $body),
+            #[cfg(target_arch = "aarch64")]
+            Kind::Neon => $crate::isa::with_simd!(@assume $simd: simd::Neon<false>, $body),
+            #[cfg(target_arch = "aarch64")]
+            Kind::NeonDot => $crate::isa::with_simd!(@assume $simd: simd::Neon<true>, $body),
+        }
+    }};
+    (@assume $simd:ident: $type:ty, $body:expr) => {{
+        // SAFETY: an `Isa` of this kind exists only where the CPU has the instructions.
+        const $simd: $type = unsafe { <$type>::assume() };
+        $body
+    }};
+}
+pub(crate) use with_simd;
+
 impl Kind {
     fn is_present(self) -> bool {
-        #[cfg(target_arch = "aarch64")]
-        use std::arch::is_aarch64_feature_detected as has;
-        #[cfg(target_arch = "x86_64")]
-        use std::arch::is_x86_feature_detected as has;
         match self {
             Self::Scalar => true,
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => has!("avx2") && has!("fma"),
+            Self::Avx2 => crate::simd::Avx2::is_present(),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => {
-                Self::Avx2.is_present()
-                    && has!("avx512f")
-                    && has!("avx512bw")
-                    && has!("avx512dq")
-                    && has!("avx512vl")
-                    && has!("avx512vnni")
-            }
+            Self::Avx512 => crate::simd::Avx512::is_present(),
             #[cfg(target_arch = "aarch64")]
-            Self::Neon => has!("neon"),
+            Self::Neon => crate::simd::Neon::<false>::is_present(),
             #[cfg(target_arch = "aarch64")]
-            Self::NeonDot => has!("neon") && has!("dotprod"),
+            Self::NeonDot => crate::simd::Neon::<true>::is_present(),
         }
     }
 }
 
 impl Isa {
-    /// Plain loops, which every CPU runs and the other paths are tested against.
+    /// Plain Rust, which every CPU runs.
     pub const SCALAR: Self = Self(Kind::Scalar);
 
     /// The name of every instruction set, on any architecture.
@@ -132,29 +151,12 @@ impl Isa {
     /// ```
     #[inline]
     pub fn vectorize<R>(self, body: impl FnOnce() -> R) -> R {
-        match self.0 {
-            // SAFETY: an `Isa` of this kind exists only where the CPU has these features.
-            #[cfg(target_arch = "x86_64")]
-            Kind::Avx2 => unsafe { with_avx2(body) },
-            // SAFETY: as above.
-            #[cfg(target_arch = "x86_64")]
-            Kind::Avx512 => unsafe { with_avx512(body) },
-            // NEON is part of the baseline of its architecture.
-            _ => body(),
-        }
+        with_simd!(self, SIMD => SIMD.enter(body))
     }
-}
 
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma")]
-pub(crate) fn with_avx2<R>(body: impl FnOnce() -> R) -> R {
-    body()
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
-pub(crate) fn with_avx512<R>(body: impl FnOnce() -> R) -> R {
-    body()
+    pub(crate) fn kind(self) -> Kind {
+        self.0
+    }
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@
 //!   same on every one, and results do not depend on the number of threads ([`Pool`]).
 //! - **No generic entry points**, so that all hot code is compiled here, with optimization.
 
+mod buffer;
 mod conv;
 pub mod fixed16;
 mod isa;
@@ -18,6 +19,7 @@ pub mod quant8;
 pub mod real;
 pub mod serial;
 mod zip;
+mod simd;
 
 pub use conv::{
     Codes, Conv8, ConvError, ConvF32, ConvShape, ConvSums, Filter8, FilterF32, FixedPoint, Layout,

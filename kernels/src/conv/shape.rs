@@ -123,18 +123,6 @@ impl ConvShape {
     pub(super) fn output_len(&self) -> usize {
         self.out_channels * self.output[0] * self.output[1] * self.batch
     }
-
-    /// The input coordinate that a tap reads for an output coordinate, unless it reads padding.
-    pub(super) fn source(&self, axis: usize, output: usize, tap: usize) -> Option<usize> {
-        let stride = self.stride[axis];
-        let source = if self.transposed {
-            let spread = (output + self.padding[axis]).checked_sub(tap)?;
-            spread.is_multiple_of(stride).then_some(spread / stride)?
-        } else {
-            (output * stride + tap * self.dilation[axis]).checked_sub(self.padding[axis])?
-        };
-        (source < self.input[axis]).then_some(source)
-    }
 }
 
 impl Layout {

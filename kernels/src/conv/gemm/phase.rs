@@ -1,0 +1,94 @@
+//! A convolution as one or more plain ones.
+//!
+//! The output pixels of a transposed convolution that share a position modulo the stride use the
+//! same taps, so each such phase is a plain convolution with a smaller filter, and no zeros are
+//! multiplied.
+
+use crate::conv::ConvShape;
+
+/// One axis of a phase.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Axis {
+    pub inputs: usize,
+    pub outputs: usize,
+    /// Output `i` is the layer's `first_output + i * output_step`.
+    pub first_output: usize,
+    pub output_step: usize,
+    /// Output `i` and tap `j` read the input at `origin + i * stride + j * dilation`.
+    pub origin: isize,
+    pub stride: usize,
+    pub dilation: usize,
+    pub taps: usize,
+    /// Tap `j` is the filter's `first_tap + j * tap_step`.
+    first_tap: usize,
+    tap_step: isize,
+}
+
+impl Axis {
+    /// The phases along an axis.
+    pub fn all(shape: &ConvShape, axis: usize) -> impl Iterator<Item = Self> + Clone {
+        let (stride, padding) = (shape.stride[axis], shape.padding[axis]);
+        let plain = Self {
+            inputs: shape.input[axis],
+            outputs: shape.output[axis],
+            first_output: 0,
+            output_step: 1,
+            origin: -(padding as isize),
+            stride,
+            dilation: shape.dilation[axis],
+            taps: shape.kernel[axis],
+            first_tap: 0,
+            tap_step: 1,
+        };
+        let transposed = shape.transposed;
+        let phases = if transposed { stride.min(plain.outputs) } else { 1 };
+        (0..phases).map(move |phase| if transposed { plain.transposed(phase) } else { plain })
+    }
+
+    fn transposed(self, phase: usize) -> Self {
+        let spread = phase + self.origin.unsigned_abs();
+        let lowest_tap = spread % self.stride;
+        let taps = self.taps.saturating_sub(lowest_tap).div_ceil(self.stride);
+        let later_taps = taps.saturating_sub(1);
+        Self {
+            outputs: (self.outputs - phase).div_ceil(self.stride),
+            first_output: phase,
+            output_step: self.stride,
+            origin: (spread / self.stride) as isize - later_taps as isize,
+            stride: 1,
+            taps,
+            first_tap: lowest_tap + later_taps * self.stride,
+            tap_step: -(self.stride as isize),
+            ..self
+        }
+    }
+
+    pub fn filter_tap(&self, tap: usize) -> usize {
+        self.first_tap.wrapping_add_signed(tap as isize * self.tap_step)
+    }
+
+    pub fn source(&self, output: usize, tap: usize) -> isize {
+        self.origin + (output * self.stride + tap * self.dilation) as isize
+    }
+
+    /// Whether each output reads just the input at its own position.
+    pub fn is_identity(&self) -> bool {
+        self.taps == 1
+            && self.origin == 0
+            && self.outputs == self.inputs
+            && (self.stride == 1 || self.outputs == 1)
+    }
+}
+
+/// A plain convolution that gives some of a layer's output pixels.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Phase {
+    pub y: Axis,
+    pub x: Axis,
+    /// The weights of an output channel.
+    pub depth: usize,
+    /// Where its packed weights start.
+    pub offset: usize,
+    /// Their bytes for one vector of channels.
+    pub vector_bytes: usize,
+}

@@ -1,0 +1,85 @@
+//! What the convolutions of every element type share.
+
+use super::depthwise::Depthwise;
+use super::gemm::Gemm;
+use super::operands::Constants;
+use super::output::{Output, Target};
+use super::routines::Routines;
+use super::{ConvShape, Run};
+use crate::{Pool, buffer};
+
+#[derive(Clone)]
+enum Method {
+    Gemm(Gemm),
+    Depthwise(Depthwise),
+}
+
+#[derive(Clone)]
+pub(super) struct Layer {
+    pub shape: ConvShape,
+    pub routines: &'static dyn Routines,
+    pub output: Output,
+    method: Method,
+    /// The bytes of an input element.
+    input_size: usize,
+}
+
+impl Layer {
+    pub fn new(routines: &'static dyn Routines, shape: &ConvShape, constants: &Constants, output: Output) -> Self {
+        let (format, activations) = (routines.format(), constants.activations);
+        let method = if shape.groups > 1 && shape.group_inputs() == 1 && !shape.transposed {
+            Method::Depthwise(Depthwise::new(format, shape, activations))
+        } else {
+            Method::Gemm(Gemm::new(format, shape, activations))
+        };
+        let mut layer = Self { shape: *shape, routines, output, method, input_size: activations.size };
+        layer.pack(constants);
+        layer
+    }
+
+    /// The constants are of the same element type as those that the layer was made with.
+    pub fn pack(&mut self, constants: &Constants) {
+        match &mut self.method {
+            Method::Gemm(gemm) => gemm.pack(constants),
+            Method::Depthwise(depthwise) => depthwise.pack(constants),
+        }
+    }
+
+    pub fn scratch_len(&self, threads: usize) -> usize {
+        let each = match &self.method {
+            Method::Gemm(gemm) => gemm.scratch_len(),
+            Method::Depthwise(depthwise) => depthwise.scratch_len(),
+        };
+        buffer::scratch_len(each, threads)
+    }
+
+    pub fn run(&self, pool: &Pool, input: &[u8], residual: Option<&[u8]>, output: &mut [u8], scratch: &mut [u8]) {
+        let size = self.output.size();
+        assert_eq!(input.len(), self.shape.input_len() * self.input_size, "the input's bytes");
+        assert_eq!(output.len(), self.shape.output_len() * size, "the output's bytes");
+        assert_eq!(residual.map_or(output.len(), <[u8]>::len), output.len(), "the residual's bytes");
+        if output.is_empty() {
+            return;
+        }
+        let target = Target {
+            start: output.as_mut_ptr(),
+            residual: residual.map(<[u8]>::as_ptr),
+            pitch: self.shape.out_channels * size,
+            channel: 0,
+        };
+        let run = Run { routines: self.routines, output: &self.output, pool, input, target };
+        // SAFETY: the lengths were checked, and the routines are those that the plan was made for.
+        unsafe {
+            match &self.method {
+                Method::Gemm(gemm) => gemm.run(&run, scratch),
+                Method::Depthwise(depthwise) => depthwise.run(&run, scratch),
+            }
+        }
+    }
+}
+
+impl std::fmt::Debug for Layer {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.shape.fmt(formatter)
+    }
+}

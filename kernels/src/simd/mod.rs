@@ -1,0 +1,215 @@
+//! The few vector operations that the tiled kernels are written in, once for each instruction set.
+
+/// Defines operations that touch no memory.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! in_registers {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*) => {$(
+        #[inline(always)]
+        fn $name(self, $($argument: $type),*) -> $result {
+            // SAFETY: `self` proves that the CPU has the instructions, and they touch no memory.
+            unsafe { $body }
+        }
+    )*};
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod portable;
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) use {avx2::Avx2, avx512::Avx512};
+#[cfg(target_arch = "aarch64")]
+pub(crate) use neon::Neon;
+pub(crate) use portable::Portable;
+
+/// Repeats a block for each index below a constant of at most 8. Unlike a loop, this is sure to be
+/// unrolled, so that an array indexed by it stays in registers.
+macro_rules! unroll {
+    ($index:ident < $count:expr => $body:block) => {
+        unroll!($index, $count, $body, 0 1 2 3 4 5 6 7)
+    };
+    ($index:ident, $count:expr, $body:block, $($value:literal)*) => {$(
+        if const { $value < $count } {
+            let $index: usize = $value;
+            $body
+        }
+    )*};
+}
+pub(crate) use unroll;
+
+/// The bytes of the widest vector.
+pub(crate) const WIDEST: usize = 64;
+
+/// The 8-bit operands of an instruction set's dot product.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Format {
+    /// The 32-bit lanes of a vector.
+    pub lanes: usize,
+    /// The most vectors across a tile.
+    pub tile_vectors: usize,
+    /// Whether a lane multiplies two `i16` rather than four bytes.
+    pub widens: bool,
+    /// Whether those `i16` lie half a vector apart rather than side by side.
+    pub planar: bool,
+    /// Whether activations are `i8` rather than `u8`. Weights are always signed.
+    pub signed: bool,
+    /// Whether [`Simd::sum_operands`] reads no more than it sums.
+    pub masks: bool,
+}
+
+/// What [`Simd::narrow`] does to each byte, in this order. Each vector repeats one byte.
+#[derive(Clone, Copy)]
+pub(crate) struct ByteClamp<V> {
+    pub low: V,
+    pub high: V,
+    pub flip: V,
+}
+
+/// An instruction set. A value proves that the CPU has it.
+///
+/// Pointers need no alignment.
+pub(crate) trait Simd: Copy + Sync + 'static {
+    /// Lanes of 32 bits, which each operation reads in its own way.
+    type V: bytemuck::Pod;
+    const FORMAT: Format;
+    const LANES: usize = Self::FORMAT.lanes;
+    const BYTES: usize = 4 * Self::LANES;
+
+    /// Runs `body`, which must be `#[inline(always)]`, in a function that may use the instructions.
+    fn enter<R>(self, body: impl FnOnce() -> R) -> R;
+
+    fn splat(self, bits: u32) -> Self::V;
+    fn add_i32(self, a: Self::V, b: Self::V) -> Self::V;
+    /// Adds the products of each lane's operands to `sums`, exactly but for wrapping.
+    fn dot(self, sums: Self::V, activations: Self::V, weights: Self::V) -> Self::V;
+    /// `((a << left) * multipliers + rounding) >> 31`, where `rounding` is 2^30 if `round`.
+    /// No multiplier is negative.
+    fn scale_i32(self, a: Self::V, left: u32, multipliers: Self::V, round: bool) -> Self::V;
+    /// Saturates four vectors of `i32` to one of `u8`, in order.
+    fn narrow(self, codes: [Self::V; 4], clamp: ByteClamp<Self::V>) -> Self::V;
+
+    fn to_f32(self, a: Self::V) -> Self::V;
+    /// Rounds, with ties to even. Values below the range of `i32` saturate; none is above it.
+    fn to_i32(self, a: Self::V) -> Self::V;
+    fn add_f32(self, a: Self::V, b: Self::V) -> Self::V;
+    /// `a * b + c`, rounded once.
+    fn fused(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V;
+    /// `a * b + c`, rounded in the fastest way.
+    #[inline(always)]
+    fn mul_add(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V {
+        self.fused(a, b, c)
+    }
+    /// Keeps NaN.
+    fn at_least(self, a: Self::V, low: Self::V) -> Self::V;
+    /// Keeps NaN.
+    fn at_most(self, a: Self::V, high: Self::V) -> Self::V;
+
+    /// # Safety
+    /// A vector is readable at `source`.
+    #[inline(always)]
+    unsafe fn load(self, source: *const u8) -> Self::V {
+        // SAFETY: the caller's promise.
+        unsafe { source.cast::<Self::V>().read_unaligned() }
+    }
+
+    /// # Safety
+    /// A vector is writable at `target`.
+    #[inline(always)]
+    unsafe fn store(self, target: *mut u8, vector: Self::V) {
+        // SAFETY: the caller's promise.
+        unsafe { target.cast::<Self::V>().write_unaligned(vector) }
+    }
+
+    /// Loads the first `lanes` lanes of a vector.
+    ///
+    /// # Safety
+    /// They are readable at `source`, and no more than a vector has.
+    #[inline(always)]
+    unsafe fn load_lanes(self, source: *const u8, lanes: usize) -> Self::V {
+        let mut vector = self.splat(0);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if lanes == Self::LANES {
+                return self.load(source);
+            }
+            copy_short(source, (&raw mut vector).cast(), 4 * lanes);
+        }
+        vector
+    }
+
+    /// Cuts a vector into `parts` (1, 2 or 4), and stores the first `len` bytes of one.
+    ///
+    /// # Safety
+    /// `len` bytes are writable at `target`, and no more than a part has. `part < parts`.
+    #[inline(always)]
+    unsafe fn store_part(self, target: *mut u8, vector: Self::V, part: [usize; 2], len: usize) {
+        let [part, parts] = part;
+        let size = Self::BYTES / parts;
+        // SAFETY: the caller's promise; the part lies within the vector.
+        unsafe {
+            if len == size {
+                (&raw const vector).cast::<u8>().add(part * size).copy_to_nonoverlapping(target, size);
+            } else {
+                let spilled = vector;
+                copy_short((&raw const spilled).cast::<u8>().add(part * size), target, len);
+            }
+        }
+    }
+
+    /// Gives every lane the activations of one dot product.
+    ///
+    /// # Safety
+    /// Four bytes are readable at `source`.
+    #[inline(always)]
+    unsafe fn broadcast(self, source: *const u8) -> Self::V {
+        // SAFETY: the caller's promise.
+        self.splat(unsafe { source.cast::<u32>().read_unaligned() })
+    }
+
+    /// Loads the `i8` weights of one dot product, which lie lane after lane.
+    ///
+    /// # Safety
+    /// They are readable at `source`.
+    unsafe fn load_weights(self, source: *const u8) -> Self::V;
+
+    /// Gives lane `i` the activations `taps[..][i] ^ flip`. Only the first `TAPS` matter, and only
+    /// as many as a lane takes. `flip` repeats one byte.
+    ///
+    /// # Safety
+    /// A byte for each lane is readable at each pointer.
+    unsafe fn interleave<const TAPS: usize>(self, taps: [*const u8; 4], flip: Self::V) -> Self::V;
+
+    /// The wrapping sum of the activations in `len` bytes.
+    ///
+    /// # Safety
+    /// They are readable at `source`, and so is a vector after them unless the format masks.
+    unsafe fn sum_operands(self, source: *const u8, len: usize) -> i32;
+}
+
+/// Copies under [`WIDEST`] bytes without a call, which would cost a tile its registers.
+///
+/// # Safety
+/// As for `ptr::copy_nonoverlapping`.
+#[inline(always)]
+unsafe fn copy_short(source: *const u8, target: *mut u8, len: usize) {
+    let mut done = 0;
+    for size in [32, 16, 8, 4, 2, 1] {
+        if len & size != 0 {
+            // SAFETY: the sizes that are copied add up to `len`.
+            unsafe { source.add(done).copy_to_nonoverlapping(target.add(done), size) };
+            done += size;
+        }
+    }
+}
+
+/// 32 bytes of which the first `len` have every bit set, and the others none.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[inline(always)]
+fn prefix_mask<V: bytemuck::Pod>(len: usize) -> V {
+    static EDGE: [[u8; 32]; 2] = [[0xff; 32], [0; 32]];
+    bytemuck::pod_read_unaligned(&EDGE.as_flattened()[32 - len.min(32)..][..32])
+}

@@ -1,0 +1,119 @@
+//! The vector operations in plain Rust, for any CPU.
+
+use std::array::from_fn;
+
+use bytemuck::cast;
+
+use super::{ByteClamp, Format, Simd};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Portable;
+
+type V = [i32; 4];
+
+#[inline(always)]
+fn floats<const N: usize>(vectors: [V; N], lane: impl Fn([f32; N]) -> f32) -> V {
+    from_fn(|i| cast(lane(from_fn(|vector| cast(vectors[vector][i])))))
+}
+
+impl Simd for Portable {
+    type V = V;
+    const FORMAT: Format = Format {
+        lanes: 4,
+        tile_vectors: 2,
+        widens: true,
+        planar: false,
+        signed: false,
+        masks: true,
+    };
+
+    #[inline(never)]
+    fn enter<R>(self, body: impl FnOnce() -> R) -> R {
+        body()
+    }
+
+    #[inline(always)]
+    fn splat(self, bits: u32) -> V {
+        [bits as i32; 4]
+    }
+
+    #[inline(always)]
+    fn add_i32(self, a: V, b: V) -> V {
+        from_fn(|i| a[i].wrapping_add(b[i]))
+    }
+
+    #[inline(always)]
+    fn dot(self, sums: V, activations: V, weights: V) -> V {
+        let (a, b): ([i16; 8], [i16; 8]) = (cast(activations), cast(weights));
+        let product = |i: usize| i32::from(a[i]) * i32::from(b[i]);
+        self.add_i32(sums, from_fn(|i| product(2 * i).wrapping_add(product(2 * i + 1))))
+    }
+
+    #[inline(always)]
+    fn scale_i32(self, a: V, left: u32, multipliers: V, round: bool) -> V {
+        let rounding = i64::from(round) << 30;
+        from_fn(|i| ((i64::from(a[i] << left) * i64::from(multipliers[i]) + rounding) >> 31) as i32)
+    }
+
+    #[inline(always)]
+    fn narrow(self, codes: [V; 4], clamp: ByteClamp<V>) -> V {
+        let (low, high) = (clamp.low[0] & 0xff, clamp.high[0] & 0xff);
+        let codes: [i32; 16] = cast(codes);
+        cast(codes.map(|code| (code.max(low).min(high) ^ clamp.flip[0]) as u8))
+    }
+
+    #[inline(always)]
+    fn to_f32(self, a: V) -> V {
+        cast(a.map(|lane| lane as f32))
+    }
+
+    #[inline(always)]
+    fn to_i32(self, a: V) -> V {
+        cast::<V, [f32; 4]>(a).map(|lane| lane.round_ties_even() as i32)
+    }
+
+    #[inline(always)]
+    fn add_f32(self, a: V, b: V) -> V {
+        floats([a, b], |[a, b]| a + b)
+    }
+
+    #[inline(always)]
+    fn fused(self, a: V, b: V, c: V) -> V {
+        floats([a, b, c], |[a, b, c]| a.mul_add(b, c))
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: V, b: V, c: V) -> V {
+        floats([a, b, c], |[a, b, c]| a * b + c)
+    }
+
+    #[inline(always)]
+    fn at_least(self, a: V, low: V) -> V {
+        floats([a, low], |[a, low]| if a < low { low } else { a })
+    }
+
+    #[inline(always)]
+    fn at_most(self, a: V, high: V) -> V {
+        floats([a, high], |[a, high]| if a > high { high } else { a })
+    }
+
+    #[inline(always)]
+    unsafe fn load_weights(self, source: *const u8) -> V {
+        // SAFETY: the caller's promise.
+        cast(unsafe { source.cast::<[i8; 8]>().read() }.map(i16::from))
+    }
+
+    #[inline(always)]
+    unsafe fn interleave<const TAPS: usize>(self, taps: [*const u8; 4], flip: V) -> V {
+        // SAFETY: the caller's promise.
+        let byte = |i: usize| unsafe { taps[i % 2].add(i / 2).read() };
+        cast::<[i16; 8], V>(from_fn(|i| i16::from(byte(i) ^ flip[0] as u8)))
+    }
+
+    #[inline(always)]
+    unsafe fn sum_operands(self, source: *const u8, len: usize) -> i32 {
+        // SAFETY: the caller's promise.
+        let bytes = unsafe { std::slice::from_raw_parts(source, len) };
+        bytes.iter().fold(0, |sum, &byte| sum.wrapping_add(byte.into()))
+    }
+}
