@@ -18,8 +18,8 @@ mod pool;
 pub mod quant8;
 pub mod real;
 pub mod serial;
-mod zip;
 mod simd;
+mod zip;
 
 pub use conv::{
     Codes, Conv8, ConvError, ConvF32, ConvShape, ConvSums, Filter8, FilterF32, FixedPoint, Layout,

@@ -25,14 +25,20 @@ pub(super) struct Layer {
 }
 
 impl Layer {
-    pub fn new(routines: &'static dyn Routines, shape: &ConvShape, constants: &Constants, output: Output) -> Self {
+    pub fn new(
+        routines: &'static dyn Routines,
+        shape: &ConvShape,
+        constants: &Constants,
+        output: Output,
+    ) -> Self {
         let (format, activations) = (routines.format(), constants.activations);
         let method = if shape.groups > 1 && shape.group_inputs() == 1 && !shape.transposed {
             Method::Depthwise(Depthwise::new(format, shape, activations))
         } else {
             Method::Gemm(Gemm::new(format, shape, activations))
         };
-        let mut layer = Self { shape: *shape, routines, output, method, input_size: activations.size };
+        let mut layer =
+            Self { shape: *shape, routines, output, method, input_size: activations.size };
         layer.pack(constants);
         layer
     }
@@ -53,11 +59,22 @@ impl Layer {
         buffer::scratch_len(each, threads)
     }
 
-    pub fn run(&self, pool: &Pool, input: &[u8], residual: Option<&[u8]>, output: &mut [u8], scratch: &mut [u8]) {
+    pub fn run(
+        &self,
+        pool: &Pool,
+        input: &[u8],
+        residual: Option<&[u8]>,
+        output: &mut [u8],
+        scratch: &mut [u8],
+    ) {
         let size = self.output.size();
         assert_eq!(input.len(), self.shape.input_len() * self.input_size, "the input's bytes");
         assert_eq!(output.len(), self.shape.output_len() * size, "the output's bytes");
-        assert_eq!(residual.map_or(output.len(), <[u8]>::len), output.len(), "the residual's bytes");
+        assert_eq!(
+            residual.map_or(output.len(), <[u8]>::len),
+            output.len(),
+            "the residual's bytes"
+        );
         if output.is_empty() {
             return;
         }

@@ -39,7 +39,11 @@ fn inside(first: isize, stride: usize, count: usize, limit: usize) -> Range<usiz
     let steps_to = |edge: isize| {
         let distance = (edge - first).max(0) as usize;
         // The usual strides spare a division, which takes as long as a short row does.
-        let steps = if stride <= 2 { (distance + stride - 1) >> (stride - 1) } else { distance.div_ceil(stride) };
+        let steps = if stride <= 2 {
+            (distance + stride - 1) >> (stride - 1)
+        } else {
+            distance.div_ceil(stride)
+        };
         steps.min(count)
     };
     steps_to(0)..steps_to(limit as isize)
@@ -80,7 +84,12 @@ pub struct Conv8(ConvSums);
 
 impl Conv8 {
     /// Checks the parameters and packs the weights.
-    pub fn new(isa: Isa, shape: &ConvShape, filter: &Filter8, requantize: &Requantize) -> Result<Self, ConvError> {
+    pub fn new(
+        isa: Isa,
+        shape: &ConvShape,
+        filter: &Filter8,
+        requantize: &Requantize,
+    ) -> Result<Self, ConvError> {
         let mut conv = ConvSums::new(isa, shape, filter)?;
         conv.0.output = Output::bytes(requantize, shape.out_channels)?;
         Ok(Self(conv))
@@ -132,7 +141,20 @@ impl ConvF32 {
     }
 
     /// Computes the output, and adds `residual`, which has the output's shape, before the clamp.
-    pub fn run_adding(&self, pool: &Pool, input: &[f32], residual: Option<&[f32]>, output: &mut [f32], scratch: &mut [u8]) {
-        self.0.run(pool, cast_slice(input), residual.map(cast_slice), cast_slice_mut(output), scratch);
+    pub fn run_adding(
+        &self,
+        pool: &Pool,
+        input: &[f32],
+        residual: Option<&[f32]>,
+        output: &mut [f32],
+        scratch: &mut [u8],
+    ) {
+        self.0.run(
+            pool,
+            cast_slice(input),
+            residual.map(cast_slice),
+            cast_slice_mut(output),
+            scratch,
+        );
     }
 }

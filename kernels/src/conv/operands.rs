@@ -52,7 +52,11 @@ pub(super) struct Constants<'a> {
     bias: &'a [i32],
 }
 
-pub(super) fn check_len(what: &'static str, found: usize, expected: usize) -> Result<(), ConvError> {
+pub(super) fn check_len(
+    what: &'static str,
+    found: usize,
+    expected: usize,
+) -> Result<(), ConvError> {
     if found == expected { Ok(()) } else { Err(ConvError::Length { what, found, expected }) }
 }
 
@@ -63,7 +67,11 @@ fn check_lens(shape: &ConvShape, weights: usize, biases: usize) -> Result<(), Co
 }
 
 impl<'a> Constants<'a> {
-    pub fn bytes(format: Format, shape: &ConvShape, filter: &Filter8<'a>) -> Result<Self, ConvError> {
+    pub fn bytes(
+        format: Format,
+        shape: &ConvShape,
+        filter: &Filter8<'a>,
+    ) -> Result<Self, ConvError> {
         check_lens(shape, filter.weights.len(), filter.bias.len())?;
         let zero = |what, codes: Codes| codes.to_unsigned(what, codes.zero_point);
         let input_zero = zero("input's zero point", filter.input)?;

@@ -230,7 +230,8 @@ impl<const FIXED: bool> Stage for Bytes<FIXED> {
         let zero_point = simd.splat(output.zero_point.to_bits());
         let highest = simd.splat(output.clamp[1].to_bits());
         let [low, high, flip] = output.byte_clamp;
-        let clamp = ByteClamp { low: simd.splat(low), high: simd.splat(high), flip: simd.splat(flip) };
+        let clamp =
+            ByteClamp { low: simd.splat(low), high: simd.splat(high), flip: simd.splat(flip) };
 
         // Four vectors narrow to one, so a narrow tile does several rows at a time.
         let (parts, width) = (4 / VECTORS, VECTORS.next_power_of_two());

@@ -20,11 +20,11 @@ mod avx512;
 mod neon;
 mod portable;
 
-#[cfg(target_arch = "x86_64")]
-pub(crate) use {avx2::Avx2, avx512::Avx512};
 #[cfg(target_arch = "aarch64")]
 pub(crate) use neon::Neon;
 pub(crate) use portable::Portable;
+#[cfg(target_arch = "x86_64")]
+pub(crate) use {avx2::Avx2, avx512::Avx512};
 
 /// Repeats a block for each index below a constant of at most 8. Unlike a loop, this is sure to be
 /// unrolled, so that an array indexed by it stays in registers.
@@ -152,7 +152,10 @@ pub(crate) trait Simd: Copy + Sync + 'static {
         // SAFETY: the caller's promise; the part lies within the vector.
         unsafe {
             if len == size {
-                (&raw const vector).cast::<u8>().add(part * size).copy_to_nonoverlapping(target, size);
+                (&raw const vector)
+                    .cast::<u8>()
+                    .add(part * size)
+                    .copy_to_nonoverlapping(target, size);
             } else {
                 let spilled = vector;
                 copy_short((&raw const spilled).cast::<u8>().add(part * size), target, len);

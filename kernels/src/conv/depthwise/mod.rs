@@ -66,8 +66,10 @@ struct Strip {
 fn plan_terms(shape: &ConvShape, group: usize) -> (Vec<Plane>, Vec<(usize, usize)>) {
     let (mut planes, mut terms, stride) = (Vec::<Plane>::new(), Vec::new(), shape.stride[1]);
     for offset in (0..shape.kernel[1]).step_by(group).map(|tap| tap * shape.dilation[1]) {
-        let near = planes.iter().rev().take_while(|plane| (offset - plane.offset) / stride <= MAX_SHIFT);
-        let shared = near.take(MAX_SHIFT).position(|plane| (offset - plane.offset).is_multiple_of(stride));
+        let near =
+            planes.iter().rev().take_while(|plane| (offset - plane.offset) / stride <= MAX_SHIFT);
+        let shared =
+            near.take(MAX_SHIFT).position(|plane| (offset - plane.offset).is_multiple_of(stride));
         if shared.is_none() {
             planes.push(Plane { offset, extra: 0 });
         }
@@ -113,7 +115,8 @@ impl Depthwise {
         for vector in 0..self.terms.len() {
             let channels = self.channels(&(vector..vector + 1));
             let packed = &mut self.weights[vector * len..][..len];
-            self.terms[vector] = pack::vector(self.format, &self.shape, constants, channels, packed);
+            self.terms[vector] =
+                pack::vector(self.format, &self.shape, constants, channels, packed);
         }
     }
 
@@ -169,7 +172,8 @@ impl Depthwise {
             let units = part(units, vector_parts, task % vector_parts);
             let last_vector = vectors.min(units.end * unit);
             for image in lines.start / height..lines.end.div_ceil(height) {
-                let rows = lines.start.saturating_sub(image * height)..height.min(lines.end - image * height);
+                let rows = lines.start.saturating_sub(image * height)
+                    ..height.min(lines.end - image * height);
                 for column in (0..width).step_by(self.strip_columns) {
                     for vector in (units.start * unit..last_vector).step_by(self.strip_vectors) {
                         let vectors = vector..last_vector.min(vector + self.strip_vectors);
@@ -187,7 +191,14 @@ impl Depthwise {
     ///
     /// # Safety
     /// As for [`Self::run`], and nothing else uses that part of the output.
-    unsafe fn walk(&self, run: &Run, strip: &Strip, image: usize, rows: Range<usize>, scratch: &mut [u8]) {
+    unsafe fn walk(
+        &self,
+        run: &Run,
+        strip: &Strip,
+        image: usize,
+        rows: Range<usize>,
+        scratch: &mut [u8],
+    ) {
         let shape = &self.shape;
         let (ring, offsets) = scratch.split_at_mut(self.ring_len());
         let offsets: &mut [usize] = bytemuck::cast_slice_mut(offsets);
@@ -197,8 +208,10 @@ impl Depthwise {
             let (mut slot, mut fresh) = (0, taps);
             for y in (first..rows.end).step_by(dilation) {
                 for tap in taps - fresh..taps {
-                    let source = (y * shape.stride[0] + tap * dilation).checked_sub(shape.padding[0]);
-                    let line = source.filter(|&y| y < shape.input[0]).map(|y| image * shape.input[0] + y);
+                    let source =
+                        (y * shape.stride[0] + tap * dilation).checked_sub(shape.padding[0]);
+                    let line =
+                        source.filter(|&y| y < shape.input[0]).map(|y| image * shape.input[0] + y);
                     self.stage(run, strip, line, &mut ring[slot * self.slot_pitch()..]);
                     slot = if slot + 1 == taps { 0 } else { slot + 1 };
                 }
@@ -210,7 +223,8 @@ impl Depthwise {
                     vector_pitch: self.vector_pitch,
                     offsets,
                     terms: &self.terms[strip.vectors.clone()],
-                    weights: self.weights[strip.vectors.start * self.vector_weights_len()..].as_ptr(),
+                    weights: self.weights[strip.vectors.start * self.vector_weights_len()..]
+                        .as_ptr(),
                     columns: strip.columns.len(),
                     channels: strip.channels.len(),
                     target: run.target.offset(pixel, strip.channels.start, run.output.size()),
@@ -257,7 +271,8 @@ impl Depthwise {
         for _ in 0..pack::max_passes(self.activations) {
             for slot in (top..self.shape.kernel[0]).chain(0..top) {
                 for (&(plane, column), offset) in self.row_terms.iter().zip(&mut offsets) {
-                    *offset = slot * slot_pitch + plane * plane_pitch + column * 4 * self.format.lanes;
+                    *offset =
+                        slot * slot_pitch + plane * plane_pitch + column * 4 * self.format.lanes;
                 }
             }
         }

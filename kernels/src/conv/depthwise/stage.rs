@@ -97,7 +97,9 @@ impl<S: Simd, const TAPS: usize> Stager<'_, S, TAPS> {
         let row = self.row;
         let read = row.channels.start * Self::SIZE + self.vectors * Self::SPAN;
         match row.line.len().checked_sub(read) {
-            Some(spare) if row.multiplier == 1 && spare >= (row.width - 1) * row.pixel_pitch => row.width,
+            Some(spare) if row.multiplier == 1 && spare >= (row.width - 1) * row.pixel_pitch => {
+                row.width
+            }
             Some(spare) if row.multiplier == 1 => spare / row.pixel_pitch + 1,
             _ => 0,
         }
@@ -105,7 +107,8 @@ impl<S: Simd, const TAPS: usize> Stager<'_, S, TAPS> {
 
     #[inline(always)]
     fn pixel(&self, x: usize) -> *const u8 {
-        let offset = x.wrapping_mul(self.row.pixel_pitch).wrapping_add(self.row.channels.start * Self::SIZE);
+        let offset =
+            x.wrapping_mul(self.row.pixel_pitch).wrapping_add(self.row.channels.start * Self::SIZE);
         self.row.line.as_ptr().wrapping_add(offset)
     }
 
@@ -115,7 +118,11 @@ impl<S: Simd, const TAPS: usize> Stager<'_, S, TAPS> {
     unsafe fn operands(&self, taps: [*const u8; 4]) -> S::V {
         // SAFETY: the caller's promise.
         unsafe {
-            if TAPS == 1 { self.simd.load(taps[0]) } else { self.simd.interleave::<TAPS>(taps, self.flip) }
+            if TAPS == 1 {
+                self.simd.load(taps[0])
+            } else {
+                self.simd.interleave::<TAPS>(taps, self.flip)
+            }
         }
     }
 
@@ -129,7 +136,10 @@ impl<S: Simd, const TAPS: usize> Stager<'_, S, TAPS> {
             let operands = self.operands([self.pad.as_ptr(); 4]);
             for vector in 0..self.vectors {
                 for column in 0..columns {
-                    self.simd.store(staged.wrapping_add(vector * vector_pitch + column * S::BYTES), operands);
+                    self.simd.store(
+                        staged.wrapping_add(vector * vector_pitch + column * S::BYTES),
+                        operands,
+                    );
                 }
             }
         }
@@ -139,14 +149,17 @@ impl<S: Simd, const TAPS: usize> Stager<'_, S, TAPS> {
     /// As for [`stage`], and every tap of these columns is a loadable pixel.
     #[inline(always)]
     unsafe fn middle(&self, columns: Range<usize>) {
-        let StagedRow { staged, vector_pitch, pixel_pitch, first, stride, dilation, .. } = *self.row;
-        let (step, tap_step) = (stride.wrapping_mul(pixel_pitch), dilation.wrapping_mul(pixel_pitch));
+        let StagedRow { staged, vector_pitch, pixel_pitch, first, stride, dilation, .. } =
+            *self.row;
+        let (step, tap_step) =
+            (stride.wrapping_mul(pixel_pitch), dilation.wrapping_mul(pixel_pitch));
         let first = self.pixel((columns.start * stride).wrapping_add_signed(first));
         for vector in 0..self.vectors {
             let mut source = first.wrapping_add(vector * Self::SPAN);
             let mut target = staged.wrapping_add(vector * vector_pitch + columns.start * S::BYTES);
             for _ in columns.clone() {
-                let tap = |tap: usize| source.wrapping_add(tap.min(TAPS - 1).wrapping_mul(tap_step));
+                let tap =
+                    |tap: usize| source.wrapping_add(tap.min(TAPS - 1).wrapping_mul(tap_step));
                 // SAFETY: the caller's promise.
                 unsafe { self.simd.store(target, self.operands([tap(0), tap(1), tap(2), tap(3)])) };
                 (source, target) = (source.wrapping_add(step), target.wrapping_add(S::BYTES));
@@ -180,7 +193,9 @@ impl<S: Simd, const TAPS: usize> Stager<'_, S, TAPS> {
                 }
                 let taps = copies.each_ref().map(|copy| copy.as_ptr());
                 // SAFETY: each copy has a vector; the rest is the caller's promise.
-                unsafe { self.simd.store(target.wrapping_add(vector * vector_pitch), self.operands(taps)) };
+                unsafe {
+                    self.simd.store(target.wrapping_add(vector * vector_pitch), self.operands(taps))
+                };
             }
             return;
         }

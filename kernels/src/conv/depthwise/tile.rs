@@ -37,7 +37,8 @@ pub(in crate::conv) unsafe fn filter<S: Simd, T: Stage>(simd: S, row: &OutputRow
                 let mut column = 0;
                 while column < columns {
                     let operands = staged.wrapping_add(column * S::BYTES);
-                    let extent = Extent { rows: columns - column, channels: channels.min(S::LANES) };
+                    let extent =
+                        Extent { rows: columns - column, channels: channels.min(S::LANES) };
                     // SAFETY: the caller's promise.
                     unsafe {
                         let sums = tile::<S, T>(simd, operands, &offsets[..terms], weights);

@@ -69,12 +69,21 @@ unsafe fn gather_by<S: Simd, const CHUNK: usize, const WIDEN: bool>(
             let mut operands = windows.operands;
             let run_bytes = taps * windows.pixel_len * windows.activations.growth();
             for tap_y in 0..y.taps {
-                let row = usize::try_from(y.source(windows.row, tap_y)).ok().filter(|&row| row < y.inputs);
+                let row = usize::try_from(y.source(windows.row, tap_y))
+                    .ok()
+                    .filter(|&row| row < y.inputs);
                 let line = row.map(|row| &windows.image[row * x.inputs * windows.pixel_pitch..]);
                 let mut tap_x = 0;
                 while tap_x < x.taps {
                     // SAFETY: this run is the next part of each row.
-                    unsafe { Copier::<CHUNK, WIDEN>(windows.activations).runs(windows, line, tap_x..tap_x + taps, operands) };
+                    unsafe {
+                        Copier::<CHUNK, WIDEN>(windows.activations).runs(
+                            windows,
+                            line,
+                            tap_x..tap_x + taps,
+                            operands,
+                        )
+                    };
                     operands = operands.wrapping_add(run_bytes);
                     tap_x += taps;
                 }
@@ -94,7 +103,13 @@ impl<const CHUNK: usize, const WIDEN: bool> Copier<CHUNK, WIDEN> {
     /// # Safety
     /// Each row has room for the run and a chunk, from where `operands` is in the first.
     #[inline(always)]
-    unsafe fn runs(self, windows: &Windows, line: Option<&[u8]>, taps: Range<usize>, operands: *mut u8) {
+    unsafe fn runs(
+        self,
+        windows: &Windows,
+        line: Option<&[u8]>,
+        taps: Range<usize>,
+        operands: *mut u8,
+    ) {
         let Windows { x, pixel_pitch, pixel_len, pitch, .. } = *windows;
         let (count, len) = (windows.columns.len(), taps.len() * pixel_len);
         let row = |window: usize| operands.wrapping_add(window * pitch);
@@ -109,11 +124,13 @@ impl<const CHUNK: usize, const WIDEN: bool> Copier<CHUNK, WIDEN> {
         let mut starts = (x.inputs + 1).saturating_sub(taps.len());
         let read = len.next_multiple_of(CHUNK);
         if starts * pixel_pitch + read > line.len() {
-            starts = starts.min(line.len().checked_sub(read).map_or(0, |spare| spare / pixel_pitch + 1));
+            starts =
+                starts.min(line.len().checked_sub(read).map_or(0, |spare| spare / pixel_pitch + 1));
         }
         let middle = inside(first, x.stride, count, starts);
         let column = |window: usize| first + (window * x.stride) as isize;
-        let mut source = line.as_ptr().wrapping_offset(column(middle.start).wrapping_mul(pixel_pitch as isize));
+        let mut source =
+            line.as_ptr().wrapping_offset(column(middle.start).wrapping_mul(pixel_pitch as isize));
         let (mut target, step) = (row(middle.start), x.stride.wrapping_mul(pixel_pitch));
         // SAFETY: `middle` has the runs whose chunks lie within `line`; the rest is the caller's.
         unsafe {
@@ -130,8 +147,13 @@ impl<const CHUNK: usize, const WIDEN: bool> Copier<CHUNK, WIDEN> {
                 let [before, until] = [real.start * pixel_len, real.end * pixel_len];
                 self.pad(row(window), before);
                 if before < until {
-                    let source = &line[(column(window) + real.start as isize) as usize * pixel_pitch..];
-                    self.copy_within(source, row(window).wrapping_add(before * Self::GROWTH), until - before);
+                    let source =
+                        &line[(column(window) + real.start as isize) as usize * pixel_pitch..];
+                    self.copy_within(
+                        source,
+                        row(window).wrapping_add(before * Self::GROWTH),
+                        until - before,
+                    );
                 }
                 self.pad(row(window).wrapping_add(until * Self::GROWTH), len - until);
             }
@@ -163,7 +185,9 @@ impl<const CHUNK: usize, const WIDEN: bool> Copier<CHUNK, WIDEN> {
     unsafe fn pad(self, target: *mut u8, len: usize) {
         for chunk in 0..len.div_ceil(CHUNK) {
             // SAFETY: the caller's promise.
-            unsafe { self.put([self.0.pad; CHUNK], target.wrapping_add(chunk * CHUNK * Self::GROWTH)) };
+            unsafe {
+                self.put([self.0.pad; CHUNK], target.wrapping_add(chunk * CHUNK * Self::GROWTH))
+            };
         }
     }
 
@@ -174,7 +198,8 @@ impl<const CHUNK: usize, const WIDEN: bool> Copier<CHUNK, WIDEN> {
         for _ in 0..len.div_ceil(CHUNK) {
             // SAFETY: the caller's promise.
             unsafe { self.put(source.cast::<[u8; CHUNK]>().read(), target) };
-            (source, target) = (source.wrapping_add(CHUNK), target.wrapping_add(CHUNK * Self::GROWTH));
+            (source, target) =
+                (source.wrapping_add(CHUNK), target.wrapping_add(CHUNK * Self::GROWTH));
         }
     }
 

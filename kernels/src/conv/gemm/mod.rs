@@ -83,7 +83,13 @@ impl Gemm {
                 let vectors = channels.len().div_ceil(self.format.lanes);
                 let packed = &mut self.weights[offset..][..vectors * phase.vector_bytes];
                 offset += packed.len();
-                pack::panel(&self.shape, phase, constants, channels, (packed, vectors * self.format.lanes));
+                pack::panel(
+                    &self.shape,
+                    phase,
+                    constants,
+                    channels,
+                    (packed, vectors * self.format.lanes),
+                );
             }
         }
     }
@@ -133,7 +139,9 @@ impl Gemm {
         }
         // A row of few weights is bound by memory rather than by its multiply-adds.
         let (rows, panels) = (self.rows(), self.panels());
-        let row_work = self.weights.len() / self.phases.len() / (self.format.lanes * self.activations.weight_bytes());
+        let row_work = self.weights.len()
+            / self.phases.len()
+            / (self.format.lanes * self.activations.weight_bytes());
         let worth = (rows + 3).saturating_mul(row_work + 2 * panels) / TASK_WORK;
         // Cut whichever is larger, the weights or the input, since every thread reads the other.
         if rows < self.shape.out_channels / 2 && panels >= 2 * threads || rows < 12 * threads {
@@ -172,12 +180,20 @@ impl Gemm {
     ///
     /// # Safety
     /// As for [`Self::run`], and nothing else uses that part of the output.
-    unsafe fn blocks(&self, run: &Run, phase: &Phase, mut rows: Range<usize>, channels: Range<usize>, scratch: &mut [u8]) {
+    unsafe fn blocks(
+        &self,
+        run: &Run,
+        phase: &Phase,
+        mut rows: Range<usize>,
+        channels: Range<usize>,
+        scratch: &mut [u8],
+    ) {
         let (shape, activations) = (&self.shape, self.activations);
         let (group, outputs) = (channels.start / shape.group_outputs(), shape.group_outputs());
         let lanes = self.format.lanes;
         let vector = group * outputs.div_ceil(lanes) + channels.start % outputs / lanes;
-        let input = run.input.get(group * shape.group_inputs() * activations.size..).unwrap_or_default();
+        let input =
+            run.input.get(group * shape.group_inputs() * activations.size..).unwrap_or_default();
         let (row_terms, gathered) = scratch.split_at_mut(self.row_terms_len());
         let len = phase.depth * activations.size * activations.growth();
         let in_place = phase.y.is_identity()
@@ -187,7 +203,8 @@ impl Gemm {
             && len.is_multiple_of(4)
             && (self.weight_zero == 0 || self.format.masks);
         while !rows.is_empty() {
-            let mut count = if rows.len() <= self.most_block_rows() { rows.len() } else { self.block_rows };
+            let mut count =
+                if rows.len() <= self.most_block_rows() { rows.len() } else { self.block_rows };
             if shape.transposed {
                 count = count.min(phase.x.outputs - rows.start % phase.x.outputs);
             }
@@ -217,7 +234,14 @@ impl Gemm {
     }
 
     /// Gathers the windows of a block. Returns their operands and the pitch of those.
-    fn gather(&self, run: &Run, phase: &Phase, input: &[u8], mut rows: Range<usize>, gathered: &mut [u8]) -> (*const u8, usize) {
+    fn gather(
+        &self,
+        run: &Run,
+        phase: &Phase,
+        input: &[u8],
+        mut rows: Range<usize>,
+        gathered: &mut [u8],
+    ) -> (*const u8, usize) {
         assert!(rows.len() * self.pitch <= gathered.len());
         let (mut y, mut x, size) = (phase.y, phase.x, self.activations.size);
         let pixel_pitch = self.shape.in_channels * size;
@@ -238,7 +262,9 @@ impl Gemm {
             let count = rows.len().min(x.outputs - column);
             let windows = Windows {
                 activations: self.activations,
-                image: input.get(line / y.outputs * y.inputs * x.inputs * pixel_pitch..).unwrap_or_default(),
+                image: input
+                    .get(line / y.outputs * y.inputs * x.inputs * pixel_pitch..)
+                    .unwrap_or_default(),
                 pixel_pitch: windows_pixel_pitch,
                 pixel_len,
                 y: &y,

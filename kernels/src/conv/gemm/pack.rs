@@ -24,10 +24,12 @@ pub(super) fn panel(
     let (channel_step, step) = constants.layout.steps(shape);
     let inputs = shape.group_inputs();
     let taps = (0..phase.y.taps).flat_map(|y| {
-        (0..phase.x.taps).map(move |x| phase.y.filter_tap(y) * shape.kernel[1] + phase.x.filter_tap(x))
+        (0..phase.x.taps)
+            .map(move |x| phase.y.filter_tap(y) * shape.kernel[1] + phase.x.filter_tap(x))
     });
     let first = channels.start * channel_step;
-    let positions = taps.flat_map(|tap| tap * inputs..(tap + 1) * inputs).map(|index| first + index * step);
+    let positions =
+        taps.flat_map(|tap| tap * inputs..(tap + 1) * inputs).map(|index| first + index * step);
     let lanes = Lanes { count: channels.len(), width, step: channel_step };
     let sums = match constants.activations.group {
         1 => floats(constants, lanes, positions, steps),

@@ -32,7 +32,11 @@ pub(in crate::conv) struct Product {
 /// Every step of every row is readable, and so is what [`Simd::sum_operands`] needs if the weights
 /// have a zero point. `row_terms` has room for the rows. The panels are packed for this
 /// instruction set and these channels and steps. [`Stage::store`] may write the rows and channels.
-pub(in crate::conv) unsafe fn multiply<S: Simd, T: Stage>(simd: S, mut product: Product, output: &Output) {
+pub(in crate::conv) unsafe fn multiply<S: Simd, T: Stage>(
+    simd: S,
+    mut product: Product,
+    output: &Output,
+) {
     // SAFETY: the caller's promise, applied to one panel after another.
     unsafe {
         if product.weight_zero != 0 {
@@ -45,7 +49,9 @@ pub(in crate::conv) unsafe fn multiply<S: Simd, T: Stage>(simd: S, mut product: 
             product.channels = left.min(width);
             match product.channels.div_ceil(S::LANES) {
                 1 => panel::<S, T, 8, 1>(simd, &product, output),
-                2 if const { S::FORMAT.tile_vectors == 2 } => panel::<S, T, 6, 2>(simd, &product, output),
+                2 if const { S::FORMAT.tile_vectors == 2 } => {
+                    panel::<S, T, 6, 2>(simd, &product, output)
+                }
                 _ if const { S::FORMAT.tile_vectors == 2 } => unreachable!(),
                 2 => panel::<S, T, 8, 2>(simd, &product, output),
                 3 => panel::<S, T, 6, 3>(simd, &product, output),

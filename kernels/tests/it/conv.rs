@@ -1,0 +1,315 @@
+//! Every path and thread count against the definition of a convolution.
+
+use std::fmt::Debug;
+
+use fastrand::Rng;
+use hexbridge_kernels::{
+    Codes, Conv8, ConvF32, ConvShape, ConvSums, Filter8, FilterF32, FixedPoint, Isa, Layout, Pool,
+    Requantize, Rescale,
+};
+
+use crate::layers::{
+    any_shape, convolve, depth, input_len, output_len, paths, pick, special_shapes, square,
+};
+
+const SEEDS: u64 = 400;
+
+fn for_each_shape(mut test: impl FnMut(&mut Rng, &ConvShape, &[(Isa, Pool)])) {
+    let pools = [Pool::SINGLE, Pool::new(2), Pool::new(5)];
+    let setups: Vec<_> =
+        paths().into_iter().flat_map(|isa| pools.clone().map(|pool| (isa, pool))).collect();
+    let seeded = (0..SEEDS).map(|seed| any_shape(&mut Rng::with_seed(seed)));
+    for (seed, shape) in (SEEDS..).zip(seeded.chain(special_shapes())) {
+        test(&mut Rng::with_seed(seed), &shape, &setups);
+    }
+}
+
+/// Runs on misaligned, dirty scratch memory, and checks that nothing around it or the output changes.
+fn guarded<T: bytemuck::Pod + PartialEq>(
+    len: usize,
+    scratch_len: usize,
+    run: impl FnOnce(&mut [T], &mut [u8]),
+) -> Vec<T> {
+    const GUARD: usize = 67;
+    let dirt = bytemuck::pod_read_unaligned(&[0x5a; 4][..size_of::<T>()]);
+    let (mut output, mut scratch) =
+        (vec![dirt; len + 2 * GUARD], vec![0xff; scratch_len + 2 * GUARD]);
+    run(&mut output[GUARD..][..len], &mut scratch[GUARD..][..scratch_len]);
+    assert!(output[..GUARD] == [dirt; GUARD] && output[GUARD + len..] == [dirt; GUARD]);
+    assert!(scratch[..GUARD] == [0xff; GUARD] && scratch[GUARD + scratch_len..] == [0xff; GUARD]);
+    output[GUARD..][..len].to_vec()
+}
+
+#[track_caller]
+fn assert_same<T: PartialEq + Debug>(found: &[T], expected: &[T], case: impl Debug) {
+    if found != expected {
+        let index = found.iter().zip(expected).position(|(a, b)| a != b).unwrap();
+        panic!("element {index} is {:?}, not {:?}: {case:?}", found[index], expected[index]);
+    }
+}
+
+struct Layer8 {
+    input: Vec<u8>,
+    weights: Vec<u8>,
+    bias: Vec<i32>,
+    codes: [Codes; 2],
+    layout: Layout,
+}
+
+fn any_codes(rng: &mut Rng) -> Codes {
+    let any = rng.u8(..);
+    let byte = pick(rng, &[0, 127, 128, 255, any, any]);
+    if rng.bool() { Codes::signed(byte as i8) } else { Codes::unsigned(byte) }
+}
+
+impl Layer8 {
+    fn new(rng: &mut Rng, shape: &ConvShape) -> Self {
+        let extreme = rng.u8(..4) == 0;
+        let mut bytes = |len| {
+            (0..len)
+                .map(|_| if extreme { pick(rng, &[0, 127, 128, 255]) } else { rng.u8(..) })
+                .collect()
+        };
+        let (input, weights) = (bytes(input_len(shape)), bytes(depth(shape) * shape.out_channels));
+        let (biases, limit) = pick(rng, &[(0, 0), (1, 9999), (1, 9999), (1, i32::MAX)]);
+        Self {
+            input,
+            weights,
+            bias: (0..biases * shape.out_channels).map(|_| rng.i32(-limit..=limit)).collect(),
+            codes: [any_codes(rng), any_codes(rng)],
+            layout: pick(rng, &[Layout::Ohwi, Layout::Hwio]),
+        }
+    }
+
+    fn filter(&self) -> Filter8<'_> {
+        let [input, codes] = self.codes;
+        Filter8 { input, weights: &self.weights, codes, layout: self.layout, bias: &self.bias }
+    }
+
+    fn sums(&self, shape: &ConvShape) -> Vec<i32> {
+        let reals = |bytes: &[u8], codes: Codes| -> Vec<f64> {
+            let code = |byte: u8| if codes.signed { i32::from(byte as i8) } else { byte.into() };
+            bytes.iter().map(|&byte| f64::from(code(byte) - codes.zero_point)).collect()
+        };
+        let (input, weights) =
+            (reals(&self.input, self.codes[0]), reals(&self.weights, self.codes[1]));
+        let sums = convolve(shape, &input, &weights, self.layout).into_iter().enumerate();
+        let bias = |index: usize| self.bias.get(index % shape.out_channels).copied().unwrap_or(0);
+        sums.map(|(index, sum)| (sum as i64 as i32).wrapping_add(bias(index))).collect()
+    }
+
+    fn check_sums(&self, conv: &ConvSums, pool: &Pool, expected: &[i32], case: impl Debug) {
+        let found = guarded(expected.len(), conv.scratch_len(pool.threads()), |output, scratch| {
+            conv.run(pool, &self.input, output, scratch);
+        });
+        assert_same(&found, expected, (case, pool, self.codes, self.layout));
+    }
+
+    fn check_bytes(
+        &self,
+        shape: &ConvShape,
+        setups: &[(Isa, Pool)],
+        stage: Requantize,
+        expected: &[u8],
+    ) {
+        for (isa, pool) in setups {
+            let conv = Conv8::new(*isa, shape, &self.filter(), &stage).unwrap();
+            let found =
+                guarded(expected.len(), conv.scratch_len(pool.threads()), |output, scratch| {
+                    conv.run(pool, &self.input, output, scratch);
+                });
+            assert_same(&found, expected, (isa, pool, shape, stage));
+        }
+    }
+}
+
+/// One factor or one for each channel, such that most sums land among the codes and some far off.
+fn any_scales(rng: &mut Rng, shape: &ConvShape) -> Vec<f32> {
+    let usual = 0.004 / (depth(shape) as f32).sqrt();
+    let count = pick(rng, &[1, shape.out_channels]);
+    (0..count).map(|_| pick(rng, &[0.5, 3e4, usual, usual, usual * 0.37, usual * 1.61])).collect()
+}
+
+fn any_clamp(rng: &mut Rng) -> [u8; 2] {
+    if rng.bool() { [0, 255] } else { [rng.u8(..100), rng.u8(100..)] }
+}
+
+#[test]
+fn sums_are_exact() {
+    for_each_shape(|rng, shape, setups| {
+        let layer = Layer8::new(rng, shape);
+        let expected = layer.sums(shape);
+        for (isa, pool) in setups {
+            let conv = ConvSums::new(*isa, shape, &layer.filter()).unwrap();
+            layer.check_sums(&conv, pool, &expected, (isa, shape));
+        }
+    });
+}
+
+#[test]
+fn repacking_takes_every_zero_point() {
+    let rng = &mut Rng::with_seed(1);
+    for shape in [square(3, 1, 1, [12, 9, 1]), square(3, 3, 2, [3, 5, 1]), square(3, 3, 1, [17; 3])]
+    {
+        let first = Layer8::new(rng, &shape);
+        let new = |isa| (isa, ConvSums::new(isa, &shape, &first.filter()).unwrap());
+        let mut convs: Vec<_> = paths().into_iter().map(new).collect();
+        for byte in 0..=255 {
+            for codes in [Codes::unsigned(byte), Codes::signed(byte as i8)] {
+                for operand in 0..2 {
+                    let mut layer = Layer8::new(rng, &shape);
+                    layer.codes[operand] = codes;
+                    let expected = layer.sums(&shape);
+                    for (isa, conv) in &mut convs {
+                        conv.repack(&layer.filter()).unwrap();
+                        layer.check_sums(conv, &Pool::SINGLE, &expected, (isa, shape));
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn long_sums_wrap_and_never_saturate() {
+    let (shape, depth) = (ConvShape::matmul(1, 70_001, 1), 70_001);
+    for (weight, zero_point, product) in
+        [(255, 0, 255 * 255), (0, 255, -255 * 255), (0, 128, -128 * 255)]
+    {
+        let layer = Layer8 {
+            input: vec![255; depth],
+            weights: vec![weight; depth],
+            bias: Vec::new(),
+            codes: [Codes::unsigned(0), Codes::unsigned(zero_point)],
+            layout: Layout::Ohwi,
+        };
+        for isa in paths() {
+            let conv = ConvSums::new(isa, &shape, &layer.filter()).unwrap();
+            layer.check_sums(&conv, &Pool::SINGLE, &[(depth as i32).wrapping_mul(product)], isa);
+        }
+    }
+}
+
+#[test]
+fn rescaled_bytes_follow_their_formula() {
+    for_each_shape(|rng, shape, setups| {
+        let (layer, scales, output) =
+            (Layer8::new(rng, shape), any_scales(rng, shape), any_codes(rng));
+        let shift = if output.signed { 128 } else { 0 };
+        let clamp = any_clamp(rng).map(|code| i32::from(code) - shift);
+        let byte = |(sum, &scale): (i32, &f32)| {
+            let real = (sum as f32).mul_add(scale, (output.zero_point + shift) as f32);
+            let code =
+                (real.round_ties_even() as i32).saturating_sub(shift).clamp(clamp[0], clamp[1]);
+            let exact = f64::from(sum) * f64::from(scale) + f64::from(output.zero_point);
+            assert!(
+                (exact.clamp(clamp[0].into(), clamp[1].into()) - f64::from(code)).abs() < 0.501
+            );
+            code as u8
+        };
+        let expected: Vec<_> =
+            layer.sums(shape).into_iter().zip(scales.iter().cycle()).map(byte).collect();
+        let stage = Requantize::Rescale(Rescale { scales: &scales, output, clamp });
+        layer.check_bytes(shape, setups, stage, &expected);
+    });
+}
+
+#[test]
+fn fixed_point_bytes_follow_their_formula() {
+    for_each_shape(|rng, shape, setups| {
+        let (layer, clamp, round) = (Layer8::new(rng, shape), any_clamp(rng), rng.bool());
+        let left_shift = pick(rng, &[0, 0, 1, 3, 31]);
+        let fixed = |scale: f32| (scale * 2_f32.powi(31)) as i32;
+        let multipliers: Vec<_> = any_scales(rng, shape).into_iter().map(fixed).collect();
+        let byte = |(sum, &multiplier): (i32, &i32)| {
+            let product = i64::from(sum << left_shift) * i64::from(multiplier);
+            ((product + (i64::from(round) << 30)) >> 31).clamp(clamp[0].into(), clamp[1].into())
+                as u8
+        };
+        let expected: Vec<_> =
+            layer.sums(shape).into_iter().zip(multipliers.iter().cycle()).map(byte).collect();
+        let stage = FixedPoint { left_shift, multipliers: &multipliers, round, clamp };
+        layer.check_bytes(shape, setups, Requantize::FixedPoint(stage), &expected);
+    });
+}
+
+#[test]
+fn floats_take_the_bias_the_residual_and_the_clamp() {
+    for_each_shape(|rng, shape, setups| {
+        // Eighths make every sum exact, in any order.
+        let mut eighths =
+            |len| (0..len).map(|_| f32::from(rng.i8(-20..20)) / 8.0).collect::<Vec<_>>();
+        let (input, weights) =
+            (eighths(input_len(shape)), eighths(depth(shape) * shape.out_channels));
+        let (bias, residual) = (eighths(shape.out_channels), eighths(output_len(shape)));
+        let (layout, residual) =
+            (pick(rng, &[Layout::Ohwi, Layout::Hwio]), rng.bool().then_some(&residual[..]));
+        let clamp = pick(rng, &[[f32::NEG_INFINITY, f32::INFINITY], [-3.0, 6.0]]);
+        let wide = |values: &[f32]| values.iter().map(|&value| value.into()).collect::<Vec<f64>>();
+        let sums = convolve(shape, &wide(&input), &wide(&weights), layout);
+        let finish = |(index, sum): (usize, f64)| {
+            let added = bias[index % bias.len()] + residual.map_or(0.0, |residual| residual[index]);
+            (sum as f32 + added).clamp(clamp[0], clamp[1])
+        };
+        let expected: Vec<_> = sums.into_iter().enumerate().map(finish).collect();
+        for (isa, pool) in setups {
+            let conv = ConvF32::new(
+                *isa,
+                shape,
+                &FilterF32 { weights: &weights, layout, bias: &bias, clamp },
+            )
+            .unwrap();
+            let found =
+                guarded(expected.len(), conv.scratch_len(pool.threads()), |output, scratch| {
+                    conv.run_adding(pool, &input, residual, output, scratch);
+                });
+            assert_same(&found, &expected, (isa, pool, shape));
+        }
+    });
+}
+
+#[test]
+fn a_nan_stays_in_its_own_outputs() {
+    let filter =
+        FilterF32 { weights: &[1.0; 3], layout: Layout::Ohwi, bias: &[], clamp: [0.0, 6.0] };
+    for isa in paths() {
+        let conv = ConvF32::new(isa, &ConvShape::matmul(3, 3, 1), &filter).unwrap();
+        let input = [1.0, 1.0, 1.0, f32::NAN, 1.0, 1.0, f32::INFINITY, 1.0, 1.0];
+        let found = guarded(3, conv.scratch_len(1), |output, scratch| {
+            conv.run(&Pool::SINGLE, &input, output, scratch)
+        });
+        assert_eq!(format!("{found:?}"), "[3.0, NaN, 6.0]", "{isa:?}");
+    }
+}
+
+#[test]
+fn bad_parameters_are_named() {
+    let shape = square(4, 1, 1, [2, 2, 1]);
+    let codes = Codes::unsigned(0);
+    let filter = Filter8 { input: codes, weights: &[0; 4], codes, layout: Layout::Ohwi, bias: &[] };
+    let stage = Rescale { scales: &[1.0], output: codes, clamp: [0, 255] };
+    let wide = Codes { signed: true, zero_point: 128 };
+    let cases = [
+        (ConvShape { stride: [1, 0], ..shape }, filter, stage, "the stride is zero"),
+        (ConvShape { groups: 3, ..shape }, filter, stage, "2 channels do not make 3 equal groups"),
+        (
+            ConvShape { transposed: true, dilation: [2, 1], ..shape },
+            filter,
+            stage,
+            "cannot be dilated",
+        ),
+        (ConvShape { batch: usize::MAX, ..shape }, filter, stage, "2^31 elements"),
+        (ConvShape { padding: [usize::MAX, 0], ..shape }, filter, stage, "2^31 elements"),
+        (shape, Filter8 { weights: &[0; 3], ..filter }, stage, "3 weights, but the shape needs 4"),
+        (shape, Filter8 { bias: &[0], ..filter }, stage, "1 biases, but the shape needs 2"),
+        (shape, Filter8 { input: wide, ..filter }, stage, "input's zero point is 128"),
+        (shape, filter, Rescale { scales: &[1.0; 3], ..stage }, "3 scales, but the shape needs 2"),
+        (shape, filter, Rescale { scales: &[f32::NAN], ..stage }, "ratio of scales is NaN"),
+        (shape, filter, Rescale { clamp: [9, 8], ..stage }, "lowest output is 9"),
+    ];
+    for (shape, filter, stage, message) in cases {
+        let error =
+            Conv8::new(Isa::SCALAR, &shape, &filter, &Requantize::Rescale(stage)).unwrap_err();
+        assert!(error.to_string().contains(message), "{error}");
+    }
+}

@@ -1,0 +1,4 @@
+//! Tests of the kernels through their public interface.
+
+mod conv;
+mod layers;
