@@ -2,7 +2,7 @@
 
 use super::depthwise::Depthwise;
 use super::gemm::Gemm;
-use super::operands::Constants;
+use super::operands::{Tuning, Weights};
 use super::output::{Output, Target};
 use super::routines::Routines;
 use super::{ConvShape, Run};
@@ -28,10 +28,11 @@ impl Layer {
     pub fn new(
         routines: &'static dyn Routines,
         shape: &ConvShape,
-        constants: &Constants,
+        weights: &Weights,
+        tuning: &Tuning,
         output: Output,
     ) -> Self {
-        let (format, activations) = (routines.format(), constants.activations);
+        let (format, activations) = (routines.format(), tuning.activations);
         let method = if shape.groups > 1 && shape.group_inputs() == 1 && !shape.transposed {
             Method::Depthwise(Depthwise::new(format, shape, activations))
         } else {
@@ -39,16 +40,35 @@ impl Layer {
         };
         let mut layer =
             Self { shape: *shape, routines, output, method, input_size: activations.size };
-        layer.pack(constants);
+        layer.pack(weights, tuning);
         layer
     }
 
     /// The constants are of the same element type as those that the layer was made with.
-    pub fn pack(&mut self, constants: &Constants) {
+    pub fn pack(&mut self, weights: &Weights, tuning: &Tuning) {
         match &mut self.method {
-            Method::Gemm(gemm) => gemm.pack(constants),
-            Method::Depthwise(depthwise) => depthwise.pack(constants),
+            Method::Gemm(gemm) => gemm.pack(weights),
+            Method::Depthwise(depthwise) => depthwise.pack(weights),
         }
+        self.tune(tuning);
+    }
+
+    /// The tuning is of the same element type as the one that the layer was made with.
+    pub fn tune(&mut self, tuning: &Tuning) {
+        match &mut self.method {
+            Method::Gemm(gemm) => gemm.tune(tuning),
+            Method::Depthwise(depthwise) => depthwise.tune(tuning),
+        }
+    }
+
+    /// The weights of an 8-bit layer.
+    pub fn unpack(&self) -> Vec<u8> {
+        let mut filter = vec![0; self.shape.weights_len()];
+        match &self.method {
+            Method::Gemm(gemm) => gemm.unpack(&mut filter),
+            Method::Depthwise(depthwise) => depthwise.unpack(&mut filter),
+        }
+        filter
     }
 
     pub fn scratch_len(&self, threads: usize) -> usize {

@@ -19,7 +19,7 @@ pub use shape::{ConvShape, Layout};
 
 use crate::{Isa, Pool};
 use layer::Layer;
-use operands::Constants;
+use operands::{Tuning, Weights};
 use output::{Output, Target};
 use routines::Routines;
 
@@ -57,14 +57,31 @@ impl ConvSums {
     /// Checks the parameters and packs the weights.
     pub fn new(isa: Isa, shape: &ConvShape, filter: &Filter8) -> Result<Self, ConvError> {
         let routines = routines::of(isa);
-        let constants = Constants::bytes(routines.format(), shape, filter)?;
-        Ok(Self(Layer::new(routines, shape, &constants, Output::default())))
+        let weights = Weights::bytes(shape, filter)?;
+        let tuning = Tuning::bytes(routines.format(), shape, filter.input, filter.bias)?;
+        Ok(Self(Layer::new(routines, shape, &weights, &tuning, Output::default())))
     }
 
     /// Takes other constants for the same shape, without allocating.
     pub fn repack(&mut self, filter: &Filter8) -> Result<(), ConvError> {
-        self.0.pack(&Constants::bytes(self.0.routines.format(), &self.0.shape, filter)?);
+        let tuning = self.tuning(filter.input, filter.bias)?;
+        self.0.pack(&Weights::bytes(&self.0.shape, filter)?, &tuning);
         Ok(())
+    }
+
+    /// Takes another input zero point and other biases, without allocating.
+    pub fn retune(&mut self, input: Codes, bias: &[i32]) -> Result<(), ConvError> {
+        self.0.tune(&self.tuning(input, bias)?);
+        Ok(())
+    }
+
+    fn tuning<'a>(&self, input: Codes, bias: &'a [i32]) -> Result<Tuning<'a>, ConvError> {
+        Tuning::bytes(self.0.routines.format(), &self.0.shape, input, bias)
+    }
+
+    /// The weights' bytes as they were given, in the order [`Layout::Hwio`].
+    pub fn weights(&self) -> Vec<u8> {
+        self.0.unpack()
     }
 
     /// The bytes of scratch memory that a run on `threads` threads needs.
@@ -91,13 +108,32 @@ impl Conv8 {
         requantize: &Requantize,
     ) -> Result<Self, ConvError> {
         let mut conv = ConvSums::new(isa, shape, filter)?;
-        conv.0.output = Output::bytes(requantize, shape.out_channels)?;
+        conv.0.output.requantize(requantize, shape.out_channels)?;
         Ok(Self(conv))
     }
 
     /// Takes other constants for the same shape and requantization, without allocating.
     pub fn repack(&mut self, filter: &Filter8) -> Result<(), ConvError> {
         self.0.repack(filter)
+    }
+
+    /// Takes another input zero point, other biases and another requantization, without allocating.
+    pub fn retune(
+        &mut self,
+        input: Codes,
+        bias: &[i32],
+        requantize: &Requantize,
+    ) -> Result<(), ConvError> {
+        let tuning = self.0.tuning(input, bias)?;
+        let layer = &mut self.0.0;
+        layer.output.requantize(requantize, layer.shape.out_channels)?;
+        layer.tune(&tuning);
+        Ok(())
+    }
+
+    /// The weights' bytes as they were given, in the order [`Layout::Hwio`].
+    pub fn weights(&self) -> Vec<u8> {
+        self.0.weights()
     }
 
     /// The bytes of scratch memory that a run on `threads` threads needs.
@@ -118,15 +154,23 @@ pub struct ConvF32(Layer);
 impl ConvF32 {
     /// Checks the parameters and packs the weights.
     pub fn new(isa: Isa, shape: &ConvShape, filter: &FilterF32) -> Result<Self, ConvError> {
-        let constants = Constants::floats(shape, filter)?;
-        Ok(Self(Layer::new(routines::of(isa), shape, &constants, Output::floats(filter.clamp)?)))
+        let (weights, tuning) =
+            (Weights::floats(shape, filter)?, Tuning::floats(shape, filter.bias)?);
+        Ok(Self(Layer::new(
+            routines::of(isa),
+            shape,
+            &weights,
+            &tuning,
+            Output::floats(filter.clamp)?,
+        )))
     }
 
     /// Takes other constants for the same shape, without allocating.
     pub fn repack(&mut self, filter: &FilterF32) -> Result<(), ConvError> {
-        let constants = Constants::floats(&self.0.shape, filter)?;
+        let weights = Weights::floats(&self.0.shape, filter)?;
+        let tuning = Tuning::floats(&self.0.shape, filter.bias)?;
         self.0.output = Output::floats(filter.clamp)?;
-        self.0.pack(&constants);
+        self.0.pack(&weights, &tuning);
         Ok(())
     }
 

@@ -1,5 +1,7 @@
 //! A filter in the terms of one instruction set, whatever its element type.
 
+use std::ops::Range;
+
 use super::{Codes, ConvError, ConvShape, Filter8, FilterF32, Layout};
 use crate::simd::Format;
 
@@ -37,21 +39,6 @@ impl Activations {
     }
 }
 
-/// Checked constants, ready to be packed.
-pub(super) struct Constants<'a> {
-    pub activations: Activations,
-    /// The operand of real zero.
-    pub input_zero: i32,
-    pub weights: &'a [u8],
-    pub layout: Layout,
-    /// The bits to flip for a weight to become an `i8`.
-    pub weight_flip: u8,
-    /// The weights' zero point as such an `i8`.
-    pub weight_zero: i32,
-    /// The bits of each bias, or none.
-    bias: &'a [i32],
-}
-
 pub(super) fn check_len(
     what: &'static str,
     found: usize,
@@ -60,56 +47,87 @@ pub(super) fn check_len(
     if found == expected { Ok(()) } else { Err(ConvError::Length { what, found, expected }) }
 }
 
-fn check_lens(shape: &ConvShape, weights: usize, biases: usize) -> Result<(), ConvError> {
-    shape.check()?;
-    check_len("weights", weights, shape.depth() * shape.out_channels)?;
-    if biases == 0 { Ok(()) } else { check_len("biases", biases, shape.out_channels) }
+/// What does not depend on the weights: how the input is read, and the biases.
+pub(super) struct Tuning<'a> {
+    pub activations: Activations,
+    /// The operand of real zero.
+    input_zero: i32,
+    /// The bits of each bias, or none.
+    bias: &'a [i32],
 }
 
-impl<'a> Constants<'a> {
+impl<'a> Tuning<'a> {
     pub fn bytes(
         format: Format,
         shape: &ConvShape,
-        filter: &Filter8<'a>,
+        input: Codes,
+        bias: &'a [i32],
     ) -> Result<Self, ConvError> {
-        check_lens(shape, filter.weights.len(), filter.bias.len())?;
-        let zero = |what, codes: Codes| codes.to_unsigned(what, codes.zero_point);
-        let input_zero = zero("input's zero point", filter.input)?;
+        let zero = input.to_unsigned("input's zero point", input.zero_point)?;
         let to_operand = if format.signed { 0x80 } else { 0 };
-        Ok(Self {
-            activations: Activations {
-                size: 1,
-                group: if format.widens { 2 } else { 4 },
-                flip: filter.input.flip() ^ to_operand,
-                pad: input_zero ^ filter.input.flip(),
-            },
-            input_zero: i32::from(input_zero) - i32::from(to_operand),
-            weights: filter.weights,
-            layout: filter.layout,
-            weight_flip: filter.codes.flip() ^ 0x80,
-            weight_zero: i32::from(zero("weights' zero point", filter.codes)?) - 0x80,
-            bias: filter.bias,
-        })
+        let activations = Activations {
+            size: 1,
+            group: if format.widens { 2 } else { 4 },
+            flip: input.flip() ^ to_operand,
+            pad: zero ^ input.flip(),
+        };
+        Self { activations, input_zero: i32::from(zero) - i32::from(to_operand), bias }.check(shape)
+    }
+
+    pub fn floats(shape: &ConvShape, bias: &'a [f32]) -> Result<Self, ConvError> {
+        let activations = Activations { size: 4, group: 1, flip: 0, pad: 0 };
+        Self { activations, input_zero: 0, bias: bytemuck::cast_slice(bias) }.check(shape)
+    }
+
+    fn check(self, shape: &ConvShape) -> Result<Self, ConvError> {
+        if !self.bias.is_empty() {
+            check_len("biases", self.bias.len(), shape.out_channels)?;
+        }
+        Ok(self)
+    }
+
+    /// Writes what the sums of some channels start from, given the sum of each channel's weights
+    /// less their zero point.
+    ///
+    /// That takes in the input's zero point, so that the kernels need not subtract it.
+    pub fn write_starts(&self, channels: Range<usize>, weight_sums: &[i32], starts: &mut [u8]) {
+        for (channel, start) in channels.zip(starts.as_chunks_mut().0) {
+            let bias = self.bias.get(channel).copied().unwrap_or(0);
+            *start =
+                bias.wrapping_sub(self.input_zero.wrapping_mul(weight_sums[channel])).to_ne_bytes();
+        }
+    }
+}
+
+/// How 8-bit weights are packed: as `i8`.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Coding {
+    /// The bits to flip for a weight to become an `i8`.
+    pub flip: u8,
+    /// The zero point as such an `i8`.
+    pub zero: i32,
+}
+
+/// Checked weights, ready to be packed.
+pub(super) struct Weights<'a> {
+    pub bytes: &'a [u8],
+    pub layout: Layout,
+    pub coding: Coding,
+}
+
+impl<'a> Weights<'a> {
+    pub fn bytes(shape: &ConvShape, filter: &Filter8<'a>) -> Result<Self, ConvError> {
+        shape.check()?;
+        check_len("weights", filter.weights.len(), shape.weights_len())?;
+        let zero = filter.codes.to_unsigned("weights' zero point", filter.codes.zero_point)?;
+        let coding = Coding { flip: filter.codes.flip() ^ 0x80, zero: i32::from(zero) - 0x80 };
+        Ok(Self { bytes: filter.weights, layout: filter.layout, coding })
     }
 
     pub fn floats(shape: &ConvShape, filter: &FilterF32<'a>) -> Result<Self, ConvError> {
-        check_lens(shape, filter.weights.len(), filter.bias.len())?;
-        Ok(Self {
-            activations: Activations { size: 4, group: 1, flip: 0, pad: 0 },
-            input_zero: 0,
-            weights: bytemuck::cast_slice(filter.weights),
-            layout: filter.layout,
-            weight_flip: 0,
-            weight_zero: 0,
-            bias: bytemuck::cast_slice(filter.bias),
-        })
-    }
-
-    /// What a channel's sum starts from, given the sum of its weights less their zero point.
-    ///
-    /// It takes in the input's zero point, so that the kernels need not subtract that.
-    pub fn start(&self, channel: usize, weight_sum: i32) -> i32 {
-        let bias = self.bias.get(channel).copied().unwrap_or(0);
-        bias.wrapping_sub(self.input_zero.wrapping_mul(weight_sum))
+        shape.check()?;
+        check_len("weights", filter.weights.len(), shape.weights_len())?;
+        let bytes = bytemuck::cast_slice(filter.weights);
+        Ok(Self { bytes, layout: filter.layout, coding: Coding::default() })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::operands::check_len;
 use super::{ConvError, FixedPoint, Requantize, Rescale};
-use crate::simd::{ByteClamp, Simd, WIDEST, unroll};
+use crate::simd::{Simd, WIDEST, unroll};
 
 /// Which [`Stage`] a layer has.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,30 +22,13 @@ pub(super) struct Output {
     factors: Vec<u32>,
     zero_point: f32,
     clamp: [f32; 2],
-    /// The lowest byte, the highest and the bits to flip, each four times over.
-    byte_clamp: [u32; 3],
+    /// The lowest byte and the bits to flip, each four times over.
+    raise: [u32; 2],
     left_shift: u32,
-    round: bool,
 }
 
 fn check_range(what: &'static str, value: f64, valid: bool) -> Result<(), ConvError> {
     if valid { Ok(()) } else { Err(ConvError::Range { what, value }) }
-}
-
-fn per_channel(what: &'static str, bits: &[u32], channels: usize) -> Result<Vec<u32>, ConvError> {
-    let mut factors = vec![0; channels + WIDEST / 4];
-    if let [one] = bits {
-        factors.fill(*one);
-    } else {
-        check_len(what, bits.len(), channels)?;
-        factors[..channels].copy_from_slice(bits);
-    }
-    Ok(factors)
-}
-
-fn byte_clamp(low: u8, high: u8, flip: u8) -> Result<[u32; 3], ConvError> {
-    check_range("lowest output", low.into(), low <= high)?;
-    Ok([low, high, flip].map(|byte| u32::from_ne_bytes([byte; 4])))
 }
 
 impl Output {
@@ -54,43 +37,52 @@ impl Output {
         Ok(Self { kind: Kind::Float, clamp, ..Self::default() })
     }
 
-    pub fn bytes(requantize: &Requantize, channels: usize) -> Result<Self, ConvError> {
-        match requantize {
-            Requantize::Rescale(stage) => Self::rescale(stage, channels),
-            Requantize::FixedPoint(stage) => Self::fixed_point(stage, channels),
+    /// Becomes a stage that gives bytes, or else stays as it is. Only the first call allocates.
+    pub fn requantize(&mut self, stage: &Requantize, channels: usize) -> Result<(), ConvError> {
+        match stage {
+            Requantize::Rescale(stage) => self.rescale(stage, channels),
+            Requantize::FixedPoint(stage) => self.fixed_point(stage, channels),
         }
     }
 
-    fn rescale(stage: &Rescale, channels: usize) -> Result<Self, ConvError> {
+    fn rescale(&mut self, stage: &Rescale, channels: usize) -> Result<(), ConvError> {
         for &scale in stage.scales {
             check_range("ratio of scales", scale.into(), scale.is_finite())?;
         }
         let codes = stage.output;
+        let zero_point = codes.to_unsigned("output's zero point", codes.zero_point)?;
         let low = codes.to_unsigned("lowest output", stage.clamp[0])?;
         let high = codes.to_unsigned("highest output", stage.clamp[1])?;
-        Ok(Self {
-            kind: Kind::Rescale,
-            factors: per_channel("scales", bytemuck::cast_slice(stage.scales), channels)?,
-            zero_point: codes.to_unsigned("output's zero point", codes.zero_point)?.into(),
-            clamp: [low.into(), high.into()],
-            byte_clamp: byte_clamp(low, high, codes.flip())?,
-            ..Self::default()
-        })
+        check_range("lowest output", stage.clamp[0].into(), low <= high)?;
+        self.set_factors("scales", bytemuck::cast_slice(stage.scales), channels)?;
+        (self.kind, self.zero_point) = (Kind::Rescale, zero_point.into());
+        self.clamp = [low.into(), high.into()];
+        self.raise = [low, codes.flip()].map(|byte| u32::from_ne_bytes([byte; 4]));
+        Ok(())
     }
 
-    fn fixed_point(stage: &FixedPoint, channels: usize) -> Result<Self, ConvError> {
+    fn fixed_point(&mut self, stage: &FixedPoint, channels: usize) -> Result<(), ConvError> {
         check_range("left shift", stage.left_shift.into(), stage.left_shift < 32)?;
         for &multiplier in stage.multipliers {
             check_range("multiplier", multiplier.into(), multiplier >= 0)?;
         }
-        Ok(Self {
-            kind: Kind::FixedPoint,
-            factors: per_channel("multipliers", bytemuck::cast_slice(stage.multipliers), channels)?,
-            byte_clamp: byte_clamp(stage.clamp[0], stage.clamp[1], 0)?,
-            left_shift: stage.left_shift,
-            round: stage.round,
-            ..Self::default()
-        })
+        self.set_factors("multipliers", bytemuck::cast_slice(stage.multipliers), channels)?;
+        (self.kind, self.left_shift) = (Kind::FixedPoint, stage.left_shift);
+        Ok(())
+    }
+
+    fn set_factors(
+        &mut self,
+        what: &'static str,
+        bits: &[u32],
+        channels: usize,
+    ) -> Result<(), ConvError> {
+        if bits.len() != 1 {
+            check_len(what, bits.len(), channels)?;
+        }
+        self.factors.clear();
+        self.factors.extend(bits.iter().cycle().take(channels + WIDEST / 4));
+        Ok(())
     }
 
     /// The bytes of an output element.
@@ -184,7 +176,8 @@ impl<const FLOAT: bool> Stage for Words<FLOAT> {
         let lanes = |vector: usize| if vector + 1 < VECTORS { S::LANES } else { last };
         if let Some(residual) = target.residual.filter(|_| FLOAT) {
             unroll!(row < ROWS => {
-                for (vector, sums) in tile[row].iter_mut().enumerate().filter(|_| row < extent.rows) {
+                let vectors = if row < extent.rows { VECTORS } else { 0 };
+                for (vector, sums) in tile[row][..vectors].iter_mut().enumerate() {
                     let source = residual.wrapping_add(row * target.pitch + vector * S::BYTES);
                     // SAFETY: within the extent, and the residual has the output's shape.
                     *sums = simd.add_f32(*sums, unsafe { simd.load_lanes(source, lanes(vector)) });
@@ -196,7 +189,8 @@ impl<const FLOAT: bool> Stage for Words<FLOAT> {
         unroll!(row < ROWS => {
             if row < extent.rows {
                 for (vector, &sums) in tile[row].iter().enumerate() {
-                    let words = if FLOAT { simd.at_most(simd.at_least(sums, low), high) } else { sums };
+                    let clamped = simd.at_most(simd.at_least(sums, low), high);
+                    let words = if FLOAT { clamped } else { sums };
                     let place = target.start.wrapping_add(row * target.pitch + vector * S::BYTES);
                     // SAFETY: within the extent.
                     unsafe { simd.store_part(place, words, [0, 1], 4 * lanes(vector)) };
@@ -216,7 +210,7 @@ impl<const FIXED: bool> Stage for Bytes<FIXED> {
     unsafe fn store<S: Simd, const ROWS: usize, const VECTORS: usize>(
         simd: S,
         output: &Output,
-        tile: [[S::V; VECTORS]; ROWS],
+        mut tile: [[S::V; VECTORS]; ROWS],
         target: Target,
         extent: Extent,
     ) {
@@ -226,16 +220,20 @@ impl<const FIXED: bool> Stage for Bytes<FIXED> {
             // SAFETY: the vector starts at one of the layer's channels, and a spare one follows.
             *factors = unsafe { simd.load(source.cast()) };
         }
-        let (left_shift, round) = (output.left_shift, output.round);
+        if FIXED && output.left_shift != 0 {
+            unroll!(row < ROWS => {
+                for sums in &mut tile[row] {
+                    *sums = simd.shift_left(*sums, output.left_shift);
+                }
+            });
+        }
         let zero_point = simd.splat(output.zero_point.to_bits());
         let highest = simd.splat(output.clamp[1].to_bits());
-        let [low, high, flip] = output.byte_clamp;
-        let clamp =
-            ByteClamp { low: simd.splat(low), high: simd.splat(high), flip: simd.splat(flip) };
+        let (low, flip) = (simd.splat(output.raise[0]), simd.splat(output.raise[1]));
 
         // Four vectors narrow to one, so a narrow tile does several rows at a time.
         let (parts, width) = (4 / VECTORS, VECTORS.next_power_of_two());
-        let mut bytes = clamp.low;
+        let mut bytes = low;
         unroll!(row < ROWS => {
             if row.is_multiple_of(parts) {
                 let mut codes = [bytes; 4];
@@ -243,13 +241,16 @@ impl<const FIXED: bool> Stage for Bytes<FIXED> {
                     let vector = (index % width).min(VECTORS - 1);
                     let sums = tile[(row + index / width).min(ROWS - 1)][vector];
                     *codes = if FIXED {
-                        simd.scale_i32(sums, left_shift, factors[vector], round)
+                        simd.scale_i32(sums, factors[vector])
                     } else {
                         let real = simd.fused(simd.to_f32(sums), factors[vector], zero_point);
                         simd.to_i32(simd.at_most(real, highest))
                     };
                 }
-                bytes = simd.narrow(codes, clamp);
+                bytes = simd.narrow(codes);
+                if !FIXED {
+                    bytes = simd.raise_bytes(bytes, low, flip);
+                }
             }
             if row < extent.rows {
                 let place = target.start.wrapping_add(row * target.pitch);

@@ -124,7 +124,7 @@ pub struct Rescale<'a> {
     pub clamp: [i32; 2],
 }
 
-/// `((sum << left_shift) * multiplier + rounding) >> 31`, clamped to a `u8`.
+/// `((sum << left_shift) * multiplier + 2^30) >> 31`, saturated to a `u8`.
 ///
 /// The left shift wraps at 32 bits, and the product has 64.
 #[derive(Clone, Copy, Debug)]
@@ -133,8 +133,4 @@ pub struct FixedPoint<'a> {
     pub left_shift: u32,
     /// One for all channels, or one for each. None is negative.
     pub multipliers: &'a [i32],
-    /// Whether `rounding` is 2^30 rather than 0.
-    pub round: bool,
-    /// The lowest and the highest output code.
-    pub clamp: [u8; 2],
 }

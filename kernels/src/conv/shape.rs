@@ -116,6 +116,10 @@ impl ConvShape {
         self.kernel[0] * self.kernel[1] * self.group_inputs()
     }
 
+    pub(super) fn weights_len(&self) -> usize {
+        self.depth() * self.out_channels
+    }
+
     pub(super) fn input_len(&self) -> usize {
         self.in_channels * self.input[0] * self.input[1] * self.batch
     }

@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{ByteClamp, Format, Simd, prefix_mask};
+use super::{Format, Simd, prefix_mask};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(());
@@ -59,24 +59,28 @@ impl Simd for Avx2 {
             _mm256_add_epi32(sums, _mm256_madd_epi16(weights, activations))
         }
 
-        fn scale_i32(a: V, left: u32, multipliers: V, round: bool) -> V {
-            let a = _mm256_sllv_epi32(a, _mm256_set1_epi32(left as i32));
-            let rounding = _mm256_set1_epi64x(i64::from(round) << 30);
-            let even = _mm256_mul_epi32(a, multipliers);
-            let odd =
-                _mm256_mul_epi32(_mm256_srli_epi64::<32>(a), _mm256_srli_epi64::<32>(multipliers));
-            let even = _mm256_srli_epi64::<31>(_mm256_add_epi64(even, rounding));
-            let odd = _mm256_slli_epi64::<1>(_mm256_add_epi64(odd, rounding));
-            _mm256_blend_epi32::<0xaa>(even, odd)
+        fn shift_left(a: V, bits: u32) -> V { _mm256_sllv_epi32(a, _mm256_set1_epi32(bits as i32)) }
+
+        fn scale_i32(a: V, multipliers: V) -> V {
+            // Unsigned, a multiplier can be doubled, which leaves the result in the high half.
+            let a = _mm256_max_epi32(a, _mm256_setzero_si256());
+            let doubled = _mm256_add_epi32(multipliers, multipliers);
+            let rounding = _mm256_set1_epi64x(1 << 31);
+            let even = _mm256_add_epi64(_mm256_mul_epu32(a, doubled), rounding);
+            let odd = _mm256_mul_epu32(_mm256_srli_epi64::<32>(a), _mm256_srli_epi64::<32>(doubled));
+            let odd = _mm256_add_epi64(odd, rounding);
+            _mm256_blend_epi32::<0xaa>(_mm256_shuffle_epi32::<0xb1>(even), odd)
         }
 
-        fn narrow(codes: [V; 4], clamp: ByteClamp<V>) -> V {
+        fn narrow(codes: [V; 4]) -> V {
             let [a, b, c, d] = codes;
             let bytes = _mm256_packus_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
-            // Packing works within each half of a vector.
-            let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-            let bytes = _mm256_max_epu8(_mm256_permutevar8x32_epi32(bytes, order), clamp.low);
-            _mm256_xor_si256(_mm256_min_epu8(bytes, clamp.high), clamp.flip)
+            // Packing works within each 128 bits of a vector.
+            _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
+        }
+
+        fn raise_bytes(bytes: V, low: V, flip: V) -> V {
+            _mm256_xor_si256(_mm256_max_epu8(bytes, low), flip)
         }
     }
 

@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::avx2::{Avx2, sum_quarters};
-use super::{ByteClamp, Format, Simd};
+use super::{Format, Simd};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(());
@@ -83,24 +83,29 @@ impl Simd for Avx512 {
             _mm512_dpbusd_epi32(sums, activations, weights)
         }
 
-        fn scale_i32(a: V, left: u32, multipliers: V, round: bool) -> V {
-            let a = _mm512_sllv_epi32(a, _mm512_set1_epi32(left as i32));
-            let rounding = _mm512_set1_epi64(i64::from(round) << 30);
-            let even = _mm512_mul_epi32(a, multipliers);
-            let odd =
-                _mm512_mul_epi32(_mm512_srli_epi64::<32>(a), _mm512_srli_epi64::<32>(multipliers));
-            let even = _mm512_srli_epi64::<31>(_mm512_add_epi64(even, rounding));
+        fn shift_left(a: V, bits: u32) -> V { _mm512_sllv_epi32(a, _mm512_set1_epi32(bits as i32)) }
+
+        fn scale_i32(a: V, multipliers: V) -> V {
+            // Unsigned, a multiplier can be doubled, which leaves the result in the high half.
+            let a = _mm512_max_epi32(a, _mm512_setzero_si512());
+            let doubled = _mm512_add_epi32(multipliers, multipliers);
+            let rounding = _mm512_set1_epi64(1 << 31);
+            let even = _mm512_add_epi64(_mm512_mul_epu32(a, doubled), rounding);
+            let odd = _mm512_mul_epu32(_mm512_srli_epi64::<32>(a), _mm512_srli_epi64::<32>(doubled));
             let odd = _mm512_add_epi64(odd, rounding);
-            _mm512_mask_blend_epi32(0xaaaa, even, _mm512_slli_epi64::<1>(odd))
+            _mm512_mask_shuffle_epi32::<0xb1>(odd, 0x5555, even)
         }
 
-        fn narrow(codes: [V; 4], clamp: ByteClamp<V>) -> V {
+        fn narrow(codes: [V; 4]) -> V {
             let [a, b, c, d] = codes;
             let bytes = _mm512_packus_epi16(_mm512_packs_epi32(a, b), _mm512_packs_epi32(c, d));
-            // Packing works within each quarter of a vector.
+            // Packing works within each 128 bits of a vector.
             let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-            let bytes = _mm512_max_epu8(_mm512_permutexvar_epi32(order, bytes), clamp.low);
-            _mm512_xor_si512(_mm512_min_epu8(bytes, clamp.high), clamp.flip)
+            _mm512_permutexvar_epi32(order, bytes)
+        }
+
+        fn raise_bytes(bytes: V, low: V, flip: V) -> V {
+            _mm512_xor_si512(_mm512_max_epu8(bytes, low), flip)
         }
     }
 

@@ -61,14 +61,6 @@ pub(crate) struct Format {
     pub masks: bool,
 }
 
-/// What [`Simd::narrow`] does to each byte, in this order. Each vector repeats one byte.
-#[derive(Clone, Copy)]
-pub(crate) struct ByteClamp<V> {
-    pub low: V,
-    pub high: V,
-    pub flip: V,
-}
-
 /// An instruction set. A value proves that the CPU has it.
 ///
 /// Pointers need no alignment.
@@ -86,11 +78,13 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     fn add_i32(self, a: Self::V, b: Self::V) -> Self::V;
     /// Adds the products of each lane's operands to `sums`, exactly but for wrapping.
     fn dot(self, sums: Self::V, activations: Self::V, weights: Self::V) -> Self::V;
-    /// `((a << left) * multipliers + rounding) >> 31`, where `rounding` is 2^30 if `round`.
-    /// No multiplier is negative.
-    fn scale_i32(self, a: Self::V, left: u32, multipliers: Self::V, round: bool) -> Self::V;
+    fn shift_left(self, a: Self::V, bits: u32) -> Self::V;
+    /// `(a * multipliers + 2^30) >> 31`, or any value up to 0 where `a` is negative. No multiplier is.
+    fn scale_i32(self, a: Self::V, multipliers: Self::V) -> Self::V;
     /// Saturates four vectors of `i32` to one of `u8`, in order.
-    fn narrow(self, codes: [Self::V; 4], clamp: ByteClamp<Self::V>) -> Self::V;
+    fn narrow(self, codes: [Self::V; 4]) -> Self::V;
+    /// `max(byte, low) ^ flip` for each byte. `low` and `flip` repeat one byte.
+    fn raise_bytes(self, bytes: Self::V, low: Self::V, flip: Self::V) -> Self::V;
 
     fn to_f32(self, a: Self::V) -> Self::V;
     /// Rounds, with ties to even. Values below the range of `i32` saturate; none is above it.

@@ -6,7 +6,7 @@ use std::arch::{asm, is_aarch64_feature_detected};
 
 use bytemuck::cast;
 
-use super::{ByteClamp, Format, Simd, prefix_mask};
+use super::{Format, Simd, prefix_mask};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Neon<const DOT: bool>(());
@@ -101,20 +101,16 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             [low, high]
         }
 
-        fn scale_i32(a: V, left: u32, multipliers: V, round: bool) -> V {
-            let a: V = both!(vshlq_s32(a, [vdupq_n_s32(left as i32); 2]));
-            if round {
-                both!(vqrdmulhq_s32(a, multipliers))
-            } else {
-                both!(vqdmulhq_s32(a, multipliers))
-            }
+        fn shift_left(a: V, bits: u32) -> V { both!(vshlq_s32(a, [vdupq_n_s32(bits as i32); 2])) }
+        fn scale_i32(a: V, multipliers: V) -> V { both!(vqrdmulhq_s32(a, multipliers)) }
+
+        fn narrow(codes: [V; 4]) -> V {
+            [to_bytes(codes[0], codes[1]), to_bytes(codes[2], codes[3])]
         }
 
-        fn narrow(codes: [V; 4], clamp: ByteClamp<V>) -> V {
-            let bytes = [to_bytes(codes[0], codes[1]), to_bytes(codes[2], codes[3])];
-            let bytes: V = both!(vmaxq_u8(bytes, clamp.low));
-            let bytes: V = both!(vminq_u8(bytes, clamp.high));
-            both!(veorq_u8(bytes, clamp.flip))
+        fn raise_bytes(bytes: V, low: V, flip: V) -> V {
+            let bytes: V = both!(vmaxq_u8(bytes, low));
+            both!(veorq_u8(bytes, flip))
         }
     }
 

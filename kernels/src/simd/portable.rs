@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use bytemuck::cast;
 
-use super::{ByteClamp, Format, Simd};
+use super::{Format, Simd};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Portable;
@@ -50,16 +50,23 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn scale_i32(self, a: V, left: u32, multipliers: V, round: bool) -> V {
-        let rounding = i64::from(round) << 30;
-        from_fn(|i| ((i64::from(a[i] << left) * i64::from(multipliers[i]) + rounding) >> 31) as i32)
+    fn shift_left(self, a: V, bits: u32) -> V {
+        a.map(|lane| lane << bits)
     }
 
     #[inline(always)]
-    fn narrow(self, codes: [V; 4], clamp: ByteClamp<V>) -> V {
-        let (low, high) = (clamp.low[0] & 0xff, clamp.high[0] & 0xff);
-        let codes: [i32; 16] = cast(codes);
-        cast(codes.map(|code| (code.max(low).min(high) ^ clamp.flip[0]) as u8))
+    fn scale_i32(self, a: V, multipliers: V) -> V {
+        from_fn(|i| ((i64::from(a[i]) * i64::from(multipliers[i]) + (1 << 30)) >> 31) as i32)
+    }
+
+    #[inline(always)]
+    fn narrow(self, codes: [V; 4]) -> V {
+        cast(cast::<_, [i32; 16]>(codes).map(|code| code.clamp(0, 255) as u8))
+    }
+
+    #[inline(always)]
+    fn raise_bytes(self, bytes: V, low: V, flip: V) -> V {
+        cast(cast::<V, [u8; 16]>(bytes).map(|byte| byte.max(low[0] as u8) ^ flip[0] as u8))
     }
 
     #[inline(always)]

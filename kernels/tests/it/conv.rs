@@ -113,7 +113,12 @@ impl Layer8 {
         expected: &[u8],
     ) {
         for (isa, pool) in setups {
-            let conv = Conv8::new(*isa, shape, &self.filter(), &stage).unwrap();
+            let mut conv = Conv8::new(*isa, shape, &self.filter(), &stage).unwrap();
+            if pool.threads() == 2 {
+                let other = Rescale { scales: &[9.0], output: Codes::signed(3), clamp: [-5, 5] };
+                conv.retune(Codes::signed(7), &[], &Requantize::Rescale(other)).unwrap();
+                conv.retune(self.codes[0], &self.bias, &stage).unwrap();
+            }
             let found =
                 guarded(expected.len(), conv.scratch_len(pool.threads()), |output, scratch| {
                     conv.run(pool, &self.input, output, scratch);
@@ -130,10 +135,6 @@ fn any_scales(rng: &mut Rng, shape: &ConvShape) -> Vec<f32> {
     (0..count).map(|_| pick(rng, &[0.5, 3e4, usual, usual, usual * 0.37, usual * 1.61])).collect()
 }
 
-fn any_clamp(rng: &mut Rng) -> [u8; 2] {
-    if rng.bool() { [0, 255] } else { [rng.u8(..100), rng.u8(100..)] }
-}
-
 #[test]
 fn sums_are_exact() {
     for_each_shape(|rng, shape, setups| {
@@ -142,6 +143,17 @@ fn sums_are_exact() {
         for (isa, pool) in setups {
             let conv = ConvSums::new(*isa, shape, &layer.filter()).unwrap();
             layer.check_sums(&conv, pool, &expected, (isa, shape));
+        }
+    });
+}
+
+#[test]
+fn weights_unpack_as_they_were_given() {
+    for_each_shape(|rng, shape, setups| {
+        let layer = Layer8 { layout: Layout::Hwio, ..Layer8::new(rng, shape) };
+        for (isa, _) in setups.iter().filter(|(_, pool)| pool.threads() == 1) {
+            let conv = ConvSums::new(*isa, shape, &layer.filter()).unwrap();
+            assert_same(&conv.weights(), &layer.weights, (isa, shape));
         }
     });
 }
@@ -196,7 +208,8 @@ fn rescaled_bytes_follow_their_formula() {
         let (layer, scales, output) =
             (Layer8::new(rng, shape), any_scales(rng, shape), any_codes(rng));
         let shift = if output.signed { 128 } else { 0 };
-        let clamp = any_clamp(rng).map(|code| i32::from(code) - shift);
+        let clamp = if rng.bool() { [0, 255] } else { [rng.u8(..100), rng.u8(100..)] };
+        let clamp = clamp.map(|code| i32::from(code) - shift);
         let byte = |(sum, &scale): (i32, &f32)| {
             let real = (sum as f32).mul_add(scale, (output.zero_point + shift) as f32);
             let code =
@@ -217,18 +230,17 @@ fn rescaled_bytes_follow_their_formula() {
 #[test]
 fn fixed_point_bytes_follow_their_formula() {
     for_each_shape(|rng, shape, setups| {
-        let (layer, clamp, round) = (Layer8::new(rng, shape), any_clamp(rng), rng.bool());
+        let layer = Layer8::new(rng, shape);
         let left_shift = pick(rng, &[0, 0, 1, 3, 31]);
         let fixed = |scale: f32| (scale * 2_f32.powi(31)) as i32;
         let multipliers: Vec<_> = any_scales(rng, shape).into_iter().map(fixed).collect();
         let byte = |(sum, &multiplier): (i32, &i32)| {
             let product = i64::from(sum << left_shift) * i64::from(multiplier);
-            ((product + (i64::from(round) << 30)) >> 31).clamp(clamp[0].into(), clamp[1].into())
-                as u8
+            ((product + (1 << 30)) >> 31).clamp(0, 255) as u8
         };
         let expected: Vec<_> =
             layer.sums(shape).into_iter().zip(multipliers.iter().cycle()).map(byte).collect();
-        let stage = FixedPoint { left_shift, multipliers: &multipliers, round, clamp };
+        let stage = FixedPoint { left_shift, multipliers: &multipliers };
         layer.check_bytes(shape, setups, Requantize::FixedPoint(stage), &expected);
     });
 }

@@ -14,7 +14,7 @@ use std::ops::Range;
 pub(super) use stage::{StagedRow, stage};
 pub(super) use tile::{OutputRow, filter};
 
-use super::operands::{Activations, Constants};
+use super::operands::{Activations, Coding};
 use super::{ConvShape, Run};
 use crate::buffer::{Buffer, LINE, run_with_scratch};
 use crate::pool::part;
@@ -51,7 +51,10 @@ pub(super) struct Depthwise {
     strip_vectors: usize,
     /// The bytes of a plane's columns for one vector of channels.
     vector_pitch: usize,
+    coding: Coding,
     weights: Buffer,
+    /// For each channel, the sum of the weights less their zero point.
+    weight_sums: Vec<i32>,
     /// For each vector of channels, the terms of all its passes.
     terms: Vec<usize>,
 }
@@ -94,8 +97,7 @@ impl Depthwise {
         let most_tiles = ((cells / line_vectors).saturating_sub(extra) / PIXELS).max(1);
         let strip_columns = tiles.div_ceil(tiles.div_ceil(most_tiles)) * PIXELS;
         let lines = (cells / (strip_columns + extra) / line_vectors).max(1);
-        let most_terms = pack::max_passes(activations) * pack::pass_terms(shape, activations);
-        Self {
+        let mut plan = Self {
             shape: *shape,
             format,
             activations,
@@ -104,20 +106,13 @@ impl Depthwise {
             strip_columns,
             strip_vectors: (lines * line_vectors).min(vectors),
             vector_pitch: (strip_columns + extra) * bytes,
-            weights: Buffer::zeroed(vectors * (1 + most_terms) * bytes),
+            coding: Coding::default(),
+            weights: Buffer::zeroed(0),
+            weight_sums: vec![0; shape.out_channels],
             terms: vec![0; vectors],
-        }
-    }
-
-    pub fn pack(&mut self, constants: &Constants) {
-        self.activations = constants.activations;
-        let len = self.vector_weights_len();
-        for vector in 0..self.terms.len() {
-            let channels = self.channels(&(vector..vector + 1));
-            let packed = &mut self.weights[vector * len..][..len];
-            self.terms[vector] =
-                pack::vector(self.format, &self.shape, constants, channels, packed);
-        }
+        };
+        plan.weights = Buffer::zeroed(vectors * plan.vector_weights_len());
+        plan
     }
 
     fn channels(&self, vectors: &Range<usize>) -> Range<usize> {
@@ -130,7 +125,7 @@ impl Depthwise {
     }
 
     fn most_terms(&self) -> usize {
-        pack::max_passes(self.activations) * self.pass_terms()
+        self.max_passes() * self.pass_terms()
     }
 
     fn vector_weights_len(&self) -> usize {
@@ -268,7 +263,7 @@ impl Depthwise {
     fn locate_terms(&self, top: usize, offsets: &mut [usize]) {
         let (slot_pitch, plane_pitch) = (self.slot_pitch(), self.plane_pitch());
         let mut offsets = offsets.iter_mut();
-        for _ in 0..pack::max_passes(self.activations) {
+        for _ in 0..self.max_passes() {
             for slot in (top..self.shape.kernel[0]).chain(0..top) {
                 for (&(plane, column), offset) in self.row_terms.iter().zip(&mut offsets) {
                     *offset =

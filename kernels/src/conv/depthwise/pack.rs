@@ -1,66 +1,102 @@
 //! The packing of depthwise weights: for each vector of channels, the value that each sum starts
 //! from, then a vector for each term.
 
-use std::ops::Range;
+use super::Depthwise;
+use crate::conv::operands::{Tuning, Weights};
 
-use crate::conv::ConvShape;
-use crate::conv::operands::{Activations, Constants};
-use crate::simd::Format;
-
-/// The most times that a filter's terms are repeated.
-///
-/// A weight less its zero point has nine bits. Where operands have eight, what does not fit goes
-/// into further passes over the same activations: 255 is 127 + 127 + 1.
-pub(super) fn max_passes(activations: Activations) -> usize {
-    if activations.group == 4 { 3 } else { 1 }
-}
-
-/// The terms of one pass: a filter row takes a term for each group of neighbouring taps.
-pub(super) fn pass_terms(shape: &ConvShape, activations: Activations) -> usize {
-    shape.kernel[0] * shape.kernel[1].div_ceil(activations.group)
-}
-
-/// Packs one vector of channels. Returns the number of terms that it needs.
-pub(super) fn vector(
-    format: Format,
-    shape: &ConvShape,
-    constants: &Constants,
-    channels: Range<usize>,
-    packed: &mut [u8],
-) -> usize {
-    let (group, bytes) = (constants.activations.group, 4 * format.lanes);
-    let (channel_step, step) = constants.layout.steps(shape);
-    let ([height, width], terms) = (shape.kernel, pass_terms(shape, constants.activations));
-    packed.fill(0);
-    let (starts, packed) = packed.split_at_mut(bytes);
-    let mut passes = 1;
-    for (lane, channel) in channels.enumerate() {
-        let mut sum = 0_i32;
-        for (y, x) in (0..height).flat_map(|y| (0..width).map(move |x| (y, x))) {
-            let position = channel * channel_step + (y * width + x) * step;
-            let (term, tap) = (y * width.div_ceil(group) + x / group, x % group);
-            let packed = &mut packed[term * bytes..];
-            if constants.activations.is_float() {
-                packed[4 * lane..][..4].copy_from_slice(&constants.weights[4 * position..][..4]);
-                continue;
-            }
-            let code = (constants.weights[position] ^ constants.weight_flip) as i8;
-            let mut weight = i32::from(code) - constants.weight_zero;
-            sum = sum.wrapping_add(weight);
-            if format.widens {
-                let index = if format.planar { tap * format.lanes + lane } else { 2 * lane + tap };
-                packed[2 * index..][..2].copy_from_slice(&(weight as i16).to_ne_bytes());
-                continue;
-            }
-            let mut pass = 0;
-            while weight != 0 {
-                let piece = weight.clamp(-128, 127);
-                packed[pass * terms * bytes + 4 * lane + tap] = piece as u8;
-                (weight, pass) = (weight - piece, pass + 1);
-            }
-            passes = passes.max(pass);
-        }
-        starts[4 * lane..][..4].copy_from_slice(&constants.start(channel, sum).to_ne_bytes());
+impl Depthwise {
+    /// The most times that a filter's terms are repeated.
+    ///
+    /// A weight less its zero point has nine bits. Where operands have eight, what does not fit
+    /// goes into further passes over the same activations: 255 is 127 + 127 + 1.
+    pub(super) fn max_passes(&self) -> usize {
+        if self.activations.group == 4 { 3 } else { 1 }
     }
-    passes * terms
+
+    fn pass_len(&self) -> usize {
+        self.pass_terms() * 4 * self.format.lanes
+    }
+
+    /// Where a weight of the first pass lies.
+    fn place(&self, channel: usize, tap: usize) -> usize {
+        let (lanes, group, width) =
+            (self.format.lanes, self.activations.group, self.shape.kernel[1]);
+        let term = tap / width * self.row_terms.len() + tap % width / group;
+        let (lane, operand) = (channel % lanes, tap % width % group);
+        let index = if self.format.planar && group == 2 {
+            operand * lanes + lane
+        } else {
+            lane * group + operand
+        };
+        channel / lanes * self.vector_weights_len() + (1 + term) * 4 * lanes + index * 4 / group
+    }
+
+    /// The layer must be tuned afterwards.
+    pub fn pack(&mut self, weights: &Weights) {
+        self.coding = weights.coding;
+        self.weights.fill(0);
+        self.weight_sums.fill(0);
+        let (pass_terms, pass_len, lanes) = (self.pass_terms(), self.pass_len(), self.format.lanes);
+        self.terms.fill(pass_terms);
+        let (channel_step, step) = weights.layout.steps(&self.shape);
+        for vector in 0..self.terms.len() {
+            for tap in 0..self.shape.depth() {
+                let first = self.place(vector * lanes, tap);
+                let lane_step = self.place(vector * lanes + 1, tap) - first;
+                for (lane, channel) in self.channels(&(vector..vector + 1)).enumerate() {
+                    let packed = &mut self.weights[first + lane * lane_step..];
+                    let position = channel * channel_step + tap * step;
+                    if self.activations.is_float() {
+                        packed[..4].copy_from_slice(&weights.bytes[4 * position..][..4]);
+                        continue;
+                    }
+                    let code = (weights.bytes[position] ^ self.coding.flip) as i8;
+                    let weight = i32::from(code) - self.coding.zero;
+                    self.weight_sums[channel] = self.weight_sums[channel].wrapping_add(weight);
+                    if self.activations.widens() {
+                        packed[..2].copy_from_slice(&(weight as i16).to_ne_bytes());
+                    } else {
+                        let terms = split(weight, packed, pass_len) * pass_terms;
+                        self.terms[vector] = self.terms[vector].max(terms);
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn tune(&mut self, tuning: &Tuning) {
+        self.activations = tuning.activations;
+        for vector in 0..self.terms.len() {
+            let (channels, start) =
+                (self.channels(&(vector..vector + 1)), vector * self.vector_weights_len());
+            tuning.write_starts(channels, &self.weight_sums, &mut self.weights[start..]);
+        }
+    }
+
+    /// Writes 8-bit weights as they were given, in the order `[H, W, O]`.
+    pub fn unpack(&self, filter: &mut [u8]) {
+        let channels = self.shape.out_channels;
+        for (index, code) in filter.iter_mut().enumerate() {
+            let packed = &self.weights[self.place(index % channels, index / channels)..];
+            let weight: i32 = if self.activations.widens() {
+                i16::from_ne_bytes([packed[0], packed[1]]).into()
+            } else {
+                (0..self.max_passes())
+                    .map(|pass| i32::from(packed[pass * self.pass_len()] as i8))
+                    .sum()
+            };
+            *code = (weight + self.coding.zero) as u8 ^ self.coding.flip;
+        }
+    }
+}
+
+/// Writes a weight as `i8` pieces, one for each pass. Returns their number.
+fn split(mut weight: i32, packed: &mut [u8], pass_len: usize) -> usize {
+    let mut passes = 0;
+    while weight != 0 {
+        let piece = weight.clamp(-128, 127);
+        packed[passes * pass_len] = piece as u8;
+        (weight, passes) = (weight - piece, passes + 1);
+    }
+    passes
 }

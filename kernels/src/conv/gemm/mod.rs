@@ -13,7 +13,7 @@ use std::ops::Range;
 pub(super) use gather::{Windows, gather};
 pub(super) use tile::{Product, multiply};
 
-use super::operands::{Activations, Constants};
+use super::operands::{Activations, Coding};
 use super::output::Target;
 use super::{ConvShape, Run};
 use crate::buffer::{Buffer, LINE, run_with_scratch};
@@ -34,9 +34,11 @@ pub(super) struct Gemm {
     shape: ConvShape,
     format: Format,
     activations: Activations,
-    weight_zero: i32,
+    coding: Coding,
     phases: Vec<Phase>,
     weights: Buffer,
+    /// For each phase and channel, the sum of the weights less their zero point.
+    weight_sums: Vec<i32>,
     /// The bytes from a gathered row to the next.
     pitch: usize,
     block_rows: usize,
@@ -66,31 +68,12 @@ impl Gemm {
             shape: *shape,
             format,
             activations,
-            weight_zero: 0,
+            coding: Coding::default(),
+            weight_sums: vec![0; phases.len() * shape.out_channels],
             phases,
             weights: Buffer::zeroed(offset),
             pitch,
             block_rows: (units * BLOCK_UNIT).min(MAX_BLOCK_ROWS),
-        }
-    }
-
-    pub fn pack(&mut self, constants: &Constants) {
-        (self.activations, self.weight_zero) = (constants.activations, constants.weight_zero);
-        for phase in &self.phases {
-            let mut offset = phase.offset;
-            for panel in 0..self.panels() {
-                let channels = self.channels(panel..panel + 1);
-                let vectors = channels.len().div_ceil(self.format.lanes);
-                let packed = &mut self.weights[offset..][..vectors * phase.vector_bytes];
-                offset += packed.len();
-                pack::panel(
-                    &self.shape,
-                    phase,
-                    constants,
-                    channels,
-                    (packed, vectors * self.format.lanes),
-                );
-            }
         }
     }
 
@@ -189,9 +172,8 @@ impl Gemm {
         scratch: &mut [u8],
     ) {
         let (shape, activations) = (&self.shape, self.activations);
-        let (group, outputs) = (channels.start / shape.group_outputs(), shape.group_outputs());
-        let lanes = self.format.lanes;
-        let vector = group * outputs.div_ceil(lanes) + channels.start % outputs / lanes;
+        let group = channels.start / shape.group_outputs();
+        let weights = self.weights[self.offset(phase, channels.start)..].as_ptr();
         let input =
             run.input.get(group * shape.group_inputs() * activations.size..).unwrap_or_default();
         let (row_terms, gathered) = scratch.split_at_mut(self.row_terms_len());
@@ -201,7 +183,7 @@ impl Gemm {
             && !activations.widens()
             && activations.flip == 0
             && len.is_multiple_of(4)
-            && (self.weight_zero == 0 || self.format.masks);
+            && (self.coding.zero == 0 || self.format.masks);
         while !rows.is_empty() {
             let mut count =
                 if rows.len() <= self.most_block_rows() { rows.len() } else { self.block_rows };
@@ -219,9 +201,9 @@ impl Gemm {
                 pitch,
                 len,
                 rows: count,
-                weight_zero: self.weight_zero,
+                weight_zero: self.coding.zero,
                 row_terms: row_terms.as_mut_ptr().cast(),
-                weights: self.weights[phase.offset + vector * phase.vector_bytes..].as_ptr(),
+                weights,
                 channels: channels.len(),
                 target: self.target(run, phase, rows.start, channels.start),
             };

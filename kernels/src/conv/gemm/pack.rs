@@ -5,40 +5,80 @@
 
 use std::ops::Range;
 
+use super::Gemm;
 use super::phase::Phase;
-use crate::conv::ConvShape;
-use crate::conv::operands::Constants;
+use crate::conv::operands::{Tuning, Weights};
 
-/// The most channels of a panel.
-const MAX_WIDTH: usize = 64;
-
-/// Packs `channels` into a panel of `width` lanes. Lanes and steps beyond the filter stay zero.
-pub(super) fn panel(
-    shape: &ConvShape,
-    phase: &Phase,
-    constants: &Constants,
+/// Where a panel lies, and what it serves.
+struct Panel {
+    phase: usize,
     channels: Range<usize>,
-    (panel, width): (&mut [u8], usize),
-) {
-    let (starts, steps) = panel.split_at_mut(4 * width);
-    let (channel_step, step) = constants.layout.steps(shape);
-    let inputs = shape.group_inputs();
-    let taps = (0..phase.y.taps).flat_map(|y| {
-        (0..phase.x.taps)
-            .map(move |x| phase.y.filter_tap(y) * shape.kernel[1] + phase.x.filter_tap(x))
-    });
-    let first = channels.start * channel_step;
-    let positions =
-        taps.flat_map(|tap| tap * inputs..(tap + 1) * inputs).map(|index| first + index * step);
-    let lanes = Lanes { count: channels.len(), width, step: channel_step };
-    let sums = match constants.activations.group {
-        1 => floats(constants, lanes, positions, steps),
-        2 => bytes::<2>(constants, lanes, positions, steps),
-        _ => bytes::<4>(constants, lanes, positions, steps),
-    };
-    let zero_sum = constants.weight_zero.wrapping_mul(phase.depth as i32);
-    for ((start, channel), sum) in starts.as_chunks_mut().0.iter_mut().zip(channels).zip(sums) {
-        *start = constants.start(channel, sum.wrapping_sub(zero_sum)).to_ne_bytes();
+    /// The channels, rounded up to whole vectors.
+    width: usize,
+    starts: Range<usize>,
+    steps: Range<usize>,
+}
+
+impl Gemm {
+    fn panel(&self, index: usize) -> Panel {
+        let (phase, panel) = (index / self.panels(), index % self.panels());
+        let (channels, lanes) = (self.channels(panel..panel + 1), self.format.lanes);
+        let vectors = channels.len().div_ceil(lanes);
+        let start = self.offset(&self.phases[phase], channels.start);
+        let (middle, end) =
+            (start + 4 * vectors * lanes, start + vectors * self.phases[phase].vector_bytes);
+        Panel { phase, channels, width: vectors * lanes, starts: start..middle, steps: middle..end }
+    }
+
+    /// Where the panel that starts at `channel` lies.
+    pub(super) fn offset(&self, phase: &Phase, channel: usize) -> usize {
+        let (outputs, lanes) = (self.shape.group_outputs(), self.format.lanes);
+        let vector = channel / outputs * outputs.div_ceil(lanes) + channel % outputs / lanes;
+        phase.offset + vector * phase.vector_bytes
+    }
+
+    /// Lanes and steps beyond the filter stay zero. The layer must be tuned afterwards.
+    pub fn pack(&mut self, weights: &Weights) {
+        self.coding = weights.coding;
+        let (channel_step, step) = weights.layout.steps(&self.shape);
+        for index in 0..self.phases.len() * self.panels() {
+            let Panel { phase, channels, width, steps, .. } = self.panel(index);
+            let sums = &mut self.weight_sums[phase * self.shape.out_channels..][channels.clone()];
+            let (phase, steps) = (&self.phases[phase], &mut self.weights[steps]);
+            let first = channels.start * channel_step;
+            let positions = phase.positions(&self.shape).map(|index| first + index * step);
+            let lanes = Lanes { count: channels.len(), width, step: channel_step };
+            sums.fill(weights.coding.zero.wrapping_mul(-(phase.depth as i32)));
+            match self.activations.group {
+                1 => floats(weights, lanes, positions, steps),
+                2 => bytes::<2>(weights, lanes, positions, steps, sums),
+                _ => bytes::<4>(weights, lanes, positions, steps, sums),
+            }
+        }
+    }
+
+    pub fn tune(&mut self, tuning: &Tuning) {
+        self.activations = tuning.activations;
+        for index in 0..self.phases.len() * self.panels() {
+            let Panel { phase, channels, starts, .. } = self.panel(index);
+            let sums = &self.weight_sums[phase * self.shape.out_channels..];
+            tuning.write_starts(channels, sums, &mut self.weights[starts]);
+        }
+    }
+
+    /// Writes 8-bit weights as they were given, in the order `[H, W, I, O]`.
+    pub fn unpack(&self, filter: &mut [u8]) {
+        let group = self.activations.group;
+        for index in 0..self.phases.len() * self.panels() {
+            let Panel { phase, channels, width, steps, .. } = self.panel(index);
+            for (index, position) in self.phases[phase].positions(&self.shape).enumerate() {
+                let step = &self.weights[steps.start + index / group * width * group..];
+                let row = &mut filter[position * self.shape.out_channels..][channels.clone()];
+                for (lane, weight) in row.iter_mut().enumerate() {
+                    *weight = step[lane * group + index % group] ^ self.coding.flip;
+                }
+            }
+        }
     }
 }
 
@@ -51,29 +91,28 @@ struct Lanes {
 }
 
 fn floats(
-    constants: &Constants,
+    filter: &Weights,
     lanes: Lanes,
     positions: impl Iterator<Item = usize>,
     steps: &mut [u8],
-) -> [i32; MAX_WIDTH] {
-    let weights = constants.weights.as_chunks::<4>().0;
+) {
+    let weights = filter.bytes.as_chunks::<4>().0;
     for (step, position) in steps.as_chunks_mut().0.chunks_exact_mut(lanes.width).zip(positions) {
         for (lane, weight) in step[..lanes.count].iter_mut().enumerate() {
             *weight = weights[position + lane * lanes.step];
         }
     }
-    [0; MAX_WIDTH]
 }
 
-/// Returns the sum of each lane's weights.
+/// Also adds each lane's weights to its sum.
 fn bytes<const GROUP: usize>(
-    constants: &Constants,
+    filter: &Weights,
     lanes: Lanes,
     mut positions: impl Iterator<Item = usize>,
     steps: &mut [u8],
-) -> [i32; MAX_WIDTH] {
-    let (weights, flip) = (constants.weights, constants.weight_flip);
-    let mut sums = [0_i32; MAX_WIDTH];
+    sums: &mut [i32],
+) {
+    let (weights, flip) = (filter.bytes, filter.coding.flip);
     for step in steps.as_chunks_mut::<GROUP>().0.chunks_exact_mut(lanes.width) {
         let step = &mut step[..lanes.count];
         let group: [Option<usize>; GROUP] = std::array::from_fn(|_| positions.next());
@@ -97,7 +136,6 @@ fn bytes<const GROUP: usize>(
             *sum = sum.wrapping_add(sum_signed(*packed));
         }
     }
-    sums
 }
 
 /// Shifts within a word vectorize better than loads of single bytes.

@@ -42,7 +42,11 @@ impl Axis {
         };
         let transposed = shape.transposed;
         let phases = if transposed { stride.min(plain.outputs) } else { 1 };
-        (0..phases).map(move |phase| if transposed { plain.transposed(phase) } else { plain })
+        // Taps that reach no output get a phase too, so that the weights can be unpacked.
+        let taps = if transposed { stride.min(plain.taps) } else { 0 };
+        let idle = (0..taps).map(move |tap| (tap + stride - padding % stride) % stride);
+        let phases = (0..phases).chain(idle.filter(move |&phase| phase >= phases));
+        phases.map(move |phase| if transposed { plain.transposed(phase) } else { plain })
     }
 
     fn transposed(self, phase: usize) -> Self {
@@ -51,7 +55,7 @@ impl Axis {
         let taps = self.taps.saturating_sub(lowest_tap).div_ceil(self.stride);
         let later_taps = taps.saturating_sub(1);
         Self {
-            outputs: (self.outputs - phase).div_ceil(self.stride),
+            outputs: self.outputs.saturating_sub(phase).div_ceil(self.stride),
             first_output: phase,
             output_step: self.stride,
             origin: (spread / self.stride) as isize - later_taps as isize,
@@ -91,4 +95,15 @@ pub(super) struct Phase {
     pub offset: usize,
     /// Their bytes for one vector of channels.
     pub vector_bytes: usize,
+}
+
+impl Phase {
+    /// Where each of a channel's weights lies along the filter's `[H, W, I]`.
+    pub fn positions(&self, shape: &ConvShape) -> impl Iterator<Item = usize> {
+        let (width, inputs) = (shape.kernel[1], shape.group_inputs());
+        let row = move |y| {
+            (0..self.x.taps).map(move |x| self.y.filter_tap(y) * width + self.x.filter_tap(x))
+        };
+        (0..self.y.taps).flat_map(row).flat_map(move |tap| tap * inputs..(tap + 1) * inputs)
+    }
 }
