@@ -50,7 +50,7 @@ impl Stage {
 
     pub fn requantize(&self) -> Requantize<'_> {
         let (left_shift, multipliers) = (self.left_shift, &self.multipliers[..]);
-        Requantize::FixedPoint(FixedPoint { left_shift, multipliers, round: true, clamp: [0, 255] })
+        Requantize::FixedPoint(FixedPoint { left_shift, multipliers })
     }
 }
 
