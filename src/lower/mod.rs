@@ -8,8 +8,11 @@
 mod assemble;
 mod builder;
 mod edge;
+mod float;
 mod fragment;
 mod legalize;
+mod lstm;
+mod movement;
 mod product;
 mod quantized;
 mod target;
@@ -56,7 +59,34 @@ pub(crate) fn lower(
         Operation::DepthwiseConv2d(op) if quantized => product::depthwise_conv_2d(b, op),
         Operation::FullyConnected(op) if quantized => product::fully_connected(b, op),
         Operation::TransposeConv2d(op) if quantized => product::transpose_conv_2d(b, op),
+        Operation::Conv2d(op) => float::conv_2d(b, op),
+        Operation::DepthwiseConv2d(op) => float::depthwise_conv_2d(b, op),
+        Operation::FullyConnected(op) => float::fully_connected(b, op),
+        Operation::TransposeConv2d(op) => float::transpose_conv_2d(b, op),
+        Operation::Binary(op) if !quantized => float::binary(b, op),
+        Operation::L2Normalize(op) if !quantized => float::l2_normalize(b, op),
+        Operation::Lrn(op) if !quantized => float::lrn(b, op),
+        Operation::Pool(op) if !quantized => float::pool(b, op),
+        Operation::Reduce(op) if !quantized => float::reduce(b, op),
+        Operation::Resize(op) if !quantized => float::resize(b, op),
+        Operation::Softmax(op) if !quantized => float::softmax(b, op),
+        Operation::Unary(op) if !quantized => float::unary(b, op),
+        Operation::Lstm(op) => lstm::lstm(b, op),
+        Operation::Lstm16(op) => lstm::lstm_16(b, op),
+        Operation::BatchToSpace(op) => movement::batch_to_space_step(b, op),
+        Operation::ChannelShuffle(op) => movement::shuffle_step(b, op),
+        Operation::Concat(op) => movement::concat_step(b, op),
+        Operation::DepthToSpace(op) => movement::depth_to_space_step(b, op),
+        Operation::Gather(op) => movement::gather_step(b, op),
+        Operation::GatherNd(op) => movement::gather_nd_step(b, op),
+        Operation::Pad(op) => movement::pad_step(b, op),
         Operation::Reshape(op) => b.alias(op.input),
+        Operation::Slice(op) => movement::slice_step(b, op),
+        Operation::SpaceToBatch(op) => movement::space_to_batch_step(b, op),
+        Operation::SpaceToDepth(op) => movement::space_to_depth_step(b, op),
+        Operation::Split(op) => movement::split_step(b, op),
+        Operation::Tile(op) => movement::tile_step(b, op),
+        Operation::Transpose(op) => movement::transpose_step(b, op),
         _ => decline!("the runtime has no node for it"),
     }?;
     builder.finish()

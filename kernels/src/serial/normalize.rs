@@ -1,13 +1,7 @@
 //! Softmax, local response normalization and instance normalization.
 
-// Through doubles: the DSP's C library rounds these two all but correctly, and `libm` is the same on every host.
-fn exp(x: f32) -> f32 {
-    libm::exp(f64::from(x)) as f32
-}
-
-fn log(x: f32) -> f32 {
-    libm::log(f64::from(x)) as f32
-}
+// Not the host's own functions, which differ from host to host.
+use libm::{expf as exp, logf as log};
 
 /// The softmax of each row of `depth` values, scaled by `beta`.
 pub fn softmax(input: &[f32], depth: usize, beta: f32, output: &mut [f32]) {

@@ -34,6 +34,11 @@ fn spread(pixels: [usize; 2], block: [usize; 2], crops: [[usize; 2]; 2]) -> [usi
     })
 }
 
+/// The layout of a result in slices. One that is 1 high gets too few spare rows for a window, which counts as no margin.
+fn sliced(height: usize) -> Layout {
+    if height == 1 { Layout::D32 { margin: 0 } } else { Layout::FRESH_D32 }
+}
+
 pub fn space_to_depth(site: &mut Site) -> Outcome<Move> {
     let ([b, h, w, d], block) = (moved_shape(site, 0)?, block(site, |height| height)?);
     let (h, w) = (divided("height", h, block[0])?, divided("width", w, block[1])?);
@@ -51,24 +56,27 @@ pub fn depth_to_space(site: &mut Site) -> Outcome<Move> {
     }
     let depth = divided("depth", d, block[0].saturating_mul(block[1]))?;
     let whole_slices = depth.is_multiple_of(32) || (depth, block[1]) == (16, 2);
-    if quantized && site.is_constant(1) && whole_slices && matches!(block[1], 1..=4 | 8) {
-        site.set_layout(0, Layout::FRESH_D32);
-    }
     let [h, w] = spread([h, w], block, crops);
+    if quantized && site.is_constant(1) && whole_slices && matches!(block[1], 1..=4 | 8) {
+        site.set_layout(0, sliced(h));
+    }
     finish(site, [b, h, w, depth], 2, Movement::DepthToSpace { block, crops })
 }
 
-/// The block and the margins of a move between space and batch. Sets the layout.
-fn batch_parameters(site: &mut Site) -> Outcome<([usize; 2], [[usize; 2]; 2])> {
+/// The block and the margins of a move between space and batch.
+fn batch_parameters(site: &Site) -> Outcome<([usize; 2], [[usize; 2]; 2])> {
     let (block, rows, listed) = (block(site, |_| 1)?, site.shape(1)?[3], site.shape(2)?);
     require!(listed == [1, 1, rows, 2], I18, "the margins are {listed:?}, not [1,1,{rows},2]");
     let mut margins = [[0; 2]; 2];
     read_margins(site, 2, &mut margins)?;
-    if site.layout(0) != Layout::Flat && site.is_constant(1) && site.is_constant(2) && block[1] <= 4
-    {
-        site.set_layout(0, Layout::FRESH_D32);
-    }
     Ok((block, margins))
+}
+
+fn set_batch_layout(site: &mut Site, block: [usize; 2], height: usize) {
+    let constant = site.is_constant(1) && site.is_constant(2);
+    if site.layout(0) != Layout::Flat && constant && block[1] <= 4 {
+        site.set_layout(0, sliced(height));
+    }
 }
 
 pub fn space_to_batch(site: &mut Site) -> Outcome<Move> {
@@ -77,6 +85,7 @@ pub fn space_to_batch(site: &mut Site) -> Outcome<Move> {
     require!(!quantized || w >= block[1], L6, "the input is {w} wide and the block {}", block[1]);
     let h = divided("padded height", with_margins(h, pads[0]), block[0])?;
     let w = divided("padded width", with_margins(w, pads[1]), block[1])?;
+    set_batch_layout(site, block, h);
     let moved = finish(
         site,
         [b.saturating_mul(block[0]).saturating_mul(block[1]), h, w, d],
@@ -91,5 +100,6 @@ pub fn batch_to_space(site: &mut Site) -> Outcome<Move> {
     let ([b, h, w, d], (block, crops)) = (moved_shape(site, 0)?, batch_parameters(site)?);
     let b = divided("number of batches", b, block[0].saturating_mul(block[1]))?;
     let [h, w] = spread([h, w], block, crops);
+    set_batch_layout(site, block, h);
     finish(site, [b, h, w, d], 3, Movement::BatchToSpace { block, crops })
 }

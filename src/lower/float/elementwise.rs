@@ -1,0 +1,123 @@
+//! Functions of one or two floats.
+
+use std::f32::consts::FRAC_2_PI;
+
+use hexbridge_graph::{Op, Shape};
+
+use super::{activate, define};
+use crate::lower::builder::four_axes;
+use crate::lower::movement::fits_four_axes;
+use crate::lower::{Builder, Lowered, Plain, decline};
+use crate::model::operation::{Binary, Unary};
+use crate::model::{Activation, BinaryFunction, UnaryFunction};
+
+pub fn unary(b: &mut Builder, op: &Unary) -> Lowered {
+    let x = b.float(op.input, four_axes(b.operand(op.input).shape()))?;
+    let result = apply(b, op.function, x)?;
+    define(b, result, Activation::None)
+}
+
+pub fn apply(b: &mut Builder, function: UnaryFunction, x: Plain) -> Lowered<Plain> {
+    let mut chain = |nodes: &[(Op, &[f32])]| {
+        nodes.iter().fold(x, |x, &(op, parameters)| b.map(op, x, parameters))
+    };
+    Ok(match function {
+        UnaryFunction::Abs => chain(&[(Op::Abs_f, &[])]),
+        UnaryFunction::Neg => chain(&[(Op::Neg_f, &[])]),
+        UnaryFunction::Floor => chain(&[(Op::Floor_f, &[])]),
+        UnaryFunction::Ceil => chain(&[(Op::Neg_f, &[]), (Op::Floor_f, &[]), (Op::Neg_f, &[])]),
+        UnaryFunction::Tanh => chain(&[(Op::Tanh_f, &[])]),
+        UnaryFunction::Logistic => chain(&[(Op::Sigmoid_f, &[])]),
+        UnaryFunction::LeakyRelu(slope) => chain(&[(Op::PRelu_f, &[slope])]),
+        UnaryFunction::Clamp(activation) => activate(b, x, activation),
+        UnaryFunction::Square => b.combine(Op::Mul_f, x, x),
+        UnaryFunction::HardSwish => {
+            let gate =
+                chain(&[(Op::Add_f, &[3.0]), (Op::ReluX_f, &[6.0]), (Op::Mul_f, &[1.0 / 6.0])]);
+            b.combine(Op::Mul_f, x, gate)
+        }
+        UnaryFunction::GeluTanh => {
+            let (linear, square) = (2.0 * FRAC_2_PI.sqrt(), b.combine(Op::Mul_f, x, x));
+            let factor = b.map(Op::Mul_f, square, &[0.044715 * linear]);
+            let factor = b.map(Op::Add_f, factor, &[linear]);
+            let argument = b.combine(Op::Mul_f, x, factor);
+            let gate = b.map(Op::Sigmoid_f, argument, &[]);
+            b.combine(Op::Mul_f, x, gate)
+        }
+        _ => decline!(
+            "the runtime has no float node for this function; on 8-bit data it runs as a table"
+        ),
+    })
+}
+
+pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
+    let [first, second] = views([op.a, op.b].map(|id| b.operand(id).shape()))?;
+    let x = b.float(op.a, first)?;
+    if op.function == BinaryFunction::Div {
+        let reciprocals = reciprocals(b.operand(op.b).constant())?;
+        let factor = b.float_constant(second, &reciprocals);
+        let result = b.combine(Op::Mul_f, x, factor);
+        return define(b, result, op.activation);
+    }
+    let y = b.float(op.b, second)?;
+    let result = match op.function {
+        BinaryFunction::Add => b.combine(Op::Add_f, x, y),
+        BinaryFunction::Sub => b.combine(Op::Sub_f, x, y),
+        BinaryFunction::Mul => b.combine(Op::Mul_f, x, y),
+        BinaryFunction::Minimum => b.combine(Op::Minimum_f, x, y),
+        BinaryFunction::Maximum => b.combine(Op::Maximum_f, x, y),
+        BinaryFunction::SquaredDifference => {
+            let difference = b.combine(Op::Sub_f, x, y);
+            b.combine(Op::Mul_f, difference, difference)
+        }
+        BinaryFunction::Prelu if second == [1; 4] || second == [1, 1, 1, first[3]] => {
+            b.combine(Op::PRelu_f, x, y)
+        }
+        BinaryFunction::Prelu => {
+            let (positive, negative) = (b.map(Op::Relu_f, x, &[]), b.map(Op::Minimum_f, x, &[0.0]));
+            let scaled = b.combine(Op::Mul_f, negative, y);
+            b.combine(Op::Add_f, positive, scaled)
+        }
+        BinaryFunction::Div | BinaryFunction::FloorDiv => {
+            decline!("the runtime cannot divide floats exactly enough to round the result")
+        }
+    };
+    define(b, result, op.activation)
+}
+
+fn reciprocals(divisors: Option<&[f32]>) -> Lowered<Vec<f32>> {
+    let Some(divisors) = divisors else {
+        decline!("the divisor is computed, and the runtime cannot divide floats")
+    };
+    if let Some(divisor) = divisors.iter().find(|divisor| !divisor.recip().is_normal()) {
+        decline!(
+            "the runtime cannot divide floats, and the divisor {divisor} has no usable reciprocal"
+        );
+    }
+    Ok(divisors.iter().map(|divisor| divisor.recip()).collect())
+}
+
+/// Four axes for each of two shapes that broadcast. Beyond four, neighbours that broadcast alike become one.
+fn views(shapes: [&[usize]; 2]) -> Lowered<[Shape; 2]> {
+    if shapes.iter().all(|shape| fits_four_axes(shape)) {
+        return Ok(shapes.map(four_axes));
+    }
+    let rank = shapes[0].len().max(shapes[1].len());
+    let sizes =
+        |back: usize| shapes.map(|shape| shape.iter().rev().nth(back).map_or(1, |&size| size));
+    let pairs: Vec<_> = (0..rank).rev().map(sizes).filter(|&pair| pair != [1, 1]).collect();
+    let runs: Vec<_> =
+        pairs.chunk_by(|a, b| a.map(|size| size == 1) == b.map(|size| size == 1)).collect();
+    if runs.len() > 4 {
+        decline!(
+            "the shapes {:?} and {:?} need {} axes to broadcast, and the DSP's tensors have 4",
+            shapes[0],
+            shapes[1],
+            runs.len()
+        );
+    }
+    let merged = |side: usize| {
+        runs.iter().map(|run| run.iter().map(|pair| pair[side]).product()).collect::<Vec<_>>()
+    };
+    Ok([0, 1].map(|side| four_axes(&merged(side))))
+}

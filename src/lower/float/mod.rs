@@ -1,0 +1,82 @@
+//! Arithmetic on float32. The DSP runs it as scalar code, so it is there to avoid a split, not for speed.
+
+mod elementwise;
+mod product;
+mod reduce;
+mod spatial;
+
+use hexbridge_graph::{Op, Padding, Shape};
+
+pub(super) use elementwise::{apply, binary, unary};
+pub(super) use product::{
+    conv_2d, depthwise_conv_2d, fully_connected, matmul, matrix, transpose_conv_2d,
+};
+pub(super) use reduce::{l2_normalize, lrn, reduce, softmax};
+pub(super) use spatial::{pool, resize};
+
+use super::{Builder, Lowered, Plain, decline};
+use crate::model::{Activation, DataType, OperandId};
+
+/// The DSP keeps one running sum. On values within +-1, this many terms stay within half of NNAPI's tolerance.
+const LONGEST_STRICT_SUM: usize = 256;
+
+impl Builder<'_> {
+    /// A float32 operand in any `shape` with as many elements.
+    pub(super) fn float(&mut self, id: OperandId, shape: Shape) -> Lowered<Plain> {
+        match self.operand(id).ty.data_type() {
+            DataType::F32 => self.plain_as(id, shape),
+            other => decline!(
+                "the DSP computes this on 8-bit quantized and float32 data, not on {other}"
+            ),
+        }
+    }
+
+    pub(super) fn float_constant(&mut self, shape: Shape, values: &[f32]) -> Plain {
+        Plain { data: self.floats(shape, values), shape }
+    }
+
+    /// A node whose result has the shape of `x`, with constants as further inputs.
+    pub(super) fn map(&mut self, op: Op, x: Plain, parameters: &[f32]) -> Plain {
+        let mut inputs = vec![x.data];
+        inputs.extend(parameters.iter().map(|&value| self.scalar(value)));
+        self.node32(op, Padding::Na, &inputs, x.shape)
+    }
+
+    /// A node on two tensors that broadcast.
+    pub(super) fn combine(&mut self, op: Op, x: Plain, y: Plain) -> Plain {
+        // Sub_f prints a line for each row along which its first operand is broadcast.
+        if op == Op::Sub_f
+            && (0..4)
+                .rfind(|&axis| x.shape[axis].max(y.shape[axis]) > 1)
+                .is_some_and(|axis| x.shape[axis] == 1)
+        {
+            let negated = self.map(Op::Neg_f, y, &[]);
+            return self.combine(Op::Add_f, negated, x);
+        }
+        let shape = std::array::from_fn(|axis| x.shape[axis].max(y.shape[axis]));
+        self.node32(op, Padding::Na, &[x.data, y.data], shape)
+    }
+
+    /// Declines a sum of so many terms that its rounding can exceed what the target allows.
+    pub(super) fn admit_sum(&self, terms: usize) -> Lowered {
+        if terms > LONGEST_STRICT_SUM && self.is_strict() {
+            decline!(
+                "it sums {terms} floats in a row, and the DSP keeps to the tolerance up to {LONGEST_STRICT_SUM}"
+            );
+        }
+        Ok(())
+    }
+}
+
+fn activate(b: &mut Builder, x: Plain, activation: Activation) -> Plain {
+    match activation {
+        Activation::None => x,
+        Activation::Relu => b.map(Op::Relu_f, x, &[]),
+        _ => b.map(Op::Clamp_f, x, &<[f32; 2]>::from(activation.bounds())),
+    }
+}
+
+fn define(b: &mut Builder, x: Plain, activation: Activation) -> Lowered {
+    let result = activate(b, x, activation);
+    b.define_plain(b.result(), result)
+}

@@ -1,0 +1,74 @@
+//! NNAPI's `QUANTIZED_16BIT_LSTM`, for which the runtime has two nodes of its own.
+
+use hexbridge_graph::{Op, Padding};
+
+use super::wide::{CODES, Dense, Wide, constant};
+use crate::lower::movement::{self, Moved};
+use crate::lower::{Builder, Lowered};
+use crate::model::operation::{AxisSlice, Lstm16};
+
+/// The nodes take cells in multiples of this.
+const CELL_BLOCK: usize = 16;
+
+/// The step of the gates' sums in the reference.
+const SUM_STEP: f32 = 8.0 / CODES;
+
+pub fn lstm_16(b: &mut Builder, op: &Lstm16) -> Lowered {
+    b.admit_error(7, "the reference's fixed-point tanh and logistic are coarser than the DSP's, which moves the cell state")?;
+    let ([_, _, batch, inputs], [.., cells]) = (b.shape(op.input)?, b.shape(op.cell_state)?);
+    let (depth, width) = (
+        (inputs + cells).next_multiple_of(Dense::VECTOR_SHAPE[0]),
+        cells.next_multiple_of(CELL_BLOCK),
+    );
+    let mut rows = Vec::new();
+    for (index, gate) in op.gates.iter().enumerate() {
+        // The reference joins the recurrent and the input matrix in that order, and yet applies
+        // the result to the input first.
+        let left = constant::<u8>(b, gate.recurrent_weights)?.chunks(cells);
+        let halves = left.zip(constant::<u8>(b, gate.input_weights)?.chunks(inputs));
+        let placed = (index * width..).zip(halves).zip(constant::<i32>(b, gate.bias)?);
+        rows.extend(placed.map(|((column, (left, right)), &bias)| {
+            (column, left.iter().chain(right).copied(), bias)
+        }));
+    }
+    let weights = b.coding(op.gates[0].input_weights)?;
+    let dense = Dense::new(b, [depth, 4 * width], weights, rows.into_iter());
+
+    // With rows as batches, the concatenation stays out of the layout of images.
+    let (x, previous) = (
+        b.quantized_as(op.input, [batch, 1, 1, inputs])?,
+        b.quantized_as(op.output_state, [batch, 1, 1, cells])?,
+    );
+    let (mut parts, filler): (Vec<Moved>, _) =
+        (vec![x.into(), previous.into()], depth - inputs - cells);
+    parts.extend((filler > 0).then(|| {
+        Moved::from(b.constant8(
+            [batch, 1, 1, filler],
+            vec![x.coding.zero; batch * filler],
+            x.coding,
+        ))
+    }));
+    let joined = movement::concat(b, &parts, 3);
+    let joined = b.label(joined.plain(), x.coding);
+    let [sums, sum_min, sum_max] = dense.apply(b, joined, SUM_STEP).triple(b);
+
+    let cell = Wide::operand(b, op.cell_state)?.with_depth(b, width);
+    let ([state, min, max], [input, forget, candidate, output]) =
+        (cell.triple(b), [0, 1, 2, 3].map(|gate| gate * width));
+    let config = b.sizes(&[width, 0, 0, candidate, 0, input, 0, forget]);
+    let next = Wide::node(
+        b,
+        Op::QuantizedLstmInput_16x16to16,
+        &[config, sums, state, sum_min, min, sum_max, max],
+        cell.shape,
+        cell.step,
+    );
+    let inputs = [b.sizes(&[width, 0, output]), sums, next.data, sum_min, sum_max, min, max];
+    let hidden =
+        b.node8(Op::QuantizedLstmOutput_16x16to8, Padding::Na, &inputs, cell.shape, x.coding);
+
+    let hidden =
+        movement::slice(b, hidden.into(), [1, 1, batch, cells].map(|size| AxisSlice::new(0, size)));
+    let results = [next.with_depth(b, cells).plain(), hidden.plain()];
+    b.results().iter().zip(results).try_for_each(|(&id, result)| b.define_plain(id, result))
+}

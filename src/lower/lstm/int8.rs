@@ -1,0 +1,224 @@
+//! The int8 LSTM with a 16-bit cell state: TFLite's, and NNAPI's `QUANTIZED_LSTM`.
+
+use hexbridge_graph::{Op, Padding};
+
+use super::wide::{CODES, Dense, Wide, constant, range};
+use super::{Sequence, layer_norm};
+use crate::lower::quantized::Coding;
+use crate::lower::{Builder, Lowered, Plain, Quantized, decline};
+use crate::model::operation::{Lstm, LstmGate, LstmProjection};
+use crate::model::{DataType, Element, OperandId};
+
+/// The step at which the tangent and the logistic function read a gate.
+const GATE_STEP: f32 = 8.0 / CODES;
+
+/// A layer norm's bias counts in steps of its weights, over this.
+const NORM_BIAS_DIVISOR: f32 = 1024.0;
+
+/// A scalar product of this many multiply-adds costs as much as padding for the vector code.
+const WORTH_PADDING: usize = 2048;
+
+/// Symmetric int8 weights `[outputs, inputs]` with their bias.
+struct Matrix {
+    dense: Dense,
+    outputs: usize,
+}
+
+impl Matrix {
+    fn new(
+        b: &mut Builder,
+        weights: OperandId,
+        bias: Option<OperandId>,
+        batch: usize,
+    ) -> Lowered<Self> {
+        let [_, _, outputs, inputs] = b.shape(weights)?;
+        let multiples =
+            if batch * inputs * outputs < WORTH_PADDING { [1, 1] } else { Dense::VECTOR_SHAPE };
+        let shape = [inputs.next_multiple_of(multiples[0]), outputs.next_multiple_of(multiples[1])];
+        let bias = bias.map(|id| constant::<i32>(b, id)).transpose()?;
+        let rows = constant::<u8>(b, weights)?.chunks(inputs).enumerate();
+        let rows = rows.map(|(index, row)| {
+            (index, row.iter().map(|code| code ^ 0x80), bias.map_or(0, |bias| bias[index]))
+        });
+        // The reference takes no notice of a zero point.
+        let coding = Coding { zero: 128, ..b.coding(weights)? };
+        Ok(Self { dense: Dense::new(b, shape, coding, rows), outputs })
+    }
+
+    fn apply(&self, b: &mut Builder, x: Quantized, step: f32) -> Wide {
+        self.dense.apply(b, x, step).with_depth(b, self.outputs)
+    }
+}
+
+struct Gate {
+    /// For the input, and for the previous output.
+    matrices: [Matrix; 2],
+    sum_step: f32,
+    peephole: Option<Wide>,
+    /// Its weights and bias.
+    layer_norm: Option<[Plain; 2]>,
+}
+
+impl Gate {
+    fn new(b: &mut Builder, gate: &LstmGate, batch: usize) -> Lowered<Self> {
+        let early_bias = gate.layer_norm.is_none().then_some(gate.bias);
+        let layer_norm = gate.layer_norm.map(|id| {
+            let step = b.operand(id).ty.channel_scale(0);
+            let weights: Vec<_> =
+                constant::<i16>(b, id)?.iter().map(|&code| f32::from(code) * step).collect();
+            let bias = constant::<i32>(b, gate.bias)?
+                .iter()
+                .map(|&code| code as f32 * step / NORM_BIAS_DIVISOR)
+                .collect();
+            Ok([weights, bias].map(|values| b.float_constant([1, 1, 1, values.len()], &values)))
+        });
+        Ok(Self {
+            layer_norm: layer_norm.transpose()?,
+            matrices: [
+                Matrix::new(b, gate.input_weights, early_bias, batch)?,
+                Matrix::new(b, gate.recurrent_weights, None, batch)?,
+            ],
+            sum_step: gate.sum_scale,
+            peephole: gate.peephole.map(|id| Wide::operand(b, id)).transpose()?,
+        })
+    }
+
+    /// The gate's value for the input and the previous output, after `activation`.
+    fn value(&self, b: &mut Builder, data: [Quantized; 2], cell: Wide, activation: Op) -> Wide {
+        let step = self.sum_step;
+        let [first, second] =
+            [0, 1].map(|side| self.matrices[side].dense.apply(b, data[side], step));
+        let mut sum = if first.shape == second.shape {
+            first.combine(b, Op::QuantizedAdd_16, second, step).with_depth(b, cell.shape[3])
+        } else {
+            let [first, second] = [first, second].map(|sums| sums.with_depth(b, cell.shape[3]));
+            first.combine(b, Op::QuantizedAdd_16, second, step)
+        };
+        if let Some(weights) = self.peephole {
+            // The node cannot give steps as fine as those of its products.
+            let peeped = cell.combine(
+                b,
+                Op::QuantizedMul_16,
+                weights,
+                step.max(2.0 * cell.step * weights.step),
+            );
+            sum = sum.combine(b, Op::QuantizedAdd_16, peeped, step);
+        }
+        if let Some([weights, bias]) = self.layer_norm {
+            let codes = sum.codes_as_floats(b);
+            let (normal, [min, max]) = (layer_norm(b, codes, weights, bias), range(b, GATE_STEP));
+            sum = Wide::node(b, Op::Quantize_16, &[normal.data, min, max], sum.shape, GATE_STEP);
+        }
+        Wide { step: GATE_STEP, ..sum }.squash(b, activation)
+    }
+}
+
+/// The largest code within a clip. As in the reference, a clip of less than a step is none.
+fn clip_code(clip: Option<f32>, step: f32, highest: i16) -> Option<i16> {
+    clip.map(|clip| ((clip / step) as i16).min(highest)).filter(|&code| code > 0)
+}
+
+/// No node clamps 16-bit codes, so this shifts each bound in turn to where a sum saturates.
+/// The lower bound comes out one step wider.
+fn clip_cell(b: &mut Builder, cell: Wide, clip: Option<f32>) -> Wide {
+    let Some(room) =
+        clip_code(clip, cell.step, i16::MAX).map(|code| i16::MAX - code).filter(|&room| room > 0)
+    else {
+        return cell;
+    };
+    [(room, 1.0), (-room, 2.0), (room, 1.0)].into_iter().fold(cell, |cell, (code, factor)| {
+        let shift = Wide::scalar(b, code, factor * cell.step);
+        cell.combine(b, Op::QuantizedAdd_16, shift, cell.step)
+    })
+}
+
+/// `x` as 8-bit codes, saturated.
+fn narrow(b: &mut Builder, x: Wide, coding: Coding) -> Quantized {
+    // Convert_16_8 wraps values beyond 512 of its steps; floats do not.
+    if x.step * CODES <= 512.0 * coding.step {
+        let inputs = [&x.triple(b)[..], &b.range(coding.range())].concat();
+        return b.node8(Op::Convert_16_8, Padding::Na, &inputs, x.shape, coding);
+    }
+    let (codes, [min, max]) =
+        (x.codes_as_floats(b), b.range(Coding { step: coding.step / x.step, ..coding }.range()));
+    b.node8(Op::Quantize, Padding::Na, &[codes.data, min, max], x.shape, coding)
+}
+
+/// The hidden value and the next cell state.
+fn advance(
+    b: &mut Builder,
+    op: &Lstm,
+    gates: &[Gate],
+    data: [Quantized; 2],
+    cell: Wide,
+) -> (Wide, Wide) {
+    let (forget, fraction) = (gates.len() - 3, 1.0 / CODES);
+    let keep = gates[forget].value(b, data, cell, Op::QuantizedSigmoid_16);
+    let admit = if op.input_gate.is_some() {
+        gates[0].value(b, data, cell, Op::QuantizedSigmoid_16)
+    } else {
+        let one = Wide { shape: keep.shape, ..Wide::scalar(b, i16::MAX, fraction) };
+        one.combine(b, Op::QuantizedSub_16, keep, fraction)
+    };
+    let candidate = gates[forget + 1].value(b, data, cell, Op::QuantizedTanh_16);
+    let [kept, admitted] = [(cell, keep), (candidate, admit)]
+        .map(|(value, gate)| value.combine(b, Op::QuantizedMul_16, gate, cell.step));
+    let next = kept.combine(b, Op::QuantizedAdd_16, admitted, cell.step);
+    let next = clip_cell(b, next, op.cell_clip);
+    let reveal = gates[forget + 2].value(b, data, next, Op::QuantizedSigmoid_16);
+    (next.squash(b, Op::QuantizedTanh_16).combine(b, Op::QuantizedMul_16, reveal, fraction), next)
+}
+
+fn project(
+    b: &mut Builder,
+    matrix: &Matrix,
+    projection: LstmProjection,
+    hidden: Quantized,
+    coding: Coding,
+) -> Quantized {
+    let sums = matrix.apply(b, hidden, coding.step);
+    let output = narrow(b, sums, coding);
+    // The reference clips the stored int8 codes, whatever their zero point.
+    let Some(code) = clip_code(projection.clip, coding.step, i8::MAX.into()) else { return output };
+    let [low, high] = [128 - code, 128 + code].map(|code| b.scalar(coding.value(code as u8)));
+    b.node8(
+        Op::QuantizedClamp_8,
+        Padding::Na,
+        &[output.data, output.min, output.max, low, high],
+        output.shape,
+        coding,
+    )
+}
+
+pub(super) fn lower(b: &mut Builder, op: &Lstm, sequence: Sequence) -> Lowered {
+    let x = b.quantized_as(op.input, sequence.all_steps(sequence.inputs))?;
+    let (mut output, mut cell) = (b.quantized(op.output_state)?, Wide::operand(b, op.cell_state)?);
+    // As in the reference, the nearest power of two.
+    cell.step = cell.step.log2().round().exp2();
+    // The reference's own tangent and logistic function are up to 12 steps of 2^-15 from exact ones.
+    let steps = 3 + (16.0 / CODES / cell.step) as u32;
+    b.admit_error(steps, "the reference's fixed-point tanh and logistic are coarser than the DSP's, which moves the cell state")?;
+    let Some(hidden) = op.hidden else { decline!("its hidden value has no scale") };
+    let hidden = Coding::of(&Element::quantized(DataType::I8, hidden).shaped([]));
+    let gates =
+        op.gates().map(|gate| Gate::new(b, gate, sequence.batch)).collect::<Lowered<Vec<_>>>()?;
+    let matrix = op
+        .projection
+        .map(|projection| Matrix::new(b, projection.weights, projection.bias, sequence.batch))
+        .transpose()?;
+
+    let mut results = Vec::new();
+    for input in sequence.split(b, x.into()) {
+        let input = Quantized { data: input.data, shape: input.shape, ..x };
+        let (wide, next) = advance(b, op, &gates, [input, output], cell);
+        let codes = narrow(b, wide, hidden);
+        // Without a projection the hidden codes are the output, as they stand.
+        let codes = match matrix.as_ref().zip(op.projection) {
+            Some((matrix, projection)) => project(b, matrix, projection, codes, output.coding),
+            None => codes,
+        };
+        (output.data, cell) = (codes.data, next);
+        results.push(output.into());
+    }
+    sequence.define(b, &results, cell.plain())
+}

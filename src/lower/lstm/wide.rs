@@ -1,0 +1,166 @@
+//! 16-bit tensors, and the product that gives them.
+
+use hexbridge_graph::{Input, Op, Output, Padding, Range, Shape};
+
+use crate::lower::quantized::Coding;
+use crate::lower::{Builder, Lowered, Plain, Quantized, decline};
+use crate::model::OperandId;
+
+/// The codes on either side of zero.
+pub(super) const CODES: f32 = 32768.0;
+
+/// int16 codes that mean `code * step`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Wide {
+    pub data: Input,
+    pub shape: Shape,
+    pub step: f32,
+}
+
+pub(super) fn range(b: &mut Builder, step: f32) -> [Input; 2] {
+    b.range(Range::new(-CODES * step, CODES * step))
+}
+
+impl Wide {
+    /// An int16 operand, constant or not.
+    pub fn operand(b: &mut Builder, id: OperandId) -> Lowered<Self> {
+        let Plain { data, shape } = b.plain(id)?;
+        Ok(Self { data, shape, step: b.operand(id).ty.channel_scale(0) })
+    }
+
+    pub fn scalar(b: &mut Builder, code: i16, step: f32) -> Self {
+        Self { data: b.constant([1; 4], code.to_le_bytes().to_vec()), shape: [1; 4], step }
+    }
+
+    /// Appends a node that gives codes of `step`.
+    pub fn node(b: &mut Builder, op: Op, inputs: &[Input], shape: Shape, step: f32) -> Self {
+        Self {
+            data: b.node(op, Padding::Na, inputs, &Output::with_range(shape, 2)).output(0),
+            shape,
+            step,
+        }
+    }
+
+    pub fn plain(self) -> Plain {
+        Plain { data: self.data, shape: self.shape }
+    }
+
+    /// Codes, minimum and maximum.
+    pub fn triple(self, b: &mut Builder) -> [Input; 3] {
+        let [min, max] = range(b, self.step);
+        [self.data, min, max]
+    }
+
+    /// The tangent or the logistic function.
+    pub fn squash(self, b: &mut Builder, op: Op) -> Self {
+        let inputs = self.triple(b);
+        Self::node(b, op, &inputs, self.shape, 1.0 / CODES)
+    }
+
+    /// A sum, difference or product, saturated. `other` may be broadcast.
+    pub fn combine(self, b: &mut Builder, op: Op, other: Self, step: f32) -> Self {
+        let ranges = [self.step, other.step, step].map(|step| range(b, step));
+        Self::node(
+            b,
+            op,
+            &[&[self.data, other.data], ranges.as_flattened()].concat(),
+            self.shape,
+            step,
+        )
+    }
+
+    /// The codes themselves, as floats.
+    pub fn codes_as_floats(self, b: &mut Builder) -> Plain {
+        let inputs = Self { step: 1.0, ..self }.triple(b);
+        b.node32(Op::Dequantize_16, Padding::Na, &inputs, self.shape)
+    }
+
+    /// Cut to `depth`, or padded to it with zeros.
+    pub fn with_depth(self, b: &mut Builder, depth: usize) -> Self {
+        let [_, _, rows, own] = self.shape;
+        if own == depth {
+            return self;
+        }
+        let ([data, min, max], shape) = (self.triple(b), [1, 1, rows, depth]);
+        if own < depth {
+            let pads = b.size_pairs(&[[0, 0], [0, 0], [0, 0], [0, depth - own]]);
+            return Self::node(b, Op::QuantizedPad_16, &[data, min, max, pads], shape, self.step);
+        }
+        let inputs = [data, b.sizes(&[0; 4]), b.sizes(&shape), min, max];
+        Self::node(b, Op::QuantizedSlice_16, &inputs, shape, self.step)
+    }
+}
+
+/// The stored elements of weights, which the product needs before the graph runs.
+pub(super) fn constant<'a, T: bytemuck::Pod>(b: &Builder<'a>, id: OperandId) -> Lowered<&'a [T]> {
+    match b.operand(id).constant() {
+        Some(values) => Ok(values),
+        None => decline!(
+            "its weights are computed, and a quantized LSTM on the DSP needs constant ones"
+        ),
+    }
+}
+
+/// Weights and bias in the graph, for any number of products.
+pub(super) struct Dense {
+    weights: Quantized,
+    bias: Input,
+}
+
+impl Dense {
+    /// The product has vector code only for multiples of these rows and columns, and is 60 times slower without.
+    pub const VECTOR_SHAPE: [usize; 2] = [8, 64];
+
+    /// A matrix of `shape`, `[inputs, outputs]`, in which all that `rows` leave out is zero.
+    /// Each row is an output's index, its codes and its bias, in steps of the products.
+    pub fn new<R: Iterator<Item = u8>>(
+        b: &mut Builder,
+        [depth, columns]: [usize; 2],
+        coding: Coding,
+        rows: impl Iterator<Item = (usize, R, i32)>,
+    ) -> Self {
+        let (mut codes, mut biases) = (vec![coding.zero; depth * columns], vec![0; columns]);
+        for (column, row, bias) in rows {
+            codes[column..]
+                .iter_mut()
+                .step_by(columns)
+                .zip(row)
+                .for_each(|(slot, code)| *slot = code);
+            biases[column] = bias;
+        }
+        Self {
+            weights: b.constant8([1, 1, depth, columns], codes, coding),
+            bias: b.ints([1, 1, 1, columns], &biases),
+        }
+    }
+
+    /// The sums for each row of `x`, in steps of `step` or, if that is finer, of the products.
+    pub fn apply(&self, b: &mut Builder, x: Quantized, step: f32) -> Wide {
+        let (weights, [_, _, depth, columns]) = (self.weights, self.weights.shape);
+        let x = b.pad(x, [[0, 0], [0, 0], [0, 0], [0, depth - x.shape[3]]]);
+        let product = x.coding.step * weights.coding.step;
+        let step = step.max(product);
+        let ([bias_min, bias_max], [min, max]) =
+            (b.range(Range::from_step_i32(product)), range(b, step));
+        let inputs = [
+            x.data,
+            weights.data,
+            x.min,
+            x.max,
+            weights.min,
+            weights.max,
+            self.bias,
+            bias_min,
+            bias_max,
+            min,
+            max,
+        ];
+        Wide::node(
+            b,
+            Op::QuantizedMatMul_8x8p32to16,
+            &inputs,
+            [1, 1, x.shape[0] * x.shape[2], columns],
+            step,
+        )
+    }
+}

@@ -1,0 +1,84 @@
+//! Padding with a value or with a mirror image.
+
+use hexbridge_graph::{Op, Padding, Shape, elements};
+
+use super::{Moved, Mover, concat, per_axis, pick};
+use crate::lower::{Builder, Lowered};
+use crate::model::DataType;
+use crate::model::operation::{Pad, PadFill};
+
+type Amounts = [[usize; 2]; 4];
+
+pub fn pad_step(b: &mut Builder, op: &Pad) -> Lowered {
+    let element = &b.operand(op.input).ty.element;
+    per_axis(
+        b,
+        op.input,
+        &op.amounts,
+        |_| [0, 0],
+        |b, x, amounts| {
+            Ok(match (op.fill, x.coding) {
+                (PadFill::Value(value), Some(coding)) => {
+                    let shift = if element.data_type == DataType::I8 { 128 } else { 0 };
+                    pad(b, x, amounts, coding.value((element.saturated_code(value) + shift) as u8))
+                }
+                (PadFill::Value(value), None) if element.data_type == DataType::I32 => {
+                    pad(b, x, amounts, f32::from_bits(element.saturated_code(value) as u32))
+                }
+                (PadFill::Value(value), None) => pad(b, x, amounts, value as f32),
+                (fill, _) => mirror(b, x, amounts, fill == PadFill::Symmetric),
+            })
+        },
+    )
+}
+
+fn padded(shape: Shape, amounts: Amounts) -> Shape {
+    std::array::from_fn(|axis| amounts[axis][0] + shape[axis] + amounts[axis][1])
+}
+
+/// Surrounds `x` with `value`: for codes a value within their range, for words their bits.
+pub fn pad(b: &mut Builder, x: Moved, amounts: Amounts, value: f32) -> Moved {
+    if amounts == [[0; 2]; 4] {
+        return x;
+    }
+    if x.coding.is_none() && value.to_bits() != 0 {
+        // The node for words knows only zeros.
+        return (0..4).rev().fold(x, |x, axis| {
+            let [before, after] = amounts[axis].map(|amount| {
+                let shape = x.resized(axis, amount);
+                (amount > 0).then(|| Moved {
+                    data: b.floats(shape, &vec![value; elements(shape)]),
+                    shape,
+                    ..x
+                })
+            });
+            concat(b, &[before, Some(x), after].into_iter().flatten().collect::<Vec<_>>(), axis)
+        });
+    }
+    let mut parameters = vec![b.size_pairs(&amounts)];
+    parameters.extend((value != 0.0).then(|| b.scalar(value)));
+    let mover = Mover {
+        inputs: [&[x.data], &parameters],
+        ..Mover::new(Op::QuantizedPad_8, Op::Pad_f, &[])
+    };
+    mover.append(b, x, padded(x.shape, amounts))
+}
+
+fn mirror(b: &mut Builder, x: Moved, amounts: Amounts, repeats_edge: bool) -> Moved {
+    // The node cannot repeat a whole axis, which only a mirror that repeats the edge may do.
+    if (0..4).any(|axis| amounts[axis].contains(&x.shape[axis])) {
+        return (0..4).rev().fold(x, |x, axis| {
+            let ([before, after], size) = (amounts[axis], x.shape[axis]);
+            let indices: Vec<_> =
+                (0..before).rev().chain(0..size).chain((size - after..size).rev()).collect();
+            pick(b, x, axis, &indices)
+        });
+    }
+    let inputs = [x.data, b.size_pairs(&amounts)];
+    let padding = if repeats_edge { Padding::MirrorSymmetric } else { Padding::MirrorReflect };
+    Mover { padding, ..Mover::new(Op::MirrorPad_8, Op::MirrorPad_f, &inputs) }.append(
+        b,
+        x,
+        padded(x.shape, amounts),
+    )
+}
