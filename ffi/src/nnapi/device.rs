@@ -1,0 +1,185 @@
+//! The devices, and what each supports.
+
+use std::ffi::{c_char, c_int};
+
+use hexbridge::front::nnapi::Description;
+use hexbridge::{Options, Place, Plan, Runtime};
+
+use super::FEATURE_LEVEL;
+use super::arguments::{Out, given, put, required_array};
+use super::model::Model;
+use super::status::{Outcome, call, ensure};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Device {
+    Hexagon,
+    Cpu,
+    /// As `Hexagon`, but it uses a simulator only if the environment names one.
+    Driver,
+}
+
+impl Device {
+    pub fn runtime(self) -> Outcome<Runtime> {
+        if self == Self::Cpu {
+            // A plan for the CPU never calls it, and must not depend on a library that loads.
+            return Ok(Runtime::simulator());
+        }
+        let runtime = crate::runtime::shared()?;
+        let named = std::env::var_os("HEXBRIDGE_RUNTIME").is_some_and(|path| !path.is_empty());
+        ensure!(
+            self != Self::Driver || named || !runtime.is_simulator(),
+            UnavailableDevice,
+            "there is no hexagon_nn runtime, and a driver uses a simulator only if \
+             HEXBRIDGE_RUNTIME names it"
+        );
+        Ok(runtime)
+    }
+
+    /// For each operation, why the device declines it, if it does.
+    pub fn refusals(self, description: &Description) -> Outcome<Vec<Option<String>>> {
+        if self == Self::Cpu {
+            let refusal = |(_, known): (_, bool)| {
+                (!known).then(|| "hexbridge does not have this operation".to_owned())
+            };
+            return Ok(description.operations().map(refusal).collect());
+        }
+        let (target, survey) = (self.runtime()?.target().strict(), description.survey()?);
+        let options = Options::default().device(hexbridge::Device::Hexagon);
+        let plan = Plan::new(&survey.model, &target, &options)?;
+        let refusal = |(failure, placement): (Option<String>, &hexbridge::Placement)| {
+            let declined = placement.place() == Place::Cpu;
+            failure.or_else(|| declined.then(|| placement.reason().unwrap_or_default().to_owned()))
+        };
+        Ok(survey.failures.into_iter().zip(plan.operations()).map(refusal).collect())
+    }
+}
+
+/// The devices that a caller has chosen: at least one, each once.
+///
+/// # Safety
+/// `devices` must be null or point to `count` device pointers.
+pub unsafe fn chosen(devices: *const Option<&Device>, count: u32) -> Outcome<Vec<Device>> {
+    let mut chosen = Vec::new();
+    // SAFETY: the caller's promise.
+    for &device in unsafe { required_array(devices, count, "devices") }? {
+        let &device = given(device, "a device")?;
+        ensure!(!chosen.contains(&device), BadData, "a device is listed twice");
+        chosen.push(device);
+    }
+    ensure!(!chosen.is_empty(), BadData, "no device is listed");
+    Ok(chosen)
+}
+
+pub fn put_device(devices: &'static [Device], index: u32, out: Out<&'static Device>) -> Outcome {
+    put(out, || {
+        let count = devices.len();
+        ensure!((index as usize) < count, BadData, "device {index} is not one of the {count}");
+        Ok(&devices[index as usize])
+    })
+}
+
+#[cfg(feature = "nnapi-exports")]
+pub static HOST_DEVICES: [Device; 2] = [Device::Hexagon, Device::Cpu];
+
+#[cfg(feature = "nnapi-exports")]
+#[unsafe(no_mangle)]
+pub extern "C" fn ANeuralNetworks_getDeviceCount(count: Out<u32>) -> c_int {
+    call(|| put(count, || Ok(HOST_DEVICES.len() as u32)))
+}
+
+#[cfg(feature = "nnapi-exports")]
+#[unsafe(no_mangle)]
+pub extern "C" fn ANeuralNetworks_getDevice(index: u32, device: Out<&'static Device>) -> c_int {
+    call(|| put_device(&HOST_DEVICES, index, device))
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworks_getRuntimeFeatureLevel() -> i64 {
+    FEATURE_LEVEL
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksDevice_getName(
+    device: Option<&Device>,
+    name: Out<*const c_char>,
+) -> c_int {
+    call(|| {
+        let is_cpu = given(device, "device")? == &Device::Cpu;
+        put(name, || Ok(if is_cpu { c"cpu" } else { c"hexagon" }.as_ptr()))
+    })
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksDevice_getVersion(
+    device: Option<&Device>,
+    version: Out<*const c_char>,
+) -> c_int {
+    const PLAIN: &str = concat!("hexbridge ", env!("CARGO_PKG_VERSION"), "\0");
+    const SIMULATED: &str = concat!("hexbridge ", env!("CARGO_PKG_VERSION"), " (simulator)\0");
+    call(|| {
+        let &device = given(device, "device")?;
+        let simulated = device != Device::Cpu && device.runtime().is_ok_and(|r| r.is_simulator());
+        put(version, || Ok(if simulated { SIMULATED } else { PLAIN }.as_ptr().cast()))
+    })
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksDevice_getType(device: Option<&Device>, ty: Out<i32>) -> c_int {
+    const CPU: i32 = 2;
+    const ACCELERATOR: i32 = 4;
+    call(|| {
+        put(ty, || Ok(if given(device, "device")? == &Device::Cpu { CPU } else { ACCELERATOR }))
+    })
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksDevice_getFeatureLevel(
+    device: Option<&Device>,
+    level: Out<i64>,
+) -> c_int {
+    call(|| put(level, || given(device, "device").map(|_| FEATURE_LEVEL)))
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksDevice_wait(device: Option<&Device>) -> c_int {
+    call(|| given(device, "device")?.runtime().map(drop))
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksDevice_getExtensionSupport(
+    device: Option<&Device>,
+    name: Option<&c_char>,
+    supported: Out<bool>,
+) -> c_int {
+    call(|| put(supported, || given(device, "device").and(given(name, "the name")).map(|_| false)))
+}
+
+/// # Safety
+/// `devices` must point to `count` devices, and `supported` to one `bool` per operation.
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub unsafe extern "C" fn ANeuralNetworksModel_getSupportedOperationsForDevices(
+    model: Option<&Model>,
+    devices: *const Option<&Device>,
+    count: u32,
+    supported: *mut bool,
+) -> c_int {
+    call(|| {
+        let model = given(model, "model")?;
+        ensure!(!supported.is_null(), UnexpectedNull, "supportedOps is null");
+        // SAFETY: the caller's promise about `devices`.
+        let (devices, description) = (unsafe { chosen(devices, count) }?, model.description()?);
+        let mut answers = vec![false; description.operations().len()];
+        for device in devices {
+            let refusals = device.refusals(&description)?.into_iter().zip(description.operations());
+            for (index, (refusal, (name, _))) in refusals.enumerate() {
+                match refusal {
+                    Some(reason) => log::info!("operation {index} ({name}) is declined: {reason}"),
+                    None => answers[index] = true,
+                }
+            }
+        }
+        // SAFETY: the caller's promise about `supported`, which is not null.
+        unsafe { supported.copy_from(answers.as_ptr(), answers.len()) };
+        Ok(())
+    })
+}

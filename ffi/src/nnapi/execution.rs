@@ -1,0 +1,361 @@
+//! Executions: their settings, their three stages, and what they tell once complete.
+
+use std::ffi::{c_int, c_void};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::arguments::{Out, OutHandle, RawOperandType, create, given};
+use super::compilation::Compilation;
+use super::memory::{Memory, Region};
+use super::program::{Port, Program};
+use super::request::{Location, OutputShape, Report, Request};
+use super::status::{Code, Outcome, call, ensure, free, guarded};
+use crate::guard::lock;
+
+/// `ANeuralNetworksExecution`. A computation has a clone, so freeing it early does no harm.
+#[derive(Clone)]
+pub struct Execution {
+    pub program: Arc<Program>,
+    has_one_device: bool,
+    state: Arc<Mutex<State>>,
+}
+
+struct State {
+    stage: Stage,
+    request: Arc<Request>,
+    reusable: bool,
+    measures_time: bool,
+    timeout: Option<Duration>,
+}
+
+enum Stage {
+    Preparation,
+    Computation,
+    /// With the time from start to end.
+    Completed(Report, Duration),
+    Failed,
+}
+
+/// An execution between its start and its end. If it is dropped there, the execution has failed.
+pub struct Computation {
+    execution: Execution,
+    request: Arc<Request>,
+    start: Instant,
+    deadline: Option<Instant>,
+    /// What the execution becomes.
+    next: Stage,
+}
+
+impl Execution {
+    pub fn start(&self) -> Outcome<Computation> {
+        let mut state = lock(&self.state);
+        match state.stage {
+            Stage::Preparation => {}
+            Stage::Computation => return Err(Code::BadState.because("it is being computed")),
+            _ => ensure!(state.reusable, BadState, "it has been computed, and is not reusable"),
+        }
+        state.stage = Stage::Computation;
+        let (start, request) = (Instant::now(), state.request.clone());
+        let deadline = state.timeout.and_then(|timeout| start.checked_add(timeout));
+        drop(state);
+        let computation =
+            Computation { execution: self.clone(), request, start, deadline, next: Stage::Failed };
+        computation.request.check_complete()?;
+        Ok(computation)
+    }
+
+    pub fn require_one_device(&self) -> Outcome {
+        ensure!(self.has_one_device, BadData, "the compilation is not for one chosen device");
+        Ok(())
+    }
+
+    fn prepare(&self, change: impl FnOnce(&mut State) -> Outcome) -> Outcome {
+        let mut state = lock(&self.state);
+        ensure!(matches!(state.stage, Stage::Preparation), BadState, "it has been started");
+        change(&mut state)
+    }
+
+    /// Hands an output's shape to `read`, then fails if the output's buffer is too short.
+    fn output_shape(&self, index: i32, read: impl FnOnce(&[usize])) -> Outcome {
+        let Stage::Completed(report, _) = &lock(&self.state).stage else {
+            return Err(Code::BadState.because("it is not complete, or has failed"));
+        };
+        self.program.operand(Port::Output(index.into()))?;
+        read(&report.shapes[index as usize].dimensions);
+        check_fit(index as usize, &report.shapes[index as usize])
+    }
+}
+
+fn check_fit(index: usize, OutputShape { dimensions, fits }: &OutputShape) -> Outcome {
+    ensure!(*fits, OutputInsufficientSize, "output {index} has no room for shape {dimensions:?}");
+    Ok(())
+}
+
+impl Computation {
+    /// Brings the deadline forward to `timeout` from now.
+    pub fn limit(&mut self, timeout: Duration) {
+        self.deadline = self.deadline.into_iter().chain(Instant::now().checked_add(timeout)).min();
+    }
+
+    pub fn has_sized_outputs(&self) -> bool {
+        self.request.has_sized_outputs(&self.execution.program)
+    }
+
+    pub fn run(mut self) -> Outcome {
+        let report = guarded(|| self.request.compute(&self.execution.program, self.deadline))?;
+        let fit = report.shapes.iter().enumerate().try_for_each(|(at, shape)| check_fit(at, shape));
+        self.next = Stage::Completed(report, self.start.elapsed());
+        fit
+    }
+}
+
+impl Drop for Computation {
+    fn drop(&mut self) {
+        lock(&self.execution.state).stage = std::mem::replace(&mut self.next, Stage::Failed);
+    }
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksExecution_create(
+    compilation: Option<&Compilation>,
+    execution: OutHandle<Execution>,
+) -> c_int {
+    call(|| {
+        create(execution, || {
+            let compilation = given(compilation, "compilation")?;
+            let (program, has_one_device) = (compilation.program()?, compilation.has_one_device());
+            let state = State {
+                stage: Stage::Preparation,
+                request: Arc::new(Request::new(&program)),
+                reusable: false,
+                measures_time: false,
+                timeout: None,
+            };
+            Ok(Execution { program, has_one_device, state: Arc::new(Mutex::new(state)) })
+        })
+    })
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksExecution_free(execution: Option<Box<Execution>>) {
+    free(execution);
+}
+
+/// # Safety
+/// The type must point to as many dimensions as it says.
+unsafe fn set(
+    execution: Option<&Execution>,
+    port: Port,
+    ty: Option<&RawOperandType>,
+    location: Location,
+) -> Outcome {
+    let execution = given(execution, "execution")?;
+    execution.prepare(|state| {
+        // SAFETY: the caller's promise.
+        let ty = ty.map(|ty| unsafe { ty.read() }).transpose()?;
+        Arc::make_mut(&mut state.request).set(&execution.program, port, ty, location)
+    })
+}
+
+/// # Safety
+/// `start` must be null, or point to `length` bytes that outlast the execution's computations.
+unsafe fn buffer<'a>(start: *const c_void, length: usize) -> Outcome<Location<'a>> {
+    ensure!(!start.is_null() || length == 0, UnexpectedNull, "buffer is null");
+    if start.is_null() {
+        return Ok(Location::Omitted);
+    }
+    ensure!(length > 0 && u32::try_from(length).is_ok(), BadData, "the length is {length}");
+    // SAFETY: the caller's promise.
+    Ok(Location::Buffer(unsafe { Region::lent(start.cast_mut().cast(), length) }))
+}
+
+/// # Safety
+/// The type must point to its dimensions, and `start` to `length` bytes that outlast computations.
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub unsafe extern "C" fn ANeuralNetworksExecution_setInput(
+    execution: Option<&Execution>,
+    index: i32,
+    ty: Option<&RawOperandType>,
+    start: *const c_void,
+    length: usize,
+) -> c_int {
+    // SAFETY: the caller's promises.
+    call(|| unsafe { set(execution, Port::Input(index.into()), ty, buffer(start, length)?) })
+}
+
+/// # Safety
+/// As for [`ANeuralNetworksExecution_setInput`], and the bytes must be writable.
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub unsafe extern "C" fn ANeuralNetworksExecution_setOutput(
+    execution: Option<&Execution>,
+    index: i32,
+    ty: Option<&RawOperandType>,
+    start: *mut c_void,
+    length: usize,
+) -> c_int {
+    // SAFETY: the caller's promises.
+    call(|| unsafe { set(execution, Port::Output(index.into()), ty, buffer(start, length)?) })
+}
+
+/// # Safety
+/// The type must point to as many dimensions as it says.
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub unsafe extern "C" fn ANeuralNetworksExecution_setInputFromMemory(
+    execution: Option<&Execution>,
+    index: i32,
+    ty: Option<&RawOperandType>,
+    memory: Option<&Memory>,
+    offset: usize,
+    length: usize,
+) -> c_int {
+    call(|| {
+        let location = Location::Memory { memory: given(memory, "memory")?, offset, length };
+        // SAFETY: the caller's promise.
+        unsafe { set(execution, Port::Input(index.into()), ty, location) }
+    })
+}
+
+/// # Safety
+/// The type must point to as many dimensions as it says.
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub unsafe extern "C" fn ANeuralNetworksExecution_setOutputFromMemory(
+    execution: Option<&Execution>,
+    index: i32,
+    ty: Option<&RawOperandType>,
+    memory: Option<&Memory>,
+    offset: usize,
+    length: usize,
+) -> c_int {
+    call(|| {
+        let location = Location::Memory { memory: given(memory, "memory")?, offset, length };
+        // SAFETY: the caller's promise.
+        unsafe { set(execution, Port::Output(index.into()), ty, location) }
+    })
+}
+
+fn configure(execution: Option<&Execution>, change: impl FnOnce(&mut State)) -> Outcome {
+    given(execution, "execution")?.prepare(|state| {
+        change(state);
+        Ok(())
+    })
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksExecution_enableInputAndOutputPadding(
+    execution: Option<&Execution>,
+    enable: bool,
+) -> c_int {
+    call(|| {
+        given(execution, "execution")?.prepare(|state| {
+            ensure!(state.request.is_blank(), BadState, "an input or output is set already");
+            Arc::make_mut(&mut state.request).padded = enable;
+            Ok(())
+        })
+    })
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksExecution_setReusable(
+    execution: Option<&Execution>,
+    reusable: bool,
+) -> c_int {
+    call(|| configure(execution, |state| state.reusable = reusable))
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksExecution_setMeasureTiming(
+    execution: Option<&Execution>,
+    measure: bool,
+) -> c_int {
+    call(|| {
+        given(execution, "execution")?.require_one_device()?;
+        configure(execution, |state| state.measures_time = measure)
+    })
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksExecution_setTimeout(
+    execution: Option<&Execution>,
+    nanoseconds: u64,
+) -> c_int {
+    call(|| {
+        given(execution, "execution")?.require_one_device()?;
+        let timeout = (nanoseconds > 0).then(|| Duration::from_nanos(nanoseconds));
+        configure(execution, |state| state.timeout = timeout)
+    })
+}
+
+/// No device runs a loop, so there is nothing to keep.
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksExecution_setLoopTimeout(
+    execution: Option<&Execution>,
+    _nanoseconds: u64,
+) -> c_int {
+    call(|| configure(execution, |_| {}))
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworks_getDefaultLoopTimeout() -> u64 {
+    2_000_000_000
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworks_getMaximumLoopTimeout() -> u64 {
+    15_000_000_000
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksExecution_getOutputOperandRank(
+    execution: Option<&Execution>,
+    index: i32,
+    rank: Out<u32>,
+) -> c_int {
+    call(|| {
+        let rank = given(rank, "rank")?;
+        given(execution, "execution")?.output_shape(index, |shape| {
+            rank.write(shape.len() as u32);
+        })
+    })
+}
+
+/// # Safety
+/// `dimensions` must have room for the output's rank.
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub unsafe extern "C" fn ANeuralNetworksExecution_getOutputOperandDimensions(
+    execution: Option<&Execution>,
+    index: i32,
+    dimensions: *mut u32,
+) -> c_int {
+    call(|| {
+        ensure!(!dimensions.is_null(), UnexpectedNull, "dimensions is null");
+        given(execution, "execution")?.output_shape(index, |shape| {
+            for (axis, &size) in shape.iter().enumerate() {
+                // SAFETY: the caller's promise.
+                unsafe { dimensions.add(axis).write(size as u32) };
+            }
+        })
+    })
+}
+
+#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn ANeuralNetworksExecution_getDuration(
+    execution: Option<&Execution>,
+    code: i32,
+    nanoseconds: Out<u64>,
+) -> c_int {
+    const UNAVAILABLE: u64 = u64::MAX;
+    call(|| {
+        let (execution, out) = (given(execution, "execution")?, given(nanoseconds, "duration")?);
+        // On hardware and in the driver, then the same two counted from the fences.
+        ensure!((0..=3).contains(&code), BadData, "{code} is no duration code");
+        let (out, state) = (out.write(UNAVAILABLE), lock(&execution.state));
+        ensure!(state.measures_time, BadState, "it does not measure its time");
+        let Stage::Completed(Report { run_time: Some(run_time), .. }, total) = state.stage else {
+            return Err(Code::BadState.because("it is not complete, or has failed"));
+        };
+        let on_hardware = execution.program.runs_on_hardware().then_some(run_time);
+        let duration = if code % 2 == 0 { on_hardware } else { Some(total) };
+        *out = duration.map_or(UNAVAILABLE, |duration| duration.as_nanos() as u64);
+        Ok(())
+    })
+}

@@ -1,0 +1,26 @@
+//! Android's NNAPI, at feature level 5: as exported functions for hosts, and as a driver's table.
+//!
+//! Result codes, and the order in which they are decided, follow Android's reference runtime. A
+//! pointer to one object arrives as an `Option` of a reference or a `Box`, which has the same
+//! layout: null is refused, and anything else must be what `NeuralNetworks.h` says. Only functions
+//! that read arrays, or keep pointers, are `unsafe`.
+
+#![allow(non_snake_case, reason = "the functions have NNAPI's names")]
+
+mod arguments;
+mod compilation;
+mod compute;
+mod descriptor;
+mod device;
+#[cfg(feature = "nnapi-driver")]
+mod driver;
+
+mod execution;
+mod memory;
+mod model;
+mod program;
+mod request;
+mod status;
+
+/// `ANEURALNETWORKS_FEATURE_LEVEL_5`.
+const FEATURE_LEVEL: i64 = 31;

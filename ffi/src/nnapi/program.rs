@@ -1,0 +1,148 @@
+//! A finished compilation: a description, and the bindings of it that were compiled last.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use hexbridge::front::nnapi::{Argument, Description, OperandType};
+use hexbridge::{Compiled, Error, Model, Options, Place, Plan, Power, Runtime, Session};
+
+use super::device::Device;
+use super::status::{Code, Failure, Outcome};
+use crate::guard::lock;
+
+/// Few, since each graph takes megabytes of the DSP's memory.
+const BINDINGS_KEPT: usize = 4;
+
+/// An input or output of a model, by the caller's index.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Port {
+    Input(i64),
+    Output(i64),
+}
+
+impl fmt::Display for Port {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Input(index) => write!(f, "input {index}"),
+            Self::Output(index) => write!(f, "output {index}"),
+        }
+    }
+}
+
+pub struct Program {
+    pub description: Arc<Description>,
+    /// [`hexbridge::Device::Hexagon`] stands for the DSP alone here.
+    device: hexbridge::Device,
+    runtime: Runtime,
+    power: Power,
+    /// The most recently used comes first.
+    bindings: Mutex<Vec<Arc<Binding>>>,
+}
+
+pub struct Binding {
+    arguments: Vec<Argument>,
+    compiled: Compiled,
+    /// Sessions that no execution is using.
+    idle: Mutex<Vec<Session>>,
+}
+
+impl Program {
+    /// Fails if `devices` together do not support every operation.
+    pub fn new(description: Arc<Description>, devices: &[Device], power: Power) -> Outcome<Self> {
+        let dsp = devices.iter().copied().find(|&device| device != Device::Cpu);
+        let device = match (dsp, devices.contains(&Device::Cpu)) {
+            (None, _) => hexbridge::Device::Cpu,
+            (Some(_), true) => hexbridge::Device::Auto,
+            (Some(_), false) => hexbridge::Device::Hexagon,
+        };
+        let alone = dsp.filter(|_| device == hexbridge::Device::Hexagon);
+        check_support(&description, Device::Cpu)?;
+        let runtime = dsp.unwrap_or(Device::Cpu).runtime()?;
+        let program = Self { description, device, runtime, power, bindings: Mutex::default() };
+        let declared = program.description.declared_arguments();
+        match declared.map(|arguments| (program.description.bind(&arguments), arguments)) {
+            Some((Ok(model), arguments)) => {
+                program.compile(arguments, &model, Code::BadData)?;
+            }
+            // An execution may omit an input and so be valid. If it is not, it fails, as on Android.
+            None | Some((Err(Error::Model(_)), _)) => {
+                alone.map_or(Ok(()), |dsp| check_support(&program.description, dsp))?;
+            }
+            Some((Err(error), _)) => return Err(error.into()),
+        }
+        Ok(program)
+    }
+
+    pub fn operand(&self, port: Port) -> Outcome<&OperandType> {
+        let position = |index| usize::try_from(index).unwrap_or(usize::MAX);
+        let operand = match port {
+            Port::Input(index) => self.description.input(position(index)),
+            Port::Output(index) => self.description.output(position(index)),
+        };
+        operand.ok_or_else(|| Code::BadData.because(format!("the model has no {port}")))
+    }
+
+    /// Whether a run's time is that of the device that it stands for.
+    pub fn runs_on_hardware(&self) -> bool {
+        self.device == hexbridge::Device::Cpu || !self.runtime.is_simulator()
+    }
+
+    pub fn binding(&self, arguments: Vec<Argument>) -> Outcome<Arc<Binding>> {
+        let mut bindings = lock(&self.bindings);
+        if let Some(found) = bindings.iter().position(|binding| binding.arguments == arguments) {
+            bindings[..=found].rotate_right(1);
+            return Ok(bindings[0].clone());
+        }
+        drop(bindings);
+        let model = self.description.bind(&arguments)?;
+        self.compile(arguments, &model, Code::OpFailed)
+    }
+
+    /// `declined` is the code for an operation that the DSP alone was to run and cannot.
+    fn compile(
+        &self,
+        arguments: Vec<Argument>,
+        model: &Model,
+        declined: Code,
+    ) -> Outcome<Arc<Binding>> {
+        let options = Options::default().device(self.device).power(self.power);
+        let plan = Plan::new(model, &self.runtime.target().strict(), &options)?;
+        let on_cpu = plan.operations().iter().find(|placement| placement.place() == Place::Cpu);
+        if let Some(placement) = on_cpu.filter(|_| self.device == hexbridge::Device::Hexagon) {
+            let reason = placement.reason().unwrap_or_default();
+            return Err(unsupported(declined, placement.id().index(), placement.kind(), reason));
+        }
+        let compiled = plan.compile(&self.runtime)?;
+        let binding = Arc::new(Binding { arguments, compiled, idle: Mutex::default() });
+        let mut bindings = lock(&self.bindings);
+        bindings.truncate(BINDINGS_KEPT - 1);
+        bindings.insert(0, binding.clone());
+        Ok(binding)
+    }
+}
+
+fn check_support(description: &Description, device: Device) -> Outcome {
+    let refusals = device.refusals(description)?.into_iter().zip(description.operations());
+    let mut failures = refusals.enumerate().filter_map(|(index, (reason, (name, _)))| {
+        Some(unsupported(Code::BadData, index, name, &reason?))
+    });
+    failures.next().map_or(Ok(()), Err)
+}
+
+fn unsupported(code: Code, index: usize, name: &str, reason: &str) -> Failure {
+    code.because(format!("no chosen device supports operation {index} ({name}): {reason}"))
+}
+
+impl Binding {
+    pub fn model(&self) -> &Model {
+        self.compiled.model()
+    }
+
+    pub fn run(&self, inputs: &[impl AsRef<[u8]>], outputs: &mut [&mut [u8]]) -> Outcome {
+        let idle = lock(&self.idle).pop();
+        let mut session = idle.unwrap_or_else(|| self.compiled.session());
+        let outcome = session.run_into(inputs, outputs);
+        lock(&self.idle).push(session);
+        Ok(outcome?)
+    }
+}

@@ -1,0 +1,237 @@
+//! The inputs and outputs of an execution, and one computation on them.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use hexbridge::front::nnapi::{Argument, OperandType, combine_dimensions};
+
+use super::memory::{Memory, Region};
+use super::program::{Binding, Port, Program};
+use super::status::{Code, Outcome, ensure};
+
+/// Where the caller says that an input or output is.
+pub enum Location<'a> {
+    Omitted,
+    Buffer(Region),
+    Memory { memory: &'a Memory, offset: usize, length: usize },
+}
+
+/// An input or output that has been set.
+#[derive(Clone)]
+struct Slot {
+    /// `None` if it is omitted.
+    region: Option<Region>,
+    dimensions: Vec<usize>,
+}
+
+#[derive(Clone)]
+pub struct Request {
+    inputs: Vec<Option<Slot>>,
+    outputs: Vec<Option<Slot>>,
+    /// Whether a buffer may be longer than its tensor.
+    pub padded: bool,
+}
+
+pub struct OutputShape {
+    pub dimensions: Vec<usize>,
+    /// Whether its buffer is long enough.
+    pub fits: bool,
+}
+
+/// What a computation has found, unless it failed.
+pub struct Report {
+    pub shapes: Vec<OutputShape>,
+    /// `None` if an output does not fit, and so nothing ran.
+    pub run_time: Option<Duration>,
+}
+
+impl Request {
+    pub fn new(program: &Program) -> Self {
+        let inputs = vec![None; program.description.inputs().len()];
+        Self { inputs, outputs: vec![None; program.description.outputs().len()], padded: false }
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.inputs.iter().chain(&self.outputs).all(Option::is_none)
+    }
+
+    pub fn set(
+        &mut self,
+        program: &Program,
+        port: Port,
+        ty: Option<OperandType>,
+        location: Location,
+    ) -> Outcome {
+        let (declared, is_input) = (program.operand(port)?, matches!(port, Port::Input(_)));
+        let mut dimensions = refined(port, declared, ty)?;
+        let region = match location {
+            Location::Omitted => None,
+            Location::Buffer(region) => Some(region),
+            Location::Memory { memory, offset, length } => {
+                ensure!(is_input || memory.0.writable, BadData, "the memory is read-only");
+                Some(match &memory.0.tensor {
+                    Some(tensor) if (offset, length) == (0, 0) => {
+                        dimensions = tensor.serve(program, port, &dimensions)?;
+                        memory.whole()
+                    }
+                    _ => memory.region(offset, length)?,
+                })
+            }
+        };
+        let needed = declared.byte_len(&dimensions);
+        let is_open = is_input && region.is_some() && needed.is_none();
+        ensure!(!is_open, BadData, "{port} has the open dimensions {dimensions:?}; give its type");
+        let slot = match port {
+            Port::Input(index) => &mut self.inputs[index as usize],
+            Port::Output(index) => &mut self.outputs[index as usize],
+        };
+        ensure!(slot.is_none(), BadState, "{port} is set already");
+        if let (Some(given), Some(needed)) = (region.as_ref().map(Region::len), needed) {
+            let fits = given == needed || (self.padded && given > needed);
+            ensure!(fits, BadData, "{port} takes {needed} bytes, not {given}");
+        }
+        let region = region.map(|region| region.truncated(needed.unwrap_or(usize::MAX)));
+        *slot = Some(Slot { region, dimensions });
+        Ok(())
+    }
+
+    pub fn check_complete(&self) -> Outcome {
+        for (side, slots) in [("input", &self.inputs), ("output", &self.outputs)] {
+            if let Some(index) = slots.iter().position(Option::is_none) {
+                return Err(Code::BadData.because(format!("{side} {index} is not set")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether every output that is wanted has a known size.
+    pub fn has_sized_outputs(&self, program: &Program) -> bool {
+        let mut outputs = self.outputs.iter().flatten().zip(program.description.outputs());
+        outputs.all(|(slot, ty)| slot.region.is_none() || ty.byte_len(&slot.dimensions).is_some())
+    }
+
+    /// Writes every output or none. The request must be complete.
+    pub fn compute(&self, program: &Program, deadline: Option<Instant>) -> Outcome<Report> {
+        let outcome = self.bind_and_run(program, deadline);
+        let written = outcome.as_ref().is_ok_and(|report| report.run_time.is_some());
+        memories(&self.outputs).for_each(|memory| memory.set_initialized(written));
+        outcome
+    }
+
+    fn bind_and_run(&self, program: &Program, deadline: Option<Instant>) -> Outcome<Report> {
+        let initialized = memories(&self.inputs).all(Memory::is_initialized);
+        ensure!(initialized, OpFailed, "nothing has been written to an input's memory");
+        let (arguments, tensors) = self.arguments(program);
+        let binding = program.binding(arguments)?;
+        let shapes = self.shapes(&binding)?;
+        if shapes.iter().any(|shape| !shape.fits) {
+            return Ok(Report { shapes, run_time: None });
+        }
+        let start = Instant::now();
+        let in_time = deadline.is_none_or(|deadline| start < deadline);
+        ensure!(in_time, MissedDeadlineTransient, "the deadline passed before the run began");
+        self.run(&binding, &tensors)?;
+        Ok(Report { shapes, run_time: Some(start.elapsed()) })
+    }
+
+    /// What the binding needs of each input, and the inputs that are left for the run.
+    fn arguments(&self, program: &Program) -> (Vec<Argument>, Vec<&Region>) {
+        let (mut arguments, mut tensors) = (Vec::new(), Vec::new());
+        for (position, Slot { region, dimensions }) in self.inputs.iter().flatten().enumerate() {
+            arguments.push(match region {
+                None => Argument::Omitted,
+                Some(region) if program.description.is_parameter(position) => {
+                    // SAFETY: the caller must not write an input during a computation.
+                    let value = Bytes::copy_from_slice(unsafe { region.bytes() });
+                    Argument::Parameter(dimensions.clone(), value)
+                }
+                Some(region) => {
+                    tensors.push(region);
+                    Argument::Tensor(dimensions.clone())
+                }
+            });
+        }
+        (arguments, tensors)
+    }
+
+    fn shapes(&self, binding: &Binding) -> Outcome<Vec<OutputShape>> {
+        let mut shapes = Vec::new();
+        for (slot, port) in self.outputs.iter().flatten().zip(binding.model().outputs()) {
+            let (index, shape, expected) = (shapes.len(), port.ty().shape(), &slot.dimensions);
+            let agree = combine_dimensions(shape, expected).is_some_and(|both| both == shape);
+            ensure!(agree, OpFailed, "output {index} has shape {shape:?}, not {expected:?}");
+            let fits = slot.region.as_ref().is_none_or(|r| r.len() >= port.ty().byte_len());
+            shapes.push(OutputShape { dimensions: shape.to_vec(), fits });
+        }
+        Ok(shapes)
+    }
+
+    fn run(&self, binding: &Binding, inputs: &[&Region]) -> Outcome {
+        let sizes = binding.model().outputs().iter().map(|port| port.ty().byte_len());
+        let mut targets: Vec<_> = (self.outputs.iter().flatten().zip(sizes))
+            .map(|(slot, size)| slot.region.as_ref().map(|r| r.truncated(size)).ok_or(size))
+            .map(|region| region.map_or_else(|size| Target::Discard(vec![0; size]), Target::Caller))
+            .collect();
+        let written = disjoint_addresses(&targets)?;
+        let inputs: Vec<_> = (inputs.iter())
+            .map(|input| {
+                // SAFETY: the caller must not write an input during a computation. One that an
+                // output overlaps, as a recurrent state may, is copied before any is written.
+                let bytes = unsafe { input.bytes() };
+                if overlaps(&written, &input.addresses()) {
+                    bytes.to_vec().into()
+                } else {
+                    Cow::from(bytes)
+                }
+            })
+            .collect();
+        let mut outputs: Vec<_> = (targets.iter_mut())
+            .map(|target| match target {
+                // SAFETY: outputs are writable, are the computation's alone, and overlap neither
+                // each other nor an input that is borrowed.
+                Target::Caller(region) => unsafe { region.bytes_mut() },
+                Target::Discard(bytes) => bytes,
+            })
+            .collect();
+        binding.run(&inputs, &mut outputs)
+    }
+}
+
+/// Where one output is written.
+enum Target {
+    Caller(Region),
+    Discard(Vec<u8>),
+}
+
+/// The addresses that the targets cover, in order. They must not overlap.
+fn disjoint_addresses(targets: &[Target]) -> Outcome<Vec<Range<usize>>> {
+    let addresses = |target: &Target| match target {
+        Target::Caller(region) if region.len() > 0 => Some(region.addresses()),
+        _ => None,
+    };
+    let mut ranges: Vec<_> = targets.iter().filter_map(addresses).collect();
+    ranges.sort_unstable_by_key(|range| range.start);
+    ensure!(ranges.is_sorted_by(|a, b| a.end <= b.start), BadData, "two outputs overlap");
+    Ok(ranges)
+}
+
+fn overlaps(sorted: &[Range<usize>], range: &Range<usize>) -> bool {
+    let next = sorted.get(sorted.partition_point(|other| other.end <= range.start));
+    next.is_some_and(|other| other.start < range.end)
+}
+
+fn memories(slots: &[Option<Slot>]) -> impl Iterator<Item = &Memory> {
+    slots.iter().flatten().filter_map(|slot| slot.region.as_ref()?.memory.as_ref())
+}
+
+/// The dimensions of `port` once the caller's type, if there is one, has filled in open ones.
+fn refined(port: Port, declared: &OperandType, given: Option<OperandType>) -> Outcome<Vec<usize>> {
+    let Some(given) = given else { return Ok(declared.dimensions().to_vec()) };
+    let (old, new) = (declared.dimensions(), given.dimensions());
+    ensure!(given.code() == declared.code(), BadData, "{port} is not {}", given.code());
+    let refines = combine_dimensions(old, new).is_some_and(|both| both == new);
+    ensure!(refines, BadData, "{port} has the dimensions {old:?}, so it cannot have {new:?}");
+    Ok(new.to_vec())
+}

@@ -1,0 +1,179 @@
+//! Decodes a description into a model, for one binding of its inputs.
+
+use bytes::Bytes;
+
+use super::cursor::Cursor;
+use super::{Description, Value, combine_dimensions};
+use crate::Error;
+use crate::bind::Binder;
+use crate::model::{Model, ModelError, OperandId};
+
+/// What a binding knows about one input of the model.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Argument {
+    Omitted,
+    /// Data of this shape. These, in order, are the inputs of the bound model.
+    Tensor(Vec<usize>),
+    /// The shape and the value of an input on which a parameter depends.
+    Parameter(Vec<usize>, Bytes),
+}
+
+/// What can be decoded from the declarations alone, for the support query.
+pub struct Survey {
+    /// Has the results of every decoded operation as outputs, so that none is fused or dropped.
+    pub model: Model,
+    /// For each operation, why it could not be decoded.
+    pub failures: Vec<Option<String>>,
+}
+
+/// What an operand stands for while operations are decoded.
+#[derive(Clone, Copy)]
+pub(super) enum Bound {
+    /// A constant that nothing has read yet, or something whose size is open.
+    Unknown,
+    Omitted,
+    Operand(OperandId),
+}
+
+pub(super) struct Binding<'a> {
+    pub description: &'a Description,
+    pub binder: Binder,
+    operands: Vec<Bound>,
+}
+
+impl<'a> Binding<'a> {
+    fn new(description: &'a Description) -> Self {
+        let operands = vec![Bound::Unknown; description.declared.operands.len()];
+        Self { description, binder: Binder::default(), operands }
+    }
+
+    fn bind_argument(&mut self, index: usize, argument: &Argument) -> Result<(), ModelError> {
+        let (name, element) = (name(index), self.description.declared.operands[index].ty.element());
+        self.operands[index] = Bound::Operand(match argument {
+            Argument::Omitted => {
+                self.operands[index] = Bound::Omitted;
+                return Ok(());
+            }
+            Argument::Tensor(shape) => self.binder.input(&name, element.shaped(&shape[..]))?,
+            Argument::Parameter(shape, data) => {
+                self.binder.constant(&name, element.shaped(&shape[..]), data.clone())?
+            }
+        });
+        Ok(())
+    }
+
+    /// Makes an operand an input of its declared shape, if it has one.
+    fn bind_declared(&mut self, index: usize) -> Result<(), ModelError> {
+        let shape = self.description.declared.operands[index].ty.shape();
+        shape.map_or(Ok(()), |shape| self.bind_argument(index, &Argument::Tensor(shape.to_vec())))
+    }
+
+    pub fn resolve(&mut self, index: usize) -> Result<Bound, ModelError> {
+        let operand = &self.description.declared.operands[index];
+        match (self.operands[index], &operand.value) {
+            (Bound::Unknown, Some(Value::Constant(data))) => {
+                let shape = operand.ty.dimensions().to_vec();
+                self.bind_argument(index, &Argument::Parameter(shape, data.clone()))?;
+            }
+            (Bound::Unknown, Some(Value::Omitted)) => self.operands[index] = Bound::Omitted,
+            _ => {}
+        }
+        Ok(self.operands[index])
+    }
+
+    fn decode(&mut self, index: usize) -> Result<Vec<OperandId>, ModelError> {
+        let operation = &self.description.declared.operations[index];
+        self.binder.begin_at(index, operation.name)?;
+        let Some(definition) = &operation.definition else {
+            return Err(self.binder.invalid("hexbridge does not have this operation"));
+        };
+        let mut results = (definition.decode)(&mut Cursor::new(self, operation))?;
+        results.truncate(operation.outputs.len());
+        for (position, (result, &output)) in results.iter_mut().zip(&operation.outputs).enumerate()
+        {
+            *result = self.conform(*result, position, output)?;
+        }
+        for (&result, &output) in results.iter().zip(&operation.outputs) {
+            self.operands[output] = Bound::Operand(result);
+        }
+        Ok(results)
+    }
+
+    /// Holds a result against what was declared for the operand `index`.
+    fn conform(
+        &mut self,
+        mut result: OperandId,
+        position: usize,
+        index: usize,
+    ) -> Result<OperandId, ModelError> {
+        // NNAPI has no tensor of rank 0.
+        if self.binder.shape(result).is_empty() {
+            result = self.binder.reshape(result, [1])?;
+        }
+        let (found, declared) =
+            (&self.binder.operand(result).ty, &self.description.declared.operands[index].ty);
+        let fits = combine_dimensions(found.shape(), declared.dimensions())
+            .is_some_and(|shape| shape == found.shape());
+        if !fits || found.element != declared.element() {
+            let declared = declared.element().shaped(declared.dimensions());
+            let reason = format!("output {position} is {found}, but is declared as {declared}");
+            return Err(self.binder.invalid(reason));
+        }
+        self.binder.rename(result, &name(index));
+        Ok(result)
+    }
+}
+
+fn name(index: usize) -> String {
+    format!("operand {index}")
+}
+
+impl Description {
+    /// The binding that the declarations give, unless they leave a size or a parameter open.
+    pub fn declared_arguments(&self) -> Option<Vec<Argument>> {
+        let inputs = self.inputs().enumerate();
+        inputs
+            .map(|(position, ty)| ty.shape().filter(|_| !self.is_parameter(position)))
+            .map(|shape| Some(Argument::Tensor(shape?.to_vec())))
+            .collect()
+    }
+
+    /// The model for one argument per input.
+    pub fn bind(&self, arguments: &[Argument]) -> Result<Model, Error> {
+        let mut binding = Binding::new(self);
+        for (&index, argument) in self.declared.inputs.iter().zip(arguments) {
+            binding.bind_argument(index, argument)?;
+        }
+        for &index in &self.order {
+            binding.decode(index)?;
+        }
+        let output = |&index: &usize| match binding.operands[index] {
+            Bound::Operand(id) => Ok(id),
+            _ => Err(ModelError::Malformed(format!("nothing computes {}", name(index)))),
+        };
+        let outputs = self.declared.outputs.iter().map(output).collect::<Result<Vec<_>, _>>()?;
+        Ok(binding.binder.finish(&outputs))
+    }
+
+    /// Decodes each operation that it can. The results of the others count as inputs, as they will
+    /// once Android has given those operations to another device.
+    pub fn survey(&self) -> Result<Survey, Error> {
+        let mut binding = Binding::new(self);
+        self.declared.inputs.iter().try_for_each(|&index| binding.bind_declared(index))?;
+        let (mut outputs, mut failures) = (Vec::new(), vec![None; self.order.len()]);
+        for &index in &self.order {
+            match binding.decode(index) {
+                Ok(results) => outputs.extend(results),
+                Err(error) => {
+                    failures[index] = Some(match error {
+                        ModelError::Operation { reason, .. } => reason,
+                        other => other.to_string(),
+                    });
+                    let mut results = self.declared.operations[index].outputs.iter();
+                    results.try_for_each(|&result| binding.bind_declared(result))?;
+                }
+            }
+        }
+        Ok(Survey { model: binding.binder.finish(&outputs), failures })
+    }
+}

@@ -1,0 +1,121 @@
+//! Sums of products with weights.
+
+use super::spatial::{padding, padding_scheme};
+use super::{Cursor, Decoded, Read};
+use crate::front::nnapi::signature::check_rank;
+use crate::front::nnapi::{BadData, OperandCode, OperandType, require};
+use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d};
+use crate::model::{OperandId, Padding, Window, element_count};
+
+pub fn plain(c: &mut Cursor) -> Decoded {
+    convolution(c, |_| Ok(1))
+}
+
+pub fn grouped(c: &mut Cursor) -> Decoded {
+    convolution(c, |c| c.size("number of groups"))
+}
+
+pub fn plain_rule(inputs: &[&OperandType], _: &[&OperandType]) -> Result<(), BadData> {
+    check_rank(1, inputs[1], 4..=4)
+}
+
+fn convolution(c: &mut Cursor, groups: fn(&mut Cursor) -> Read<usize>) -> Decoded {
+    let (input, filter, bias) = product(c)?;
+    let (padding, stride) = (padding(c)?, c.size_pair("stride")?);
+    let (groups, activation, nchw) = (groups(c)?, c.activation()?, c.flag()?);
+    let window = Window { stride, padding, dilation: dilation(c)? };
+    let ([.., depth], [_, _, _, taps]) = (c.nhwc_sizes(input, nchw)?, c.sizes("filter", filter)?);
+    if taps.checked_mul(groups) != Some(depth) {
+        return Err(c.invalid(format!(
+            "the input has depth {depth}; expected {groups} times the filter's {taps}"
+        )));
+    }
+    c.image_step(input, nchw, |input| Conv2d { input, filter, bias, window, activation })
+}
+
+pub fn depthwise(c: &mut Cursor) -> Decoded {
+    let (input, filter, bias) = product(c)?;
+    let (padding, stride) = (padding(c)?, c.size_pair("stride")?);
+    let (multiplier, activation, nchw) = (c.size("depth multiplier")?, c.activation()?, c.flag()?);
+    let window = Window { stride, padding, dilation: dilation(c)? };
+    let ([.., depth], [_, _, _, out]) = (c.nhwc_sizes(input, nchw)?, c.sizes("filter", filter)?);
+    if depth.checked_mul(multiplier) != Some(out) {
+        return Err(c.invalid(format!(
+            "the filter has depth {out}; expected {multiplier} times the input's {depth}"
+        )));
+    }
+    c.image_step(input, nchw, |input| DepthwiseConv2d { input, filter, bias, window, activation })
+}
+
+fn dilation(c: &mut Cursor) -> Read<[usize; 2]> {
+    if c.remaining() > 0 { c.size_pair("dilation") } else { Ok([1, 1]) }
+}
+
+pub fn transposed(c: &mut Cursor) -> Decoded {
+    let (input, filter, bias) = product(c)?;
+    let (shape, padding) = match c.ints_ahead() {
+        0 => (c.list("output shape")?, padding_scheme(c)?),
+        _ => (vec![0; 4], padding(c)?),
+    };
+    let (stride, activation, nchw) = (c.size_pair("stride")?, c.activation()?, c.flag()?);
+    let (image, taps) = (c.nhwc_sizes(input, nchw)?, c.sizes::<4>("filter", filter)?);
+    if shape.len() != 4 || stride.contains(&0) {
+        return Err(c.invalid(format!(
+            "the output shape is {shape:?} and the stride {stride:?}; expected rank 4 and no 0"
+        )));
+    }
+    let (mut before, mut size) = ([0; 2], [0; 2]);
+    for axis in 0..2 {
+        let (stride, taps) = (stride[axis] as i64, taps[axis + 1] as i64);
+        let [first, last] = match padding {
+            Padding::Valid => [0, 0],
+            Padding::Explicit(amounts) => amounts[axis].map(|amount| amount as i64),
+            Padding::Same => {
+                // What a convolution of the wanted output would pad. The end may be negative.
+                let wanted = shape[axis + 1 + usize::from(nchw)];
+                let total = ((wanted + stride - 1) / stride - 1) * stride + taps - wanted;
+                [total.max(0) / 2, total - total.max(0) / 2]
+            }
+        };
+        let length = (image[axis + 1] as i64 - 1) * stride + taps - first - last;
+        before[axis] = c.binder().size("padding", first)?;
+        size[axis] = usize::try_from(length).ok().filter(|&size| size > 0).ok_or_else(|| {
+            c.invalid(format!("the padding leaves an output size of {length}; expected 1 or more"))
+        })?;
+    }
+    let step = |input| TransposeConv2d { input, filter, bias, stride, before, size, activation };
+    c.image_step(input, nchw, step)
+}
+
+pub fn fully_connected(c: &mut Cursor) -> Decoded {
+    let ((input, weights, bias), activation) = (product(c)?, c.activation()?);
+    c.step(FullyConnected { input, weights, bias, activation })
+}
+
+pub fn fully_connected_rule(inputs: &[&OperandType], _: &[&OperandType]) -> Result<(), BadData> {
+    let mut ranks = [2..=4, 2..=2, 1..=1].into_iter().enumerate();
+    ranks.try_for_each(|(index, ranks)| check_rank(index, inputs[index], ranks))?;
+    let (input, weights, bias) =
+        (inputs[0].dimensions(), inputs[1].dimensions(), inputs[2].dimensions());
+    if let (&[_, ..], &[units, row], &[biases]) = (input, weights, bias) {
+        require!(
+            row == 0 || element_count(input).is_multiple_of(row),
+            "an input of shape {input:?} is no whole number of rows of {row}"
+        );
+        require!(units.min(biases) == 0 || units == biases, "{units} units have {biases} biases");
+    }
+    Ok(())
+}
+
+/// The input, the weights and the bias. A model's bias is in steps of the other two's product,
+/// so one that declares another step must not pass.
+fn product(c: &mut Cursor) -> Read<(OperandId, OperandId, Option<OperandId>)> {
+    let [input, weights, bias] = [0, 1, 2].map(|index| c.input_type(index).quantization.scale);
+    let step = input * weights;
+    let one_scale =
+        matches!(c.input_type(1).code(), OperandCode::Quant8 | OperandCode::Quant8Signed);
+    if one_scale && f64::from(step - bias).abs() > 1e-6 * f64::from(step.min(bias)) {
+        return Err(c.invalid(format!("the bias has scale {bias}; expected {step}")));
+    }
+    Ok((c.tensor()?, c.tensor()?, Some(c.tensor()?)))
+}

@@ -1,0 +1,158 @@
+//! The four LSTMs.
+
+use super::{Cursor, Decoded, Read};
+use crate::front::nnapi::cursor::fused_activation;
+use crate::model::operation::{Lstm, Lstm16, LstmGate, LstmProjection};
+use crate::model::{AlignedBytes, OperandId, Quantization, UnaryFunction, limits};
+
+/// One operand for each of the input, forget, cell and output gate.
+type PerGate = [Option<OperandId>; 4];
+
+/// The first twenty inputs, which all but the 16-bit LSTM share.
+struct Tensors {
+    input: OperandId,
+    input_weights: PerGate,
+    recurrent_weights: PerGate,
+    peepholes: PerGate,
+    biases: PerGate,
+    projection: [Option<OperandId>; 2],
+    output_state: OperandId,
+    cell_state: OperandId,
+}
+
+impl Tensors {
+    fn read(c: &mut Cursor) -> Read<Self> {
+        Ok(Self {
+            input: c.tensor()?,
+            input_weights: c.several(Cursor::optional)?,
+            recurrent_weights: c.several(Cursor::optional)?,
+            peepholes: [c.optional()?, c.optional()?, None, c.optional()?],
+            biases: c.several(Cursor::optional)?,
+            projection: c.several(Cursor::optional)?,
+            output_state: c.tensor()?,
+            cell_state: c.tensor()?,
+        })
+    }
+
+    fn gate(&self, c: &Cursor, index: usize, layer_norms: PerGate) -> Read<LstmGate> {
+        let parts = (self.input_weights[index], self.recurrent_weights[index], self.biases[index]);
+        let (Some(input_weights), Some(recurrent_weights), Some(bias)) = parts else {
+            let name = ["input", "forget", "cell", "output"][index];
+            return Err(c.invalid(format!("the {name} gate lacks a matrix or its bias")));
+        };
+        let gate = LstmGate::new(input_weights, recurrent_weights, bias);
+        Ok(LstmGate { peephole: self.peepholes[index], layer_norm: layer_norms[index], ..gate })
+    }
+
+    /// A float LSTM with tanh over a time-major sequence, for the caller to adjust.
+    fn lstm(&self, c: &Cursor, layer_norms: PerGate, clips: [f32; 2]) -> Read<Lstm> {
+        if !clips.iter().all(|&clip| clip >= 0.0) {
+            return Err(c.invalid(format!("the clips are {clips:?}; expected 0 or more")));
+        }
+        let [cell_clip, clip] = clips.map(|clip| (clip > 0.0).then_some(clip));
+        let projection = match self.projection {
+            [None, Some(_)] => return Err(c.invalid("it has a projection bias but no projection")),
+            [weights, bias] => weights.map(|weights| LstmProjection { weights, bias, clip }),
+        };
+        let gate = |index| self.gate(c, index, layer_norms);
+        let parts = [self.input_weights, self.recurrent_weights, self.biases, layer_norms];
+        let has_input_gate = parts.iter().any(|gates| gates[0].is_some());
+        let lstm = Lstm {
+            input: self.input,
+            time_major: true,
+            output_state: self.output_state,
+            cell_state: self.cell_state,
+            input_gate: has_input_gate.then(|| gate(0)).transpose()?,
+            forget_gate: gate(1)?,
+            cell_gate: gate(2)?,
+            output_gate: gate(3)?,
+            projection,
+            activation: UnaryFunction::Tanh,
+            cell_clip,
+            hidden: None,
+        };
+        let differs = |gate: LstmGate| gate.peephole.is_some() != self.peepholes[1].is_some();
+        if lstm.input_gate.is_some_and(differs) || differs(lstm.output_gate) {
+            return Err(c.invalid("only some gates have peepholes"));
+        }
+        Ok(lstm)
+    }
+}
+
+fn float(c: &mut Cursor, over_sequence: bool) -> Read<Lstm> {
+    let (tensors, code, clips) = (Tensors::read(c)?, c.int()?, c.several(Cursor::real)?);
+    let activation = match (code, fused_activation(code)) {
+        (_, Some(clamp)) => UnaryFunction::Clamp(clamp),
+        (4, _) => UnaryFunction::Tanh,
+        (6, _) => UnaryFunction::Logistic,
+        _ => return Err(c.invalid(format!("the activation is {code}; expected 0 to 4, or 6"))),
+    };
+    let time_major = !over_sequence || c.flag()?;
+    let layer_norms = c.several(Cursor::optional)?;
+    Ok(Lstm { activation, time_major, ..tensors.lstm(c, layer_norms, clips)? })
+}
+
+/// Gives the outputs of all steps, the last output and the last cell state.
+fn bind(c: &mut Cursor, lstm: Lstm) -> Decoded {
+    let [output, cell] = [lstm.output_state, lstm.cell_state].map(|id| c.binder().element(id));
+    c.binder().add_many(lstm.into(), &[output.clone(), output, cell])
+}
+
+/// Binds a sequence of one step. Gives the output state, the cell state and the output.
+fn bind_step(c: &mut Cursor, lstm: Lstm) -> Decoded {
+    let [batch, inputs] = c.sizes("input", lstm.input)?;
+    let input = c.binder().reshape(lstm.input, [1, batch, inputs])?;
+    let results = bind(c, Lstm { input, ..lstm })?;
+    Ok(vec![results[1], results[2], c.binder().squeeze(results[0], &[0])?])
+}
+
+pub fn sequence(c: &mut Cursor) -> Decoded {
+    let lstm = float(c, true)?;
+    bind(c, lstm)
+}
+
+pub fn step(c: &mut Cursor) -> Decoded {
+    let lstm = float(c, false)?;
+    let gates = lstm.gates().count();
+    let mut results = bind_step(c, lstm)?;
+    // The first output is scratch memory: its size is specified, and its contents are not.
+    let [batch, cells] = c.sizes("cell state", results[1])?;
+    let scratch = c.output(0).shaped([batch, gates * cells]);
+    limits::check_tensor("scratch", &scratch)?;
+    let zeros = AlignedBytes::zeroed(scratch.byte_len());
+    results.insert(0, c.binder().constant("", scratch, zeros.into())?);
+    Ok(results)
+}
+
+pub fn quantized(c: &mut Cursor) -> Decoded {
+    let (tensors, layer_norms) = (Tensors::read(c)?, c.several(Cursor::optional)?);
+    let (clips, sum_scales) = (c.several(Cursor::real)?, c.several::<_, 4>(Cursor::real)?);
+    let (zero_point, scale) = (c.int()?, c.real()?);
+    let mut lstm = tensors.lstm(c, layer_norms, clips)?;
+    let gates = [&mut lstm.forget_gate, &mut lstm.cell_gate, &mut lstm.output_gate].map(Some);
+    for (gate, sum_scale) in [lstm.input_gate.as_mut()].into_iter().chain(gates).zip(sum_scales) {
+        gate.into_iter().for_each(|gate| gate.sum_scale = sum_scale);
+    }
+    let Ok(zero_point) = i8::try_from(zero_point) else {
+        return Err(c.invalid(format!("the hidden zero point is {zero_point}; expected an int8")));
+    };
+    // Android's reference subtracts this zero point, where the model adds it.
+    lstm.hidden = Some(Quantization::new(scale, zero_point.saturating_neg().into()));
+    if let Some(LstmProjection { weights, clip, .. }) = &mut lstm.projection {
+        // It also counts the clip in steps of the weights, then applies it to the output's codes.
+        let [from, to] =
+            [*weights, lstm.output_state].map(|id| c.binder().operand(id).ty.channel_scale(0));
+        let codes = clip.map(|clip| (clip / from).min(127.0).floor()).filter(|&codes| codes > 0.0);
+        // The quarter step gives the same code whether a device rounds or truncates.
+        *clip = codes.map(|codes| (codes + 0.25) * to);
+    }
+    bind_step(c, lstm)
+}
+
+pub fn sixteen_bit(c: &mut Cursor) -> Decoded {
+    let (input, parts) = (c.tensor()?, c.several::<_, 12>(Cursor::tensor)?);
+    let gates = [0, 1, 2, 3].map(|at| LstmGate::new(parts[at], parts[at + 4], parts[at + 8]));
+    let (cell_state, output_state) = (c.tensor()?, c.tensor()?);
+    let lstm = Lstm16 { input, output_state, cell_state, gates };
+    c.binder().add_many(lstm.into(), &[Lstm16::CELL, Lstm16::OUTPUT])
+}

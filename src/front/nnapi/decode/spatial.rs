@@ -1,0 +1,75 @@
+//! Operations on the height and width of an image, without weights.
+
+use super::{Cursor, Decoded, Read};
+use crate::model::operation::{
+    BatchToSpace, DepthToSpace, Interpolation, Pool, PoolKind, Resize, Sampling, SpaceToBatch,
+    SpaceToDepth,
+};
+use crate::model::{Padding, Window};
+
+/// Four amounts, two strides and an activation. No form with a scheme has as many int32 in a row.
+const INTS_WITH_AMOUNTS: usize = 7;
+
+pub(super) fn padding(c: &mut Cursor) -> Read<Padding> {
+    if c.ints_ahead() < INTS_WITH_AMOUNTS {
+        return padding_scheme(c);
+    }
+    let [left, right, top, bottom] = c.several(|c| c.size("padding"))?;
+    Ok(Padding::Explicit([[top, bottom], [left, right]]))
+}
+
+pub(super) fn padding_scheme(c: &mut Cursor) -> Read<Padding> {
+    match c.int()? {
+        1 => Ok(Padding::Same),
+        2 => Ok(Padding::Valid),
+        code => Err(c.invalid(format!("the padding scheme is {code}; expected 1 or 2"))),
+    }
+}
+
+pub fn pool(c: &mut Cursor, kind: PoolKind) -> Decoded {
+    let (input, padding) = (c.tensor()?, padding(c)?);
+    let (window, size) = (Window::new(c.size_pair("stride")?, padding), c.size_pair("window")?);
+    let (activation, nchw) = (c.activation()?, c.flag()?);
+    c.image_step(input, nchw, |input| Pool { input, kind, size, window, activation })
+}
+
+pub fn resize(c: &mut Cursor, interpolation: Interpolation) -> Decoded {
+    let (input, by_factor) = (c.tensor()?, c.ints_ahead() == 0);
+    let ([width, height], nchw) = (c.several(Cursor::number)?, c.flag()?);
+    let sampling = match c.several(Cursor::flag)? {
+        [false, false] => Sampling::Asymmetric,
+        [true, false] => Sampling::AlignCorners,
+        [false, true] => Sampling::HalfPixel,
+        [true, true] => return Err(c.invalid("it both aligns corners and centres on half pixels")),
+    };
+    let [_, rows, columns, _] = c.nhwc_sizes(input, nchw)?;
+    let size = [(height, rows), (width, columns)].map(|(number, old)| {
+        // Single precision decides where a product rounds, as on Android.
+        if by_factor { (old as f32 * number as f32) as usize } else { number as usize }
+    });
+    c.image_step(input, nchw, |input| Resize { input, interpolation, sampling, size })
+}
+
+pub fn depth_to_space(c: &mut Cursor) -> Decoded {
+    let (input, block, nchw) = (c.tensor()?, c.size("block size")?, c.flag()?);
+    c.image_step(input, nchw, |input| DepthToSpace { input, block })
+}
+
+pub fn space_to_depth(c: &mut Cursor) -> Decoded {
+    let (input, block, nchw) = (c.tensor()?, c.size("block size")?, c.flag()?);
+    c.image_step(input, nchw, |input| SpaceToDepth { input, block })
+}
+
+pub fn batch_to_space(c: &mut Cursor) -> Decoded {
+    let (input, block, nchw) = (c.tensor()?, c.tensor()?, c.flag()?);
+    let block = c.binder().size_array("block", block)?;
+    c.image_step(input, nchw, |input| BatchToSpace { input, block, crops: [[0; 2]; 2] })
+}
+
+pub fn space_to_batch(c: &mut Cursor) -> Decoded {
+    let ([input, block, padding], nchw) = (c.several(Cursor::tensor)?, c.flag()?);
+    let block = c.binder().size_array("block", block)?;
+    let [top, bottom, left, right] = c.binder().size_array("padding", padding)?;
+    let padding = [[top, bottom], [left, right]];
+    c.image_step(input, nchw, |input| SpaceToBatch { input, block, padding })
+}

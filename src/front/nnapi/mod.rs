@@ -1,0 +1,33 @@
+//! Models in the operands and operations of Android's NNAPI.
+//!
+//! NNAPI leaves sizes, parameters and optional inputs open until an execution, and a
+//! [`Model`](crate::Model) has nothing open. So a [`Description`] keeps what the caller declared as
+//! plain data, and is decoded again for each binding of its inputs.
+
+mod binding;
+mod catalog;
+mod cursor;
+mod decode;
+mod description;
+mod operand;
+mod signature;
+
+pub use binding::{Argument, Survey};
+pub use description::{Description, Draft, Value};
+pub use operand::{OperandCode, OperandType, combine_dimensions};
+
+/// Why a call gets `ANEURALNETWORKS_BAD_DATA`.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadData(pub String);
+
+/// Returns the message as [`BadData`] unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        match $condition {
+            true => {}
+            false => return Err($crate::front::nnapi::BadData(format!($($message)+))),
+        }
+    };
+}
+use require;
