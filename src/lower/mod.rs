@@ -6,6 +6,7 @@
 //! partition, and `legalize` mends what the runtime's rules forbid between two of them.
 
 mod assemble;
+mod broadcast;
 mod builder;
 mod edge;
 mod float;
@@ -14,6 +15,7 @@ mod legalize;
 mod lstm;
 mod movement;
 mod product;
+mod quant8;
 mod quantized;
 mod target;
 mod window;
@@ -63,14 +65,25 @@ pub(crate) fn lower(
         Operation::DepthwiseConv2d(op) => float::depthwise_conv_2d(b, op),
         Operation::FullyConnected(op) => float::fully_connected(b, op),
         Operation::TransposeConv2d(op) => float::transpose_conv_2d(b, op),
-        Operation::Binary(op) if !quantized => float::binary(b, op),
-        Operation::L2Normalize(op) if !quantized => float::l2_normalize(b, op),
-        Operation::Lrn(op) if !quantized => float::lrn(b, op),
-        Operation::Pool(op) if !quantized => float::pool(b, op),
-        Operation::Reduce(op) if !quantized => float::reduce(b, op),
-        Operation::Resize(op) if !quantized => float::resize(b, op),
-        Operation::Softmax(op) if !quantized => float::softmax(b, op),
-        Operation::Unary(op) if !quantized => float::unary(b, op),
+        Operation::Binary(op) if quantized => quant8::binary(b, op),
+        Operation::Binary(op) => float::binary(b, op),
+        Operation::L2Normalize(op) if quantized => quant8::l2_normalize(b, op),
+        Operation::L2Normalize(op) => float::l2_normalize(b, op),
+        Operation::Lrn(op) if quantized => quant8::lrn(b, op),
+        Operation::Lrn(op) => float::lrn(b, op),
+        Operation::Pool(op) if quantized => quant8::pool(b, op),
+        Operation::Pool(op) => float::pool(b, op),
+        Operation::Reduce(op) if quantized => quant8::reduce(b, op),
+        Operation::Reduce(op) => float::reduce(b, op),
+        Operation::Resize(op) if quantized => quant8::resize(b, op),
+        Operation::Resize(op) => float::resize(b, op),
+        Operation::Softmax(op) if quantized => quant8::softmax(b, op),
+        Operation::Softmax(op) => float::softmax(b, op),
+        Operation::Unary(op) if quantized => quant8::unary(b, op),
+        Operation::Unary(op) => float::unary(b, op),
+        Operation::Arg(op) => quant8::arg(b, op),
+        Operation::Cast(op) => quant8::cast(b, op),
+        Operation::Convert(op) => quant8::convert(b, op),
         Operation::Lstm(op) => lstm::lstm(b, op),
         Operation::Lstm16(op) => lstm::lstm_16(b, op),
         Operation::BatchToSpace(op) => movement::batch_to_space_step(b, op),
@@ -87,7 +100,7 @@ pub(crate) fn lower(
         Operation::Split(op) => movement::split_step(b, op),
         Operation::Tile(op) => movement::tile_step(b, op),
         Operation::Transpose(op) => movement::transpose_step(b, op),
-        _ => decline!("the runtime has no node for it"),
+        Operation::DetectionPostprocess(_) => decline!("the runtime has no node for it"),
     }?;
     builder.finish()
 }

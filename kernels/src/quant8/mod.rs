@@ -14,7 +14,7 @@ mod unary;
 
 pub use binary::{Operands, Product, Sum};
 pub use fixed::{mul_q15, mul_q31, round_shift, saturate_i16, saturate_u8};
-pub use normalize::{Lrn, l2_normalize};
+pub use normalize::{Lrn, l2_normalize, l2_normalize_in_floats};
 pub use pool::{Axis, Pooling, average_sums};
 pub use reduce::{Along, Extreme, reduce_extreme, reduce_sum};
 pub use resize::{Bilinear, Resize};

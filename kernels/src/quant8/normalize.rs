@@ -15,8 +15,14 @@ fn reciprocal_root(sum: i32, odd_shift: bool) -> i32 {
     if odd_shift { mul_q31(ROOT_OF_AN_EIGHTH, x) << 1 } else { x }
 }
 
-/// Divides codes by their Euclidean norm along an axis. Results have a step of 1/128 and zero 128.
-pub fn l2_normalize(input: &[u8], along: Along, zero: u8, out: &mut [u8]) {
+/// Maps the codes along an axis, less `zero`, by the function that `prepare` makes of their squares.
+fn map_columns<F: Fn(i32) -> u8>(
+    input: &[u8],
+    along: Along,
+    zero: u8,
+    out: &mut [u8],
+    prepare: impl Fn(&mut dyn Iterator<Item = i32>) -> F,
+) {
     let size = along.length * along.stride;
     for (block, out) in input.chunks_exact(size).zip(out.chunks_exact_mut(size)) {
         for column in 0..along.stride {
@@ -24,15 +30,30 @@ pub fn l2_normalize(input: &[u8], along: Along, zero: u8, out: &mut [u8]) {
                 .iter()
                 .step_by(along.stride)
                 .map(|&x| i32::from(x) - i32::from(zero));
-            let sum = values.clone().fold(0_i32, |sum, x| sum.saturating_add(x * x));
-            let spare_bits = sum.leading_zeros() - 1;
-            let gain = reciprocal_root(sum << spare_bits, spare_bits % 2 == 0) >> 16;
-            let shift = 15 - spare_bits / 2;
+            let scale = prepare(&mut values.clone().map(|x| x * x));
             for (y, x) in out[column..].iter_mut().step_by(along.stride).zip(values) {
-                *y = saturate_u8(((x * gain) >> shift) + 128);
+                *y = scale(x);
             }
         }
     }
+}
+
+/// Divides codes by their Euclidean norm along an axis. Results have a step of 1/128 and zero 128.
+pub fn l2_normalize(input: &[u8], along: Along, zero: u8, out: &mut [u8]) {
+    map_columns(input, along, zero, out, |squares| {
+        let sum = squares.fold(0, i32::saturating_add);
+        let spare_bits = sum.leading_zeros() - 1;
+        let gain = reciprocal_root(sum << spare_bits, spare_bits % 2 == 0) >> 16;
+        move |x| saturate_u8(((x * gain) >> (15 - spare_bits / 2)) + 128)
+    });
+}
+
+/// Like [`l2_normalize`], but the codes of the results run from -1 to 1.
+pub fn l2_normalize_in_floats(input: &[u8], along: Along, zero: u8, out: &mut [u8]) {
+    map_columns(input, along, zero, out, |squares| {
+        let norm = squares.fold(0.0, |sum, square| sum + square as f32).sqrt().max(1.0);
+        move |x| ((x as f32 / norm + 1.0) * 127.5).round() as u8
+    });
 }
 
 /// The constant, linear and square terms of 16 pieces of `log2(x)` from 1 to 2.

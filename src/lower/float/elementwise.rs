@@ -2,11 +2,11 @@
 
 use std::f32::consts::FRAC_2_PI;
 
-use hexbridge_graph::{Op, Shape};
+use hexbridge_graph::Op;
 
 use super::{activate, define};
+use crate::lower::broadcast::views;
 use crate::lower::builder::four_axes;
-use crate::lower::movement::fits_four_axes;
 use crate::lower::{Builder, Lowered, Plain, decline};
 use crate::model::operation::{Binary, Unary};
 use crate::model::{Activation, BinaryFunction, UnaryFunction};
@@ -95,29 +95,4 @@ fn reciprocals(divisors: Option<&[f32]>) -> Lowered<Vec<f32>> {
         );
     }
     Ok(divisors.iter().map(|divisor| divisor.recip()).collect())
-}
-
-/// Four axes for each of two shapes that broadcast. Beyond four, neighbours that broadcast alike become one.
-fn views(shapes: [&[usize]; 2]) -> Lowered<[Shape; 2]> {
-    if shapes.iter().all(|shape| fits_four_axes(shape)) {
-        return Ok(shapes.map(four_axes));
-    }
-    let rank = shapes[0].len().max(shapes[1].len());
-    let sizes =
-        |back: usize| shapes.map(|shape| shape.iter().rev().nth(back).map_or(1, |&size| size));
-    let pairs: Vec<_> = (0..rank).rev().map(sizes).filter(|&pair| pair != [1, 1]).collect();
-    let runs: Vec<_> =
-        pairs.chunk_by(|a, b| a.map(|size| size == 1) == b.map(|size| size == 1)).collect();
-    if runs.len() > 4 {
-        decline!(
-            "the shapes {:?} and {:?} need {} axes to broadcast, and the DSP's tensors have 4",
-            shapes[0],
-            shapes[1],
-            runs.len()
-        );
-    }
-    let merged = |side: usize| {
-        runs.iter().map(|run| run.iter().map(|pair| pair[side]).product()).collect::<Vec<_>>()
-    };
-    Ok([0, 1].map(|side| four_axes(&merged(side))))
 }

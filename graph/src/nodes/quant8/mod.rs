@@ -39,7 +39,7 @@ pub(super) fn infer(site: &mut Site) -> Outcome<()> {
         QuantizedMean_8 | QuantizedSum_8to32 => reduce::sum(site).map(drop),
         QuantizedMin_8 | QuantizedMax_8 => reduce::extreme(site).map(drop),
         ArgMax_8toInt32 | ArgMin_8 => reduce::position(site).map(drop),
-        L2Normalize_8 => reduce::l2_normalize(site).map(drop),
+        L2Normalize_8 | L2Normalize_8_ref => reduce::l2_normalize(site).map(drop),
         QuantizedLRN_8 => reduce::lrn(site).map(drop),
         QuantizedResizeBilinear_8 | ResizeNearestNeighbor_8 => resize::resize(site).map(drop),
         _ => Err(Stop::Unknown),

@@ -10,6 +10,9 @@ pub const SUM_ELEMENT_LIMIT: usize = 1 << 21;
 /// A mean wraps round from about this ratio of its input step to its output step.
 pub const MEAN_GAIN_LIMIT: f32 = 127.0;
 
+/// The longest axis whose squares `L2Normalize_8` can sum.
+pub const L2_LENGTH_LIMIT: usize = 1 << 15;
+
 /// The widest window of an LRN, on each side.
 pub const LRN_RADIUS_LIMIT: usize = 31;
 
@@ -71,6 +74,17 @@ pub fn sum(site: &mut Site) -> Outcome<(Reduction, [Range; 2])> {
         "{shape:?} is reduced to {result:?} over {} axes",
         axes.len()
     );
+    // The axes are taken in their order, and only the first may leave anything before it.
+    let mut rest = shape;
+    for (pass, axis) in axes.iter().map(|axis| axis.rem_euclid(4) as usize).enumerate() {
+        let is_outermost = rest[..axis].iter().all(|&size| size == 1) || elements(result) == 1;
+        require!(
+            pass == 0 || is_outermost,
+            D1,
+            "axis {axis} of {shape:?} is listed before an earlier one"
+        );
+        rest[axis] = 1;
+    }
     require!(
         elements(shape) <= SUM_ELEMENT_LIMIT,
         D3,
@@ -116,8 +130,10 @@ pub fn l2_normalize(site: &mut Site) -> Outcome<(Shape, usize, Range)> {
     let shape = same_shape(site, 1, 1)?;
     site.set_range(1, Range::new(-1.0, 1.0))?;
     let axis = if site.has(3) { axis(site.int(3)?)? } else { 3 };
-    require!(axis != 3, D4, "the axis is the depth");
-    require!(shape[axis] <= 1 << 15, D4, "the axis is {} long", shape[axis]);
+    if site.op() == Op::L2Normalize_8 {
+        require!(axis != 3, D4, "the axis is the depth");
+        require!(shape[axis] <= L2_LENGTH_LIMIT, D4, "the axis is {} long", shape[axis]);
+    }
     Ok((shape, axis, range_with_zero(site, 1)?))
 }
 
@@ -134,6 +150,12 @@ pub struct Lrn {
 }
 
 impl Lrn {
+    /// What the node makes of these parameters.
+    pub fn new(depth: usize, radius: usize, [bias, alpha, beta]: [f32; 3], input: Range) -> Self {
+        let lrn = Self { depth, radius, bias, alpha, beta, input, output: input };
+        Self { output: lrn.reach(), ..lrn }
+    }
+
     /// The bias in squared input steps, unless it is so large that the node only relabels.
     pub fn scaled_bias(&self) -> Option<u32> {
         let bias = self.bias / (self.alpha * self.input.step() * self.input.step());
@@ -172,6 +194,7 @@ pub fn lrn(site: &mut Site) -> Outcome<Lrn> {
     );
     site.set_varying_range(1)?;
     let input = range_with_zero(site, 1)?;
-    let lrn = Lrn { depth, radius, bias, alpha: alpha / size.trunc(), beta, input, output: input };
-    Ok(Lrn { output: set_target(site, lrn.reach())?, ..lrn })
+    let lrn = Lrn::new(depth, radius, [bias, alpha / size.trunc(), beta], input);
+    set_target(site, lrn.output)?;
+    Ok(lrn)
 }

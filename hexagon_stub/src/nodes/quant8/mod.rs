@@ -46,7 +46,7 @@ pub(super) fn constructor(op: Op) -> Option<Constructor> {
         QuantizedMean_8 | QuantizedSum_8to32 => boxed::<reduce::Sum>,
         QuantizedMin_8 | QuantizedMax_8 => boxed::<reduce::Extremes>,
         ArgMax_8toInt32 | ArgMin_8 => boxed::<reduce::Positions>,
-        L2Normalize_8 => boxed::<reduce::L2Normalize>,
+        L2Normalize_8 | L2Normalize_8_ref => boxed::<reduce::L2Normalize>,
         QuantizedLRN_8 => boxed::<reduce::Lrn>,
         QuantizedResizeBilinear_8 | ResizeNearestNeighbor_8 => boxed::<resize::Resize>,
         _ => return None,

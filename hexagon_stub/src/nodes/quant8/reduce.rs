@@ -84,16 +84,23 @@ impl Kernel for Positions {
 pub(super) struct L2Normalize {
     along: Along,
     zero: u8,
+    in_floats: bool,
 }
 
 impl Kernel for L2Normalize {
     fn new(site: &mut Site) -> Outcome<Self> {
         let (shape, axis, input) = reduce::l2_normalize(site)?;
-        Ok(Self { along: Along::new(&shape, axis), zero: code_of(0.0, input) })
+        Ok(Self {
+            along: Along::new(&shape, axis),
+            zero: code_of(0.0, input),
+            in_floats: site.op() == Op::L2Normalize_8_ref,
+        })
     }
 
     fn run(&mut self, io: &mut Io) -> Outcome<()> {
-        kernels::l2_normalize(io.input(0), self.along, self.zero, io.output(0));
+        let normalize =
+            if self.in_floats { kernels::l2_normalize_in_floats } else { kernels::l2_normalize };
+        normalize(io.input(0), self.along, self.zero, io.output(0));
         Ok(())
     }
 }

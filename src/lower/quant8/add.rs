@@ -1,0 +1,127 @@
+//! Add and subtract, and what is made of them.
+
+use hexbridge_graph::nodes::quant8::arithmetic::{Add, Pair, WIDE_GAIN};
+use hexbridge_graph::{Op, Output, Padding};
+
+use super::choice::{Offer, best, cost};
+use super::rescale::{negate, times};
+use super::{Coding, Slack, both_repeat, pair_inputs, pair_shape};
+use crate::lower::{Builder, Lowered, Quantized};
+use crate::model::operation::Extreme;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sign {
+    Plus,
+    Minus,
+}
+
+#[derive(Clone, Copy)]
+enum Recipe {
+    Narrow,
+    Wide,
+}
+
+/// What rounding two gains to multiples of `unit` does to a sum, in output steps.
+fn gain_slack(operands: [Coding; 2], output: Coding, unit: f32) -> f32 {
+    let slack = |operand: Coding| {
+        let gain = operand.step / output.step;
+        (gain - (gain / unit).round() * unit).abs() * operand.reach()
+    };
+    operands.map(slack).iter().sum()
+}
+
+fn narrow_slack(operands: [Coding; 2], output: Coding) -> Slack {
+    // The node keeps 14 bits of the sum of the gains, and drops the low 8 bits of the result.
+    let gain = (operands[0].step + operands[1].step) / output.step;
+    let unit = (gain * 1.001).log2().floor().max(-2.0).exp2() / 8192.0;
+    Slack(gain_slack(operands, output, unit) + (unit * 256.0).min(0.5))
+}
+
+fn wide_slack(operands: [Coding; 2], output: Coding) -> Slack {
+    let unit = operands[0].step.max(operands[1].step) / output.step / f32::from(WIDE_GAIN);
+    Slack(gain_slack(operands, output, unit) + (unit / 2.0).min(0.5))
+}
+
+/// `x + y` or `x - y`.
+pub(super) fn add(
+    b: &mut Builder,
+    x: Quantized,
+    sign: Sign,
+    y: Quantized,
+    coding: Coding,
+) -> Lowered<Quantized> {
+    let (operands, shape) = ([x.coding, y.coding], pair_shape(x, y));
+    let node_accepts = |subtracts| {
+        let pair = Pair { shapes: [x.shape, y.shape], ranges: operands.map(Coding::range) };
+        Add { pair, subtracts, is_sliced: true, given: coding.range() }
+            .check_scaling(coding.range())
+            .is_ok()
+    };
+    let wide = Offer {
+        recipe: Recipe::Wide,
+        cost: cost::WIDE_ARITHMETIC,
+        slack: wide_slack(operands, coding),
+    };
+    let narrow =
+        Offer { recipe: Recipe::Narrow, cost: cost::ADD, slack: narrow_slack(operands, coding) };
+    let offer = best(wide, (!both_repeat(x, y) && node_accepts(false)).then_some(narrow));
+    offer.slack.admit(b, "an input's scale is hundreds of times the output's")?;
+    // Only the subtract has a 32-bit form that prepare leaves alone.
+    let subtracts =
+        matches!(offer.recipe, Recipe::Wide) || (sign == Sign::Minus && node_accepts(true));
+    let y = if subtracts == (sign == Sign::Minus) { y } else { negate(b, y) };
+    Ok(match offer.recipe {
+        Recipe::Narrow => {
+            let op = if subtracts { Op::QuantizedSub_8p8to8 } else { Op::QuantizedAdd_8p8to8 };
+            let inputs = [&pair_inputs(x, y)[..], &b.range(coding.range())].concat();
+            b.node8(op, Padding::Na, &inputs, shape, coding)
+        }
+        Recipe::Wide => {
+            let sums = b.ranging(
+                Op::QuantizedSub_8p8to32,
+                Padding::Na,
+                &pair_inputs(x, y),
+                Output::new(shape, 4),
+            );
+            b.narrow(sums, shape, coding)
+        }
+    })
+}
+
+/// `max(x - y, 0)`, in codes of a step that start at zero.
+fn excess(b: &mut Builder, x: Quantized, y: Quantized, step: f32) -> Lowered<Quantized> {
+    add(b, x, Sign::Minus, y, Coding { step, zero: 0 })
+}
+
+/// `|x - y|`, in codes of a step that start at zero.
+pub(super) fn distance(
+    b: &mut Builder,
+    x: Quantized,
+    y: Quantized,
+    step: f32,
+) -> Lowered<Quantized> {
+    let (above, below) = (excess(b, x, y, step)?, excess(b, y, x, step)?);
+    add(b, above, Sign::Plus, below, above.coding)
+}
+
+/// The lower or the higher of each pair.
+pub(super) fn select(
+    b: &mut Builder,
+    extreme: Extreme,
+    x: Quantized,
+    y: Quantized,
+    coding: Coding,
+) -> Lowered<Quantized> {
+    let [x, y] = [x, y].map(|operand| times(b, operand, 1.0, coding));
+    if both_repeat(x, y) {
+        let op =
+            if extreme == Extreme::Min { Op::QuantizedMinimum_8 } else { Op::QuantizedMaximum_8 };
+        return Ok(b.node8(op, Padding::Na, &pair_inputs(x, y), pair_shape(x, y), coding));
+    }
+    // With equal steps these two are exact, take a single element, and cost a third of the node.
+    let excess = excess(b, x, y, coding.step)?;
+    match extreme {
+        Extreme::Min => add(b, x, Sign::Minus, excess, coding),
+        Extreme::Max => add(b, y, Sign::Plus, excess, coding),
+    }
+}

@@ -1,0 +1,140 @@
+//! Functions of two 8-bit tensors.
+
+use hexbridge_graph::{Op, Padding, Range};
+
+use super::add::{Sign, add, distance, select};
+use super::convert::{dequantize, indices, quantize};
+use super::multiply::{self, Recipe, multiply, multiply_by, products};
+use super::rescale::{define_with, times, within};
+use super::{Coding, Slack};
+use crate::lower::broadcast::views;
+use crate::lower::{Builder, Lowered, Quantized, decline};
+use crate::model::operation::{Binary, Extreme};
+use crate::model::{BinaryFunction, OperandId};
+
+/// An operand of the step.
+#[derive(Clone)]
+struct Side {
+    tensor: Quantized,
+    /// Its codes, if it is constant.
+    codes: Option<Vec<u8>>,
+}
+
+impl Side {
+    fn values(&self) -> Option<impl Iterator<Item = f32>> {
+        Some(self.codes.as_ref()?.iter().map(|&code| self.tensor.coding.value(code)))
+    }
+
+    fn scalar(&self) -> Option<f32> {
+        self.values().filter(|_| self.tensor.shape == [1; 4])?.next()
+    }
+
+    /// A range that holds its values and zero.
+    fn extent(&self) -> Range {
+        let widen = |range: Range, value| range.union(Range::new(value, value));
+        self.values()
+            .map_or(self.tensor.coding.range(), |values| values.fold(Range::default(), widen))
+    }
+}
+
+fn sides(b: &mut Builder, ids: [OperandId; 2]) -> Lowered<[Side; 2]> {
+    let shapes = views(ids.map(|id| b.operand(id).shape()))?;
+    let mut side = |index: usize| -> Lowered<Side> {
+        let tensor = b.quantized_as(ids[index], shapes[index])?;
+        let constant = b.get(tensor.data.src_id).and_then(|node| node.as_constant());
+        Ok(Side { tensor, codes: constant.map(|constant| constant.data.to_vec()) })
+    };
+    Ok([side(0)?, side(1)?])
+}
+
+pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
+    let [first, second] = sides(b, [op.a, op.b])?;
+    let (x, y) = (first.tensor, second.tensor);
+    define_with(b, op.activation, |b, coding| match op.function {
+        BinaryFunction::Add => add(b, x, Sign::Plus, y, coding),
+        BinaryFunction::Sub => add(b, x, Sign::Minus, y, coding),
+        BinaryFunction::Minimum => select(b, Extreme::Min, x, y, coding),
+        BinaryFunction::Maximum => select(b, Extreme::Max, x, y, coding),
+        BinaryFunction::Mul => Ok(match (first.scalar(), second.scalar()) {
+            (_, Some(factor)) => times(b, x, factor, coding),
+            (Some(factor), _) => times(b, y, factor, coding),
+            _ => {
+                let all = products(first.extent(), second.extent());
+                multiply(b, x, y, if op.a == op.b { Range::new(0.0, all.max) } else { all }, coding)
+            }
+        }),
+        BinaryFunction::Div => Ok(divide(b, x, &second, coding)),
+        BinaryFunction::Prelu => prelu(b, x, &second, coding),
+        BinaryFunction::SquaredDifference => squared_difference(b, x, y, coding),
+        BinaryFunction::FloorDiv => {
+            decline!("the runtime cannot divide exactly enough to round the result")
+        }
+    })
+}
+
+/// The divide node fails on a zero, and is slower than floats unless its divisor is one value.
+fn divide(b: &mut Builder, x: Quantized, divisor: &Side, coding: Coding) -> Quantized {
+    // Division by zero saturates, except that 0 / 0 is 0.
+    let reciprocal = |value: f32| value.recip().min(1e20);
+    if let Some(value) = divisor.scalar() {
+        return times(b, x, reciprocal(value), coding);
+    }
+    b.admit_slowness("the DSP divides 8-bit data in floating point");
+    let shape = divisor.tensor.shape;
+    let factors = match divisor.values() {
+        Some(values) => b.float_constant(shape, &values.map(reciprocal).collect::<Vec<_>>()),
+        None => {
+            let table: Vec<_> =
+                (0..=255).map(|code| reciprocal(divisor.tensor.coding.value(code))).collect();
+            let inputs =
+                [indices(b, divisor.tensor.plain()).data, b.floats([1, 1, 1, 256], &table)];
+            b.node32(Op::Gather_f, Padding::Na, &inputs, shape)
+        }
+    };
+    let dividends = dequantize(b, x);
+    let quotients = b.combine(Op::Mul_f, dividends, factors);
+    quantize(b, quotients, coding)
+}
+
+fn prelu(b: &mut Builder, x: Quantized, slopes: &Side, coding: Coding) -> Lowered<Quantized> {
+    let (y, channels) = (slopes.tensor, [1, 1, 1, x.shape[3]]);
+    let is_tame = x.coding.step / coding.step * y.coding.step.max(1.0) < 1024.0;
+    if is_tame && let Some(slope) = slopes.scalar() {
+        return Ok(leaky_relu(b, x, slope, coding));
+    }
+    if is_tame && y.shape == channels {
+        let values = slopes.values().map(Vec::from_iter);
+        return Ok(multiply::prelu(b, x, y, values.as_deref(), coding));
+    }
+    // One of the two parts is always zero, so their sum is exact.
+    let positive = times(b, x, 1.0, Coding { zero: 0, ..coding });
+    let negative =
+        within(b, x.coding, [0, x.coding.zero], |b, coding| Ok(times(b, x, 1.0, coding)))?;
+    let occurring = products(Range::new(x.coding.range().min, 0.0), slopes.extent());
+    let scaled = multiply(b, negative, y, occurring, coding);
+    add(b, scaled, Sign::Plus, positive, coding)
+}
+
+/// `x` above zero, else `slope * x`.
+pub(super) fn leaky_relu(b: &mut Builder, x: Quantized, slope: f32, coding: Coding) -> Quantized {
+    let (depth, zero) = (x.shape[3], if slope < 0.0 { 255 } else { 0 });
+    let slope_coding = Coding { step: slope.abs() / 255.0, zero };
+    let slopes = b.constant8([1, 1, 1, depth], vec![255 - zero; depth], slope_coding);
+    multiply::prelu(b, x, slopes, Some(&vec![slope; depth]), coding)
+}
+
+fn squared_difference(
+    b: &mut Builder,
+    x: Quantized,
+    y: Quantized,
+    coding: Coding,
+) -> Lowered<Quantized> {
+    // A distance need go no further than where its square saturates.
+    let [first, second] = [x, y].map(|operand| operand.coding.range());
+    let furthest = (first.max - second.min).max(second.max - first.min);
+    let furthest = furthest.min(coding.range().max.max(coding.step).sqrt());
+    let distance = distance(b, x, y, furthest / 255.0)?;
+    Slack(2.0 * furthest * 0.75 * distance.coding.step / coding.step)
+        .admit(b, "the difference is rounded to 8 bits before it is squared")?;
+    Ok(multiply_by(b, Recipe::Wide, distance, distance, coding))
+}

@@ -1,0 +1,95 @@
+//! Changes of how values, or stored numbers, are kept.
+
+use hexbridge_graph::{Op, Output, Padding, Range, elements};
+
+use super::Coding;
+use super::rescale::times;
+use crate::lower::builder::four_axes;
+use crate::lower::{Builder, Lowered, Plain, Quantized, decline};
+use crate::model::DataType;
+use crate::model::operation::{Cast, Convert};
+
+pub(super) fn dequantize(b: &mut Builder, x: Quantized) -> Plain {
+    b.node32(Op::Dequantize, Padding::Na, &x.triple(), x.shape)
+}
+
+pub(super) fn quantize(b: &mut Builder, x: Plain, coding: Coding) -> Quantized {
+    // The node is wrong for values far outside its range.
+    let range = coding.range();
+    let clamped = b.map(Op::Clamp_f, x, &[range.min, range.max]);
+    let [low, high] = b.range(range);
+    b.node8(Op::Quantize, Padding::Na, &[clamped.data, low, high], x.shape, coding)
+}
+
+/// Codes as int32.
+pub(super) fn indices(b: &mut Builder, codes: Plain) -> Plain {
+    b.node32(Op::CastUInt8ToInt32, Padding::Na, &[codes.data], codes.shape)
+}
+
+pub fn convert(b: &mut Builder, &Convert { input }: &Convert) -> Lowered {
+    let shape = four_axes(b.operand(input).shape());
+    let result = match [input, b.result()].map(|id| b.operand(id).ty.data_type() == DataType::F32) {
+        [true, true] => return b.alias(input),
+        [false, false] if b.coding(input)? == b.result_coding()? => return b.alias(input),
+        [false, false] => {
+            let (x, coding) = (b.quantized_as(input, shape)?, b.result_coding()?);
+            times(b, x, 1.0, coding).plain()
+        }
+        [true, false] => {
+            let (x, coding) = (b.plain_as(input, shape)?, b.result_coding()?);
+            quantize(b, x, coding).plain()
+        }
+        [false, true] => {
+            let x = b.quantized_as(input, shape)?;
+            dequantize(b, x)
+        }
+    };
+    b.define_plain(b.result(), result)
+}
+
+/// How the codes of an 8-bit type stand for its stored numbers.
+fn whole_numbers(data_type: DataType) -> Coding {
+    Coding { step: 1.0, zero: if data_type == DataType::I8 { 128 } else { 0 } }
+}
+
+pub fn cast(b: &mut Builder, &Cast { input }: &Cast) -> Lowered {
+    use DataType::{F32, I8, I32, I64, U8};
+    let [from, to] = [input, b.result()].map(|id| b.operand(id).ty.data_type());
+    if from == to || (from, to) == (I32, I64) {
+        return b.alias(input);
+    }
+    let x = b.plain_as(input, four_axes(b.operand(input).shape()))?;
+    let result = match (from, to) {
+        (U8, I32 | I64) => indices(b, x),
+        (I8, I32 | I64) => {
+            // A sum of one term takes the zero code off.
+            let x = b.reshape_plain(x, [1, 1, 1, elements(x.shape)], 1);
+            let x = b.label(x, whole_numbers(from));
+            let inputs = [x.data, x.min, x.max, b.sizes(&[2])];
+            Plain {
+                data: b.ranging(
+                    Op::QuantizedSum_8to32,
+                    Padding::Na,
+                    &inputs,
+                    Output::new(x.shape, 4),
+                )[0],
+                ..x.plain()
+            }
+        }
+        (U8 | I8, F32) => {
+            let x = b.label(x, whole_numbers(from));
+            dequantize(b, x)
+        }
+        (U8 | I8, U8 | I8) => {
+            // Halves, so that prepare cannot take it for a requantization that changes nothing.
+            let x = b.label(x, whole_numbers(from).scaled(0.5));
+            b.requantize(x, whole_numbers(to).scaled(0.5)).plain()
+        }
+        (I32, U8 | I8) => {
+            let [min, max] = b.range(Range::from_step_i32(1.0));
+            b.narrow([x.data, min, max], x.shape, whole_numbers(to)).plain()
+        }
+        _ => decline!("the runtime has no exact cast from {from} to {to}"),
+    };
+    b.define_plain(b.result(), result)
+}

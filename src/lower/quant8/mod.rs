@@ -1,0 +1,118 @@
+//! Operations on 8-bit data, other than products of matrices and plain moves.
+//!
+//! Each recipe states its [`Slack`], and [`choice`] takes the cheapest whose results stay within
+//! one step. Where there is none, the step admits its error.
+
+mod add;
+mod binary;
+mod choice;
+mod convert;
+mod multiply;
+mod normalize;
+mod pool;
+mod reduce;
+mod rescale;
+mod resize;
+mod unary;
+
+pub(super) use binary::binary;
+pub(super) use convert::{cast, convert};
+pub(super) use normalize::{l2_normalize, lrn, softmax};
+pub(super) use pool::pool;
+pub(super) use reduce::{arg, reduce};
+pub(super) use resize::resize;
+pub(super) use unary::unary;
+
+use hexbridge_graph::{Input, Op, Output, Padding, Range, Shape};
+
+use super::movement::Moved;
+use super::quantized::Coding;
+use super::{Builder, Lowered, Quantized};
+
+/// How far a value can be from the exact one just before it is rounded to a code, in steps. Up to
+/// 1, the code is within one step of the exact result's.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+struct Slack(f32);
+
+impl Slack {
+    /// What fixed-point gains of 15 bits add.
+    const SMALL: Self = Self(0.02);
+
+    /// After the codes, which have the step `from`, are requantized to the step `to`.
+    fn requantized(self, from: f32, to: f32) -> Self {
+        if from == to { self } else { Self((self.0 + 0.5) * from / to + Self::SMALL.0) }
+    }
+
+    fn admit(self, b: &mut Builder, because: &str) -> Lowered {
+        b.admit_error((self.0.ceil() as u32).clamp(1, 255), because)
+    }
+}
+
+/// The usual reason for more than one step of error.
+const FINE_OUTPUT: &str = "the output's scale is much finer than the node's own";
+
+impl Coding {
+    /// Of a range whose zero is on a code.
+    fn of_range(range: Range) -> Self {
+        Self { step: range.step(), zero: range.zero() }
+    }
+
+    /// The same codes, meaning `factor` times as much.
+    fn scaled(self, factor: f32) -> Self {
+        Self { step: self.step * factor, ..self }
+    }
+
+    /// The most steps between a code and zero.
+    fn reach(self) -> f32 {
+        f32::from(self.zero.max(255 - self.zero))
+    }
+}
+
+impl Builder<'_> {
+    /// What the codes of the step's result mean.
+    fn result_coding(&self) -> Lowered<Coding> {
+        self.coding(self.result())
+    }
+
+    /// Appends a node that reads `x` and then `parameters`, and gives codes of the same shape.
+    fn map8(&mut self, op: Op, x: Quantized, parameters: &[Input], coding: Coding) -> Quantized {
+        self.node8(op, Padding::Na, &[&x.triple(), parameters].concat(), x.shape, coding)
+    }
+
+    /// Appends a node whose range is its own choice.
+    fn ranging(
+        &mut self,
+        op: Op,
+        padding: Padding,
+        inputs: &[Input],
+        result: Output,
+    ) -> [Input; 3] {
+        self.node(op, padding, inputs, &[result, Output::SCALAR, Output::SCALAR]).outputs()
+    }
+
+    /// `x` after a move, which keeps what the codes mean.
+    fn moved(&mut self, x: Quantized, moving: impl FnOnce(&mut Self, Moved) -> Moved) -> Quantized {
+        let Moved { data, shape, .. } = moving(self, x.into());
+        Quantized { data, shape, ..x }
+    }
+
+    /// From 32-bit values with their range to codes.
+    fn narrow(&mut self, [data, min, max]: [Input; 3], shape: Shape, coding: Coding) -> Quantized {
+        let [low, high] = self.range(coding.range());
+        self.node8(Op::Requantize_32to8, Padding::Na, &[data, min, max, low, high], shape, coding)
+    }
+}
+
+/// The first six inputs of an element-wise node.
+fn pair_inputs(x: Quantized, y: Quantized) -> [Input; 6] {
+    [x.data, y.data, x.min, x.max, y.min, y.max]
+}
+
+fn pair_shape(x: Quantized, y: Quantized) -> Shape {
+    std::array::from_fn(|axis| x.shape[axis].max(y.shape[axis]))
+}
+
+/// Whether each operand is broadcast along some axis, which the cheap nodes cannot do.
+fn both_repeat(x: Quantized, y: Quantized) -> bool {
+    ![x.shape, y.shape].contains(&pair_shape(x, y))
+}

@@ -1,0 +1,121 @@
+//! Softmax, and division by a norm.
+
+use hexbridge_graph::nodes::quant8::activation::{SOFTMAX_STEP_LIMIT, UNIT_RANGE};
+use hexbridge_graph::nodes::quant8::reduce::{L2_LENGTH_LIMIT, LRN_RADIUS_LIMIT, Lrn as LrnNode};
+use hexbridge_graph::{Op, Output, elements};
+
+use super::choice::{Offer, best, cost};
+use super::rescale::define;
+use super::{Coding, FINE_OUTPUT, Slack};
+use crate::lower::builder::{four_axes, reshape};
+use crate::lower::movement::{along, around, transpose};
+use crate::lower::{Builder, Lowered, Quantized, decline};
+use crate::model::operation::{L2Normalize, Lrn, Softmax};
+use crate::model::{Activation, OperandId};
+
+fn swap_width_and_depth(b: &mut Builder, x: Quantized) -> Quantized {
+    b.moved(x, |b, x| transpose(b, x, [0, 1, 3, 2]))
+}
+
+/// Defines the result by a function that works along the depth, whichever axis the step names.
+fn along_depth(
+    b: &mut Builder,
+    input: OperandId,
+    axis: usize,
+    apply: impl FnOnce(&mut Builder, Quantized) -> Lowered<Quantized>,
+) -> Lowered {
+    let shape = b.operand(input).shape();
+    let y = if shape[axis + 1..].iter().all(|&size| size == 1) {
+        let x = b.quantized_as(input, four_axes(&shape[..=axis]))?;
+        apply(b, x)?
+    } else {
+        let x = b.quantized_as(input, around(shape, axis..axis + 1))?;
+        let rows = swap_width_and_depth(b, x);
+        let results = apply(b, rows)?;
+        let results = b.reshape(results, rows.shape);
+        swap_width_and_depth(b, results)
+    };
+    define(b, y, Activation::None)
+}
+
+/// From this many codes in rows of at least a quarter of it, a flat softmax keeps 32-bit terms.
+const DEEP_SOFTMAX: usize = 5632;
+
+pub fn softmax(b: &mut Builder, op: &Softmax) -> Lowered {
+    let (own, output) = (Coding::of_range(UNIT_RANGE), b.result_coding()?);
+    along_depth(b, op.input, op.axis, |b, mut x| {
+        // The usual kernel makes room for the sum by cutting each term short.
+        let (depth, count) = (x.shape[3], elements(x.shape));
+        let mut lost = 255.0 * depth as f32 * depth.next_power_of_two() as f32 / 2f32.powi(31);
+        if depth >= DEEP_SOFTMAX / 4 && count >= DEEP_SOFTMAX {
+            // In this shape, and after a flat node, it stays flat.
+            let shape = [1, 1, count / depth, depth];
+            let data = reshape(b, x.data, Output::new(shape, 1));
+            (x, lost) = (Quantized { data, shape, ..x }, 0.1);
+        }
+        let because =
+            if lost > 0.4 { "the sum of so long a row is rounded coarsely" } else { FINE_OUTPUT };
+        Slack(0.05 + lost).requantized(own.step, output.step).admit(b, because)?;
+        // At the limit, one step already makes a term vanish.
+        let beta = b.scalar(op.beta.min(0.5 * SOFTMAX_STEP_LIMIT / x.coding.step));
+        Ok(b.map8(Op::QuantizedSoftmax_8, x, &[beta], own))
+    })
+}
+
+pub fn l2_normalize(b: &mut Builder, op: &L2Normalize) -> Lowered {
+    let (own, output) = (Coding { step: 1.0 / 128.0, zero: 128 }, b.result_coding()?);
+    let shape = b.operand(op.input).shape();
+    // The vector node truncates, and has a coarse root. It is cheap enough to be worth a second step.
+    let offer = |recipe, cost, slack: f32| Offer {
+        recipe,
+        cost,
+        slack: Slack(slack).requantized(own.step, output.step),
+    };
+    let scalar = offer(Op::L2Normalize_8_ref, cost::SCALAR_L2_NORMALIZE, 1.0);
+    let vector = offer(Op::L2Normalize_8, cost::L2_NORMALIZE, 1.9);
+    let offer = if b.is_strict() || shape[op.axis] > L2_LENGTH_LIMIT {
+        best(scalar, [vector])
+    } else {
+        vector
+    };
+    offer.slack.admit(b, FINE_OUTPUT)?;
+    let (view, axis) = along(shape, op.axis);
+    let y = if axis == 3 && offer.recipe == Op::L2Normalize_8 {
+        let x = b.quantized_as(op.input, [1, 1, elements(view) / view[3], view[3]])?;
+        let (columns, width) = (swap_width_and_depth(b, x), b.sizes(&[2]));
+        let results = b.map8(offer.recipe, columns, &[width], own);
+        swap_width_and_depth(b, results)
+    } else {
+        let (x, axis) = (b.quantized_as(op.input, view)?, b.sizes(&[axis]));
+        b.map8(offer.recipe, x, &[axis], own)
+    };
+    define(b, y, Activation::None)
+}
+
+pub fn lrn(b: &mut Builder, &Lrn { input, axis, radius, bias, alpha, beta }: &Lrn) -> Lowered {
+    let output = b.result_coding()?;
+    along_depth(b, input, axis, |b, x| {
+        let (depth, range) = (x.shape[3], x.coding.range());
+        let radius = radius.min(depth - 1).max(usize::from(depth == 1));
+        if !(1..=LRN_RADIUS_LIMIT).contains(&radius) {
+            decline!("the radius is {radius}, and the DSP takes 1 to {LRN_RADIUS_LIMIT}");
+        }
+        let size = 2 * radius + 1;
+        let node = LrnNode::new(depth, radius, [bias, alpha, beta], range);
+        // The bias is rounded to squared steps, and the range may miss the peak of the results.
+        let coarse_bias =
+            255.0 * beta * 0.5 / node.scaled_bias().map_or(f32::MAX, |bias| bias as f32 + 1.0);
+        let alone =
+            |code| x.coding.value(code) * (bias + alpha * x.coding.value(code).powi(2)).powf(-beta);
+        let missed = (0..=255)
+            .map(alone)
+            .fold(0.0, |most, y| (y - node.output.max).max(node.output.min - y).max(most));
+        let slack = Slack(0.2 + coarse_bias + missed / node.output.step());
+        slack
+            .requantized(node.output.step(), output.step)
+            .admit(b, "the DSP scales its results by the input's range and the bias")?;
+        let mut parameters = vec![b.floats([1, 1, 1, size], &vec![size as f32; size])];
+        parameters.extend([bias, alpha * size as f32, beta].map(|value| b.scalar(value)));
+        Ok(b.map8(Op::QuantizedLRN_8, x, &parameters, Coding::of_range(node.output)))
+    })
+}

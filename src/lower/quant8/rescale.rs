@@ -1,0 +1,64 @@
+//! Straight-line maps of codes: changes of scale, negation and clamps.
+
+use hexbridge_graph::Op;
+
+use super::Coding;
+use crate::lower::{Builder, Lowered, Quantized};
+use crate::model::Activation;
+
+/// From this gain on, every code but zero saturates.
+const SATURATING_GAIN: f32 = 512.0;
+
+/// `factor * x`, in another coding.
+pub(super) fn times(b: &mut Builder, x: Quantized, factor: f32, coding: Coding) -> Quantized {
+    if factor < 0.0 {
+        let negated = negate(b, x);
+        return times(b, negated, -factor, coding);
+    }
+    let step = (x.coding.step * factor).min(coding.step * SATURATING_GAIN);
+    let source = Coding { step, ..x.coding };
+    // Prepare drops a requantization to the range that its source has just been given.
+    let disguise = if x.coding == coding { 2.0 } else { 1.0 };
+    let labelled = b.label(x.plain(), source.scaled(disguise));
+    let result = b.requantize(labelled, coding.scaled(disguise));
+    b.label(result.plain(), coding)
+}
+
+pub(super) fn negate(b: &mut Builder, x: Quantized) -> Quantized {
+    b.map8(Op::QuantizedNeg_8, x, &[], Coding { zero: 255 - x.coding.zero, ..x.coding })
+}
+
+/// Has `produce` give values that lie between two codes of `coding`, around its zero.
+///
+/// It is asked for codes that saturate at the lower bound, which are then shifted. That is exact,
+/// and cheaper than a clamp node, which leaves the sliced layout.
+pub(super) fn within(
+    b: &mut Builder,
+    coding: Coding,
+    [low, high]: [u8; 2],
+    produce: impl FnOnce(&mut Builder, Coding) -> Lowered<Quantized>,
+) -> Lowered<Quantized> {
+    let floored = Coding { zero: coding.zero - low, ..coding };
+    let capped = Coding { zero: coding.zero + (255 - high), ..coding };
+    let mut y = produce(b, if low > 0 { floored } else { capped })?;
+    if high < 255 {
+        y = b.requantize(y, capped);
+    }
+    Ok(b.requantize(y, coding))
+}
+
+/// Defines the step's result as what `produce` gives in the coding that it is asked for, activated.
+pub(super) fn define_with(
+    b: &mut Builder,
+    activation: Activation,
+    produce: impl FnOnce(&mut Builder, Coding) -> Lowered<Quantized>,
+) -> Lowered {
+    let coding = b.result_coding()?;
+    let y = within(b, coding, coding.bounds(activation), produce)?;
+    b.define(b.result(), y)
+}
+
+/// Defines the step's result as `y`, activated.
+pub(super) fn define(b: &mut Builder, y: Quantized, activation: Activation) -> Lowered {
+    define_with(b, activation, |b, coding| Ok(times(b, y, 1.0, coding)))
+}

@@ -1,0 +1,104 @@
+//! Functions of one 8-bit value: by cheap nodes where they are accurate enough, else by a table.
+
+use hexbridge_graph::nodes::quant8::activation::{TANH_RANGE, UNIT_RANGE};
+use hexbridge_graph::{Op, Padding, Range};
+
+use super::add::{Sign, add};
+use super::binary::leaky_relu;
+use super::choice::{Offer, best, cost};
+use super::convert::indices;
+use super::multiply::{self, multiply_by};
+use super::rescale::{define, times};
+use super::{Coding, Slack};
+use crate::lower::builder::four_axes;
+use crate::lower::{Builder, Lowered, Quantized};
+use crate::model::operation::Unary;
+use crate::model::{Activation, DataType, UnaryFunction};
+
+/// The gate of a hard swish: `x + 3` from 0 to 6, which is then read as a share of 6.
+const GATE: Coding = Coding { step: 6.0 / 255.0, zero: 0 };
+
+#[derive(Clone, Copy)]
+enum Recipe {
+    Lookup,
+    /// A node whose results have this coding.
+    Node(Op, Coding),
+    Times(f32),
+    Leaky(f32),
+    Square(multiply::Recipe),
+    HardSwish(multiply::Recipe),
+}
+
+/// The recipe other than a table that a function has, between these codings.
+fn shortcut(function: UnaryFunction, input: Coding, output: Coding) -> Option<Offer<Recipe>> {
+    let (range, gain) = (input.range(), input.step / output.step);
+    let node = |op, range: Range, cost| {
+        let slack = Slack(0.05).requantized(range.step(), output.step);
+        Offer { recipe: Recipe::Node(op, Coding::of_range(range)), cost, slack }
+    };
+    let exact = |recipe, cost| Offer { recipe, cost, slack: Slack::SMALL };
+    let product = |recipe: fn(_) -> _, offer: Offer<_>| Offer {
+        recipe: recipe(offer.recipe),
+        cost: offer.cost,
+        slack: offer.slack,
+    };
+    Some(match function {
+        UnaryFunction::Logistic => node(Op::QuantizedSigmoid_8, UNIT_RANGE, cost::CURVE),
+        UnaryFunction::Tanh => node(Op::QuantizedTanh_8, TANH_RANGE, cost::CURVE),
+        UnaryFunction::Sqrt if input.zero == 0 => {
+            node(Op::QuantizedSqrt_8, Range::new(0.0, range.max.sqrt()), cost::SQUARE_ROOT)
+        }
+        UnaryFunction::Neg => exact(Recipe::Times(-1.0), cost::ADD),
+        UnaryFunction::Abs if gain < 1024.0 => exact(Recipe::Leaky(-1.0), cost::QUANTIZED_PRELU),
+        UnaryFunction::LeakyRelu(slope) if gain * slope.abs().max(1.0) < 1024.0 => {
+            exact(Recipe::Leaky(slope), cost::QUANTIZED_PRELU)
+        }
+        UnaryFunction::Square => {
+            let squares = Range::new(0.0, (input.reach() * input.step).powi(2));
+            product(Recipe::Square, multiply::offer([range; 2], squares, output, Slack::SMALL))
+        }
+        // Past this step, the add that makes the gate loses accuracy.
+        UnaryFunction::HardSwish if input.step < 0.5 => {
+            // The gate matters between -3 and 3, and its add can be a step off.
+            let slack = Slack(range.max.max(-range.min).min(3.0) / 255.0 / output.step);
+            let results = Range::new(range.min.max(-0.4), range.max);
+            product(Recipe::HardSwish, multiply::offer([range, UNIT_RANGE], results, output, slack))
+        }
+        _ => return None,
+    })
+}
+
+pub fn unary(b: &mut Builder, op: &Unary) -> Lowered {
+    let (x, output) =
+        (b.quantized_as(op.input, four_axes(b.operand(op.input).shape()))?, b.result_coding()?);
+    if let UnaryFunction::Clamp(activation) = op.function {
+        return define(b, x, activation);
+    }
+    let table = Offer { recipe: Recipe::Lookup, cost: cost::LOOKUP, slack: Slack(0.0) };
+    let y = match best(table, shortcut(op.function, x.coding, output)).recipe {
+        Recipe::Lookup => look_up(b, x, op, output),
+        Recipe::Node(node, coding) => b.map8(node, x, &[], coding),
+        Recipe::Times(factor) => times(b, x, factor, output),
+        Recipe::Leaky(slope) => leaky_relu(b, x, slope, output),
+        Recipe::Square(recipe) => multiply_by(b, recipe, x, x, output),
+        Recipe::HardSwish(recipe) => {
+            let three = b.constant8([1; 4], vec![128], Coding { step: 3.0 / 128.0, zero: 0 });
+            let gate = add(b, x, Sign::Plus, three, GATE)?;
+            let gate = b.label(gate.plain(), Coding::of_range(UNIT_RANGE));
+            multiply_by(b, recipe, x, gate, output)
+        }
+    };
+    define(b, y, Activation::None)
+}
+
+fn look_up(b: &mut Builder, x: Quantized, op: &Unary, output: Coding) -> Quantized {
+    let [from, to] = [op.input, b.result()].map(|id| &b.operand(id).ty.element);
+    let [from_sign, to_sign] =
+        [from, to].map(|element| if element.data_type == DataType::I8 { 0x80 } else { 0 });
+    let stored = op.function.table(from, to);
+    let codes: Vec<_> =
+        (0..=255).map(|code: u8| stored[usize::from(code ^ from_sign)] ^ to_sign).collect();
+    let table = b.constant8([1, 1, 1, 256], codes, output);
+    let inputs = [indices(b, x.plain()).data, table.data, table.min, table.max];
+    b.node8(Op::Gather_8, Padding::Na, &inputs, x.shape, output)
+}
