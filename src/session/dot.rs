@@ -5,8 +5,8 @@ use std::fmt::{self, Display, Formatter};
 
 use hexbridge_graph::{Graph, Op};
 
-use super::{Partition, Place, Plan};
-use crate::model::{OperandId, OperationId, Port};
+use super::plan::{Partition, Plan, Task};
+use crate::model::{OperandId, Operation, OperationId, Port};
 
 impl Plan {
     /// The partitions with their nodes, and the CPU's operations between them, in Graphviz's
@@ -40,19 +40,23 @@ impl Display for Drawing<'_> {
                 [Op::INPUT, Op::OUTPUT].map(|op| find(index, partition.graph(), op));
             connect(&partition.inputs, &entry, &partition.outputs, &exit);
         }
+        for &task in &plan.tasks {
+            let Task::Cpu { step: index } = task else { continue };
+            let (shape, step) = (format!("cpu{index}"), &body.steps[index]);
+            let label = format!("CPU\n{}", self.operation(step.origin));
+            writeln!(f, "  {shape} [label={}, style=filled];", Quoted(&label))?;
+            connect(&step.operation.inputs(), &shape, &step.outputs, &shape);
+        }
+        // A reshape on the CPU is no task: its result is its input.
         for step in &body.steps {
-            if plan.operations()[step.origin.index()].place() == Place::Cpu {
-                let (shape, label) = (format!("cpu{}", step.origin), self.operation(step.origin));
-                writeln!(
-                    f,
-                    "  {shape} [label={}, style=filled];",
-                    Quoted(&format!("CPU\n{label}"))
-                )?;
-                connect(&step.operation.inputs(), &shape, &step.outputs, &shape);
+            if let Operation::Reshape(reshape) = &step.operation
+                && let Some(writer) = writers.get(&reshape.input).cloned()
+            {
+                writers.entry(step.outputs[0]).or_insert(writer);
             }
         }
         for (tensor, reader) in readers {
-            if let Some(writer) = writers.get(&tensor).filter(|&writer| *writer != reader) {
+            if let Some(writer) = writers.get(&tensor) {
                 writeln!(
                     f,
                     "  {writer} -> {reader} [label=\"{:?}\"];",

@@ -1,0 +1,156 @@
+//! Inputs as people have them. The model gives its input back, so the output shows what it became.
+
+use std::io::Cursor;
+
+use image::codecs::png::PngEncoder;
+use image::{DynamicImage, ExtendedColorType, ImageEncoder, ImageFormat, Rgb, RgbImage};
+
+use super::{Folder, npy};
+use crate::support::tflite::Field::Ints;
+use crate::support::tflite::{F32, I8, I32, Table, U8, echo, tensor};
+
+/// What a file becomes as the given input. `call` is the file's name and further options.
+#[track_caller]
+fn taken<T: npyz::Deserialize>(input: &Table, call: &str, contents: &[u8]) -> (Vec<u64>, Vec<T>) {
+    let folder = Folder::with(&echo(input.clone()));
+    folder.write(call.split(' ').next().unwrap(), contents);
+    folder.output(&format!("run model.tflite --output-dir out --input {call}"));
+    folder.read("out/output_0.npy")
+}
+
+#[track_caller]
+fn refused(input: &Table, call: &str, contents: &[u8], expected: &str) {
+    let (folder, name) = (Folder::with(&echo(input.clone())), call.split(' ').next().unwrap());
+    folder.write(name, contents);
+    let line = format!("run model.tflite --output-dir out --input {call}");
+    folder.fails(&line, &format!("{name}, for input 0 (\"\"): {expected}"));
+    assert!(!folder.path("out").exists());
+}
+
+fn encoded(picture: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
+    let mut bytes = Cursor::new(Vec::new());
+    picture.into().write_to(&mut bytes, format).unwrap();
+    bytes.into_inner()
+}
+
+#[test]
+fn arrays_in_any_order_endianness_and_width() {
+    let rows = [1.0_f32, 2.0, 3.0, 4.0, 5.0, 6.0];
+    let columns = [1.0_f32, 4.0, 2.0, 5.0, 3.0, 6.0];
+    let files = [
+        ("x.npy", npy("<f4", false, "(1, 2, 3)", rows.map(f32::to_le_bytes).as_flattened())),
+        ("x.npy", npy(">f4", true, "(1, 2, 3)", columns.map(f32::to_be_bytes).as_flattened())),
+        ("x", npy(">f8", false, "(2, 3)", rows.map(|x| f64::from(x).to_be_bytes()).as_flattened())),
+        ("x.bin", rows.map(f32::to_le_bytes).concat()),
+    ];
+    for (name, contents) in files {
+        assert_eq!(
+            taken(&tensor(F32, &[1, 2, 3]), name, &contents),
+            (vec![1, 2, 3], rows.to_vec())
+        );
+    }
+    let wide = npy("<i8", false, "(2,)", bytemuck::cast_slice(&[-7_i64, 9]));
+    assert_eq!(taken::<i32>(&tensor(I32, &[2]), "x.npy", &wide).1, [-7, 9]);
+}
+
+#[test]
+fn a_quantized_input_takes_its_codes_or_real_values() {
+    let input = tensor(I8, &[3]).scaled(&[0.5], -8);
+    let codes = npy("|i1", false, "(3,)", &[1, 2, 255]);
+    assert_eq!(taken::<i8>(&input, "x.npy", &codes).1, [1, 2, -1]);
+    let values = npy("<f4", false, "(3,)", bytemuck::cast_slice(&[0.0_f32, 1.1, 999.0]));
+    assert_eq!(taken::<i8>(&input, "x.npy", &values).1, [-8, -6, 127]);
+    let pixels = npy("|u1", false, "(3,)", &[0, 100, 200]);
+    assert_eq!(taken::<i8>(&input, "x.npy --mean 100 --std 50", &pixels).1, [-12, -8, -4]);
+    refused(&input, "x.npy", &pixels, "it holds integers (|u1); expected [3] int8");
+    let nan = npy("<f4", false, "(3,)", bytemuck::cast_slice(&[f32::NAN; 3]));
+    refused(&input, "x.npy", &nan, "it holds NaN");
+}
+
+#[test]
+fn an_open_axis_follows_the_file() {
+    let input = tensor(U8, &[1, 2]).with(7, Ints(vec![-1, 2]));
+    let expected = (vec![3, 2], vec![1_u8, 2, 3, 4, 5, 6]);
+    assert_eq!(taken(&input, "x.npy", &npy("|u1", false, "(3, 2)", &expected.1)), expected);
+    assert_eq!(taken(&input, "x.raw", &expected.1), expected);
+    let input = tensor(U8, &[1, 1, 1, 3]).with(7, Ints(vec![1, -1, -1, 3]));
+    let picture = encoded(RgbImage::new(5, 2), ImageFormat::Png);
+    assert_eq!(taken::<u8>(&input, "x.png", &picture).0, [1, 2, 5, 3]);
+}
+
+#[test]
+fn a_file_that_does_not_fit_says_why() {
+    let (floats, integers) = (tensor(F32, &[2]), tensor(I32, &[1]));
+    let huge = "(4294967296, 1000000)";
+    let cases = [
+        (&floats, "x.npy", npy("<f4", false, "(3,)", &[0; 12]), "it has shape [3]; expected [2]"),
+        (&floats, "x.npy", npy("<f4", false, huge, &[0; 8]), "it has shape [4294967296, 1000000]"),
+        (&floats, "x.npy", npy("<f4", false, "(2,)", &[0; 7]), "it has 7 bytes of data"),
+        (&floats, "x.npy", npy("<c8", false, "(2,)", &[0; 16]), "it holds '<c8'"),
+        (&floats, "x.npy", npy("<i4", false, "(2,)", &[0; 8]), "it holds integers"),
+        (&floats, "x.npy", b"12345678".to_vec(), "it is no valid .npy file"),
+        (
+            &floats,
+            "x.bin",
+            vec![0; 9],
+            "it is no .npy file and no picture, and as raw data it has 9 bytes; expected 8",
+        ),
+        (&floats, "x.bin --std 2", vec![0; 8], "--mean and --std do not apply"),
+        (&floats, "x.png", encoded(RgbImage::new(1, 1), ImageFormat::Png), "it is a picture, but"),
+        (&integers, "x.npy", npy("<f4", false, "(1,)", &[0; 4]), "the input is [1] int32"),
+        (
+            &integers,
+            "x.npy",
+            npy("<u4", false, "(1,)", &[255; 4]),
+            "it holds 4294967295, which is no int32",
+        ),
+    ];
+    for (input, call, contents, expected) in cases {
+        refused(input, call, &contents, expected);
+    }
+    let (input, picture) =
+        (tensor(U8, &[1, 8, 8, 3]), encoded(RgbImage::new(9, 9), ImageFormat::Png));
+    refused(&input, "x.png", &picture[..40], "it is no valid PNG, JPEG or BMP picture");
+    refused(&input, "x.png --mean 1,2", &picture, "--mean has 2 numbers; expected 1 or 3");
+}
+
+#[test]
+fn pictures_of_every_format_and_colour_type_are_resized() {
+    let grey = DynamicImage::from(RgbImage::from_pixel(9, 7, Rgb([100; 3])));
+    let files = [
+        ("x.png", encoded(grey.to_luma8(), ImageFormat::Png)),
+        ("x.png", encoded(grey.to_luma_alpha8(), ImageFormat::Png)),
+        ("x.png", encoded(grey.to_rgba16(), ImageFormat::Png)),
+        ("x.JPG", encoded(grey.to_rgb8(), ImageFormat::Jpeg)),
+        ("really_jpeg.png", encoded(grey.to_luma8(), ImageFormat::Jpeg)),
+        ("bitmap", encoded(grey.to_rgba8(), ImageFormat::Bmp)),
+    ];
+    for (name, contents) in files {
+        assert_eq!(taken::<u8>(&tensor(U8, &[1, 2, 2, 3]), name, &contents).1, [100; 12], "{name}");
+    }
+    let colour = encoded(grey, ImageFormat::Png);
+    assert_eq!(taken::<u8>(&tensor(U8, &[1, 2, 2]), "x.png", &colour).1, [100; 4]);
+}
+
+#[test]
+fn pixels_are_scaled_as_the_input_needs() {
+    let png = encoded(RgbImage::from_pixel(1, 1, Rgb([0, 51, 255])), ImageFormat::Png);
+    let (floats, codes) = (tensor(F32, &[1, 1, 1, 3]), tensor(I8, &[1, 1, 1, 3]).scaled(&[0.5], 0));
+    assert_eq!(taken::<f32>(&floats, "x.png", &png).1, [-1.0, -0.6, 1.0]);
+    assert_eq!(taken::<f32>(&floats, "x.png --mean -2,1,5 --std 2", &png).1, [1.0, 25.0, 125.0]);
+    assert_eq!(taken::<i8>(&codes, "x.png", &png).1, [-128, -77, 127]);
+    assert_eq!(taken::<i8>(&codes, "x.png --std 51", &png).1, [0, 2, 10]);
+    let planes = taken::<f32>(&tensor(F32, &[1, 3, 1, 2]), "x.png --mean 0,1,5", &png).1;
+    assert_eq!(planes, [0.0, 0.0, 50.0, 50.0, 250.0, 250.0]);
+}
+
+#[test]
+fn a_picture_is_turned_by_its_exif_tag() {
+    // One entry: orientation (0x112) is 6, a quarter turn clockwise.
+    let exif = b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0";
+    let mut png = Vec::new();
+    let mut encoder = PngEncoder::new(&mut png);
+    encoder.set_exif_metadata(exif.to_vec()).unwrap();
+    encoder.write_image(&[1, 2, 3, 4], 2, 2, ExtendedColorType::L8).unwrap();
+    assert_eq!(taken::<u8>(&tensor(U8, &[1, 2, 2, 1]), "x.png", &png).1, [3, 1, 4, 2]);
+}

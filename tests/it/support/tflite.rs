@@ -1,0 +1,218 @@
+//! Writes small `.tflite` files. Slots, codes and tags are those of TFLite's `schema.fbs`.
+
+use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset, field_index_to_field_offset};
+use hexbridge::front::tflite::Code;
+use hexbridge::{Model, Scalar};
+
+pub const F32: i8 = 0;
+pub const F16: i8 = 1;
+pub const I32: i8 = 2;
+pub const U8: i8 = 3;
+pub const I16: i8 = 7;
+pub const I8: i8 = 9;
+
+/// The value of one field of a table.
+#[derive(Clone)]
+pub enum Field {
+    Byte(i8),
+    Int(i32),
+    Long(u64),
+    Float(f32),
+    Bytes(Vec<u8>),
+    Ints(Vec<i32>),
+    Longs(Vec<i64>),
+    Floats(Vec<f32>),
+    Text(String),
+    Nested(Table),
+    Tables(Vec<Table>),
+}
+
+/// Fields by slot.
+#[derive(Clone, Default)]
+pub struct Table(std::collections::BTreeMap<u16, Field>);
+
+impl Table {
+    /// `fields` in the slots from 0 on.
+    pub fn of(fields: impl IntoIterator<Item = Field>) -> Self {
+        Self((0..).zip(fields).collect())
+    }
+
+    pub fn set(&mut self, slot: u16, field: Field) -> &mut Self {
+        self.0.insert(slot, field);
+        self
+    }
+
+    pub fn with(mut self, slot: u16, field: Field) -> Self {
+        self.set(slot, field);
+        self
+    }
+
+    /// Names a tensor.
+    pub fn named(self, name: &str) -> Self {
+        self.with(3, Field::Text(name.to_owned()))
+    }
+
+    /// Quantizes a tensor; several scales run along its first axis.
+    pub fn scaled(self, scales: &[f32], zero_point: i64) -> Self {
+        let quantization = Table::default()
+            .with(2, Field::Floats(scales.to_vec()))
+            .with(3, Field::Longs(vec![zero_point; scales.len()]));
+        self.with(4, Field::Nested(quantization))
+    }
+
+    /// Gives an operator the options that have `tag` in the union `BuiltinOptions`.
+    pub fn options(&mut self, tag: i8, fields: impl IntoIterator<Item = Field>) -> &mut Self {
+        self.set(3, Field::Byte(tag)).set(4, Field::Nested(Table::of(fields)))
+    }
+
+    fn write(&self, builder: &mut FlatBufferBuilder) -> WIPOffset<UnionWIPOffset> {
+        let offsets: Vec<_> = self.0.values().map(|field| field.write_apart(builder)).collect();
+        let start = builder.start_table();
+        for ((&slot, field), offset) in self.0.iter().zip(offsets) {
+            let slot = field_index_to_field_offset(slot);
+            match *field {
+                Field::Byte(value) => builder.push_slot_always(slot, value),
+                Field::Int(value) => builder.push_slot_always(slot, value),
+                Field::Long(value) => builder.push_slot_always(slot, value),
+                Field::Float(value) => builder.push_slot_always(slot, value),
+                _ => builder.push_slot_always(slot, offset.unwrap()),
+            }
+        }
+        builder.end_table(start).as_union_value()
+    }
+}
+
+impl Field {
+    /// Writes what does not lie in the table itself.
+    fn write_apart(&self, builder: &mut FlatBufferBuilder) -> Option<WIPOffset<UnionWIPOffset>> {
+        Some(match self {
+            Self::Bytes(list) => builder.create_vector(list).as_union_value(),
+            Self::Ints(list) => builder.create_vector(list).as_union_value(),
+            Self::Longs(list) => builder.create_vector(list).as_union_value(),
+            Self::Floats(list) => builder.create_vector(list).as_union_value(),
+            Self::Text(text) => builder.create_shared_string(text).as_union_value(),
+            Self::Nested(table) => table.write(builder),
+            Self::Tables(tables) => {
+                let offsets: Vec<_> = tables.iter().map(|table| table.write(builder)).collect();
+                builder.create_vector(&offsets).as_union_value()
+            }
+            _ => return None,
+        })
+    }
+}
+
+pub fn tensor(data_type: i8, shape: &[i32]) -> Table {
+    Table::of([Field::Ints(shape.to_vec()), Field::Byte(data_type)])
+}
+
+/// A file under construction. Tests reach into the tables to damage them.
+#[derive(Clone, Default)]
+pub struct Tflite {
+    pub tensors: Vec<Table>,
+    /// From buffer 1 on.
+    pub buffers: Vec<Table>,
+    /// One for each operator.
+    pub codes: Vec<Table>,
+    pub operators: Vec<Table>,
+    pub inputs: Vec<i32>,
+    pub outputs: Vec<i32>,
+}
+
+impl Tflite {
+    pub fn tensor(&mut self, tensor: Table) -> i32 {
+        self.tensors.push(tensor);
+        self.tensors.len() as i32 - 1
+    }
+
+    pub fn input(&mut self, tensor: Table) -> i32 {
+        self.inputs.push(self.tensors.len() as i32);
+        self.tensor(tensor)
+    }
+
+    pub fn output(&mut self, tensor: Table) -> i32 {
+        self.outputs.push(self.tensors.len() as i32);
+        self.tensor(tensor)
+    }
+
+    pub fn constant<T: Scalar>(&mut self, tensor: Table, values: &[T]) -> i32 {
+        self.buffers.push(Table::of([Field::Bytes(bytemuck::cast_slice(values).to_vec())]));
+        self.tensor(tensor.with(2, Field::Int(self.buffers.len() as i32)))
+    }
+
+    /// A constant list of int32.
+    pub fn list(&mut self, values: &[i32]) -> i32 {
+        self.constant(tensor(I32, &[values.len() as i32]), values)
+    }
+
+    /// A name that is no builtin's makes a custom operator.
+    pub fn operator(&mut self, name: &str, inputs: &[i32], outputs: &[i32]) -> &mut Table {
+        let code = (0..256).find(|&code| Code::Builtin(code).name() == name);
+        let number = code.unwrap_or(32);
+        let custom_name = Field::Text(if code.is_some() { "" } else { name }.to_owned());
+        let old_code = Field::Byte(number.min(127) as i8);
+        self.codes.push(Table::of([old_code, custom_name, Field::Int(1), Field::Int(number)]));
+        let code = Field::Int(self.operators.len() as i32);
+        let [inputs, outputs] = [inputs, outputs].map(|list| Field::Ints(list.to_vec()));
+        self.operators.push(Table::of([code, inputs, outputs]));
+        self.operators.last_mut().unwrap()
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        let subgraph = Table::of([
+            Field::Tables(self.tensors.clone()),
+            Field::Ints(self.inputs.clone()),
+            Field::Ints(self.outputs.clone()),
+            Field::Tables(self.operators.clone()),
+        ]);
+        let buffers = [Table::default()].into_iter().chain(self.buffers.clone()).collect();
+        let model = Table::of([
+            Field::Int(3),
+            Field::Tables(self.codes.clone()),
+            Field::Tables(vec![subgraph]),
+            Field::Text(String::new()),
+            Field::Tables(buffers),
+        ]);
+        let mut builder = FlatBufferBuilder::new();
+        let root = model.write(&mut builder);
+        builder.finish(root, Some("TFL3"));
+        builder.finished_data().to_vec()
+    }
+
+    pub fn model(&self) -> Model {
+        Model::from_bytes(self.bytes()).unwrap()
+    }
+
+    /// Why the file is refused.
+    pub fn error(&self) -> String {
+        Model::from_bytes(self.bytes()).unwrap_err().to_string()
+    }
+}
+
+/// A file that gives back its input, so that a test sees what an input became.
+pub fn echo(input: Table) -> Tflite {
+    let mut file = Tflite::default();
+    file.outputs = vec![file.input(input)];
+    file
+}
+
+/// An 8-bit classifier of an 8 by 8 picture whose classes are red, green and blue: a convolution,
+/// a max pool, a mean and a softmax.
+pub fn colour_classifier() -> Tflite {
+    use Field::{Byte, Float, Int};
+    let codes = |shape: &[i32]| tensor(U8, shape).scaled(&[1.0 / 64.0], 0);
+    let mut file = Tflite::default();
+    let picture = file.input(codes(&[1, 8, 8, 3]).named("picture"));
+    let filter = file.constant::<u8>(codes(&[3, 1, 1, 3]), &[64, 0, 0, 0, 64, 0, 0, 0, 64]);
+    let bias = file.constant(tensor(I32, &[3]).scaled(&[1.0 / 4096.0], 0), &[0; 3]);
+    let [filtered, pooled, mean] =
+        [&[1, 8, 8, 3][..], &[1, 4, 4, 3], &[1, 3]].map(|shape| file.tensor(codes(shape)));
+    let scores = file.output(tensor(U8, &[1, 3]).scaled(&[1.0 / 256.0], 0).named("scores"));
+    let axes = file.list(&[1, 2]);
+    file.operator("CONV_2D", &[picture, filter, bias], &[filtered])
+        .options(1, [Byte(1), Int(1), Int(1)]);
+    file.operator("MAX_POOL_2D", &[filtered], &[pooled])
+        .options(5, [Byte(1), Int(2), Int(2), Int(2), Int(2)]);
+    file.operator("MEAN", &[pooled, axes], &[mean]).options(27, []);
+    file.operator("SOFTMAX", &[mean], &[scores]).options(9, [Float(1.0)]);
+    file
+}
