@@ -79,7 +79,7 @@ pub enum InputError {
         /// The shape that was given.
         shape: Vec<usize>,
         /// What the model takes.
-        expected: TensorType,
+        expected: Box<TensorType>,
     },
     /// An operation cannot run on the values that reached it, such as an index out of range.
     #[error("operation {id} ({}): {reason}", kind.escape_debug())]

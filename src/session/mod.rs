@@ -105,7 +105,7 @@ impl Session {
         InputError::check_count("input", inputs.len(), ports.len())?;
         for (index, (input, port)) in inputs.iter().zip(ports).enumerate() {
             if input.data_type != port.ty.data_type() || input.shape != port.ty.shape() {
-                let (name, expected) = (port.name.clone(), port.ty.clone());
+                let (name, expected) = (port.name.clone(), Box::new(port.ty.clone()));
                 return Err(InputError::Type {
                     index,
                     name,

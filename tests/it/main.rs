@@ -4,6 +4,7 @@ mod binding;
 #[cfg(feature = "cli")]
 mod command;
 mod lower_products;
+mod random_models;
 mod sessions;
 mod support;
 mod tflite_errors;
