@@ -119,7 +119,7 @@ fn running_sum() -> Model {
 
 #[test]
 fn state_lasts_until_reset_and_survives_a_failed_run() {
-    let mut session = session_on(&running_sum(), Device::Hexagon);
+    let mut session = session_on(&running_sum(), Device::Cpu);
     let mut sum = [Tensor::zeros(TensorType::f32([1])).unwrap()];
     for (index, expected) in [(0_i32, 1.0), (1, 11.0), (2, 11.0), (1, 21.0)] {
         let outcome = session.run_into(&[index.to_ne_bytes()], &mut sum);
