@@ -81,6 +81,19 @@ pub enum InputError {
         /// What the model takes.
         expected: Box<TensorType>,
     },
+    /// An input of a node list is empty, or larger than the list declares.
+    #[error(
+        "input {index} has the shape {shape:?}; expected at least one element, and no more than in {declared:?}"
+    )]
+    #[non_exhaustive]
+    Shape {
+        /// The input's place.
+        index: usize,
+        /// The shape that was given.
+        shape: [usize; 4],
+        /// The shape that the `INPUT` node declares.
+        declared: [usize; 4],
+    },
     /// An operation cannot run on the values that reached it, such as an index out of range.
     #[error("operation {id} ({}): {reason}", kind.escape_debug())]
     #[non_exhaustive]

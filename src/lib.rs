@@ -29,7 +29,9 @@ pub use model::{
     Padding, Port, Quantization, Scalar, Tensor, TensorType, TensorView, UnaryFunction,
 };
 pub use options::{Device, Options, Power};
-pub use runtime::{LoadError, PreparedGraph, Runtime, RuntimeError, TimeoutError};
+pub use runtime::{
+    Cause, Domain, LoadError, PreparedGraph, Runtime, RuntimeError, Search, TimeoutError,
+};
 pub use session::{
     Comparison, Compiled, Cost, Difference, Layer, Partition, Place, Placement, Plan, Session,
 };

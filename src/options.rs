@@ -86,6 +86,7 @@ pub struct Options {
     pub(crate) least_offload: u64,
     pub(crate) power: Power,
     pub(crate) deadline: Option<Duration>,
+    pub(crate) prepare_deadline: Option<Duration>,
     pub(crate) cpu_fallback: bool,
 }
 
@@ -97,6 +98,7 @@ impl Default for Options {
             least_offload: 1_000_000,
             power: Power::default(),
             deadline: None,
+            prepare_deadline: None,
             cpu_fallback: false,
         }
     }
@@ -130,8 +132,14 @@ impl Options {
         Self { deadline: Some(deadline), ..self }
     }
 
-    /// Whether the CPU takes over a partition that the DSP fails to prepare or execute, with a
-    /// warning in the log. The default is to return the error.
+    /// Another [deadline](Self::deadline) for preparing, which takes much longer than executing.
+    pub fn prepare_deadline(self, deadline: Duration) -> Self {
+        Self { prepare_deadline: Some(deadline), ..self }
+    }
+
+    /// Whether the CPU takes over, with a warning in the log, where the DSP fails or misses a
+    /// deadline: for good if that is in compiling, and otherwise for that run. The default is to
+    /// return the error.
     pub fn cpu_fallback(self, cpu_fallback: bool) -> Self {
         Self { cpu_fallback, ..self }
     }

@@ -1,24 +1,111 @@
 //! What can go wrong with a runtime.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hexbridge_graph::{Op, Violation};
+use hexbridge_graph::{Op, Violation, status};
 use thiserror::Error;
 
-/// A runtime library cannot be used.
-#[derive(Debug, Error)]
-#[error("cannot use the runtime {}: {cause}", path.display())]
+/// A runtime cannot be used. Its message ends with the [remedy](Cause::remedy).
+#[derive(Clone, Debug, Error)]
 #[non_exhaustive]
 pub struct LoadError {
-    /// The library.
-    pub path: PathBuf,
-    /// What is wrong with it.
-    pub cause: String,
+    /// The library, if one was named or found.
+    pub path: Option<PathBuf>,
+    /// The kind of fault.
+    pub cause: Cause,
+    /// What was found.
+    pub detail: String,
+}
+
+impl fmt::Display for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.path {
+            Some(path) => write!(f, "cannot use the runtime {path:?}")?,
+            None => f.write_str("cannot reach a DSP")?,
+        }
+        write!(f, ": {}. {}", self.detail, self.cause.remedy())
+    }
+}
+
+macro_rules! causes {
+    ($($(#[$doc:meta])* $variant:ident $name:literal $remedy:literal,)*) => {
+        /// Why a runtime cannot be used.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Cause {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Cause {
+            /// A stable name for scripts, such as `missing-dependency`.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            /// What to do about it, in a sentence or two.
+            pub fn remedy(self) -> &'static str {
+                match self { $(Self::$variant => $remedy,)* }
+            }
+        }
+    };
+}
+
+causes! {
+    /// An override makes no sense.
+    BadSetting "bad-setting" "Correct the setting, or leave it out.",
+    /// No library is there, or it cannot be read.
+    NoLibrary "no-library"
+        "Name a hexagon_nn host library with --runtime or HEXBRIDGE_RUNTIME, or put one beside the program.",
+    /// The file is no shared library, or is cut short.
+    NotALibrary "not-a-library" "Copy the host library again, in binary mode.",
+    /// The library is for another processor or word size.
+    WrongArchitecture "wrong-architecture"
+        "Take the build of the library that matches this program; on Android, lib64 holds the 64-bit ones.",
+    /// The file is the DSP's half of a runtime.
+    SkelAsLibrary "skel-as-library"
+        "Name the host library of the same release, and give the skel's folder in HEXBRIDGE_SKEL_DIR.",
+    /// The system's loader refuses the library.
+    MissingDependency "missing-dependency"
+        "Put what it needs in LD_LIBRARY_PATH. An Android app must list libcdsprpc.so under uses-native-library.",
+    /// The library lacks functions that hexbridge calls.
+    MissingSymbols "missing-symbols"
+        "Use libhexagon_nn_stub.so, libhexagon_interface.so, libhexagon_controller.so or libhexagon_nn_controller.so.",
+    /// The chip is V68 or later.
+    ChipTooNew "chip-too-new"
+        "hexagon_nn ends at V66. Use Qualcomm's QNN on this chip, or the cpu device.",
+    /// The library's own table of chips lacks this one.
+    ChipNotListed "chip-not-listed"
+        "Use the vendor image's libhexagon_nn_stub.so, with which any chip is tried.",
+    /// The FastRPC device is missing, or cannot be opened.
+    NoDevice "no-device"
+        "Check that the DSP's firmware is up, and that the device's mode and SELinux let this program read it.",
+    /// The skel is missing, unreadable or no Hexagon library.
+    NoSkel "no-skel"
+        "Put the skel of the library's release in a readable folder, and name that in HEXBRIDGE_SKEL_DIR.",
+    /// The DSP will not load a skel that is there.
+    SignatureRefused "signature-refused"
+        "Use a signed skel or install a test signature; or change the request for an unsigned process with HEXBRIDGE_UNSIGNED=1 or 0.",
+    /// The library, the skel and the DSP do not belong together.
+    VersionMismatch "version-mismatch"
+        "Take the library and the skel from one release, and the skel for this DSP's generation.",
+    /// A call fails or hangs, and nothing on the host says why.
+    NoAnswer "no-answer"
+        "Look for adsprpc or fastrpc in logcat and dmesg. A refused signature, or a skel of another release, can look like this.",
+    /// A graph is refused, or gives other results than on the simulator.
+    WrongResults "wrong-results"
+        "This runtime differs from hexagon_nn 2.20.1. Use another release, or the cpu device for models that need these nodes.",
+}
+
+impl Cause {
+    pub(crate) fn because(self, detail: impl Into<String>) -> LoadError {
+        LoadError { path: None, cause: self, detail: detail.into() }
+    }
 }
 
 /// A graph cannot be prepared or executed.
-#[derive(Debug, Error)]
+#[derive(Clone, Debug, Error)]
 #[non_exhaustive]
 pub enum RuntimeError {
     /// The graph breaks a rule, and so was not sent.
@@ -28,7 +115,7 @@ pub enum RuntimeError {
     #[error("the graph was not sent: this runtime has no {0} node")]
     MissingNode(Op),
     /// A call returned an error.
-    #[error("hexagon_nn_{call} failed with status {status}{}{log}", if log.is_empty() { "" } else { ": " })]
+    #[error("{}{}{log}", Failed { call, status: *status }, if log.is_empty() { "" } else { ": " })]
     #[non_exhaustive]
     Call {
         /// The function, without its prefix.
@@ -49,6 +136,20 @@ pub enum RuntimeError {
         /// The bytes that the graph declares.
         expected: usize,
     },
+    /// The DSP process is gone, and no other could be opened. The next call tries again.
+    #[error("the DSP process is gone, and no other could be opened: {0}")]
+    Unreachable(String),
+    /// A prepare has failed in this DSP process, which could not be replaced.
+    #[error(
+        "an earlier prepare failed, after which this DSP process would hang, and the library did not open another; restart the program"
+    )]
+    Blocked,
+    /// A call that missed its deadline still has the DSP.
+    #[error("the DSP is still busy with a call that missed its deadline")]
+    Hung,
+    /// The system gave no thread for a call with a deadline.
+    #[error("cannot start the thread that waits for the DSP: {0}")]
+    NoThread(std::io::ErrorKind),
 }
 
 /// The DSP did not answer in time.
@@ -56,8 +157,57 @@ pub enum RuntimeError {
 #[error("the DSP did not {action} the graph within the deadline of {deadline:?}")]
 #[non_exhaustive]
 pub struct TimeoutError {
-    /// "prepare" or "execute".
+    /// "prepare", "execute" or "profile".
     pub action: &'static str,
     /// The time that was allowed.
     pub deadline: Duration,
+}
+
+/// A call that did not return 0.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Failed {
+    pub call: &'static str,
+    pub status: i32,
+}
+
+impl Failed {
+    /// Whether all graphs are gone with the DSP process.
+    pub fn is_fatal(self) -> bool {
+        matches!(self.status, status::PROCESS_DIED | status::RESTARTED | status::GOING_DOWN)
+    }
+
+    /// Whether the same work may succeed from the start.
+    pub fn is_transient(self) -> bool {
+        self.is_fatal() || self.status == status::INTERRUPTED
+    }
+
+    pub fn with_log(self, log: String) -> RuntimeError {
+        RuntimeError::Call { call: self.call, status: self.status, log }
+    }
+}
+
+impl From<Failed> for RuntimeError {
+    fn from(failed: Failed) -> Self {
+        failed.with_log(String::new())
+    }
+}
+
+impl fmt::Display for Failed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "hexagon_nn_{} failed with status ", self.call)?;
+        match self.status {
+            // The DSP's own statuses are known by their hexadecimal form.
+            ..-0xFFFF => write!(f, "{:#X}", self.status)?,
+            _ => write!(f, "{}", self.status)?,
+        }
+        f.write_str(match self.status {
+            status::PROCESS_DIED => " (the DSP process died)",
+            status::GOING_DOWN => " (the DSP process is going down)",
+            status::RESTARTED => " (the DSP restarted)",
+            status::INTERRUPTED => " (interrupted)",
+            status::OUT_OF_MEMORY => " (the DSP is out of memory)",
+            status::UNABLE_TO_LOAD => " (the DSP cannot load the skel)",
+            _ => "",
+        })
+    }
 }

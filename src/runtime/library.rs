@@ -1,106 +1,246 @@
-//! Fills the function table from a library whose symbols start with `hexagon_nn_`.
+//! Loads a host library, and fills the function table from its symbols.
 
+use std::cell::Cell;
+use std::error::Error as _;
 use std::ffi::{c_char, c_int};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use hexbridge_graph::FunctionTable;
 use hexbridge_graph::sys::{
     hexagon_nn_input, hexagon_nn_output, hexagon_nn_perfinfo, hexagon_nn_tensordef,
 };
+use hexbridge_graph::{FunctionTable, status};
 
-use super::LoadError;
+use super::calls::Calls;
+use super::error::{Cause, Failed, LoadError};
+use super::flavour::Flavour;
 
-/// Declares the library's functions, and for each an adapter that takes the table's leading handle.
+/// A function of the library, which takes a leading handle in the domains flavour.
+#[derive(Default)]
+enum Entry<Plain, WithHandle> {
+    #[default]
+    Absent,
+    Plain(Plain),
+    WithHandle(WithHandle),
+}
+
+/// Declares the functions that the table reaches, and for each an adapter whose handle is the
+/// address of the [`Symbols`].
 macro_rules! symbols {
-    (
-        required { $($name:ident($($argument:ident: $ty:ty),*);)* }
-        optional { $($optional:ident($($optional_argument:ident: $optional_ty:ty),*);)* }
-    ) => {
-        /// A loaded library. Its address is the handle of its table.
-        pub(super) struct Library {
-            $($name: unsafe extern "C" fn($($ty),*) -> c_int,)*
-            $($optional: Option<unsafe extern "C" fn($($optional_ty),*) -> c_int>,)*
-            pub is_simulator: bool,
-            _code: libloading::Library,
+    ($($name:ident($($argument:ident: $ty:ty),*);)*) => {
+        #[derive(Default)]
+        struct Symbols {
+            /// What the domains flavour's `open` gave.
+            session: u64,
+            $($name: Entry<
+                unsafe extern "C" fn($($ty),*) -> c_int,
+                unsafe extern "C" fn(u64, $($ty),*) -> c_int,
+            >,)*
         }
 
-        impl Library {
-            fn resolve(code: libloading::Library) -> Result<Self, libloading::Error> {
-                // SAFETY: each type is the one that `hexagon_nn.h` declares, and `_code` keeps the
-                // functions loaded.
+        impl Symbols {
+            fn resolve(library: &Library) -> Self {
+                let with_handle = library.flavour == Flavour::Domains;
+                // SAFETY: each type is the one that `hexagon_nn.h` declares, and `reload` forgets
+                // the functions before their code goes.
                 unsafe {
-                    Ok(Self {
-                        $($name: *code.get(concat!("hexagon_nn_", stringify!($name)).as_bytes())?,)*
-                        $($optional: code.get(concat!("hexagon_nn_", stringify!($optional)).as_bytes()).ok().map(|f| *f),)*
-                        is_simulator: code.get::<*const u8>(b"hexagon_stub_marker").is_ok(),
-                        _code: code,
-                    })
-                }
-            }
-
-            pub fn table(&self) -> FunctionTable {
-                $(unsafe extern "C" fn $name(handle: u64, $($argument: $ty),*) -> c_int {
-                    // SAFETY: the handle is a live library's; the rest is the caller's promise.
-                    unsafe { (Library::at(handle).$name)($($argument),*) }
-                })*
-                $(unsafe extern "C" fn $optional(handle: u64, $($optional_argument: $optional_ty),*) -> c_int {
-                    // SAFETY: as above.
-                    unsafe { Library::at(handle).$optional.map_or(-1, |call| call($($optional_argument),*)) }
-                })*
-                FunctionTable {
-                    $($name,)*
-                    $($optional: self.$optional.and(Some($optional as _)),)*
-                    set_graph_option: None,
-                    append_empty_const_node: None,
-                    populate_const_node: None,
-                    get_nodetype: None,
+                    Self {
+                        session: 0,
+                        $($name: if with_handle {
+                            library.function(stringify!($name)).map(Entry::WithHandle)
+                        } else {
+                            library.function(stringify!($name)).map(Entry::Plain)
+                        }.unwrap_or_default(),)*
+                    }
                 }
             }
         }
+
+        $(unsafe extern "C" fn $name(handle: u64, $($argument: $ty),*) -> c_int {
+            // SAFETY: `Library::calls` gives the handle, and borrows the symbols while it is used.
+            // The arguments are the caller's promise.
+            unsafe {
+                let symbols: &Symbols = &*std::ptr::with_exposed_provenance(handle as usize);
+                match symbols.$name {
+                    Entry::Absent => status::REFUSED,
+                    Entry::Plain(function) => function($($argument),*),
+                    Entry::WithHandle(function) => function(symbols.session, $($argument),*),
+                }
+            }
+        })*
     };
 }
 
 symbols! {
-    required {
-        version(version: *mut c_int);
-        config();
-        set_powersave_level(level: u32);
-        op_id_to_name(op: u32, name: *mut c_char, len: c_int);
-        init(graph: *mut c_int);
-        set_debug_level(graph: c_int, level: c_int);
-        append_const_node(graph: c_int, id: u32, b: u32, h: u32, w: u32, d: u32, data: *const u8, len: c_int);
-        append_node(graph: c_int, id: u32, op: u32, padding: u32, inputs: *const hexagon_nn_input, n_inputs: c_int, outputs: *const hexagon_nn_output, n_outputs: c_int);
-        prepare(graph: c_int);
-        execute_new(graph: c_int, inputs: *const hexagon_nn_tensordef, n_inputs: c_int, outputs: *mut hexagon_nn_tensordef, n_outputs: c_int);
-        teardown(graph: c_int);
-        getlog(graph: c_int, buffer: *mut u8, len: c_int);
-        snpprint(graph: c_int, buffer: *mut u8, len: c_int);
-        get_perfinfo(graph: c_int, entries: *mut hexagon_nn_perfinfo, capacity: c_int, count: *mut u32);
-        reset_perfinfo(graph: c_int, event: u32);
-    }
-    optional {
-        op_name_to_id(name: *const c_char, op: *mut u32);
-        last_execution_cycles(graph: c_int, low: *mut u32, high: *mut u32);
-    }
+    version(version: *mut c_int);
+    config();
+    set_powersave_level(level: u32);
+    op_name_to_id(name: *const c_char, op: *mut u32);
+    op_id_to_name(op: u32, name: *mut c_char, len: c_int);
+    init(graph: *mut c_int);
+    set_debug_level(graph: c_int, level: c_int);
+    set_graph_option(graph: c_int, name: *const c_char, value: c_int);
+    append_const_node(graph: c_int, id: u32, b: u32, h: u32, w: u32, d: u32, data: *const u8, len: c_int);
+    append_node(
+        graph: c_int, id: u32, op: u32, padding: u32,
+        inputs: *const hexagon_nn_input, input_count: c_int,
+        outputs: *const hexagon_nn_output, output_count: c_int
+    );
+    prepare(graph: c_int);
+    execute_new(
+        graph: c_int,
+        inputs: *const hexagon_nn_tensordef, input_count: c_int,
+        outputs: *mut hexagon_nn_tensordef, output_count: c_int
+    );
+    teardown(graph: c_int);
+    getlog(graph: c_int, buffer: *mut u8, len: c_int);
+    snpprint(graph: c_int, buffer: *mut u8, len: c_int);
+    get_perfinfo(graph: c_int, entries: *mut hexagon_nn_perfinfo, capacity: c_int, count: *mut u32);
+    reset_perfinfo(graph: c_int, event: u32);
+    last_execution_cycles(graph: c_int, low: *mut u32, high: *mut u32);
+}
+
+/// Where the library lacks a function, its adapter refuses.
+const ADAPTERS: FunctionTable = FunctionTable {
+    version,
+    config,
+    set_powersave_level,
+    op_name_to_id: None,
+    op_id_to_name,
+    init,
+    set_debug_level,
+    set_graph_option: Some(set_graph_option),
+    append_const_node,
+    append_empty_const_node: None,
+    populate_const_node: None,
+    append_node,
+    prepare,
+    execute_new,
+    teardown,
+    getlog,
+    snpprint,
+    get_perfinfo,
+    reset_perfinfo,
+    get_nodetype: None,
+    last_execution_cycles: Some(last_execution_cycles),
+};
+
+/// No graph runs without these.
+const REQUIRED: [&str; 7] =
+    ["config", "init", "append_const_node", "append_node", "prepare", "execute_new", "teardown"];
+
+/// A loaded host library.
+pub(super) struct Library {
+    path: PathBuf,
+    /// Absent only after a reload that failed.
+    code: Option<libloading::Library>,
+    pub flavour: Flavour,
+    symbols: Symbols,
+    table: FunctionTable,
 }
 
 impl Library {
-    pub fn open(path: &Path) -> Result<Box<Self>, LoadError> {
-        // SAFETY: the user names this library as a hexagon_nn runtime, and so vouches for its code.
-        let library = unsafe { libloading::Library::new(path) }.and_then(Self::resolve);
-        library
-            .map(Box::new)
-            .map_err(|error| LoadError { path: path.to_owned(), cause: error.to_string() })
+    pub fn open(path: &Path) -> Result<Self, LoadError> {
+        let mut library = Self {
+            path: path.to_owned(),
+            code: None,
+            flavour: Flavour::Plain,
+            symbols: Symbols::default(),
+            table: ADAPTERS,
+        };
+        library.reload()?;
+        Ok(library)
     }
 
-    pub fn handle(&self) -> u64 {
-        std::ptr::from_ref(self).expose_provenance() as u64
+    /// Closes the library, which ends what it holds on the DSP, and loads it again.
+    pub fn reload(&mut self) -> Result<(), LoadError> {
+        (self.symbols, self.code) = (Symbols::default(), None);
+        self.code = Some(load(&self.path)?);
+        self.flavour = Flavour::of(&|symbol| self.exports(symbol));
+        self.check_symbols()?;
+        self.symbols = Symbols::resolve(self);
+        self.table.op_name_to_id = self.has("op_name_to_id").then_some(op_name_to_id);
+        Ok(())
+    }
+
+    fn check_symbols(&self) -> Result<(), LoadError> {
+        let names_ops = if self.has("op_name_to_id") { "op_name_to_id" } else { "op_id_to_name" };
+        let needed = REQUIRED.iter().chain(self.flavour.required()).chain([&names_ops]);
+        let missing = needed.filter(|name| !self.has(name));
+        let missing: Vec<_> = missing.map(|name| [self.flavour.prefix(), name].concat()).collect();
+        let detail = match missing.len() {
+            0 => return Ok(()),
+            count if count > REQUIRED.len() && self.flavour == Flavour::Plain => {
+                "it exports no hexagon_nn symbol".to_owned()
+            }
+            _ => format!("it lacks the symbols {}", missing.join(", ")),
+        };
+        Err(Cause::MissingSymbols.because(detail))
+    }
+
+    /// Whether the library, or one that it needs, has a symbol.
+    pub fn exports(&self, symbol: &str) -> bool {
+        // SAFETY: any symbol has an address, which is not used.
+        unsafe { self.symbol::<*const u8>(symbol) }.is_some()
+    }
+
+    /// Whether it has a function, named without the flavour's prefix.
+    pub fn has(&self, function: &str) -> bool {
+        self.exports(&[self.flavour.prefix(), function].concat())
     }
 
     /// # Safety
-    /// `handle` is that of a library that outlives the result.
-    unsafe fn at<'a>(handle: u64) -> &'a Self {
+    /// `T` is the symbol's type, and the result is not used after a reload.
+    pub unsafe fn symbol<T: Copy>(&self, name: &str) -> Option<T> {
         // SAFETY: the caller's promise.
-        unsafe { &*std::ptr::with_exposed_provenance(handle as usize) }
+        unsafe { self.code.as_ref()?.get::<T>(name.as_bytes()).ok().map(|symbol| *symbol) }
     }
+
+    /// Like [`Self::symbol`], for a name without the flavour's prefix.
+    ///
+    /// # Safety
+    /// The same.
+    pub unsafe fn function<T: Copy>(&self, name: &str) -> Option<T> {
+        // SAFETY: the caller's promise.
+        unsafe { self.symbol(&[self.flavour.prefix(), name].concat()) }
+    }
+
+    /// The handle of the domains flavour's open session, or 0.
+    pub fn session(&mut self) -> &mut u64 {
+        &mut self.symbols.session
+    }
+
+    pub fn calls<'a>(&'a self, lost: &'a Cell<Option<Failed>>) -> Calls<'a> {
+        let handle = std::ptr::from_ref(&self.symbols).expose_provenance() as u64;
+        // SAFETY: the adapters take this handle, and the borrow keeps the symbols in place.
+        unsafe { Calls::new(&self.table, handle, lost) }
+    }
+}
+
+/// Whether the system's loader finds a library by its name, and accepts it.
+pub(super) fn loader_accepts(name: &Path) -> bool {
+    // It stays loaded: its finalizers are not to run between this look and its use.
+    load(name).map(std::mem::forget).is_ok()
+}
+
+fn load(path: &Path) -> Result<libloading::Library, LoadError> {
+    // SAFETY: whoever names or installs a hexagon_nn runtime vouches for its code.
+    let loaded = unsafe {
+        // Bound lazily, a function that a dependency lacks would end the program at its first call.
+        #[cfg(unix)]
+        {
+            use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+            Library::open(Some(path), RTLD_NOW | RTLD_LOCAL).map(libloading::Library::from)
+        }
+        #[cfg(not(unix))]
+        libloading::Library::new(path)
+    };
+    loaded.map_err(|error| {
+        let reason = error.source().map_or_else(|| error.to_string(), ToString::to_string);
+        if path.exists() {
+            Cause::MissingDependency
+                .because(format!("a dependency is missing or refused: {reason}"))
+        } else {
+            Cause::NoLibrary.because(format!("the library was not found: {reason}"))
+        }
+    })
 }

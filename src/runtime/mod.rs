@@ -1,93 +1,109 @@
-//! Sends graphs to a hexagon_nn runtime and executes them.
+//! Finds a hexagon_nn runtime, sends it graphs, executes them, and recovers when the DSP fails.
 //!
 //! The built-in simulator and a vendor's library are called through the same table of C functions,
-//! so a test on a host runs the code that ships.
+//! so a test on a host runs the code that ships. From the top: [`prepared`] checks a graph,
+//! [`turns`] queues callers and keeps deadlines, [`link`] rebuilds graphs in a new DSP process,
+//! [`flavour`] starts and stops a library, and [`calls`] makes the C calls.
 
+mod backend;
+mod board;
+mod buffers;
+mod calls;
+mod chips;
+mod connect;
+mod elf;
 mod error;
+mod fastrpc;
+mod flavour;
 mod library;
+mod link;
 mod prepared;
+mod search;
+mod turns;
 
-use std::collections::HashMap;
-use std::ffi::CStr;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use hexbridge_graph::{FunctionTable, Graph, Op, status};
-use hexbridge_stub::Simulator;
+use hexbridge_graph::Graph;
+use hexbridge_kernels::Pool;
 
-pub use self::error::{LoadError, RuntimeError, TimeoutError};
-use self::library::Library;
+use self::backend::Backend;
+pub(crate) use self::connect::connect;
+pub use self::error::{Cause, LoadError, RuntimeError, TimeoutError};
+use self::flavour::Flavour;
+use self::link::Link;
 pub use self::prepared::PreparedGraph;
-use crate::{Error, Target};
-
-/// More ops than any runtime has.
-const MOST_OPS: u32 = 4096;
+pub use self::search::{Domain, Search};
+use self::turns::{Lease, Turns};
+use crate::{Error, Options, Target};
 
 /// A hexagon_nn runtime: the simulator, or a vendor's library. Clones share it.
+///
+/// A library is started once, however often it is loaded, and is shut down when the last runtime,
+/// compiled model and session on it have been dropped.
 #[derive(Clone)]
 pub struct Runtime(Arc<Connection>);
 
 struct Connection {
-    table: FunctionTable,
-    handle: u64,
-    op_ids: HashMap<Op, u32>,
+    lease: Lease,
     target: Target,
-    backend: Backend,
-}
-
-/// What keeps the table and the handle valid.
-enum Backend {
-    Simulator(Simulator),
-    Library(Box<Library>),
+    flavour: Flavour,
+    is_built_in: bool,
 }
 
 impl Runtime {
     /// A new instance of the built-in simulator.
     pub fn simulator() -> Self {
-        let simulator = Simulator::new();
-        Self::connect(hexbridge_stub::FUNCTIONS, simulator.handle(), Backend::Simulator(simulator))
+        let mut link = Link::new(Backend::built_in());
+        link.open().expect("a new simulator has no faults to refuse a call with");
+        let target = target(&link);
+        let lease = Lease::new(Turns::new(link));
+        Self(Arc::new(Connection { lease, target, flavour: Flavour::Simulator, is_built_in: true }))
     }
 
-    /// Loads a library that exports the hexagon_nn interface.
+    /// Loads a host library, with the other overrides of [`Search::from_env`].
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let library = Library::open(path.as_ref())?;
-        Ok(Self::connect(library.table(), library.handle(), Backend::Library(library)))
+        Self::find(&Search::from_env()?.library(path.as_ref()))
     }
 
-    /// The library that `HEXBRIDGE_RUNTIME` names, or else the simulator.
+    /// [`Runtime::find`] with the overrides of [`Search::from_env`].
     pub fn discover() -> Result<Self, Error> {
-        match std::env::var_os("HEXBRIDGE_RUNTIME").filter(|path| !path.is_empty()) {
-            Some(path) => Self::load(path),
-            None => Ok(Self::simulator()),
+        Self::find(&Search::from_env()?)
+    }
+
+    /// The library that `search` names, or else the first one in the usual folders. If there is
+    /// none, this gives the simulator on a host and an error on Android. A library that fails is
+    /// always an error.
+    ///
+    /// Starting a vendor's library sets `ADSP_LIBRARY_PATH`, unless it is set and `search` names
+    /// no other [skel folder](Search::skel_dir). A program whose other threads may be reading the
+    /// environment from C sets that variable before it starts them.
+    pub fn find(search: &Search) -> Result<Self, Error> {
+        let note = &mut |step, text| log::debug!("{step}: {text}");
+        match search.locate() {
+            Some(path) => Ok(connect::connect_to(path, search, note)?),
+            None if cfg!(target_os = "android") => Err(search.nothing_found().into()),
+            None => {
+                log::info!("no hexagon_nn library was found, so graphs run on the simulator");
+                Ok(Self::simulator())
+            }
         }
     }
 
-    fn connect(table: FunctionTable, handle: u64, backend: Backend) -> Self {
-        // SAFETY: `backend` keeps the table and the handle valid.
-        unsafe { (table.config)(handle) };
-        let name = |id| {
-            let mut name = [0_u8; 128];
-            // SAFETY: as above, and the length is that of the buffer.
-            let status = unsafe {
-                (table.op_id_to_name)(handle, id, name.as_mut_ptr().cast(), name.len() as _)
-            };
-            (status == status::OK).then_some((name, id))
-        };
-        let known = |(name, id): ([u8; 128], u32)| {
-            Some((Op::from_name(CStr::from_bytes_until_nul(&name).ok()?.to_str().ok()?)?, id))
-        };
-        let op_ids: HashMap<_, _> = (0..MOST_OPS).map_while(name).filter_map(known).collect();
-        let target = Target::with_nodes(|op| op_ids.contains_key(&op));
-        Self(Arc::new(Connection { table, handle, op_ids, target, backend }))
+    fn new(lease: Lease, link: &Link) -> Self {
+        let (target, flavour) = (target(link), link.backend.flavour());
+        Self(Arc::new(Connection { lease, target, flavour, is_built_in: false }))
     }
 
     /// Whether this is the simulator, built in or loaded, and not a DSP.
     pub fn is_simulator(&self) -> bool {
-        match &self.0.backend {
-            Backend::Simulator(_) => true,
-            Backend::Library(library) => library.is_simulator,
-        }
+        self.0.flavour == Flavour::Simulator
+    }
+
+    /// Whether its graphs run on the threads that [`PreparedGraph::new`] is given.
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.0.is_built_in
     }
 
     /// What a [`Plan`](crate::Plan) for this runtime may count on.
@@ -97,23 +113,26 @@ impl Runtime {
 
     /// Checks a node list against the runtime's rules, sends it, and prepares it.
     pub fn prepare(&self, graph: &Graph) -> Result<PreparedGraph, Error> {
-        self.prepare_with(Arc::new(graph.clone()), &crate::Options::default())
+        self.prepare_with(graph, &Options::default())
     }
 
-    pub(crate) fn prepare_with(
-        &self,
-        graph: Arc<Graph>,
-        options: &crate::Options,
-    ) -> Result<PreparedGraph, Error> {
-        if let Backend::Simulator(simulator) = &self.0.backend {
-            simulator.set_threads(options.threads);
-        }
-        Ok(PreparedGraph::new(self.clone(), &graph)?)
+    /// [`Runtime::prepare`] with the threads, power vote and deadlines of `options`.
+    pub fn prepare_with(&self, graph: &Graph, options: &Options) -> Result<PreparedGraph, Error> {
+        let pool = if self.is_built_in() { Pool::new(options.threads) } else { Pool::SINGLE };
+        PreparedGraph::new(self, Arc::new(graph.clone()), options, &pool)
     }
+
+    fn turns(&self) -> &Arc<Turns> {
+        &self.0.lease.0
+    }
+}
+
+fn target(link: &Link) -> Target {
+    Target::with_nodes(|op| link.op_ids.contains_key(&op))
 }
 
 impl fmt::Debug for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Runtime").field("is_simulator", &self.is_simulator()).finish()
+        f.debug_struct("Runtime").field("flavour", &self.0.flavour).finish_non_exhaustive()
     }
 }

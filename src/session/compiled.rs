@@ -1,7 +1,7 @@
 //! A plan with its weights packed and its graphs prepared.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hexbridge_kernels::Pool;
 
@@ -21,6 +21,8 @@ pub(super) struct Program {
     pub plan: Plan,
     pub actions: Vec<Action>,
     pub scratch_len: usize,
+    /// The whole model on the CPU, made when a run first falls back.
+    pub standby: OnceLock<Compiled>,
 }
 
 pub(super) enum Action {
@@ -31,9 +33,20 @@ pub(super) enum Action {
 impl Plan {
     /// Packs the CPU's weights, and prepares each partition on `runtime`.
     pub fn compile(&self, runtime: &Runtime) -> Result<Compiled, Error> {
+        match self.compile_as_planned(runtime) {
+            Err(error) if self.falls_back_on(&error) => {
+                log::warn!("the model will run on the CPU, since the DSP failed: {error}");
+                self.compile_for_cpu(&error)
+            }
+            compiled => compiled,
+        }
+    }
+
+    pub(super) fn compile_as_planned(&self, runtime: &Runtime) -> Result<Compiled, Error> {
         let body = &*self.model.0;
         let uses_cpu = self.tasks.iter().any(|task| matches!(task, Task::Cpu { .. }));
-        let pool = if uses_cpu { Pool::new(self.options.threads) } else { Pool::SINGLE };
+        let computes_here = uses_cpu || runtime.is_built_in();
+        let pool = if computes_here { Pool::new(self.options.threads) } else { Pool::SINGLE };
         let mut scratch_len = 0;
         let action = |&task| match task {
             Task::Cpu { step } => {
@@ -42,8 +55,8 @@ impl Plan {
                 Ok(Action::Cpu { step, kernel })
             }
             Task::Dsp { partition } => {
-                let graph = runtime
-                    .prepare_with(self.partitions()[partition].graph.clone(), &self.options)?;
+                let nodes = Arc::clone(&self.partitions()[partition].graph);
+                let graph = PreparedGraph::new(runtime, nodes, &self.options, &pool)?;
                 Ok(Action::Dsp { partition, graph })
             }
         };
@@ -51,7 +64,8 @@ impl Plan {
         limits::MEMORY_BYTES.check(self.layout.len as u64 + scratch_len as u64, || {
             "a run of the model".to_owned()
         })?;
-        Ok(Compiled(Arc::new(Program { plan: self.clone(), actions, scratch_len })))
+        let (plan, standby) = (self.clone(), OnceLock::new());
+        Ok(Compiled(Arc::new(Program { plan, actions, scratch_len, standby })))
     }
 }
 

@@ -4,6 +4,7 @@ mod arena;
 mod compare;
 mod compiled;
 mod dot;
+mod fallback;
 mod json;
 mod partition;
 mod plan;
@@ -27,6 +28,9 @@ pub struct Session {
     scratch: Block,
     /// Apart from the arena, so that a failed run leaves them as they were.
     states: Vec<Vec<u8>>,
+    /// Takes the runs that the DSP fails, if the options allow it.
+    standby: Option<Box<Session>>,
+    fell_back: bool,
 }
 
 impl Compiled {
@@ -42,6 +46,8 @@ impl Compiled {
                 .iter()
                 .map(|state| vec![0; body.operands[state.read].ty.byte_len()])
                 .collect(),
+            standby: None,
+            fell_back: false,
         };
         session.reset_state();
         session
@@ -85,8 +91,17 @@ impl Session {
             byte_lens(ports),
         )?;
         self.load(inputs)?;
-        for action in &self.compiled.0.actions {
-            self.compiled.0.perform(action, self.arena.as_mut(), self.scratch.as_mut())?;
+        let (program, arena, scratch) =
+            (&self.compiled.0, self.arena.as_mut(), self.scratch.as_mut());
+        match program.actions.iter().try_for_each(|action| program.perform(action, arena, scratch))
+        {
+            Err(error) if program.plan.falls_back_on(&error) => {
+                return self.fall_back(&error, &mut |cpu| cpu.run_into(inputs, outputs));
+            }
+            outcome => outcome?,
+        }
+        if std::mem::take(&mut self.fell_back) {
+            log::warn!("the model runs on the DSP again");
         }
         let body = &self.compiled.model().0;
         let reader =
@@ -146,7 +161,7 @@ impl Session {
     /// The DSP cycles of the last run, over all partitions, where a vendor's runtime counts them.
     pub fn dsp_cycles(&self) -> Option<u64> {
         let mut graphs = self.compiled.0.actions.iter().filter_map(Action::graph).peekable();
-        graphs.peek()?;
+        graphs.peek().filter(|_| !self.fell_back)?;
         graphs.map(|graph| graph.last_cycles()).sum()
     }
 }

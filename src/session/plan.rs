@@ -148,6 +148,15 @@ impl Plan {
         })
     }
 
+    /// The plan for the same model on the CPU alone, for this reason.
+    pub(super) fn on_cpu(&self, reason: &str) -> Result<Self, Error> {
+        let options = self.options.clone().device(crate::Device::Cpu);
+        let mut plan = Self::new(&self.model, &Target::default(), &options)?;
+        let reasons = plan.placements.iter_mut().filter_map(|placement| placement.reason.as_mut());
+        reasons.for_each(|text| reason.clone_into(text));
+        Ok(plan)
+    }
+
     /// The decision on each operation of the model, in its order.
     pub fn operations(&self) -> &[Placement] {
         &self.placements

@@ -38,7 +38,7 @@ impl Session {
                 }
                 Action::Dsp { partition, graph: prepared } => {
                     let graph = program.plan.partitions()[*partition].graph();
-                    let counters = prepared.counters(graph.len())?;
+                    let counters = prepared.counters()?;
                     let total =
                         counters.iter().map(|&(_, count)| count as f64).sum::<f64>().max(1.0);
                     let are_cycles = prepared.last_cycles().is_some();

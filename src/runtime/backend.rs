@@ -1,0 +1,109 @@
+//! What stands behind the function table: the built-in simulator, or a library.
+
+use std::cell::Cell;
+
+use hexbridge_kernels::Pool;
+use hexbridge_stub::{FUNCTIONS, Simulator, THREADS_OPTION};
+
+use super::calls::{Calls, GraphId, Outcome, found};
+use super::error::Failed;
+use super::fastrpc::Rpcmem;
+use super::flavour::{self, Flavour, Greeting, Host, Refusal};
+use crate::Power;
+
+pub(super) enum Backend {
+    BuiltIn { simulator: Simulator, lost: Cell<Option<Failed>> },
+    Library(Box<Host>),
+}
+
+/// The host threads on which a simulator runs a graph.
+#[derive(Clone, Debug)]
+pub(super) struct Threads {
+    /// For the built-in simulator.
+    pub pool: Pool,
+    /// For a loaded one, which has threads of its own.
+    pub count: usize,
+}
+
+impl Backend {
+    pub fn built_in() -> Self {
+        Self::BuiltIn { simulator: Simulator::new(), lost: Cell::default() }
+    }
+
+    pub fn host(&self) -> Option<&Host> {
+        match self {
+            Self::BuiltIn { .. } => None,
+            Self::Library(host) => Some(host),
+        }
+    }
+
+    pub fn flavour(&self) -> Flavour {
+        self.host().map_or(Flavour::Simulator, |host| host.library.flavour)
+    }
+
+    pub fn calls(&self) -> Calls<'_> {
+        match self {
+            // SAFETY: the simulator's table takes its handle.
+            Self::BuiltIn { simulator, lost } => unsafe {
+                Calls::new(&FUNCTIONS, simulator.handle(), lost)
+            },
+            Self::Library(host) => host.calls(),
+        }
+    }
+
+    /// The call that found the DSP process gone, since the last start.
+    pub fn lost(&self) -> Option<Failed> {
+        match self {
+            Self::BuiltIn { lost, .. } => lost.get(),
+            Self::Library(host) => host.lost.get(),
+        }
+    }
+
+    pub fn start(&mut self) -> Result<Greeting, Refusal> {
+        match self {
+            Self::BuiltIn { .. } => {
+                Ok(Greeting { version: flavour::configure(self.calls())?, unsigned: None })
+            }
+            Self::Library(host) => host.start(),
+        }
+    }
+
+    /// A built-in simulator that is still alive is closed like a DSP process: nothing of it is left.
+    pub fn stop(&mut self) {
+        match self {
+            Self::BuiltIn { lost, .. } if lost.take().is_some() => {}
+            Self::BuiltIn { .. } => *self = Self::built_in(),
+            Self::Library(host) => host.stop(),
+        }
+    }
+
+    pub fn begin_graph(&self) -> Outcome<GraphId> {
+        self.host().map_or_else(|| self.calls().init(), Host::begin_graph)
+    }
+
+    pub fn set_threads(&self, graph: GraphId, threads: &Threads) -> Outcome {
+        match self {
+            Self::BuiltIn { simulator, .. } => simulator.share_pool(graph, &threads.pool),
+            _ if self.flavour() == Flavour::Simulator && threads.count > 1 => {
+                let count = threads.count.try_into().unwrap_or(i32::MAX);
+                found(self.calls().set_graph_option(graph, THREADS_OPTION, count))?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn vote(&self, power: Power) -> Outcome {
+        match self.host() {
+            Some(host) => host.vote(power),
+            None => self.calls().set_powersave_level(flavour::vote_of(power).0),
+        }
+    }
+
+    /// # Safety
+    /// The result and its blocks are dropped before the next [`Self::stop`].
+    pub unsafe fn rpcmem(&self) -> Option<Rpcmem> {
+        // SAFETY: a library is shut down in `stop`, and reloaded only in the start that follows.
+        unsafe { Rpcmem::of(&self.host()?.library) }
+    }
+}

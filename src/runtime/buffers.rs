@@ -1,0 +1,175 @@
+//! The bridge's own memory for a graph's inputs and outputs.
+
+use std::ops::Range;
+
+use hexbridge_graph::sys::hexagon_nn_tensordef;
+use hexbridge_graph::{Graph, Input, Node, NodeKind, Op, Output, Shape};
+
+use super::fastrpc::{Rpcmem, SharedBlock};
+use crate::memory::ALIGNMENT;
+use crate::model::{LimitError, limits};
+
+const PAGE: usize = 4096;
+/// `INPUT` hands on a lone input without a copy if this many bytes follow it in its last page.
+const OVERREAD: usize = 256;
+
+enum Memory {
+    Ordinary(Vec<u8>),
+    Shared(SharedBlock),
+}
+
+impl Memory {
+    fn bytes(&mut self) -> &mut [u8] {
+        match self {
+            Self::Ordinary(bytes) => bytes,
+            Self::Shared(block) => block.bytes(),
+        }
+    }
+}
+
+/// All tensors of an execution, in one block.
+pub(super) struct Buffers {
+    memory: Memory,
+    /// Where the first tensor starts in `memory`.
+    start: usize,
+    /// The room for each input, then for each output, counted from `start`.
+    rooms: Vec<Range<usize>>,
+    tensors: Vec<hexagon_nn_tensordef>,
+    input_count: usize,
+}
+
+// SAFETY: the only pointers are in `tensors`, and point into `memory`, which moves with them.
+unsafe impl Send for Buffers {}
+
+/// What a graph declares for each of its inputs.
+pub(super) fn declared_inputs(graph: &Graph) -> &[Output] {
+    let input = graph.iter().filter_map(Node::as_op).find(|node| node.op == Op::INPUT);
+    input.map_or(&[], |node| &node.outputs)
+}
+
+impl Buffers {
+    /// `graph` has passed `check`.
+    pub fn new(graph: &Graph) -> Result<Self, LimitError> {
+        let room = |source: &Input| match &graph.get(source.src_id)?.kind {
+            NodeKind::Const(constant) => Some(constant.data.len()),
+            NodeKind::Op(node) => Some(node.outputs.get(source.output_idx as usize)?.capacity()),
+        };
+        let sinks = graph.iter().filter_map(Node::as_op).filter(|node| node.op == Op::OUTPUT);
+        let (inputs, outputs) = (declared_inputs(graph), sinks.flat_map(|node| &node.inputs));
+        let mut end = 0_u64;
+        let place = |len: usize| {
+            let start = end.next_multiple_of(ALIGNMENT as u64);
+            end = start + len as u64;
+            start as usize..end as usize
+        };
+        let lens = inputs.iter().map(Output::bytes).chain(outputs.filter_map(room));
+        let rooms: Vec<_> = lens.map(place).collect();
+        let len = end + 2 * (OVERREAD + ALIGNMENT) as u64;
+        limits::MEMORY_BYTES.check(len, || "a call of the DSP".to_owned())?;
+        let mut memory = Memory::Ordinary(vec![0; len as usize]);
+        let start = first_start(memory.bytes(), &rooms);
+        let tensors = rooms.iter().map(|room| tensor([0; 4], room.len())).collect();
+        Ok(Self { memory, start, rooms, tensors, input_count: inputs.len() })
+    }
+
+    /// Moves into memory that the DSP maps, if some can be had.
+    pub fn share(&mut self, rpcmem: Rpcmem) {
+        if let Memory::Ordinary(bytes) = &self.memory {
+            match rpcmem.allocate(bytes.len()) {
+                Some(block) => self.move_to(Memory::Shared(block)),
+                None => log::warn!("rpcmem has no {} bytes, so each call copies them", bytes.len()),
+            }
+        }
+    }
+
+    /// Moves into ordinary memory, which outlives the library's shut-down.
+    pub fn unshare(&mut self) {
+        if let Memory::Shared(block) = &mut self.memory {
+            let len = block.bytes().len();
+            self.move_to(Memory::Ordinary(vec![0; len]));
+        }
+    }
+
+    /// The inputs move along, for the retry that is under way.
+    fn move_to(&mut self, mut memory: Memory) {
+        let start = first_start(memory.bytes(), &self.rooms);
+        let len = self.rooms[..self.input_count].last().map_or(0, |room| room.end);
+        memory.bytes()[start..][..len].copy_from_slice(&self.memory.bytes()[self.start..][..len]);
+        (self.memory, self.start) = (memory, start);
+    }
+
+    /// Sets an input's shape, and gives its `len` bytes, which fit the declared ones, to be filled.
+    pub fn input(&mut self, index: usize, shape: Shape, len: usize) -> &mut [u8] {
+        self.tensors[index] = tensor(shape, len);
+        &mut self.memory.bytes()[self.start..][self.rooms[index].clone()][..len]
+    }
+
+    /// The inputs and outputs of a call.
+    pub fn lists(&mut self) -> (&mut [hexagon_nn_tensordef], &mut [hexagon_nn_tensordef]) {
+        let base = self.memory.bytes()[self.start..].as_mut_ptr();
+        for (index, (entry, room)) in self.tensors.iter_mut().zip(&self.rooms).enumerate() {
+            if index >= self.input_count {
+                // An output that the runtime leaves alone must not pass for the last run's.
+                *entry = hexagon_nn_tensordef { data_valid_len: 0, ..tensor([0; 4], room.len()) };
+            }
+            entry.data = base.wrapping_add(room.start);
+        }
+        self.tensors.split_at_mut(self.input_count)
+    }
+
+    /// The shape and bytes of each output of the last call.
+    pub fn outputs(&mut self) -> impl Iterator<Item = (Shape, &[u8])> {
+        let bytes = &self.memory.bytes()[self.start..];
+        self.tensors.iter().zip(&self.rooms).skip(self.input_count).map(|(tensor, room)| {
+            let shape = [tensor.batches, tensor.height, tensor.width, tensor.depth];
+            let len = room.len().min(tensor.data_valid_len as usize);
+            (shape.map(|size| size as usize), &bytes[room.start..][..len])
+        })
+    }
+}
+
+fn tensor(shape: Shape, len: usize) -> hexagon_nn_tensordef {
+    let [batches, height, width, depth] = shape.map(|size| size as u32);
+    let (data, data_valid_len) = (std::ptr::null_mut(), len as u32);
+    hexagon_nn_tensordef {
+        batches,
+        height,
+        width,
+        depth,
+        data,
+        dataLen: len as _,
+        data_valid_len,
+        unused: 0,
+    }
+}
+
+fn first_start(memory: &[u8], rooms: &[Range<usize>]) -> usize {
+    offset_without_copy(memory.as_ptr().addr(), rooms.first().map_or(0, Range::len))
+}
+
+/// The least offset from `address` at which the DSP reads an input of `len` bytes in place.
+fn offset_without_copy(address: usize, len: usize) -> usize {
+    let mut offset = address.wrapping_neg() % ALIGNMENT;
+    while (address + offset + len - 1) % PAGE + OVERREAD >= PAGE {
+        offset += ALIGNMENT;
+    }
+    offset
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_input_of_any_length_is_placed_where_the_dsp_needs_no_copy() {
+        for address in [0x1000, 0x1010, 0x1F81] {
+            for len in 1..=PAGE {
+                let offset = offset_without_copy(address, len);
+                let last = address + offset + len - 1;
+                assert_eq!((address + offset) % 128, 0);
+                assert_eq!(last / PAGE, (last + 256) / PAGE, "{len} bytes");
+                assert!(offset < OVERREAD + ALIGNMENT);
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! What hexbridge asks of FastRPC itself.
+//!
+//! Its functions are looked up through the runtime library, whose dependency it is, so that both
+//! use the same copy. Any of them may be absent.
+
+use std::ffi::{c_int, c_void};
+use std::ptr::NonNull;
+
+use super::library::Library;
+use super::search::Domain;
+
+const SYSTEM_HEAP: c_int = 25;
+const CACHED: u32 = 1;
+/// `DSPRPC_CONTROL_UNSIGNED_MODULE`, for `remote_session_control`.
+const UNSIGNED_MODULE: u32 = 2;
+/// `DSPRPC_GET_DSP_INFO`, for `remote_handle_control`.
+const GET_DSP_INFO: u32 = 2;
+/// `ARCH_VER` among the attributes of a DSP.
+const ARCHITECTURE: u32 = 6;
+
+/// The allocator of memory that the host and the DSP both map.
+#[derive(Clone, Copy)]
+pub(super) struct Rpcmem {
+    alloc: unsafe extern "C" fn(c_int, u32, c_int) -> *mut u8,
+    free: unsafe extern "C" fn(*mut u8),
+}
+
+/// Zeroed memory from [`Rpcmem`].
+pub(super) struct SharedBlock {
+    bytes: NonNull<[u8]>,
+    source: Rpcmem,
+}
+
+impl Rpcmem {
+    /// # Safety
+    /// The result and its blocks are dropped before the library is shut down or reloaded.
+    pub unsafe fn of(library: &Library) -> Option<Self> {
+        // SAFETY: the types are those of `rpcmem.h`.
+        unsafe {
+            Some(Self {
+                alloc: library.symbol("rpcmem_alloc")?,
+                free: library.symbol("rpcmem_free")?,
+            })
+        }
+    }
+
+    pub fn allocate(self, len: usize) -> Option<SharedBlock> {
+        // SAFETY: the library is running, as `of` demands.
+        let start =
+            NonNull::new(unsafe { (self.alloc)(SYSTEM_HEAP, CACHED, len.try_into().ok()?) })?;
+        // SAFETY: the block has `len` bytes.
+        unsafe { start.write_bytes(0, len) };
+        Some(SharedBlock { bytes: NonNull::slice_from_raw_parts(start, len), source: self })
+    }
+}
+
+impl SharedBlock {
+    pub fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the block is initialized and ours; the DSP writes to it only during a call.
+        unsafe { self.bytes.as_mut() }
+    }
+}
+
+impl Drop for SharedBlock {
+    fn drop(&mut self) {
+        // SAFETY: the block came from this allocator, whose library is still running.
+        unsafe { (self.source.free)(self.bytes.as_ptr().cast()) }
+    }
+}
+
+/// Asks that the next process on a DSP be one that loads unsigned skels. Gives the status.
+pub(super) fn request_unsigned(library: &Library, domain: Domain) -> Option<c_int> {
+    control(library, "remote_session_control", UNSIGNED_MODULE, &mut [domain.id(), 1])
+}
+
+/// The DSP's generation as its hexadecimal digits, such as 0x66.
+pub(super) fn generation(library: &Library, domain: Domain) -> Option<u8> {
+    let mut query = [domain.id(), ARCHITECTURE, 0];
+    let status = control(library, "remote_handle_control", GET_DSP_INFO, &mut query)?;
+    Some(query[2] as u8).filter(|&generation| status == 0 && generation != 0)
+}
+
+fn control(library: &Library, name: &str, request: u32, words: &mut [u32]) -> Option<c_int> {
+    // SAFETY: `remote.h` gives both control functions this type, and each request's structure is
+    // `words`, whose size is passed.
+    unsafe {
+        let control: unsafe extern "C" fn(u32, *mut c_void, u32) -> c_int = library.symbol(name)?;
+        Some(control(request, words.as_mut_ptr().cast(), size_of_val(words) as u32))
+    }
+}

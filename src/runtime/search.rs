@@ -1,0 +1,194 @@
+//! Where a runtime is looked for, and what a user can override.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::error::{Cause, LoadError};
+use super::library::loader_accepts;
+use crate::Error;
+
+/// Within one folder, the flavour that allows the most comes first.
+const LIBRARY_NAMES: [&str; 4] = [
+    "libhexagon_nn_stub.so",
+    "libhexagon_interface.so",
+    "libhexagon_controller.so",
+    "libhexagon_nn_controller.so",
+];
+
+#[cfg(target_pointer_width = "64")]
+const SYSTEM_FOLDERS: [&str; 8] = [
+    "vendor/lib64",
+    "odm/lib64",
+    "system/vendor/lib64",
+    "system/lib64",
+    "usr/local/lib",
+    "usr/lib/aarch64-linux-gnu",
+    "usr/lib64",
+    "usr/lib",
+];
+#[cfg(not(target_pointer_width = "64"))]
+const SYSTEM_FOLDERS: [&str; 7] = [
+    "vendor/lib",
+    "odm/lib",
+    "system/vendor/lib",
+    "system/lib",
+    "usr/local/lib",
+    "usr/lib/arm-linux-gnueabihf",
+    "usr/lib",
+];
+
+/// One of a chip's DSPs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Domain {
+    /// The audio DSP, which has the vector units on the Snapdragon 820, 821 and 835.
+    Adsp,
+    /// The compute DSP.
+    #[default]
+    Cdsp,
+}
+
+impl Domain {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Adsp => "adsp",
+            Self::Cdsp => "cdsp",
+        }
+    }
+
+    /// FastRPC's number for it.
+    pub(super) fn id(self) -> u32 {
+        match self {
+            Self::Adsp => 0,
+            Self::Cdsp => 3,
+        }
+    }
+}
+
+/// Overrides for [`Runtime::find`](crate::Runtime::find). What is not set is worked out from the
+/// chip and from the files that are there.
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    pub(super) library: Option<PathBuf>,
+    pub(super) skel_dir: Option<PathBuf>,
+    pub(super) skel: Option<String>,
+    pub(super) domain: Option<Domain>,
+    pub(super) uri: Option<String>,
+    pub(super) unsigned: Option<bool>,
+    root: Option<PathBuf>,
+}
+
+impl Search {
+    /// The overrides in the environment. Each method names its variable; an empty one is not set.
+    pub fn from_env() -> Result<Self, Error> {
+        let domains = [("adsp", Domain::Adsp), ("cdsp", Domain::Cdsp)];
+        let switches = [("1", true), ("0", false), ("true", true), ("false", false)];
+        Ok(Self {
+            library: variable("HEXBRIDGE_RUNTIME").map(PathBuf::from),
+            skel_dir: variable("HEXBRIDGE_SKEL_DIR").map(PathBuf::from),
+            skel: text("HEXBRIDGE_SKEL"),
+            domain: choice("HEXBRIDGE_DOMAIN", &domains)?,
+            uri: text("HEXBRIDGE_URI"),
+            unsigned: choice("HEXBRIDGE_UNSIGNED", &switches)?,
+            root: variable("HEXBRIDGE_ROOT").map(PathBuf::from),
+        })
+    }
+
+    /// The host library (`HEXBRIDGE_RUNTIME`). A bare file name is looked for in the current
+    /// folder, then in the usual ones, then by the system's loader.
+    pub fn library(self, path: impl Into<PathBuf>) -> Self {
+        Self { library: Some(path.into()), ..self }
+    }
+
+    /// A folder to put first in `ADSP_LIBRARY_PATH` (`HEXBRIDGE_SKEL_DIR`).
+    pub fn skel_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { skel_dir: Some(folder.into()), ..self }
+    }
+
+    /// The file name of the skel (`HEXBRIDGE_SKEL`). Only a domains stub lets a caller choose it.
+    pub fn skel(self, name: impl Into<String>) -> Self {
+        Self { skel: Some(name.into()), ..self }
+    }
+
+    /// The DSP (`HEXBRIDGE_DOMAIN`: `adsp` or `cdsp`). Only a domains stub lets a caller choose it.
+    pub fn domain(self, domain: Domain) -> Self {
+        Self { domain: Some(domain), ..self }
+    }
+
+    /// The whole URI that a domains stub opens, with its skel and domain (`HEXBRIDGE_URI`).
+    pub fn uri(self, uri: impl Into<String>) -> Self {
+        Self { uri: Some(uri.into()), ..self }
+    }
+
+    /// Whether to ask for a DSP process that loads unsigned skels (`HEXBRIDGE_UNSIGNED`: 1 or 0).
+    pub fn unsigned(self, unsigned: bool) -> Self {
+        Self { unsigned: Some(unsigned), ..self }
+    }
+
+    /// A folder that stands for `/` wherever the search looks at `/sys`, `/dev` and the system's
+    /// library folders (`HEXBRIDGE_ROOT`).
+    pub fn root(self, folder: impl Into<PathBuf>) -> Self {
+        Self { root: Some(folder.into()), ..self }
+    }
+
+    /// A path of the system, given without its leading slash.
+    pub(super) fn system_path(&self, path: &str) -> PathBuf {
+        self.root.as_deref().unwrap_or(Path::new("/")).join(path)
+    }
+
+    /// The library that is named, or else the first that is found. It is absolute, with links
+    /// resolved, unless it does not exist or is left to the system's loader.
+    pub(super) fn locate(&self) -> Option<PathBuf> {
+        let path = match &self.library {
+            Some(path) if path.exists() || path.components().count() != 1 => path.clone(),
+            Some(name) => self.look_for(&[name]).unwrap_or_else(|| name.clone()),
+            None => self.look_for(&LIBRARY_NAMES.map(Path::new))?,
+        };
+        Some(path.canonicalize().unwrap_or(path))
+    }
+
+    fn look_for(&self, names: &[&Path]) -> Option<PathBuf> {
+        let within = |folder: PathBuf| {
+            names.iter().map(|name| folder.join(name)).find(|path| path.is_file())
+        };
+        // An app's own libraries, and those that it may share, are open to it only by name.
+        let by_name = || {
+            let asks_loader = cfg!(target_os = "android") && self.root.is_none();
+            names.iter().find(|name| asks_loader && loader_accepts(name)).map(PathBuf::from)
+        };
+        let in_system =
+            || SYSTEM_FOLDERS.iter().find_map(|folder| within(self.system_path(folder)));
+        own_folders().into_iter().find_map(within).or_else(by_name).or_else(in_system)
+    }
+
+    pub(super) fn nothing_found(&self) -> LoadError {
+        let system = SYSTEM_FOLDERS.map(|folder| self.system_path(folder));
+        let (names, folders) = (LIBRARY_NAMES.join(", "), [&own_folders()[..], &system].concat());
+        Cause::NoLibrary.because(format!("no library was found: none of {names} is in {folders:?}"))
+    }
+}
+
+/// The program's folder, and those of `LD_LIBRARY_PATH`.
+fn own_folders() -> Vec<PathBuf> {
+    let beside = env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned()));
+    let listed = variable("LD_LIBRARY_PATH").unwrap_or_default();
+    beside.into_iter().chain(env::split_paths(&listed).filter(|path| *path != *"")).collect()
+}
+
+pub(super) fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn text(name: &str) -> Option<String> {
+    variable(name).map(|value| value.to_string_lossy().trim().to_owned())
+}
+
+fn choice<T: Copy>(name: &str, choices: &[(&str, T)]) -> Result<Option<T>, LoadError> {
+    let Some(given) = text(name) else { return Ok(None) };
+    let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(&given));
+    chosen.map(|&(_, value)| Some(value)).ok_or_else(|| {
+        let (first, second) = (choices[0].0, choices[1].0);
+        Cause::BadSetting.because(format!("{name} is {given:?}; expected {first} or {second}"))
+    })
+}
