@@ -12,6 +12,7 @@ mod buffer;
 mod conv;
 pub mod fixed16;
 mod isa;
+mod lookup;
 pub mod lstm;
 pub mod movement;
 mod pool;
@@ -26,5 +27,6 @@ pub use conv::{
     Requantize, Rescale,
 };
 pub use isa::Isa;
+pub use lookup::look_up;
 pub use pool::Pool;
 pub use zip::Operands;

@@ -11,16 +11,16 @@ pub(super) fn saturate(x: i32) -> i32 {
     x.clamp(i16::MIN.into(), ONE)
 }
 
-/// The product of two 16-bit numbers; their integer bits add up.
+/// The product of two 16-bit numbers, not both the lowest; their integer bits add up.
 #[inline(always)]
 pub(super) fn multiply(a: i32, b: i32) -> i32 {
-    ((a * b + (1 << 14)) >> 15).min(ONE)
+    (a * b + (1 << 14)) >> 15
 }
 
 /// As [`multiply`], for 32 bits.
 #[inline(always)]
 fn multiply_wide(a: i32, b: i32) -> i32 {
-    ((i64::from(a) * i64::from(b) + (1 << 30)) >> 31).min(i32::MAX.into()) as i32
+    ((i64::from(a) * i64::from(b) + (1 << 30)) >> 31) as i32
 }
 
 /// `x / 2^bits`, with ties away from zero.

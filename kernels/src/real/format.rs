@@ -75,7 +75,7 @@ impl Format {
             Storage::U16 => bounds(0, 65535),
             _ => bounds(-32768, 32767),
         };
-        let code = |value: f32| {
+        let code = move |value: f32| {
             let steps = if value.is_nan() { 0.0 } else { value * factor };
             let steps = smaller(if steps > least { steps } else { least }, most);
             // The float below one half: with a half, the sum could itself round up.
@@ -86,17 +86,17 @@ impl Format {
         };
         isa.vectorize(
             #[inline(always)]
-            || match self.storage {
-                Storage::U8 | Storage::I8 => map(values, bytes, |value| code(value) as u8),
+            move || match self.storage {
+                Storage::U8 | Storage::I8 => map(values, bytes, move |value| code(value) as u8),
                 Storage::U16 | Storage::I16 => {
-                    map(values, elements_mut(bytes), |value| code(value) as u16);
+                    map(values, elements_mut(bytes), move |value| code(value) as u16);
                 }
-                Storage::I32 => map(values, elements_mut(bytes), |value| {
+                Storage::I32 => map(values, elements_mut(bytes), move |value| {
                     let steps = smaller(larger(value, low), high) * factor;
                     (steps.round() as i32).saturating_add(zero)
                 }),
                 Storage::F32 => {
-                    map(values, elements_mut(bytes), |value| smaller(larger(value, low), high));
+                    map(values, elements_mut(bytes), move |value| smaller(larger(value, low), high));
                 }
             },
         );
@@ -146,18 +146,18 @@ impl<'a> Source<'a> {
     pub fn load(self, isa: Isa, start: usize, buffer: &mut [f32]) {
         let Self(bytes, format @ Format { scale, zero_point, .. }) = self;
         let bytes = &bytes[start * format.size()..][..buffer.len() * format.size()];
-        let value = |code: i32| code.wrapping_sub(zero_point) as f32 * scale;
+        let value = move |code: i32| code.wrapping_sub(zero_point) as f32 * scale;
         isa.vectorize(
             #[inline(always)]
-            || match format.storage {
+            move || match format.storage {
                 Storage::F32 => buffer.copy_from_slice(elements(bytes)),
-                Storage::I32 => map(elements(bytes), buffer, |code: i32| {
+                Storage::I32 => map(elements(bytes), buffer, move |code: i32| {
                     (i64::from(code) - i64::from(zero_point)) as f32 * scale
                 }),
-                Storage::I16 => map(elements(bytes), buffer, |code: i16| value(code.into())),
-                Storage::U16 => map(elements(bytes), buffer, |code: u16| value(code.into())),
-                Storage::I8 => map(elements(bytes), buffer, |code: i8| value(code.into())),
-                Storage::U8 => map(bytes, buffer, |code| value(code.into())),
+                Storage::I16 => map(elements(bytes), buffer, move |code: i16| value(code.into())),
+                Storage::U16 => map(elements(bytes), buffer, move |code: u16| value(code.into())),
+                Storage::I8 => map(elements(bytes), buffer, move |code: i8| value(code.into())),
+                Storage::U8 => map(bytes, buffer, move |code| value(code.into())),
             },
         );
     }

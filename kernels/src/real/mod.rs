@@ -3,7 +3,8 @@
 //! Each loop is written once, for `f32`. A [`Format`] reads quantized codes into a block of floats
 //! that stays in the first-level cache, and rounds the block back. Nothing here fuses a multiply
 //! with an add or lets the vector width decide the order of a sum, so every instruction set gives
-//! the same bits.
+//! the same bits. Closures in loops are `move`: what one borrows might be changed by the loop's
+//! stores, for all the compiler knows, and then it does not vectorize.
 //!
 //! Tensors are bytes that are aligned for their elements, and outputs are not empty. Callers
 //! validate: a parameter that does not fit the buffers panics.

@@ -82,27 +82,27 @@ impl Unary {
     pub fn apply(self, isa: Isa, x: &[f32], y: &mut [f32]) {
         isa.vectorize(
             #[inline(always)]
-            || match self {
+            move || match self {
                 Self::Abs => map(x, y, f32::abs),
-                Self::Clamp(low, high) => map(x, y, |x| smaller(larger(x, low), high)),
+                Self::Clamp(low, high) => map(x, y, move |x| smaller(larger(x, low), high)),
                 Self::Elu(factor) => map(
                     x,
                     y,
                     #[inline(always)]
-                    |x| if x < 0.0 { factor * exp_minus_one(x) } else { x },
+                    move |x| if x < 0.0 { factor * exp_minus_one(x) } else { x },
                 ),
                 Self::Exp => map(x, y, exp),
-                Self::HardSwish => map(x, y, |x| x * (x * (1.0 / 6.0) + 0.5).clamp(0.0, 1.0)),
-                Self::LeakyRelu(slope) => map(x, y, |x| if x < 0.0 { slope * x } else { x }),
+                Self::HardSwish => map(x, y, move |x| x * (x * (1.0 / 6.0) + 0.5).clamp(0.0, 1.0)),
+                Self::LeakyRelu(slope) => map(x, y, move |x| if x < 0.0 { slope * x } else { x }),
                 Self::Logistic => map(
                     x,
                     y,
                     #[inline(always)]
                     |x| 1.0 / (1.0 + exp(-x)),
                 ),
-                Self::Rsqrt => map(x, y, |x| 1.0 / x.sqrt()),
+                Self::Rsqrt => map(x, y, move |x| 1.0 / x.sqrt()),
                 Self::Sqrt => map(x, y, f32::sqrt),
-                Self::Square => map(x, y, |x| x * x),
+                Self::Square => map(x, y, move |x| x * x),
                 Self::Tanh => map(x, y, tanh),
             },
         );
@@ -117,8 +117,8 @@ impl Engine {
 
     /// Replaces each byte by its entry in `table`.
     pub fn look_up(&self, table: &[u8; 256], input: &[u8], output: &mut [u8]) {
-        self.pool.split(output, BLOCK, LEAST, &|start, part| {
-            map(&input[start..], part, |byte| table[usize::from(byte)]);
+        self.pool.split(output, BLOCK, 4 * LEAST, &|start, part| {
+            crate::look_up(self.isa, table, &input[start..], part);
         });
     }
 }
