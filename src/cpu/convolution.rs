@@ -154,7 +154,9 @@ mod tests {
     }
 
     /// The input's shape, the filter's, its axis of output channels, the call and the definition.
-    const CASES: [(&[usize], &[usize], usize, Build, Source); 4] = [
+    type Case = (&'static [usize], &'static [usize], usize, Build, Source);
+
+    const CASES: [Case; 4] = [
         (
             &[2, 5, 4, 4],
             &[CHANNELS, 3, 2, 2],

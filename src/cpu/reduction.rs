@@ -119,7 +119,8 @@ mod tests {
                 let groups: std::collections::HashMap<_, _> =
                     positions(outputs[0].ty().shape()).map(|at| (at.clone(), group(&at))).collect();
                 let whole = |x: f64| if [I32, I64].contains(&element) { x.trunc() } else { x };
-                let folds: [&dyn Fn(&[f64]) -> f64; 4] = [
+                type Definition<'a> = &'a dyn Fn(&[f64]) -> f64;
+                let folds: [Definition; 4] = [
                     &|group| group.iter().copied().fold(f64::MIN, f64::max),
                     &|group| group.iter().copied().fold(f64::MAX, f64::min),
                     &|group| group.iter().sum(),

@@ -110,7 +110,11 @@ impl Along {
 
     /// Writes the position of the first lowest or highest code.
     pub fn find(self, isa: Isa, input: &[u8], extreme: Extreme, out: &mut [i32]) {
-        let flip = extreme.flip();
+        self.find_highest(isa, input, extreme.flip(), out);
+    }
+
+    /// Writes the position of the first byte that is highest once the bits of `flip` are flipped.
+    pub(crate) fn find_highest(self, isa: Isa, input: &[u8], flip: u8, out: &mut [i32]) {
         isa.vectorize(
             #[inline(always)]
             || match self.stride {

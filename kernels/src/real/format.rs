@@ -1,6 +1,6 @@
 //! How values are stored, and the loops that read them into floats and round them back.
 
-use super::{BLOCK, Block, Engine, LEAST, elements, elements_mut, larger, map, smaller};
+use super::{BLOCK, Block, Engine, LEAST, ROUNDER, elements, elements_mut, larger, map, smaller};
 use crate::Isa;
 
 /// The type of a stored element.
@@ -64,25 +64,19 @@ impl Format {
     pub(super) fn store(self, isa: Isa, values: &[f32], bytes: &mut [u8]) {
         let [low, high] = self.clamp;
         let (factor, zero) = ((1.0 / self.scale).min(f32::MAX), self.zero_point);
-        // `min` and `max` drop a NaN, so both bounds are numbers within the codes' range.
-        let bounds = |lowest: i32, highest: i32| {
-            let [lowest, highest] = [lowest, highest].map(|code| code.wrapping_sub(zero) as f32);
-            [low, high].map(|bound| (bound * factor).max(lowest).min(highest).clamp(-1e6, 1e6))
-        };
         let [least, most] = match self.storage {
-            Storage::U8 => bounds(0, 255),
-            Storage::I8 => bounds(-128, 127),
-            Storage::U16 => bounds(0, 65535),
-            _ => bounds(-32768, 32767),
-        };
+            Storage::U8 => [0, 255],
+            Storage::I8 => [-128, 127],
+            Storage::U16 => [0, 65535],
+            _ => [-32768, 32767],
+        }
+        .map(|code: i32| code.wrapping_sub(zero) as f32);
+        let [least, most] = [low, high].map(|bound| (bound * factor).max(least).min(most));
+        // The addition would round a tie to even; one more unit in the factor moves it outwards.
+        let (outwards, rounder) = (factor.next_up().min(f32::MAX), ROUNDER + zero as f32);
         let code = move |value: f32| {
-            let steps = if value.is_nan() { 0.0 } else { value * factor };
-            let steps = smaller(if steps > least { steps } else { least }, most);
-            // The float below one half: with a half, the sum could itself round up.
-            let nudged = steps + 0.5_f32.next_down().copysign(steps);
-            // SAFETY: `steps` is one of the bounds or lies between them, so it is a number of at
-            // most a million. The checked conversion does not vectorize.
-            unsafe { nudged.to_int_unchecked::<i32>() }.wrapping_add(zero)
+            let steps = if value.is_nan() { 0.0 } else { value } * outwards;
+            (smaller(larger(steps, least), most) + rounder).to_bits()
         };
         isa.vectorize(
             #[inline(always)]
@@ -96,7 +90,9 @@ impl Format {
                     (steps.round() as i32).saturating_add(zero)
                 }),
                 Storage::F32 => {
-                    map(values, elements_mut(bytes), move |value| smaller(larger(value, low), high));
+                    map(values, elements_mut(bytes), move |value| {
+                        smaller(larger(value, low), high)
+                    });
                 }
             },
         );

@@ -16,6 +16,7 @@ mod format;
 mod normalize;
 mod reduce;
 mod resize;
+mod search;
 mod unary;
 mod window;
 
@@ -24,10 +25,13 @@ pub use broadcast::Broadcast;
 pub use detection::{Corners, Detection, Detector, Suppression};
 pub use format::{Format, Integers, Source, Storage, Target};
 pub use normalize::{Normalization, Rows};
-pub use reduce::{Fold, Ordered, Reduce, Search};
+pub use reduce::{Fold, Reduce};
 pub use resize::{Bilinear, Blend};
+pub use search::{Ordered, Search};
 pub use unary::{FloatFunction, Unary};
 pub use window::{Pooling, Windows};
+
+use std::hint::select_unpredictable;
 
 use crate::pool::{SharedMut, part};
 use crate::{Isa, Pool};
@@ -37,6 +41,9 @@ const BLOCK: usize = 1024;
 
 /// The fewest elements of a simple loop that are worth handing to another thread.
 const LEAST: usize = 16 * 1024;
+
+/// Adding this to a float below 2^22 rounds it to a whole number, which then stands in the low bits.
+const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
 
 /// The instruction set and the threads that the loops run on.
 #[derive(Clone, Debug)]
@@ -150,13 +157,14 @@ fn fold<A: Copy, B: Copy>(
 }
 
 /// The larger of the two, in one instruction. `kept` stays if either is NaN.
+/// An `if` would let the compiler make a masked store of it, which is slow on AVX2.
 #[inline(always)]
 fn larger<T: PartialOrd>(kept: T, other: T) -> T {
-    if other > kept { other } else { kept }
+    select_unpredictable(other > kept, other, kept)
 }
 
 /// The smaller of the two; see [`larger`].
 #[inline(always)]
 fn smaller<T: PartialOrd>(kept: T, other: T) -> T {
-    if other < kept { other } else { kept }
+    select_unpredictable(other < kept, other, kept)
 }

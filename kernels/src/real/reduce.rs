@@ -1,10 +1,8 @@
 //! Reductions: a broadcast of the output, walked the other way.
 
-use bytemuck::Pod;
-
 use super::{
-    BLOCK, Block, Broadcast, Engine, Integers, Source, Target, accumulate, elements, elements_mut,
-    fold, larger, map, smaller,
+    BLOCK, Block, Broadcast, Engine, Integers, Source, Target, accumulate, elements_mut, fold,
+    larger, map, smaller,
 };
 
 /// What a reduction gives.
@@ -128,66 +126,5 @@ impl Reduce {
                 }
             },
         );
-    }
-}
-
-/// The search for the first extreme along an axis.
-#[derive(Clone, Copy, Debug)]
-pub struct Search {
-    /// Whether the extreme is the largest element, rather than the smallest.
-    pub largest: bool,
-    /// The size of the axis, at least 1.
-    pub len: usize,
-    /// The number of elements in the axes after it.
-    pub inner: usize,
-    /// The type of the indexes.
-    pub indexes: Integers,
-}
-
-/// The type of the elements that a [`Search`] compares.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ordered {
-    /// Floats.
-    F32,
-    /// Plain integers.
-    Integers(Integers),
-    /// Signed codes.
-    I8,
-    /// Unsigned codes.
-    U8,
-}
-
-impl Search {
-    /// Writes the index of each extreme.
-    pub fn run(self, engine: &Engine, ty: Ordered, input: &[u8], output: &mut [u8]) {
-        let size = self.indexes.size();
-        let least = (super::LEAST / self.len).max(1) * size;
-        engine.pool.split(output, size, least, &|offset, part| {
-            let mut found = Block::new();
-            for (block, bytes) in part.chunks_mut(BLOCK * size).enumerate() {
-                let (start, found) =
-                    (offset / size + block * BLOCK, &mut found.0[..bytes.len() / size]);
-                match ty {
-                    Ordered::F32 => self.find::<f32>(input, start, found),
-                    Ordered::Integers(Integers::I32) => self.find::<i32>(input, start, found),
-                    Ordered::Integers(Integers::I64) => self.find::<i64>(input, start, found),
-                    Ordered::I8 => self.find::<i8>(input, start, found),
-                    Ordered::U8 => self.find::<u8>(input, start, found),
-                }
-                self.indexes.store(found, bytes);
-            }
-        });
-    }
-
-    fn find<T: Pod + PartialOrd>(self, input: &[u8], start: usize, found: &mut [i64]) {
-        for (at, found) in (start..).zip(found) {
-            let line = &elements::<T>(input)[at / self.inner * self.len * self.inner..];
-            let line = line[at % self.inner..].iter().step_by(self.inner).take(self.len);
-            let best = line.enumerate().reduce(|best, next| {
-                let beats = if self.largest { next.1 > best.1 } else { next.1 < best.1 };
-                if beats { next } else { best }
-            });
-            *found = best.map_or(0, |(index, _)| index as i64);
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::f32::consts::LOG2_E;
 
-use super::{BLOCK, Engine, LEAST, larger, map, smaller};
+use super::{BLOCK, Engine, LEAST, ROUNDER, larger, map, smaller};
 use crate::Isa;
 
 /// A function of one float. Those built on the exponential are within 3 units in the last place,
@@ -42,8 +42,6 @@ const LOWEST_EXPONENT: f32 = -86.5;
 /// Splits `exp(x)` into `2 * half_power * (1 + excess)`. Halved, the power cannot overflow.
 #[inline(always)]
 fn split_exp(x: f32) -> (f32, f32) {
-    /// Adding this rounds to a whole number, which then stands in the low bits.
-    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
     /// ln 2, in a part so short that its multiples are exact, and the rest.
     const LN_2: [f32; 2] = [355.0 / 512.0, (std::f64::consts::LN_2 - 355.0 / 512.0) as f32];
     let x = smaller(larger(x, LOWEST_EXPONENT), 89.0);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Engine, Format, Lines, Source, Target, accumulate, larger};
+use super::{Engine, Format, Lines, Source, Target, accumulate, larger, map};
 
 /// What a pool gives for each window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,35 +96,39 @@ impl Windows {
     }
 }
 
-/// Folds the pixels of `window` into one, eight channels at a time.
+/// Folds the pixels of `window` into one.
 #[inline(always)]
 fn fold_pixels(
     window: &[f32],
     pixel: &mut [f32],
-    merge: impl Fn(f32, f32) -> f32,
-    finish: impl Fn(f32) -> f32,
+    merge: impl Fn(f32, f32) -> f32 + Copy,
+    finish: impl Fn(f32) -> f32 + Copy,
 ) {
-    #[inline(always)]
-    fn lanes<const N: usize>(
-        window: &[f32],
-        (mut at, depth): (usize, usize),
-        merge: &impl Fn(f32, f32) -> f32,
-    ) -> [f32; N] {
+    let done = fold_channels::<32>(window, pixel, 0, merge, finish);
+    let done = fold_channels::<8>(window, pixel, done, merge, finish);
+    fold_channels::<1>(window, pixel, done, merge, finish);
+}
+
+/// Folds the channels from `start` on, `N` at a time in registers, and gives where that ends.
+#[inline(always)]
+fn fold_channels<const N: usize>(
+    window: &[f32],
+    pixel: &mut [f32],
+    mut start: usize,
+    merge: impl Fn(f32, f32) -> f32 + Copy,
+    finish: impl Fn(f32) -> f32 + Copy,
+) -> usize {
+    let depth = pixel.len();
+    for results in pixel[start..].as_chunks_mut::<N>().0 {
         let mut totals = [0.0; N];
-        totals.copy_from_slice(&window[at..][..N]);
-        at += depth;
-        while let Some(values) = window.get(at..at + N) {
+        totals.copy_from_slice(&window[start..][..N]);
+        let mut at = start + depth;
+        while let Some(values) = window.get(at..).and_then(<[f32]>::first_chunk::<N>) {
             accumulate(values, &mut totals, merge);
             at += depth;
         }
-        totals
+        map(&totals, results, finish);
+        start += N;
     }
-    let depth = pixel.len();
-    let (chunks, rest) = pixel.as_chunks_mut::<8>();
-    for (index, chunk) in chunks.iter_mut().enumerate() {
-        super::map(&lanes::<8>(window, (8 * index, depth), &merge), chunk, &finish);
-    }
-    for (channel, result) in (8 * chunks.len()..).zip(rest) {
-        *result = finish(lanes::<1>(window, (channel, depth), &merge)[0]);
-    }
+    start
 }
