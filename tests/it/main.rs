@@ -4,6 +4,8 @@ mod binding;
 #[cfg(feature = "cli")]
 mod command;
 mod lower_products;
+mod lower_quant8;
+mod lower_quant8_errors;
 mod random_models;
 mod sessions;
 mod support;
