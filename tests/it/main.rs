@@ -3,6 +3,9 @@
 mod binding;
 #[cfg(feature = "cli")]
 mod command;
+mod lower_float;
+mod lower_lstm;
+mod lower_movement;
 mod lower_products;
 mod lower_quant8;
 mod lower_quant8_errors;

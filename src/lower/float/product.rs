@@ -104,8 +104,9 @@ pub fn matrix(
     shape: Shape,
     groups: usize,
 ) -> Lowered<Vec<Plain>> {
-    let (columns, depth) = (shape[3], elements(shape) / shape[3]);
-    let each = columns * groups / operands.len();
+    let each = b.operand(operands[0]).shape()[0];
+    let columns = each * operands.len() / groups;
+    let depth = elements(shape) / columns;
     let constants: Option<Vec<_>> =
         operands.iter().map(|&id| b.operand(id).data.as_deref()).collect();
     let Some(constants) = constants else {

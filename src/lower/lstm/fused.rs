@@ -14,7 +14,7 @@ const CELL_BLOCK: usize = 16;
 const SUM_STEP: f32 = 8.0 / CODES;
 
 pub fn lstm_16(b: &mut Builder, op: &Lstm16) -> Lowered {
-    b.admit_error(7, "the reference's fixed-point tanh and logistic are coarser than the DSP's, which moves the cell state")?;
+    super::admit_error(b, 1, false)?;
     let ([_, _, batch, inputs], [.., cells]) = (b.shape(op.input)?, b.shape(op.cell_state)?);
     let (depth, width) = (
         (inputs + cells).next_multiple_of(Dense::VECTOR_SHAPE[0]),

@@ -3,7 +3,7 @@
 use hexbridge_graph::{Op, Padding};
 
 use super::wide::{CODES, Dense, Wide, constant, range};
-use super::{Sequence, layer_norm};
+use super::{Sequence, admit_error, layer_norm};
 use crate::lower::quantized::Coding;
 use crate::lower::{Builder, Lowered, Plain, Quantized, decline};
 use crate::model::operation::{Lstm, LstmGate, LstmProjection};
@@ -85,22 +85,20 @@ impl Gate {
 
     /// The gate's value for the input and the previous output, after `activation`.
     fn value(&self, b: &mut Builder, data: [Quantized; 2], cell: Wide, activation: Op) -> Wide {
-        let step = self.sum_step;
-        let [first, second] =
-            [0, 1].map(|side| self.matrices[side].dense.apply(b, data[side], step));
-        let mut sum = if first.shape == second.shape {
-            first.combine(b, Op::QuantizedAdd_16, second, step).with_depth(b, cell.shape[3])
-        } else {
-            let [first, second] = [first, second].map(|sums| sums.with_depth(b, cell.shape[3]));
-            first.combine(b, Op::QuantizedAdd_16, second, step)
-        };
+        // The reference saturates the running sum but not its later terms, so those get twice the range.
+        let (step, term_step, cells) = (self.sum_step, 2.0 * self.sum_step, cell.shape[3]);
+        let first = self.matrices[0].dense.apply(b, data[0], step);
+        let second = self.matrices[1].dense.apply(b, data[1], term_step);
+        let depth = if first.shape == second.shape { first.shape[3] } else { cells };
+        let [first, second] = [first, second].map(|sums| sums.with_depth(b, depth));
+        let mut sum = first.combine(b, Op::QuantizedAdd_16, second, step).with_depth(b, cells);
         if let Some(weights) = self.peephole {
             // The node cannot give steps as fine as those of its products.
             let peeped = cell.combine(
                 b,
                 Op::QuantizedMul_16,
                 weights,
-                step.max(2.0 * cell.step * weights.step),
+                term_step.max(2.0 * cell.step * weights.step),
             );
             sum = sum.combine(b, Op::QuantizedAdd_16, peeped, step);
         }
@@ -195,9 +193,7 @@ pub(super) fn lower(b: &mut Builder, op: &Lstm, sequence: Sequence) -> Lowered {
     let (mut output, mut cell) = (b.quantized(op.output_state)?, Wide::operand(b, op.cell_state)?);
     // As in the reference, the nearest power of two.
     cell.step = cell.step.log2().round().exp2();
-    // The reference's own tangent and logistic function are up to 12 steps of 2^-15 from exact ones.
-    let steps = 3 + (16.0 / CODES / cell.step) as u32;
-    b.admit_error(steps, "the reference's fixed-point tanh and logistic are coarser than the DSP's, which moves the cell state")?;
+    admit_error(b, sequence.steps, op.forget_gate.layer_norm.is_some())?;
     let Some(hidden) = op.hidden else { decline!("its hidden value has no scale") };
     let hidden = Coding::of(&Element::quantized(DataType::I8, hidden).shaped([]));
     let gates =

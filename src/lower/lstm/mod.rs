@@ -77,6 +77,13 @@ impl Sequence {
     }
 }
 
+/// Says how far a quantized LSTM's cell state can be from the reference's. The figures are measured,
+/// with room to spare: each step hands its error on, and a layer norm magnifies the rounding of its sums.
+fn admit_error(b: &mut Builder, steps: usize, has_layer_norm: bool) -> Lowered {
+    let per_step = if has_layer_norm { 64 } else { 16 };
+    b.admit_error(per_step * steps as u32, "the reference's fixed-point tanh and logistic are coarser than the DSP's, which moves the cell state")
+}
+
 /// `(x - mean) / deviation * weights + bias` over each row of floats, whose variance must be well above 1e-5.
 fn layer_norm(b: &mut Builder, x: Plain, weights: Plain, bias: Plain) -> Plain {
     let [_, _, batch, cells] = x.shape;
