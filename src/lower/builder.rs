@@ -8,7 +8,7 @@ use hexbridge_graph::{
     Graph, Input, NodeId, NodeKind, Op, Output, Padding, Shape, analyze, elements,
 };
 
-use super::fragment::{Constants, Definition, Fragment, INPUT};
+use super::fragment::{Definition, Earlier, Fragment, INPUT};
 use super::{Declined, Edge, Lowered, Target, decline};
 use crate::model::{DataType, Operand, OperandId, Operands, Step};
 
@@ -24,7 +24,9 @@ pub(super) struct Builder<'a> {
     pub operands: &'a Operands,
     step: &'a Step,
     target: &'a Target,
-    constants: &'a mut Constants,
+    earlier: &'a mut Earlier,
+    /// Whether tensors may be computed in other shapes than their own, where that is cheaper.
+    pub may_rearrange: bool,
     fragment: Fragment,
 }
 
@@ -56,14 +58,14 @@ impl<'a> Builder<'a> {
         operands: &'a Operands,
         step: &'a Step,
         target: &'a Target,
-        constants: &'a mut Constants,
+        earlier: &'a mut Earlier,
     ) -> Self {
         let mut graph = Graph::new();
         graph.reserve_ids(INPUT);
         graph.set_origin(Some(step.origin.0));
         let (inputs, outputs, zeros) = (Vec::new(), Vec::new(), HashMap::default());
         let fragment = Fragment { graph, inputs, outputs, zeros, max_error: 1, slow: None };
-        Self { operands, step, target, constants, fragment }
+        Self { operands, step, target, earlier, may_rearrange: false, fragment }
     }
 
     pub fn operand(&self, id: OperandId) -> &'a Operand {
@@ -87,6 +89,11 @@ impl<'a> Builder<'a> {
             decline!("a tensor has shape {shape:?}, and the DSP's have 4 axes");
         }
         Ok(four_axes(shape))
+    }
+
+    /// The shape in which an earlier step leaves an operand on the DSP. The host can give any.
+    pub fn given_shape(&self, id: OperandId) -> Option<Shape> {
+        self.earlier.shapes.get(&id).copied()
     }
 
     /// Whether the runtime has `op`, for a choice between recipes. A missing node declines by itself.
@@ -205,12 +212,13 @@ impl<'a> Builder<'a> {
         self.check()?;
         let share = |mut node: hexbridge_graph::Node| {
             if let NodeKind::Const(constant) = &mut node.kind {
-                constant.data = self.constants.share(std::mem::take(&mut constant.data));
+                constant.data = self.earlier.share(std::mem::take(&mut constant.data));
             }
             node
         };
         self.fragment.graph =
             std::mem::take(&mut self.fragment.graph).into_iter().map(share).collect();
+        self.earlier.note(&self.fragment);
         Ok(self.fragment)
     }
 

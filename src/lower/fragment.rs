@@ -35,17 +35,31 @@ pub(super) enum Definition {
     Alias(OperandId),
 }
 
-/// The bytes of all constants so far, each kept once.
+/// What the steps so far have left behind. It makes later ones cheaper, and never declines one.
 #[derive(Default)]
-pub(crate) struct Constants(HashSet<Bytes>);
+pub(crate) struct Earlier {
+    constants: HashSet<Bytes>,
+    /// The shape in which the DSP has each result.
+    pub(super) shapes: HashMap<OperandId, Shape>,
+}
 
-impl Constants {
+impl Earlier {
     /// Equal bytes come back at one address.
     pub(super) fn share(&mut self, data: Bytes) -> Bytes {
-        if let Some(shared) = self.0.get(&data) {
+        if let Some(shared) = self.constants.get(&data) {
             return shared.clone();
         }
-        self.0.insert(data.clone());
+        self.constants.insert(data.clone());
         data
+    }
+
+    pub(super) fn note(&mut self, fragment: &Fragment) {
+        for &(id, definition) in &fragment.outputs {
+            let shape = match definition {
+                Definition::Tensor(_, shape) => Some(shape),
+                Definition::Alias(source) => self.shapes.get(&source).copied(),
+            };
+            self.shapes.extend(shape.map(|shape| (id, shape)));
+        }
     }
 }

@@ -11,6 +11,7 @@ mod builder;
 mod edge;
 mod float;
 mod fragment;
+mod layout;
 mod legalize;
 mod lstm;
 mod movement;
@@ -25,7 +26,7 @@ use thiserror::Error;
 pub(crate) use assemble::assemble;
 use builder::{Builder, Plain};
 pub(crate) use edge::Edge;
-pub(crate) use fragment::{Constants, Fragment};
+pub(crate) use fragment::{Earlier, Fragment};
 use quantized::Quantized;
 pub use target::Target;
 
@@ -46,17 +47,25 @@ macro_rules! decline {
 }
 use decline;
 
-/// Lowers one step for `target`. Equal `constants` of different steps share their bytes.
+/// Lowers one step for `target`. If it does not lower in a cheaper layout, it gets its own.
 pub(crate) fn lower(
     operands: &Operands,
     step: &Step,
     target: &Target,
-    constants: &mut Constants,
+    earlier: &mut Earlier,
 ) -> Lowered<Fragment> {
-    let mut builder = Builder::new(operands, step, target, constants);
-    let b = &mut builder;
-    let quantized = operands[step.outputs[0]].ty.element.is_quant8();
-    match &step.operation {
+    let mut attempt = |may_rearrange| {
+        let mut builder = Builder::new(operands, step, target, earlier);
+        builder.may_rearrange = may_rearrange;
+        write_nodes(&mut builder, &step.operation)?;
+        builder.finish()
+    };
+    attempt(true).or_else(|_| attempt(false))
+}
+
+fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
+    let quantized = b.operand(b.result()).ty.element.is_quant8();
+    match operation {
         Operation::Conv2d(op) if quantized => product::conv_2d(b, op),
         Operation::DepthwiseConv2d(op) if quantized => product::depthwise_conv_2d(b, op),
         Operation::FullyConnected(op) if quantized => product::fully_connected(b, op),
@@ -101,6 +110,5 @@ pub(crate) fn lower(
         Operation::Tile(op) => movement::tile_step(b, op),
         Operation::Transpose(op) => movement::transpose_step(b, op),
         Operation::DetectionPostprocess(_) => decline!("the runtime has no node for it"),
-    }?;
-    builder.finish()
+    }
 }

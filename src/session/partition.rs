@@ -2,7 +2,7 @@
 
 use hexbridge_graph::{Graph, Node};
 
-use crate::lower::{self, Constants, Fragment, Target};
+use crate::lower::{self, Earlier, Fragment, Target};
 use crate::model::{Body, DataType, OperandId, Step};
 use crate::options::{Device, Options};
 
@@ -21,8 +21,8 @@ pub(super) fn partition(
     target: &Target,
     options: &Options,
 ) -> (Vec<Verdict>, Vec<Group>) {
-    let mut constants = Constants::default();
-    let judge = |step| judge(body, step, target, options.device, &mut constants);
+    let mut earlier = Earlier::default();
+    let judge = |step| judge(body, step, target, options.device, &mut earlier);
     let mut verdicts: Vec<Verdict> = body.steps.iter().map(judge).collect();
     loop {
         let stages = Stages::new(body, &verdicts);
@@ -43,7 +43,7 @@ fn judge(
     step: &Step,
     target: &Target,
     device: Device,
-    constants: &mut Constants,
+    earlier: &mut Earlier,
 ) -> Verdict {
     let is_float =
         |id: &OperandId| matches!(body.operands[*id].ty.data_type(), DataType::F32 | DataType::F16);
@@ -55,7 +55,7 @@ fn judge(
         _ => {}
     }
     let fragment =
-        lower::lower(&body.operands, step, target, constants).map_err(|declined| declined.0)?;
+        lower::lower(&body.operands, step, target, earlier).map_err(|declined| declined.0)?;
     match fragment.slow {
         Some(because) if device == Device::Auto => {
             Err(format!("{because}; the hexagon device takes it all the same"))

@@ -141,6 +141,9 @@ fn convolutions() {
             ("dilated", plain.dilation(2)),
             ("dilated, even", conv([1, 9, 10, 8], [16, 2, 2, 8]).dilation(3)),
             ("dilated and strided", plain.dilation(2).stride(2)),
+            ("narrow, so pixels pair up", conv([1, 32, 32, 16], [16, 3, 3, 16]).per_channel()),
+            ("narrow and strided", conv([1, 31, 64, 8], [16, 4, 5, 8]).stride(2)),
+            ("pointwise on short rows", conv([1, 5, 5, 256], [256, 1, 1, 256])),
             ("small groups", conv([1, 6, 6, 16], [16, 3, 3, 4]).per_channel()),
             ("large groups", conv([1, 6, 6, 64], [64, 3, 3, 32]).per_channel()),
         ],
@@ -249,4 +252,16 @@ fn weights_that_two_layers_share_are_sent_once() {
     });
     let bytes = |model| plan_for(model, Device::Hexagon).partitions()[0].const_bytes();
     assert_eq!(bytes(&twice), bytes(&layer.model()));
+}
+
+#[test]
+fn a_residual_block_stays_in_the_shape_that_its_first_layer_chose() {
+    let layer = conv([1, 32, 32, 16], [16, 3, 3, 16]);
+    let model = model_of(layer.typed(&layer.input, 0.1), |b, x| {
+        let first = layer.add_to(b, x);
+        let second = layer.add_to(b, first);
+        b.add(first, second, q(0.2, 119)).unwrap()
+    });
+    assert!(!listing(&model).contains("Reshape"));
+    assert!(steps_apart(&model) <= 2.0);
 }

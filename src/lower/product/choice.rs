@@ -1,23 +1,27 @@
 //! Picks the cheapest recipe for a convolution. Every recipe that it can name is correct.
 //!
-//! Costs are instruction packets per output pixel. They follow the blocks of 32 channels in which
+//! Costs are half instruction packets per output pixel, as the V60 kernels count under emulation. They follow the blocks of 32 channels in which
 //! the DSP works.
 
 use hexbridge_graph::{Op, Shape, elements};
 
-use super::layer::Layer;
-use crate::lower::Builder;
+use super::arrangement::Arrangement;
+use super::layer::{Layer, pointwise};
+use crate::lower::{Builder, layout};
+use crate::model::Sweep;
 
-/// Channels per block.
-pub(super) const BLOCK: usize = 32;
+pub(super) use layout::BLOCK;
+
 /// For each tap and each pair of an input and an output block.
-const DENSE_TAP: usize = 6;
+const DENSE_TAP: usize = 8;
 /// For each tap and block.
-const DEPTHWISE_TAP: usize = 2;
+const DEPTHWISE_TAP: usize = 1;
 /// For each output block: scaling and storing it.
-const STORE: usize = 10;
+const STORE: usize = 8;
+/// For each input block: summing it, to correct for the zero point of the weights.
+const SUM: usize = 3;
 /// For each block that is split off and joined again.
-const SPLIT: usize = 6;
+const SPLIT: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Recipe {
@@ -135,4 +139,50 @@ fn part_size(channels: usize) -> usize {
 pub(super) fn row_layout(rows: usize) -> [usize; 2] {
     let height = [4, 2].into_iter().find(|height| rows.is_multiple_of(16 * height)).unwrap_or(1);
     [height, rows / height]
+}
+
+/// The cheapest arrangement of a layer's pixels, with the reshapes that it takes before and after.
+/// The input has `shape`, and the DSP has it in `given`.
+pub(super) fn arrangement(
+    b: &Builder,
+    layer: &Layer,
+    shape: Shape,
+    given: Option<Shape>,
+) -> Arrangement {
+    let [rows, columns] = layer.sweeps;
+    // Shallow inputs have a kernel of their own, and a few rows have the matrix node.
+    let dense = layer.filter.groups == 1
+        && !layer.is_dilated()
+        && shape[3] > 4
+        && elements(shape) > 3 * shape[3];
+    if !(dense && b.may_rearrange) {
+        return Arrangement::Own;
+    }
+    let mut arrangements = vec![Arrangement::Own];
+    if layer.sweeps.iter().all(|sweep| *sweep == pointwise(sweep.input)) {
+        let own = [1, 1, elements(shape) / shape[3], shape[3]];
+        arrangements.push(Arrangement::Rows(row_layout(own[2])));
+        arrangements.extend(
+            given
+                .filter(|given| given[0] == 1 && given[3] == shape[3])
+                .map(|given| Arrangement::Rows([given[1], given[2]])),
+        );
+    }
+    for (input, output) in [(2, 1), (2, 2), (4, 2), (4, 4)] {
+        let divides = columns.input.is_multiple_of(input) && columns.output.is_multiple_of(output);
+        if divides && (output * columns.stride).is_multiple_of(input) {
+            arrangements.push(Arrangement::Folded { input, output });
+        }
+    }
+    let result = [shape[0], rows.output, columns.output, layer.filter.out()];
+    let cost = |arrangement: &Arrangement| {
+        let (x, y) = (arrangement.input(shape), arrangement.output(result));
+        let taps: usize =
+            arrangement.sweeps(layer.sweeps).iter().map(|sweep: &Sweep| sweep.taps).product();
+        let products = layout::blocks(y) * (taps * blocks(x[3]) * DENSE_TAP + STORE) as u64;
+        let reshapes = given.map_or(0, |given| layout::reshape_cost(given, x))
+            + layout::reshape_cost(y, result);
+        products + layout::blocks(x) * SUM as u64 + reshapes
+    };
+    arrangements.into_iter().min_by_key(cost).unwrap_or(Arrangement::Own)
 }

@@ -1,5 +1,6 @@
 //! 8-bit convolutions and matrix products.
 
+mod arrangement;
 mod choice;
 mod filter;
 mod layer;
@@ -30,7 +31,7 @@ struct Product {
 }
 
 pub(super) fn conv_2d(b: &mut Builder, op: &Conv2d) -> Lowered {
-    let (x, shape) = (b.quantized(op.input)?, b.shape(op.filter)?);
+    let shape = b.shape(op.filter)?;
     let product = Product {
         weights: op.filter,
         shape,
@@ -38,11 +39,11 @@ pub(super) fn conv_2d(b: &mut Builder, op: &Conv2d) -> Lowered {
         bias: op.bias,
         activation: op.activation,
     };
-    product.convolve(b, x, op.sweeps(b.operands))
+    product.convolve(b, op.input, b.shape(op.input)?, op.sweeps(b.operands))
 }
 
 pub(super) fn depthwise_conv_2d(b: &mut Builder, op: &DepthwiseConv2d) -> Lowered {
-    let (x, [_, height, width, out]) = (b.quantized(op.input)?, b.shape(op.filter)?);
+    let [_, height, width, out] = b.shape(op.filter)?;
     let shape = [out, height, width, 1];
     let product = Product {
         weights: op.filter,
@@ -51,13 +52,12 @@ pub(super) fn depthwise_conv_2d(b: &mut Builder, op: &DepthwiseConv2d) -> Lowere
         bias: op.bias,
         activation: op.activation,
     };
-    product.convolve(b, x, op.sweeps(b.operands))
+    product.convolve(b, op.input, b.shape(op.input)?, op.sweeps(b.operands))
 }
 
 pub(super) fn fully_connected(b: &mut Builder, op: &FullyConnected) -> Lowered {
     let [_, _, out, depth] = b.shape(op.weights)?;
     let [height, width] = choice::row_layout(b.operand(b.result()).shape()[0]);
-    let x = b.quantized_as(op.input, [1, height, width, depth])?;
     let shape = [out, 1, 1, depth];
     let product = Product {
         weights: op.weights,
@@ -66,7 +66,7 @@ pub(super) fn fully_connected(b: &mut Builder, op: &FullyConnected) -> Lowered {
         bias: op.bias,
         activation: op.activation,
     };
-    product.convolve(b, x, [pointwise(height), pointwise(width)])
+    product.convolve(b, op.input, [1, height, width, depth], [pointwise(height), pointwise(width)])
 }
 
 pub(super) fn transpose_conv_2d(b: &mut Builder, op: &TransposeConv2d) -> Lowered {
@@ -78,7 +78,7 @@ pub(super) fn transpose_conv_2d(b: &mut Builder, op: &TransposeConv2d) -> Lowere
         bias: op.bias,
         activation: op.activation,
     };
-    let Some((filter, output)) = product.constant_filter(b, &x)? else {
+    let Some((filter, output)) = product.constant_filter(b, x.coding, x.shape[3])? else {
         decline!("the DSP needs constant weights and bias for a transposed convolution");
     };
     let y = transposed::convolve(b, x, op, filter, output)?;
@@ -86,24 +86,41 @@ pub(super) fn transpose_conv_2d(b: &mut Builder, op: &TransposeConv2d) -> Lowere
 }
 
 impl Product {
-    fn convolve(&self, b: &mut Builder, x: Quantized, sweeps: [Sweep; 2]) -> Lowered {
+    /// Reads `input` in `shape`.
+    fn convolve(
+        &self,
+        b: &mut Builder,
+        input: OperandId,
+        shape: Shape,
+        sweeps: [Sweep; 2],
+    ) -> Lowered {
         // One tap has no gaps.
         let sweeps = sweeps
             .map(|sweep| if sweep.taps == 1 { Sweep { dilation: 1, ..sweep } } else { sweep });
-        let y = match self.constant_filter(b, &x)? {
-            Some((filter, output)) => recipes::convolve(b, x, Layer { filter, sweeps, output })?,
-            None => unfused::convolve(b, x, self, sweeps)?,
+        let Some((filter, output)) = self.constant_filter(b, b.coding(input)?, shape[3])? else {
+            let x = b.quantized_as(input, shape)?;
+            let y = unfused::convolve(b, x, self, sweeps)?;
+            return self.finish(b, y);
         };
+        let layer = Layer { filter, sweeps, output };
+        let arrangement = choice::arrangement(b, &layer, shape, b.given_shape(input));
+        let x = b.quantized_as(input, arrangement.input(shape))?;
+        let y = recipes::convolve(b, x, arrangement.apply(layer))?;
         self.finish(b, y)
     }
 
     /// The filter, fitted to the runtime, and the coding to ask of its node. `None` unless it is constant.
-    fn constant_filter(&self, b: &mut Builder, x: &Quantized) -> Lowered<Option<(Filter, Coding)>> {
+    fn constant_filter(
+        &self,
+        b: &mut Builder,
+        input: Coding,
+        depth: usize,
+    ) -> Lowered<Option<(Filter, Coding)>> {
         let weights = b.operand(self.weights);
         let bias = self.bias.map_or(Some(&[][..]), |bias| b.operand(bias).constant::<i32>());
         let (Some(codes), Some(bias)) = (weights.constant::<u8>(), bias) else { return Ok(None) };
         let [out, _, _, group_depth] = self.shape;
-        let groups = x.shape[3] / group_depth;
+        let groups = depth / group_depth;
         let mut filter = if self.out_last {
             let mut out_first = vec![0; codes.len()];
             movement::transpose(codes, &[codes.len() / out, out], &[1, 0], &mut out_first, 1);
@@ -112,10 +129,9 @@ impl Product {
             Filter::new(weights, codes, self.shape, groups)
         };
         for ((value, &code), &scale) in filter.bias.iter_mut().zip(bias).zip(&filter.scales) {
-            *value = f64::from(code) * f64::from(x.coding.step) * f64::from(scale);
+            *value = f64::from(code) * f64::from(input.step) * f64::from(scale);
         }
-        let output =
-            scaling::fit(b, &mut filter, x.coding, b.coding(b.result())?, self.activation)?;
+        let output = scaling::fit(b, &mut filter, input, b.coding(b.result())?, self.activation)?;
         Ok(Some((filter, output)))
     }
 

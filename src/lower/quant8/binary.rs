@@ -8,7 +8,7 @@ use super::multiply::{self, Recipe, multiply, multiply_by, products};
 use super::rescale::{define_with, times, within};
 use super::{Coding, Slack};
 use crate::lower::broadcast::views;
-use crate::lower::{Builder, Lowered, Quantized, decline};
+use crate::lower::{Builder, Lowered, Quantized, decline, layout};
 use crate::model::operation::{Binary, Extreme};
 use crate::model::{BinaryFunction, OperandId};
 
@@ -38,7 +38,7 @@ impl Side {
 }
 
 fn sides(b: &mut Builder, ids: [OperandId; 2]) -> Lowered<[Side; 2]> {
-    let shapes = views(ids.map(|id| b.operand(id).shape()))?;
+    let shapes = layout::for_pair(b, ids, views(ids.map(|id| b.operand(id).shape()))?);
     let mut side = |index: usize| -> Lowered<Side> {
         let tensor = b.quantized_as(ids[index], shapes[index])?;
         let constant = b.get(tensor.data.src_id).and_then(|node| node.as_constant());
