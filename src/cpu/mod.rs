@@ -70,6 +70,7 @@ fn prepare_for(operands: &Operands, step: &Step, engine: &Engine) -> Box<dyn Ker
         Operation::Gather(op) => movement::gather(site, op),
         Operation::GatherNd(op) => movement::gather_nd(site, op),
         Operation::L2Normalize(op) => reduction::l2_normalize(site, op),
+        Operation::LogSoftmax(op) => reduction::log_softmax(site, op),
         Operation::Lrn(op) => reduction::lrn(site, op),
         Operation::Lstm(op) => lstm::lstm(site, op),
         Operation::Lstm16(op) => lstm::lstm_16(site, op),

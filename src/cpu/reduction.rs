@@ -8,7 +8,9 @@ use hexbridge_kernels::real::{
 use super::format::{format, integers};
 use super::{Prepared, Site, kernel};
 use crate::memory::ALIGNMENT;
-use crate::model::operation::{Arg, Extreme, L2Normalize, Lrn, Reduce, Reduction, Softmax};
+use crate::model::operation::{
+    Arg, Extreme, L2Normalize, LogSoftmax, Lrn, Reduce, Reduction, Softmax,
+};
 use crate::model::{DataType, OperandId, element_count};
 
 pub(super) fn reduce(site: &Site, op: &Reduce) -> Prepared {
@@ -43,6 +45,10 @@ pub(super) fn arg(site: &Site, &Arg { input, extreme, axis }: &Arg) -> Prepared 
 
 pub(super) fn softmax(site: &Site, op: &Softmax) -> Prepared {
     normalize(site, op.input, op.axis, Normalization::Softmax(op.beta))
+}
+
+pub(super) fn log_softmax(site: &Site, op: &LogSoftmax) -> Prepared {
+    normalize(site, op.input, op.axis, Normalization::LogSoftmax)
 }
 
 pub(super) fn l2_normalize(site: &Site, op: &L2Normalize) -> Prepared {
@@ -195,6 +201,10 @@ mod tests {
                 let softmax =
                     |at: &[usize]| power(x(at)) / line(at).into_iter().map(power).sum::<f64>();
                 assert_nearest(&output, softmax, "softmax");
+                let output =
+                    run([&input], |b, [x]| b.log_softmax(x, axis, rescaled(&element, 3.0)));
+                let total = |at: &[usize]| line(at).into_iter().map(f64::exp).sum::<f64>();
+                assert_nearest(&output, |at| x(at) - total(at).ln(), "log-softmax");
                 let output = run([&input], |b, [x]| b.l2_normalize(x, axis, fine));
                 assert_nearest(&output, |at| x(at) / squares(&line(at)).sqrt(), "L2");
                 let options = LrnOptions::new(2, 1.5, 0.25, 0.75).axis(axis);

@@ -109,6 +109,9 @@ fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
         Operation::Split(op) => movement::split_step(b, op),
         Operation::Tile(op) => movement::tile_step(b, op),
         Operation::Transpose(op) => movement::transpose_step(b, op),
+        Operation::LogSoftmax(_) => {
+            decline!("the runtime has no logarithm; a SOFTMAX runs on the DSP")
+        }
         Operation::DetectionPostprocess(_) => decline!("the runtime has no node for it"),
     }
 }

@@ -230,6 +230,8 @@ fn reductions() {
     with_outputs("ARG_MAX", &operands, &[I32]).options(40, [Byte(I32)]).gives(&[2], [2, 2]);
     with_outputs("ARG_MIN", &operands, &[I32]).options(57, [Byte(I32)]).gives(&[2], [0, 0]);
     case("SOFTMAX", &[Data(&[1, 2])]).options(9, [Float(3_f32.ln())]).gives(&[1, 2], [0.25, 0.75]);
+    case("LOG_SOFTMAX", &[Floats(&[1, 2], &[0.0, 3_f32.ln()])])
+        .gives(&[1, 2], [0.25, 0.75].map(f64::ln));
     case("L2_NORMALIZATION", &[Floats(&[1, 2], &[3.0, 4.0])]).gives(&[1, 2], [0.6, 0.8]);
     case("LOCAL_RESPONSE_NORMALIZATION", &[Data(&[1, 1, 1, 2])])
         .options(13, [Int(1), Float(6.0), Float(2.0), Float(0.5)])

@@ -1,6 +1,6 @@
 //! The last stage of a single-shot detector: decodes boxes and suppresses those that overlap.
 
-use super::{Source, Storage, elements_mut, fold, larger};
+use super::{Source, Storage, elements_mut, largest};
 use crate::Isa;
 
 /// Top, left, bottom and right.
@@ -121,8 +121,7 @@ impl Detector {
         let decode = |anchor| self.decode(isa, deltas, anchors, anchor);
         match self.suppression {
             Suppression::ByBestScore(choices) => {
-                let best = (0..self.anchors)
-                    .map(|anchor| fold(class_scores(anchor), f32::NEG_INFINITY, |x| x, larger));
+                let best = (0..self.anchors).map(|anchor| largest(class_scores(anchor)));
                 let survivors = self.suppress(best, &decode, candidates, kept);
                 for (rank, (&survivor, &corners)) in survivors.iter().zip(&*kept).enumerate() {
                     let scores = class_scores(index(survivor));

@@ -156,6 +156,12 @@ fn fold<A: Copy, B: Copy>(
     rest.iter().fold(total, |total, &value| merge(total, lift(value)))
 }
 
+/// The largest value that is a number.
+#[inline(always)]
+fn largest(values: &[f32]) -> f32 {
+    fold(values, f32::NEG_INFINITY, |x| x, larger)
+}
+
 /// The larger of the two, in one instruction. `kept` stays if either is NaN.
 /// An `if` would let the compiler make a masked store of it, which is slow on AVX2.
 #[inline(always)]

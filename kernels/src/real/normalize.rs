@@ -1,13 +1,15 @@
 //! Functions that scale each row of a tensor by something worked out from that row.
 
 use super::unary::exp;
-use super::{BLOCK, Engine, Lines, Source, Target, fold, larger, map};
+use super::{BLOCK, Engine, Lines, Source, Target, fold, larger, largest, map};
 
 /// A function of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Normalization {
     /// `exp(beta * x)` over its sum, for this `beta`, which is positive.
     Softmax(f32),
+    /// `x` less the logarithm of the sum of `exp(x)`.
+    LogSoftmax,
     /// `x` over the Euclidean norm, or over 10^-6 if that is more.
     L2,
     /// `x / (bias + alpha * s)^beta`, where `s` sums the squares within `radius`.
@@ -74,30 +76,51 @@ impl Rows {
     }
 
     #[inline(always)]
+    fn rows<'a>(
+        self,
+        values: &'a [f32],
+        results: &'a mut [f32],
+    ) -> impl Iterator<Item = (&'a [f32], &'a mut [f32])> {
+        values.chunks_exact(self.len).zip(results.chunks_exact_mut(self.len))
+    }
+
+    /// Writes `exp(beta * x)`, over the largest of its row so that none overflows.
+    #[inline(always)]
+    fn exponentials(self, beta: f32, values: &[f32], results: &mut [f32]) {
+        for (row, results) in self.rows(values, results) {
+            let most = largest(row);
+            map(row, results, |x| x - most);
+        }
+        for x in results {
+            *x = exp(*x * beta);
+        }
+    }
+
+    #[inline(always)]
     fn normalize(self, values: &[f32], results: &mut [f32]) {
-        let rows = values.chunks_exact(self.len).zip(results.chunks_exact_mut(self.len));
         match self.normalization {
             Normalization::Softmax(beta) => {
-                for (row, results) in rows {
-                    let most = fold(row, f32::NEG_INFINITY, |x| x, larger);
-                    map(row, results, |x| x - most);
-                }
-                for x in &mut *results {
-                    *x = exp(*x * beta);
-                }
+                self.exponentials(beta, values, results);
                 for row in results.chunks_exact_mut(self.len) {
                     let share = 1.0 / sum(row, |x| x) as f32;
                     row.iter_mut().for_each(|x| *x *= share);
                 }
             }
+            Normalization::LogSoftmax => {
+                self.exponentials(1.0, values, results);
+                for (row, results) in self.rows(values, results) {
+                    let (most, logarithm) = (largest(row), sum(results, |x| x).ln() as f32);
+                    map(row, results, |x| x - most - logarithm);
+                }
+            }
             Normalization::L2 => {
-                for (row, results) in rows {
+                for (row, results) in self.rows(values, results) {
                     let norm = larger(sum(row, |x| x * x).sqrt() as f32, 1e-6);
                     map(row, results, |x| x / norm);
                 }
             }
             Normalization::LocalResponse { radius, bias, alpha, beta } => {
-                for (row, results) in rows {
+                for (row, results) in self.rows(values, results) {
                     for (at, result) in results.iter_mut().enumerate() {
                         let near = &row[at.saturating_sub(radius)..self.len.min(at + radius + 1)];
                         *result =

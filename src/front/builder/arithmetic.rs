@@ -4,7 +4,8 @@ use super::{Conv2dOptions, LrnOptions, ModelBuilder, PoolOptions, SoftmaxOptions
 use crate::Error;
 use crate::model::operation::{
     Arg, Binary, Cast, Conv2d, Convert, DepthwiseConv2d, Extreme, FullyConnected, Interpolation,
-    L2Normalize, Lrn, Pool, PoolKind, Reduction, Resize, Sampling, Softmax, TransposeConv2d, Unary,
+    L2Normalize, LogSoftmax, Lrn, Pool, PoolKind, Reduction, Resize, Sampling, Softmax,
+    TransposeConv2d, Unary,
 };
 use crate::model::{
     Activation, BinaryFunction, DataType, Element, OperandId, Padding, Quantization, UnaryFunction,
@@ -237,6 +238,17 @@ impl ModelBuilder {
     ) -> Result<OperandId, Error> {
         let axis = self.axis_or_last(input, options.axis)?;
         self.push("SOFTMAX", Softmax { input, axis, beta: options.beta }, self.like(input, output)?)
+    }
+
+    /// The logarithm of a softmax along `axis`. A quantized result usually has scale 1/16, with the
+    /// highest code for 0.
+    pub fn log_softmax(
+        &mut self,
+        input: OperandId,
+        axis: usize,
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<OperandId, Error> {
+        self.push("LOG_SOFTMAX", LogSoftmax { input, axis }, self.like(input, output)?)
     }
 
     /// `x` over the Euclidean norm along `axis`. A quantized result usually has scale 1/128.

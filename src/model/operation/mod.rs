@@ -19,7 +19,7 @@ pub use movement::{AxisSlice, PadFill};
 pub(crate) use movement::{
     ChannelShuffle, Concat, Gather, GatherNd, Pad, Reshape, Slice, Split, Tile, Transpose,
 };
-pub(crate) use reduction::{Arg, L2Normalize, Lrn, Reduce, Softmax};
+pub(crate) use reduction::{Arg, L2Normalize, LogSoftmax, Lrn, Reduce, Softmax};
 pub use reduction::{Extreme, Reduction};
 pub(crate) use spatial::{BatchToSpace, DepthToSpace, Pool, Resize, SpaceToBatch, SpaceToDepth};
 pub use spatial::{Interpolation, PoolKind, Sampling};
@@ -71,9 +71,9 @@ macro_rules! operations {
 
 operations! {
     Arg, BatchToSpace, Binary, Cast, ChannelShuffle, Concat, Conv2d, Convert, DepthToSpace,
-    DepthwiseConv2d, DetectionPostprocess, FullyConnected, Gather, GatherNd, L2Normalize, Lrn, Lstm,
-    Lstm16, Pad, Pool, Reduce, Reshape, Resize, Slice, Softmax, SpaceToBatch, SpaceToDepth, Split,
-    Tile, Transpose, TransposeConv2d, Unary,
+    DepthwiseConv2d, DetectionPostprocess, FullyConnected, Gather, GatherNd, L2Normalize,
+    LogSoftmax, Lrn, Lstm, Lstm16, Pad, Pool, Reduce, Reshape, Resize, Slice, Softmax, SpaceToBatch,
+    SpaceToDepth, Split, Tile, Transpose, TransposeConv2d, Unary,
 }
 
 impl Operation {

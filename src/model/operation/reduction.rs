@@ -115,6 +115,23 @@ impl Signature for Softmax {
     }
 }
 
+/// The logarithm of a softmax along an axis.
+#[derive(Clone, Debug)]
+pub(crate) struct LogSoftmax {
+    pub input: OperandId,
+    pub axis: usize,
+}
+
+impl Signature for LogSoftmax {
+    fn inputs_mut(&mut self) -> Vec<&mut OperandId> {
+        vec![&mut self.input]
+    }
+
+    fn infer(&self, operands: &Operands, results: &[Element]) -> Inferred {
+        normalization(operands, self.input, self.axis, results)
+    }
+}
+
 /// `x` over the Euclidean norm along an axis.
 #[derive(Clone, Debug)]
 pub(crate) struct L2Normalize {

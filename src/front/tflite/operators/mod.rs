@@ -61,6 +61,7 @@ fn arithmetic(name: &str) -> Option<Decoder> {
         "LOCAL_RESPONSE_NORMALIZATION" => reduction::local_response_normalization,
         "LOG" => |call| unary(call, UnaryFunction::Log),
         "LOGISTIC" => |call| unary(call, UnaryFunction::Logistic),
+        "LOG_SOFTMAX" => reduction::log_softmax,
         "LSTM" => lstm::step,
         "MAXIMUM" => |call| binary(call, BinaryFunction::Maximum),
         "MAX_POOL_2D" => |call| spatial::pool(call, PoolKind::Max),

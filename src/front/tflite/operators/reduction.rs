@@ -1,7 +1,7 @@
 //! Operators that look along an axis.
 
 use super::{Call, Decoded};
-use crate::model::operation::{Arg, Extreme, L2Normalize, Lrn, Reduction, Softmax};
+use crate::model::operation::{Arg, Extreme, L2Normalize, LogSoftmax, Lrn, Reduction, Softmax};
 
 pub(super) fn reduce(call: &mut Call, reduction: Reduction) -> Decoded {
     let (input, axes) = (call.input(0)?, call.integers(1, "list of axes")?);
@@ -18,6 +18,11 @@ pub(super) fn arg(call: &mut Call, extreme: Extreme) -> Decoded {
 pub(super) fn softmax(call: &mut Call) -> Decoded {
     let input = call.input(0)?;
     call.compute(Softmax { input, axis: call.axis(input, -1)?, beta: call.options.beta })
+}
+
+pub(super) fn log_softmax(call: &mut Call) -> Decoded {
+    let input = call.input(0)?;
+    call.compute(LogSoftmax { input, axis: call.axis(input, -1)? })
 }
 
 pub(super) fn l2_normalization(call: &mut Call) -> Decoded {
