@@ -35,3 +35,8 @@ pub use runtime::{
 pub use session::{
     Comparison, Compiled, Cost, Difference, Layer, Partition, Place, Placement, Plan, Session,
 };
+
+/// Compiles the code of the page for Rust users.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct RustPage;

@@ -1,5 +1,6 @@
 //! Tests of the library and the command, in one binary because each binary costs a link.
 
+mod allocation;
 mod binding;
 #[cfg(feature = "cli")]
 mod command;
@@ -9,6 +10,7 @@ mod lower_movement;
 mod lower_products;
 mod lower_quant8;
 mod lower_quant8_errors;
+mod operations_page;
 mod random_models;
 mod sessions;
 mod support;
