@@ -43,10 +43,6 @@ impl Binder {
         self.operand(id).ty.element.clone()
     }
 
-    pub fn contains(&self, id: OperandId) -> bool {
-        id.index() < self.body.operands.0.len()
-    }
-
     pub fn rename(&mut self, id: OperandId, name: &str) {
         name.clone_into(&mut self.body.operands.0[id.index()].name);
     }

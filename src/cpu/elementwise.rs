@@ -143,6 +143,21 @@ mod tests {
         }
     }
 
+    /// Single precision, since that is how float models define these.
+    fn definition(function: BinaryFunction, a: f32, b: f32) -> f32 {
+        match function {
+            Add => a + b,
+            Div => a / b,
+            FloorDiv => (a / b).floor(),
+            Maximum => a.max(b),
+            Minimum => a.min(b),
+            Mul => a * b,
+            Prelu => a.max(0.0) + a.min(0.0) * b,
+            SquaredDifference => (a - b).powi(2),
+            Sub => a - b,
+        }
+    }
+
     fn check_binary(element: &Element, function: BinaryFunction, shapes: [&[usize]; 2]) {
         let mut rng = Rng::with_seed(2);
         let [a, b] = shapes.map(|shape| random(&mut rng, element, shape, 3.0));
@@ -152,7 +167,7 @@ mod tests {
         });
         let (a, b, (low, high)) = (lookup(&a), lookup(&b), activation.bounds());
         let expected =
-            |at: &[usize]| function.evaluate(a(at) as f32, b(at) as f32).clamp(low, high).into();
+            |at: &[usize]| definition(function, a(at) as f32, b(at) as f32).clamp(low, high).into();
         assert_nearest(&output, expected, &format!("{function:?} of {shapes:?}"));
     }
 

@@ -123,11 +123,7 @@ impl UnaryFunction {
 }
 
 /// The stored result of `function` for each stored byte, between two 8-bit quantized types.
-pub(crate) fn byte_table(
-    input: &Element,
-    output: &Element,
-    function: impl Fn(f64) -> f64,
-) -> [u8; 256] {
+fn byte_table(input: &Element, output: &Element, function: impl Fn(f64) -> f64) -> [u8; 256] {
     let bytes: [u8; 256] = std::array::from_fn(|byte| byte as u8);
     let values = super::values::real_values(&input.clone().shaped([256]), &bytes);
     std::array::from_fn(|byte| output.saturated_code(function(values[byte])) as u8)
@@ -155,23 +151,4 @@ pub enum BinaryFunction {
     SquaredDifference,
     /// `a - b`.
     Sub,
-}
-
-impl BinaryFunction {
-    /// Single precision, since that is how float models define these.
-    #[inline(always)]
-    pub(crate) fn evaluate(self, a: f32, b: f32) -> f32 {
-        match self {
-            Self::Add => a + b,
-            Self::Div => a / b,
-            Self::FloorDiv => (a / b).floor(),
-            Self::Maximum => a.max(b),
-            Self::Minimum => a.min(b),
-            Self::Mul => a * b,
-            Self::Prelu if a < 0.0 => a * b,
-            Self::Prelu => a,
-            Self::SquaredDifference => (a - b) * (a - b),
-            Self::Sub => a - b,
-        }
-    }
 }

@@ -20,7 +20,6 @@ use bytemuck::Pod;
 use bytes::Bytes;
 
 pub use error::ModelError;
-pub(crate) use function::byte_table;
 pub use function::{Activation, BinaryFunction, UnaryFunction};
 pub use limits::LimitError;
 pub(crate) use operation::Operation;
