@@ -98,13 +98,13 @@ rules! {
         => "Extend the filter with zeros, or use a Supernode with diagonal weights";
     R9 Execute "A depthwise Supernode with channel scales and a depth above 32 is neither 5 wide at width stride 2 nor 7 wide at width stride 1."
         => "Widen 5 to 7 with zeros, or split into parts of 32 channels";
-    R10 Execute "A convolution finds enough spare columns left of its input: depthwise nodes use them up."
+    R10 Execute "A convolution finds enough spare columns left of its input: depthwise nodes use them up. Around an input of one row it finds enough spare rows too: concatenations, pools and moves between space, depth and batch leave few."
         => "Put a QuantizedPad_8 that pads nothing in between";
     R11 Prepare "Supernodes that alone feed a concatenation have equal output ranges. The same as L2, which is the id that is reported."
         => "Put a Requantize_8to8 on an input";
     R12 Execute "QuantizedMatMul_8x8to32 has constant weights and rows longer than 16; SuperFC has rows of at least 32, in multiples of 16."
         => "Use a 1x1 Supernode or, for variable weights, an unfused 1x1 convolution chain";
-    R13 FailsPrepare "A dilated convolution has stride 1, and VALID padding or else SAME with an odd filter size on each dilated axis. A grouped one has at most 1024 equal groups and, if more than one, no channel scales."
+    R13 FailsPrepare "A dilated convolution has stride 1, and VALID padding or else SAME with an odd filter size on each dilated axis; unless its filter is one row high, its input is higher than the dilation. A grouped one has at most 1024 equal groups and, if more than one, no channel scales."
         => "Spread the filter with zeros; split the groups into Supernodes";
     R14 Execute "A transposed convolution gives no position that its filter cannot reach; at stride 1x1, each padding is below the filter size and the output size follows from it.";
     R15 Execute "In a fused 1x1 depthwise chain, a product step is 2^-15 to 63 output steps, a bias step is below 511 product steps, and bias and output minimum together stay below 2^23 product steps."

@@ -10,13 +10,19 @@ pub const FULL_MARGIN: usize = 4;
 pub enum Layout {
     /// Densely.
     Flat,
-    /// In padded slices of 32 channels, with this many spare columns on the left.
+    /// In padded slices of 32 channels, with this many spare columns on the left. A tensor that is
+    /// one row high may also lack spare rows, and then `margin` is the lesser of the two.
     D32 { margin: usize },
 }
 
 impl Layout {
     /// What most nodes that work on slices give.
     pub const FRESH_D32: Self = Self::D32 { margin: FULL_MARGIN };
+
+    /// What the nodes give that leave only one spare row around a result that is one row high.
+    pub fn thrifty_d32(height: usize) -> Self {
+        Self::D32 { margin: if height == 1 { 1 } else { FULL_MARGIN } }
+    }
 
     /// The spare columns that a node which works on slices finds.
     pub fn margin(self) -> usize {

@@ -142,9 +142,11 @@ impl Geometry {
     }
 
     fn margin_needed(&self) -> usize {
-        // A concatenation that is one row high has no spare rows either, which counts as margin 0.
-        let needs_rows = self.input[1] == 1 && self.before[0] + self.after[0] > 0;
-        self.before[1].max(self.after[1]).max(needs_rows.into()).min(FULL_MARGIN)
+        let ([top, left], [bottom, right]) = (self.before, self.after);
+        // Padding that does not fit on the right spills into the next row.
+        let spill = usize::from(right > 0 && (self.input[2] > 1 || right > 2));
+        let rows = if self.input[1] == 1 { top.max(bottom + spill) } else { 0 };
+        left.max(right).max(rows).min(FULL_MARGIN)
     }
 
     /// Applies R8 and R10 to a depthwise Supernode, and gives the layout of its result.

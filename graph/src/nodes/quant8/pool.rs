@@ -69,7 +69,7 @@ pub fn average(site: &mut Site) -> Outcome<(Pool, Range)> {
         require!(pool.area() <= GLOBAL_AREA_LIMIT, P3, "the window has {} pixels", pool.area());
         return Ok((pool, range_with_zero(site, 1)?));
     }
-    site.set_layout(0, Layout::FRESH_D32);
+    site.set_layout(0, Layout::thrifty_d32(pool.axes[0].output));
     let [height, width] = pool
         .axes
         .map(|axis| if axis.output == 1 { axis.window.min(axis.input) } else { axis.window });

@@ -2,7 +2,7 @@
 
 use hexbridge_graph::nodes::conv::{WEIGHTS, sums};
 use hexbridge_graph::nodes::{Outcome, Site};
-use hexbridge_kernels::{ConvSums, Isa};
+use hexbridge_kernels::{Codes, ConvSums, Isa};
 
 use super::{conv_shape, filter, too_large};
 use crate::kernel::{Io, Kernel};
@@ -23,6 +23,29 @@ impl Sums {
 impl Kernel for Sums {
     fn new(site: &mut Site) -> Outcome<Self> {
         Self::pack(sums::sums(site)?, site.bytes(WEIGHTS, 1)?)
+    }
+
+    fn update(&mut self, site: &mut Site) -> Outcome<()> {
+        let node = sums::sums(site)?;
+        let same_shape = node.geometry == self.node.geometry;
+        let weights = match site.is_constant(WEIGHTS) {
+            true if same_shape && node.weights.zero == self.node.weights.zero => {
+                return self.conv.retune(Codes::unsigned(node.input.zero), &[]).map_err(too_large);
+            }
+            true => &self.conv.weights(),
+            false => site.bytes(WEIGHTS, 1)?,
+        };
+        if !same_shape {
+            *self = Self::pack(node, weights)?;
+            return Ok(());
+        }
+        self.conv.repack(&filter(node.input.zero, weights, node.weights.zero, &[])).map_err(too_large)?;
+        self.node = node;
+        Ok(())
+    }
+
+    fn absorbed(&self) -> &'static [usize] {
+        &[WEIGHTS]
     }
 
     fn run(&mut self, io: &mut Io) -> Outcome<()> {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use hexbridge_graph::elements;
 use hexbridge_graph::nodes::conv::{self, Geometry, Phases, WEIGHTS};
 use hexbridge_graph::nodes::{Outcome, Site};
-use hexbridge_kernels::{Conv8, Isa};
+use hexbridge_kernels::{Codes, Conv8, Isa};
 
 use super::stage::Stage;
 use super::{conv_shape, filter, too_large, transposed};
@@ -58,6 +58,21 @@ impl Kernel for Supernode {
             weights = transposed::phase_weights(phases, &weights, node.scaling.weights.zero).into();
         }
         Self::pack(&node, &weights)
+    }
+
+    fn update(&mut self, site: &mut Site) -> Outcome<()> {
+        let node = conv::supernode(site)?;
+        if node.geometry != self.geometry {
+            *self = Self::pack(&node, &self.conv.weights())?;
+            return Ok(());
+        }
+        self.stage.set(&node, &self.weight_sums);
+        let input = Codes::unsigned(node.scaling.input.zero);
+        self.conv.retune(input, &self.stage.bias, &self.stage.requantize()).map_err(too_large)
+    }
+
+    fn absorbed(&self) -> &'static [usize] {
+        &[WEIGHTS]
     }
 
     fn run(&mut self, io: &mut Io) -> Outcome<()> {
