@@ -13,6 +13,7 @@ mod lower_quant8_errors;
 mod operations_page;
 mod random_models;
 mod sessions;
+mod stub_library;
 mod support;
 mod tflite_errors;
 mod tflite_files;

@@ -1,7 +1,14 @@
 //! Tests of the simulator, through its C functions.
 
+mod convolution_rules;
+mod convolutions;
+mod faults;
 mod fixed16;
 mod float;
+mod interface;
+mod layers;
+mod memory;
 mod movement;
 mod one_node;
+mod robustness;
 mod support;

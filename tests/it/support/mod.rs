@@ -1,5 +1,6 @@
 //! What several tests share.
 
+pub mod libraries;
 pub mod models;
 pub mod operations;
 pub mod tflite;

@@ -74,7 +74,13 @@ pub(super) fn dilated(site: &mut Site) -> Outcome<Form> {
     let engine = engine(site, &geometry)?;
     // Each phase of the input is then one row high, and gets too few spare rows.
     let one_row = geometry.input[1] <= dilation[0] && geometry.filter[0] > 1;
-    require!(!one_row, R13, "the input is {} high, and the dilation {}", geometry.input[1], dilation[0]);
+    require!(
+        !one_row,
+        R13,
+        "the input is {} high, and the dilation {}",
+        geometry.input[1],
+        dilation[0]
+    );
     let sliced = dilation[1] <= 4 && engine.layout() != Layout::Flat;
     let layout = if sliced { Layout::thrifty_d32(geometry.output[1]) } else { Layout::Flat };
     Ok(Form { geometry, engine, layout, phases: None })
@@ -171,7 +177,9 @@ fn transposed_engine(
     let engine = part_engine(site, &part, part.group_weights(), true)?;
     let layout = match stride {
         [1, 1] => engine.layout(),
-        [_, across] if padded || (across == 1 && output[3].is_multiple_of(32)) => Layout::thrifty_d32(output[1]),
+        [_, across] if padded || (across == 1 && output[3].is_multiple_of(32)) => {
+            Layout::thrifty_d32(output[1])
+        }
         _ => Layout::Flat,
     };
     Ok((engine, layout))

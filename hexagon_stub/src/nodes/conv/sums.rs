@@ -39,7 +39,9 @@ impl Kernel for Sums {
             *self = Self::pack(node, weights)?;
             return Ok(());
         }
-        self.conv.repack(&filter(node.input.zero, weights, node.weights.zero, &[])).map_err(too_large)?;
+        self.conv
+            .repack(&filter(node.input.zero, weights, node.weights.zero, &[]))
+            .map_err(too_large)?;
         self.node = node;
         Ok(())
     }

@@ -1,0 +1,4 @@
+//! Tests of the analysis as a whole. Each rule is tested with the simulator, which must agree.
+
+mod analysis;
+mod rules_page;

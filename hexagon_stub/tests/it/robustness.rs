@@ -1,0 +1,82 @@
+//! Whatever a node is given, the answer is a result or a named rule.
+
+use fastrand::Rng;
+use hexbridge_graph::{Graph, Input, Op, Output, Padding, Shape, check, elements};
+
+use crate::support::run;
+
+const FLOATS: [f32; 12] =
+    [0.0, 0.0, -1.0, 1.0, 1.0, 6.0, -0.3, 1e-30, 3e38, -3e38, f32::INFINITY, f32::NAN];
+const INTS: [i32; 12] = [0, 0, 0, 1, 1, 1, 2, 3, -1, 40_000, i32::MAX, i32::MIN];
+
+fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
+/// An operand of any kind that nodes take.
+fn operand(rng: &mut Rng, graph: &mut Graph, shape: Shape) -> Input {
+    let list = [1, 1, pick(rng, &[1, 1, 1, 2, 4]), pick(rng, &[1, 2, 2, 3, 4])];
+    let size = |rng: &mut Rng| pick(rng, &[1, 1, 2, 3, 0, 10_000]);
+    match rng.u8(..5) {
+        0 => graph.scalar(pick(rng, &FLOATS)),
+        1 => graph.ints(list, &(0..elements(list)).map(|_| pick(rng, &INTS)).collect::<Vec<_>>()),
+        2 => graph.window(size(rng), size(rng)),
+        _ => {
+            let other =
+                [pick(rng, &[1, 3]), pick(rng, &[1, 3]), pick(rng, &[1, shape[3]]), shape[3]];
+            let shape = pick(rng, &[shape, shape, other]);
+            graph.floats(shape, &(0..elements(shape)).map(|_| rng.f32() - 0.5).collect::<Vec<_>>())
+        }
+    }
+}
+
+fn graph_of(op: Op, padding: Padding, seeds: &[u64], outputs: usize, shape: Shape) -> Graph {
+    let mut graph = Graph::new();
+    let inputs: Vec<_> =
+        seeds.iter().map(|&seed| operand(&mut Rng::with_seed(seed), &mut graph, shape)).collect();
+    let node = graph.node(op, padding, &inputs, &vec![Output::new([1, 1, 1, 1 << 14], 1); outputs]);
+    graph.output(&[node.output(0)]);
+    graph
+}
+
+/// Random operands seldom get far, so this walks: it changes the operand that a refusal names or,
+/// if there is none, any.
+#[test]
+fn no_node_panics() {
+    let steps =
+        std::env::var("HEXBRIDGE_ROBUSTNESS_STEPS").map_or(150, |steps| steps.parse().unwrap());
+    let (mut rng, mut ran) = (Rng::with_seed(5), 0);
+    for &op in Op::ALL.iter().filter(|op| ![Op::INPUT, Op::OUTPUT].contains(op)) {
+        let (mut seeds, mut outputs, mut shape, mut padding) = (Vec::new(), 0, [1; 4], Padding::Na);
+        for step in 0..steps {
+            if step % 150 == 0 {
+                let count = |counts: std::ops::RangeInclusive<usize>, rng: &mut Rng| {
+                    rng.usize(*counts.start().max(&1)..=*counts.end().min(&(counts.start() + 3)))
+                };
+                seeds = (0..count(op.input_counts(), &mut rng)).map(|_| rng.u64(..)).collect();
+                outputs = count(op.output_counts(), &mut rng);
+                shape = [(); 4].map(|()| pick(&mut rng, &[1, 1, 2, 4]));
+            }
+            if step % 10 == 0 {
+                padding = Padding::from_raw(pick(&mut rng, &[0, 1, 1, 2, 2, 3, 5])).unwrap();
+            }
+            let graph = graph_of(op, padding, &seeds, outputs, shape);
+            let checked = check(&graph);
+            match run(&graph, &[]) {
+                Ok(_) => ran += 1,
+                Err(refusal) => assert!(refusal.rule().is_some(), "{refusal:?}\n{graph}"),
+            }
+            let cause = checked.err().map(|violation| violation.cause).unwrap_or_default();
+            let named = cause
+                .split_once("input")
+                .and_then(|(_, rest)| rest.split(' ').nth(1)?.parse().ok());
+            let any = rng.usize(..seeds.len());
+            let index = named.map_or(any, |index: usize| {
+                index + usize::from(cause.contains("inputs") && rng.bool())
+            });
+            let index = index.min(seeds.len() - 1);
+            seeds[index] = rng.u64(..);
+        }
+    }
+    assert!(ran > steps * 5, "only {ran} graphs ran");
+}

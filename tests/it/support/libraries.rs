@@ -1,0 +1,54 @@
+//! Builds what tests load or run: the workspace's shared libraries, and C programs.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+/// The simulator as a shared library.
+pub fn stub_library() -> &'static Path {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| build_library("hexbridge-stub-cdylib"));
+    &PATH
+}
+
+/// Builds a package's shared library, which `cargo test` does not, and gives its path.
+pub fn build_library(package: &str) -> PathBuf {
+    let output = Command::new(env!("CARGO"))
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .args(["build", "--message-format=json-render-diagnostics", "--package", package])
+        .args((!cfg!(debug_assertions)).then_some("--release"))
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let messages =
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+    messages
+        .map(Result::unwrap)
+        .filter(|message| {
+            message["target"]["kind"]
+                .as_array()
+                .is_some_and(|kinds| kinds.contains(&"cdylib".into()))
+        })
+        .flat_map(|message| message["filenames"].as_array().unwrap().clone())
+        .map(|name| PathBuf::from(name.as_str().unwrap()))
+        .rfind(|path| path.extension() == Some(std::env::consts::DLL_EXTENSION.as_ref()))
+        .unwrap_or_else(|| panic!("{package} has no shared library"))
+}
+
+/// Compiles and links `tests/c/SOURCE` against `hexagon_nn.h`, with warnings as errors.
+pub fn compile_c(source: &str, output: &Path, arguments: &[&OsStr]) {
+    let mut build = cc::Build::new();
+    build.target(env!("TARGET")).host(env!("TARGET")).opt_level(0).cargo_metadata(false);
+    build.include(env!("HEXAGON_NN_INCLUDE")).warnings(true).warnings_into_errors(true);
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/c").join(source);
+    let result = build
+        .get_compiler()
+        .to_command()
+        .arg(source)
+        .args(arguments)
+        .arg("-o")
+        .arg(output)
+        .output()
+        .unwrap();
+    assert!(result.status.success(), "{}", String::from_utf8_lossy(&result.stderr));
+}
