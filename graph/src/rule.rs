@@ -92,7 +92,7 @@ rules! {
         => "Raise the small channel scales, and shrink their weights to match";
     R6 Execute "A Supernode with an input depth of 4 or less and a width stride of 3 has channel scales."
         => "Pass the single scale 1";
-    R7 Execute "A Supernode with 3x3x2x2 weights at stride 1 has no channel scales, and an output range that spans at least 1/128 and less than 2^30 product steps."
+    R7 Execute "A Supernode with 3x3x2x2 weights at stride 1 has no channel scales, and an output range that spans less than 2^30 product steps and, if it is one group of several, has zero on a code."
         => "Add a third output channel";
     R8 Execute "A depthwise Supernode has depth multiplier 1, a filter 3, 5 or 7 wide and 2 to 14 high (at most 7 high if 7 wide), and a width stride of 1 or 2."
         => "Extend the filter with zeros, or use a Supernode with diagonal weights";

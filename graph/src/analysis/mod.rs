@@ -1,5 +1,6 @@
 //! What prepare makes of a graph, and which rules the result breaks.
 
+mod bypass;
 mod concat;
 mod infer;
 mod rewrite;
@@ -92,7 +93,7 @@ impl Analysis {
 /// Other violations are listed in the result.
 pub fn analyze(graph: &Graph) -> Result<Analysis, Violation> {
     structure::check(graph)?;
-    let (rewritten, heads) = rewrite::apply(&live_nodes(graph))?;
+    let (rewritten, heads) = rewrite::apply(&live_nodes(&bypass::apply(graph)))?;
     let mut analysis = Analysis {
         prepared: live_nodes(&rewritten),
         facts: Vec::new(),

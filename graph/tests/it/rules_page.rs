@@ -7,7 +7,7 @@ use hexbridge_graph::{Rule, Stage};
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rules.md");
 
 /// The letter with which the ids of each section begin.
-const SECTIONS: [(char, &str); 13] = [
+const SECTIONS: [(char, &str); 12] = [
     ('I', "The interface"),
     ('R', "Convolutions and products"),
     ('M', "The left margin of other nodes"),
@@ -20,7 +20,6 @@ const SECTIONS: [(char, &str); 13] = [
     ('L', "8-bit data movement"),
     ('F', "Float nodes and data movement"),
     ('W', "16-bit nodes"),
-    ('Q', "Ranges"),
 ];
 
 fn tables() -> String {

@@ -234,3 +234,25 @@ fn a_relu_must_not_take_a_supernodes_range() {
     assert_eq!(relu(depthwise(3, 3, 1), true), None);
     assert_eq!(relu(layer(CONV_CHAIN, [3, 3, 8, 2]), true), None);
 }
+
+#[test]
+fn a_conversion_to_the_range_of_a_chain_is_dropped_and_shields_nothing() {
+    let shielded = |op| {
+        let layer = layer(op, [1, 1, 8, 8]);
+        verdict(&graph_of(layer.input, |graph, x| {
+            let (y, range, axis) =
+                (layer.append(graph, x), graph.range(layer.output), graph.list(&[3]));
+            let [y, min, max] = follow(graph, Op::Requantize_8to8, y, &range, layer.shape());
+            let outputs = Output::with_range([1, 6, 6, 16], 1);
+            graph
+                .node(
+                    Op::QuantizedConcat_8,
+                    Padding::Na,
+                    &[axis, y, y, min, min, max, max],
+                    &outputs,
+                )
+                .outputs()
+        }))
+    };
+    assert_eq!([shielded(CONV), shielded(CONV_CHAIN)], [None, Some(L3)]);
+}

@@ -16,25 +16,40 @@ fn samples() -> Vec<(Layer, u64)> {
     };
     let sharp = |layer: &mut Layer| layer.output = Range::from_step(PRODUCT_STEP * 0.7, 3);
     vec![
-        (image(CONV, 37, [3, 3, 37, 40]), 0),
-        (image(CONV, 37, [4, 2, 37, 9]).scaled().with(|layer| layer.stride = [2, 3]), 0),
-        (image(CONV, 3, [3, 3, 3, 33]).with(|layer| layer.padding = Padding::SameCaffe), 0),
-        (image(CONV, 2, [3, 3, 2, 2]), 0),
-        (image(CONV, 1, [1, 1, 1, 40]).with(sharp), 0),
-        (image(DEPTHWISE, 40, [3, 5, 40, 1]).scaled(), 0),
-        (image(FC, 48, [1, 1, 96, 21]), 0),
-        (image(DILATED, 8, [3, 3, 8, 5]).with(|layer| layer.dilation = [2, 3]), 0),
-        (image(GROUPED, 12, [2, 3, 4, 6]).with(|layer| layer.groups = 3), 0),
+        (image(CONV, 37, [3, 3, 37, 40]), 0x16a138390e60a0d7),
+        (
+            image(CONV, 37, [4, 2, 37, 9]).scaled().with(|layer| layer.stride = [2, 3]),
+            0xa8fec59ea654efa6,
+        ),
+        (
+            image(CONV, 3, [3, 3, 3, 33]).with(|layer| layer.padding = Padding::SameCaffe),
+            0x84c49f9324326761,
+        ),
+        (image(CONV, 2, [3, 3, 2, 2]), 0x245c562c12fa20b4),
+        (image(CONV, 1, [1, 1, 1, 40]).with(sharp), 0x9b1a1ea7893c7e67),
+        (image(DEPTHWISE, 40, [3, 5, 40, 1]).scaled(), 0x2b7329a9c11ffe3c),
+        (image(FC, 48, [1, 1, 96, 21]), 0x01592780e3539c3a),
+        (image(DILATED, 8, [3, 3, 8, 5]).with(|layer| layer.dilation = [2, 3]), 0x16b52b480417346d),
+        (image(GROUPED, 12, [2, 3, 4, 6]).with(|layer| layer.groups = 3), 0x8d921cf338d7281b),
         (
             image(TRANSPOSED, 40, [5, 3, 4, 40])
                 .with(|layer| (layer.stride, layer.crop) = ([2, 3], [1, 0, 2, 1])),
-            0,
+            0x6c5afe63aa8369e1,
         ),
-        (image(TRANSPOSED, 6, [4, 3, 2, 6]).scaled().with(|layer| layer.crop = [2, 0, 1, 1]), 0),
-        (image(CONV_CHAIN, 5, [2, 2, 5, 7]).scaled().with(|layer| layer.variable = 2), 0),
-        (image(DEPTHWISE_CHAIN, 5, [1, 4, 5, 2]).with(|layer| layer.padding = Padding::Valid), 0),
-        (image(DEPTHWISE_CHAIN, 35, [1, 1, 35, 1]), 0),
-        (image(MATMUL_CHAIN, 20, [1, 1, 20, 11]), 0),
+        (
+            image(TRANSPOSED, 6, [4, 3, 2, 6]).scaled().with(|layer| layer.crop = [2, 0, 1, 1]),
+            0x3e3d14403f1a2462,
+        ),
+        (
+            image(CONV_CHAIN, 5, [2, 2, 5, 7]).scaled().with(|layer| layer.variable = 2),
+            0x49093a3fa112bef4,
+        ),
+        (
+            image(DEPTHWISE_CHAIN, 5, [1, 4, 5, 2]).with(|layer| layer.padding = Padding::Valid),
+            0x006af3599e295da7,
+        ),
+        (image(DEPTHWISE_CHAIN, 35, [1, 1, 35, 1]), 0xe84a925bff48e184),
+        (image(MATMUL_CHAIN, 20, [1, 1, 20, 11]), 0x362366be1787bbe9),
     ]
 }
 
@@ -55,7 +70,7 @@ fn assert_within_a_step(layer: &Layer, input: &Tensor, zero: u8, outputs: &[Tens
 #[test]
 fn results_are_within_a_step_of_exact() {
     for (layer, _) in samples() {
-        let layer = layer.with(|layer| layer.input[1..3].copy_from_slice(&[4, 6]));
+        let layer = layer.with(|layer| layer.input[1..3].copy_from_slice(&[3, 4]));
         let input = noise(&layer);
         assert_within_a_step(
             &layer,
@@ -79,8 +94,7 @@ fn results_are_the_runtimes_on_any_number_of_threads() {
             let bytes = outputs.iter().flat_map(|output| &output.data);
             let digest =
                 bytes.fold(0u64, |digest, &byte| digest.wrapping_mul(31).wrapping_add(byte.into()));
-            println!("DIGEST {threads} {digest:#x}");
-            let _ = expected;
+            assert_eq!(digest, expected, "{layer:?}");
         }
     }
 }

@@ -27,7 +27,7 @@ pub fn row() -> [Tensor; 1] {
 }
 
 fn op(node: &mut Node) -> &mut OpNode {
-    let NodeKind::Op(node) = &mut node.kind else { panic!("{node} is a constant") };
+    let NodeKind::Op(node) = &mut node.kind else { panic!("it is a constant") };
     node
 }
 
@@ -103,10 +103,8 @@ fn a_short_output_buffer_learns_what_is_needed() {
     let empty = Tensor { shape: [0; 4], data: Vec::new() }.descriptor();
     let mut sinks = [hexagon_nn_tensordef { data: buffer.as_mut_ptr(), dataLen: 199, ..empty }];
     // SAFETY: both buffers have the lengths that are given.
-    assert_eq!(
-        unsafe { client.execute_raw(&[input[0].descriptor()], &mut sinks) },
-        status::BUFFER_TOO_SMALL
-    );
+    let status = unsafe { client.execute_raw(&[input[0].descriptor()], &mut sinks) };
+    assert_eq!(status, status::BUFFER_TOO_SMALL);
     assert_eq!((sinks[0].depth, sinks[0].data_valid_len, buffer), (200, 200, [9; 199]));
 }
 
@@ -142,10 +140,9 @@ fn a_constant_can_come_in_pieces() {
     let mut client = Client::new(&simulator).unwrap();
     let (handle, id) = (client.handle(), client.id);
     // SAFETY: it takes no pointer.
-    assert_eq!(
-        unsafe { FUNCTIONS.append_empty_const_node.unwrap()(handle, id, 1, 1, 1, 1, 5, 5) },
-        0
-    );
+    let status =
+        unsafe { FUNCTIONS.append_empty_const_node.unwrap()(handle, id, 1, 1, 1, 1, 5, 5) };
+    assert_eq!(status, 0);
     let piece = |node, data: &[u8], offset| {
         // SAFETY: the data has that length.
         let status = unsafe {

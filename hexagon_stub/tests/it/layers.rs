@@ -71,7 +71,7 @@ impl Layer {
     }
 
     fn is_depthwise(&self) -> bool {
-        self.op.name().contains("Depthwise")
+        matches!(self.op, DEPTHWISE | DEPTHWISE_CHAIN)
     }
 
     fn is_transposed(&self) -> bool {
@@ -201,57 +201,62 @@ impl Layer {
 
     /// The output codes, neither rounded nor saturated, for an input with this zero point.
     pub fn exact(&self, input: &[u8], zero: u8) -> Vec<f64> {
-        let (weights, [_, height, width, depth]) = (self.weight_codes(), self.shape());
-        let codes = (0..elements(self.shape())).map(|index| {
-            let (pixel, channel) = (index / depth, index % depth);
-            let place = [pixel / (height * width), pixel / width % height, pixel % width];
-            let products = weights.iter().enumerate().filter_map(|(tap, &weight)| {
-                let code = input[self.source(place, channel, tap)?];
-                Some(
-                    (f64::from(code) - f64::from(zero))
-                        * (f64::from(weight) - f64::from(WEIGHT_ZERO)),
-                )
-            });
+        let shape @ [_, height, width, depth] = self.shape();
+        let mut sums = vec![0; elements(shape)];
+        for (index, weight) in self.weight_codes().into_iter().enumerate() {
+            let (offsets, read, written) = self.tap(index);
+            for (pixel, sum) in sums[written..].iter_mut().step_by(depth).enumerate() {
+                let place = [pixel / (height * width), pixel / width % height, pixel % width];
+                if let Some(start) = self.source(shape, place, offsets) {
+                    let code = i64::from(input[start + read]) - i64::from(zero);
+                    *sum += code * (i64::from(weight) - i64::from(WEIGHT_ZERO));
+                }
+            }
+        }
+        let code = |(sum, channel): (i64, usize)| {
             let scale = self.scales.as_ref().map_or(1.0, |scales| scales[channel]);
-            let steps =
-                products.sum::<f64>() * f64::from(scale) + f64::from(self.bias - channel as i32);
+            let steps = sum as f64 * f64::from(scale) + f64::from(self.bias - channel as i32);
             (steps * f64::from(PRODUCT_STEP) - f64::from(self.output.min))
                 / f64::from(self.output.step())
-        });
-        codes.collect()
+        };
+        sums.into_iter().zip((0..depth).cycle()).map(code).collect()
     }
 
-    /// The input element that a weight multiplies for an output element, if any.
-    fn source(&self, [batch, y, x]: [usize; 3], channel: usize, tap: usize) -> Option<usize> {
+    /// A weight's row and column, the channel that it reads, and the one that it adds to.
+    fn tap(&self, index: usize) -> ([usize; 2], usize, usize) {
         let [_, b, c, d] = self.weights;
-        let index = [tap / (b * c * d), tap / (c * d) % b, tap / d % c, tap % d];
-        let (offsets, read, written) = match index {
+        match [index / (b * c * d), index / (c * d) % b, index / d % c, index % d] {
             [output, y, x, input] if self.is_transposed() => ([y, x], input, output),
             [y, x, input, copy] if self.is_depthwise() => ([y, x], input, input * d + copy),
             [y, x, input, output] => ([y, x], output / (d / self.groups) * c + input, output),
-        };
-        if written != channel {
-            return None;
         }
+    }
+
+    /// Where the input pixel starts that a tap reads for an output pixel, unless it is padding.
+    fn source(
+        &self,
+        shape: Shape,
+        [batch, y, x]: [usize; 3],
+        offsets: [usize; 2],
+    ) -> Option<usize> {
         if self.is_product() {
-            return Some(x * c + read);
+            return Some(x * self.weights[2]);
         }
         let along = |axis: usize, position: usize| {
             let (size, stride) = (self.input[axis + 1], self.stride[axis]);
-            let padding =
-                ((self.shape()[axis + 1] - 1) * stride + self.span(axis)).saturating_sub(size);
             let found = if self.is_transposed() {
                 let spread = (position + self.crop[2 * axis]).checked_sub(offsets[axis])?;
-                (spread % stride == 0).then_some(spread / stride)
+                spread.is_multiple_of(stride).then_some(spread / stride)
             } else {
+                let padding =
+                    ((shape[axis + 1] - 1) * stride + self.span(axis)).saturating_sub(size);
                 let before = (padding + usize::from(self.padding == Padding::SameCaffe)) / 2;
                 (position * stride + offsets[axis] * self.dilation[axis]).checked_sub(before)
             };
             found.filter(|&found| found < size)
         };
         Some(
-            ((batch * self.input[1] + along(0, y)?) * self.input[2] + along(1, x)?) * self.input[3]
-                + read,
+            ((batch * self.input[1] + along(0, y)?) * self.input[2] + along(1, x)?) * self.input[3],
         )
     }
 }

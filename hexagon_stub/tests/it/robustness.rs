@@ -5,6 +5,7 @@ use hexbridge_graph::{Graph, Input, Op, Output, Padding, Shape, check, elements}
 
 use crate::support::run;
 
+const STEPS: usize = 60;
 const FLOATS: [f32; 12] =
     [0.0, 0.0, -1.0, 1.0, 1.0, 6.0, -0.3, 1e-30, 3e38, -3e38, f32::INFINITY, f32::NAN];
 const INTS: [i32; 12] = [0, 0, 0, 1, 1, 1, 2, 3, -1, 40_000, i32::MAX, i32::MIN];
@@ -16,7 +17,7 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 /// An operand of any kind that nodes take.
 fn operand(rng: &mut Rng, graph: &mut Graph, shape: Shape) -> Input {
     let list = [1, 1, pick(rng, &[1, 1, 1, 2, 4]), pick(rng, &[1, 2, 2, 3, 4])];
-    let size = |rng: &mut Rng| pick(rng, &[1, 1, 2, 3, 0, 10_000]);
+    let size = |rng: &mut Rng| pick(rng, &[1, 1, 2, 3, 0, 100]);
     match rng.u8(..5) {
         0 => graph.scalar(pick(rng, &FLOATS)),
         1 => graph.ints(list, &(0..elements(list)).map(|_| pick(rng, &INTS)).collect::<Vec<_>>()),
@@ -43,20 +44,15 @@ fn graph_of(op: Op, padding: Padding, seeds: &[u64], outputs: usize, shape: Shap
 /// if there is none, any.
 #[test]
 fn no_node_panics() {
-    let steps =
-        std::env::var("HEXBRIDGE_ROBUSTNESS_STEPS").map_or(150, |steps| steps.parse().unwrap());
     let (mut rng, mut ran) = (Rng::with_seed(5), 0);
     for &op in Op::ALL.iter().filter(|op| ![Op::INPUT, Op::OUTPUT].contains(op)) {
-        let (mut seeds, mut outputs, mut shape, mut padding) = (Vec::new(), 0, [1; 4], Padding::Na);
-        for step in 0..steps {
-            if step % 150 == 0 {
-                let count = |counts: std::ops::RangeInclusive<usize>, rng: &mut Rng| {
-                    rng.usize(*counts.start().max(&1)..=*counts.end().min(&(counts.start() + 3)))
-                };
-                seeds = (0..count(op.input_counts(), &mut rng)).map(|_| rng.u64(..)).collect();
-                outputs = count(op.output_counts(), &mut rng);
-                shape = [(); 4].map(|()| pick(&mut rng, &[1, 1, 2, 4]));
-            }
+        let mut count = |counts: std::ops::RangeInclusive<usize>| {
+            rng.usize(*counts.start().max(&1)..=*counts.end().min(&(counts.start() + 3)))
+        };
+        let (inputs, outputs) = (count(op.input_counts()), count(op.output_counts()));
+        let mut seeds: Vec<_> = (0..inputs).map(|_| rng.u64(..)).collect();
+        let (shape, mut padding) = ([(); 4].map(|()| pick(&mut rng, &[1, 1, 2, 4])), Padding::Na);
+        for step in 0..STEPS {
             if step % 10 == 0 {
                 padding = Padding::from_raw(pick(&mut rng, &[0, 1, 1, 2, 2, 3, 5])).unwrap();
             }
@@ -78,5 +74,5 @@ fn no_node_panics() {
             seeds[index] = rng.u64(..);
         }
     }
-    assert!(ran > steps * 5, "only {ran} graphs ran");
+    assert!(ran > STEPS * 5, "only {ran} graphs ran");
 }

@@ -31,7 +31,8 @@ pub fn build_library(package: &str) -> PathBuf {
         })
         .flat_map(|message| message["filenames"].as_array().unwrap().clone())
         .map(|name| PathBuf::from(name.as_str().unwrap()))
-        .rfind(|path| path.extension() == Some(std::env::consts::DLL_EXTENSION.as_ref()))
+        .filter(|path| path.extension() == Some(std::env::consts::DLL_EXTENSION.as_ref()))
+        .last()
         .unwrap_or_else(|| panic!("{package} has no shared library"))
 }
 

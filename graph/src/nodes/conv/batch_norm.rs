@@ -24,7 +24,7 @@ pub struct BatchNorm<'a> {
 
 pub fn batch_norm<'a>(site: &mut Site<'a>) -> Outcome<BatchNorm<'a>> {
     require_constants(site, 2)?;
-    let output = output_range(site, 9)?;
+    let output = output_range(site, 9)?.zero_adjusted_keeping([true; 2]);
     site.set_range(1, output)?;
     let shape @ [.., depth] = site.tensor(0, 1)?;
     site.set_output(0, shape, 1)?;

@@ -42,13 +42,13 @@ fn coding(site: &Site, index: usize, by: ZeroBy) -> Outcome<Coding> {
     Ok(Coding { step, zero: position as u8 })
 }
 
-/// Reads the range that a node is asked to give, and moves it as the runtime does.
+/// Reads the range that a node is asked to give.
 fn output_range(site: &Site, index: usize) -> Outcome<Range> {
     let range = Range::new(site.float(index)?, site.float(index + 1)?);
     require!(range.span().is_finite(), R1, "the output range {range} would depend on the data");
     let has_zero = range.min <= 0.0 && range.max >= 0.0 && range.span() > 0.0;
     require!(has_zero, R1, "the output range {range} does not hold zero");
-    Ok(range.zero_adjusted_keeping([true; 2]))
+    Ok(range)
 }
 
 /// Prepare reads every input but the data and its range, which is in `range` and `range + 1`.

@@ -82,14 +82,18 @@ impl Slots {
 pub fn supernode<'a>(site: &mut Site<'a>) -> Outcome<Supernode<'a>> {
     let slots = Slots::of(site.op());
     require_constants(site, slots.range)?;
-    let output = output_range(site, slots.output_range)?;
-    site.set_range(1, output)?;
+    let asked = output_range(site, slots.output_range)?;
     let scales = channel_scales(site, slots.scales())?;
 
     let Form { geometry, engine, layout, phases } = form(site, &slots)?;
     let shape = phases.map_or(geometry.output, |phases| phases.output);
     site.set_output(0, shape, 1)?;
     site.set_layout(0, layout);
+    let moved = asked.zero_adjusted_keeping([true; 2]);
+    let output = if engine == Engine::Tiny { asked } else { moved };
+    // The groups are concatenated, which would requantize them.
+    require!(output == moved || geometry.groups == 1, R7, "zero is on no code of {asked}");
+    site.set_range(1, output)?;
     require_per_channel(site, slots.bias, "biases", shape[3])?;
     if scales.is_some() {
         require_per_channel(site, slots.scales(), "scales", shape[3])?;
@@ -178,13 +182,12 @@ fn check_scaling(scaling: &Scaling, engine: Engine) -> Outcome<()> {
             "channel {channel} is offset by {offset} product steps"
         );
     }
-    // This engine widens a narrower range, and counts the product steps of the range in 32 bits.
-    let span = scaling.output.span();
-    let fits = span >= 1.0 / 128.0 && span / scaling.product_step() < LARGEST_OFFSET;
+    // This engine counts the product steps of the range in 32 bits.
+    let span = scaling.output.span() / scaling.product_step();
     require!(
-        engine != Engine::Tiny || fits,
+        engine != Engine::Tiny || span < LARGEST_OFFSET,
         R7,
-        "the weights are 3x3x2x2, and the output spans {span}"
+        "the output spans {span} product steps"
     );
     Ok(())
 }

@@ -34,11 +34,6 @@ fn spread(pixels: [usize; 2], block: [usize; 2], crops: [[usize; 2]; 2]) -> [usi
     })
 }
 
-/// The layout of a result in slices. One that is 1 high gets too few spare rows for a window, which counts as no margin.
-fn sliced(height: usize) -> Layout {
-    if height == 1 { Layout::D32 { margin: 0 } } else { Layout::FRESH_D32 }
-}
-
 pub fn space_to_depth(site: &mut Site) -> Outcome<Move> {
     let ([b, h, w, d], block) = (moved_shape(site, 0)?, block(site, |height| height)?);
     let (h, w) = (divided("height", h, block[0])?, divided("width", w, block[1])?);
@@ -58,7 +53,7 @@ pub fn depth_to_space(site: &mut Site) -> Outcome<Move> {
     let whole_slices = depth.is_multiple_of(32) || (depth, block[1]) == (16, 2);
     let [h, w] = spread([h, w], block, crops);
     if quantized && site.is_constant(1) && whole_slices && matches!(block[1], 1..=4 | 8) {
-        site.set_layout(0, sliced(h));
+        site.set_layout(0, Layout::thrifty_d32(h));
     }
     finish(site, [b, h, w, depth], 2, Movement::DepthToSpace { block, crops })
 }
@@ -75,7 +70,7 @@ fn batch_parameters(site: &Site) -> Outcome<([usize; 2], [[usize; 2]; 2])> {
 fn set_batch_layout(site: &mut Site, block: [usize; 2], height: usize) {
     let constant = site.is_constant(1) && site.is_constant(2);
     if site.layout(0) != Layout::Flat && constant && block[1] <= 4 {
-        site.set_layout(0, sliced(height));
+        site.set_layout(0, Layout::thrifty_d32(height));
     }
 }
 
