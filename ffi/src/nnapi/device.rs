@@ -20,11 +20,9 @@ pub enum Device {
 
 impl Device {
     pub fn runtime(self) -> Outcome<Runtime> {
-        if self == Self::Cpu {
-            // A plan for the CPU never calls it, and must not depend on a library that loads.
-            return Ok(Runtime::simulator());
-        }
-        let runtime = crate::runtime::shared()?;
+        let device =
+            if self == Self::Cpu { hexbridge::Device::Cpu } else { hexbridge::Device::Hexagon };
+        let runtime = crate::runtime::choose(device, None)?;
         let named = std::env::var_os("HEXBRIDGE_RUNTIME").is_some_and(|path| !path.is_empty());
         ensure!(
             self != Self::Driver || named || !runtime.is_simulator(),

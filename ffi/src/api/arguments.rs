@@ -1,0 +1,72 @@
+//! Reads what callers of the C API pass by pointer.
+
+use std::mem::MaybeUninit;
+
+use super::status::{Outcome, bad_argument, call, hexbridge_status};
+
+pub fn given<T>(pointer: Option<T>, name: &str) -> Outcome<T> {
+    pointer.ok_or_else(|| bad_argument(format!("{name} is null")))
+}
+
+/// The body of an entry point that makes a handle, which is null if it fails.
+pub fn create<T>(
+    out: Option<&mut MaybeUninit<Option<Box<T>>>>,
+    make: impl FnOnce() -> Outcome<T>,
+) -> hexbridge_status {
+    call(|| {
+        let handle = given(out, "the pointer for the new handle")?.write(None);
+        *handle = Some(Box::new(make()?));
+        Ok(())
+    })
+}
+
+/// The body of an entry point that frees a handle.
+pub fn free<T>(handle: Option<Box<T>>) {
+    call(|| {
+        drop(handle);
+        Ok(())
+    });
+}
+
+/// Says whether there is anything at `start`, and refuses what no array can be.
+pub fn has_elements<T>(start: *const T, count: usize, name: &str) -> Outcome<bool> {
+    if count > 0 && start.is_null() {
+        return Err(bad_argument(format!("{name} is null")));
+    }
+    if count.saturating_mul(size_of::<T>()) > isize::MAX as usize {
+        return Err(bad_argument(format!("{name} cannot have a length of {count}")));
+    }
+    Ok(count > 0)
+}
+
+/// # Safety
+/// Unless it is null, `start` must point to `count` elements that do not change during `'a`.
+pub unsafe fn array<'a, T>(start: *const T, count: usize, name: &str) -> Outcome<&'a [T]> {
+    if !has_elements(start, count, name)? {
+        return Ok(&[]);
+    }
+    // SAFETY: the pointer is not null, and the caller vouches for the rest.
+    Ok(unsafe { std::slice::from_raw_parts(start, count) })
+}
+
+/// The size that a growable struct gives in its first field. This is the first version of each,
+/// so a smaller one is a caller's mistake; so is one that no struct has.
+///
+/// # Safety
+/// `start` must be null or point to a `size_t`.
+pub unsafe fn declared_size<T>(start: *const T, name: &str) -> Outcome<usize> {
+    const LARGEST: usize = 4096;
+    // SAFETY: the caller's promise.
+    let &size = given(unsafe { start.cast::<usize>().as_ref() }, name)?;
+    if !(size_of::<T>()..=LARGEST).contains(&size) {
+        return Err(bad_argument(format!("{name}->size is {size}; set it to sizeof *{name}")));
+    }
+    Ok(size)
+}
+
+/// The item that a C enum's `value` stands for.
+pub fn select<T: Copy>(items: &[T], value: u32, name: &str) -> Outcome<T> {
+    let most = items.len() - 1;
+    let wrong = || bad_argument(format!("{name} is {value}; expected 0 to {most}"));
+    items.get(value as usize).copied().ok_or_else(wrong)
+}

@@ -1,0 +1,226 @@
+//! Models, and their inputs and outputs.
+
+use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+
+use hexbridge::{DataType, Model, Port};
+
+use self::hexbridge_data_type::*;
+use super::arguments::{array, create, declared_size, free, given};
+use super::status::{Outcome, bad_argument, call, hexbridge_status};
+use crate::text::c_string;
+
+/// A neural network. It never changes, so any number of threads may use it at once.
+pub struct hexbridge_model {
+    pub(super) model: Model,
+    input_names: Vec<CString>,
+    output_names: Vec<CString>,
+}
+
+impl From<Model> for hexbridge_model {
+    fn from(model: Model) -> Self {
+        let names = |ports: &[Port]| ports.iter().map(|port| c_string(port.name())).collect();
+        Self { input_names: names(model.inputs()), output_names: names(model.outputs()), model }
+    }
+}
+
+/// How one element of a tensor is stored. Later versions may add values.
+#[repr(u32)]
+pub enum hexbridge_data_type {
+    HEXBRIDGE_TYPE_UNKNOWN = 0,
+    HEXBRIDGE_TYPE_FLOAT32 = 1,
+    HEXBRIDGE_TYPE_FLOAT16 = 2,
+    HEXBRIDGE_TYPE_INT64 = 3,
+    HEXBRIDGE_TYPE_INT32 = 4,
+    HEXBRIDGE_TYPE_INT16 = 5,
+    HEXBRIDGE_TYPE_UINT16 = 6,
+    HEXBRIDGE_TYPE_INT8 = 7,
+    HEXBRIDGE_TYPE_UINT8 = 8,
+    HEXBRIDGE_TYPE_BOOL = 9,
+}
+
+/// An input or output. Its pointers are the model's, and last as long as it does.
+#[repr(C)]
+pub struct hexbridge_tensor_info {
+    /// Set by the caller to sizeof(hexbridge_tensor_info). Later versions may add fields.
+    pub size: usize,
+    /// May be empty.
+    pub name: *const c_char,
+    /// The size of each axis, outermost first. Elements are dense and in row-major order.
+    pub shape: *const usize,
+    pub rank: usize,
+    /// The size of the buffer that a run takes.
+    pub bytes: usize,
+    /// A hexbridge_data_type.
+    pub data_type: u32,
+    /// value = scale * (code - zero_point). The scale is 0 if the tensor is not quantized.
+    pub scale: f32,
+    pub zero_point: i32,
+    /// Bit i is set if hexbridge_model_with_input_shapes can change axis i.
+    pub open_axes: u32,
+}
+
+/// The sizes of one input's axes, outermost first.
+#[repr(C)]
+pub struct hexbridge_shape {
+    pub sizes: *const usize,
+    pub rank: usize,
+}
+
+/// Reads a .tflite file into a new model. Any thread may call this.
+///
+/// # Safety
+/// `path` is a C string. The file is mapped, and must not change while the model or anything made
+/// from it lives.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hexbridge_model_open(
+    path: *const c_char,
+    model: Option<&mut MaybeUninit<Option<Box<hexbridge_model>>>>,
+) -> hexbridge_status {
+    create(model, || {
+        // SAFETY: the caller's promise, for a pointer that is not null.
+        let path = given((!path.is_null()).then(|| unsafe { CStr::from_ptr(path) }), "path")?;
+        Ok(Model::open(OsStr::from_bytes(path.to_bytes()))?.into())
+    })
+}
+
+/// Copies the contents of a .tflite file into a new model. Any thread may call this.
+///
+/// # Safety
+/// `data` points to `size` bytes, which stay the caller's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hexbridge_model_from_bytes(
+    data: *const c_void,
+    size: usize,
+    model: Option<&mut MaybeUninit<Option<Box<hexbridge_model>>>>,
+) -> hexbridge_status {
+    create(model, || {
+        let mut copy = Vec::new();
+        copy.try_reserve_exact(size).map_err(|error| bad_argument(format!("{size}: {error}")))?;
+        // SAFETY: the caller's promise.
+        copy.extend_from_slice(unsafe { array(data.cast::<u8>(), size, "data") }?);
+        Ok(Model::from_bytes(copy)?.into())
+    })
+}
+
+/// Makes a new model that is `model` with one shape for each input. The shapes may differ from the
+/// old ones on open axes only. Any thread may call this.
+///
+/// # Safety
+/// `shapes` points to `count` shapes and each to its sizes, all of which stay the caller's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hexbridge_model_with_input_shapes(
+    model: Option<&hexbridge_model>,
+    shapes: *const hexbridge_shape,
+    count: usize,
+    resized: Option<&mut MaybeUninit<Option<Box<hexbridge_model>>>>,
+) -> hexbridge_status {
+    create(resized, || {
+        // SAFETY: the caller's promise.
+        let read = |shape: &hexbridge_shape| unsafe { array(shape.sizes, shape.rank, "sizes") };
+        // SAFETY: the caller's promise.
+        let shapes = unsafe { array(shapes, count, "shapes") }?.iter().map(read);
+        let shapes = shapes.collect::<Outcome<Vec<_>>>()?;
+        Ok(given(model, "model")?.model.with_input_shapes(&shapes)?.into())
+    })
+}
+
+/// Frees a model, or does nothing for NULL. Plans made from it stay usable.
+#[unsafe(no_mangle)]
+pub extern "C" fn hexbridge_model_free(model: Option<Box<hexbridge_model>>) {
+    free(model);
+}
+
+/// The number of inputs; 0 for NULL. Any thread may call this.
+#[unsafe(no_mangle)]
+pub extern "C" fn hexbridge_model_input_count(model: Option<&hexbridge_model>) -> usize {
+    model.map_or(0, |model| model.input_names.len())
+}
+
+/// The number of outputs; 0 for NULL. Any thread may call this.
+#[unsafe(no_mangle)]
+pub extern "C" fn hexbridge_model_output_count(model: Option<&hexbridge_model>) -> usize {
+    model.map_or(0, |model| model.output_names.len())
+}
+
+/// Describes an input. Any thread may call this.
+///
+/// # Safety
+/// `info` is the caller's, with its size set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hexbridge_model_input(
+    model: Option<&hexbridge_model>,
+    index: usize,
+    info: *mut hexbridge_tensor_info,
+) -> hexbridge_status {
+    call(|| {
+        let hexbridge_model { model, input_names, .. } = given(model, "model")?;
+        // SAFETY: the caller's promise.
+        unsafe { describe(model.inputs(), input_names, index, info) }
+    })
+}
+
+/// Describes an output. Any thread may call this.
+///
+/// # Safety
+/// `info` is the caller's, with its size set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hexbridge_model_output(
+    model: Option<&hexbridge_model>,
+    index: usize,
+    info: *mut hexbridge_tensor_info,
+) -> hexbridge_status {
+    call(|| {
+        let hexbridge_model { model, output_names, .. } = given(model, "model")?;
+        // SAFETY: the caller's promise.
+        unsafe { describe(model.outputs(), output_names, index, info) }
+    })
+}
+
+/// # Safety
+/// `info` must be null or point to as many writable bytes as its first field says.
+unsafe fn describe(
+    ports: &[Port],
+    names: &[CString],
+    index: usize,
+    info: *mut hexbridge_tensor_info,
+) -> Outcome {
+    // SAFETY: the caller's promise.
+    let size = unsafe { declared_size(info, "info") }?;
+    let wrong = || bad_argument(format!("index {index} is not below the count, {}", ports.len()));
+    let port = ports.get(index).ok_or_else(wrong)?;
+    let (ty, quantization) = (port.ty(), port.ty().quantization());
+    let described = hexbridge_tensor_info {
+        size,
+        name: names[index].as_ptr(),
+        shape: ty.shape().as_ptr(),
+        rank: ty.shape().len(),
+        bytes: ty.byte_len(),
+        data_type: data_type(ty.data_type()) as u32,
+        scale: quantization.map_or(0.0, |quantization| quantization.scale),
+        zero_point: quantization.map_or(0, |quantization| quantization.zero_point),
+        open_axes: port.open_axes().iter().map(|axis| 1 << axis).sum(),
+    };
+    // SAFETY: `size` bytes are writable, and they hold at least this version's fields.
+    unsafe {
+        info.cast::<u8>().write_bytes(0, size);
+        info.write(described);
+    }
+    Ok(())
+}
+
+fn data_type(data_type: DataType) -> hexbridge_data_type {
+    match data_type {
+        DataType::F32 => HEXBRIDGE_TYPE_FLOAT32,
+        DataType::F16 => HEXBRIDGE_TYPE_FLOAT16,
+        DataType::I64 => HEXBRIDGE_TYPE_INT64,
+        DataType::I32 => HEXBRIDGE_TYPE_INT32,
+        DataType::I16 => HEXBRIDGE_TYPE_INT16,
+        DataType::U16 => HEXBRIDGE_TYPE_UINT16,
+        DataType::I8 => HEXBRIDGE_TYPE_INT8,
+        DataType::U8 => HEXBRIDGE_TYPE_UINT8,
+        DataType::Bool => HEXBRIDGE_TYPE_BOOL,
+        _ => HEXBRIDGE_TYPE_UNKNOWN,
+    }
+}

@@ -1,0 +1,209 @@
+//! An interpreter's graph, as safe calls on its context.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::{CStr, c_int};
+use std::ptr::null;
+
+use bytes::Bytes;
+use hexbridge::DataType;
+use hexbridge::front::tflite::{Code, Operator, Subgraph, Tensor};
+
+use super::litert::{self, Array, Context, Registration, Status};
+use super::{Outcome, options};
+use crate::text::c_string;
+
+/// The index of an input that is left out.
+const OMITTED: c_int = -1;
+
+pub struct Graph(*mut Context);
+
+/// Some of a graph's operators, with tensor numbers of their own.
+pub struct Part {
+    pub subgraph: Subgraph,
+    /// The graph's number for each of the subgraph's inputs.
+    pub inputs: Vec<c_int>,
+}
+
+fn check(status: Status, attempt: &str) -> Outcome {
+    if status == litert::OK { Ok(()) } else { Err(format!("LiteRT failed to {attempt}").into()) }
+}
+
+impl Graph {
+    /// # Safety
+    /// `context` must be what LiteRT passed to the callback in progress, and the result must not
+    /// outlast that. What is read from the graph must not outlast the interpreter.
+    pub unsafe fn new(context: *mut Context) -> Self {
+        Self(context)
+    }
+
+    /// Not to be kept across a call into LiteRT, which may change it.
+    fn context(&self) -> &Context {
+        // SAFETY: the promise of `new`.
+        unsafe { &*self.0 }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.context().recommended_threads.clamp(1, 64) as usize
+    }
+
+    pub fn report(&self, message: &str) {
+        let message = c_string(format_args!("hexbridge: {message}"));
+        // SAFETY: the format takes one C string.
+        unsafe { (self.context().report_error)(self.0, c"%s".as_ptr(), message.as_ptr()) };
+    }
+
+    fn tensor_pointer(&self, index: c_int) -> *mut litert::Tensor {
+        let Context { tensors, tensor_count, .. } = *self.context();
+        assert!((index as usize) < tensor_count, "LiteRT names tensor {index} of {tensor_count}");
+        tensors.wrapping_add(index as usize)
+    }
+
+    pub fn raw_tensor(&self, index: c_int) -> &litert::Tensor {
+        // SAFETY: it lies within the context's tensors.
+        unsafe { &*self.tensor_pointer(index) }
+    }
+
+    pub fn shape(&self, index: c_int) -> &[c_int] {
+        // SAFETY: the array is LiteRT's, and only `resize`, which borrows mutably, replaces it.
+        unsafe { Array::read(self.raw_tensor(index).dims) }
+    }
+
+    pub fn resize(&mut self, index: c_int, shape: &[usize]) -> Outcome {
+        let array = litert::int_array(shape.iter().map(|&size| size as c_int));
+        // SAFETY: the copy fills its allocation, which LiteRT takes over and releases with `free`.
+        let status = unsafe {
+            let copy = libc::malloc(size_of_val(&array[..])).cast::<c_int>();
+            if copy.is_null() {
+                return Err("out of memory".into());
+            }
+            copy.copy_from(array.as_ptr(), array.len());
+            (self.context().resize_tensor)(self.0, self.tensor_pointer(index), copy)
+        };
+        check(status, "resize an output")
+    }
+
+    /// The nodes, in the order in which they run. Only while a delegate is being applied.
+    pub fn nodes(&self) -> Outcome<Vec<c_int>> {
+        let mut plan = null();
+        // SAFETY: LiteRT gives an array that lasts until the next call, or null.
+        unsafe {
+            check((self.context().get_execution_plan)(self.0, &mut plan), "list its nodes")?;
+            Ok(Array::read(plan).to_vec())
+        }
+    }
+
+    /// Only while a delegate is being applied.
+    pub fn operator(&self, index: c_int) -> Outcome<Operator> {
+        let (mut node, mut registration) = (null(), null());
+        // SAFETY: on success both point to LiteRT's structs, whose arrays, name and data are null
+        // or valid, and whose builtin data is the struct of the registration's code.
+        unsafe {
+            let status = (self.context().get_node)(self.0, index, &mut node, &mut registration);
+            check(status, "give a node")?;
+            let (node, Registration { builtin_code, custom_name, .. }) = (&*node, &*registration);
+            let is_custom = *builtin_code == litert::CUSTOM_OPERATOR && !custom_name.is_null();
+            let mut code = Code::Builtin(*builtin_code);
+            let mut options = options::read(code.name(), node.builtin_data);
+            if is_custom {
+                code = Code::Custom(CStr::from_ptr(*custom_name).to_string_lossy().into());
+                let size = node.custom_data_size.try_into().unwrap_or(0);
+                options.custom = Bytes::copy_from_slice(bytes(node.custom_data, size));
+            }
+            let [inputs, outputs, intermediates] =
+                [node.inputs, node.outputs, node.intermediates].map(|a| Array::read(a).to_vec());
+            Ok(Operator { code, inputs, outputs, intermediates, options })
+        }
+    }
+
+    pub fn replace(
+        &mut self,
+        nodes: &[c_int],
+        kernel: Registration,
+        delegate: *const litert::Delegate,
+    ) -> Outcome {
+        let nodes = litert::int_array(nodes.iter().copied());
+        // SAFETY: the array lasts for the call, and the delegate is the one being applied.
+        let status =
+            unsafe { (self.context().replace_nodes)(self.0, kernel, nodes.as_ptr(), delegate) };
+        check(status, "hand over the nodes")
+    }
+
+    fn tensor(&self, index: c_int) -> Tensor {
+        let raw = self.raw_tensor(index);
+        let (data_type, shape) = (data_type(raw), self.shape(index).to_vec());
+        let mut tensor =
+            Tensor { data_type, shape, is_variable: raw.is_variable, ..Tensor::default() };
+        // SAFETY: each pointer is null or LiteRT's. A constant lies in the model, which outlasts
+        // the interpreter and never changes.
+        unsafe {
+            if !raw.name.is_null() {
+                tensor.name = CStr::from_ptr(raw.name).to_string_lossy().into();
+            }
+            if raw.allocation_type == litert::MAPPED {
+                tensor.data = Some(Bytes::from_static(bytes(raw.data, raw.bytes)));
+            }
+            if raw.quantization.kind == litert::AFFINE
+                && let Some(affine) = raw.quantization.parameters.as_ref()
+            {
+                tensor.scales = Array::read(affine.scales).to_vec();
+                tensor.zero_points =
+                    Array::read(affine.zero_points).iter().map(|&z| z.into()).collect();
+                tensor.quantized_axis = affine.axis;
+            }
+        }
+        tensor
+    }
+
+    /// `operators` by themselves. Whatever they read that is not constant or theirs is an input.
+    pub fn part(&self, mut operators: Vec<Operator>, outputs: &[c_int]) -> Part {
+        let mut known: HashSet<_> = operators.iter().flat_map(|op| op.outputs.clone()).collect();
+        let inputs: Vec<_> = (operators.iter().flat_map(given_inputs))
+            .filter(|&index| self.raw_tensor(index).allocation_type != litert::MAPPED)
+            .filter(|&index| known.insert(index))
+            .collect();
+        let (mut tensors, mut numbers) = (Vec::new(), HashMap::from([(OMITTED, OMITTED)]));
+        let mut renumber = |list: &[c_int]| -> Vec<c_int> {
+            let number = |&index: &c_int| {
+                *numbers.entry(index).or_insert_with(|| {
+                    tensors.push(self.tensor(index));
+                    tensors.len() as c_int - 1
+                })
+            };
+            list.iter().map(number).collect()
+        };
+        for Operator { inputs, outputs, intermediates, .. } in &mut operators {
+            [inputs, outputs, intermediates].into_iter().for_each(|list| *list = renumber(list));
+        }
+        let ends = (renumber(&inputs), renumber(outputs));
+        Part { subgraph: Subgraph { tensors, operators, inputs: ends.0, outputs: ends.1 }, inputs }
+    }
+}
+
+pub fn given_inputs(operator: &Operator) -> impl Iterator<Item = c_int> {
+    operator.inputs.iter().copied().filter(|&index| index != OMITTED)
+}
+
+/// # Safety
+/// `start` must be null, which is empty, or point to `len` bytes that do not change during `'a`.
+pub unsafe fn bytes<'a>(start: *const u8, len: usize) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, len) } }
+}
+
+/// The `TfLiteType`, or what the tensor needs that the delegate lacks.
+fn data_type(tensor: &litert::Tensor) -> Result<DataType, String> {
+    match tensor.data_type {
+        _ if !tensor.sparsity.is_null() => Err("sparse tensors in a delegate".to_owned()),
+        _ if tensor.quantization.kind > litert::AFFINE => Err("quantization by blocks".to_owned()),
+        1 => Ok(DataType::F32),
+        2 => Ok(DataType::I32),
+        3 => Ok(DataType::U8),
+        4 => Ok(DataType::I64),
+        6 => Ok(DataType::Bool),
+        7 => Ok(DataType::I16),
+        9 => Ok(DataType::I8),
+        10 => Ok(DataType::F16),
+        17 => Ok(DataType::U16),
+        other => Err(format!("tensors of LiteRT's type {other}")),
+    }
+}

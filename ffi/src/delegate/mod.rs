@@ -1,0 +1,171 @@
+//! The LiteRT external delegate. It works through the structs that LiteRT hands it, and links to
+//! no LiteRT library. This file has the functions that LiteRT calls.
+
+mod graph;
+mod kernel;
+mod litert;
+mod options;
+mod selection;
+mod settings;
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::null;
+use std::sync::Arc;
+
+use self::graph::Graph;
+use self::kernel::Kernel;
+use self::litert::{Array, Context, Delegate, DelegateParams, Node, Registration, Status};
+use self::settings::Settings;
+use crate::text::c_string;
+
+/// LiteRT takes a message, and no kind of error.
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+/// Lives in an `Arc`. LiteRT's pointer to the delegate is one to this too.
+#[repr(C)]
+struct Plugin {
+    delegate: Delegate,
+    settings: Settings,
+}
+
+// SAFETY: the delegate's pointers are null, and nothing changes it.
+unsafe impl Send for Plugin {}
+// SAFETY: as above.
+unsafe impl Sync for Plugin {}
+
+fn guarded<T>(work: impl FnOnce() -> Outcome<T>) -> Result<T, String> {
+    crate::guard::catch(work)?.map_err(|error| error.to_string())
+}
+
+/// The body of a callback: reports a failure to LiteRT.
+///
+/// # Safety
+/// As for [`Graph::new`].
+unsafe fn callback(context: *mut Context, work: impl FnOnce(&mut Graph) -> Outcome) -> Status {
+    // SAFETY: the caller's promise.
+    let mut graph = unsafe { Graph::new(context) };
+    let Err(message) = guarded(|| work(&mut graph)) else { return litert::OK };
+    graph.report(&message);
+    litert::ERROR
+}
+
+/// Makes a delegate, or reports why not and gives null.
+///
+/// # Safety
+/// `keys` and `values` must each point to `count` C strings.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tflite_plugin_create_delegate(
+    keys: *const *const c_char,
+    values: *const *const c_char,
+    count: usize,
+    report_error: Option<extern "C" fn(*const c_char)>,
+) -> *const Delegate {
+    let text = |list: *const *const c_char, index: usize| {
+        // SAFETY: the caller's promise, for pointers that are not null.
+        let start = (!list.is_null()).then(|| unsafe { *list.add(index) });
+        // SAFETY: as above.
+        let text =
+            start.filter(|start| !start.is_null()).map(|start| unsafe { CStr::from_ptr(start) });
+        text.ok_or("an option's key or value is null")
+    };
+    let create = || {
+        // LiteRT's Python passes an `int`, which leaves the upper half of the register undefined.
+        let pairs = (0..count as u32 as usize).map(|at| Ok((text(keys, at)?, text(values, at)?)));
+        let settings = Settings::parse(&pairs.collect::<Outcome<Vec<_>>>()?)?;
+        let delegate = Delegate {
+            data: null(),
+            prepare: apply,
+            buffer_handle_functions: [null(); 3],
+            flags: litert::ALLOW_DYNAMIC_TENSORS,
+            opaque_delegate_builder: null(),
+        };
+        Ok(Arc::into_raw(Arc::new(Plugin { delegate, settings })).cast())
+    };
+    guarded(create).unwrap_or_else(|message| {
+        match report_error {
+            Some(report) => report(c_string(format_args!("hexbridge: {message}")).as_ptr()),
+            None => log::error!("{message}"),
+        }
+        null()
+    })
+}
+
+/// # Safety
+/// `delegate` must be null, or come from [`tflite_plugin_create_delegate`] and be destroyed once.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tflite_plugin_destroy_delegate(delegate: *const Delegate) {
+    // SAFETY: the caller's promise; this gives up the count that creation made.
+    let plugin = (!delegate.is_null()).then(|| unsafe { Arc::from_raw(delegate.cast::<Plugin>()) });
+    let _ = crate::guard::catch(|| drop(plugin));
+}
+
+unsafe extern "C" fn apply(context: *mut Context, delegate: *const Delegate) -> Status {
+    let kernel = Registration {
+        init: Some(init),
+        free: Some(free),
+        prepare: Some(prepare),
+        invoke: Some(invoke),
+        profiling_string: null(),
+        builtin_code: 0,
+        custom_name: c"hexbridge".as_ptr(),
+        version: 1,
+        registration_external: null(),
+        async_kernel: null(),
+        inplace_operator: 0,
+    };
+    // SAFETY: LiteRT passes its context, and the live delegate that this function belongs to.
+    unsafe {
+        let settings = &(*delegate.cast::<Plugin>()).settings;
+        callback(context, |graph| {
+            let nodes = selection::choose(graph, settings)?;
+            graph.replace(&nodes, kernel, delegate)
+        })
+    }
+}
+
+/// Gives null if it fails, which [`with_kernel`] turns into a status.
+unsafe extern "C" fn init(context: *mut Context, buffer: *const c_char, _: usize) -> *mut c_void {
+    let mut kernel = std::ptr::null_mut();
+    // SAFETY: a delegate's kernel gets `TfLiteDelegateParams`, with the delegate being applied.
+    unsafe {
+        let DelegateParams { delegate, nodes, outputs, .. } = *buffer.cast();
+        Arc::increment_strong_count(delegate.cast::<Plugin>());
+        let plugin = Arc::from_raw(delegate.cast::<Plugin>());
+        callback(context, |graph| {
+            let new = Kernel::new(graph, plugin, Array::read(nodes), Array::read(outputs))?;
+            kernel = Box::into_raw(Box::new(new));
+            Ok(())
+        });
+    }
+    kernel.cast()
+}
+
+unsafe extern "C" fn free(_: *mut Context, kernel: *mut c_void) {
+    // SAFETY: LiteRT passes what `init` gave, once.
+    let kernel = (!kernel.is_null()).then(|| unsafe { Box::from_raw(kernel.cast::<Kernel>()) });
+    let _ = crate::guard::catch(|| drop(kernel));
+}
+
+/// # Safety
+/// The pointers must be those of a callback of a node that `init` has set up.
+unsafe fn with_kernel(
+    context: *mut Context,
+    node: *mut Node,
+    work: fn(&mut Kernel, &mut Graph) -> Outcome,
+) -> Status {
+    // SAFETY: the caller's promise. An interpreter calls one of its nodes at a time.
+    unsafe {
+        let kernel = (*node).user_data.cast::<Kernel>().as_mut();
+        callback(context, |graph| work(kernel.ok_or("the node could not be read")?, graph))
+    }
+}
+
+unsafe extern "C" fn prepare(context: *mut Context, node: *mut Node) -> Status {
+    // SAFETY: LiteRT calls this for the nodes of `apply` alone.
+    unsafe { with_kernel(context, node, Kernel::prepare) }
+}
+
+unsafe extern "C" fn invoke(context: *mut Context, node: *mut Node) -> Status {
+    // SAFETY: as in `prepare`.
+    unsafe { with_kernel(context, node, |kernel, graph| kernel.invoke(graph)) }
+}
