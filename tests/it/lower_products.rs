@@ -171,6 +171,7 @@ fn depthwise_convolutions() {
                 layer(Kind::Depthwise, [1, 9, 9, 32], [1, 3, 3, 64]).per_channel(),
             ),
             ("dilation 2", depthwise(64, [3, 3]).dilation(2)),
+            ("dilation 2 and stride 2", depthwise(64, [3, 3]).dilation(2).stride(2)),
             ("dilation 4", depthwise(64, [3, 3]).dilation(4)),
         ],
     );

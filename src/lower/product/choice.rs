@@ -14,8 +14,8 @@ pub(super) use layout::BLOCK;
 
 /// For each tap and each pair of an input and an output block.
 const DENSE_TAP: usize = 8;
-/// For each tap and block.
-const DEPTHWISE_TAP: usize = 1;
+/// For each block: taking an image apart, and putting it together again.
+const INTERLEAVE: usize = 11;
 /// For each output block: scaling and storing it.
 const STORE: usize = 8;
 /// For each input block: summing it, to correct for the zero point of the weights.
@@ -97,13 +97,12 @@ fn depthwise(b: &Builder, layer: &Layer) -> Option<Recipe> {
     if filter.group_depth != 1 || columns.stride > 2 || !b.has(Op::DepthwiseSupernode_8x8p32to8) {
         return None;
     }
-    let Some(taps) = depthwise_taps([rows.span(), columns.span()]) else {
-        let interleaved =
-            layer.is_dilated() && !layer.is_strided() && depthwise_taps(filter.taps).is_some();
-        return interleaved.then_some(Recipe::Interleave([rows.dilation, columns.dilation]));
-    };
-    let out_blocks = blocks(filter.out());
-    let own_cost = out_blocks * (taps[0] * taps[1] * DEPTHWISE_TAP + STORE);
+    let taps = depthwise_taps([rows.span(), columns.span()]);
+    if interleaving_pays(layer, taps) {
+        return Some(Recipe::Interleave([rows.dilation, columns.dilation]));
+    }
+    let (taps, out_blocks) = (taps?, blocks(filter.out()));
+    let own_cost = out_blocks * depthwise_cost(taps);
     if filter.out() > filter.groups {
         let repeat_cost = rows.stride * columns.stride * out_blocks * (DENSE_TAP + STORE);
         return (own_cost + repeat_cost < grouped(layer).1).then_some(Recipe::RepeatChannels);
@@ -120,6 +119,24 @@ fn depthwise(b: &Builder, layer: &Layer) -> Option<Recipe> {
         (5, 2) if shares_scales && taps[0] <= 7 => Recipe::Depthwise([taps[0], 7]),
         (5, 2) | (7, 1) if shares_scales => Recipe::Parts(part_size(filter.groups)),
         _ => Recipe::Depthwise(taps),
+    })
+}
+
+/// For each block.
+fn depthwise_cost([height, width]: [usize; 2]) -> usize {
+    height * width * 3 / 2
+}
+
+/// Whether a dilated depthwise layer is cheaper on interleaved images than with its filter `spread`.
+fn interleaving_pays(layer: &Layer, spread: Option<[usize; 2]>) -> bool {
+    let possible = layer.is_dilated() && !layer.is_strided();
+    let Some(taps) = depthwise_taps(layer.filter.taps).filter(|_| possible) else { return false };
+    let [rows, columns] = layer.sweeps;
+    let [height, width] = layer.sweeps.map(|sweep| sweep.output.div_ceil(sweep.dilation));
+    let apart = layout::blocks([rows.dilation * columns.dilation, height, width, 1]);
+    let whole = layout::blocks([1, rows.output, columns.output, 1]);
+    spread.is_none_or(|spread| {
+        apart * ((depthwise_cost(taps) + INTERLEAVE) as u64) < whole * depthwise_cost(spread) as u64
     })
 }
 
