@@ -13,6 +13,7 @@ use hexbridge_kernels::{
 const LAYERS: &[(&str, usize, usize, usize, usize, usize)] = &[
     ("first", 224, 3, 2, 3, 32),
     ("first", 224, 3, 2, 3, 8),
+    ("first", 48, 7, 2, 1, 64),
     ("spatial", 32, 3, 1, 16, 16),
     ("spatial", 8, 3, 1, 64, 64),
     ("pointwise", 112, 1, 1, 8, 16),

@@ -154,6 +154,16 @@ impl Isa {
         with_simd!(self, SIMD => SIMD.enter(body))
     }
 
+    /// This instruction set, or the part of it whose vectors have eight lanes.
+    pub(crate) fn of_eight_lanes(self) -> Self {
+        match self.0 {
+            // Its test for presence includes that of AVX2.
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512 => Self(Kind::Avx2),
+            _ => self,
+        }
+    }
+
     pub(crate) fn kind(self) -> Kind {
         self.0
     }

@@ -33,7 +33,7 @@ impl Layer {
         output: Output,
     ) -> Self {
         let (format, activations) = (routines.format(), tuning.activations);
-        let method = if shape.groups > 1 && shape.group_inputs() == 1 && !shape.transposed {
+        let method = if shape.is_depthwise() {
             Method::Depthwise(Depthwise::new(format, shape, activations))
         } else {
             Method::Gemm(Gemm::new(format, shape, activations))

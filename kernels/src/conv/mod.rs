@@ -56,8 +56,8 @@ pub struct ConvSums(Layer);
 impl ConvSums {
     /// Checks the parameters and packs the weights.
     pub fn new(isa: Isa, shape: &ConvShape, filter: &Filter8) -> Result<Self, ConvError> {
-        let routines = routines::of(isa);
         let weights = Weights::bytes(shape, filter)?;
+        let routines = routines::choose(isa, shape, false);
         let tuning = Tuning::bytes(routines.format(), shape, filter.input, filter.bias)?;
         Ok(Self(Layer::new(routines, shape, &weights, &tuning, Output::default())))
     }
@@ -156,13 +156,8 @@ impl ConvF32 {
     pub fn new(isa: Isa, shape: &ConvShape, filter: &FilterF32) -> Result<Self, ConvError> {
         let (weights, tuning) =
             (Weights::floats(shape, filter)?, Tuning::floats(shape, filter.bias)?);
-        Ok(Self(Layer::new(
-            routines::of(isa),
-            shape,
-            &weights,
-            &tuning,
-            Output::floats(filter.clamp)?,
-        )))
+        let routines = routines::choose(isa, shape, true);
+        Ok(Self(Layer::new(routines, shape, &weights, &tuning, Output::floats(filter.clamp)?)))
     }
 
     /// Takes other constants for the same shape, without allocating.

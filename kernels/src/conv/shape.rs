@@ -111,6 +111,10 @@ impl ConvShape {
         self.out_channels / self.groups
     }
 
+    pub(super) fn is_depthwise(&self) -> bool {
+        self.groups > 1 && self.groups == self.in_channels && !self.transposed
+    }
+
     /// The number of weights of one output channel.
     pub(super) fn depth(&self) -> usize {
         self.kernel[0] * self.kernel[1] * self.group_inputs()

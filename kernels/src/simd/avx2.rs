@@ -31,6 +31,7 @@ impl Simd for Avx2 {
         widens: true,
         planar: false,
         signed: false,
+        pairs: false,
         masks: false,
     };
 

@@ -1,5 +1,6 @@
 //! AVX-512 with VNNI.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
@@ -37,15 +38,21 @@ fn first(len: usize) -> u64 {
     _bzhi_u64(u64::MAX, len as u32)
 }
 
-/// Moves byte `i` of 16, which each quarter of a vector repeats, to every byte of lane `i`.
-const SPREAD: [u32; 16] = {
-    let (mut lanes, mut lane) = ([0; 16], 0);
-    while lane < 16 {
-        lanes[lane] = 0x0101_0101 * lane as u32;
-        lane += 1;
-    }
-    lanes
-};
+/// Transposes four taps of 16 bytes, which start at the given words of `a` and `b` side by side.
+#[target_feature(enable = "avx512f,avx512bw")]
+#[inline]
+fn transpose(a: V, b: V, starts: [i32; 4]) -> V {
+    let quarters = _mm512_setr_epi32(0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3);
+    let words = _mm512_add_epi32(cast([starts; 4]), quarters);
+    let bytes: [u8; 16] = [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15];
+    let mut bytes: V = cast([bytes; 4]);
+    // SAFETY: there is no instruction. This hides the pattern from the optimizer, which would merge
+    // the two shuffles into eight.
+    unsafe {
+        asm!("/* {} */", inout(zmm_reg) bytes, options(pure, nomem, nostack, preserves_flags))
+    };
+    _mm512_shuffle_epi8(_mm512_permutex2var_epi32(a, words, b), bytes)
+}
 
 impl Simd for Avx512 {
     type V = V;
@@ -55,6 +62,7 @@ impl Simd for Avx512 {
         widens: false,
         planar: false,
         signed: false,
+        pairs: true,
         masks: true,
     };
 
@@ -139,15 +147,24 @@ impl Simd for Avx512 {
     unsafe fn interleave<const TAPS: usize>(self, taps: [*const u8; 4], flip: V) -> V {
         // SAFETY: `self` proves the instructions, and the caller the memory.
         unsafe {
-            let spread: V = cast(SPREAD);
-            let bytes = _mm512_broadcast_i32x4(_mm_loadu_si128(taps[0].cast()));
-            let mut lanes = _mm512_shuffle_epi8(bytes, spread);
-            for (position, tap) in taps[..TAPS].iter().enumerate().skip(1) {
-                let bytes = _mm512_broadcast_i32x4(_mm_loadu_si128(tap.cast()));
-                let mask = 0x1111_1111_1111_1111 << position;
-                lanes = _mm512_mask_shuffle_epi8(lanes, mask, bytes, spread);
-            }
+            let a = _mm256_loadu2_m128i(taps[1].cast(), taps[0].cast());
+            let b = _mm256_loadu2_m128i(taps[TAPS.max(3) - 1].cast(), taps[2].cast());
+            let lanes =
+                transpose(_mm512_castsi256_si512(a), _mm512_castsi256_si512(b), [0, 4, 16, 20]);
             _mm512_xor_si512(lanes, flip)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn interleave_pair(self, taps: [*const u8; 3], lanes: usize, flip: V) -> [V; 2] {
+        // SAFETY: `self` proves the instructions, and the caller the memory under the mask.
+        unsafe {
+            let mask = first(lanes) as u32;
+            let a = _mm512_castsi256_si512(_mm256_maskz_loadu_epi8(mask, taps[0].cast()));
+            let a = _mm512_inserti64x4::<1>(a, _mm256_maskz_loadu_epi8(mask, taps[1].cast()));
+            let b = _mm512_castsi256_si512(_mm256_maskz_loadu_epi8(mask, taps[2].cast()));
+            let (low, high) = (transpose(a, b, [0, 8, 16, 16]), transpose(a, b, [4, 12, 20, 20]));
+            [_mm512_xor_si512(low, flip), _mm512_xor_si512(high, flip)]
         }
     }
 

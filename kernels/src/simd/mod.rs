@@ -59,6 +59,8 @@ pub(crate) struct Format {
     pub signed: bool,
     /// Whether [`Simd::sum_operands`] reads no more than it sums.
     pub masks: bool,
+    /// Whether there are [`Simd::interleave_pair`], masked loads and 32 registers.
+    pub pairs: bool,
 }
 
 /// An instruction set. A value proves that the CPU has it.
@@ -179,6 +181,19 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     /// # Safety
     /// A byte for each lane is readable at each pointer.
     unsafe fn interleave<const TAPS: usize>(self, taps: [*const u8; 4], flip: Self::V) -> Self::V;
+
+    /// Does as [`Simd::interleave`] for three taps and `lanes` lanes, which may take two vectors.
+    ///
+    /// # Safety
+    /// `lanes` bytes are readable at each pointer, and no more than two vectors have lanes.
+    unsafe fn interleave_pair(
+        self,
+        _taps: [*const u8; 3],
+        _lanes: usize,
+        _flip: Self::V,
+    ) -> [Self::V; 2] {
+        unreachable!("the format has no pairs")
+    }
 
     /// The wrapping sum of the activations in `len` bytes.
     ///

@@ -60,8 +60,15 @@ fn to_bytes(a: V, b: V) -> int32x4_t {
 
 impl<const DOT: bool> Simd for Neon<DOT> {
     type V = V;
-    const FORMAT: Format =
-        Format { lanes: 8, tile_vectors: 2, widens: !DOT, planar: !DOT, signed: DOT, masks: false };
+    const FORMAT: Format = Format {
+        lanes: 8,
+        tile_vectors: 2,
+        widens: !DOT,
+        planar: !DOT,
+        signed: DOT,
+        pairs: false,
+        masks: false,
+    };
 
     #[inline(always)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {

@@ -24,6 +24,7 @@ impl Simd for Portable {
         widens: true,
         planar: false,
         signed: false,
+        pairs: false,
         masks: true,
     };
 

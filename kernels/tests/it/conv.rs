@@ -8,6 +8,7 @@ use hexbridge_kernels::{
     Requantize, Rescale,
 };
 
+use crate::fence::{Fenced, guarded};
 use crate::layers::{
     any_shape, convolve, depth, input_len, output_len, paths, pick, special_shapes, square,
 };
@@ -22,22 +23,6 @@ fn for_each_shape(mut test: impl FnMut(&mut Rng, &ConvShape, &[(Isa, Pool)])) {
     for (seed, shape) in (SEEDS..).zip(seeded.chain(special_shapes())) {
         test(&mut Rng::with_seed(seed), &shape, &setups);
     }
-}
-
-/// Runs on misaligned, dirty scratch memory, and checks that nothing around it or the output changes.
-fn guarded<T: bytemuck::Pod + PartialEq>(
-    len: usize,
-    scratch_len: usize,
-    run: impl FnOnce(&mut [T], &mut [u8]),
-) -> Vec<T> {
-    const GUARD: usize = 67;
-    let dirt = bytemuck::pod_read_unaligned(&[0x5a; 4][..size_of::<T>()]);
-    let (mut output, mut scratch) =
-        (vec![dirt; len + 2 * GUARD], vec![0xff; scratch_len + 2 * GUARD]);
-    run(&mut output[GUARD..][..len], &mut scratch[GUARD..][..scratch_len]);
-    assert!(output[..GUARD] == [dirt; GUARD] && output[GUARD + len..] == [dirt; GUARD]);
-    assert!(scratch[..GUARD] == [0xff; GUARD] && scratch[GUARD + scratch_len..] == [0xff; GUARD]);
-    output[GUARD..][..len].to_vec()
 }
 
 #[track_caller]
@@ -100,7 +85,7 @@ impl Layer8 {
 
     fn check_sums(&self, conv: &ConvSums, pool: &Pool, expected: &[i32], case: impl Debug) {
         let found = guarded(expected.len(), conv.scratch_len(pool.threads()), |output, scratch| {
-            conv.run(pool, &self.input, output, scratch);
+            conv.run(pool, &Fenced::new(&self.input), output, scratch);
         });
         assert_same(&found, expected, (case, pool, self.codes, self.layout));
     }
@@ -121,7 +106,7 @@ impl Layer8 {
             }
             let found =
                 guarded(expected.len(), conv.scratch_len(pool.threads()), |output, scratch| {
-                    conv.run(pool, &self.input, output, scratch);
+                    conv.run(pool, &Fenced::new(&self.input), output, scratch);
                 });
             assert_same(&found, expected, (isa, pool, shape, stage));
         }
@@ -161,8 +146,12 @@ fn weights_unpack_as_they_were_given() {
 #[test]
 fn repacking_takes_every_zero_point() {
     let rng = &mut Rng::with_seed(1);
-    for shape in [square(3, 1, 1, [12, 9, 1]), square(3, 3, 2, [3, 5, 1]), square(3, 3, 1, [17; 3])]
-    {
+    for shape in [
+        square(3, 1, 1, [12, 9, 1]),
+        square(3, 3, 2, [3, 5, 1]),
+        square(3, 3, 1, [24; 3]),
+        square(3, 2, 1, [17; 3]),
+    ] {
         let first = Layer8::new(rng, &shape);
         let new = |isa| (isa, ConvSums::new(isa, &shape, &first.filter()).unwrap());
         let mut convs: Vec<_> = paths().into_iter().map(new).collect();
@@ -273,7 +262,14 @@ fn floats_take_the_bias_the_residual_and_the_clamp() {
             .unwrap();
             let found =
                 guarded(expected.len(), conv.scratch_len(pool.threads()), |output, scratch| {
-                    conv.run_adding(pool, &input, residual, output, scratch);
+                    let residual = residual.map(Fenced::new);
+                    conv.run_adding(
+                        pool,
+                        &Fenced::new(&input),
+                        residual.as_deref(),
+                        output,
+                        scratch,
+                    );
                 });
             assert_same(&found, &expected, (isa, pool, shape));
         }

@@ -72,6 +72,9 @@ pub fn any_shape(rng: &mut Rng) -> ConvShape {
             shape.padding[axis] = rng.usize(..=shape.kernel[axis] * shape.dilation[axis] * 2 / 3);
         }
     }
+    if inputs == 1 && rng.bool() {
+        shape.kernel = [3, 3];
+    }
     shape
 }
 
@@ -84,6 +87,13 @@ pub fn special_shapes() -> Vec<ConvShape> {
         ConvShape::matmul(1, 700, 1001),
         ConvShape { input: [16, 125], output: [16, 125], ..square(1, 3, 1, [20, 20, 20]) },
         ConvShape { batch: 3, dilation: [2, 2], ..square(11, 3, 1, [72, 72, 72]) },
+        ConvShape {
+            kernel: [2, 4],
+            input: [16, 125],
+            output: [16, 125],
+            ..square(1, 3, 1, [20; 3])
+        },
+        square(21, 3, 2, [136; 3]),
         square(13, 5, 2, [520, 520, 520]),
         square(14, 3, 1, [32, 48, 2]),
         ConvShape { transposed: true, output: [25, 26], ..square(13, 4, 2, [24, 17, 1]) },

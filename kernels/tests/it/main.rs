@@ -1,4 +1,5 @@
 //! Tests of the kernels through their public interface.
 
 mod conv;
+mod fence;
 mod layers;

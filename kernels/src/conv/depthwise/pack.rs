@@ -14,15 +14,18 @@ impl Depthwise {
     }
 
     fn pass_len(&self) -> usize {
-        self.pass_terms() * 4 * self.format.lanes
+        self.pass_terms * 4 * self.format.lanes
     }
 
     /// Where a weight of the first pass lies.
     fn place(&self, channel: usize, tap: usize) -> usize {
         let (lanes, group, width) =
             (self.format.lanes, self.activations.group, self.shape.kernel[1]);
-        let term = tap / width * self.row_terms.len() + tap % width / group;
-        let (lane, operand) = (channel % lanes, tap % width % group);
+        // A lane takes neighbours in a row of the filter, or in a column if the window slides.
+        let (y, x) = (tap / width, tap % width);
+        let (line, along) = if self.ring.is_some() { (y, x) } else { (x, y) };
+        let term = line * width.div_ceil(group) + along / group;
+        let (lane, operand) = (channel % lanes, along % group);
         let index = if self.format.planar && group == 2 {
             operand * lanes + lane
         } else {
@@ -36,29 +39,34 @@ impl Depthwise {
         self.coding = weights.coding;
         self.weights.fill(0);
         self.weight_sums.fill(0);
-        let (pass_terms, pass_len, lanes) = (self.pass_terms(), self.pass_len(), self.format.lanes);
-        self.terms.fill(pass_terms);
+        self.passes.fill(1);
+        let (pass_len, lanes, coding) = (self.pass_len(), self.format.lanes, self.coding);
         let (channel_step, step) = weights.layout.steps(&self.shape);
-        for vector in 0..self.terms.len() {
-            for tap in 0..self.shape.depth() {
-                let first = self.place(vector * lanes, tap);
-                let lane_step = self.place(vector * lanes + 1, tap) - first;
-                for (lane, channel) in self.channels(&(vector..vector + 1)).enumerate() {
-                    let packed = &mut self.weights[first + lane * lane_step..];
-                    let position = channel * channel_step + tap * step;
+        let (vector_len, lane_step) =
+            (self.vector_weights_len(), self.place(1, 0) - self.place(0, 0));
+        for tap in 0..self.shape.depth() {
+            let first = self.place(0, tap);
+            let vectors =
+                self.weights.chunks_mut(vector_len).zip(self.weight_sums.chunks_mut(lanes));
+            let mut position = tap * step;
+            for ((packed, sums), passes) in vectors.zip(&mut self.passes) {
+                for (lane, sum) in sums.iter_mut().enumerate() {
+                    let packed = &mut packed[first + lane * lane_step..];
                     if self.activations.is_float() {
                         packed[..4].copy_from_slice(&weights.bytes[4 * position..][..4]);
-                        continue;
-                    }
-                    let code = (weights.bytes[position] ^ self.coding.flip) as i8;
-                    let weight = i32::from(code) - self.coding.zero;
-                    self.weight_sums[channel] = self.weight_sums[channel].wrapping_add(weight);
-                    if self.activations.widens() {
-                        packed[..2].copy_from_slice(&(weight as i16).to_ne_bytes());
                     } else {
-                        let terms = split(weight, packed, pass_len) * pass_terms;
-                        self.terms[vector] = self.terms[vector].max(terms);
+                        let weight =
+                            i32::from((weights.bytes[position] ^ coding.flip) as i8) - coding.zero;
+                        *sum = sum.wrapping_add(weight);
+                        if self.activations.widens() {
+                            packed[..2].copy_from_slice(&(weight as i16).to_ne_bytes());
+                        } else if let Ok(byte) = i8::try_from(weight) {
+                            packed[0] = byte as u8;
+                        } else {
+                            *passes = split(weight, packed, pass_len).max(*passes);
+                        }
                     }
+                    position += channel_step;
                 }
             }
         }
@@ -66,7 +74,7 @@ impl Depthwise {
 
     pub fn tune(&mut self, tuning: &Tuning) {
         self.activations = tuning.activations;
-        for vector in 0..self.terms.len() {
+        for vector in 0..self.passes.len() {
             let (channels, start) =
                 (self.channels(&(vector..vector + 1)), vector * self.vector_weights_len());
             tuning.write_starts(channels, &self.weight_sums, &mut self.weights[start..]);

@@ -13,8 +13,9 @@ pub(in crate::conv) struct OutputRow<'a> {
     pub(super) vector_pitch: usize,
     /// For each term, the place of the first pixel's operands.
     pub(super) offsets: &'a [usize],
-    /// For each vector of channels, the number of terms.
-    pub(super) terms: &'a [usize],
+    /// The terms of a pass, and the passes of each vector of channels.
+    pub(super) pass_terms: usize,
+    pub(super) passes: &'a [usize],
     /// For each vector of channels, its starting values and then a vector for each offset.
     pub(super) weights: *const u8,
     pub(super) columns: usize,
@@ -33,7 +34,8 @@ pub(in crate::conv) unsafe fn filter<S: Simd, T: Stage>(simd: S, row: &OutputRow
         move || {
             let OutputRow { mut staged, mut weights, mut channels, mut target, .. } = *row;
             let OutputRow { vector_pitch, offsets, columns, .. } = *row;
-            for &terms in row.terms {
+            for passes in row.passes {
+                let offsets = &offsets[..passes * row.pass_terms];
                 let mut column = 0;
                 while column < columns {
                     let operands = staged.wrapping_add(column * S::BYTES);
@@ -41,13 +43,13 @@ pub(in crate::conv) unsafe fn filter<S: Simd, T: Stage>(simd: S, row: &OutputRow
                         Extent { rows: columns - column, channels: channels.min(S::LANES) };
                     // SAFETY: the caller's promise.
                     unsafe {
-                        let sums = tile::<S, T>(simd, operands, &offsets[..terms], weights);
+                        let sums = tile::<S, T>(simd, operands, offsets, weights);
                         T::store(simd, output, sums, target.offset(column, 0, T::SIZE), extent);
                     }
                     column += PIXELS;
                 }
                 staged = staged.wrapping_add(vector_pitch);
-                weights = weights.wrapping_add((1 + offsets.len()) * S::BYTES);
+                weights = weights.wrapping_add((1 + row.offsets.len()) * S::BYTES);
                 channels = channels.saturating_sub(S::LANES);
                 target = target.offset(0, S::LANES, T::SIZE);
             }
