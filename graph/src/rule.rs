@@ -147,7 +147,7 @@ rules! {
         => "Pad with the minimum by QuantizedPad_8, then use VALID";
     P2 Execute "QuantizedL2Pool_8 leaves at most one last row and column out of all windows, and pads no more before than after."
         => "Slice the rest off first";
-    P3 Execute "An average pool's window has at most 2^14 pixels, or 2^22 if its output is 1x1, and is at most 129 long where it is padded. An L2 pool's has at most 256.";
+    P3 Execute "An average pool's window has at most 2^14 pixels, and is at most 129 long where it is padded; if the output is 1x1, it has at most 2^22 and is below 32768 long. An L2 pool's has at most 256.";
     D1 Execute "If a mean or a sum reduces several axes, no kept axis before one of them is above 1, and all but the first are listed in rising order."
         => "Reshape so that one axis is reduced, or use QuantizedAvgPool_8";
     D2 Execute "The input step of QuantizedMean_8, in output steps, is at most 127 and at most the number of elements averaged."

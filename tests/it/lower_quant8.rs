@@ -147,7 +147,7 @@ fn pools_and_reductions() {
         &[
             ("max pool", pool(window(PoolKind::Max, 3).padding(Padding::Same))),
             ("wide max pool", pool(window(PoolKind::Max, 13).padding(Padding::Same))),
-            ("global average", pool(window(PoolKind::Average, 13))),
+            ("global average of part of a slice", pool(window(PoolKind::Average, 13))),
             (
                 "average with lopsided padding",
                 pool(window(PoolKind::Average, 3).stride(2, 2).padding(lopsided)),

@@ -10,5 +10,6 @@ mod layers;
 mod memory;
 mod movement;
 mod one_node;
+mod quant8;
 mod robustness;
 mod support;

@@ -20,8 +20,7 @@ pub use reduce::{Along, Extreme, reduce_extreme, reduce_sum};
 pub use resize::{Bilinear, Resize};
 pub use softmax::{DeepSoftmax, Softmax, softmax_of_pairs};
 pub use unary::{
-    Linear, Narrow, Prelu, QuantizeFloats, Squash, clamp, dequantize, extent, lookup, square_roots,
-    widen,
+    Linear, Narrow, Prelu, QuantizeFloats, Squash, clamp, dequantize, extent, square_roots, widen,
 };
 
 /// Batch, height, width and depth.

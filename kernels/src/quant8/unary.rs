@@ -68,11 +68,6 @@ pub fn clamp(isa: Isa, input: &[u8], low: u8, high: u8, out: &mut [u8]) {
     map(isa, input, out, move |x| x.max(low).min(high));
 }
 
-/// Replaces every code by its entry in a table.
-pub fn lookup(input: &[u8], table: &[u8; 256], out: &mut [u8]) {
-    map(Isa::SCALAR, input, out, |x| table[usize::from(x)]);
-}
-
 /// Copies codes into 32-bit integers.
 pub fn widen(isa: Isa, input: &[u8], out: &mut [i32]) {
     map(isa, input, out, i32::from);

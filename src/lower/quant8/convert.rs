@@ -47,6 +47,10 @@ pub fn convert(b: &mut Builder, &Convert { input }: &Convert) -> Lowered {
     b.define_plain(b.result(), result)
 }
 
+/// A step for requantizing stored numbers. No operand has it, so prepare cannot mistake the range
+/// for a neighbour's and drop a node.
+const FOREIGN_STEP: f32 = 1.0 / (1 << 21) as f32;
+
 /// How the codes of an 8-bit type stand for its stored numbers.
 fn whole_numbers(data_type: DataType) -> Coding {
     Coding { step: 1.0, zero: if data_type == DataType::I8 { 128 } else { 0 } }
@@ -81,13 +85,12 @@ pub fn cast(b: &mut Builder, &Cast { input }: &Cast) -> Lowered {
             dequantize(b, x)
         }
         (U8 | I8, U8 | I8) => {
-            // Halves, so that prepare cannot take it for a requantization that changes nothing.
-            let x = b.label(x, whole_numbers(from).scaled(0.5));
-            b.requantize(x, whole_numbers(to).scaled(0.5)).plain()
+            let x = b.label(x, whole_numbers(from).scaled(FOREIGN_STEP));
+            b.requantize(x, whole_numbers(to).scaled(FOREIGN_STEP)).plain()
         }
         (I32, U8 | I8) => {
-            let [min, max] = b.range(Range::from_step_i32(1.0));
-            b.narrow([x.data, min, max], x.shape, whole_numbers(to)).plain()
+            let [min, max] = b.range(Range::from_step_i32(FOREIGN_STEP));
+            b.narrow([x.data, min, max], x.shape, whole_numbers(to).scaled(FOREIGN_STEP)).plain()
         }
         _ => decline!("the runtime has no exact cast from {from} to {to}"),
     };

@@ -3,6 +3,7 @@
 use hexbridge_graph::nodes::FULL_MARGIN;
 use hexbridge_graph::{Input, Op, Output, Padding, Shape};
 
+use super::reduce::image_means;
 use super::rescale::{define, define_with};
 use super::{Coding, FINE_OUTPUT, Slack};
 use crate::lower::movement::slice;
@@ -26,13 +27,14 @@ impl Windows {
         Self { size, stride, padding, count: sweeps.map(|sweep| sweep.output) }
     }
 
-    /// One window on the top left corner of `x`.
-    fn corner(x: Quantized, size: [usize; 2]) -> Self {
-        Self { size, stride: [x.shape[1], x.shape[2]], padding: Padding::Valid, count: [1, 1] }
-    }
-
+    /// One window on all of `x`.
     pub fn whole(x: Quantized) -> Self {
-        Self::corner(x, [x.shape[1], x.shape[2]])
+        Self {
+            size: [x.shape[1], x.shape[2]],
+            stride: [1, 1],
+            padding: Padding::Valid,
+            count: [1, 1],
+        }
     }
 
     fn operands(self, b: &mut Builder, x: Quantized) -> ([Input; 5], Shape) {
@@ -58,11 +60,6 @@ impl Windows {
     }
 }
 
-/// Of [`Windows::average_once`]. Its range can be as wide as the input's.
-pub(super) fn single_average_slack(input: Coding, output: Coding) -> Slack {
-    Slack::SMALL.requantized(1.02 * input.step.max(0.001 / 255.0), output.step)
-}
-
 /// Every `stride`th pixel from `start` on.
 pub(super) fn subsample(b: &mut Builder, x: Quantized, axes: [AxisSlice; 2]) -> Quantized {
     let spans =
@@ -80,19 +77,18 @@ pub(super) fn subsample(b: &mut Builder, x: Quantized, axes: [AxisSlice; 2]) -> 
     )
 }
 
+/// How much of the input lies before the end of the last window.
+fn reach(sweep: Sweep) -> usize {
+    ((sweep.output - 1) * sweep.stride + sweep.taps - sweep.before).min(sweep.input)
+}
+
 pub fn pool(b: &mut Builder, op: &Pool) -> Lowered {
     let (x, sweeps, output) = (b.quantized(op.input)?, op.sweeps(b.operands), b.result_coding()?);
     let (y, slack) = match op.kind {
         PoolKind::Max => (max(b, x, sweeps), None),
         PoolKind::Average if sweeps.iter().all(|sweep| sweep.output == 1) => {
-            single_average_slack(x.coding, output).admit(b, FINE_OUTPUT)?;
-            let windows = Windows::corner(
-                x,
-                sweeps.map(|sweep| (sweep.taps - sweep.before).min(sweep.input)),
-            );
-            return define_with(b, op.activation, |b, coding| {
-                Ok(windows.average_once(b, x, coding))
-            });
+            let x = subsample(b, x, sweeps.map(|sweep| AxisSlice::new(0, reach(sweep))));
+            return define_with(b, op.activation, |b, coding| image_means(b, x, coding));
         }
         // A 3x3 window is padded with rounded averages.
         PoolKind::Average => {
@@ -121,10 +117,7 @@ fn max(b: &mut Builder, x: Quantized, sweeps: [Sweep; 2]) -> Quantized {
 
 fn root_mean_square(b: &mut Builder, x: Quantized, sweeps: [Sweep; 2]) -> Lowered<Quantized> {
     // The node misplaces its windows if rows or columns are left over.
-    let used = |sweep: Sweep| {
-        ((sweep.output - 1) * sweep.stride + sweep.taps - sweep.before).min(sweep.input)
-    };
-    let sweeps = sweeps.map(|sweep| Sweep { input: used(sweep), ..sweep });
+    let sweeps = sweeps.map(|sweep| Sweep { input: reach(sweep), ..sweep });
     let x = subsample(b, x, sweeps.map(|sweep| AxisSlice::new(0, sweep.input)));
     let y = without_padding(b, Op::QuantizedL2Pool_8, x, sweeps)?;
     Ok(b.label(y.plain(), Coding { zero: 0, ..x.coding }))

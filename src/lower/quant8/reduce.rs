@@ -4,8 +4,8 @@ use hexbridge_graph::nodes::quant8::reduce::{MEAN_GAIN_LIMIT, SUM_ELEMENT_LIMIT}
 use hexbridge_graph::{Op, Output, Padding, Range, Shape, elements};
 
 use super::choice::{self, Offer, best, cost};
-use super::pool::{Windows, single_average_slack};
-use super::rescale::define;
+use super::pool::Windows;
+use super::rescale::{define, times};
 use super::{Coding, FINE_OUTPUT, Slack};
 use crate::lower::builder::four_axes;
 use crate::lower::movement::{along, fits_four_axes, transpose};
@@ -90,67 +90,76 @@ pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
             let inputs = [x.data, x.min, x.max, b.sizes(&own.axes())];
             b.node8(node, Padding::Na, &inputs, own.result(), input)
         }
-        Reduction::Mean | Reduction::Sum => {
-            // A sum is a mean in larger steps.
-            let terms = if op.reduction == Reduction::Sum { own.count() as f32 } else { 1.0 };
-            let y = mean(b, x, own, &sizes, output.scaled(1.0 / terms))?;
-            b.label(y.plain(), output)
-        }
+        Reduction::Mean => sum(b, x, own, own.count(), output)?,
+        Reduction::Sum => sum(b, x, own, 1, output)?,
     };
     define(b, y, Activation::None)
 }
 
-fn mean(
+/// The mean of each channel of each image.
+pub(super) fn image_means(b: &mut Builder, x: Quantized, coding: Coding) -> Lowered<Quantized> {
+    let view = View { shape: x.shape, reduced: [false, true, true, false] };
+    if view.count() == 1 {
+        Ok(times(b, x, 1.0, coding))
+    } else {
+        sum(b, x, view, view.count(), coding)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Recipe {
+    GlobalAverage,
+    Reduction,
+}
+
+/// The sum over the reduced axes, divided by `divisor`.
+fn sum(
     b: &mut Builder,
     x: Quantized,
     own: View,
-    sizes: &[(usize, bool)],
+    divisor: usize,
     coding: Coding,
 ) -> Lowered<Quantized> {
-    let is_small = elements(own.shape) <= SUM_ELEMENT_LIMIT;
-    let pooled = Offer {
-        recipe: true,
-        cost: cost::GLOBAL_AVERAGE,
-        slack: single_average_slack(x.coding, coding),
-    };
-    let summed = Offer { recipe: false, cost: cost::REDUCTION, slack: Slack(0.5) };
-    let offer = match (own.is_whole_image(), is_small) {
-        (true, true) if choice::fills_slices(own.shape) => best(summed, [pooled]),
-        (_, true) => summed,
+    // The nodes for means give sums too, in smaller steps.
+    let as_mean = coding.scaled(divisor as f32 / own.count() as f32);
+    // The pool takes its range from the data, so it can be as wide as the input's.
+    let slack = Slack::SMALL.requantized(1.02 * x.coding.step.max(0.001 / 255.0), as_mean.step);
+    let pooled = Offer { recipe: Recipe::GlobalAverage, cost: cost::GLOBAL_AVERAGE, slack };
+    let reduced = Offer { recipe: Recipe::Reduction, cost: cost::REDUCTION, slack: Slack(0.5) };
+    let offer = match (own.is_whole_image(), elements(own.shape) <= SUM_ELEMENT_LIMIT) {
+        // Whatever the spare channels of a slice hold would count towards that range.
+        (true, true) if own.shape[3].is_multiple_of(32) => best(reduced, [pooled]),
+        (_, true) => reduced,
         (true, false) => pooled,
         (false, false) => decline!(
             "the DSP sums at most {SUM_ELEMENT_LIMIT} elements, unless over height and width"
         ),
     };
     offer.slack.admit(b, FINE_OUTPUT)?;
-    if offer.recipe {
-        return Ok(Windows::whole(x).average_once(b, x, coding));
-    }
-    let (x, view) = summable(b, x, own, sizes)?;
-    let (axes, count) = (b.sizes(&view.axes()), view.count() as f32);
-    if x.coding.step / coding.step < 0.999 * count.min(MEAN_GAIN_LIMIT) {
-        let [low, high] = b.range(coding.range());
-        let inputs = [x.data, x.min, x.max, axes, low, high];
-        return Ok(b.node8(Op::QuantizedMean_8, Padding::Na, &inputs, view.result(), coding));
-    }
-    let inputs = [x.data, x.min, x.max, axes];
-    let [sums, ..] =
-        b.ranging(Op::QuantizedSum_8to32, Padding::Na, &inputs, Output::new(view.result(), 4));
-    let [min, max] = b.range(Range::from_step_i32(x.coding.step / count));
-    Ok(b.narrow([sums, min, max], view.result(), coding))
+    let means = match offer.recipe {
+        Recipe::GlobalAverage => Windows::whole(x).average_once(b, x, as_mean),
+        Recipe::Reduction => {
+            let (x, view) = summable(b, x, own)?;
+            let (inputs, shape) = ([x.data, x.min, x.max, b.sizes(&view.axes())], view.result());
+            if x.coding.step / as_mean.step >= 0.999 * MEAN_GAIN_LIMIT.min(view.count() as f32) {
+                let [sums, ..] =
+                    b.ranging(Op::QuantizedSum_8to32, Padding::Na, &inputs, Output::new(shape, 4));
+                let [min, max] = b.range(Range::from_step_i32(x.coding.step / divisor as f32));
+                return Ok(b.narrow([sums, min, max], shape, coding));
+            }
+            let inputs = [&inputs[..], &b.range(as_mean.range())].concat();
+            b.node8(Op::QuantizedMean_8, Padding::Na, &inputs, shape, as_mean)
+        }
+    };
+    Ok(b.label(means.plain(), coding))
 }
 
 /// `x` in a form that the nodes can sum.
-fn summable(
-    b: &mut Builder,
-    x: Quantized,
-    own: View,
-    sizes: &[(usize, bool)],
-) -> Lowered<(Quantized, View)> {
+fn summable(b: &mut Builder, x: Quantized, own: View) -> Lowered<(Quantized, View)> {
     if own.can_be_summed() {
         return Ok((x, own));
     }
-    let merged = View::merged(sizes)?;
+    let merged = View::merged(&[0, 1, 2, 3].map(|axis| (own.shape[axis], own.reduced[axis])))?;
     let x = b.reshape(x, merged.shape);
     if merged.can_be_summed() {
         return Ok((x, merged));

@@ -66,6 +66,8 @@ pub fn average(site: &mut Site) -> Outcome<(Pool, Range)> {
     let pool = Pool::new(site)?;
     if pool.is_global() {
         site.set_layout(0, Layout::D32 { margin: 1 });
+        let longest = pool.axes.iter().map(|axis| axis.window.min(axis.input)).fold(0, usize::max);
+        require!(longest <= i16::MAX as usize, P3, "the window is {longest} long");
         require!(pool.area() <= GLOBAL_AREA_LIMIT, P3, "the window has {} pixels", pool.area());
         return Ok((pool, range_with_zero(site, 1)?));
     }

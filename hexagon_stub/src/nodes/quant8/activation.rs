@@ -5,8 +5,8 @@ use std::f64::consts::LN_2;
 use hexbridge_graph::nodes::quant8::{activation, arithmetic};
 use hexbridge_graph::nodes::{Outcome, Site};
 use hexbridge_graph::{Op, Range};
-use hexbridge_kernels::Isa;
 use hexbridge_kernels::quant8::{self as kernels, DeepSoftmax, Squash, round_shift, saturate_i16};
+use hexbridge_kernels::{Isa, look_up};
 
 use super::{code_of, exponent, round, round_i16, scale};
 use crate::kernel::{Io, Kernel};
@@ -44,7 +44,7 @@ impl Kernel for Curve {
     }
 
     fn run(&mut self, io: &mut Io) -> Outcome<()> {
-        kernels::lookup(io.input(0), &self.0, io.output(0));
+        look_up(Isa::detect(), &self.0, io.input(0), io.output(0));
         Ok(())
     }
 }

@@ -3,8 +3,8 @@
 use hexbridge_graph::nodes::quant8::arithmetic::{self, Pair, WIDE_GAIN, Wide as Kind};
 use hexbridge_graph::nodes::{Outcome, Site};
 use hexbridge_graph::{Op, Range};
-use hexbridge_kernels::Isa;
-use hexbridge_kernels::quant8::{Extreme, Linear, Sum, lookup};
+use hexbridge_kernels::quant8::{Extreme, Linear, Sum};
+use hexbridge_kernels::{Isa, look_up};
 
 use super::multiply::product;
 use super::{code_of, operands, round_i16};
@@ -95,7 +95,7 @@ impl Kernel for Divide {
                 let map = if divisor > 0.0 { Linear::IDENTITY } else { Linear::COMPLEMENT };
                 map.apply(Isa::detect(), codes, out);
             } else if depth == 1 {
-                lookup(codes, &table(), out);
+                look_up(Isa::detect(), &table(), codes, out);
             } else {
                 let (table, pairs) = (table(), out.iter_mut().zip(codes));
                 pairs.skip(channel).step_by(depth).for_each(|(y, &x)| *y = table[usize::from(x)]);
