@@ -25,7 +25,7 @@ pub fn postprocess(c: &mut Cursor) -> Decoded {
         classes_per_detection: if by_class { 1 } else { limit },
         // NNAPI drops a score and an overlap that equal their thresholds; the model keeps both.
         score_threshold: score.next_up(),
-        iou_threshold: overlap.next_down(),
+        iou_threshold: overlap.next_down().max(0.0),
     };
     let results = [1, 2, 0, 3].map(|position| c.output(position));
     let operation = DetectionPostprocess { deltas, scores, anchors, options };
