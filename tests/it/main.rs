@@ -2,6 +2,7 @@
 
 mod allocation;
 mod binding;
+mod c_clients;
 #[cfg(feature = "cli")]
 mod command;
 mod lower_float;
@@ -10,6 +11,7 @@ mod lower_movement;
 mod lower_products;
 mod lower_quant8;
 mod lower_quant8_errors;
+mod nnapi_operations;
 mod operations_page;
 mod random_models;
 mod sessions;

@@ -1,0 +1,98 @@
+//! Runs the C programs that test the shared library. Each prints the first assertion that fails.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::support::libraries::{build_library, compile_c, stub_library};
+use crate::support::tflite::{self, F32, Field, Tflite, tensor};
+
+static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| build_library("hexbridge-ffi"));
+static HOST: LazyLock<PathBuf> = LazyLock::new(|| program("nnapi_host"));
+
+fn program(name: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let include = concat!("-I", env!("CARGO_MANIFEST_DIR"), "/ffi/include");
+    let rpath = format!("-Wl,-rpath,{}", LIBRARY.parent().unwrap().display());
+    let arguments = [include.as_ref(), LIBRARY.as_os_str(), rpath.as_ref(), "-pthread".as_ref()];
+    compile_c(&format!("{name}.c"), &path, &arguments);
+    path
+}
+
+/// Gives the log. `HEXBRIDGE_TEST_WRAPPER` may name a command to run it under, such as valgrind.
+fn run(program: &Path, argument: impl AsRef<Path>, runtime: Option<&Path>) -> String {
+    let wrapper = std::env::var("HEXBRIDGE_TEST_WRAPPER").unwrap_or_default();
+    let mut command = Command::new("env");
+    command.args(wrapper.split_whitespace()).arg(program).arg(argument.as_ref());
+    command.env_remove("HEXBRIDGE_LOG").env_remove("HEXBRIDGE_RUNTIME");
+    let output = command.envs(runtime.map(|path| ("HEXBRIDGE_RUNTIME", path))).output().unwrap();
+    let [failure, log] =
+        [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    assert!(output.status.success(), "{}: {failure}\n{log}", output.status);
+    log
+}
+
+macro_rules! nnapi_tests {
+    ($($name:ident logs $cause:literal;)*) => {$(
+        #[test]
+        fn $name() {
+            let log = run(&HOST, stringify!($name), None);
+            assert!(log.contains($cause) && log.is_empty() == $cause.is_empty(), "{log}");
+        }
+    )*};
+}
+
+nnapi_tests! {
+    null_pointers logs "ANeuralNetworksModel_addOperation: inputs is null";
+    model_rules logs "operand 0 takes 8 bytes, not 12";
+    compilation_rules logs "3 is no preference";
+    support logs "operation 1 (SIN): hexbridge does not have this operation";
+    execution_rules logs "input 0 is set already";
+    ways_to_compute logs "the burst is of another compilation";
+    threads logs "";
+    open_sizes logs "input 0 has the open dimensions [0]";
+    run_time_integers logs "index 4 is out of range";
+    overlapping_outputs logs "two outputs overlap";
+    file_memory logs "8 bytes at offset 12 are no region of a memory of 16";
+    described_memory logs "the memory has no role as input 0";
+}
+
+#[test]
+fn a_named_runtime_that_is_missing_leaves_nnapi_only_its_cpu() {
+    let log = run(&HOST, "missing_runtime", Some("/no/such/library.so".as_ref()));
+    assert!(log.contains("/no/such/library.so"), "{log}");
+}
+
+#[test]
+fn the_driver_serves_the_shim_on_a_named_simulator_and_never_on_another() {
+    let driver = program("nnapi_driver");
+    run(&driver, "named", Some(stub_library()));
+    assert!(run(&driver, "absent", None).contains("only if HEXBRIDGE_RUNTIME names it"));
+}
+
+/// One LSTM cell, whose state grows by half its input with each run.
+fn accumulator() -> Tflite {
+    let mut file = Tflite::default();
+    let input = file.input(tensor(F32, &[1, 1]).named("nul\0name"));
+    let [zero, one] = [0.0_f32, 1.0].map(|value| file.constant(tensor(F32, &[1, 1]), &[value]));
+    let [half, open] = [0.0_f32, 100.0].map(|value| file.constant(tensor(F32, &[1]), &[value]));
+    let states = [(); 2].map(|()| file.tensor(tensor(F32, &[1, 1]).with(5, Field::Byte(1))));
+    let output = file.output(tensor(F32, &[1, 1]));
+    let weights = [zero, zero, one, zero, zero, zero, zero, zero, -1, -1, -1];
+    let inputs = [&[input], &weights[..], &[half, open, half, open, -1, -1], &states].concat();
+    file.operator("LSTM", &inputs, &[output]).options(14, [Field::Byte(1)]);
+    file
+}
+
+#[test]
+fn the_c_api_runs_models_and_refuses_bad_arguments() {
+    let folder = tempfile::tempdir().unwrap();
+    let batch = tflite::echo(tensor(F32, &[1, 2]).with(7, Field::Ints(vec![-1, 2])));
+    let files =
+        [("colours", tflite::colour_classifier()), ("state", accumulator()), ("batch", batch)];
+    for (name, file) in files {
+        std::fs::write(folder.path().join(name), file.bytes()).unwrap();
+    }
+    std::os::unix::fs::symlink(stub_library(), folder.path().join("simulator.so")).unwrap();
+    run(&program("api"), folder.path(), None);
+}
