@@ -9,16 +9,17 @@ use crate::memory::Reader;
 use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d};
 use crate::model::{Activation, DataType, OperandId, Sweep, TensorType};
 
-pub(super) fn conv_2d(site: &Site, op: &Conv2d) -> Prepared {
+/// A float convolution adds `addend`, which has the output's shape, before its activation.
+pub(super) fn conv_2d(site: &Site, op: &Conv2d, addend: Option<OperandId>) -> Prepared {
     let &Conv2d { input, filter, bias, activation, .. } = op;
     let shape = swept(site, input, op.sweeps(site.operands), op.groups(site.operands));
-    Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }.prepare(site)
+    Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }.prepare(site, addend)
 }
 
 pub(super) fn depthwise_conv_2d(site: &Site, op: &DepthwiseConv2d) -> Prepared {
     let &DepthwiseConv2d { input, filter, bias, activation, .. } = op;
     let shape = swept(site, input, op.sweeps(site.operands), site.ty(input).shape()[3]);
-    Product { input, filter, bias, activation, shape, layout: Layout::Hwio }.prepare(site)
+    Product { input, filter, bias, activation, shape, layout: Layout::Hwio }.prepare(site, None)
 }
 
 pub(super) fn transpose_conv_2d(site: &Site, op: &TransposeConv2d) -> Prepared {
@@ -32,14 +33,14 @@ pub(super) fn transpose_conv_2d(site: &Site, op: &TransposeConv2d) -> Prepared {
         before: op.before[axis],
     });
     let shape = ConvShape { transposed: true, ..swept(site, input, sweeps, 1) };
-    Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }.prepare(site)
+    Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }.prepare(site, None)
 }
 
 pub(super) fn fully_connected(site: &Site, op: &FullyConnected) -> Prepared {
     let &FullyConnected { input, weights: filter, bias, activation } = op;
     let weights = site.ty(filter).shape();
     let shape = ConvShape::matmul(site.output.shape()[0], weights[1], weights[0]);
-    Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }.prepare(site)
+    Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }.prepare(site, None)
 }
 
 fn swept(site: &Site, input: OperandId, sweeps: [Sweep; 2], groups: usize) -> ConvShape {
@@ -74,16 +75,16 @@ struct Product {
 }
 
 impl Product {
-    fn prepare(self, site: &Site) -> Prepared {
+    fn prepare(self, site: &Site, addend: Option<OperandId>) -> Prepared {
         site.with_weights([self.filter].into_iter().chain(self.bias), move |site, weights| {
             match site.output.data_type() {
-                DataType::F32 => self.float(site, weights),
+                DataType::F32 => self.float(site, weights, addend),
                 _ => self.quantized(site, weights),
             }
         })
     }
 
-    fn float(self, site: &Site, weights: Reader) -> Prepared {
+    fn float(self, site: &Site, weights: Reader, addend: Option<OperandId>) -> Prepared {
         let filter = FilterF32 {
             weights: weights.get(self.filter),
             layout: self.layout,
@@ -93,7 +94,8 @@ impl Product {
         let conv = ConvF32::new(site.engine.isa, &self.shape, &filter)?;
         let threads = site.engine.pool.clone();
         kernel(conv.scratch_len(threads.threads()), move |inputs, output, scratch| {
-            conv.run(&threads, inputs.get(self.input), typed(output), scratch);
+            let (input, addend) = (inputs.get(self.input), addend.map(|id| inputs.get(id)));
+            conv.run_adding(&threads, input, addend, typed(output), scratch);
         })
     }
 

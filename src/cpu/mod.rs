@@ -8,6 +8,7 @@ mod convolution;
 mod detection;
 mod elementwise;
 mod format;
+mod fusion;
 mod lstm;
 mod movement;
 mod reduction;
@@ -21,6 +22,7 @@ use hexbridge_kernels::real::Engine;
 use hexbridge_kernels::{ConvError, Isa, Pool};
 use thiserror::Error;
 
+pub(crate) use self::fusion::Residual;
 use crate::memory::{self, Reader, Writer};
 use crate::model::{AlignedBytes, OperandId, Operands, Operation, Step, TensorType};
 
@@ -48,7 +50,11 @@ type Prepared = Result<Box<dyn Kernel>, Fault>;
 
 /// Makes the kernel of a step, at least one of whose outputs is not empty.
 pub(crate) fn prepare(operands: &Operands, step: &Step, threads: &Pool) -> Box<dyn Kernel> {
-    prepare_for(operands, step, &Engine { isa: Isa::detect(), pool: threads.clone() })
+    prepare_for(operands, step, &engine_on(threads))
+}
+
+fn engine_on(threads: &Pool) -> Engine {
+    Engine { isa: Isa::detect(), pool: threads.clone() }
 }
 
 fn prepare_for(operands: &Operands, step: &Step, engine: &Engine) -> Box<dyn Kernel> {
@@ -61,7 +67,7 @@ fn prepare_for(operands: &Operands, step: &Step, engine: &Engine) -> Box<dyn Ker
         Operation::Cast(op) => cast::cast(site, op),
         Operation::ChannelShuffle(op) => movement::channel_shuffle(site, op),
         Operation::Concat(op) => movement::concat(site, op),
-        Operation::Conv2d(op) => convolution::conv_2d(site, op),
+        Operation::Conv2d(op) => convolution::conv_2d(site, op, None),
         Operation::Convert(op) => elementwise::convert(site, op),
         Operation::DepthToSpace(op) => movement::depth_to_space(site, op),
         Operation::DepthwiseConv2d(op) => convolution::depthwise_conv_2d(site, op),

@@ -36,7 +36,7 @@ pub(super) fn resize(site: &Site, op: &Resize) -> Prepared {
                 let blends = (0..new).map(|index| sampling.bilinear(index, old, new));
                 blends.map(|(first, second, weight)| Blend(first, second, weight)).collect()
             });
-            let bilinear = Bilinear { shape, format: format(site.output), rows, columns };
+            let bilinear = Bilinear { shape, storage: format(site.output).storage, rows, columns };
             kernel(bilinear.scratch_len(&engine), move |inputs, output, scratch| {
                 bilinear.run(&engine, inputs.bytes(input), output, scratch);
             })

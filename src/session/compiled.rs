@@ -26,8 +26,16 @@ pub(super) struct Program {
 }
 
 pub(super) enum Action {
-    Cpu { step: usize, kernel: Box<dyn Kernel> },
-    Dsp { partition: usize, graph: PreparedGraph },
+    /// The kernel starts with `step`, and writes the outputs of `last`.
+    Cpu {
+        step: usize,
+        last: usize,
+        kernel: Box<dyn Kernel>,
+    },
+    Dsp {
+        partition: usize,
+        graph: PreparedGraph,
+    },
 }
 
 impl Plan {
@@ -48,11 +56,14 @@ impl Plan {
         let computes_here = uses_cpu || runtime.is_built_in();
         let pool = if computes_here { Pool::new(self.options.threads) } else { Pool::SINGLE };
         let mut scratch_len = 0;
-        let action = |&task| match task {
-            Task::Cpu { step } => {
-                let kernel = cpu::prepare(&body.operands, &body.steps[step], &pool);
+        let action = |task: &Task| match *task {
+            Task::Cpu { step, ref fused } => {
+                let (last, kernel) = match fused {
+                    Some((next, residual)) => (*next, residual.prepare(&body.operands, &pool)),
+                    None => (step, cpu::prepare(&body.operands, &body.steps[step], &pool)),
+                };
                 scratch_len = kernel.scratch_len().max(scratch_len);
-                Ok(Action::Cpu { step, kernel })
+                Ok(Action::Cpu { step, last, kernel })
             }
             Task::Dsp { partition } => {
                 let nodes = Arc::clone(&self.partitions()[partition].graph);
@@ -96,9 +107,9 @@ impl Program {
     ) -> Result<(), Error> {
         let (body, offsets) = (&*self.plan.model.0, &self.plan.layout.offsets);
         match action {
-            Action::Cpu { step, kernel } => {
-                let step = &body.steps[*step];
-                let (reader, writer) = memory::split(&body.operands, offsets, arena, &step.outputs);
+            Action::Cpu { step, last, kernel } => {
+                let (step, outputs) = (&body.steps[*step], &body.steps[*last].outputs);
+                let (reader, writer) = memory::split(&body.operands, offsets, arena, outputs);
                 kernel.run(reader, writer, scratch).map_err(|fault| {
                     let kind = body.kinds[step.origin.index()].clone();
                     InputError::Value { id: step.origin, kind, reason: fault.0 }.into()

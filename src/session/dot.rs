@@ -40,8 +40,11 @@ impl Display for Drawing<'_> {
                 [Op::INPUT, Op::OUTPUT].map(|op| find(index, partition.graph(), op));
             connect(&partition.inputs, &entry, &partition.outputs, &exit);
         }
-        for &task in &plan.tasks {
-            let Task::Cpu { step: index } = task else { continue };
+        let cpu_steps = plan.tasks.iter().flat_map(|task| match task {
+            Task::Cpu { step, fused } => [Some(*step), fused.as_ref().map(|(next, _)| *next)],
+            Task::Dsp { .. } => [None; 2],
+        });
+        for index in cpu_steps.flatten() {
             let (shape, step) = (format!("cpu{index}"), &body.steps[index]);
             let label = format!("CPU\n{}", self.operation(step.origin));
             writeln!(f, "  {shape} [label={}, style=filled];", Quoted(&label))?;

@@ -5,6 +5,7 @@ mod compare;
 mod compiled;
 mod dot;
 mod fallback;
+mod fusion;
 mod json;
 mod partition;
 mod plan;

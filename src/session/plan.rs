@@ -5,7 +5,9 @@ use std::sync::Arc;
 use hexbridge_graph::Graph;
 
 use super::arena::{self, Access, Layout};
+use super::fusion;
 use super::partition::{self, Group, Verdict};
+use crate::cpu::Residual;
 use crate::lower::Target;
 use crate::model::{Body, Model, OperandId, Operation, OperationId, limits};
 use crate::{Error, Options};
@@ -84,10 +86,16 @@ impl Partition {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Task {
-    Cpu { step: usize },
-    Dsp { partition: usize },
+    /// A step, with the next one if one kernel computes both.
+    Cpu {
+        step: usize,
+        fused: Option<(usize, Residual)>,
+    },
+    Dsp {
+        partition: usize,
+    },
 }
 
 /// A model split between the DSP and the CPU, with its node lists and its memory laid out.
@@ -110,14 +118,22 @@ impl Plan {
         let body = &*model.0;
         let (verdicts, groups) = partition::partition(body, target, options);
         let (mut partitions, mut tasks, mut accesses) = (Vec::new(), Vec::new(), Vec::new());
-        for group in groups {
+        let mut fusions = fusion::fusions(body, &groups);
+        let mut groups = groups.into_iter();
+        while let Some(group) = groups.next() {
             accesses.push(match group {
                 Group::Cpu { step: index } => {
                     let step = &body.steps[index];
                     if let Operation::Reshape(reshape) = &step.operation {
                         Access::Alias { input: reshape.input, output: step.outputs[0] }
+                    } else if let Some((next, residual)) = fusions.remove(&index) {
+                        groups.next();
+                        let (inputs, outputs) =
+                            (residual.inputs(), body.steps[next].outputs.clone());
+                        tasks.push(Task::Cpu { step: index, fused: Some((next, residual)) });
+                        Access::Compute { inputs, outputs }
                     } else {
-                        tasks.push(Task::Cpu { step: index });
+                        tasks.push(Task::Cpu { step: index, fused: None });
                         Access::Compute {
                             inputs: step.operation.inputs(),
                             outputs: step.outputs.clone(),

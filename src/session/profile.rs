@@ -22,6 +22,7 @@ pub struct Cost {
 impl Session {
     /// Runs the model once and gives the cost of each operation, in the order of
     /// [`Plan::operations`](crate::Plan::operations). The state stays as it was.
+    /// A float addition that the CPU does within a convolution counts for the convolution.
     pub fn profile(&mut self, inputs: &[TensorView]) -> Result<Vec<Cost>, Error> {
         self.check_types(inputs)?;
         self.load(inputs)?;

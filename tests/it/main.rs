@@ -5,6 +5,7 @@ mod binding;
 mod c_clients;
 #[cfg(feature = "cli")]
 mod command;
+mod fusion;
 mod lower_float;
 mod lower_lstm;
 mod lower_movement;

@@ -31,8 +31,6 @@ pub use search::{Ordered, Search};
 pub use unary::{FloatFunction, Unary};
 pub use window::{Pooling, Windows};
 
-use std::hint::select_unpredictable;
-
 use crate::pool::{SharedMut, part};
 use crate::{Isa, Pool};
 
@@ -163,14 +161,14 @@ fn largest(values: &[f32]) -> f32 {
 }
 
 /// The larger of the two, in one instruction. `kept` stays if either is NaN.
-/// An `if` would let the compiler make a masked store of it, which is slow on AVX2.
+/// Not for totals in memory: there it becomes a masked store, which is slow on AVX2.
 #[inline(always)]
-fn larger<T: PartialOrd>(kept: T, other: T) -> T {
-    select_unpredictable(other > kept, other, kept)
+fn larger(kept: f32, other: f32) -> f32 {
+    if other > kept { other } else { kept }
 }
 
 /// The smaller of the two; see [`larger`].
 #[inline(always)]
-fn smaller<T: PartialOrd>(kept: T, other: T) -> T {
-    select_unpredictable(other < kept, other, kept)
+fn smaller(kept: f32, other: f32) -> f32 {
+    if other < kept { other } else { kept }
 }

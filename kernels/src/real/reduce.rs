@@ -1,8 +1,7 @@
 //! Reductions: a broadcast of the output, walked the other way.
 
 use super::{
-    BLOCK, Block, Broadcast, Engine, Integers, Source, Target, accumulate, elements_mut, fold,
-    larger, map, smaller,
+    BLOCK, Block, Broadcast, Engine, Integers, Source, Target, accumulate, elements_mut, fold, map,
 };
 
 /// What a reduction gives.
@@ -48,7 +47,15 @@ impl Reduce {
             let values = steps.read(isa, start, &mut buffer.0[..BLOCK.min(steps.len() - start)]);
             isa.vectorize(
                 #[inline(always)]
-                || self.add_block(start, values, totals, identity, |a, b| a + b),
+                || {
+                    self.add_block(
+                        start,
+                        values,
+                        totals,
+                        identity,
+                        (f64::max, |a, b| a + b, f64::min),
+                    )
+                },
             );
         }
         let count = if self.fold == Fold::Mean { steps.len() / self.outputs } else { 1 };
@@ -72,7 +79,13 @@ impl Reduce {
         for start in (0..len).step_by(BLOCK) {
             let numbers = &mut buffer.0[..BLOCK.min(len - start)];
             ty.load(input, start, numbers);
-            self.add_block(start, numbers, totals, identity, i64::wrapping_add);
+            self.add_block(
+                start,
+                numbers,
+                totals,
+                identity,
+                (i64::max, i64::wrapping_add, i64::min),
+            );
         }
         if self.fold == Fold::Mean {
             totals.iter_mut().for_each(|total| *total /= (len / self.outputs).max(1) as i64);
@@ -90,18 +103,18 @@ impl Reduce {
 
     /// Folds the input elements from `start` on into their totals.
     #[inline(always)]
-    fn add_block<T: Copy + Into<A>, A: Copy + PartialOrd>(
+    fn add_block<T: Copy + Into<A>, A: Copy>(
         &self,
         start: usize,
         values: &[T],
         totals: &mut [A],
         identity: A,
-        add: impl Fn(A, A) -> A,
+        (max, add, min): (impl Fn(A, A) -> A, impl Fn(A, A) -> A, impl Fn(A, A) -> A),
     ) {
         match self.fold {
-            Fold::Max => self.merge_block(start, values, totals, identity, larger),
+            Fold::Max => self.merge_block(start, values, totals, identity, max),
             Fold::Mean | Fold::Sum => self.merge_block(start, values, totals, identity, add),
-            Fold::Min => self.merge_block(start, values, totals, identity, smaller),
+            Fold::Min => self.merge_block(start, values, totals, identity, min),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Resizes of NHWC images.
 
-use super::{BLOCK, Block, Engine, Format, LEAST, Lines, Source};
-use crate::{Isa, movement};
+use super::{Engine, Format, LEAST, Lines, ROUNDER, Source, Storage, elements_mut};
+use crate::movement;
 
 /// Two input rows or columns, and the weight of the second.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,8 +13,8 @@ pub struct Blend(pub usize, pub usize, pub f32);
 pub struct Bilinear {
     /// The input's shape.
     pub shape: [usize; 4],
-    /// The format of both the input and the output.
-    pub format: Format,
+    /// The type of both the input and the output: floats, or bytes with the same meaning.
+    pub storage: Storage,
     /// Where each output row comes from.
     pub rows: Vec<Blend>,
     /// Where each output column comes from.
@@ -22,9 +22,14 @@ pub struct Bilinear {
 }
 
 #[inline(always)]
-fn blend(first: &[f32], second: &[f32], weight: f32, results: &mut [f32]) {
+fn blend<T>(
+    [first, second]: [&[f32]; 2],
+    weight: f32,
+    results: &mut [T],
+    store: impl Fn(f32) -> T,
+) {
     for ((result, &first), &second) in results.iter_mut().zip(first).zip(second) {
-        *result = first * (1.0 - weight) + second * weight;
+        *result = store(first * (1.0 - weight) + second * weight);
     }
 }
 
@@ -43,11 +48,11 @@ impl Bilinear {
     /// Computes the output.
     pub fn run(&self, engine: &Engine, input: &[u8], output: &mut [u8], scratch: &mut [u8]) {
         let ([_, height, width, depth], isa) = (self.shape, engine.isa);
-        let (format, row_len) = (self.format.in_steps(), self.columns.len() * depth);
+        let (format, row_len) = (Format::new(self.storage, 1.0, 0), self.columns.len() * depth);
         self.lines().run(engine, output, scratch, &|first, output, floats| {
             let (upper, floats) = floats.split_at_mut(row_len);
             let (lower, buffer) = floats.split_at_mut(row_len);
-            let (buffer, mut results) = (&mut buffer[..width * depth], Block::new());
+            let buffer = &mut buffer[..width * depth];
             let mut held = [(usize::MAX, upper), (usize::MAX, lower)];
             for (index, bytes) in (first..).zip(output.chunks_exact_mut(row_len * format.size())) {
                 let Blend(top, bottom, weight) = self.rows[index % self.rows.len()];
@@ -58,33 +63,47 @@ impl Bilinear {
                 for ((row, stretched), wanted) in held.iter_mut().zip(wanted) {
                     if std::mem::replace(row, wanted) != wanted {
                         let row = Source(input, format).read(isa, wanted * width * depth, buffer);
-                        self.stretch(isa, row, stretched);
-                    }
-                }
-                let blocks = held[0].1.chunks(BLOCK).zip(held[1].1.chunks(BLOCK));
-                for ((upper, lower), bytes) in blocks.zip(bytes.chunks_mut(BLOCK * format.size())) {
-                    format.write(isa, bytes, &mut results.0, |results| {
                         isa.vectorize(
                             #[inline(always)]
-                            || blend(upper, lower, weight, results),
+                            || self.stretch(row, stretched),
                         );
-                    });
+                    }
                 }
+                let rows = [&*held[0].1, &*held[1].1];
+                isa.vectorize(
+                    #[inline(always)]
+                    move || match format.storage {
+                        Storage::F32 => blend(rows, weight, elements_mut(bytes), |value| value),
+                        // A blend of codes is in range, so rounding is all that is left to do.
+                        _ => blend(rows, weight, bytes, |code| (code + ROUNDER).to_bits() as u8),
+                    },
+                );
             }
         });
     }
 
-    fn stretch(&self, isa: Isa, row: &[f32], stretched: &mut [f32]) {
+    #[inline(always)]
+    fn stretch(&self, row: &[f32], stretched: &mut [f32]) {
+        match self.shape[3] {
+            16.. => self.stretch_by::<16>(row, stretched),
+            4.. => self.stretch_by::<4>(row, stretched),
+            _ => self.stretch_by::<1>(row, stretched),
+        }
+    }
+
+    /// Takes `N` channels at a time. The last `N` of a pixel may overlap those before them.
+    #[inline(always)]
+    fn stretch_by<const N: usize>(&self, row: &[f32], stretched: &mut [f32]) {
         let depth = self.shape[3];
-        isa.vectorize(
-            #[inline(always)]
-            || {
-                let pixels = self.columns.iter().zip(stretched.chunks_exact_mut(depth));
-                for (&Blend(left, right, weight), pixel) in pixels {
-                    blend(&row[left * depth..], &row[right * depth..], weight, pixel);
-                }
-            },
-        );
+        let pixels = self.columns.iter().zip(stretched.chunks_exact_mut(depth));
+        for (&Blend(left, right, weight), pixel) in pixels {
+            let (left, right) = (&row[left * depth..][..depth], &row[right * depth..][..depth]);
+            for piece in 0..depth.div_ceil(N) {
+                let (at, mut results) = ((piece * N).min(depth - N), [0.0; N]);
+                blend([&left[at..at + N], &right[at..at + N]], weight, &mut results, |value| value);
+                pixel[at..at + N].copy_from_slice(&results);
+            }
+        }
     }
 }
 

@@ -77,7 +77,7 @@ impl Windows {
         match self.pooling {
             Pooling::Average => accumulate(values, line, |sum, value| sum + value),
             Pooling::L2 => accumulate(values, line, |sum, value| sum + value * value),
-            Pooling::Max => accumulate(values, line, larger),
+            Pooling::Max => accumulate(values, line, f32::max),
         }
     }
 

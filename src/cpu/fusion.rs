@@ -1,0 +1,51 @@
+//! A float convolution and the addition after it, run as one kernel.
+
+use hexbridge_kernels::Pool;
+
+use super::{Kernel, Site, convolution, engine_on};
+use crate::model::operation::{Binary, Conv2d};
+use crate::model::{Activation, BinaryFunction, DataType, OperandId, Operands, Operation, Step};
+
+/// Two steps whose kernel never stores the tensor between them. 8-bit steps do not qualify, since
+/// the model rounds that tensor.
+#[derive(Clone, Debug)]
+pub(crate) struct Residual {
+    /// With the addition's activation.
+    conv: Conv2d,
+    addend: OperandId,
+    output: OperandId,
+}
+
+impl Residual {
+    /// The fusion of two steps, if they have one. Nothing else may read the result of `first`.
+    pub fn of(operands: &Operands, first: &Step, second: &Step) -> Option<Self> {
+        let (
+            Operation::Conv2d(conv @ Conv2d { activation: Activation::None, .. }),
+            &Operation::Binary(Binary { a, b, function: BinaryFunction::Add, activation }),
+        ) = (&first.operation, &second.operation)
+        else {
+            return None;
+        };
+        let (sums, output) = (first.outputs[0], second.outputs[0]);
+        let (_, addend) = [(a, b), (b, a)].into_iter().find(|&(own, _)| own == sums)?;
+        let ty = &operands[sums].ty;
+        (ty.data_type() == DataType::F32 && operands[addend].ty == *ty).then(|| Self {
+            conv: Conv2d { activation, ..conv.clone() },
+            addend,
+            output,
+        })
+    }
+
+    /// The tensors that the kernel reads.
+    pub fn inputs(&self) -> Vec<OperandId> {
+        [self.conv.input, self.conv.filter, self.addend].into_iter().chain(self.conv.bias).collect()
+    }
+
+    /// Makes the kernel, which writes the output of the second step.
+    pub fn prepare(&self, operands: &Operands, threads: &Pool) -> Box<dyn Kernel> {
+        let site =
+            Site { operands, output: &operands[self.output].ty, engine: &engine_on(threads) };
+        convolution::conv_2d(&site, &self.conv, Some(self.addend))
+            .unwrap_or_else(|fault| Box::new(fault))
+    }
+}
