@@ -1,8 +1,11 @@
 //! `demo`, `inspect`, `bench` and `compare`.
 
+use std::ffi::OsStr;
+
 use serde_json::{Value, json};
 
 use super::Folder;
+use crate::support::libraries::{compile_c, stub_library};
 use crate::support::tflite::{U8, colour_classifier, echo, tensor};
 
 const TYPES: [&str; 4] = ["CONV_2D", "MAX_POOL_2D", "MEAN", "SOFTMAX"];
@@ -90,4 +93,24 @@ fn compare_passes_a_sound_runtime() {
     folder.write("bright.raw", [255, 0, 9].repeat(64));
     let report = folder.json("compare model.tflite --input bright.raw");
     assert_eq!(report["layers"][0]["saturated"], 1.0 / 3.0);
+}
+
+#[test]
+fn compare_names_exactly_the_layer_that_a_runtime_spoils() {
+    let (folder, simulator) = (Folder::with(&colour_classifier()), stub_library());
+    let define = format!("-DSIMULATOR={simulator:?}");
+    let flags = ["-shared", "-fPIC", &define, "-Wl,--no-as-needed", "-ldl"].map(OsStr::new);
+    let arguments = [&flags[..], &[simulator.as_os_str()]].concat();
+    compile_c("wrong_pool.c", &folder.path("faulty.so"), &arguments);
+    for against in ["cpu", "simulator"] {
+        let line = format!("compare model.tflite --runtime ./faulty.so --against {against} --json");
+        folder.fails(&line, "operation 1 (MAX_POOL_2D) is the first beyond its documented error");
+        let report: Value = serde_json::from_slice(&folder.command(&line).output().unwrap().stdout).unwrap();
+        let beyond = |error: &str| -> Vec<_> {
+            let layers = report["layers"].as_array().unwrap().iter();
+            layers.map(|layer| layer[error]["max"].as_f64() > layer["limit"].as_f64()).collect()
+        };
+        assert_eq!(beyond("own"), [false, true, false, false]);
+        assert_eq!(beyond("accumulated")[..3], [false, true, true]);
+    }
 }
