@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use hexbridge::{
     DataType, Device, LstmGate, LstmOptions, LstmProjection, LstmState, Model, ModelBuilder,
-    OperandId, Options, Plan, Quantization, Target, TensorType,
+    OperandId, Options, Plan, Quantization, Runtime, Target, Tensor, TensorType,
 };
 
 use crate::support::models::{listing, noise, plan_for, q, run_on, steps_apart};
@@ -240,4 +240,17 @@ fn a_sequence_past_the_limit_is_declined() {
             .unwrap()
             .contains("1024 is the limit")
     );
+}
+
+#[test]
+fn a_comparison_counts_what_the_state_carries_along_as_inherited() {
+    let (rng, runtime) = (&mut Rng::with_seed(6), Runtime::simulator());
+    let model = Lstm { steps: 30, cell_exponent: Some(-11), ..PLAIN }.model(rng);
+    let inputs: Vec<_> = model.inputs().iter().map(|port| noise(port.ty(), 1)).collect();
+    let plan = plan_for(&model, Device::Hexagon);
+    let views: Vec<_> = inputs.iter().map(Tensor::view).collect();
+    let comparison = plan.compare(&runtime, None, &views).unwrap();
+    let [layer] = comparison.layers[..] else { panic!("{comparison:?}") };
+    assert!(!layer.is_faulty() && layer.own.max > 0.0, "{layer:?}");
+    assert_eq!(layer.accumulated, comparison.outputs[0]);
 }

@@ -105,7 +105,8 @@ fn compare_names_exactly_the_layer_that_a_runtime_spoils() {
     for against in ["cpu", "simulator"] {
         let line = format!("compare model.tflite --runtime ./faulty.so --against {against} --json");
         folder.fails(&line, "operation 1 (MAX_POOL_2D) is the first beyond its documented error");
-        let report: Value = serde_json::from_slice(&folder.command(&line).output().unwrap().stdout).unwrap();
+        let report: Value =
+            serde_json::from_slice(&folder.command(&line).output().unwrap().stdout).unwrap();
         let beyond = |error: &str| -> Vec<_> {
             let layers = report["layers"].as_array().unwrap().iter();
             layers.map(|layer| layer[error]["max"].as_f64() > layer["limit"].as_f64()).collect()

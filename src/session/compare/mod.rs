@@ -3,6 +3,8 @@
 //! Each step becomes a model of its own. The runtime computes it twice: from the reference's inputs,
 //! which shows the step's own error, and from its own earlier results, which adds what it inherits.
 
+mod unroll;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -48,11 +50,11 @@ pub struct Layer {
 impl Layer {
     /// Whether its own error is beyond its limit.
     pub fn is_faulty(&self) -> bool {
-        self.excess() > 0.0
+        self.own.max > f64::from(self.limit)
     }
 
-    fn excess(&self) -> f64 {
-        self.own.max - f64::from(self.limit)
+    fn severity(&self) -> (bool, f64, u32) {
+        (self.is_faulty(), self.own.max, self.limit)
     }
 }
 
@@ -115,8 +117,25 @@ impl Sides<'_> {
         Plan::new(model, self.runtime.target(), &self.plan.options.clone().device(device))
     }
 
+    fn is_offloaded(&self, step: &Step) -> bool {
+        self.plan.operations()[step.origin.index()].place() == Place::Hexagon
+    }
+
+    /// The model in the steps that are measured one by one.
+    fn body_in_steps(&self) -> Body {
+        let mut body = Body::clone(&self.plan.model.0);
+        for step in std::mem::take(&mut body.steps) {
+            if self.is_offloaded(&step) {
+                body.steps.extend(unroll::unroll(&mut body.operands, &step));
+            } else {
+                body.steps.push(step);
+            }
+        }
+        body
+    }
+
     fn layers(&self, inputs: &[TensorView]) -> Result<Vec<Layer>, Error> {
-        let body = &*self.plan.model.0;
+        let body = &self.body_in_steps();
         let mut pairs = first_pairs(body, inputs)?;
         let mut last_reader = HashMap::new();
         for (index, step) in body.steps.iter().enumerate() {
@@ -124,13 +143,13 @@ impl Sides<'_> {
         }
         let mut layers: Vec<Layer> = Vec::new();
         for (index, step) in body.steps.iter().enumerate() {
-            let layer = self.layer(step, &mut pairs)?;
+            let layer = self.layer(body, step, &mut pairs)?;
             for input in step.operation.inputs().iter().filter(|id| last_reader[id] == index) {
                 pairs.remove(input);
             }
             // An operation of several steps is as good as its worst, and ends with its last.
             match layers.last_mut().filter(|earlier| earlier.id == layer.id) {
-                Some(earlier) if layer.own.max == 0.0 || earlier.excess() > layer.excess() => {
+                Some(earlier) if earlier.severity() > layer.severity() => {
                     *earlier = Layer { own: earlier.own, limit: earlier.limit, ..layer };
                 }
                 Some(earlier) => *earlier = layer,
@@ -141,11 +160,15 @@ impl Sides<'_> {
     }
 
     /// Measures one step, and adds its results to `pairs`.
-    fn layer(&self, step: &Step, pairs: &mut HashMap<OperandId, Pair>) -> Result<Layer, Error> {
-        let (model, reads) = alone(&self.plan.model.0, step);
-        let offloaded = self.plan.operations()[step.origin.index()].place() == Place::Hexagon;
+    fn layer(
+        &self,
+        body: &Body,
+        step: &Step,
+        pairs: &mut HashMap<OperandId, Pair>,
+    ) -> Result<Layer, Error> {
+        let (model, reads) = alone(body, step);
         let device = match self.plan.options.device {
-            Device::Auto if offloaded => Device::Hexagon,
+            Device::Auto if self.is_offloaded(step) => Device::Hexagon,
             Device::Auto => Device::Cpu,
             device => device,
         };
