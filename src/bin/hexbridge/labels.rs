@@ -17,7 +17,8 @@ pub fn read(path: &Path, classes: usize) -> Result<Labels> {
 
 /// One name a line, in order; or, if every line starts with an index, by those.
 fn parse(text: &str, classes: usize) -> Result<Labels> {
-    let lines: Vec<_> = text.trim_end().lines().map(str::trim).collect();
+    let text = text.replace("\r\n", "\n");
+    let lines: Vec<_> = text.trim_end().split(['\n', '\r']).map(str::trim).collect();
     let filled: Vec<_> = lines.iter().copied().filter(|line| !line.is_empty()).collect();
     ensure!(!filled.is_empty(), "it has no labels");
     let Some(pairs) = filled.iter().map(|line| indexed(line)).collect::<Option<Vec<_>>>() else {
@@ -45,9 +46,9 @@ fn parse(text: &str, classes: usize) -> Result<Labels> {
 }
 
 fn indexed(line: &str) -> Option<(usize, &str)> {
-    const SEPARATORS: [char; 5] = [' ', '\t', ':', ',', ';'];
-    let (index, name) = line.split_once(SEPARATORS)?;
-    Some((index.parse().ok()?, name.trim_start_matches(SEPARATORS)))
+    let is_separator = |character: char| character.is_whitespace() || ":,;".contains(character);
+    let (index, name) = line.split_once(is_separator)?;
+    Some((index.parse().ok()?, name.trim_start_matches(is_separator)))
 }
 
 #[cfg(test)]
@@ -60,6 +61,7 @@ mod tests {
             ("cat\n35 mm film\ndog", ["cat", "35 mm film", "dog"]),
             ("cat\r\n\r\nant, emmet\r\ndog\r\n\r\n", ["cat", "ant, emmet", "dog"]),
             ("cat\n\ndog\n", ["cat", "", "dog"]),
+            ("0 cat\r1\u{a0}ant\r2 dog\r", ["cat", "ant", "dog"]),
             ("0\n1\n2\n", ["0", "1", "2"]),
             ("  2  dog\n0:cat\n1\tant, emmet\n", ["cat", "ant, emmet", "dog"]),
         ];

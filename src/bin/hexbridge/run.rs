@@ -8,13 +8,17 @@ use clap::Args;
 use hexbridge::{Model, Port, Tensor};
 
 use crate::engine::Engine;
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, reshaped};
 use crate::labels::{self, Labels};
 use crate::outputs;
 use crate::terminal::{self, HEADING, printable};
 
 const TOP_CLASSES: usize = 5;
 const SHOWN_VALUES: usize = 10;
+/// An output with more is no list of scores.
+const MOST_SCORES: usize = 1 << 24;
+/// An output is dequantized in pieces, since the values take up to eight times its memory.
+const PIECE_BYTES: usize = 1 << 16;
 
 /// Runs a model on files
 #[derive(Args)]
@@ -65,6 +69,7 @@ impl Run {
 fn classes(model: &Model) -> Option<usize> {
     let [output] = model.outputs() else { return None };
     match *output.ty().shape() {
+        _ if output.ty().element_count() > MOST_SCORES => None,
         [classes @ (2..)]
         | [_, classes @ (2..)]
         | [_, 1, classes @ (2..)]
@@ -94,19 +99,22 @@ fn print_top(
     Ok(())
 }
 
-fn print_summaries(out: &mut dyn Write, ports: &[Port], results: &[Tensor]) -> io::Result<()> {
+fn print_summaries(out: &mut dyn Write, ports: &[Port], results: &[Tensor]) -> Result<()> {
     for (index, (port, result)) in ports.iter().zip(results).enumerate() {
-        writeln!(out, "{HEADING}output {index}{HEADING:#} {:?}: {}", port.name(), result.ty())?;
-        let values = result.values();
-        let shown: Vec<_> =
-            values.iter().take(SHOWN_VALUES).map(|&v| (v as f32).to_string()).collect();
-        write!(out, "  {}", shown.join(", "))?;
-        if values.len() > SHOWN_VALUES {
-            let least = values.iter().copied().fold(f64::INFINITY, f64::min) as f32;
-            let most = values.iter().copied().fold(f64::NEG_INFINITY, f64::max) as f32;
-            write!(out, ", ... (from {least} to {most})")?;
+        let ty = result.ty();
+        writeln!(out, "{HEADING}output {index}{HEADING:#} {:?}: {ty}", port.name())?;
+        let (mut shown, mut least, mut most) = (Vec::new(), f32::INFINITY, f32::NEG_INFINITY);
+        for piece in result.as_ref().chunks(PIECE_BYTES) {
+            let piece_type = reshaped(ty, &[piece.len() / ty.data_type().size()]);
+            for value in Tensor::from_bytes(piece_type, piece)?.values() {
+                (least, most) = (least.min(value as f32), most.max(value as f32));
+                shown.extend((shown.len() < SHOWN_VALUES).then(|| (value as f32).to_string()));
+            }
         }
-        writeln!(out)?;
+        if ty.element_count() > SHOWN_VALUES {
+            shown.push(format!("... (from {least} to {most})"));
+        }
+        writeln!(out, "  {}", shown.join(", "))?;
     }
     Ok(())
 }

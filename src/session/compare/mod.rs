@@ -12,12 +12,15 @@ use super::{Place, Plan, Session};
 use crate::model::values::stored_numbers;
 use crate::model::{
     Body, DataType, Model, OperandId, Operands, OperationId, Port, Step, Tensor, TensorType,
-    TensorView,
+    TensorView, limits,
 };
 use crate::{Device, Error, Runtime};
 
 /// A float tensor has no step of its own, so this share of its largest magnitude counts as one.
 const FLOAT_STEP: f64 = 1e-4;
+
+/// About how many times a run's memory a comparison holds.
+const COPIES: u64 = 4;
 
 /// How far results are from the reference's, in steps of their tensor.
 ///
@@ -84,10 +87,12 @@ impl Plan {
         reference: Option<&Runtime>,
         inputs: &[TensorView],
     ) -> Result<Comparison, Error> {
+        let memory = (self.layout.len as u64).saturating_mul(COPIES);
+        limits::MEMORY_BYTES.check(memory, || "a comparison".to_owned())?;
         let sides = Sides { plan: self, runtime, reference };
         let right = sides.reference_session(self)?.run(inputs)?;
         let found = self.compile(runtime)?.session().run(inputs)?;
-        let outputs = found.chunks(1).zip(right.chunks(1)).map(|(a, b)| difference(a, b)).collect();
+        let outputs = found.into_iter().zip(right).map(|(a, b)| difference(&[a], &[b])).collect();
         Ok(Comparison { layers: sides.layers(inputs)?, outputs })
     }
 }
@@ -178,13 +183,13 @@ impl Sides<'_> {
         };
         let right = self.reference_session(&plan)?.run(&side(|pair| &pair.right))?;
         let mut session = plan.compile(self.runtime)?.session();
-        let own = session.run(&side(|pair| &pair.right))?;
+        let own = difference(&session.run(&side(|pair| &pair.right))?, &right);
         let found = session.run(&side(|pair| &pair.found))?;
         let is_exact =
             |tensor: &Tensor| !is_float(tensor.ty()) && tensor.ty().quantization().is_none();
         let layer = Layer {
             id: step.origin,
-            own: difference(&own, &right),
+            own,
             limit: if right.iter().all(is_exact) { 0 } else { plan.operations()[0].max_error },
             accumulated: difference(&found, &right),
             saturated: saturated(&found[0]),
@@ -243,21 +248,21 @@ fn is_float(ty: &TensorType) -> bool {
     matches!(ty.data_type(), DataType::F32 | DataType::F16)
 }
 
-fn numbers(tensor: &Tensor) -> Vec<f64> {
-    stored_numbers(tensor.ty().data_type(), tensor.as_ref())
+/// Converted in pieces, since a whole tensor would take up to eight times its memory.
+fn numbers(tensor: &Tensor) -> impl Iterator<Item = f64> {
+    tensor.as_ref().chunks(1 << 12).flat_map(|piece| stored_numbers(tensor.ty().data_type(), piece))
 }
 
 fn difference(found: &[Tensor], right: &[Tensor]) -> Difference {
     let (mut max, mut sum, mut count) = (0.0_f64, 0.0, 0);
     for (found, right) in found.iter().zip(right) {
-        let expected = numbers(right);
-        let magnitudes = expected.iter().filter(|value| value.is_finite()).map(|value| value.abs());
+        let magnitudes = numbers(right).filter(|value| value.is_finite()).map(f64::abs);
         let step = match is_float(right.ty()) {
             true => FLOAT_STEP * magnitudes.fold(f32::MIN_POSITIVE.into(), f64::max),
             false => 1.0,
         };
-        count += expected.len();
-        for (a, b) in numbers(found).into_iter().zip(expected) {
+        count += right.ty().element_count();
+        for (a, b) in numbers(found).zip(numbers(right)) {
             let gap = match (a - b).abs() / step {
                 _ if a == b || (a.is_nan() && b.is_nan()) => 0.0,
                 gap if gap.is_nan() => f64::INFINITY,

@@ -118,3 +118,12 @@ fn a_closed_pipe_ends_it_quietly() {
     let output = command.stdout(writer).stderr(Stdio::piped()).output().unwrap();
     assert_eq!((output.status.code(), output.stderr.as_slice()), (Some(0), &b""[..]));
 }
+
+#[test]
+fn other_models_print_the_start_and_the_range_of_each_output() {
+    let folder = Folder::with(&echo(tensor(U8, &[100_000]).scaled(&[0.5], 2).named("y")));
+    folder.write("x", [&[4; 99_998][..], &[0, 255]].concat());
+    let expected = "output 0 \"y\": [100000] uint8 (scale 0.5, zero point 2)
+  1, 1, 1, 1, 1, 1, 1, 1, 1, 1, ... (from -1 to 126.5)\n";
+    assert_eq!(folder.output("run model.tflite --input x"), expected);
+}

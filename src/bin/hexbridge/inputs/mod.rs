@@ -18,7 +18,7 @@ const LARGEST_FILE: u64 = 1 << 31;
 #[derive(Args)]
 pub struct Inputs {
     /// One file for each input, in order: .npy, PNG, JPEG, BMP or raw bytes
-    #[arg(long = "input", short, value_name = "FILE", num_args = 1..)]
+    #[arg(long = "input", short = 'i', value_name = "FILE", num_args = 1..)]
     files: Vec<PathBuf>,
     #[command(flatten)]
     scaling: Scaling,
@@ -135,7 +135,7 @@ fn raw(bytes: &[u8], port: &Port) -> Result<Tensor> {
     Ok(Tensor::from_bytes(reshaped(ty, &shape), bytes)?)
 }
 
-fn reshaped(ty: &TensorType, shape: &[usize]) -> TensorType {
+pub fn reshaped(ty: &TensorType, shape: &[usize]) -> TensorType {
     let plain = TensorType::new(ty.data_type(), shape);
     ty.quantization().into_iter().fold(plain, TensorType::quantized)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use hexbridge::{DataType, Port, Tensor};
-use npyz::{DType, Deserialize, NpyFile, NpyHeader, Order, TypeChar};
+use npyz::{DType, Deserialize, Endianness, NpyFile, NpyHeader, Order, TypeChar};
 
 use super::{Scaling, reshaped, store};
 use crate::outputs::type_char;
@@ -26,8 +26,13 @@ pub fn read(mut bytes: &[u8], port: &Port, scaling: &Scaling) -> Result<Tensor> 
         bytes.len()
     );
     let data_type = ty.data_type();
+    let is_own_type = kind == (type_char(data_type), data_type.size() as u64);
+    let is_own_order = header.order() == Order::C && stored.endianness() != Endianness::Big;
+    if is_own_type && is_own_order && !scaling.is_given() {
+        return Ok(Tensor::from_bytes(ty, bytes)?);
+    }
     // In another type than the input's own, whole numbers could be codes, values or pixels.
-    let fits_integers = kind == (type_char(data_type), data_type.size() as u64)
+    let fits_integers = is_own_type
         || !(ty.quantization().is_some() || matches!(data_type, DataType::F32 | DataType::F16));
     let mut values = match numbers(NpyFile::with_header(header, bytes), kind)? {
         Numbers::Floats(values) => values,
