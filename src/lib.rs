@@ -1,4 +1,38 @@
-//! Offloads neural networks to Qualcomm Hexagon DSPs.
+//! Offloads neural networks to Qualcomm Hexagon DSPs (V60 to V66), with a simulator where there is
+//! no hardware and a CPU device for what the DSP cannot run.
+//!
+//! ```
+//! use hexbridge::{Conv2dOptions, Device, ModelBuilder, Options, Plan, Quantization, Runtime};
+//! use hexbridge::{SoftmaxOptions, TensorType, TensorView};
+//!
+//! let coding = Quantization::new(0.02, 128);
+//! let mut b = ModelBuilder::new();
+//! let x = b.input("x", TensorType::u8([1, 8, 8, 3], coding))?;
+//! let filter = b.constant("filter", TensorType::u8([4, 2, 2, 3], coding), &[130_u8; 48])?;
+//! let y = b.conv_2d(x, filter, None, Conv2dOptions::default().stride(2, 2), coding)?;
+//! let y = b.add(y, y, Quantization::new(0.04, 128))?;
+//! let y = b.softmax(y, SoftmaxOptions::default(), Quantization::new(1.0 / 256.0, 0))?;
+//! let model = b.finish([y])?; // or Model::open("model.tflite")
+//!
+//! let runtime = Runtime::simulator(); // or Runtime::discover(), for a device's DSP
+//! let plan = Plan::new(&model, runtime.target(), &Options::default().device(Device::Hexagon))?;
+//! println!("{}", plan.partitions()[0].graph());
+//!
+//! let mut session = plan.compile(&runtime)?.session();
+//! let outputs = session.run(&[TensorView::new(&[1, 8, 8, 3], &[200_u8; 192])])?;
+//! assert_eq!(outputs[0].values(), [0.25; 64]); // four equal filters, so four equal shares
+//! # Ok::<(), hexbridge::Error>(())
+//! ```
+//!
+//! # Design
+//!
+//! - **Right on the DSP, or declined with a reason.** An operation is supported if it lowers to nodes
+//!   that pass [`graph::check`]. Any other runs on the CPU, and its [`Placement`] says why.
+//! - **A [`Plan`] is pure.** It calls no runtime, so a host makes the same plan as a device.
+//! - **The simulator is never more lenient than the vendor's runtime**, and is called through the
+//!   same C functions. Nothing has run on a real DSP: the reference is that runtime under emulation.
+//! - **Prepare once, run cheaply.** [`Compiled`] is shared between threads, each with a [`Session`]
+//!   of its own, and [`Session::run_into`] allocates nothing.
 
 mod bind;
 mod cpu;
