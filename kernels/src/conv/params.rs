@@ -20,6 +20,9 @@ pub enum ConvError {
     /// A transposed convolution has a dilation.
     #[error("a transposed convolution cannot be dilated")]
     DilatedTranspose,
+    /// A transposed convolution's stride passes the limit.
+    #[error("a transposed convolution's stride, {0:?}, covers more than 65536 pixels")]
+    TransposeStride([usize; 2]),
     /// A tensor or a coordinate passes the limit.
     #[error("a tensor, or the span of the windows, has 2^31 elements or more")]
     TooLarge,

@@ -42,6 +42,9 @@ pub enum Layout {
     Hwio,
 }
 
+/// A transposed convolution keeps a plan for each output position within its stride.
+const MAX_PHASES: usize = 1 << 16;
+
 fn product(factors: &[usize]) -> Option<usize> {
     factors.iter().try_fold(1_usize, |product, &factor| product.checked_mul(factor))
 }
@@ -83,6 +86,10 @@ impl ConvShape {
         }
         if self.transposed && self.dilation != [1, 1] {
             return Err(ConvError::DilatedTranspose);
+        }
+        let [rows, columns] = [0, 1].map(|axis| self.stride[axis].min(self.output[axis]));
+        if self.transposed && rows.saturating_mul(columns) > MAX_PHASES {
+            return Err(ConvError::TransposeStride(self.stride));
         }
         let fits = |len: Option<usize>| len.is_some_and(|len| i32::try_from(len).is_ok());
         let image = |size: [usize; 2], channels| product(&[channels, size[0], size[1], self.batch]);

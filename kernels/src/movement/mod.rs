@@ -4,6 +4,7 @@
 //! here allocates. Callers validate: a parameter that does not fit the buffers panics.
 
 mod blocks;
+mod matrix;
 mod pad;
 mod view;
 
@@ -19,7 +20,12 @@ pub fn transpose(
     target: &mut [u8],
     element: usize,
 ) {
-    pack(source, &View::dense(shape).permute(order), target, element);
+    match (shape, order, element) {
+        (&[rows, columns], [1, 0], 1) if matrix::suits(rows, columns) => {
+            matrix::transpose(source, [rows, columns], target)
+        }
+        _ => pack(source, &View::dense(shape).permute(order), target, element),
+    }
 }
 
 /// Copies the positions that `spans`, one per axis, select.

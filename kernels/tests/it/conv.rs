@@ -306,6 +306,12 @@ fn bad_parameters_are_named() {
             stage,
             "cannot be dilated",
         ),
+        (
+            ConvShape { transposed: true, stride: [300; 2], output: [900; 2], ..shape },
+            filter,
+            stage,
+            "stride, [300, 300], covers more",
+        ),
         (ConvShape { batch: usize::MAX, ..shape }, filter, stage, "2^31 elements"),
         (ConvShape { padding: [usize::MAX, 0], ..shape }, filter, stage, "2^31 elements"),
         (shape, Filter8 { weights: &[0; 3], ..filter }, stage, "3 weights, but the shape needs 4"),

@@ -99,6 +99,7 @@ pub fn special_shapes() -> Vec<ConvShape> {
         ConvShape { transposed: true, output: [25, 26], ..square(13, 4, 2, [24, 17, 1]) },
         ConvShape { dilation: [1 << 28; 2], padding: [1 << 28; 2], ..square(3, 3, 1, [9, 9, 9]) },
         ConvShape { dilation: [1 << 28; 2], padding: [1 << 28; 2], ..square(3, 3, 1, [9, 9, 1]) },
+        ConvShape { dilation: [2_000_000_000; 2], ..square(3, 1, 1, [9; 3]) },
         square(3, 3, 1 << 29, [9, 9, 9]),
         square(3, 3, 1 << 29, [9, 9, 1]),
         ConvShape { input: [0, 2], ..square(2, 3, 1, [4, 4, 4]) },

@@ -66,7 +66,7 @@ unsafe fn stage_taps<S: Simd, const TAPS: usize>(simd: S, row: &StagedRow) {
                     return stager.fill();
                 }
                 let loadable = stager.loadable_pixels();
-                let starts = loadable.saturating_sub((TAPS - 1) * row.dilation);
+                let starts = loadable.saturating_sub(row.dilation.saturating_mul(TAPS - 1));
                 let middle = inside(row.first, row.stride, row.columns, starts);
                 stager.middle(middle.clone());
                 for column in (0..middle.start).chain(middle.end..row.columns) {
@@ -153,7 +153,7 @@ impl<S: Simd, const TAPS: usize> Stager<'_, S, TAPS> {
             *self.row;
         let (step, tap_step) =
             (stride.wrapping_mul(pixel_pitch), dilation.wrapping_mul(pixel_pitch));
-        let first = self.pixel((columns.start * stride).wrapping_add_signed(first));
+        let first = self.pixel(columns.start.wrapping_mul(stride).wrapping_add_signed(first));
         for vector in 0..self.vectors {
             let mut source = first.wrapping_add(vector * Self::SPAN);
             let mut target = staged.wrapping_add(vector * vector_pitch + columns.start * S::BYTES);
@@ -174,8 +174,13 @@ impl<S: Simd, const TAPS: usize> Stager<'_, S, TAPS> {
     #[inline(always)]
     unsafe fn edge(&self, column: usize, loadable: usize) {
         let StagedRow { staged, vector_pitch, width, first, stride, dilation, .. } = *self.row;
-        // A negative position wraps to one past any width.
-        let position = |tap: usize| (column * stride + tap * dilation).wrapping_add_signed(first);
+        // A negative position wraps to one past any width. Only unused operands can overflow.
+        let position = |tap: usize| {
+            column
+                .wrapping_mul(stride)
+                .wrapping_add(tap.wrapping_mul(dilation))
+                .wrapping_add_signed(first)
+        };
         let mut target = staged.wrapping_add(column * S::BYTES);
         let (mut taps, mut steps) = ([self.pad.as_ptr(); 4], [0; 4]);
         let mut needs_copies = false;
