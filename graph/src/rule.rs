@@ -183,6 +183,8 @@ rules! {
     L9 Execute "A node that moves codes to a common range keeps them within a step. QuantizedPack_8 does so only for equal minima; it, a 1x1 concatenation, a split on depth and a channel shuffle misread a minimum above zero."
         => "Bring the inputs to one range with Requantize_8to8";
     L10 FailsPrepare "A concatenation or pack has three inputs per tensor and an axis; a mirror pad has a mirror padding; optional masks and ranges come whole or not at all.";
+    L11 Prepare "If a shuffle of 2 or 4 groups takes codes and range from a concatenation along the depth, the joined tensors have four spare columns on their left: prepare merges the two nodes."
+        => "Give the shuffle a constant range";
 
     // Float nodes (F)
     F1 Prepare "There is no DepthwiseConv2d_f: prepare would turn it into 8-bit arithmetic."

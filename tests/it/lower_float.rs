@@ -225,6 +225,32 @@ fn long_sums_and_large_resizes_are_declined_only_by_a_strict_target() {
 }
 
 #[test]
+fn a_strict_target_takes_large_windows_one_side_at_a_time() {
+    let builds: [Build; 3] = [
+        |b, x| b.reduce(Reduction::Mean, x, &[1, 2], true, None),
+        |b, x| {
+            b.pool(
+                x,
+                PoolOptions::new(PoolKind::Average, 20, 18)
+                    .padding(Padding::Explicit([[3, 0], [1, 5]])),
+                None,
+            )
+        },
+        |b, x| {
+            b.pool(
+                x,
+                PoolOptions::new(PoolKind::L2, 19, 20).stride(2, 3).padding(Padding::Same),
+                None,
+            )
+        },
+    ];
+    for model in builds.map(|build| model(&[2, 21, 22, 2], build)) {
+        assert_eq!(reason(&model, &Target::default().strict()), None);
+        assert!(steps_apart(&model) < 1e-6);
+    }
+}
+
+#[test]
 fn what_has_no_recipe_says_why() {
     let cases: [(Build, &str); 4] = [
         (|b, x| b.binary(BinaryFunction::Div, x, x, Activation::None, None), "divisor is computed"),

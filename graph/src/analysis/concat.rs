@@ -1,8 +1,10 @@
-//! The rules on concatenating the results of Supernodes, which prepare makes write in place.
+//! The rules on a concatenation and its neighbours: Supernodes that prepare makes write in place,
+//! and a channel shuffle that it merges in.
 
 use std::collections::HashSet;
 
 use super::Analysis;
+use crate::nodes::FULL_MARGIN;
 use crate::{Input, Op, OpNode, Range, Rule, Violation};
 
 const DEPTH_AXIS: [u8; 4] = 3i32.to_le_bytes();
@@ -46,4 +48,25 @@ fn supernode_range(analysis: &Analysis, tensor: Input) -> Option<Range> {
         _ => return None,
     };
     analysis.range(node.inputs[at], node.inputs[at + 1])
+}
+
+/// If a channel shuffle breaks L11: prepare merges it with the concatenation that it is wired to.
+pub(super) fn merged_shuffle(analysis: &Analysis, node: &OpNode) -> Option<Violation> {
+    let source = node.inputs.get(1).filter(|_| node.op == Op::QuantizedChannelShuffle_8)?.src_id;
+    let concat = analysis.prepared.get(source)?.as_op()?;
+    let is_wired = concat.op == Op::QuantizedConcat_8 && node.inputs[1..] == source.outputs::<3>();
+    let works_on_slices = [2_i32, 4]
+        .iter()
+        .any(|groups| analysis.data(node.inputs[0]) == Some(&groups.to_le_bytes()));
+    if !is_wired || !works_on_slices || analysis.data(concat.inputs[0]) != Some(&DEPTH_AXIS) {
+        return None;
+    }
+    let margins =
+        concat.inputs[1..=concat.inputs.len() / 3].iter().filter_map(|&part| analysis.fact(part));
+    let margin =
+        margins.map(|fact| fact.layout.margin()).min().filter(|&margin| margin < FULL_MARGIN)?;
+    Some(Violation::new(
+        Rule::L11,
+        format!("an input of node {source} has a left margin of {margin}"),
+    ))
 }

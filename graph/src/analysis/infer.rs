@@ -53,7 +53,7 @@ fn study(analysis: &Analysis, node: &Node) -> (Vec<Fact>, Findings) {
             let mut site = Site::new(node, &operands, &mut facts);
             let violation = match nodes::infer(&mut site) {
                 Err(Stop::Broken(violation)) => Some(*violation),
-                Ok(()) | Err(Stop::Unknown) => None,
+                Ok(()) | Err(Stop::Unknown) => concat::merged_shuffle(analysis, node),
             };
             let conflicts = site.into_short_margin().into_iter();
             let conflicts = conflicts.chain(concat::conflict(analysis, node)).collect();

@@ -150,6 +150,32 @@ fn thin_results_have_no_margin() {
 }
 
 #[test]
+fn a_shuffle_that_merges_with_a_concatenation_needs_full_margins() {
+    let shuffled = |(width, is_wired): (usize, bool)| {
+        let mut graph = Graph::new();
+        let [x] = graph.input(&[Output::new([1, 3, width, 4], 1)]).outputs();
+        let ([min, max], depth) = (graph.range(Range::new(0.0, 1.0)), graph.list(&[3]));
+        let mut node = |op, inputs: &[_], depth| {
+            graph.node(op, Padding::Na, inputs, &Output::with_range([1, 3, width, depth], 1))
+        };
+        // One that is 1 wide leaves no margin.
+        let [part] = node(QuantizedConcat_8, &[depth, x, min, max], 4).outputs();
+        let [joined, low, high] =
+            node(QuantizedConcat_8, &[depth, part, x, min, min, max, max], 8).outputs();
+        let ([low, high], groups) =
+            (if is_wired { [low, high] } else { [min, max] }, graph.list(&[2]));
+        let outputs = Output::with_range([1, 3, width, 8], 1);
+        let [y] = graph
+            .node(QuantizedChannelShuffle_8, Padding::Na, &[groups, joined, low, high], &outputs)
+            .outputs();
+        graph.output(&[y]);
+        graph
+    };
+    assert_boundary(Rule::L11, [(2, true), (1, true)], shuffled);
+    assert_boundary(Rule::L11, [(1, false), (1, true)], shuffled);
+}
+
+#[test]
 fn concatenation_brings_every_code_within_a_step_in_both_layouts() {
     let ranges = [Range::from_step(0.1, 200), Range::from_step(0.07, 3)];
     let ends = [ranges[0].min, ranges[1].min, ranges[0].max, ranges[1].max];

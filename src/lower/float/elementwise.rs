@@ -12,7 +12,8 @@ use crate::model::operation::{Binary, Unary};
 use crate::model::{Activation, BinaryFunction, UnaryFunction};
 
 pub fn unary(b: &mut Builder, op: &Unary) -> Lowered {
-    let x = b.float(op.input, four_axes(b.operand(op.input).shape()))?;
+    let shape = b.given_shape(op.input).unwrap_or(four_axes(b.operand(op.input).shape()));
+    let x = b.float(op.input, shape)?;
     let result = apply(b, op.function, x)?;
     define(b, result, Activation::None)
 }

@@ -201,3 +201,34 @@ fn finish(
     }
     define(b, sums, activation)
 }
+
+#[cfg(test)]
+mod tests {
+    use hexbridge_graph::Op;
+
+    use crate::{
+        Conv2dOptions, Device, ModelBuilder, Options, Plan, Runtime, Target, TensorType, TensorView,
+    };
+
+    #[test]
+    fn a_runtime_without_the_depthwise_node_gets_a_diagonal_filter() {
+        let mut b = ModelBuilder::new();
+        let x = b.input("x", TensorType::f32([1, 1, 2, 2])).unwrap();
+        let taps = [1.0_f32, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0];
+        let filter = b.constant("filter", TensorType::f32([1, 1, 2, 4]), &taps).unwrap();
+        let y = b.depthwise_conv_2d(x, filter, None, Conv2dOptions::default(), None).unwrap();
+        let target = Target::with_nodes(|op| op != Op::DepthwiseConv2d_f_ref);
+        let plan = Plan::new(
+            &b.finish([y]).unwrap(),
+            &target,
+            &Options::default().device(Device::Hexagon),
+        )
+        .unwrap();
+        assert!(plan.partitions()[0].graph().iter().any(|node| node.op_name() == "Conv2d_f"));
+        let mut session = plan.compile(&Runtime::simulator()).unwrap().session();
+        let outputs = session
+            .run(&[TensorView::new(&[1, 1, 2, 2], &[1.0_f32, 10.0, 100.0, 1000.0])])
+            .unwrap();
+        assert_eq!(outputs[0].values(), [501.0, 602.0, 7030.0, 8040.0]);
+    }
+}

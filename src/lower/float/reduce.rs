@@ -2,7 +2,7 @@
 
 use hexbridge_graph::{Op, Padding, Shape};
 
-use super::define;
+use super::{LONGEST_STRICT_SUM, define};
 use crate::lower::builder::four_axes;
 use crate::lower::movement::{self, along, around};
 use crate::lower::{Builder, Lowered, Plain};
@@ -16,9 +16,13 @@ pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
     let mut shape = b.operand(op.input).shape().to_vec();
     let count: usize = op.axes.iter().map(|&axis| shape[axis]).product();
     let is_sum = matches!(op.reduction, Reduction::Sum | Reduction::Mean);
-    b.admit_sum(if is_sum { count } else { 0 })?;
-    let runs: Vec<_> =
-        op.axes.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len()).collect();
+    // Neighbouring axes go as one, unless that makes a sum so long that it rounds badly.
+    let joins = !is_sum || count <= LONGEST_STRICT_SUM;
+    let runs: Vec<_> = op
+        .axes
+        .chunk_by(|a, b| joins && a + 1 == *b)
+        .map(|run| run[0]..run[0] + run.len())
+        .collect();
     let mut x = b.float(
         op.input,
         runs.first().map_or(four_axes(&shape), |run| around(&shape, run.clone())),
@@ -29,6 +33,7 @@ pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
     x = negate(b, x);
     for run in runs {
         x = b.reshape_plain(x, around(&shape, run.clone()), 4);
+        b.admit_sum(if is_sum { x.shape[2] } else { 0 })?;
         x = if is_sum { sum_width(b, x) } else { pool_width(b, Op::MaxPool_f, x) };
         shape[run].fill(1);
     }

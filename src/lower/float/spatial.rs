@@ -2,7 +2,7 @@
 
 use hexbridge_graph::{Op, Padding};
 
-use super::define;
+use super::{LONGEST_STRICT_SUM, define};
 use crate::lower::window::native_padding;
 use crate::lower::{Builder, Lowered, Plain, decline, movement};
 use crate::model::operation::{Interpolation, Pool, PoolKind, Resize, Sampling};
@@ -12,37 +12,51 @@ use crate::model::{Activation, Sweep};
 const LARGEST_STRICT_RESIZE: usize = 333;
 
 pub fn pool(b: &mut Builder, op: &Pool) -> Lowered {
-    let (mut x, sweeps) = (b.float(op.input, b.shape(op.input)?)?, op.sweeps(b.operands));
-    let (node, neutral) = match op.kind {
+    let (x, [rows, columns]) = (b.float(op.input, b.shape(op.input)?)?, op.sweeps(b.operands));
+    let result = if terms([rows, columns]) <= LONGEST_STRICT_SUM {
+        slide(b, op.kind, x, [rows, columns])?
+    } else {
+        // One side after the other: two short sums round less than one long one.
+        let keep =
+            |size| Sweep { input: size, output: size, taps: 1, stride: 1, dilation: 1, before: 0 };
+        let narrow = slide(b, op.kind, x, [keep(rows.input), columns])?;
+        slide(b, op.kind, narrow, [rows, keep(columns.output)])?
+    };
+    define(b, result, op.activation)
+}
+
+/// The most positions of the input in one window.
+fn terms(sweeps: [Sweep; 2]) -> usize {
+    sweeps.iter().map(|sweep| sweep.taps.min(sweep.input)).product()
+}
+
+fn slide(b: &mut Builder, kind: PoolKind, mut x: Plain, sweeps: [Sweep; 2]) -> Lowered<Plain> {
+    let (node, neutral) = match kind {
         PoolKind::Average => (Op::AvgPool_f, 0.0),
         PoolKind::L2 => (Op::L2Pool_f, 0.0),
         PoolKind::Max => (Op::MaxPool_f, f32::NEG_INFINITY),
     };
-    if op.kind != PoolKind::Max {
-        b.admit_sum(sweeps.iter().map(|sweep| sweep.taps.min(sweep.input)).product())?;
+    if kind != PoolKind::Max {
+        b.admit_sum(terms(sweeps))?;
     }
-    let native = native_padding(sweeps);
+    let (native, [rows, columns]) = (native_padding(sweeps), sweeps);
     if native.is_none() {
         let [rows, columns] = sweeps.map(|sweep| [sweep.before, sweep.after()]);
         x = movement::pad(b, x.into(), [[0, 0], rows, columns, [0, 0]], neutral).plain();
     }
-    let inputs =
-        [x.data, b.window(op.size[0], op.size[1]), b.window(sweeps[0].stride, sweeps[1].stride)];
-    let mut result =
-        b.node32(node, native.unwrap_or(Padding::Valid), &inputs, b.shape(b.result())?);
-    if native.is_none() && op.kind != PoolKind::Max {
-        // The node has counted the zeros too.
-        let [rows, columns] = sweeps.map(dilutions);
-        let undo =
-            |dilution: f64| if op.kind == PoolKind::L2 { dilution.sqrt() } else { dilution } as f32;
-        let factors: Vec<_> = rows
-            .iter()
-            .flat_map(|row| columns.iter().map(move |column| undo(row * column)))
-            .collect();
-        let factors = b.float_constant([1, rows.len(), columns.len(), 1], &factors);
-        result = b.combine(Op::Mul_f, result, factors);
+    let inputs = [x.data, b.window(rows.taps, columns.taps), b.window(rows.stride, columns.stride)];
+    let shape = [x.shape[0], rows.output, columns.output, x.shape[3]];
+    let result = b.node32(node, native.unwrap_or(Padding::Valid), &inputs, shape);
+    if native.is_some() || kind == PoolKind::Max {
+        return Ok(result);
     }
-    define(b, result, op.activation)
+    // The node has counted the zeros too.
+    let [rows, columns] = sweeps.map(dilutions);
+    let undo = |dilution: f64| if kind == PoolKind::L2 { dilution.sqrt() } else { dilution } as f32;
+    let factors: Vec<_> =
+        rows.iter().flat_map(|row| columns.iter().map(move |column| undo(row * column))).collect();
+    let factors = b.float_constant([1, rows.len(), columns.len(), 1], &factors);
+    Ok(b.combine(Op::Mul_f, result, factors))
 }
 
 /// For each window, its size over the number of its positions that are inside the input.
