@@ -129,13 +129,15 @@ rules! {
     A8 Execute "The input range of QuantizedSqrt_8 starts at zero." => "Look the codes up with Gather_8";
     A9 Execute "The output range of an add or a subtract to 8 bits, fused or not, is constant and holds zero."
         => "Leave the range out, and follow with Requantize_8to8";
+    A10 Execute "The output offset of QuantizedMul_8x8to8 fits 16 bits. It can overflow, on some data, if both zero codes lie on one side of the middle and the range grows below zero."
+        => "Negate one operand and the product with QuantizedNeg_8";
     C1 Execute "Zero falls on a code of the output range of Requantize_8to8, and its input step is below 32768 output steps."
         => "Make the range from a step and a zero code";
     C2 Execute "The range of Quantize holds zero, and no value lies more than 1500 spans outside it."
         => "Put a Clamp_f before it";
     C3 Prepare "A Requantize_8to8 to the range of the Requantize_32to8 before it reads that range too: prepare would drop it."
         => "Scale both of its ranges by one factor";
-    V1 Execute "For a softmax, beta times the input step lies from 0 to 88, and the depth is at most 65536.";
+    V1 Execute "For a softmax, beta times the input step lies from 0 to 88, or to 44.3 for at least 5632 codes in flat rows of 1408 or more; and the depth is at most 65536.";
     V2 Execute "A PRelu node has one slope for each channel." => "Repeat the slope";
     V3 Execute "The slopes of QuantizedPRelu_8_V2 are not a constant."
         => "Use QuantizedPRelu_8, then Requantize_8to8";

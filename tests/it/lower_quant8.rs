@@ -3,10 +3,10 @@
 use hexbridge::{
     Activation, BinaryFunction, DataType, Device, Extreme, Interpolation, LrnOptions, Model,
     ModelBuilder, OperandId, Options, Padding, Plan, PoolKind, PoolOptions, Quantization,
-    Reduction, Sampling, SoftmaxOptions, Target, TensorType, UnaryFunction,
+    Reduction, Sampling, SoftmaxOptions, Target, Tensor, TensorType, UnaryFunction,
 };
 
-use crate::support::models::{listing, model_of, plan_for, q, steps_apart, weights};
+use crate::support::models::{listing, model_of, plan_for, q, session_on, steps_apart, weights};
 
 const IMAGE: [usize; 4] = [1, 6, 7, 32];
 
@@ -272,4 +272,25 @@ fn a_factor_after_a_wide_multiply_is_applied() {
     });
     assert!(listing(&model).contains("Requantize_32to8"));
     assert!(steps_apart(&model) <= 1.0);
+}
+
+/// On some of these spreads of values, a plain multiply to 8 bits would overflow its offset.
+#[test]
+fn a_gate_on_nearly_unsigned_values_is_right_on_any_data() {
+    let model = model_of(TensorType::u8([2], q(0.05, 7)), |b, x| {
+        let open = b.constant("", TensorType::u8([2], q(1.0 / 255.0, 0)), &[255_u8; 2]).unwrap();
+        b.binary(BinaryFunction::Mul, x, open, Activation::None, q(0.05, 7)).unwrap()
+    });
+    assert!(listing(&model).contains("QuantizedMul_8x8to8"));
+    for highest in (20..=255_u8).step_by(5) {
+        let input = Tensor::new(model.inputs()[0].ty().clone(), &[0, highest]).unwrap();
+        let output = session_on(&model, Device::Hexagon).run(&[input.view()]).unwrap();
+        assert!(
+            output[0]
+                .values()
+                .iter()
+                .zip(input.values())
+                .all(|(got, want)| (got - want).abs() < 0.06)
+        );
+    }
 }

@@ -62,6 +62,11 @@ impl Coding {
         Self { step: self.step * factor, ..self }
     }
 
+    /// Of the same values with the other sign.
+    fn negated(self) -> Self {
+        Self { zero: 255 - self.zero, ..self }
+    }
+
     /// The most steps between a code and zero.
     fn reach(self) -> f32 {
         f32::from(self.zero.max(255 - self.zero))

@@ -1,18 +1,22 @@
 //! Products of two tensors, and of a tensor's negative part with slopes.
 
 use hexbridge_graph::nodes::quant8::activation::Prelu;
+use hexbridge_graph::nodes::quant8::arithmetic::product_centre;
 use hexbridge_graph::nodes::quant8::conversion::REQUANTIZE_GAIN_LIMIT;
 use hexbridge_graph::{Op, Output, Padding, Range};
 
 use super::choice::{Offer, best, cost};
-use super::rescale::times;
+use super::rescale::{negate, times};
 use super::{Coding, Slack, both_repeat, pair_inputs, pair_shape};
 use crate::lower::{Builder, Quantized};
 
 #[derive(Clone, Copy)]
 pub(super) enum Recipe {
-    /// To 8 bits in a range that grows with the data, and from there to the output's.
-    Adaptive,
+    /// To 8 bits in a range that grows with the data, and from there to the output's. With an
+    /// operand and the result `negated`, the node's offset cannot overflow.
+    Adaptive {
+        negated: bool,
+    },
     Wide,
 }
 
@@ -33,17 +37,19 @@ pub(super) fn offer(
     let all = products(ranges[0], ranges[1]);
     let start = Range::new(all.min / 8.0, all.max.max(all.min + 0.001) / 8.0);
     let spare = (0.15 * occurring.span()).max(1e-4);
-    let widest = start.union(Range::new(occurring.min - spare, occurring.max + spare));
+    let past = |end: f32| if end == 0.0 { end } else { end + spare.copysign(end) };
+    let widest = start.union(Range::new(past(occurring.min), past(occurring.max)));
     let rounding = Slack(0.1).requantized(widest.step(), coding.step);
-    let wide = Offer { recipe: Recipe::Wide, cost: cost::WIDE_ARITHMETIC, slack };
-    best(
-        wide,
-        [Offer {
-            recipe: Recipe::Adaptive,
-            cost: cost::MULTIPLY,
-            slack: Slack(slack.0 + rounding.0),
-        }],
-    )
+    // The node's offset is at most this many products, and is safe unless the centre is positive.
+    let centre = product_centre(ranges.map(Range::zero)) as f32;
+    let offset = centre + (widest.step() - widest.min) / (ranges[0].step() * ranges[1].step());
+    let negated = centre > 0.0 && widest.min < 0.0 && offset >= f32::from(i16::MAX);
+    let adaptive = Offer {
+        recipe: Recipe::Adaptive { negated },
+        cost: cost::MULTIPLY,
+        slack: Slack(slack.0 + rounding.0),
+    };
+    best(Offer { recipe: Recipe::Wide, cost: cost::WIDE_ARITHMETIC, slack }, [adaptive])
 }
 
 pub(super) fn multiply_by(
@@ -55,7 +61,14 @@ pub(super) fn multiply_by(
 ) -> Quantized {
     let (inputs, shape) = (pair_inputs(x, y), pair_shape(x, y));
     match recipe {
-        Recipe::Adaptive if !both_repeat(x, y) => {
+        Recipe::Adaptive { negated: true } if !both_repeat(x, y) => {
+            let [whole, other] = if x.shape == shape { [x, y] } else { [y, x] };
+            let other = negate(b, other);
+            let products =
+                multiply_by(b, Recipe::Adaptive { negated: false }, whole, other, coding.negated());
+            negate(b, products)
+        }
+        Recipe::Adaptive { .. } if !both_repeat(x, y) => {
             let products =
                 b.ranging(Op::QuantizedMul_8x8to8, Padding::Na, &inputs, Output::new(shape, 1));
             b.requantize_from(products, shape, coding)
@@ -81,7 +94,9 @@ pub(super) fn multiply(
     let widest = products(ranges[0], ranges[1]).span().max(0.5);
     let relabels = [x.shape, y.shape].contains(&[1; 4]);
     let recipe = match relabels {
-        true if widest / coding.range().span() < REQUANTIZE_GAIN_LIMIT => Recipe::Adaptive,
+        true if widest / coding.range().span() < REQUANTIZE_GAIN_LIMIT => {
+            Recipe::Adaptive { negated: false }
+        }
         true => Recipe::Wide,
         false => offer(ranges, occurring, coding, Slack::SMALL).recipe,
     };

@@ -1,6 +1,8 @@
 //! Softmax, and division by a norm.
 
-use hexbridge_graph::nodes::quant8::activation::{SOFTMAX_STEP_LIMIT, UNIT_RANGE};
+use hexbridge_graph::nodes::quant8::activation::{
+    DEEP_SOFTMAX_STEP_LIMIT, UNIT_RANGE, is_deep_softmax,
+};
 use hexbridge_graph::nodes::quant8::reduce::{L2_LENGTH_LIMIT, LRN_RADIUS_LIMIT, Lrn as LrnNode};
 use hexbridge_graph::{Op, Output, elements};
 
@@ -38,16 +40,13 @@ fn along_depth(
     define(b, y, Activation::None)
 }
 
-/// From this many codes in rows of at least a quarter of it, a flat softmax keeps 32-bit terms.
-const DEEP_SOFTMAX: usize = 5632;
-
 pub fn softmax(b: &mut Builder, op: &Softmax) -> Lowered {
     let (own, output) = (Coding::of_range(UNIT_RANGE), b.result_coding()?);
     along_depth(b, op.input, op.axis, |b, mut x| {
         // The usual kernel makes room for the sum by cutting each term short.
         let (depth, count) = (x.shape[3], elements(x.shape));
         let mut lost = 255.0 * depth as f32 * depth.next_power_of_two() as f32 / 2f32.powi(31);
-        if depth >= DEEP_SOFTMAX / 4 && count >= DEEP_SOFTMAX {
+        if is_deep_softmax(x.shape) {
             // In this shape, and after a flat node, it stays flat.
             let shape = [1, 1, count / depth, depth];
             let data = reshape(b, x.data, Output::new(shape, 1));
@@ -56,8 +55,8 @@ pub fn softmax(b: &mut Builder, op: &Softmax) -> Lowered {
         let because =
             if lost > 0.4 { "the sum of so long a row is rounded coarsely" } else { FINE_OUTPUT };
         Slack(0.05 + lost).requantized(own.step, output.step).admit(b, because)?;
-        // At the limit, one step already makes a term vanish.
-        let beta = b.scalar(op.beta.min(0.5 * SOFTMAX_STEP_LIMIT / x.coding.step));
+        // Well below the limit, one step already makes a term vanish.
+        let beta = b.scalar(op.beta.min(0.5 * DEEP_SOFTMAX_STEP_LIMIT / x.coding.step));
         Ok(b.map8(Op::QuantizedSoftmax_8, x, &[beta], own))
     })
 }

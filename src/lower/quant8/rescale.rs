@@ -25,7 +25,7 @@ pub(super) fn times(b: &mut Builder, x: Quantized, factor: f32, coding: Coding) 
 }
 
 pub(super) fn negate(b: &mut Builder, x: Quantized) -> Quantized {
-    b.map8(Op::QuantizedNeg_8, x, &[], Coding { zero: 255 - x.coding.zero, ..x.coding })
+    b.map8(Op::QuantizedNeg_8, x, &[], x.coding.negated())
 }
 
 /// Has `produce` give values that lie between two codes of `coding`, around its zero.

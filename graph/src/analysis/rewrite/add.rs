@@ -1,4 +1,4 @@
-//! A 32-bit add and the nodes that narrow it become one add to 8 bits.
+//! What prepare does with the nodes that narrow 32 bits to 8, after an add or by themselves.
 
 use super::{Fused, Rewriter};
 use crate::nodes::Outcome;
@@ -90,4 +90,19 @@ pub(super) fn refuse_dropped_requantize(
         }
     }
     Ok(None)
+}
+
+/// A Relu after `Requantize_32to8` stops at the maximum that was asked for, not the adjusted one.
+pub(super) fn bound_relu(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<Option<Fused>> {
+    let tensors = first_three(node).filter(|_| node.op == Op::QuantizedRelu_8);
+    let source = tensors.and_then(|tensors| rewriter.sole_producer(tensors));
+    let max =
+        source.filter(|source| source.op == Op::Requantize_32to8).map(|source| source.inputs[4]);
+    Ok(max.filter(|&max| rewriter.constant(max).is_some()).map(|max| {
+        let inputs = [&node.inputs[..], &[max]].concat();
+        Fused {
+            head: node.inputs[0].src_id,
+            node: OpNode { op: Op::QuantizedReluX_8, inputs, ..node.clone() },
+        }
+    }))
 }

@@ -31,6 +31,7 @@ const REWRITES: &[Rewrite] = &[
     add::fuse_narrowing,
     add::fuse_activation,
     add::refuse_dropped_requantize,
+    add::bound_relu,
     relu::check,
 ];
 

@@ -2,7 +2,7 @@
 
 use super::{float_or, range_or, range_with_zero, same_shape, same_shape_and_layout, set_target};
 use crate::nodes::{FULL_MARGIN, Layout, Outcome, Site, Values, known};
-use crate::{Op, Range, Rule, require};
+use crate::{Op, Range, Rule, Shape, elements, require};
 
 /// The range of the results of `QuantizedSigmoid_8` and `QuantizedSoftmax_8`.
 pub const UNIT_RANGE: Range = Range::new(0.0, 1.0);
@@ -12,6 +12,14 @@ pub const TANH_RANGE: Range = Range::new(-1.0, 128.0 / 127.0);
 
 /// The highest product of beta and the input step that a softmax takes.
 pub const SOFTMAX_STEP_LIMIT: f32 = 88.0;
+
+/// The same for the kernel for long rows.
+pub const DEEP_SOFTMAX_STEP_LIMIT: f32 = 44.3;
+
+/// Whether a softmax of flat data of this shape takes the kernel for long rows.
+pub fn is_deep_softmax(shape: Shape) -> bool {
+    shape[3] >= 1408 && elements(shape) >= 4 * 1408
+}
 
 /// Returns the input range and the bounds.
 pub fn clamp(site: &mut Site) -> Outcome<[Range; 2]> {
@@ -42,15 +50,16 @@ pub fn squash(site: &mut Site) -> Outcome<Range> {
 /// A softmax along depth.
 #[derive(Clone, Copy, Debug)]
 pub struct Softmax {
-    pub rows: usize,
     pub depth: usize,
     /// The input's span times beta.
     pub span: f32,
     pub is_sliced: bool,
+    /// Whether it takes the kernel for long rows.
+    pub is_deep: bool,
 }
 
 pub fn softmax(site: &mut Site) -> Outcome<Softmax> {
-    let [batches, height, width, depth] = same_shape_and_layout(site)?;
+    let shape @ [.., depth] = same_shape_and_layout(site)?;
     require!(depth <= 1 << 16, V1, "the depth is {depth}");
     let is_image = matches!(site.declared_output(0).max_sizes, [_, (4..), 4 | (8..), (3..)]);
     let is_sliced = is_image || site.layout(0) != Layout::Flat;
@@ -60,8 +69,10 @@ pub fn softmax(site: &mut Site) -> Outcome<Softmax> {
     site.set_range(1, UNIT_RANGE)?;
     let span = site.range(1)?.span() * float_or(site, 3, 1.0)?;
     let step = span / 255.0;
-    require!((0.0..=SOFTMAX_STEP_LIMIT).contains(&step), V1, "beta times the step is {step}");
-    Ok(Softmax { rows: batches * height * width, depth, span, is_sliced })
+    let is_deep = !is_sliced && is_deep_softmax(shape);
+    let limit = if is_deep { DEEP_SOFTMAX_STEP_LIMIT } else { SOFTMAX_STEP_LIMIT };
+    require!((0.0..=limit).contains(&step), V1, "beta times the step is {step}");
+    Ok(Softmax { depth, span, is_sliced, is_deep })
 }
 
 /// What both PRelu nodes demand of their input and of the slopes in input 3.

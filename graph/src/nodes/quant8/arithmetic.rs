@@ -133,6 +133,12 @@ pub struct Multiply {
     pub is_sliced: bool,
 }
 
+/// What a multiply to 8 bits takes off each product of codes, so that it fits 16 bits.
+pub fn product_centre(zeros: [u8; 2]) -> i32 {
+    let [a, b] = zeros.map(|zero| 2 * i32::from(zero) - 255);
+    ((a * b + 256) >> 9) * 256
+}
+
 pub fn multiply(site: &mut Site) -> Outcome<Multiply> {
     let is_sliced = !both_repeat([site.declared(0)?, site.declared(1)?]);
     if is_sliced {

@@ -56,20 +56,13 @@ pub(super) enum Softmax {
     Deep(DeepSoftmax, usize),
 }
 
-impl Softmax {
-    /// Flat rows of this depth or more count as deep, if there are four times as many codes.
-    const DEEP: usize = 1408;
-}
-
 impl Kernel for Softmax {
     fn new(site: &mut Site) -> Outcome<Self> {
-        let activation::Softmax { rows, depth, span, is_sliced } = activation::softmax(site)?;
+        let activation::Softmax { depth, span, is_sliced, is_deep } = activation::softmax(site)?;
         Ok(match (is_sliced, depth) {
             (false, 1) => Self::OneClass,
             (false, 2) => Self::TwoClasses { step: span / 255.0 },
-            (false, Self::DEEP..) if rows * depth >= 4 * Self::DEEP => {
-                Self::Deep(DeepSoftmax::new(span / 255.0), depth)
-            }
+            _ if is_deep => Self::Deep(DeepSoftmax::new(span / 255.0), depth),
             _ => {
                 let doublings = span * (1.0 / (255.0 * LN_2)) as f32;
                 let shift = (7 - exponent(doublings)).clamp(0, 31);

@@ -34,8 +34,7 @@ struct Scaling {
 
 impl Scaling {
     fn new(pair: &Pair, output: Range) -> Outcome<Self> {
-        let [a, b] = pair.zeros().map(|zero| 2 * i32::from(zero) - 255);
-        let centre = ((a * b + 256) >> 9) * 256;
+        let centre = arithmetic::product_centre(pair.zeros());
         let per_unit = 255.0 / output.span();
         let ratio = per_unit * product_step(pair);
         require!(
@@ -46,6 +45,7 @@ impl Scaling {
         let shift = (-exponent(ratio)).min(7);
         let gain = round_i16(scale(ratio, shift + 15));
         let offset = mul_q15(centre, gain.into()) + round(scale(-output.min * per_unit, shift));
+        require!(offset <= i16::MAX.into(), A10, "the range has grown to {output}");
         Ok(Self { centre, gain, offset, shift: shift as u32 })
     }
 

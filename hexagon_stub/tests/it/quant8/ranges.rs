@@ -65,3 +65,30 @@ fn a_divisor_is_checked_in_each_execution() {
     };
     assert_eq!([6, 7, 8].map(rule), [None, Some(Rule::A7), None]);
 }
+
+#[test]
+fn a_multiply_is_refused_on_data_that_overflows_its_offset() {
+    let rule = |zeros: [u8; 2], highest: u8| {
+        let graph = chain(&[link(
+            QuantizedMul_8x8to8,
+            &[X(S), Fill(S, 255 - zeros[1]), R(1.0, zeros[0]), R(1.0, zeros[1])],
+            S,
+        )]);
+        let codes = Tensor::new(S, &[[0, highest]; 64]);
+        run(&graph, &[codes]).err().and_then(|refusal| refusal.rule())
+    };
+    assert_eq!(
+        [rule([7, 0], 100), rule([7, 0], 255), rule([7, 255], 100)],
+        [Some(Rule::A10), None, None]
+    );
+}
+
+#[test]
+fn a_relu_after_narrowing_stops_at_the_maximum_that_was_asked_for() {
+    let narrow =
+        link(Requantize_32to8, &[Words([1; 4]), F(-1e9), F(1e9), F(-2.9946), F(5.955)], [1; 4]);
+    let highest =
+        |links: &[Link]| run(&chain(links), &[Tensor::new([1; 4], &[99])]).unwrap()[0].data[0];
+    assert_eq!(highest(std::slice::from_ref(&narrow)), 255);
+    assert_eq!(highest(&[narrow, link(QuantizedRelu_8, &[Previous], [1; 4])]), 254);
+}

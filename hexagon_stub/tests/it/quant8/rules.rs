@@ -90,6 +90,10 @@ fn conversions() {
 #[test]
 fn activations() {
     boundary(Rule::V1, [87.9, 88.1], |beta| [link(QuantizedSoftmax_8, &[X(S), UNIT, F(beta)], S)]);
+    let deep = [1, 1, 4, 1408];
+    boundary(Rule::V1, [44.0, 45.0], |beta| {
+        [link(QuantizedSoftmax_8, &[X(deep), UNIT, F(beta)], deep)]
+    });
     boundary(Rule::V1, [65536, 65537], |depth| {
         [link(QuantizedSoftmax_8, &[X([1, 1, 1, depth]), UNIT], [1, 1, 1, depth])]
     });
