@@ -99,7 +99,7 @@ fn partition(site: &Site, table: Shape) -> Outcome<(usize, Vec<usize>)> {
     let stacked = layout.len() == 3 && table[first..].starts_with(&layout[1..]);
     let covers = stacked || table.get(first) == ends.last();
     require!(
-        covers && sizes.first().is_some() && sizes.iter().all(|&size| size >= 2),
+        covers && !sizes.is_empty() && sizes.iter().all(|&size| size >= 2),
         I18,
         "the layout does not cut {table:?} into two or more parts of two or more entries"
     );
