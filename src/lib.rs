@@ -36,6 +36,7 @@
 
 mod bind;
 mod cpu;
+pub mod doctor;
 mod error;
 #[doc(hidden)]
 pub mod front;

@@ -120,6 +120,10 @@ impl Board {
                 let finding = "the skel runs but makes no graph, as on a DSP of another generation";
                 (Cause::VersionMismatch, finding.to_owned())
             }
+            _ if failed.call == "op_id_to_name" && failed.status == status::REFUSED => {
+                let finding = "the skel names none of its ops, as one of another release may not";
+                (Cause::VersionMismatch, finding.to_owned())
+            }
             _ if failed.is_transient() || failed.status == status::OUT_OF_MEMORY => {
                 (Cause::NoAnswer, "the DSP does not stay up".to_owned())
             }

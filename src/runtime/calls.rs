@@ -100,6 +100,8 @@ impl<'a> Calls<'a> {
                     ids.insert(op, id);
                 }
             }
+        }
+        if !ids.is_empty() {
             return Ok(ids);
         }
         for id in 0..MOST_OPS {
@@ -113,7 +115,10 @@ impl<'a> Calls<'a> {
             }
             ids.extend(Op::from_name(&text(&name)).map(|op| (op, id)));
         }
-        Ok(ids)
+        // Otherwise every model would run on the CPU, as if the DSP worked.
+        Some(ids)
+            .filter(|ids| !ids.is_empty())
+            .ok_or(Failed { call: "op_id_to_name", status: status::REFUSED })
     }
 
     pub fn init(self) -> Outcome<GraphId> {

@@ -25,7 +25,8 @@ static LIBRARIES: Mutex<BTreeMap<PathBuf, Arc<Turns>>> = Mutex::new(BTreeMap::ne
 
 /// Starts the library that `search` names or finds.
 pub(crate) fn connect(search: &Search, note: Notes) -> Result<Runtime, LoadError> {
-    connect_to(search.locate().ok_or_else(|| search.nothing_found())?, search, note)
+    let path = search.locate().ok_or_else(|| search.nothing_found())?;
+    connect_to(path, search, note)
 }
 
 pub(super) fn connect_to(
@@ -33,6 +34,7 @@ pub(super) fn connect_to(
     search: &Search,
     note: Notes,
 ) -> Result<Runtime, LoadError> {
+    note("library", format!("{path:?}"));
     let connected = load(&path).and_then(|turns| start(turns, &path, search, note));
     connected.map_err(|error| LoadError { path: search.library.clone().or(Some(path)), ..error })
 }
@@ -62,7 +64,6 @@ fn start(
     let mut turn = turn.map_err(|_| Cause::NoAnswer.because(RuntimeError::Hung.to_string()))?;
     let link = turn.link();
     let flavour = link.backend.flavour();
-    note("library", format!("{path:?}"));
     note("flavour", flavour.to_string());
     if flavour == Flavour::Simulator {
         link.open().map_err(|refusal| Cause::NoAnswer.because(refusal.to_string()))?;

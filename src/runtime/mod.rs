@@ -10,7 +10,7 @@ mod board;
 mod buffers;
 mod calls;
 mod chips;
-mod connect;
+pub(crate) mod connect;
 mod elf;
 mod error;
 mod fastrpc;
@@ -29,7 +29,6 @@ use hexbridge_graph::Graph;
 use hexbridge_kernels::Pool;
 
 use self::backend::Backend;
-pub(crate) use self::connect::connect;
 pub use self::error::{Cause, LoadError, RuntimeError, TimeoutError};
 use self::flavour::Flavour;
 use self::link::Link;

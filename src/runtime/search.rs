@@ -139,7 +139,7 @@ impl Search {
 
     /// The library that is named, or else the first that is found. It is absolute, with links
     /// resolved, unless it does not exist or is left to the system's loader.
-    pub(super) fn locate(&self) -> Option<PathBuf> {
+    pub(crate) fn locate(&self) -> Option<PathBuf> {
         let path = match &self.library {
             Some(path) if path.exists() || path.components().count() != 1 => path.clone(),
             Some(name) => self.look_for(&[name]).unwrap_or_else(|| name.clone()),

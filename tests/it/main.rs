@@ -15,6 +15,8 @@ mod lower_quant8_errors;
 mod nnapi_operations;
 mod operations_page;
 mod random_models;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod runtime;
 mod sessions;
 mod stub_library;
 mod support;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
-use hexbridge::{Compiled, Device, Model, Options, Plan, Power, Runtime};
+use hexbridge::{Compiled, Device, Model, Options, Plan, Power, Runtime, Search};
 
 use crate::terminal;
 
@@ -20,7 +20,7 @@ pub struct Engine {
     #[arg(long, global = true, value_name = "N", default_value_t = 1)]
     #[arg(value_parser = clap::value_parser!(u8).range(1..=64))]
     threads: u8,
-    /// A hexagon_nn library [default: the one in HEXBRIDGE_RUNTIME, else the simulator on a host]
+    /// A hexagon_nn library [default: the one in HEXBRIDGE_RUNTIME, else one that is installed, else the simulator on a host]
     #[arg(long, global = true, value_name = "LIBRARY")]
     runtime: Option<PathBuf>,
     /// The clock level to ask the DSP for
@@ -47,7 +47,11 @@ enum DeviceName {
 
 impl Engine {
     pub fn runtime(&self) -> Result<Runtime> {
-        Ok(self.runtime.as_ref().map_or_else(Runtime::discover, Runtime::load)?)
+        Ok(Runtime::find(&self.search()?)?)
+    }
+
+    pub fn search(&self) -> Result<Search, hexbridge::Error> {
+        Ok(self.runtime.iter().fold(Search::from_env()?, Search::library))
     }
 
     pub fn options(&self, default: Device) -> Options {

@@ -3,6 +3,7 @@
 mod bench;
 mod compare;
 mod demo;
+mod doctor;
 mod engine;
 mod inputs;
 mod inspect;
@@ -35,6 +36,7 @@ enum Command {
     Inspect(inspect::Inspect),
     Bench(bench::Bench),
     Compare(compare::Compare),
+    Doctor(doctor::Doctor),
 }
 
 fn main() -> ExitCode {
@@ -47,6 +49,7 @@ fn main() -> ExitCode {
         Command::Inspect(inspect) => inspect.run(&engine, out),
         Command::Bench(bench) => bench.run(&engine, out),
         Command::Compare(compare) => compare.run(&engine, out),
+        Command::Doctor(doctor) => doctor.run(&engine, out),
     };
     let flushed = out.flush();
     match result.and(flushed.map_err(Into::into)) {
