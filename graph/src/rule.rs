@@ -109,6 +109,8 @@ rules! {
     R14 Execute "A transposed convolution gives no position that its filter cannot reach; at stride 1x1, each padding is below the filter size and the output size follows from it.";
     R15 Execute "In a fused 1x1 depthwise chain, a product step is 2^-15 to 63 output steps, a bias step is below 511 product steps, and bias and output minimum together stay below 2^23 product steps."
         => "Put a Nop on the 32-bit sums";
+    R16 Execute "A Supernode's filter is at most 31 wide, and its strides are below 32768."
+        => "Exchange height and width, or use the chain of separate nodes with a Nop on the 32-bit sums";
 
     // Other 8-bit nodes
     M1 Execute "A max pool whose window and output are above 1x1, and a PRelu node, find four spare columns left of their input."
@@ -159,7 +161,7 @@ rules! {
         => "Transpose the depth into the width, and back";
     D5 FailsPrepare "QuantizedLRN_8 has constant parameters: a size of at least 1, a bias of at least 1e-6, alpha above 0, and beta between 0 and 1.";
     D6 Execute "The window of QuantizedLRN_8 lies along the depth, and is 3 to 64 long.";
-    S1 Prepare "A resize has no input for half-pixel centres. The same as I3, which is the id that is reported.";
+    S1 Prepare "A resize has no input for half-pixel centres.";
     S2 Execute "A bilinear resize of several batches has an odd number of slices of 32 channels."
         => "Resize each batch alone, and concatenate";
     S3 Execute "A nearest-neighbour resize with aligned corners gives more than one row and column."

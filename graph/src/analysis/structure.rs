@@ -33,6 +33,8 @@ pub fn check_node(node: &Node) -> Result<(), Violation> {
 }
 
 fn check_descriptors(node: &OpNode) -> Result<(), Violation> {
+    let resizes = matches!(node.op, Op::QuantizedResizeBilinear_8 | Op::ResizeNearestNeighbor_8);
+    ensure(!resizes || node.inputs.len() != 6, Rule::S1, || "it has a sixth input".into())?;
     check_count("inputs", node.inputs.len(), node.op.input_counts())?;
     check_count("outputs", node.outputs.len(), node.op.output_counts())?;
     for (index, input) in node.inputs.iter().enumerate() {

@@ -66,6 +66,16 @@ fn scales_multipliers_and_offsets_are_limited() {
 }
 
 #[test]
+fn wide_filters_and_strides_are_limited() {
+    for op in [CONV, CONV_CHAIN, DILATED, GROUPED] {
+        boundary(R16, &layer(op, [40, 31, 1, 2]), |layer| layer.weights[1] = 32);
+    }
+    let transposed = layer(TRANSPOSED, [2, 1, 62, 1]).with(|layer| layer.stride[1] = 2);
+    boundary(R16, &transposed, |layer| layer.weights[2] = 63);
+    boundary(R16, &conv().with(|layer| layer.stride[0] = 32767), |layer| layer.stride[0] += 1);
+}
+
+#[test]
 fn shallow_inputs_have_their_own_limits() {
     let strided = |depth| layer(CONV, [3, 3, depth, 2]).with(|layer| layer.stride = [1, 3]);
     boundary(R6, &strided(5), |layer| *layer = strided(4));

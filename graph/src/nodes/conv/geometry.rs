@@ -123,6 +123,10 @@ impl Geometry {
     /// The engine of a Supernode, given whether it has an input for channel scales.
     pub(super) fn engine(&self, has_scales: bool) -> Outcome<Engine> {
         let weights = self.group_weights();
+        // The runtime sums each window within one vector of 32 words.
+        require!(weights[1] < 32, R16, "the filter is {} wide", weights[1]);
+        // Its kernels take both strides in one word.
+        require!(self.stride[0].max(self.stride[1]) < 1 << 15, R16, "the stride is {:?}", self.stride);
         if weights == [3, 3, 2, 2] && self.stride == [1; 2] {
             return Ok(Engine::Tiny);
         }

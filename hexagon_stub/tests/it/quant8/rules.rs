@@ -178,7 +178,7 @@ fn resizes() {
         )]
     };
     let (bilinear, aligned) = (QuantizedResizeBilinear_8, Ints(&[1]));
-    boundary(Rule::I3, [&[aligned][..], &[aligned; 2]], |rest| resize(bilinear, S, &[5, 5], rest));
+    boundary(Rule::S1, [&[aligned][..], &[aligned; 2]], |rest| resize(bilinear, S, &[5, 5], rest));
     boundary(Rule::S2, [[1, 3, 3, 64], [2, 3, 3, 64]], |input| {
         resize(bilinear, input, &[5, 5], &[])
     });
