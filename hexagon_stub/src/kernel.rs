@@ -73,6 +73,11 @@ impl<'a> Io<'a> {
         cast(&self.bytes(index)[..elements(self.shape(index)) * size_of::<T>()])
     }
 
+    /// The first element of an input, whatever its shape, which the family has read with `Site::first`.
+    pub fn first<T: Pod>(&self, index: usize) -> T {
+        bytemuck::pod_read_unaligned(&self.bytes(index)[..size_of::<T>()])
+    }
+
     /// All bytes of an input.
     pub fn bytes(&self, index: usize) -> &'a [u8] {
         self.inputs.bytes(index).unwrap_or_default()

@@ -81,7 +81,7 @@ impl Kernel for Join {
         for input in 1..=self.inputs {
             let (piece, count) =
                 (io.bytes(input), elements(io.shape(input)) / (elements(shape) / shape[axis]));
-            let end = |which: usize| io.input::<f32>(which * self.inputs + input)[0];
+            let end = |which: usize| io.first(which * self.inputs + input);
             match self.has_ranges().then(|| self.rescale(Range::new(end(1), end(2)))).flatten() {
                 Some(rescale) => movement::insert_rescaled(
                     io.output(0),

@@ -40,6 +40,18 @@ fn graph_of(op: Op, padding: Padding, seeds: &[u64], outputs: usize, shape: Shap
     graph
 }
 
+#[test]
+fn a_range_is_read_from_its_first_value_whatever_its_shape() {
+    let mut graph = Graph::new();
+    let (axis, x) = (graph.list(&[3]), graph.constant([1; 4], vec![7]));
+    let [min, max] = [0.0, 1.0].map(|end| graph.floats([1, 1, 1, 9], &[end]));
+    let outputs = Output::with_range([1, 1, 1, 2], 1);
+    let y =
+        graph.node(Op::QuantizedConcat_8, Padding::Na, &[axis, x, x, min, min, max, max], &outputs);
+    graph.output(&[y.output(0)]);
+    assert_eq!(run(&graph, &[]).unwrap()[0].data, [7, 7]);
+}
+
 /// Random operands seldom get far, so this walks: it changes the operand that a refusal names or,
 /// if there is none, any.
 #[test]

@@ -126,7 +126,12 @@ impl Geometry {
         // The runtime sums each window within one vector of 32 words.
         require!(weights[1] < 32, R16, "the filter is {} wide", weights[1]);
         // Its kernels take both strides in one word.
-        require!(self.stride[0].max(self.stride[1]) < 1 << 15, R16, "the stride is {:?}", self.stride);
+        require!(
+            self.stride[0].max(self.stride[1]) < 1 << 15,
+            R16,
+            "the stride is {:?}",
+            self.stride
+        );
         if weights == [3, 3, 2, 2] && self.stride == [1; 2] {
             return Ok(Engine::Tiny);
         }
