@@ -1,9 +1,9 @@
 //! NNAPI's operations, from their positional inputs to their results, and what is refused.
 
 use hexbridge::front::nnapi::{Description, Draft, OperandCode as Code, OperandType, Value};
-use hexbridge::{Device, Tensor};
+use hexbridge::{Device, Place, Tensor};
 
-use crate::support::models::session_on;
+use crate::support::models::{places, plan_for, session_on};
 
 /// A type and, unless the operand is omitted or is an output, its bytes.
 #[derive(Clone)]
@@ -47,23 +47,28 @@ fn open() -> Operand {
     floats(&[], &[])
 }
 
-/// A model of one operation, whose first input is the model's and whose others are constant.
-fn describe(code: i32, inputs: &[Operand], outputs: &[Operand]) -> Result<Description, String> {
+/// A model of one operation. The inputs that are not `given` to the model are constant or omitted.
+fn describe(
+    code: i32,
+    inputs: &[Operand],
+    given: &[u32],
+    outputs: &[Operand],
+) -> Result<Description, String> {
     let mut draft = Draft::default();
     inputs.iter().chain(outputs).for_each(|operand| draft.add_operand(operand.0.clone()));
-    for (Operand(_, data), index) in inputs.iter().zip(0..).skip(1) {
+    for (Operand(_, data), index) in inputs.iter().zip(0..).filter(|(_, at)| !given.contains(at)) {
         let value = data.clone().map_or(Value::Omitted, |data| Value::Constant(data.into()));
-        draft.set_value(index, value).unwrap();
+        draft.set_value(index as i32, value).unwrap();
     }
     let indexes: Vec<_> = (0..(inputs.len() + outputs.len()) as u32).collect();
     let (inputs, outputs) = indexes.split_at(inputs.len());
     draft.add_operation(code, inputs, outputs).map_err(|error| format!("when added: {error}"))?;
-    draft.identify(&[0], outputs).unwrap();
+    draft.identify(given, outputs).unwrap();
     Ok(draft.finish().unwrap())
 }
 
 fn run(code: i32, inputs: &[Operand], outputs: &[Operand]) -> Result<Vec<Tensor>, String> {
-    let description = describe(code, inputs, outputs)?;
+    let description = describe(code, inputs, &[0], outputs)?;
     let model = description.bind(&description.declared_arguments().unwrap());
     let model = model.map_err(|error| format!("when bound: {error}"))?;
     let input = Tensor::from_bytes(model.inputs()[0].ty().clone(), inputs[0].1.as_ref().unwrap());
@@ -202,6 +207,15 @@ fn an_lstm_gives_scratch_both_states_and_its_output() {
     for (result, value) in results[1..].iter().zip([2.5, 5.0, 2.5]) {
         assert_holds(result, &[1, 1], &[value]);
     }
+}
+
+#[test]
+fn a_float_lstm_whose_optional_inputs_are_open_is_surveyed_and_lowers() {
+    let input_gate_and_peepholes = [0, 1, 5, 9, 10, 11, 12];
+    let description = describe(LSTM, &lstm_inputs(), &input_gate_and_peepholes, &vec![open(); 4]);
+    let survey = description.unwrap().survey().unwrap();
+    assert_eq!(survey.failures, [None]);
+    assert_eq!(places(&plan_for(&survey.model, Device::Hexagon)), [Place::Hexagon]);
 }
 
 #[test]

@@ -12,11 +12,13 @@ pub(super) struct Cursor<'a, 'b> {
     binding: &'b mut Binding<'a>,
     operation: &'a Operation,
     next: usize,
+    /// Only ever true in a survey, since a binding leaves no size open.
+    pub has_skipped_open: bool,
 }
 
 impl<'a, 'b> Cursor<'a, 'b> {
     pub fn new(binding: &'b mut Binding<'a>, operation: &'a Operation) -> Self {
-        Self { binding, operation, next: 0 }
+        Self { binding, operation, next: 0, has_skipped_open: false }
     }
 
     pub fn binder(&mut self) -> &mut Binder {
@@ -76,6 +78,17 @@ impl<'a, 'b> Cursor<'a, 'b> {
                 Err(self.invalid(format!("the size of input {position} is open until it runs")))
             }
         }
+    }
+
+    /// As [`Self::optional`], but an input of open size counts as omitted.
+    pub fn optional_or_open(&mut self) -> Read<Option<OperandId>> {
+        let Some(&index) = self.operation.inputs.get(self.next) else { return Ok(None) };
+        if matches!(self.binding.resolve(index)?, Bound::Unknown) {
+            self.next += 1;
+            self.has_skipped_open = true;
+            return Ok(None);
+        }
+        self.optional()
     }
 
     pub fn tensor(&mut self) -> Read<OperandId> {

@@ -21,17 +21,23 @@ struct Tensors {
 }
 
 impl Tensors {
-    fn read(c: &mut Cursor) -> Read<Self> {
+    fn read(c: &mut Cursor, optional: fn(&mut Cursor) -> Read<Option<OperandId>>) -> Read<Self> {
         Ok(Self {
             input: c.tensor()?,
-            input_weights: c.several(Cursor::optional)?,
-            recurrent_weights: c.several(Cursor::optional)?,
-            peepholes: [c.optional()?, c.optional()?, None, c.optional()?],
-            biases: c.several(Cursor::optional)?,
-            projection: c.several(Cursor::optional)?,
+            input_weights: c.several(optional)?,
+            recurrent_weights: c.several(optional)?,
+            peepholes: [optional(c)?, optional(c)?, None, optional(c)?],
+            biases: c.several(optional)?,
+            projection: c.several(optional)?,
             output_state: c.tensor()?,
             cell_state: c.tensor()?,
         })
+    }
+
+    /// Keeps only what every LSTM has, and the projection, which decides the output's size.
+    fn drop_options(&mut self) {
+        [self.input_weights[0], self.recurrent_weights[0], self.biases[0]] = [None; 3];
+        (self.peepholes, self.projection[1]) = ([None; 4], None);
     }
 
     fn gate(&self, c: &Cursor, index: usize, layer_norms: PerGate) -> Read<LstmGate> {
@@ -80,7 +86,8 @@ impl Tensors {
 }
 
 fn float(c: &mut Cursor, over_sequence: bool) -> Read<Lstm> {
-    let (tensors, code, clips) = (Tensors::read(c)?, c.int()?, c.several(Cursor::real)?);
+    let mut tensors = Tensors::read(c, |c| c.optional_or_open())?;
+    let (code, clips) = (c.int()?, c.several(Cursor::real)?);
     let activation = match (code, fused_activation(code)) {
         (_, Some(clamp)) => UnaryFunction::Clamp(clamp),
         (4, _) => UnaryFunction::Tanh,
@@ -88,7 +95,13 @@ fn float(c: &mut Cursor, over_sequence: bool) -> Read<Lstm> {
         _ => return Err(c.invalid(format!("the activation is {code}; expected 0 to 4, or 6"))),
     };
     let time_major = !over_sequence || c.flag()?;
-    let layer_norms = c.several(Cursor::optional)?;
+    let mut layer_norms = c.several(Cursor::optional_or_open)?;
+    // An execution decides which optional inputs there are. The DSP takes a float LSTM with any
+    // set of them, so the support query can answer for the plainest.
+    if c.has_skipped_open {
+        tensors.drop_options();
+        layer_norms = [None; 4];
+    }
     Ok(Lstm { activation, time_major, ..tensors.lstm(c, layer_norms, clips)? })
 }
 
@@ -125,7 +138,8 @@ pub fn step(c: &mut Cursor) -> Decoded {
 }
 
 pub fn quantized(c: &mut Cursor) -> Decoded {
-    let (tensors, layer_norms) = (Tensors::read(c)?, c.several(Cursor::optional)?);
+    let (tensors, layer_norms) =
+        (Tensors::read(c, |c| c.optional())?, c.several(Cursor::optional)?);
     let (clips, sum_scales) = (c.several(Cursor::real)?, c.several::<_, 4>(Cursor::real)?);
     let (zero_point, scale) = (c.int()?, c.real()?);
     let mut lstm = tensors.lstm(c, layer_norms, clips)?;
