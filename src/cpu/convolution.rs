@@ -64,6 +64,31 @@ pub(super) fn codes(ty: &TensorType) -> Codes {
     Codes { signed: ty.data_type() == DataType::I8, zero_point: ty.zero_point() }
 }
 
+/// The bias, kept so far within 32 bits that no sum of products can make it wrap. Converters give a
+/// channel whose weights are nearly zero a bias at the very end of the range.
+pub(super) fn bias_with_headroom(filter: &Filter8) -> Vec<i32> {
+    const ALWAYS_KEPT: i32 = 1 << 30;
+    let number =
+        |byte: u8, codes: Codes| if codes.signed { i32::from(byte as i8) } else { byte.into() };
+    let steps = |byte, codes: Codes| u64::from(number(byte, codes).abs_diff(codes.zero_point));
+    let largest_input = (0..=255).map(|byte| steps(byte, filter.input)).max().unwrap_or(0);
+    let limited = |(channel, &bias): (usize, &i32)| {
+        if (-ALWAYS_KEPT..=ALWAYS_KEPT).contains(&bias) {
+            return bias;
+        }
+        let depth = filter.weights.len() / filter.bias.len();
+        let (start, stride) = match filter.layout {
+            Layout::Ohwi => (channel * depth, 1),
+            Layout::Hwio => (channel, filter.bias.len()),
+        };
+        let weights = filter.weights[start..].iter().step_by(stride).take(depth);
+        let reach = largest_input * weights.map(|&byte| steps(byte, filter.codes)).sum::<u64>();
+        let most = ((i32::MAX as u64).saturating_sub(reach) as i32).max(ALWAYS_KEPT);
+        bias.clamp(-most, most)
+    };
+    filter.bias.iter().enumerate().map(limited).collect()
+}
+
 #[derive(Clone, Copy)]
 struct Product {
     input: OperandId,
@@ -119,6 +144,7 @@ impl Product {
             output: codes(site.output),
             clamp: self.activation.code_bounds(&site.output.element).into(),
         });
+        let filter = Filter8 { bias: &bias_with_headroom(&filter), ..filter };
         let conv = Conv8::new(site.engine.isa, &self.shape, &filter, &requantize)?;
         let threads = site.engine.pool.clone();
         kernel(conv.scratch_len(threads.threads()), move |inputs, output, scratch| {
@@ -224,6 +250,19 @@ mod tests {
                 };
                 assert_nearest(&early, expected, &format!("case {index}"));
             }
+        }
+    }
+
+    #[test]
+    fn a_bias_at_the_end_of_its_range_does_not_wrap() {
+        let mut rng = Rng::with_seed(9);
+        let ends = [i32::MIN, i32::MAX].map(f64::from).repeat(CHANNELS / 2);
+        for (shape, filter_shape, _, build, _) in CASES {
+            let [input, filter] =
+                [shape, filter_shape].map(|shape| random(&mut rng, &I8, shape, 3.0));
+            let bias = tensor(&I32, &[CHANNELS], &ends);
+            let output = run([&input, &filter, &bias], |b, ids| build(b, ids, None));
+            assert_nearest(&output, |at| ends[at[at.len() - 1]].max(0.0), "saturated");
         }
     }
 

@@ -24,7 +24,7 @@ use thiserror::Error;
 
 pub(crate) use self::fusion::Residual;
 use crate::memory::{self, Reader, Writer};
-use crate::model::{AlignedBytes, OperandId, Operands, Operation, Step, TensorType};
+use crate::model::{AlignedBytes, OperandId, Operands, Operation, Step, TensorType, limits};
 
 /// A step cannot run on the data that it was given.
 #[derive(Clone, Debug, Error)]
@@ -112,6 +112,9 @@ pub(crate) fn evaluate(operands: &Operands, step: &Step) -> Result<Vec<Bytes>, F
 
 /// Runs a kernel with scratch memory of its own.
 fn run_alone(kernel: &dyn Kernel, inputs: Reader, outputs: Writer) -> Result<(), Fault> {
+    limits::MEMORY_BYTES
+        .check(kernel.scratch_len() as u64, || "its working memory".to_owned())
+        .map_err(|limit| Fault(limit.to_string()))?;
     kernel.run(inputs, outputs, AlignedBytes::zeroed(kernel.scratch_len()).as_mut())
 }
 
@@ -200,4 +203,31 @@ fn all<'a, const N: usize>(mut outputs: Writer<'a>) -> [&'a mut [u8]; N] {
 /// Bytes as elements. An empty slice need not be aligned.
 fn typed<T: Pod>(bytes: &mut [u8]) -> &mut [T] {
     if bytes.is_empty() { &mut [] } else { bytemuck::cast_slice_mut(bytes) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Interpolation, ModelBuilder, Padding, PoolKind, PoolOptions, Sampling};
+
+    #[test]
+    fn working_memory_past_the_limit_is_refused_before_it_is_allocated() {
+        let (greedy, none) = (kernel(usize::MAX, |_, _, _| {}).unwrap(), &Operands::default());
+        let fault =
+            run_alone(&*greedy, Reader::new(none, &[], &[]), Writer::new(none, &[], &mut []));
+        assert!(fault.unwrap_err().0.starts_with("its working memory needs"));
+    }
+
+    #[test]
+    fn a_side_too_long_for_a_table_of_its_pixels_is_refused() {
+        let (mut b, long) = (ModelBuilder::new(), (1 << 24) + 1);
+        let [dot, line] =
+            [1, long].map(|width| b.input("", TensorType::f32([1, 1, width, 1])).unwrap());
+        let options = PoolOptions::new(PoolKind::Max, 1, 2).padding(Padding::Same);
+        let resized = b.resize(dot, [1, long], Interpolation::Bilinear, Sampling::HalfPixel);
+        for result in [resized, b.pool(line, options, None)] {
+            let message = result.unwrap_err().to_string();
+            assert!(message.contains("expected sides of at most 16777216"), "{message}");
+        }
+    }
 }

@@ -76,7 +76,8 @@ fn normalize(site: &Site, input: OperandId, axis: usize, normalization: Normaliz
     }
     // The axis is moved to the end and back. The output holds the moved input meanwhile.
     let moved_len = site.output.byte_len().next_multiple_of(ALIGNMENT);
-    kernel(moved_len + rows.scratch_len(&engine), move |inputs, output, scratch| {
+    let scratch_len = rows.scratch_len(&engine).saturating_add(moved_len);
+    kernel(scratch_len, move |inputs, output, scratch| {
         let (moved, scratch) = scratch.split_at_mut(moved_len);
         let moved = &mut moved[..output.len()];
         let swap = |source: &[u8], shape: [usize; 3], target: &mut [u8]| {

@@ -108,6 +108,20 @@ mod tests {
     }
 
     #[test]
+    fn scales_whose_ratio_no_float_holds_still_give_the_nearest_code() {
+        for (from, to) in [(1e-30, 1e30), (1e30, 1e-30)] {
+            let input = tensor(
+                &quantized(crate::DataType::U8, from, 9),
+                &[1, 1, 2, 1],
+                &[0.0, from.into()],
+            );
+            let (options, to) =
+                (PoolOptions::new(PoolKind::Max, 1, 1), crate::Quantization::new(to, 7));
+            assert_nearest(&run([&input], |b, [x]| b.pool(x, options, to)), lookup(&input), "");
+        }
+    }
+
+    #[test]
     fn each_sampling_places_its_pixels() {
         use Interpolation::{Bilinear, Nearest};
         let cases = [

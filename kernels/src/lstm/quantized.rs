@@ -36,7 +36,7 @@ impl Gate8 {
         let add = |sum: i32, term: i32| saturate(sum + term.clamp(-65536, 65536));
         let early_bias = if self.layer_norm.is_some() { 0 } else { -1 };
         for ((sum, &recurrent), &bias) in sums.iter_mut().zip(recurrent).zip(&self.bias) {
-            let first = saturate(self.rescale[0].apply(sum.wrapping_add(bias & early_bias)));
+            let first = saturate(self.rescale[0].apply(sum.saturating_add(bias & early_bias)));
             *sum = add(first, self.rescale[1].apply(recurrent));
         }
         if let Some(Scaled { weights, factor }) = &self.peephole {
@@ -148,7 +148,8 @@ impl Cell for Cell16 {
             #[inline(always)]
             || {
                 for ((sum, &other), &bias) in sums.iter_mut().zip(&*recurrent).zip(&self.bias) {
-                    *sum = saturate(self.rescale.apply(sum.wrapping_add(other).wrapping_add(bias)));
+                    *sum =
+                        saturate(self.rescale.apply(sum.wrapping_add(other).saturating_add(bias)));
                 }
                 let [input, forget, candidates, output] =
                     [0, 1, 2, 3].map(|gate| &sums[gate * len..][..len]);

@@ -63,7 +63,8 @@ impl Format {
     /// Rounds `values` into `bytes`.
     pub(super) fn store(self, isa: Isa, values: &[f32], bytes: &mut [u8]) {
         let [low, high] = self.clamp;
-        let (factor, zero) = ((1.0 / self.scale).min(f32::MAX), self.zero_point);
+        let (factor, zero) =
+            ((1.0 / self.scale).clamp(f32::MIN_POSITIVE, f32::MAX), self.zero_point);
         let [least, most] = match self.storage {
             Storage::U8 => [0, 255],
             Storage::I8 => [-128, 127],

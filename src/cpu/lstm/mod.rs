@@ -8,7 +8,7 @@ use hexbridge_kernels::lstm::{Cell8, Cell16, FloatCell, FloatGate, Gate8, Multip
 use hexbridge_kernels::{Codes, ConvF32, ConvShape, ConvSums, Filter8, FilterF32, Layout};
 
 use self::sequence::{Matrix, Projection, Requantize, Sequence, Sizes};
-use super::convolution::codes;
+use super::convolution::{bias_with_headroom, codes};
 use super::elementwise::float_function;
 use super::{Fault, Prepared, Site, all, kernel_of_many};
 use crate::memory::Reader;
@@ -97,6 +97,7 @@ fn sums(
     bias: &[i32],
 ) -> Result<Matrix, Fault> {
     let filter = Filter8 { input, weights, codes, layout: Layout::Ohwi, bias };
+    let filter = Filter8 { bias: &bias_with_headroom(&filter), ..filter };
     Ok(Matrix::Quantized(ConvSums::new(site.engine.isa, shape, &filter)?))
 }
 

@@ -50,7 +50,7 @@ impl Signature for Pool {
             "a window of {:?} lies wholly in the padding",
             self.size
         );
-        Ok(vec![vec![batch, rows.output, columns.output, depth]])
+        sampled_image(batch, [rows.output, columns.output], depth)
     }
 
     fn work_per_element(&self, operands: &Operands) -> usize {
@@ -134,7 +134,7 @@ impl Signature for Resize {
         }
         require!(height > 0 && width > 0, "{} has no pixels to resize", label("input", input));
         require!(!self.size.contains(&0), "the size is {:?}; expected at least 1 by 1", self.size);
-        Ok(vec![vec![batch, self.size[0], self.size[1], depth]])
+        sampled_image(batch, self.size, depth)
     }
 }
 
@@ -240,6 +240,16 @@ impl Signature for BatchToSpace {
         };
         Ok(vec![vec![batch, cropped(0, height)?, cropped(1, width)?, depth]])
     }
+}
+
+/// The result of an operation whose kernel keeps a table entry for each row and column.
+fn sampled_image(batch: usize, size: [usize; 2], depth: usize) -> Inferred {
+    let most = limits::WINDOW.most as usize;
+    require!(
+        size[0].max(size[1]) <= most,
+        "the output is {size:?}; expected sides of at most {most}"
+    );
+    Ok(vec![vec![batch, size[0], size[1], depth]])
 }
 
 fn moved_image(input: &Operand, results: &[Element]) -> Result<[usize; 4], String> {
