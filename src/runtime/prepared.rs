@@ -18,6 +18,7 @@ static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
 
 type Shaped<Bytes> = (Shape, Bytes);
 type Fill<'a> = &'a mut dyn FnMut(usize, &mut [u8]);
+type Drain<'a> = &'a mut dyn FnMut(usize, &[u8]) -> Result<(), RuntimeError>;
 
 /// A graph that is ready to execute, from any thread. Dropping it tears it down.
 ///
@@ -132,11 +133,7 @@ impl PreparedGraph {
     }
 
     /// Has `fill` write each input, executes, and shows `drain` each output. It allocates nothing.
-    pub(crate) fn exchange(
-        &self,
-        fill: Fill,
-        drain: &mut dyn FnMut(usize, &[u8]) -> Result<(), RuntimeError>,
-    ) -> Result<(), Error> {
+    pub(crate) fn exchange(&self, fill: Fill, drain: Drain) -> Result<(), Error> {
         Ok(self.call(&self.inputs, fill, |buffers| {
             buffers.outputs().enumerate().try_for_each(|(index, (_, bytes))| drain(index, bytes))
         })??)
