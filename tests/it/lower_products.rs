@@ -144,6 +144,7 @@ fn convolutions() {
             ("narrow, so pixels pair up", conv([1, 32, 32, 16], [16, 3, 3, 16]).per_channel()),
             ("narrow and strided", conv([1, 31, 64, 8], [16, 4, 5, 8]).stride(2)),
             ("pointwise on short rows", conv([1, 5, 5, 256], [256, 1, 1, 256])),
+            ("a long filter on one row", conv([1, 1, 101, 1], [8, 1, 40, 1]).per_channel()),
             ("small groups", conv([1, 6, 6, 16], [16, 3, 3, 4]).per_channel()),
             ("large groups", conv([1, 6, 6, 64], [64, 3, 3, 32]).per_channel()),
         ],

@@ -23,6 +23,9 @@ const SUM: usize = 3;
 /// For each block that is split off and joined again.
 const SPLIT: usize = 5;
 
+/// The most columns of a dense filter.
+const WIDEST: usize = 31;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Recipe {
     Supernode,
@@ -32,6 +35,8 @@ pub(super) enum Recipe {
     GatherWindows,
     /// The same for each row of a window.
     GatherRows,
+    /// Swap height and width, before and after.
+    Turn,
     /// Fill the gaps of a dilated filter with zeros.
     Spread,
     /// Fill the gaps between groups with zeros.
@@ -57,7 +62,10 @@ fn dense(b: &Builder, layer: &Layer, input: Shape) -> Recipe {
     let filter = &layer.filter;
     let ([height, width], depth) = (filter.taps, filter.group_depth);
     let shallow_with_scales = depth <= 4 && filter.has_channel_scales() && width > 1;
-    if layer.is_dilated() {
+    // R16: wider filters are wrong, and taller ones are not.
+    if width > WIDEST && height <= WIDEST {
+        Recipe::Turn
+    } else if layer.is_dilated() {
         let node = !layer.is_strided()
             && !shallow_with_scales
             && b.has(Op::QuantizedDilatedConv2d_8x8p32to8);

@@ -5,7 +5,7 @@ use hexbridge_graph::{Input, Op, Output, Padding};
 use super::choice::{self, Recipe};
 use super::filter::Filter;
 use super::layer::{Layer, pointwise};
-use crate::lower::{Builder, Lowered, Quantized, decline};
+use crate::lower::{Builder, Lowered, Quantized, decline, movement};
 use crate::model::Sweep;
 
 /// The most taps along an axis that a dilated filter is spread to.
@@ -22,11 +22,23 @@ pub(super) fn convolve(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Q
         Recipe::BlockDiagonal => {
             convolve(b, x, Layer { filter: layer.filter.block_diagonal(), ..layer })
         }
+        Recipe::Turn => turn(b, x, layer),
         Recipe::Spread => spread(b, x, layer),
         Recipe::Parts(groups) => in_parts(b, x, &layer, groups),
         Recipe::RepeatChannels => repeat_channels(b, x, layer),
         Recipe::Interleave(block) => interleave(b, x, layer, block),
     }
+}
+
+fn turn(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {
+    let swap = |b: &mut Builder, x: Quantized| {
+        let swapped = movement::transpose(b, x.into(), [0, 2, 1, 3]);
+        b.label(swapped.plain(), x.coding)
+    };
+    let ([rows, columns], turned) = (layer.sweeps, swap(b, x));
+    let filter = layer.filter.rearranged([columns.taps, rows.taps], |[y, x]| [x, y]);
+    let y = convolve(b, turned, Layer { filter, sweeps: [columns, rows], output: layer.output })?;
+    Ok(swap(b, y))
 }
 
 fn spread(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {
