@@ -32,6 +32,7 @@ pub mod status {
 /// The entries that are not optional are those that every known library exports.
 #[derive(Clone, Copy, Debug)]
 #[allow(clippy::type_complexity)]
+#[doc(hidden)]
 pub struct FunctionTable {
     /// `(handle, version)`
     pub version: unsafe extern "C" fn(u64, *mut c_int) -> c_int,

@@ -78,6 +78,7 @@ impl Graph {
     }
 
     /// Makes the nodes that are built from now on take ids above `id`.
+    #[doc(hidden)]
     pub fn reserve_ids(&mut self, id: NodeId) {
         self.highest_id = self.highest_id.max(id.0);
     }
@@ -99,6 +100,7 @@ impl Graph {
     }
 
     /// Appends a node under the next free id.
+    #[doc(hidden)]
     pub fn append(&mut self, kind: NodeKind) -> NodeId {
         let id = NodeId(self.highest_id.saturating_add(1));
         self.push(Node { id, origin: self.origin, kind });

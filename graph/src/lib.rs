@@ -25,7 +25,7 @@ mod zero;
 pub use abi::{FunctionTable, status};
 #[doc(hidden)]
 pub use analysis::structure::check_node;
-pub use analysis::{Analysis, Conflict, analyze, check, check_tail};
+pub use analysis::{Analysis, Conflict, analyze, check};
 pub use bytes::Bytes;
 pub use graph::Graph;
 pub use node::{Constant, Input, Node, NodeId, NodeKind, OpNode, Output, Padding, Shape, elements};

@@ -105,6 +105,7 @@ impl From<Output> for hexagon_nn_output {
 /// How a node treats the edges of its input. `padding as u32` is the value that C takes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(u32)]
+#[non_exhaustive]
 pub enum Padding {
     /// For nodes that have no window.
     #[default]
@@ -164,8 +165,9 @@ pub struct OpNode {
     pub outputs: Vec<Output>,
 }
 
-/// What a node is.
+/// What a node is. Users ask [`Node::as_op`] and [`Node::as_constant`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[doc(hidden)]
 pub enum NodeKind {
     /// A constant, with one output.
     Const(Constant),
@@ -181,6 +183,7 @@ pub struct Node {
     /// The index of the model operation that it came from, if any.
     pub origin: Option<u32>,
     /// What it is.
+    #[doc(hidden)]
     pub kind: NodeKind,
 }
 

@@ -22,12 +22,14 @@ pub struct Violation {
 
 impl Violation {
     /// A violation by the graph as a whole.
+    #[doc(hidden)]
     pub fn new(rule: Rule, cause: impl Into<String>) -> Self {
         Self { rule, node: None, op_name: None, origin: None, cause: cause.into() }
     }
 
     /// Lays the violation at a node.
     #[must_use]
+    #[doc(hidden)]
     pub fn at(self, node: &Node) -> Self {
         Self { node: Some(node.id), op_name: Some(node.op_name()), origin: node.origin, ..self }
     }

@@ -18,6 +18,7 @@ impl Range {
 
     /// Like [`Self::zero_adjusted`], but spares the ends, `[min, max]`, that a graph has given.
     /// If it gave both, they move by as little as they can, inwards too.
+    #[doc(hidden)]
     pub fn zero_adjusted_keeping(self, kept: [bool; 2]) -> Self {
         let position = -255.0 * self.min / self.span();
         if self.span() <= 0.0 || is_whole(position) {
@@ -48,6 +49,7 @@ impl Range {
 
     /// Takes in zero, and then adjusts as [`Self::zero_adjusted`] does, but for the last bit. This
     /// is what requantizing nodes do. Also returns the codes per unit, as they work it out.
+    #[doc(hidden)]
     pub fn for_requantizing(self) -> (Self, f32) {
         let range = self.union(Self::default());
         let scale = 255.0 / range.span().max(1e-18);

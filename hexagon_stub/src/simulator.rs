@@ -63,6 +63,7 @@ impl Simulator {
 
     /// Makes a graph run on threads that the caller also uses for other work.
     #[doc(hidden)]
+    #[doc(hidden)]
     pub fn share_pool(&self, graph: i32, pool: &Pool) {
         if let Ok(graph) = self.process.graph(graph) {
             lock(&graph.state).pool = pool.clone();
@@ -95,6 +96,7 @@ impl Simulator {
     }
 
     /// Answers a call that the table lacks: logs that it is not simulated, and gives its status.
+    #[doc(hidden)]
     #[doc(hidden)]
     pub fn refuse_call(&self, name: &str, graph: Option<i32>) -> i32 {
         let error = Error::NotSimulated(format!("the call hexagon_nn_{name}"));

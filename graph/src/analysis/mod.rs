@@ -5,12 +5,9 @@ mod concat;
 mod infer;
 mod rewrite;
 pub(crate) mod structure;
-mod tail;
 mod weights16;
 
 use std::collections::HashMap;
-
-pub use tail::check_tail;
 
 use crate::nodes::Fact;
 use crate::{Graph, Input, Node, NodeId, Op, Range, Rule, Shape, Violation};
@@ -49,6 +46,7 @@ impl Analysis {
     }
 
     /// Takes the nodes that run.
+    #[doc(hidden)]
     pub fn into_prepared(self) -> Graph {
         self.prepared
     }

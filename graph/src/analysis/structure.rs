@@ -71,7 +71,7 @@ pub(super) fn check(graph: &Graph) -> Result<(), Violation> {
     ensure(all(Op::OUTPUT).next().is_some(), Rule::I11, || "there is no OUTPUT node".into())
 }
 
-pub(super) fn check_wiring(graph: &Graph, position: usize, node: &Node) -> Result<(), Violation> {
+fn check_wiring(graph: &Graph, position: usize, node: &Node) -> Result<(), Violation> {
     let first = graph.position(node.id) == Some(position);
     ensure(first, Rule::I2, || "an earlier node has the same id".into())?;
     let Some(OpNode { op, inputs, outputs, .. }) = node.as_op() else { return Ok(()) };

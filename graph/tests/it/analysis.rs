@@ -1,8 +1,6 @@
 //! What `analyze` finds out, and checking part of a graph.
 
-use hexbridge_graph::{
-    Graph, Input, Op, Output, Padding, Range, Rule, Shape, analyze, check, check_tail,
-};
+use hexbridge_graph::{Graph, Input, Op, Output, Padding, Range, Rule, Shape, analyze, check};
 
 const IMAGE: Shape = [1, 8, 8, 4];
 const RANGE: Range = Range::new(0.0, 255.0);
@@ -58,29 +56,4 @@ fn a_violation_says_what_and_where_and_the_way_round() {
     let expected = "rule R8: node 9 (DepthwiseSupernode_8x8p32to8): the filter is 3 high and 4 wide. \
         Extend the filter with zeros, or use a Supernode with diagonal weights";
     assert_eq!(violation.to_string(), expected);
-}
-
-#[test]
-fn a_tail_is_checked_apart_from_what_precedes_it() {
-    let (mut graph, x) = start();
-    let broken = depthwise(&mut graph, x, 4);
-    let spent = depthwise(&mut graph, broken, 7);
-    let start = graph.len();
-    let rule =
-        |graph: &Graph, start| check_tail(graph, start).err().map(|violation| violation.rule);
-    assert_eq!((rule(&graph, 0), rule(&graph, start)), (Some(Rule::R8), None));
-
-    let y = depthwise(&mut graph, spent, 7);
-    assert_eq!(rule(&graph, start), None);
-    depthwise(&mut graph, y, 7);
-    assert_eq!(rule(&graph, start), Some(Rule::R10));
-
-    graph.truncate(start);
-    depthwise(&mut graph, y, 3);
-    assert_eq!(rule(&graph, start), Some(Rule::I4));
-
-    // An earlier constant counts with its value: this range is the wrong way round.
-    graph.truncate(start);
-    depthwise(&mut graph, [spent[0], x[2], x[1]], 3);
-    assert_eq!(rule(&graph, start), Some(Rule::I18));
 }
