@@ -1,6 +1,6 @@
 //! What `analyze` finds out, and checking part of a graph.
 
-use hexbridge_graph::{Graph, Input, Op, Output, Padding, Range, Rule, Shape, analyze, check};
+use hexbridge_graph::{Graph, Input, Op, Output, Padding, Range, Shape, analyze, check};
 
 const IMAGE: Shape = [1, 8, 8, 4];
 const RANGE: Range = Range::new(0.0, 255.0);

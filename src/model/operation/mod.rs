@@ -46,7 +46,6 @@ trait Signature {
 macro_rules! operations {
     ($($name:ident),* $(,)?) => {
         #[derive(Clone, Debug)]
-        #[expect(clippy::large_enum_variant, reason = "few steps exist, and plain variants match well")]
         pub(crate) enum Operation {
             $($name($name)),*
         }
