@@ -12,6 +12,7 @@ use super::status::{Outcome, call, ensure};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Device {
+    #[cfg_attr(not(feature = "nnapi-exports"), expect(dead_code, reason = "hosts alone have it"))]
     Hexagon,
     Cpu,
     /// As `Hexagon`, but it uses a simulator only if the environment names one.
