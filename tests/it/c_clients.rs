@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use crate::support::libraries::{build_library, compile_c, stub_library};
 use crate::support::tflite::{self, F32, Field, Tflite, tensor};
 
-static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| build_library("hexbridge-ffi"));
+static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| build_library("hexbridge_ffi"));
 static HOST: LazyLock<PathBuf> = LazyLock::new(|| program("nnapi_host"));
 
 fn program(name: &str) -> PathBuf {

@@ -7,15 +7,17 @@ use std::sync::LazyLock;
 
 /// The simulator as a shared library.
 pub fn stub_library() -> &'static Path {
-    static PATH: LazyLock<PathBuf> = LazyLock::new(|| build_library("hexbridge-stub-cdylib"));
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| build_library("hexagon_stub"));
     &PATH
 }
 
-/// Builds a package's shared library, which `cargo test` does not, and gives its path.
-pub fn build_library(package: &str) -> PathBuf {
+/// Builds the shared libraries, which `cargo test` does not, and gives the path of one.
+pub fn build_library(name: &str) -> PathBuf {
     let output = Command::new(env!("CARGO"))
         .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .args(["build", "--message-format=json-render-diagnostics", "--package", package])
+        .args(["build", "--message-format=json-render-diagnostics"])
+        // These targets get the features of `cargo test --workspace`, so nothing is compiled twice.
+        .args(["--workspace", "--lib", "--examples"])
         .args((!cfg!(debug_assertions)).then_some("--release"))
         .output()
         .unwrap();
@@ -24,16 +26,12 @@ pub fn build_library(package: &str) -> PathBuf {
         serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
     messages
         .map(Result::unwrap)
-        .filter(|message| {
-            message["target"]["kind"]
-                .as_array()
-                .is_some_and(|kinds| kinds.contains(&"cdylib".into()))
-        })
+        .filter(|message| message["target"]["name"] == name && message["filenames"].is_array())
         .flat_map(|message| message["filenames"].as_array().unwrap().clone())
         .map(|name| PathBuf::from(name.as_str().unwrap()))
         .filter(|path| path.extension() == Some(std::env::consts::DLL_EXTENSION.as_ref()))
         .last()
-        .unwrap_or_else(|| panic!("{package} has no shared library"))
+        .unwrap_or_else(|| panic!("there is no shared library {name}"))
 }
 
 /// Compiles and links `tests/c/SOURCE` against `hexagon_nn.h`, with warnings as errors.
