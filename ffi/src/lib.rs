@@ -1,7 +1,7 @@
 //! The C interfaces of hexbridge: its own API, NNAPI and a LiteRT delegate.
 //!
 //! Each is a thin layer over the public Rust API, behind its own feature. Every entry point runs
-//! inside [`guard::catch`], so that nothing unwinds into C.
+//! inside `guard::catch`, so that nothing unwinds into C.
 
 #[cfg(feature = "c-api")]
 mod api;

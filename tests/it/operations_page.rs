@@ -37,8 +37,7 @@ fn the_page_says_where_each_operation_runs() {
     let mut rows: Vec<_> = samples().map(row).collect();
     rows.sort_by_key(|row| row.replace(['`', '|'], " "));
     let page = std::fs::read_to_string(PAGE).unwrap();
-    let expected =
-        format!("{}{head}{}", &page[..page.find("| Operation |").unwrap()], rows.concat());
+    let expected = format!("{}{head}{}", &page[..page.find(&head).unwrap()], rows.concat());
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(PAGE, expected).unwrap();
     } else {
