@@ -1,5 +1,6 @@
 //! The one error type of the public API.
 
+use hexbridge_kernels::OutOfMemory;
 use thiserror::Error;
 
 use crate::model::{DataType, LimitError, ModelError, OperationId, TensorType};
@@ -27,12 +28,16 @@ pub enum Error {
     /// The model is larger than hexbridge takes.
     #[error(transparent)]
     Limit(#[from] LimitError),
+    /// The system has too little memory.
+    #[error(transparent)]
+    OutOfMemory(#[from] OutOfMemory),
 }
 
 impl From<ModelError> for Error {
     fn from(error: ModelError) -> Self {
         match error {
             ModelError::Limit(limit) => Self::Limit(limit),
+            ModelError::OutOfMemory(error) => Self::OutOfMemory(error),
             other => Self::Model(other),
         }
     }

@@ -3,10 +3,12 @@
 //! A task's outputs lie side by side in one block, so splitting the arena around that block is all
 //! the borrow checker needs.
 
+use hexbridge_kernels::AlignedBytes;
+
 use crate::model::{OperandId, Operands};
 
-/// Every tensor in an arena starts at a multiple of this. The DSP's vectors are this long.
-pub(crate) const ALIGNMENT: usize = 128;
+/// Every tensor in an arena starts at a multiple of this.
+pub(crate) const ALIGNMENT: usize = AlignedBytes::ALIGNMENT;
 
 /// The bytes that a tensor takes up in an arena.
 pub(crate) fn padded_len(operands: &Operands, id: OperandId) -> usize {
@@ -95,25 +97,4 @@ pub(crate) fn split<'a>(
         Reader { operands, offsets, before, after, after_start: start + len },
         Writer::new(operands, outputs, block),
     )
-}
-
-/// Zeroed memory that starts at a multiple of [`ALIGNMENT`].
-pub(crate) struct Block {
-    bytes: Vec<u8>,
-    start: usize,
-}
-
-impl Block {
-    pub fn zeroed(len: usize) -> Self {
-        let mut bytes = vec![0; len + ALIGNMENT];
-        let start = bytes.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        bytes.truncate(start + len);
-        Self { bytes, start }
-    }
-}
-
-impl AsMut<[u8]> for Block {
-    fn as_mut(&mut self) -> &mut [u8] {
-        &mut self.bytes[self.start..]
-    }
 }

@@ -35,6 +35,8 @@ enum hexbridge_status
     HEXBRIDGE_ERROR_LIMIT = 7,
     // A bug in hexbridge.
     HEXBRIDGE_ERROR_INTERNAL = 8,
+    // The system has too little memory.
+    HEXBRIDGE_ERROR_MEMORY = 9,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L

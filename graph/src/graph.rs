@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 
-use crate::{Constant, Input, Node, NodeId, NodeKind, Op, OpNode, Output, Padding, Range, Shape};
+use crate::node::{Constant, Input, Node, NodeId, NodeKind, OpNode, Output, Padding, Shape};
+use crate::op::Op;
+use crate::range::Range;
 
 /// The nodes of a graph in the order in which they are appended and run.
 ///

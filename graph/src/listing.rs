@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::{Constant, Graph, Input, Node, NodeKind, OpNode, Output, Padding, Shape, elements};
+use crate::graph::Graph;
+use crate::node::{Constant, Input, Node, NodeKind, OpNode, Output, Padding, Shape, elements};
 
 /// Constants of up to this many 32-bit values show them.
 const SHOWN_VALUES: usize = 8;
@@ -98,7 +99,10 @@ fn separated(f: &mut Formatter<'_>, items: impl IntoIterator<Item: Display>) -> 
 
 #[cfg(test)]
 mod tests {
-    use crate::{Graph, Op, Output, Padding, Range};
+    use crate::graph::Graph;
+    use crate::node::{Output, Padding};
+    use crate::op::Op;
+    use crate::range::Range;
 
     #[test]
     fn lists_every_descriptor() {

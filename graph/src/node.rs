@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytes::Bytes;
 
-use crate::Op;
+use crate::op::Op;
 use crate::sys::{hexagon_nn_input, hexagon_nn_output};
 
 /// Batches, height, width and depth. Every tensor of the runtime has all four.

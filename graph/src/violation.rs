@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::{Node, NodeId, Rule};
+use crate::node::{Node, NodeId};
+use crate::rule::Rule;
 
 /// A graph breaks a rule of the runtime.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! The runtime's ways to move the ends of a range until zero falls on an 8-bit code.
 
-use crate::Range;
+use crate::range::Range;
 
 /// Zero counts as being on a code if it is within this part of a step.
 const TOLERANCE: f32 = 1.0 / 16384.0;

@@ -2,7 +2,7 @@
 
 use hexbridge_graph::{Rule, Violation, status};
 
-use crate::Fault;
+use crate::faults::Fault;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -18,8 +18,8 @@ pub(crate) enum Error {
     NoGraph(i32),
     #[error("output {index} needs {needed} bytes, but its buffer holds {capacity}")]
     BufferTooSmall { index: usize, needed: usize, capacity: usize },
-    #[error("the host has no memory for {0} more bytes")]
-    OutOfMemory(usize),
+    #[error(transparent)]
+    OutOfMemory(#[from] hexbridge_kernels::OutOfMemory),
     #[error("a fault was asked for: {0:?}")]
     Fault(Fault),
     #[error("a bug in the simulator: {0}")]

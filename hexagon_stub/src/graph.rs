@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use hexbridge_graph::{
     Bytes, Constant, Graph, Node, NodeId, NodeKind, OpNode, Rule, Shape, Stage, analyze, check_node,
 };
-use hexbridge_kernels::Pool;
+use hexbridge_kernels::{AlignedBytes, Pool};
 
-use crate::buffer::Buffer;
 use crate::error::{Error, Result};
 use crate::op_ids;
 use crate::program::{InputTensor, Program, Step};
@@ -18,8 +17,8 @@ use crate::program::{InputTensor, Program, Step};
 #[derive(Default)]
 struct Draft {
     nodes: Vec<Node>,
-    /// The data and length of each constant, which can still be filled in.
-    data: HashMap<NodeId, (Buffer, usize)>,
+    /// The data of each constant, which can still be filled in.
+    data: HashMap<NodeId, AlignedBytes>,
 }
 
 enum Phase {
@@ -89,15 +88,16 @@ impl GraphState {
         if i32::try_from(len).is_err() {
             return Err(Error::broken(Rule::I9, format!("constant {id} would have {len} bytes")));
         }
-        draft.data.insert(id, (Buffer::zeroed(len)?, len));
+        draft.data.insert(id, AlignedBytes::zeroed(len)?);
         draft.nodes.push(node);
         self.constant_piece(id, 0, len)
     }
 
     pub fn constant_piece(&mut self, id: NodeId, offset: usize, len: usize) -> Result<&mut [u8]> {
         let missing = || Error::broken(Rule::I17, format!("there is no constant {id}"));
-        let (buffer, size) = self.draft()?.data.get_mut(&id).ok_or_else(missing)?;
-        buffer.bytes_mut()[..*size].get_mut(offset..offset.saturating_add(len)).ok_or_else(|| {
+        let buffer = self.draft()?.data.get_mut(&id).ok_or_else(missing)?;
+        let size = buffer.len();
+        buffer.get_mut(offset..offset.saturating_add(len)).ok_or_else(|| {
             let cause = format!("{len} bytes at {offset} do not fit the {size} of constant {id}");
             Error::broken(Rule::I17, cause)
         })
@@ -181,9 +181,9 @@ impl Draft {
     fn into_graph(mut self) -> Graph {
         for node in &mut self.nodes {
             if let NodeKind::Const(constant) = &mut node.kind
-                && let Some((buffer, len)) = self.data.remove(&node.id)
+                && let Some(buffer) = self.data.remove(&node.id)
             {
-                constant.data = buffer.freeze(len);
+                constant.data = Bytes::from_owner(buffer);
             }
         }
         self.nodes.into_iter().collect()

@@ -3,9 +3,8 @@
 use bytemuck::Pod;
 use hexbridge_graph::nodes::{Fact, Outcome, Site};
 use hexbridge_graph::{Range, Shape, elements};
-use hexbridge_kernels::Pool;
+use hexbridge_kernels::{AlignedBytes, Pool};
 
-use crate::buffer::Buffer;
 use crate::program::Tensors;
 
 /// One node, ready to run on the shapes and parameters that it was made for.
@@ -62,7 +61,7 @@ pub(crate) fn boxed<K: Kernel>(site: &mut Site) -> Outcome<Box<dyn AnyKernel>> {
 pub(crate) struct Io<'a> {
     pub(crate) inputs: Tensors<'a>,
     pub(crate) output_facts: &'a [Fact],
-    pub(crate) outputs: &'a mut [Buffer],
+    pub(crate) outputs: &'a mut [AlignedBytes],
     pub(crate) scratch: &'a mut [u8],
     pub(crate) pool: &'a Pool,
 }
@@ -94,7 +93,7 @@ impl<'a> Io<'a> {
 
     /// An output, and at least the scratch memory that the kernel asked for. Both hold leftovers.
     pub fn output_and_scratch<T: Pod, S: Pod>(&mut self, index: usize) -> (&mut [T], &mut [S]) {
-        let output = &mut self.outputs[index].bytes_mut()[..self.output_facts[index].len];
+        let output = &mut self.outputs[index][..self.output_facts[index].len];
         (bytemuck::cast_slice_mut(output), bytemuck::cast_slice_mut(self.scratch))
     }
 

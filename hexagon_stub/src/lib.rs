@@ -18,7 +18,6 @@
 //! assert_eq!(simulator.graph_count(), 1);
 //! ```
 
-mod buffer;
 mod error;
 mod faults;
 mod graph;

@@ -7,10 +7,10 @@ use hexbridge_graph::Rule;
 use hexbridge_kernels::Pool;
 
 use crate::error::{Error, Result};
-use crate::faults::Schedule;
+use crate::faults::{Call, Fault, Schedule};
 use crate::graph::GraphState;
+use crate::lock;
 use crate::log::Log;
-use crate::{Call, Fault, lock};
 
 /// The log has a lock of its own, so that it can be read while the graph runs.
 pub(crate) struct SharedGraph {

@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex};
 use hexbridge_kernels::Pool;
 
 use crate::error::Error;
+use crate::faults::{Call, FAULTS_VARIABLE, Fault};
 use crate::process::Process;
-use crate::{Call, FAULTS_VARIABLE, Fault, faults, lock};
+use crate::{faults, lock};
 
 static PROCESSES: Mutex<BTreeMap<u64, Arc<Process>>> = Mutex::new(BTreeMap::new());
 static NEXT_HANDLE: AtomicU64 = AtomicU64::new(1);

@@ -8,8 +8,10 @@
 //!   same on every one, and results do not depend on the number of threads ([`Pool`]).
 //! - **No generic entry points**, so that all hot code is compiled here, with optimization.
 
-mod buffer;
+mod aligned;
 mod conv;
+pub mod cpu_float;
+pub mod dsp_float;
 pub mod fixed16;
 mod isa;
 mod lookup;
@@ -17,11 +19,11 @@ pub mod lstm;
 pub mod movement;
 mod pool;
 pub mod quant8;
-pub mod real;
-pub mod serial;
+mod scratch;
 mod simd;
 mod zip;
 
+pub use aligned::{AlignedBytes, OutOfMemory};
 pub use conv::{
     Codes, Conv8, ConvError, ConvF32, ConvShape, ConvSums, Filter8, FilterF32, FixedPoint, Layout,
     Requantize, Rescale,

@@ -1,7 +1,6 @@
 //! The table lookup that gives any function of an 8-bit value.
 
-use crate::Isa;
-use crate::isa::Kind;
+use crate::isa::{Isa, Kind};
 
 /// Replaces each byte of `input` by its entry in `table`, until either slice ends.
 pub fn look_up(isa: Isa, table: &[u8; 256], input: &[u8], output: &mut [u8]) {

@@ -13,19 +13,19 @@ mod spellings;
 use std::sync::Arc;
 
 use bytes::Bytes;
-
+use hexbridge_kernels::AlignedBytes;
 pub(crate) use spellings::StridedSlice;
 
 use crate::model::operation::Cast;
 use crate::model::{
-    AlignedBytes, Body, DataType, Element, Model, ModelError, Operand, OperandId, Operation,
-    OperationId, Port, Resizable, State, Step, TensorType, check_byte_len, limits,
+    Body, DataType, Element, Model, ModelError, Operand, OperandId, Operation, OperationId, Port,
+    Primitive, Resizable, State, TensorType, check_byte_len, limits,
 };
 
 #[derive(Default)]
 pub(crate) struct Binder {
     body: Body,
-    /// The operation that steps and errors are put down to.
+    /// The operation that primitives and errors are put down to.
     current: u32,
     folded_bytes: u64,
 }
@@ -75,7 +75,7 @@ impl Binder {
         let aligned = data.as_ptr().addr().is_multiple_of(ty.data_type().size());
         let id = self.variable(name, ty)?;
         self.body.operands.0[id.index()].data =
-            Some(if aligned { data } else { AlignedBytes::copy_of(&data).into() });
+            Some(if aligned { data } else { Bytes::from_owner(AlignedBytes::copy_of(&data)?) });
         Ok(id)
     }
 
@@ -114,16 +114,17 @@ impl Binder {
         Ok(OperationId(self.current))
     }
 
-    /// Calls `bind`, which may begin operations and add steps, and takes them back if it fails.
+    /// Calls `bind`, which may begin operations and add primitives, and takes them back if it fails.
     pub fn all_or_nothing<T>(
         &mut self,
         bind: impl FnOnce(&mut Self) -> Result<T, ModelError>,
     ) -> Result<T, ModelError> {
         let (body, counters) = (&self.body, (self.current, self.folded_bytes));
-        let (operands, steps, kinds) = (body.operands.0.len(), body.steps.len(), body.kinds.len());
+        let (operands, primitives, kinds) =
+            (body.operands.0.len(), body.primitives.len(), body.kinds.len());
         bind(self).inspect_err(|_| {
             self.body.operands.0.truncate(operands);
-            self.body.steps.truncate(steps);
+            self.body.primitives.truncate(primitives);
             self.body.kinds.truncate(kinds);
             (self.current, self.folded_bytes) = counters;
         })
@@ -135,7 +136,7 @@ impl Binder {
         ModelError::Operation { id: OperationId(self.current), kind, reason: reason.into() }
     }
 
-    /// Adds a step of the current operation, with one result.
+    /// Adds a primitive of the current operation, with one result.
     pub fn add(
         &mut self,
         operation: impl Into<Operation>,
@@ -144,7 +145,7 @@ impl Binder {
         Ok(self.add_many(operation.into(), &[result])?[0])
     }
 
-    /// Adds a step of the current operation. Float16 operands are widened before it and narrowed
+    /// Adds a primitive of the current operation. Float16 operands are widened before it and narrowed
     /// after it, so that no later stage but a cast meets them.
     pub fn add_many(
         &mut self,
@@ -188,12 +189,13 @@ impl Binder {
                     .map_err(|error| self.blame(error))?,
             );
         }
-        let step = Step { origin: OperationId(self.current), operation, outputs: outputs.clone() };
+        let primitive =
+            Primitive { origin: OperationId(self.current), operation, outputs: outputs.clone() };
         let work = limits::MULTIPLY_ADDS
-            .check(step.multiply_adds(&self.body.operands), || "its result".to_owned());
+            .check(primitive.multiply_adds(&self.body.operands), || "its result".to_owned());
         work.map_err(|limit| self.blame(limit.into()))?;
-        if !self.fold(&step)? {
-            self.body.steps.push(step);
+        if !self.fold(&primitive)? {
+            self.body.primitives.push(primitive);
         }
         Ok(outputs)
     }

@@ -2,47 +2,51 @@
 
 use crate::model::operation::{Conv2d, DepthwiseConv2d, Pad, PadFill, Reshape, Unary};
 use crate::model::{
-    Activation, Body, OperandId, Operands, Operation, Padding, Step, UnaryFunction, Window,
+    Activation, Body, OperandId, Operands, Operation, Padding, Primitive, UnaryFunction, Window,
 };
 
-/// Rewrites the steps in one pass, then drops what nothing needs.
+/// Rewrites the primitives in one pass, then drops what nothing needs.
 pub(super) fn simplify(body: &mut Body) {
     drop_dead(body);
     let count = body.operands.0.len();
     let mut readers = vec![0_usize; count];
-    let inputs = body.steps.iter().flat_map(|step| step.operation.inputs());
+    let inputs = body.primitives.iter().flat_map(|primitive| primitive.operation.inputs());
     inputs.chain(body.results()).for_each(|id| readers[id.index()] += 1);
-    let mut pass =
-        Pass { operands: &body.operands, steps: Vec::new(), producer: vec![None; count], readers };
-    for step in std::mem::take(&mut body.steps) {
-        pass.push(step);
+    let mut pass = Pass {
+        operands: &body.operands,
+        primitives: Vec::new(),
+        producer: vec![None; count],
+        readers,
+    };
+    for primitive in std::mem::take(&mut body.primitives) {
+        pass.push(primitive);
     }
-    body.steps = pass.steps;
+    body.primitives = pass.primitives;
     drop_dead(body);
 }
 
 struct Pass<'a> {
     operands: &'a Operands,
-    steps: Vec<Step>,
-    /// For each operand, the index of its step.
+    primitives: Vec<Primitive>,
+    /// For each operand, the index of its primitive.
     producer: Vec<Option<usize>>,
     /// For each operand, its readers before the pass.
     readers: Vec<usize>,
 }
 
 impl Pass<'_> {
-    fn push(&mut self, mut step: Step) {
-        self.see_through_transposes(&mut step.operation);
-        self.absorb_padding(&mut step.operation);
-        let index = self.fuse_activation(&step).unwrap_or(self.steps.len());
-        step.outputs.iter().for_each(|output| self.producer[output.index()] = Some(index));
-        if index == self.steps.len() {
-            self.steps.push(step);
+    fn push(&mut self, mut primitive: Primitive) {
+        self.see_through_transposes(&mut primitive.operation);
+        self.absorb_padding(&mut primitive.operation);
+        let index = self.fuse_activation(&primitive).unwrap_or(self.primitives.len());
+        primitive.outputs.iter().for_each(|output| self.producer[output.index()] = Some(index));
+        if index == self.primitives.len() {
+            self.primitives.push(primitive);
         }
     }
 
     fn source(&self, id: OperandId) -> Option<&Operation> {
-        self.producer[id.index()].map(|index| &self.steps[index].operation)
+        self.producer[id.index()].map(|index| &self.primitives[index].operation)
     }
 
     /// Joins two transposes, which NCHW operations in a row leave between them. One that moves
@@ -92,17 +96,17 @@ impl Pass<'_> {
         }
     }
 
-    /// Hands a clamp to the step before it, and returns that step's index.
-    fn fuse_activation(&mut self, step: &Step) -> Option<usize> {
+    /// Hands a clamp to the primitive before it, and returns that primitive's index.
+    fn fuse_activation(&mut self, primitive: &Primitive) -> Option<usize> {
         let Operation::Unary(Unary { input, function: UnaryFunction::Clamp(clamp) }) =
-            step.operation
+            primitive.operation
         else {
             return None;
         };
-        let unchanged = self.operands[input].ty == self.operands[step.outputs[0]].ty;
+        let unchanged = self.operands[input].ty == self.operands[primitive.outputs[0]].ty;
         let index = self.producer[input.index()]
             .filter(|_| unchanged && self.readers[input.index()] == 1)?;
-        let previous = &mut self.steps[index];
+        let previous = &mut self.primitives[index];
         let activation = match &mut previous.operation {
             Operation::Binary(operation) => &mut operation.activation,
             Operation::Conv2d(operation) => &mut operation.activation,
@@ -113,7 +117,7 @@ impl Pass<'_> {
         };
         (*activation == Activation::None).then(|| {
             *activation = clamp;
-            previous.outputs.clone_from(&step.outputs);
+            previous.outputs.clone_from(&primitive.outputs);
             index
         })
     }
@@ -122,15 +126,15 @@ impl Pass<'_> {
 fn drop_dead(body: &mut Body) {
     let mut needed = vec![false; body.operands.0.len()];
     body.results().for_each(|id| needed[id.index()] = true);
-    body.steps.reverse();
-    body.steps.retain(|step| {
-        let live = step.outputs.iter().any(|output| needed[output.index()]);
+    body.primitives.reverse();
+    body.primitives.retain(|primitive| {
+        let live = primitive.outputs.iter().any(|output| needed[output.index()]);
         if live {
-            step.operation.inputs().iter().for_each(|input| needed[input.index()] = true);
+            primitive.operation.inputs().iter().for_each(|input| needed[input.index()] = true);
         }
         live
     });
-    body.steps.reverse();
+    body.primitives.reverse();
     for (operand, _) in body.operands.0.iter_mut().zip(needed).filter(|(_, needed)| !needed) {
         operand.data = None;
     }

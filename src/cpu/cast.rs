@@ -64,8 +64,8 @@ fn narrow(to: DataType, numbers: &[f64], target: &mut [u8]) {
 
 #[cfg(test)]
 mod tests {
-    use crate::DataType::{Bool, F16, F32, I8, I16, I32, I64, U8, U16};
     use crate::cpu::testing::{self, run, tensor};
+    use crate::model::DataType::{Bool, F16, F32, I8, I16, I32, I64, U8, U16};
     use crate::model::Element;
 
     #[test]

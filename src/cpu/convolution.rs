@@ -158,9 +158,10 @@ mod tests {
     use fastrand::Rng;
 
     use crate::cpu::testing::*;
-    use crate::{
-        Activation, Conv2dOptions, DataType, Error, ModelBuilder, OperandId, Padding, Quantization,
-        Tensor, TensorType,
+    use crate::error::Error;
+    use crate::front::builder::{Conv2dOptions, ModelBuilder};
+    use crate::model::{
+        Activation, DataType, OperandId, Padding, Quantization, Tensor, TensorType,
     };
 
     type Build =

@@ -1,6 +1,6 @@
 //! The last stage of a single-shot detector.
 
-use hexbridge_kernels::real::{Corners, Detector, Source, Suppression};
+use hexbridge_kernels::cpu_float::{Corners, Detector, Source, Suppression};
 
 use super::format::format;
 use super::{Prepared, Site, all, kernel_of_many, typed};
@@ -53,9 +53,9 @@ pub(super) fn postprocess(site: &Site, op: &DetectionPostprocess) -> Prepared {
 
 #[cfg(test)]
 mod tests {
-    use crate::DetectionOptions;
     use crate::cpu::testing::*;
     use crate::model::Element;
+    use crate::model::operation::DetectionOptions;
 
     /// Boxes 0 and 1 overlap by 3/5 and box 2 stands apart. The second image has no score.
     fn detect(element: &Element, options: DetectionOptions) -> [Vec<f64>; 4] {

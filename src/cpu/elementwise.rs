@@ -1,8 +1,8 @@
 //! Operations on each element by itself.
 
 use hexbridge_kernels::Isa;
-use hexbridge_kernels::real::{
-    self, Broadcast, FloatFunction, Format, Integers, Side, Source, Target,
+use hexbridge_kernels::cpu_float::{
+    self, Broadcast, Destination, FloatFunction, Format, Integers, Side, Source,
 };
 
 use super::format::{clamped, format, integers};
@@ -33,22 +33,22 @@ pub(super) fn float_function(isa: Isa, function: UnaryFunction) -> FloatFunction
 }
 
 /// The faster form of a function on floats, for those that have one.
-fn vectorized(function: UnaryFunction) -> Option<real::Unary> {
+fn vectorized(function: UnaryFunction) -> Option<cpu_float::Unary> {
     Some(match function {
-        UnaryFunction::Abs => real::Unary::Abs,
+        UnaryFunction::Abs => cpu_float::Unary::Abs,
         UnaryFunction::Clamp(activation) => {
             let (low, high) = activation.bounds();
-            real::Unary::Clamp(low, high)
+            cpu_float::Unary::Clamp(low, high)
         }
-        UnaryFunction::Elu(factor) => real::Unary::Elu(factor),
-        UnaryFunction::Exp => real::Unary::Exp,
-        UnaryFunction::HardSwish => real::Unary::HardSwish,
-        UnaryFunction::LeakyRelu(slope) => real::Unary::LeakyRelu(slope),
-        UnaryFunction::Logistic => real::Unary::Logistic,
-        UnaryFunction::Rsqrt => real::Unary::Rsqrt,
-        UnaryFunction::Sqrt => real::Unary::Sqrt,
-        UnaryFunction::Square => real::Unary::Square,
-        UnaryFunction::Tanh => real::Unary::Tanh,
+        UnaryFunction::Elu(factor) => cpu_float::Unary::Elu(factor),
+        UnaryFunction::Exp => cpu_float::Unary::Exp,
+        UnaryFunction::HardSwish => cpu_float::Unary::HardSwish,
+        UnaryFunction::LeakyRelu(slope) => cpu_float::Unary::LeakyRelu(slope),
+        UnaryFunction::Logistic => cpu_float::Unary::Logistic,
+        UnaryFunction::Rsqrt => cpu_float::Unary::Rsqrt,
+        UnaryFunction::Sqrt => cpu_float::Unary::Sqrt,
+        UnaryFunction::Square => cpu_float::Unary::Square,
+        UnaryFunction::Tanh => cpu_float::Unary::Tanh,
         _ => return None,
     })
 }
@@ -72,15 +72,15 @@ pub(super) fn map<A: Copy, B>(source: &[A], target: &mut [B], convert: impl Fn(A
 
 pub(super) fn binary(site: &Site, op: &Binary) -> Prepared {
     let function = match op.function {
-        BinaryFunction::Add => real::Binary::Add,
-        BinaryFunction::Div => real::Binary::Div,
-        BinaryFunction::FloorDiv => real::Binary::FloorDiv,
-        BinaryFunction::Maximum => real::Binary::Maximum,
-        BinaryFunction::Minimum => real::Binary::Minimum,
-        BinaryFunction::Mul => real::Binary::Mul,
-        BinaryFunction::Prelu => real::Binary::Prelu,
-        BinaryFunction::SquaredDifference => real::Binary::SquaredDifference,
-        BinaryFunction::Sub => real::Binary::Sub,
+        BinaryFunction::Add => cpu_float::Binary::Add,
+        BinaryFunction::Div => cpu_float::Binary::Div,
+        BinaryFunction::FloorDiv => cpu_float::Binary::FloorDiv,
+        BinaryFunction::Maximum => cpu_float::Binary::Maximum,
+        BinaryFunction::Minimum => cpu_float::Binary::Minimum,
+        BinaryFunction::Mul => cpu_float::Binary::Mul,
+        BinaryFunction::Prelu => cpu_float::Binary::Prelu,
+        BinaryFunction::SquaredDifference => cpu_float::Binary::SquaredDifference,
+        BinaryFunction::Sub => cpu_float::Binary::Sub,
     };
     let sides = [op.a, op.b].map(|id| {
         (id, format(site.ty(id)), Broadcast::new(site.ty(id).shape(), site.output.shape()))
@@ -95,7 +95,7 @@ pub(super) fn binary(site: &Site, op: &Binary) -> Prepared {
     kernel(0, move |inputs, output, _| {
         let sides = (sides.each_ref())
             .map(|(id, from, broadcast)| Side(Source(inputs.bytes(*id), *from), broadcast));
-        engine.binary(function, sides, Target(output, to));
+        engine.binary(function, sides, Destination(output, to));
     })
 }
 
@@ -103,7 +103,7 @@ pub(super) fn convert(site: &Site, &Convert { input }: &Convert) -> Prepared {
     let (engine, from, to) = (site.engine.clone(), format(site.ty(input)), format(site.output));
     let Encoding::PerChannel { axis, scales } = site.ty(input).element.encoding.clone() else {
         return kernel(0, move |inputs, output, _| {
-            engine.convert(Source(inputs.bytes(input), from), Target(output, to));
+            engine.convert(Source(inputs.bytes(input), from), Destination(output, to));
         });
     };
     let shape = site.output.shape();
@@ -113,7 +113,7 @@ pub(super) fn convert(site: &Site, &Convert { input }: &Convert) -> Prepared {
     kernel(0, move |inputs, output, _| {
         let steps = Side(Source(inputs.bytes(input), from), &dense);
         let scales = Side(Source(bytemuck::cast_slice(&scales), Format::FLOAT), &by_channel);
-        engine.binary(real::Binary::Mul, [steps, scales], Target(output, to));
+        engine.binary(cpu_float::Binary::Mul, [steps, scales], Destination(output, to));
     })
 }
 
@@ -124,8 +124,7 @@ mod tests {
 
     use super::*;
     use crate::cpu::testing::*;
-    use crate::model::Element;
-    use crate::{Activation, DataType, Tensor, TensorType};
+    use crate::model::{Activation, DataType, Element, Tensor, TensorType};
 
     #[test]
     fn every_unary_function_agrees_with_its_definition() {
@@ -237,7 +236,7 @@ mod tests {
             (DataType::I32, [11.0, 9.0, 11.0, 2_000_000_010.0, -2147483638.0, 10.0]),
         ];
         for (data_type, codes) in cases {
-            let quantization = crate::Quantization::new(0.5, 10);
+            let quantization = crate::model::Quantization::new(0.5, 10);
             let input = tensor(&F32, &[6], &values);
             let output = run([&input], |b, [x]| b.quantize(x, data_type, quantization));
             assert_eq!(output.values(), codes.map(|code| (code - 10.0) / 2.0), "{data_type}");

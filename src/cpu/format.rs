@@ -1,6 +1,6 @@
 //! The model's types, in the terms of the kernels.
 
-use hexbridge_kernels::real::{Format, Integers, Storage};
+use hexbridge_kernels::cpu_float::{Format, Integers, Storage};
 
 use crate::model::{Activation, DataType, Quantization, TensorType};
 

@@ -4,9 +4,11 @@ use hexbridge_kernels::Pool;
 
 use super::{Kernel, Site, convolution, engine_on};
 use crate::model::operation::{Binary, Conv2d};
-use crate::model::{Activation, BinaryFunction, DataType, OperandId, Operands, Operation, Step};
+use crate::model::{
+    Activation, BinaryFunction, DataType, OperandId, Operands, Operation, Primitive,
+};
 
-/// Two steps whose kernel never stores the tensor between them. 8-bit steps do not qualify, since
+/// Two primitives whose kernel never stores the tensor between them. 8-bit primitives do not qualify, since
 /// the model rounds that tensor.
 #[derive(Clone, Debug)]
 pub(crate) struct Residual {
@@ -17,8 +19,8 @@ pub(crate) struct Residual {
 }
 
 impl Residual {
-    /// The fusion of two steps, if they have one. Nothing else may read the result of `first`.
-    pub fn of(operands: &Operands, first: &Step, second: &Step) -> Option<Self> {
+    /// The fusion of two primitives, if they have one. Nothing else may read the result of `first`.
+    pub fn of(operands: &Operands, first: &Primitive, second: &Primitive) -> Option<Self> {
         let (
             Operation::Conv2d(conv @ Conv2d { activation: Activation::None, .. }),
             &Operation::Binary(Binary { a, b, function: BinaryFunction::Add, activation }),
@@ -41,7 +43,7 @@ impl Residual {
         [self.conv.input, self.conv.filter, self.addend].into_iter().chain(self.conv.bias).collect()
     }
 
-    /// Makes the kernel, which writes the output of the second step.
+    /// Makes the kernel, which writes the output of the second primitive.
     pub fn prepare(&self, operands: &Operands, threads: &Pool) -> Box<dyn Kernel> {
         let site =
             Site { operands, output: &operands[self.output].ty, engine: &engine_on(threads) };

@@ -1,6 +1,6 @@
-//! Runs steps on the CPU.
+//! Runs primitives on the CPU.
 //!
-//! [`prepare`] turns a step into a [`Kernel`]: it packs weights, fills tables and chooses a loop,
+//! [`prepare`] turns a primitive into a [`Kernel`]: it packs weights, fills tables and chooses a loop,
 //! so that a run only computes. The loops themselves are in `hexbridge_kernels`.
 
 mod cast;
@@ -18,15 +18,15 @@ mod testing;
 
 use bytemuck::Pod;
 use bytes::Bytes;
-use hexbridge_kernels::real::Engine;
-use hexbridge_kernels::{ConvError, Isa, Pool};
+use hexbridge_kernels::cpu_float::Engine;
+use hexbridge_kernels::{AlignedBytes, ConvError, Isa, OutOfMemory, Pool};
 use thiserror::Error;
 
 pub(crate) use self::fusion::Residual;
 use crate::memory::{self, Reader, Writer};
-use crate::model::{AlignedBytes, OperandId, Operands, Operation, Step, TensorType, limits};
+use crate::model::{OperandId, Operands, Operation, Primitive, TensorType, limits};
 
-/// A step cannot run on the data that it was given.
+/// A primitive cannot run on the data that it was given.
 #[derive(Clone, Debug, Error)]
 #[error("{0}")]
 pub(crate) struct Fault(pub String);
@@ -37,7 +37,13 @@ impl From<ConvError> for Fault {
     }
 }
 
-/// A step that is ready to run.
+impl From<OutOfMemory> for Fault {
+    fn from(error: OutOfMemory) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// A primitive that is ready to run.
 pub(crate) trait Kernel: Send + Sync {
     /// The bytes of scratch memory that a run needs.
     fn scratch_len(&self) -> usize;
@@ -48,19 +54,23 @@ pub(crate) trait Kernel: Send + Sync {
 
 type Prepared = Result<Box<dyn Kernel>, Fault>;
 
-/// Makes the kernel of a step, at least one of whose outputs is not empty.
-pub(crate) fn prepare(operands: &Operands, step: &Step, threads: &Pool) -> Box<dyn Kernel> {
-    prepare_for(operands, step, &engine_on(threads))
+/// Makes the kernel of a primitive, at least one of whose outputs is not empty.
+pub(crate) fn prepare(
+    operands: &Operands,
+    primitive: &Primitive,
+    threads: &Pool,
+) -> Box<dyn Kernel> {
+    prepare_for(operands, primitive, &engine_on(threads))
 }
 
 fn engine_on(threads: &Pool) -> Engine {
     Engine { isa: Isa::detect(), pool: threads.clone() }
 }
 
-fn prepare_for(operands: &Operands, step: &Step, engine: &Engine) -> Box<dyn Kernel> {
-    let output = &operands[step.outputs[0]].ty;
+fn prepare_for(operands: &Operands, primitive: &Primitive, engine: &Engine) -> Box<dyn Kernel> {
+    let output = &operands[primitive.outputs[0]].ty;
     let site = &Site { operands, output, engine };
-    let prepared = match &step.operation {
+    let prepared = match &primitive.operation {
         Operation::Arg(op) => reduction::arg(site, op),
         Operation::BatchToSpace(op) => movement::batch_to_space(site, op),
         Operation::Binary(op) => elementwise::binary(site, op),
@@ -98,16 +108,16 @@ fn prepare_for(operands: &Operands, step: &Step, engine: &Engine) -> Box<dyn Ker
     prepared.unwrap_or_else(|fault| Box::new(fault))
 }
 
-/// Computes the results of a step whose inputs are all constant.
-pub(crate) fn evaluate(operands: &Operands, step: &Step) -> Result<Vec<Bytes>, Fault> {
-    let kernel = prepare(operands, step, &Pool::SINGLE);
+/// Computes the results of a primitive whose inputs are all constant.
+pub(crate) fn evaluate(operands: &Operands, primitive: &Primitive) -> Result<Vec<Bytes>, Fault> {
+    let kernel = prepare(operands, primitive, &Pool::SINGLE);
     let padded_len = |&id: &OperandId| memory::padded_len(operands, id);
-    let mut block = AlignedBytes::zeroed(step.outputs.iter().map(padded_len).sum());
-    let outputs = Writer::new(operands, &step.outputs, block.as_mut());
+    let mut block = AlignedBytes::zeroed(primitive.outputs.iter().map(padded_len).sum())?;
+    let outputs = Writer::new(operands, &primitive.outputs, &mut block);
     run_alone(&*kernel, Reader::new(operands, &[], &[]), outputs)?;
-    let mut block = Bytes::from(block);
+    let mut block = Bytes::from_owner(block);
     let result = |id| block.split_to(padded_len(id)).slice(..operands[*id].ty.byte_len());
-    Ok(step.outputs.iter().map(result).collect())
+    Ok(primitive.outputs.iter().map(result).collect())
 }
 
 /// Runs a kernel with scratch memory of its own.
@@ -115,7 +125,7 @@ fn run_alone(kernel: &dyn Kernel, inputs: Reader, outputs: Writer) -> Result<(),
     limits::MEMORY_BYTES
         .check(kernel.scratch_len() as u64, || "its working memory".to_owned())
         .map_err(|limit| Fault(limit.to_string()))?;
-    kernel.run(inputs, outputs, AlignedBytes::zeroed(kernel.scratch_len()).as_mut())
+    kernel.run(inputs, outputs, &mut AlignedBytes::zeroed(kernel.scratch_len())?)
 }
 
 /// What a kernel is made for.
@@ -195,7 +205,7 @@ fn kernel(
     })
 }
 
-/// The outputs of a step that has `N`.
+/// The outputs of a primitive that has `N`.
 fn all<'a, const N: usize>(mut outputs: Writer<'a>) -> [&'a mut [u8]; N] {
     std::array::from_fn(|_| outputs.next().unwrap_or_default())
 }
@@ -208,7 +218,9 @@ fn typed<T: Pod>(bytes: &mut [u8]) -> &mut [T] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Interpolation, ModelBuilder, Padding, PoolKind, PoolOptions, Sampling};
+    use crate::front::builder::{ModelBuilder, PoolOptions};
+    use crate::model::Padding;
+    use crate::model::operation::{Interpolation, PoolKind, Sampling};
 
     #[test]
     fn working_memory_past_the_limit_is_refused_before_it_is_allocated() {

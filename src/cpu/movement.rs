@@ -1,7 +1,7 @@
 //! Operations that move elements without changing them.
 
+use hexbridge_kernels::cpu_float::{Destination, Source};
 use hexbridge_kernels::movement::{self, Mirror, Span};
-use hexbridge_kernels::real::{Source, Target};
 
 use super::format::format;
 use super::{Fault, Prepared, Site, all, kernel, kernel_of_many};
@@ -139,7 +139,7 @@ pub(super) fn concat(site: &Site, op: &Concat) -> Prepared {
             let mut piece = inputs.bytes(*input);
             if let Some(from) = *foreign {
                 let requantized = &mut scratch[..piece.len()];
-                engine.convert(Source(piece, from), Target(requantized, to));
+                engine.convert(Source(piece, from), Destination(requantized, to));
                 piece = requantized;
             }
             movement::insert(output, &shape, axis, start, *count, piece, size);
@@ -208,7 +208,9 @@ fn index_reader(inputs: Reader<'_>, id: OperandId) -> impl Fn(usize) -> i64 + Co
 mod tests {
     use super::*;
     use crate::cpu::testing::*;
-    use crate::{AxisSlice, Error, ModelBuilder};
+    use crate::error::Error;
+    use crate::front::builder::ModelBuilder;
+    use crate::model::operation::AxisSlice;
 
     type Build = fn(&mut ModelBuilder, OperandId) -> Result<OperandId, Error>;
 

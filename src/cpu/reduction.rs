@@ -1,9 +1,9 @@
 //! Operations that look along an axis.
 
-use hexbridge_kernels::movement;
-use hexbridge_kernels::real::{
-    self, Fold, Integers, Normalization, Ordered, Rows, Search, Source, Target,
+use hexbridge_kernels::cpu_float::{
+    self, Destination, Fold, Integers, Normalization, Ordered, Rows, Search, Source,
 };
+use hexbridge_kernels::movement;
 
 use super::format::{format, integers};
 use super::{Prepared, Site, kernel};
@@ -22,10 +22,12 @@ pub(super) fn reduce(site: &Site, op: &Reduce) -> Prepared {
     };
     let (input, engine, plain) = (op.input, site.engine.clone(), integers(site.output));
     let (from, to) = (format(site.ty(input)), format(site.output));
-    let reduce = real::Reduce::new(fold, site.ty(input).shape(), site.output.shape());
+    let reduce = cpu_float::Reduce::new(fold, site.ty(input).shape(), site.output.shape());
     kernel(reduce.scratch_len(), move |inputs, output, scratch| match plain {
         Some(ty) => reduce.run_integers(ty, inputs.bytes(input), output, scratch),
-        None => reduce.run(&engine, Source(inputs.bytes(input), from), Target(output, to), scratch),
+        None => {
+            reduce.run(&engine, Source(inputs.bytes(input), from), Destination(output, to), scratch)
+        }
     })
 }
 
@@ -71,7 +73,7 @@ fn normalize(site: &Site, input: OperandId, axis: usize, normalization: Normaliz
     let rows = Rows { normalization, count: outer * inner, len };
     if inner == 1 {
         return kernel(rows.scratch_len(&engine), move |inputs, output, scratch| {
-            rows.run(&engine, Source(inputs.bytes(input), from), Target(output, to), scratch);
+            rows.run(&engine, Source(inputs.bytes(input), from), Destination(output, to), scratch);
         });
     }
     // The axis is moved to the end and back. The output holds the moved input meanwhile.
@@ -84,7 +86,7 @@ fn normalize(site: &Site, input: OperandId, axis: usize, normalization: Normaliz
             movement::transpose(source, &shape, &[0, 2, 1], target, to.size());
         };
         swap(inputs.bytes(input), [outer, len, inner], output);
-        rows.run(&engine, Source(output, from), Target(moved, to), scratch);
+        rows.run(&engine, Source(output, from), Destination(moved, to), scratch);
         swap(moved, [outer, inner, len], output);
     })
 }
@@ -95,7 +97,8 @@ mod tests {
 
     use super::*;
     use crate::cpu::testing::*;
-    use crate::{LrnOptions, SoftmaxOptions, Tensor};
+    use crate::front::builder::{LrnOptions, SoftmaxOptions};
+    use crate::model::Tensor;
 
     /// Gives the values along `axis` through a position.
     fn lines(tensor: &Tensor, axis: usize) -> impl Fn(&[usize]) -> Vec<f64> {

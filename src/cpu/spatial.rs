@@ -1,6 +1,6 @@
 //! Pools and resizes.
 
-use hexbridge_kernels::real::{Bilinear, Blend, Pooling, Source, Target, Windows};
+use hexbridge_kernels::cpu_float::{Bilinear, Blend, Destination, Pooling, Source, Windows};
 
 use super::format::{clamped, format};
 use super::movement::image;
@@ -22,7 +22,7 @@ pub(super) fn pool(site: &Site, op: &Pool) -> Prepared {
     let (from, to) = (format(site.ty(input)), clamped(site.output, op.activation));
     let windows = Windows { pooling, shape: image(site.ty(input).shape()), rows, columns };
     kernel(windows.scratch_len(&engine), move |inputs, output, scratch| {
-        windows.run(&engine, Source(inputs.bytes(input), from), Target(output, to), scratch);
+        windows.run(&engine, Source(inputs.bytes(input), from), Destination(output, to), scratch);
     })
 }
 
@@ -59,7 +59,9 @@ mod tests {
 
     use super::*;
     use crate::cpu::testing::*;
-    use crate::{Activation, Padding, PoolOptions, Sampling};
+    use crate::front::builder::PoolOptions;
+    use crate::model::operation::Sampling;
+    use crate::model::{Activation, Padding};
 
     #[test]
     fn a_pool_leaves_the_padding_out() {
@@ -111,12 +113,12 @@ mod tests {
     fn scales_whose_ratio_no_float_holds_still_give_the_nearest_code() {
         for (from, to) in [(1e-30, 1e30), (1e30, 1e-30)] {
             let input = tensor(
-                &quantized(crate::DataType::U8, from, 9),
+                &quantized(crate::model::DataType::U8, from, 9),
                 &[1, 1, 2, 1],
                 &[0.0, from.into()],
             );
             let (options, to) =
-                (PoolOptions::new(PoolKind::Max, 1, 1), crate::Quantization::new(to, 7));
+                (PoolOptions::new(PoolKind::Max, 1, 1), crate::model::Quantization::new(to, 7));
             assert_nearest(&run([&input], |b, [x]| b.pool(x, options, to)), lookup(&input), "");
         }
     }

@@ -1,12 +1,13 @@
 //! Runs small models on every instruction set, for the tests of the CPU device.
 
-use hexbridge_kernels::real::Engine;
-use hexbridge_kernels::{Isa, Pool};
+use hexbridge_kernels::cpu_float::Engine;
+use hexbridge_kernels::{AlignedBytes, Isa, Pool};
 
 use super::{Fault, prepare_for};
+use crate::error::Error;
+use crate::front::builder::ModelBuilder;
 use crate::memory::{self, Reader};
-use crate::model::{AlignedBytes, Element, element_count};
-use crate::{DataType, Error, Model, ModelBuilder, OperandId, Quantization, Tensor};
+use crate::model::{DataType, Element, Model, OperandId, Quantization, Tensor, element_count};
 
 pub const F32: Element = Element::plain(DataType::F32);
 pub const I32: Element = Element::plain(DataType::I32);
@@ -107,7 +108,7 @@ pub fn try_run<const N: usize>(
 }
 
 fn execute(model: &Model, inputs: &[&Tensor], engine: &Engine) -> Result<Vec<Tensor>, Fault> {
-    let stale = |len| AlignedBytes::copy_of(&vec![0xa5_u8; len]);
+    let stale = |len| AlignedBytes::copy_of(&vec![0xa5_u8; len]).unwrap();
     let (operands, mut offsets) = (&model.0.operands, vec![0]);
     for id in 0..operands.0.len() {
         offsets.push(offsets[id] + memory::padded_len(operands, OperandId(id as u32)));
@@ -117,9 +118,10 @@ fn execute(model: &Model, inputs: &[&Tensor], engine: &Engine) -> Result<Vec<Ten
         let start = offsets[port.operand.index()];
         arena.as_mut()[start..][..port.ty.byte_len()].copy_from_slice(input.as_ref());
     }
-    for step in &model.0.steps {
-        let kernel = prepare_for(operands, step, engine);
-        let (inputs, outputs) = memory::split(operands, &offsets, arena.as_mut(), &step.outputs);
+    for primitive in &model.0.primitives {
+        let kernel = prepare_for(operands, primitive, engine);
+        let (inputs, outputs) =
+            memory::split(operands, &offsets, arena.as_mut(), &primitive.outputs);
         kernel.run(inputs, outputs, stale(kernel.scratch_len()).as_mut())?;
     }
     let results = Reader::new(operands, &offsets, arena.as_ref());

@@ -16,10 +16,12 @@ use std::time::Duration;
 use hexbridge_graph::{Node, Op};
 
 use self::trials::Trial;
-use crate::runtime::connect;
-use crate::{
-    Cause, DataType, Device, Error, LoadError, Options, Plan, Runtime, Search, Target, Tensor,
-};
+use crate::error::Error;
+use crate::lower::Target;
+use crate::model::{DataType, Tensor};
+use crate::options::{Device, Options};
+use crate::runtime::{Cause, LoadError, Runtime, Search, connect};
+use crate::session::Plan;
 
 /// For each step and each small graph. A DSP needs milliseconds, or seconds if it is restarting.
 const DEADLINE: Duration = Duration::from_secs(30);

@@ -1,8 +1,9 @@
 //! Builds small models from noise, in a line or two each.
 
-use crate::{
-    Activation, BinaryFunction, DataType, Error, ModelBuilder, OperandId, Quantization, Tensor,
-    TensorType,
+use crate::error::Error;
+use crate::front::builder::ModelBuilder;
+use crate::model::{
+    Activation, BinaryFunction, DataType, OperandId, Quantization, Tensor, TensorType,
 };
 
 pub(super) type Made = Result<OperandId, Error>;

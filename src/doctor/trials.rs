@@ -1,11 +1,17 @@
 //! Small models that between them lower to every kind of node that a plan can hold.
 
 use super::sketch::{Made, Sketch, UNIT, WIDE};
-use crate::DataType::{F32, I8, I16, I32, U8};
-use crate::{
-    Activation, AxisSlice, BinaryFunction, Conv2dOptions, DataType, Error, Extreme, Interpolation,
-    LrnOptions, LstmGate, LstmOptions, LstmState, Model, OperandId, PadFill, Padding, PoolKind,
-    PoolOptions, Quantization, Reduction, Sampling, SoftmaxOptions, TensorType, UnaryFunction,
+use crate::error::Error;
+use crate::front::builder::{
+    Conv2dOptions, LrnOptions, LstmOptions, LstmState, PoolOptions, SoftmaxOptions,
+};
+use crate::model::DataType::{F32, I8, I16, I32, U8};
+use crate::model::operation::{
+    AxisSlice, Extreme, Interpolation, LstmGate, PadFill, PoolKind, Reduction, Sampling,
+};
+use crate::model::{
+    Activation, BinaryFunction, DataType, Model, OperandId, Padding, Quantization, TensorType,
+    UnaryFunction,
 };
 
 pub(super) struct Trial {

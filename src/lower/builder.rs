@@ -10,7 +10,7 @@ use hexbridge_graph::{
 
 use super::fragment::{Definition, Earlier, Fragment, INPUT};
 use super::{Declined, Edge, Lowered, Target, decline};
-use crate::model::{DataType, Operand, OperandId, Operands, Step};
+use crate::model::{DataType, Operand, OperandId, Operands, Primitive};
 
 /// A tensor without a range: floats, indexes, or codes that are only moved.
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +22,7 @@ pub(super) struct Plain {
 /// Dereferences to its [`Graph`], for `scalar`, `list`, `window`, `node` and the like.
 pub(super) struct Builder<'a> {
     pub operands: &'a Operands,
-    step: &'a Step,
+    primitive: &'a Primitive,
     target: &'a Target,
     earlier: &'a mut Earlier,
     /// Whether tensors may be computed in other shapes than their own, where that is cheaper.
@@ -56,30 +56,30 @@ pub(super) fn four_axes(shape: &[usize]) -> Shape {
 impl<'a> Builder<'a> {
     pub fn new(
         operands: &'a Operands,
-        step: &'a Step,
+        primitive: &'a Primitive,
         target: &'a Target,
         earlier: &'a mut Earlier,
     ) -> Self {
         let mut graph = Graph::new();
         graph.reserve_ids(INPUT);
-        graph.set_origin(Some(step.origin.0));
+        graph.set_origin(Some(primitive.origin.0));
         let (inputs, outputs, zeros) = (Vec::new(), Vec::new(), HashMap::default());
         let fragment = Fragment { graph, inputs, outputs, zeros, max_error: 1, slow: None };
-        Self { operands, step, target, earlier, may_rearrange: false, fragment }
+        Self { operands, primitive, target, earlier, may_rearrange: false, fragment }
     }
 
     pub fn operand(&self, id: OperandId) -> &'a Operand {
         &self.operands[id]
     }
 
-    /// The step's results.
+    /// The primitive's results.
     pub fn results(&self) -> &'a [OperandId] {
-        &self.step.outputs
+        &self.primitive.outputs
     }
 
-    /// The step's first result.
+    /// The primitive's first result.
     pub fn result(&self) -> OperandId {
-        self.step.outputs[0]
+        self.primitive.outputs[0]
     }
 
     /// An operand's shape with leading 1s, as the runtime counts axes.
@@ -91,7 +91,7 @@ impl<'a> Builder<'a> {
         Ok(four_axes(shape))
     }
 
-    /// The shape in which an earlier step leaves an operand on the DSP. The host can give any.
+    /// The shape in which an earlier primitive leaves an operand on the DSP. The host can give any.
     pub fn given_shape(&self, id: OperandId) -> Option<Shape> {
         self.earlier.shapes.get(&id).copied()
     }
@@ -115,7 +115,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Says that the CPU is faster than these nodes, so that `Device::Auto` leaves the step there.
+    /// Says that the CPU is faster than these nodes, so that `Device::Auto` leaves the primitive there.
     pub fn admit_slowness(&mut self, because: &'static str) {
         self.fragment.slow = Some(because);
     }
@@ -192,7 +192,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Says that the step's result has the very bytes that `input` has on the DSP.
+    /// Says that the primitive's result has the very bytes that `input` has on the DSP.
     pub fn alias(&mut self, input: OperandId) -> Lowered {
         self.admit(self.operand(input))?;
         if self.operand(input).data.is_some() {

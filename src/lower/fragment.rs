@@ -1,4 +1,4 @@
-//! The nodes of one step.
+//! The nodes of one primitive.
 
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
@@ -9,7 +9,7 @@ use crate::model::OperandId;
 /// The node whose outputs are a fragment's inputs.
 pub(super) const INPUT: NodeId = NodeId(1);
 
-/// A step as a graph of its own, which has passed `check`.
+/// A primitive as a graph of its own, which has passed `check`.
 #[derive(Debug)]
 pub(crate) struct Fragment {
     /// Without `INPUT` and `OUTPUT` nodes.
@@ -26,7 +26,7 @@ pub(crate) struct Fragment {
     pub slow: Option<&'static str>,
 }
 
-/// Where a step's result is.
+/// Where a primitive's result is.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Definition {
     /// In any shape that has its elements in order.
@@ -35,7 +35,7 @@ pub(super) enum Definition {
     Alias(OperandId),
 }
 
-/// What the steps so far have left behind. It makes later ones cheaper, and never declines one.
+/// What the primitives so far have left behind. It makes later ones cheaper, and never declines one.
 #[derive(Default)]
 pub(crate) struct Earlier {
     constants: HashSet<Bytes>,

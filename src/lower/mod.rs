@@ -1,8 +1,8 @@
-//! From typed steps to hexagon_nn nodes.
+//! From typed primitives to hexagon_nn nodes.
 //!
-//! Lowering is pure, and is the support test. Each step is lowered by itself into a [`Fragment`],
+//! Lowering is pure, and is the support test. Each primitive is lowered by itself into a [`Fragment`],
 //! whose inputs and outputs have their operands' own scale and zero point, with int8 as uint8. So
-//! whether a step lowers never depends on its neighbours. [`assemble`] joins the fragments of a
+//! whether a primitive lowers never depends on its neighbours. [`assemble`] joins the fragments of a
 //! partition, and `legalize` mends what the runtime's rules forbid between two of them.
 
 mod assemble;
@@ -21,18 +21,17 @@ mod quantized;
 mod target;
 mod window;
 
-use thiserror::Error;
-
 pub(crate) use assemble::assemble;
 use builder::{Builder, Plain};
 pub(crate) use edge::Edge;
 pub(crate) use fragment::{Earlier, Fragment};
 use quantized::Quantized;
 pub use target::Target;
+use thiserror::Error;
 
-use crate::model::{Operands, Operation, Step};
+use crate::model::{Operands, Operation, Primitive};
 
-/// Why a step stays on the CPU, in words that a user can act on.
+/// Why a primitive stays on the CPU, in words that a user can act on.
 #[derive(Clone, Debug, Error)]
 #[error("{0}")]
 pub(crate) struct Declined(pub String);
@@ -47,17 +46,17 @@ macro_rules! decline {
 }
 use decline;
 
-/// Lowers one step for `target`. If it does not lower in a cheaper layout, it gets its own.
+/// Lowers one primitive for `target`. If it does not lower in a cheaper layout, it gets its own.
 pub(crate) fn lower(
     operands: &Operands,
-    step: &Step,
+    primitive: &Primitive,
     target: &Target,
     earlier: &mut Earlier,
 ) -> Lowered<Fragment> {
     let mut attempt = |may_rearrange| {
-        let mut builder = Builder::new(operands, step, target, earlier);
+        let mut builder = Builder::new(operands, primitive, target, earlier);
         builder.may_rearrange = may_rearrange;
-        write_nodes(&mut builder, &step.operation)?;
+        write_nodes(&mut builder, &primitive.operation)?;
         builder.finish()
     };
     attempt(true).or_else(|_| attempt(false))
@@ -95,20 +94,20 @@ fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
         Operation::Convert(op) => quant8::convert(b, op),
         Operation::Lstm(op) => lstm::lstm(b, op),
         Operation::Lstm16(op) => lstm::lstm_16(b, op),
-        Operation::BatchToSpace(op) => movement::batch_to_space_step(b, op),
-        Operation::ChannelShuffle(op) => movement::shuffle_step(b, op),
-        Operation::Concat(op) => movement::concat_step(b, op),
-        Operation::DepthToSpace(op) => movement::depth_to_space_step(b, op),
-        Operation::Gather(op) => movement::gather_step(b, op),
-        Operation::GatherNd(op) => movement::gather_nd_step(b, op),
-        Operation::Pad(op) => movement::pad_step(b, op),
+        Operation::BatchToSpace(op) => movement::lower_batch_to_space(b, op),
+        Operation::ChannelShuffle(op) => movement::lower_shuffle(b, op),
+        Operation::Concat(op) => movement::lower_concat(b, op),
+        Operation::DepthToSpace(op) => movement::lower_depth_to_space(b, op),
+        Operation::Gather(op) => movement::lower_gather(b, op),
+        Operation::GatherNd(op) => movement::lower_gather_nd(b, op),
+        Operation::Pad(op) => movement::lower_pad(b, op),
         Operation::Reshape(op) => b.alias(op.input),
-        Operation::Slice(op) => movement::slice_step(b, op),
-        Operation::SpaceToBatch(op) => movement::space_to_batch_step(b, op),
-        Operation::SpaceToDepth(op) => movement::space_to_depth_step(b, op),
-        Operation::Split(op) => movement::split_step(b, op),
-        Operation::Tile(op) => movement::tile_step(b, op),
-        Operation::Transpose(op) => movement::transpose_step(b, op),
+        Operation::Slice(op) => movement::lower_slice(b, op),
+        Operation::SpaceToBatch(op) => movement::lower_space_to_batch(b, op),
+        Operation::SpaceToDepth(op) => movement::lower_space_to_depth(b, op),
+        Operation::Split(op) => movement::lower_split(b, op),
+        Operation::Tile(op) => movement::lower_tile(b, op),
+        Operation::Transpose(op) => movement::lower_transpose(b, op),
         Operation::LogSoftmax(_) => {
             decline!("the runtime has no logarithm; a SOFTMAX runs on the DSP")
         }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use hexbridge_kernels::OutOfMemory;
 use thiserror::Error;
 
 use super::{LimitError, OperationId};
@@ -43,6 +44,10 @@ pub enum ModelError {
     #[error(transparent)]
     #[doc(hidden)]
     Limit(#[from] LimitError),
+    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory) is what callers get.
+    #[error(transparent)]
+    #[doc(hidden)]
+    OutOfMemory(#[from] OutOfMemory),
     /// One of the other errors, in a file.
     #[error("{}: {error}", path.display())]
     #[non_exhaustive]
@@ -63,6 +68,7 @@ impl ModelError {
                 limit.subject = format!("{}: {}", path.display(), limit.subject);
                 Self::Limit(limit)
             }
+            Self::OutOfMemory(_) => self,
             error => Self::InFile { path, error: Box::new(error) },
         }
     }

@@ -18,12 +18,11 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use bytes::Bytes;
-
 pub use error::ModelError;
 pub use function::{Activation, BinaryFunction, UnaryFunction};
 pub use limits::LimitError;
 pub(crate) use operation::Operation;
-pub(crate) use tensor::{AlignedBytes, check_byte_len};
+pub(crate) use tensor::check_byte_len;
 pub use tensor::{Scalar, Tensor, TensorView};
 pub use types::{DataType, Quantization, TensorType};
 pub(crate) use types::{Element, Encoding, element_count};
@@ -96,9 +95,9 @@ impl Index<OperandId> for Operands {
 }
 
 /// One typed operation with its results. A front end may spell an operation of its own as several
-/// steps, such as a convolution between two transposes; they share an origin.
+/// primitives, such as a convolution between two transposes; they share an origin.
 #[derive(Clone, Debug)]
-pub(crate) struct Step {
+pub(crate) struct Primitive {
     pub origin: OperationId,
     pub operation: Operation,
     pub outputs: Vec<OperandId>,
@@ -119,8 +118,8 @@ pub(crate) trait Resizable: Send + Sync {
 #[derive(Clone, Default)]
 pub(crate) struct Body {
     pub operands: Operands,
-    /// Each step comes after those that it reads from.
-    pub steps: Vec<Step>,
+    /// Each primitive comes after those that it reads from.
+    pub primitives: Vec<Primitive>,
     /// The front end's name for each of its operations, by [`OperationId`].
     pub kinds: Vec<String>,
     pub inputs: Vec<Port>,
@@ -180,7 +179,7 @@ impl Model {
     }
 
     /// This model for inputs of other shapes, which may differ only on their [open axes](Port::open_axes).
-    pub fn with_input_shapes(&self, shapes: &[&[usize]]) -> Result<Self, crate::Error> {
+    pub fn with_input_shapes(&self, shapes: &[&[usize]]) -> Result<Self, crate::error::Error> {
         if shapes.len() != self.inputs().len() {
             let (given, expected) = (shapes.len(), self.inputs().len());
             return Err(

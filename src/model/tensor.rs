@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use bytemuck::Pod;
-use bytes::Bytes;
+use hexbridge_kernels::AlignedBytes;
 
 use super::{DataType, ModelError, TensorType, limits};
 
@@ -27,43 +26,6 @@ macro_rules! scalars {
 }
 scalars!(f32 => F32, half::f16 => F16, i64 => I64, i32 => I32, i16 => I16, u16 => U16, i8 => I8, u8 => U8);
 
-/// Bytes that are aligned for every data type.
-#[derive(Clone, Default, PartialEq)]
-pub(crate) struct AlignedBytes {
-    words: Vec<u64>,
-    len: usize,
-}
-
-impl AlignedBytes {
-    pub fn zeroed(len: usize) -> Self {
-        Self { words: vec![0; len.div_ceil(8)], len }
-    }
-
-    pub fn copy_of<T: Pod>(values: &[T]) -> Self {
-        let mut copy = Self::zeroed(size_of_val(values));
-        copy.as_mut().copy_from_slice(bytemuck::cast_slice(values));
-        copy
-    }
-}
-
-impl AsRef<[u8]> for AlignedBytes {
-    fn as_ref(&self) -> &[u8] {
-        &bytemuck::cast_slice(&self.words)[..self.len]
-    }
-}
-
-impl AsMut<[u8]> for AlignedBytes {
-    fn as_mut(&mut self) -> &mut [u8] {
-        &mut bytemuck::cast_slice_mut(&mut self.words)[..self.len]
-    }
-}
-
-impl From<AlignedBytes> for Bytes {
-    fn from(bytes: AlignedBytes) -> Self {
-        Self::from_owner(bytes)
-    }
-}
-
 /// A tensor that owns its data.
 #[derive(Clone, PartialEq)]
 pub struct Tensor {
@@ -73,7 +35,7 @@ pub struct Tensor {
 
 impl Tensor {
     /// Copies `values`, which must have the data type and the element count of `ty`.
-    pub fn new<T: Scalar>(ty: TensorType, values: &[T]) -> Result<Self, crate::Error> {
+    pub fn new<T: Scalar>(ty: TensorType, values: &[T]) -> Result<Self, crate::error::Error> {
         if T::DATA_TYPE != ty.data_type() {
             let reason = format!("is {ty}, but its values are {}", T::DATA_TYPE);
             return Err(ModelError::Tensor { name: String::new(), reason }.into());
@@ -82,15 +44,15 @@ impl Tensor {
     }
 
     /// Copies `bytes`, which are in the machine's byte order and must have the size of `ty`.
-    pub fn from_bytes(ty: TensorType, bytes: &[u8]) -> Result<Self, crate::Error> {
+    pub fn from_bytes(ty: TensorType, bytes: &[u8]) -> Result<Self, crate::error::Error> {
         check_byte_len("", &ty, bytes.len())?;
-        Ok(Self { ty, data: AlignedBytes::copy_of(bytes) })
+        Ok(Self { ty, data: AlignedBytes::copy_of(bytes)? })
     }
 
     /// A tensor whose bytes are all zero.
-    pub fn zeros(ty: TensorType) -> Result<Self, crate::Error> {
+    pub fn zeros(ty: TensorType) -> Result<Self, crate::error::Error> {
         limits::check_tensor("", &ty)?;
-        Ok(Self { data: AlignedBytes::zeroed(ty.byte_len()), ty })
+        Ok(Self { data: AlignedBytes::zeroed(ty.byte_len())?, ty })
     }
 
     /// The data type, quantization and shape.
@@ -116,13 +78,13 @@ impl Tensor {
 
 impl AsRef<[u8]> for Tensor {
     fn as_ref(&self) -> &[u8] {
-        self.data.as_ref()
+        &self.data
     }
 }
 
 impl AsMut<[u8]> for Tensor {
     fn as_mut(&mut self) -> &mut [u8] {
-        self.data.as_mut()
+        &mut self.data
     }
 }
 

@@ -9,7 +9,7 @@ use super::calls::{Calls, GraphId, Outcome, found};
 use super::error::Failed;
 use super::fastrpc::Rpcmem;
 use super::flavour::{self, Flavour, Greeting, Host, Refusal};
-use crate::Power;
+use crate::options::Power;
 
 pub(super) enum Backend {
     BuiltIn { simulator: Simulator, lost: Cell<Option<Failed>> },

@@ -11,7 +11,7 @@ use super::error::{Failed, LoadError};
 use super::fastrpc;
 use super::library::Library;
 use super::search::Domain;
-use crate::Power;
+use crate::options::Power;
 
 /// The only runtime that AOSP's controller was released with.
 const AOSP_VERSION: i32 = 92;

@@ -11,7 +11,7 @@ use super::buffers::Buffers;
 use super::calls::{Event, GraphId, Outcome, found};
 use super::error::{Failed, RuntimeError};
 use super::flavour::{Flavour, Greeting, Host, Refusal};
-use crate::Power;
+use crate::options::Power;
 
 /// How often one prepare or execution is tried in all, while the DSP process dies under it.
 pub(super) const ATTEMPTS: usize = 4;

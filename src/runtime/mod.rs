@@ -35,7 +35,9 @@ use self::link::Link;
 pub use self::prepared::PreparedGraph;
 pub use self::search::{Domain, Search};
 use self::turns::{Lease, Turns};
-use crate::{Error, Options, Target};
+use crate::error::Error;
+use crate::lower::Target;
+use crate::options::Options;
 
 /// A hexagon_nn runtime: the simulator, or a vendor's library. Clones share it.
 ///

@@ -12,7 +12,8 @@ use super::buffers::{Buffers, declared_inputs};
 use super::link::{Job, Key, Link, Resident};
 use super::turns::{HUNG_AFTER, Missed, Patience};
 use super::{Runtime, RuntimeError, TimeoutError};
-use crate::{Error, InputError, Options};
+use crate::error::{Error, InputError};
+use crate::options::Options;
 
 static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::error::{Cause, LoadError};
 use super::library::loader_accepts;
-use crate::Error;
+use crate::error::Error;
 
 /// Within one folder, the flavour that allows the most comes first.
 const LIBRARY_NAMES: [&str; 4] = [

@@ -7,11 +7,11 @@ use hexbridge_kernels::Pool;
 
 use super::plan::{Partition, Plan, Task};
 use crate::cpu::{self, Kernel};
+use crate::error::{Error, InputError};
 use crate::lower::Edge;
 use crate::memory;
 use crate::model::{Model, OperandId, limits};
 use crate::runtime::{PreparedGraph, Runtime, RuntimeError};
-use crate::{Error, InputError};
 
 /// A model that is ready to run. Clones share it, and each thread takes a [`Session`](super::Session) of its own.
 #[derive(Clone)]
@@ -26,9 +26,9 @@ pub(super) struct Program {
 }
 
 pub(super) enum Action {
-    /// The kernel starts with `step`, and writes the outputs of `last`.
+    /// The kernel starts with `primitive`, and writes the outputs of `last`.
     Cpu {
-        step: usize,
+        primitive: usize,
         last: usize,
         kernel: Box<dyn Kernel>,
     },
@@ -57,13 +57,16 @@ impl Plan {
         let pool = if computes_here { Pool::new(self.options.threads) } else { Pool::SINGLE };
         let mut scratch_len = 0;
         let action = |task: &Task| match *task {
-            Task::Cpu { step, ref fused } => {
+            Task::Cpu { primitive, ref fused } => {
                 let (last, kernel) = match fused {
                     Some((next, residual)) => (*next, residual.prepare(&body.operands, &pool)),
-                    None => (step, cpu::prepare(&body.operands, &body.steps[step], &pool)),
+                    None => (
+                        primitive,
+                        cpu::prepare(&body.operands, &body.primitives[primitive], &pool),
+                    ),
                 };
                 scratch_len = kernel.scratch_len().max(scratch_len);
-                Ok(Action::Cpu { step, last, kernel })
+                Ok(Action::Cpu { primitive, last, kernel })
             }
             Task::Dsp { partition } => {
                 let nodes = Arc::clone(&self.partitions()[partition].graph);
@@ -107,12 +110,13 @@ impl Program {
     ) -> Result<(), Error> {
         let (body, offsets) = (&*self.plan.model.0, &self.plan.layout.offsets);
         match action {
-            Action::Cpu { step, last, kernel } => {
-                let (step, outputs) = (&body.steps[*step], &body.steps[*last].outputs);
+            Action::Cpu { primitive, last, kernel } => {
+                let (primitive, outputs) =
+                    (&body.primitives[*primitive], &body.primitives[*last].outputs);
                 let (reader, writer) = memory::split(&body.operands, offsets, arena, outputs);
                 kernel.run(reader, writer, scratch).map_err(|fault| {
-                    let kind = body.kinds[step.origin.index()].clone();
-                    InputError::Value { id: step.origin, kind, reason: fault.0 }.into()
+                    let kind = body.kinds[primitive.origin.index()].clone();
+                    InputError::Value { id: primitive.origin, kind, reason: fault.0 }.into()
                 })
             }
             Action::Dsp { partition, graph } => {

@@ -41,21 +41,23 @@ impl Display for Drawing<'_> {
             connect(&partition.inputs, &entry, &partition.outputs, &exit);
         }
         let cpu_steps = plan.tasks.iter().flat_map(|task| match task {
-            Task::Cpu { step, fused } => [Some(*step), fused.as_ref().map(|(next, _)| *next)],
+            Task::Cpu { primitive, fused } => {
+                [Some(*primitive), fused.as_ref().map(|(next, _)| *next)]
+            }
             Task::Dsp { .. } => [None; 2],
         });
         for index in cpu_steps.flatten() {
-            let (shape, step) = (format!("cpu{index}"), &body.steps[index]);
-            let label = format!("CPU\n{}", self.operation(step.origin));
+            let (shape, primitive) = (format!("cpu{index}"), &body.primitives[index]);
+            let label = format!("CPU\n{}", self.operation(primitive.origin));
             writeln!(f, "  {shape} [label={}, style=filled];", Quoted(&label))?;
-            connect(&step.operation.inputs(), &shape, &step.outputs, &shape);
+            connect(&primitive.operation.inputs(), &shape, &primitive.outputs, &shape);
         }
         // A reshape on the CPU is no task: its result is its input.
-        for step in &body.steps {
-            if let Operation::Reshape(reshape) = &step.operation
+        for primitive in &body.primitives {
+            if let Operation::Reshape(reshape) = &primitive.operation
                 && let Some(writer) = writers.get(&reshape.input).cloned()
             {
-                writers.entry(step.outputs[0]).or_insert(writer);
+                writers.entry(primitive.outputs[0]).or_insert(writer);
             }
         }
         for (tensor, reader) in readers {

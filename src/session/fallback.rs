@@ -1,7 +1,8 @@
 //! Lets the CPU take over a model that the DSP fails, where the user has chosen that.
 
 use super::{Compiled, Plan, Session};
-use crate::{Error, Runtime};
+use crate::error::Error;
+use crate::runtime::Runtime;
 
 impl Plan {
     pub(super) fn falls_back_on(&self, error: &Error) -> bool {

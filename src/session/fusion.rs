@@ -1,4 +1,4 @@
-//! Finds the neighbouring CPU steps that run as one kernel.
+//! Finds the neighbouring CPU primitives that run as one kernel.
 
 use std::collections::HashMap;
 
@@ -6,15 +6,19 @@ use super::partition::Group;
 use crate::cpu::Residual;
 use crate::model::Body;
 
-/// For each step that computes the next one too: that next step, and their fusion.
+/// For each primitive that computes the next one too: that next primitive, and their fusion.
 pub(super) fn fusions(body: &Body, groups: &[Group]) -> HashMap<usize, (usize, Residual)> {
     let mut readers = vec![0_usize; body.operands.0.len()];
-    let inputs = body.steps.iter().flat_map(|step| step.operation.inputs());
+    let inputs = body.primitives.iter().flat_map(|primitive| primitive.operation.inputs());
     inputs.chain(body.results()).for_each(|id| readers[id.index()] += 1);
     let fusion = |pair: &[Group]| {
-        let [Group::Cpu { step: first }, Group::Cpu { step: second }] = *pair else { return None };
-        let residual = Residual::of(&body.operands, &body.steps[first], &body.steps[second])?;
-        (readers[body.steps[first].outputs[0].index()] == 1).then_some((first, (second, residual)))
+        let [Group::Cpu { primitive: first }, Group::Cpu { primitive: second }] = *pair else {
+            return None;
+        };
+        let residual =
+            Residual::of(&body.operands, &body.primitives[first], &body.primitives[second])?;
+        (readers[body.primitives[first].outputs[0].index()] == 1)
+            .then_some((first, (second, residual)))
     };
     groups.windows(2).filter_map(fusion).collect()
 }

@@ -13,20 +13,25 @@ mod profile;
 
 use std::fmt;
 
+use hexbridge_kernels::AlignedBytes;
+
 pub use self::compare::{Comparison, Difference, Layer};
 use self::compiled::Action;
 pub use self::compiled::Compiled;
 pub use self::plan::{Partition, Place, Placement, Plan};
 pub use self::profile::Cost;
-use crate::memory::{Block, Reader};
+use crate::error::{Error, InputError};
+use crate::memory::Reader;
 use crate::model::{Model, OperandId, Port, Tensor, TensorView};
-use crate::{Error, InputError, Options, Runtime};
+use crate::options::Options;
+use crate::runtime::Runtime;
 
 /// The memory of one run at a time, and the state that lasts from one run to the next.
 pub struct Session {
     compiled: Compiled,
-    arena: Block,
-    scratch: Block,
+    /// Empty until the first run, which can return the error if there is no memory.
+    arena: AlignedBytes,
+    scratch: AlignedBytes,
     /// Apart from the arena, so that a failed run leaves them as they were.
     states: Vec<Vec<u8>>,
     /// Takes the runs that the DSP fails, if the options allow it.
@@ -40,8 +45,8 @@ impl Compiled {
         let body = &self.model().0;
         let mut session = Session {
             compiled: self.clone(),
-            arena: Block::zeroed(self.0.plan.layout.len),
-            scratch: Block::zeroed(self.0.scratch_len),
+            arena: AlignedBytes::default(),
+            scratch: AlignedBytes::default(),
             states: body
                 .states
                 .iter()
@@ -79,7 +84,7 @@ impl Session {
 
     /// Runs the model on buffers of bytes, each of exactly its tensor's size and of any alignment.
     ///
-    /// It allocates nothing. If it fails, the outputs and the state are as they were.
+    /// After the first run it allocates nothing. If it fails, the outputs and the state are as they were.
     pub fn run_into(
         &mut self,
         inputs: &[impl AsRef<[u8]>],
@@ -135,13 +140,15 @@ impl Session {
     }
 
     /// Puts the inputs and the state into the arena.
-    fn load(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<(), InputError> {
+    fn load(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<(), Error> {
         let body = &self.compiled.model().0;
         InputError::check_sizes(
             "input",
             inputs.iter().map(|input| input.as_ref().len()),
             byte_lens(&body.inputs),
         )?;
+        self.arena.grow_to(self.compiled.0.plan.layout.len)?;
+        self.scratch.grow_to(self.compiled.0.scratch_len)?;
         let (offsets, arena) = (&self.compiled.0.plan.layout.offsets, self.arena.as_mut());
         let mut put = |id: OperandId, bytes: &[u8]| {
             arena[offsets[id.index()]..][..bytes.len()].copy_from_slice(bytes)

@@ -8,9 +8,10 @@ use super::arena::{self, Access, Layout};
 use super::fusion;
 use super::partition::{self, Group, Verdict};
 use crate::cpu::Residual;
+use crate::error::Error;
 use crate::lower::Target;
 use crate::model::{Body, Model, OperandId, Operation, OperationId, limits};
-use crate::{Error, Options};
+use crate::options::Options;
 
 /// Where an operation is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,9 +89,9 @@ impl Partition {
 
 #[derive(Clone, Debug)]
 pub(super) enum Task {
-    /// A step, with the next one if one kernel computes both.
+    /// A primitive, with the next one if one kernel computes both.
     Cpu {
-        step: usize,
+        primitive: usize,
         fused: Option<(usize, Residual)>,
     },
     Dsp {
@@ -122,21 +123,21 @@ impl Plan {
         let mut groups = groups.into_iter();
         while let Some(group) = groups.next() {
             accesses.push(match group {
-                Group::Cpu { step: index } => {
-                    let step = &body.steps[index];
-                    if let Operation::Reshape(reshape) = &step.operation {
-                        Access::Alias { input: reshape.input, output: step.outputs[0] }
+                Group::Cpu { primitive: index } => {
+                    let primitive = &body.primitives[index];
+                    if let Operation::Reshape(reshape) = &primitive.operation {
+                        Access::Alias { input: reshape.input, output: primitive.outputs[0] }
                     } else if let Some((next, residual)) = fusions.remove(&index) {
                         groups.next();
                         let (inputs, outputs) =
-                            (residual.inputs(), body.steps[next].outputs.clone());
-                        tasks.push(Task::Cpu { step: index, fused: Some((next, residual)) });
+                            (residual.inputs(), body.primitives[next].outputs.clone());
+                        tasks.push(Task::Cpu { primitive: index, fused: Some((next, residual)) });
                         Access::Compute { inputs, outputs }
                     } else {
-                        tasks.push(Task::Cpu { step: index, fused: None });
+                        tasks.push(Task::Cpu { primitive: index, fused: None });
                         Access::Compute {
-                            inputs: step.operation.inputs(),
-                            outputs: step.outputs.clone(),
+                            inputs: primitive.operation.inputs(),
+                            outputs: primitive.outputs.clone(),
                         }
                     }
                 }
@@ -166,7 +167,7 @@ impl Plan {
 
     /// The plan for the same model on the CPU alone, for this reason.
     pub(super) fn on_cpu(&self, reason: &str) -> Result<Self, Error> {
-        let options = self.options.clone().device(crate::Device::Cpu);
+        let options = self.options.clone().device(crate::options::Device::Cpu);
         let mut plan = Self::new(&self.model, &Target::default(), &options)?;
         let reasons = plan.placements.iter_mut().filter_map(|placement| placement.reason.as_mut());
         reasons.for_each(|text| reason.clone_into(text));
@@ -193,8 +194,8 @@ fn placements(body: &Body, verdicts: Vec<Verdict>) -> Vec<Placement> {
         max_error: 0,
     };
     let mut placements: Vec<_> = body.kinds.iter().zip(0..).map(folded).collect();
-    for (step, verdict) in body.steps.iter().zip(verdicts) {
-        let placement = &mut placements[step.origin.index()];
+    for (primitive, verdict) in body.primitives.iter().zip(verdicts) {
+        let placement = &mut placements[primitive.origin.index()];
         match verdict {
             _ if placement.place == Place::Cpu => {}
             Ok(fragment) => {

@@ -6,7 +6,7 @@ use hexbridge_graph::{Graph, NodeId};
 
 use super::Session;
 use super::compiled::Action;
-use crate::Error;
+use crate::error::Error;
 use crate::model::TensorView;
 
 /// What one operation took in one run.
@@ -34,8 +34,9 @@ impl Session {
             program.perform(action, self.arena.as_mut(), self.scratch.as_mut())?;
             let elapsed = start.elapsed();
             match action {
-                Action::Cpu { step, .. } => {
-                    costs[program.plan.model.0.steps[*step].origin.index()].host_time += elapsed
+                Action::Cpu { primitive, .. } => {
+                    costs[program.plan.model.0.primitives[*primitive].origin.index()].host_time +=
+                        elapsed
                 }
                 Action::Dsp { partition, graph: prepared } => {
                     let graph = program.plan.partitions()[*partition].graph();

@@ -1,11 +1,11 @@
 //! Each family of TFLite operators, from a file to values worked out from its definition.
 
+use Argument::{Data, Floats, Integers, List, Omitted};
 use hexbridge::{Device, Tensor};
 
 use crate::support::models::session_on;
 use crate::support::tflite::Field::{self, Byte, Bytes, Float, Int, Ints};
 use crate::support::tflite::{F32, I32, Tflite, tensor};
-use Argument::{Data, Floats, Integers, List, Omitted};
 
 /// An input of an operator.
 #[derive(Clone, Copy)]

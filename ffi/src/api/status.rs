@@ -6,7 +6,8 @@ use std::ffi::{CString, c_char};
 use hexbridge::Error;
 
 use self::hexbridge_status::*;
-use crate::{guard, text::c_string};
+use crate::guard;
+use crate::text::c_string;
 
 /// How a call went. Later versions may add values.
 #[repr(u32)]
@@ -29,6 +30,8 @@ pub enum hexbridge_status {
     HEXBRIDGE_ERROR_LIMIT = 7,
     /// A bug in hexbridge.
     HEXBRIDGE_ERROR_INTERNAL = 8,
+    /// The system has too little memory.
+    HEXBRIDGE_ERROR_MEMORY = 9,
 }
 
 pub struct Failure(hexbridge_status, String);
@@ -47,6 +50,7 @@ impl From<Error> for Failure {
             Error::Load(_) => HEXBRIDGE_ERROR_LOAD,
             Error::Timeout(_) => HEXBRIDGE_ERROR_TIMEOUT,
             Error::Limit(_) => HEXBRIDGE_ERROR_LIMIT,
+            Error::OutOfMemory(_) => HEXBRIDGE_ERROR_MEMORY,
             _ => HEXBRIDGE_ERROR_RUNTIME,
         };
         Self(status, error.to_string())

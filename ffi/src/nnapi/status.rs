@@ -47,6 +47,7 @@ impl From<Error> for Failure {
         let code = match error {
             Error::Limit(_) => Code::ResourceExhaustedPersistent,
             Error::Load(_) => Code::UnavailableDevice,
+            Error::OutOfMemory(_) => Code::OutOfMemory,
             Error::Timeout(_) => Code::MissedDeadlineTransient,
             _ => Code::OpFailed,
         };

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::{Graph, Input, NodeId, NodeKind, Op, OpNode};
+use crate::graph::Graph;
+use crate::node::{Input, NodeId, NodeKind, OpNode};
+use crate::op::Op;
 
 /// The same graph, in which no node reads such a conversion.
 pub(super) fn apply(graph: &Graph) -> Graph {

@@ -4,8 +4,12 @@
 use std::collections::HashSet;
 
 use super::Analysis;
+use crate::node::{Input, OpNode};
 use crate::nodes::FULL_MARGIN;
-use crate::{Input, Op, OpNode, Range, Rule, Violation};
+use crate::op::Op;
+use crate::range::Range;
+use crate::rule::Rule;
+use crate::violation::Violation;
 
 const DEPTH_AXIS: [u8; 4] = 3i32.to_le_bytes();
 

@@ -1,8 +1,10 @@
 //! Applies each node's family to what is known before an execution.
 
 use super::{Analysis, Conflict, concat};
+use crate::node::{Input, Node, NodeKind, OpNode};
 use crate::nodes::{self, Fact, Operands, Site, Stop};
-use crate::{Input, Node, NodeKind, Op, OpNode, Violation};
+use crate::op::Op;
+use crate::violation::Violation;
 
 struct Known<'a> {
     analysis: &'a Analysis,

@@ -9,8 +9,13 @@ mod weights16;
 
 use std::collections::HashMap;
 
+use crate::graph::Graph;
+use crate::node::{Input, Node, NodeId, Shape};
 use crate::nodes::Fact;
-use crate::{Graph, Input, Node, NodeId, Op, Range, Rule, Shape, Violation};
+use crate::op::Op;
+use crate::range::Range;
+use crate::rule::Rule;
+use crate::violation::Violation;
 
 /// An input that breaks a rule only because of the node that it comes from.
 ///

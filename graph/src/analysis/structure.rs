@@ -2,7 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use crate::{Graph, Node, NodeId, NodeKind, Op, OpNode, Rule, Violation, elements};
+use crate::graph::Graph;
+use crate::node::{Node, NodeId, NodeKind, OpNode, elements};
+use crate::op::Op;
+use crate::rule::Rule;
+use crate::violation::Violation;
 
 const IDS: RangeInclusive<NodeId> = NodeId(1)..=NodeId((1 << 31) - 1);
 const CONSTANT_ELEMENTS: usize = 1 << 28;

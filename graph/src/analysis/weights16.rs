@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 
 use super::Analysis;
-use crate::{Node, Op, Rule, Violation};
+use crate::node::Node;
+use crate::op::Op;
+use crate::rule::Rule;
+use crate::violation::Violation;
 
 /// Every product that gives its weights another zero point than an earlier one did.
 pub(super) fn violations(analysis: &Analysis) -> Vec<Violation> {

@@ -1,6 +1,6 @@
 //! What is known about one tensor.
 
-use crate::{Constant, Output, Shape};
+use crate::node::{Constant, Output, Shape};
 
 /// The spare columns on the left of a tensor that has just been put into the depth-sliced layout.
 pub const FULL_MARGIN: usize = 4;

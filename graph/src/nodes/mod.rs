@@ -21,7 +21,7 @@ pub use site::{Operands, Site};
 pub use stop::{Outcome, Stop, known};
 pub use values::Values;
 
-use crate::Op;
+use crate::op::Op;
 
 /// Applies the rules of the node's family and sets its outputs.
 pub(crate) fn infer(site: &mut Site) -> Outcome<()> {

@@ -3,7 +3,12 @@
 use bytemuck::Pod;
 
 use super::{FULL_MARGIN, Fact, Layout, Outcome, Stop, Values};
-use crate::{Op, OpNode, Output, Padding, Range, Rule, Shape, Violation, elements, require};
+use crate::node::{OpNode, Output, Padding, Shape, elements};
+use crate::op::Op;
+use crate::range::Range;
+use crate::require;
+use crate::rule::Rule;
+use crate::violation::Violation;
 
 /// The inputs of one node, by index.
 pub trait Operands {

@@ -1,6 +1,7 @@
 //! Why the study of a node ends early.
 
-use crate::{Rule, Violation};
+use crate::rule::Rule;
+use crate::violation::Violation;
 
 /// The result of studying a node.
 pub type Outcome<T> = Result<T, Stop>;

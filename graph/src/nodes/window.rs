@@ -1,7 +1,9 @@
 //! Where a sliding window lies on one axis.
 
 use super::{Outcome, Stop};
-use crate::{Padding, Rule, refuse};
+use crate::node::Padding;
+use crate::refuse;
+use crate::rule::Rule;
 
 /// A window that slides along one axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +44,7 @@ impl Axis {
     /// The rows and the columns of a window over a `[b,h,w,d]` tensor.
     pub fn both(
         padding: Padding,
-        input: crate::Shape,
+        input: crate::node::Shape,
         window: [usize; 2],
         stride: [usize; 2],
         rule: Rule,

@@ -8,14 +8,13 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use hexbridge_graph::nodes::Fact;
-use hexbridge_graph::{Graph, NodeKind, Op, Rule, Shape, Violation, elements};
-use hexbridge_kernels::Pool;
+use hexbridge_graph::{Bytes, Graph, NodeKind, Op, Rule, Shape, Violation, elements};
+use hexbridge_kernels::{AlignedBytes, Pool};
 pub(crate) use step::Step;
 pub(crate) use store::Tensors;
 
 use self::step::Memory;
 use self::store::{Place, SlotPlanner};
-use crate::buffer;
 use crate::error::{Error, Result};
 
 /// One input of an execution.
@@ -44,7 +43,7 @@ impl Program {
             match node.kind {
                 NodeKind::Const(constant) => {
                     facts.push(Fact::constant(&constant));
-                    let data = Some(buffer::aligned(constant.data)?);
+                    let data = Some(aligned_for_elements(constant.data)?);
                     store.places.push(Place::Constant { data, readers: 0 });
                 }
                 NodeKind::Op(ref op) => {
@@ -168,9 +167,17 @@ fn load_inputs<'a>(
             return Err(Violation::new(rule, cause).at(&step.node).into());
         }
         let slot = memory.store.slot(tensor);
-        slot.reserve(len)?;
-        slot.bytes_mut()[..len].copy_from_slice(&data[..len]);
+        slot.grow_to(len)?;
+        slot[..len].copy_from_slice(&data[..len]);
         memory.facts[tensor] = Fact::input(declared, shape, len);
     }
     Ok(())
+}
+
+/// The same bytes, copied if they are not aligned for every element type.
+fn aligned_for_elements(data: Bytes) -> Result<Bytes> {
+    if data.is_empty() || data.as_ptr().cast::<u32>().is_aligned() {
+        return Ok(data);
+    }
+    Ok(Bytes::from_owner(AlignedBytes::copy_of(&data)?))
 }

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use hexbridge_graph::nodes::{Fact, Site, Stop};
 use hexbridge_graph::{Node, Op, OpNode};
-use hexbridge_kernels::Pool;
+use hexbridge_kernels::{AlignedBytes, Pool};
 
 use super::store::{Store, Tensors};
 use super::watch::Watch;
-use crate::buffer::Buffer;
 use crate::error::{Error, Result};
 use crate::kernel::{AnyKernel, Io};
 use crate::nodes;
@@ -21,8 +20,8 @@ pub(super) struct Memory {
     pub facts: Vec<Fact>,
     pub store: Store,
     /// The running step's outputs, taken out of the store.
-    pub outputs: Vec<Buffer>,
-    pub scratch: Buffer,
+    pub outputs: Vec<AlignedBytes>,
+    pub scratch: AlignedBytes,
 }
 
 pub(crate) struct Step {
@@ -52,10 +51,13 @@ impl Step {
         }
         let kernel = self.kernel.as_mut().expect("a study leaves a kernel");
         let Memory { facts, store, outputs, scratch } = memory;
-        scratch.reserve(kernel.scratch_len(pool.threads()))?;
+        // Whole vectors, so that a kernel can read all of it as any element type.
+        scratch.grow_to(
+            kernel.scratch_len(pool.threads()).next_multiple_of(AlignedBytes::ALIGNMENT),
+        )?;
         for tensor in self.outputs.clone() {
             if let Some(value) = facts[tensor].scalar {
-                store.slot(tensor).bytes_mut()[..value.len()].copy_from_slice(&value);
+                store.slot(tensor)[..value.len()].copy_from_slice(&value);
             }
         }
         outputs.extend(self.outputs.clone().map(|tensor| std::mem::take(store.slot(tensor))));
@@ -63,7 +65,7 @@ impl Step {
             inputs: Tensors { indices: &self.inputs, facts, store },
             output_facts: &facts[self.outputs.clone()],
             outputs,
-            scratch: scratch.bytes_mut(),
+            scratch: scratch,
             pool,
         });
         for (tensor, buffer) in self.outputs.clone().zip(outputs.drain(..)) {
@@ -95,7 +97,7 @@ impl Step {
         }
         for (tensor, fact) in self.outputs.clone().zip(outputs) {
             fact.shape.ok_or_else(|| Error::Bug(format!("{} left an output unset", node.op)))?;
-            memory.store.slot(tensor).reserve(fact.len)?;
+            memory.store.slot(tensor).grow_to(fact.len)?;
         }
         self.watch.commit(Tensors { indices: &self.inputs, facts: earlier, store: &memory.store });
         Ok(())

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use hexbridge_graph::Bytes;
 use hexbridge_graph::nodes::Fact;
-
-use crate::buffer::Buffer;
+use hexbridge_kernels::AlignedBytes;
 
 /// Where one tensor lives.
 pub(super) enum Place {
@@ -22,11 +21,11 @@ pub(super) enum Place {
 #[derive(Default)]
 pub(super) struct Store {
     pub places: Vec<Place>,
-    pub slots: Vec<Buffer>,
+    pub slots: Vec<AlignedBytes>,
 }
 
 impl Store {
-    pub fn slot(&mut self, tensor: usize) -> &mut Buffer {
+    pub fn slot(&mut self, tensor: usize) -> &mut AlignedBytes {
         match self.places[tensor] {
             Place::Slot(slot) => &mut self.slots[slot],
             Place::Constant { .. } => unreachable!("no node writes a constant"),
@@ -58,7 +57,7 @@ impl<'a> Tensors<'a> {
     pub fn bytes(&self, index: usize) -> Option<&'a [u8]> {
         match &self.store.places[self.indices[index]] {
             Place::Constant { data, .. } => data.as_deref(),
-            Place::Slot(slot) => Some(&self.store.slots[*slot].bytes()[..self.fact(index).len]),
+            Place::Slot(slot) => Some(&self.store.slots[*slot][..self.fact(index).len]),
         }
     }
 }
@@ -94,8 +93,8 @@ impl SlotPlanner {
         self.free.insert((self.sizes[slot], slot));
     }
 
-    pub fn into_slots(self) -> Vec<Buffer> {
-        self.sizes.iter().map(|_| Buffer::default()).collect()
+    pub fn into_slots(self) -> Vec<AlignedBytes> {
+        self.sizes.iter().map(|_| AlignedBytes::default()).collect()
     }
 }
 

@@ -7,7 +7,8 @@ use hexbridge_graph::{NodeId, Op, OpNode, Output, Padding, Rule};
 
 use super::{guard, raw, with_graph};
 use crate::error::{Error, Result};
-use crate::{Call, op_ids};
+use crate::faults::Call;
+use crate::op_ids;
 
 pub(super) unsafe extern "C" fn append_const_node(
     handle: u64,

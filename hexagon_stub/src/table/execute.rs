@@ -6,8 +6,8 @@ use hexbridge_graph::Shape;
 use hexbridge_graph::sys::hexagon_nn_tensordef;
 
 use super::{raw, with_graph};
-use crate::Call;
 use crate::error::{Error, Result};
+use crate::faults::Call;
 use crate::program::InputTensor;
 
 pub(super) unsafe extern "C" fn execute_new(

@@ -15,9 +15,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use hexbridge_graph::{FunctionTable, status};
 
 use crate::error::{Error, Result};
+use crate::faults::Call;
 use crate::graph::GraphState;
 use crate::process::Process;
-use crate::{Call, THREADS_OPTION, lock, op_ids, simulator};
+use crate::{THREADS_OPTION, lock, op_ids, simulator};
 
 /// Version 2.20.1.
 const VERSION: c_int = 0x21401;

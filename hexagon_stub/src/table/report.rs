@@ -7,7 +7,8 @@ use hexbridge_graph::sys::hexagon_nn_perfinfo;
 
 use super::{guard, raw, with_graph};
 use crate::error::Error;
-use crate::{Call, lock};
+use crate::faults::Call;
+use crate::lock;
 
 pub(super) unsafe extern "C" fn getlog(
     handle: u64,

@@ -3,10 +3,12 @@
 use super::depthwise::Depthwise;
 use super::gemm::Gemm;
 use super::operands::{Tuning, Weights};
-use super::output::{Output, Target};
+use super::output::{Output, OutputCursor};
 use super::routines::Routines;
 use super::{ConvShape, Run};
-use crate::{Pool, buffer};
+use crate::aligned::OutOfMemory;
+use crate::pool::Pool;
+use crate::scratch;
 
 #[derive(Clone)]
 enum Method {
@@ -31,17 +33,17 @@ impl Layer {
         weights: &Weights,
         tuning: &Tuning,
         output: Output,
-    ) -> Self {
+    ) -> Result<Self, OutOfMemory> {
         let (format, activations) = (routines.format(), tuning.activations);
         let method = if shape.is_depthwise() {
-            Method::Depthwise(Depthwise::new(format, shape, activations))
+            Method::Depthwise(Depthwise::new(format, shape, activations)?)
         } else {
-            Method::Gemm(Gemm::new(format, shape, activations))
+            Method::Gemm(Gemm::new(format, shape, activations)?)
         };
         let mut layer =
             Self { shape: *shape, routines, output, method, input_size: activations.size };
         layer.pack(weights, tuning);
-        layer
+        Ok(layer)
     }
 
     /// The constants are of the same element type as those that the layer was made with.
@@ -76,7 +78,7 @@ impl Layer {
             Method::Gemm(gemm) => gemm.scratch_len(),
             Method::Depthwise(depthwise) => depthwise.scratch_len(),
         };
-        buffer::scratch_len(each, threads)
+        scratch::scratch_len(each, threads)
     }
 
     pub fn run(
@@ -98,7 +100,7 @@ impl Layer {
         if output.is_empty() {
             return;
         }
-        let target = Target {
+        let target = OutputCursor {
             start: output.as_mut_ptr(),
             residual: residual.map(<[u8]>::as_ptr),
             pitch: self.shape.out_channels * size,

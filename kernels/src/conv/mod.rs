@@ -14,14 +14,15 @@ mod shape;
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-pub use params::{Codes, ConvError, Filter8, FilterF32, FixedPoint, Requantize, Rescale};
-pub use shape::{ConvShape, Layout};
-
-use crate::{Isa, Pool};
 use layer::Layer;
 use operands::{Tuning, Weights};
-use output::{Output, Target};
+use output::{Output, OutputCursor};
+pub use params::{Codes, ConvError, Filter8, FilterF32, FixedPoint, Requantize, Rescale};
 use routines::Routines;
+pub use shape::{ConvShape, Layout};
+
+use crate::isa::Isa;
+use crate::pool::Pool;
 
 /// What the tasks of one run share.
 struct Run<'a> {
@@ -30,7 +31,7 @@ struct Run<'a> {
     pool: &'a Pool,
     input: &'a [u8],
     /// The output's first element.
-    target: Target,
+    target: OutputCursor,
 }
 
 /// Those `i` of `0..count` for which `first + i * stride` lies in `0..limit`.
@@ -59,7 +60,7 @@ impl ConvSums {
         let weights = Weights::bytes(shape, filter)?;
         let routines = routines::choose(isa, shape, false);
         let tuning = Tuning::bytes(routines.format(), shape, filter.input, filter.bias)?;
-        Ok(Self(Layer::new(routines, shape, &weights, &tuning, Output::default())))
+        Ok(Self(Layer::new(routines, shape, &weights, &tuning, Output::default())?))
     }
 
     /// Takes other constants for the same shape, without allocating.
@@ -157,7 +158,7 @@ impl ConvF32 {
         let (weights, tuning) =
             (Weights::floats(shape, filter)?, Tuning::floats(shape, filter.bias)?);
         let routines = routines::choose(isa, shape, true);
-        Ok(Self(Layer::new(routines, shape, &weights, &tuning, Output::floats(filter.clamp)?)))
+        Ok(Self(Layer::new(routines, shape, &weights, &tuning, Output::floats(filter.clamp)?)?))
     }
 
     /// Takes other constants for the same shape, without allocating.

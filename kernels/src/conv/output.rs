@@ -96,7 +96,7 @@ impl Output {
 
 /// A place in the output tensor: a row, which is a pixel, and a channel.
 #[derive(Clone, Copy)]
-pub(super) struct Target {
+pub(super) struct OutputCursor {
     pub start: *mut u8,
     /// The same place in a tensor to add, if there is one.
     pub residual: Option<*const u8>,
@@ -106,9 +106,9 @@ pub(super) struct Target {
 }
 
 // SAFETY: a target is only an address. Writing there is unsafe, and tasks keep to their own parts.
-unsafe impl Sync for Target {}
+unsafe impl Sync for OutputCursor {}
 
-impl Target {
+impl OutputCursor {
     /// The place some rows and channels further on, for elements of `size` bytes.
     #[inline(always)]
     pub fn offset(self, rows: usize, channels: usize, size: usize) -> Self {
@@ -152,7 +152,7 @@ pub(super) trait Stage {
         simd: S,
         output: &Output,
         tile: [[S::V; VECTORS]; ROWS],
-        target: Target,
+        target: OutputCursor,
         extent: Extent,
     );
 }
@@ -169,7 +169,7 @@ impl<const FLOAT: bool> Stage for Words<FLOAT> {
         simd: S,
         output: &Output,
         mut tile: [[S::V; VECTORS]; ROWS],
-        target: Target,
+        target: OutputCursor,
         extent: Extent,
     ) {
         let last = extent.channels - (VECTORS - 1) * S::LANES;
@@ -211,7 +211,7 @@ impl<const FIXED: bool> Stage for Bytes<FIXED> {
         simd: S,
         output: &Output,
         mut tile: [[S::V; VECTORS]; ROWS],
-        target: Target,
+        target: OutputCursor,
         extent: Extent,
     ) {
         let mut factors = [simd.splat(0); VECTORS];

@@ -6,6 +6,9 @@ use super::Layout;
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ConvError {
+    /// There is no room for the packed weights.
+    #[error(transparent)]
+    OutOfMemory(#[from] crate::aligned::OutOfMemory),
     /// A size that must be positive is not.
     #[error("the {0} is zero")]
     Zero(&'static str),

@@ -1,7 +1,7 @@
 //! Sums and products with 16-bit results.
 
 use super::{exponent, fixed, saturate, shift_rounding};
-use crate::Isa;
+use crate::isa::Isa;
 use crate::zip::Operands;
 
 /// `a * gains[0] + b * gains[1]`, where a gain is an input step over the output step, negated to subtract.

@@ -3,8 +3,8 @@
 use bytemuck::cast_slice_mut;
 
 use super::{Cell, early_gates};
-use crate::Isa;
-use crate::real::{FloatFunction, Unary};
+use crate::cpu_float::{FloatFunction, Unary};
+use crate::isa::Isa;
 
 /// The vectors of one gate, each with an element for every cell.
 #[derive(Clone, Debug)]

@@ -10,7 +10,7 @@ pub use fixed_point::Multiplier;
 pub use float::{FloatCell, FloatGate};
 pub use quantized::{Cell8, Cell16, Gate8, Scaled};
 
-use crate::Isa;
+use crate::isa::Isa;
 
 /// One step of one sequence. Tensors are bytes that are aligned for their elements.
 pub trait Cell: Send + Sync {

@@ -4,7 +4,7 @@ use bytemuck::cast_slice_mut;
 
 use super::fixed_point::{Multiplier, ONE, logistic, multiply, saturate, shift_right, tanh};
 use super::{Cell, early_gates};
-use crate::Isa;
+use crate::isa::Isa;
 
 /// A weight for every cell, and what turns its products into steps of the result.
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use super::fixed::{mul_q15, saturate_u8};
 use super::{Extreme, Linear, Shape};
-use crate::Isa;
+use crate::isa::Isa;
 
 /// Two tensors whose sizes are equal, or 1, along each axis.
 #[derive(Clone, Copy, Debug)]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::fixed::{mul_q15, mul_wide_q15, quadratic, round_shift, saturate_i16, saturate_u8};
-use crate::Isa;
+use crate::isa::Isa;
 
 /// How a window moves along the height or the width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

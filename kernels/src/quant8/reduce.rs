@@ -1,7 +1,7 @@
 //! Sums, extremes and their positions along axes.
 
 use super::Shape;
-use crate::Isa;
+use crate::isa::Isa;
 
 /// Which end of the order is sought.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

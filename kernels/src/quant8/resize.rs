@@ -2,7 +2,7 @@
 
 use super::Shape;
 use super::fixed::{mul_q15, round_shift, saturate_u8};
-use crate::Isa;
+use crate::isa::Isa;
 
 /// A change of height and width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! The runtime's three ways to a softmax along depth. Results have a step of 1/255.
 
 use super::fixed::{mul_q15, round_shift, saturate_i16, saturate_u8};
-use crate::Isa;
+use crate::isa::Isa;
 
 /// The entry of a table of four that the top two bits of a 16-bit `x` select.
 fn quarter(table: [u16; 4], x: u16) -> u16 {

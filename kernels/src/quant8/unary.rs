@@ -1,7 +1,7 @@
 //! Functions of one code, and conversions between 8-bit, 32-bit and float values.
 
 use super::fixed::{mul_q15, mul_q31, round_shift, saturate_i16, saturate_u8};
-use crate::Isa;
+use crate::isa::Isa;
 
 #[inline(always)]
 fn map<X: Copy, Y>(isa: Isa, input: &[X], out: &mut [Y], f: impl Fn(X) -> Y) {

@@ -16,7 +16,6 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-
 use engine::Engine;
 
 /// Runs neural networks on a Qualcomm Hexagon DSP, on its simulator, or on the CPU.

@@ -1,8 +1,8 @@
 //! The loop over the steps of a sequence, which all LSTMs share.
 
 use bytemuck::cast_slice;
+use hexbridge_kernels::cpu_float::Engine;
 use hexbridge_kernels::lstm::{Cell, Multiplier};
-use hexbridge_kernels::real::Engine;
 use hexbridge_kernels::{ConvF32, ConvSums, Pool};
 
 use crate::cpu::elementwise::map;

@@ -3,12 +3,10 @@
 use fastrand::Rng;
 
 use crate::cpu::testing::*;
-use crate::model::Element;
-use crate::model::operation::Lstm16;
-use crate::{
-    DataType, Error, LstmGate, LstmOptions, LstmProjection, LstmState, ModelBuilder, Quantization,
-    Tensor,
-};
+use crate::error::Error;
+use crate::front::builder::{LstmOptions, LstmState, ModelBuilder};
+use crate::model::operation::{Lstm16, LstmGate, LstmProjection};
+use crate::model::{DataType, Element, Quantization, Tensor};
 
 const BATCH: usize = 2;
 const INPUTS: usize = 5;

@@ -1,7 +1,7 @@
 //! The builder's operations that compute new values.
 
 use super::{Conv2dOptions, LrnOptions, ModelBuilder, PoolOptions, SoftmaxOptions};
-use crate::Error;
+use crate::error::Error;
 use crate::model::operation::{
     Arg, Binary, Cast, Conv2d, Convert, DepthwiseConv2d, Extreme, FullyConnected, Interpolation,
     L2Normalize, LogSoftmax, Lrn, Pool, PoolKind, Reduction, Resize, Sampling, Softmax,

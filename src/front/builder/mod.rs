@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 pub use options::{Conv2dOptions, LrnOptions, PoolOptions, SoftmaxOptions};
 pub use sequence::{DetectionOutputs, LstmOptions, LstmOutputs, LstmState};
 
-use crate::Error;
 use crate::bind::Binder;
+use crate::error::Error;
 use crate::model::{
     Element, Model, ModelError, OperandId, Operation, Quantization, Scalar, Tensor, TensorType,
 };
@@ -68,7 +68,7 @@ impl ModelBuilder {
 
     /// Adds a constant without copying its data.
     pub fn constant_tensor(&mut self, name: &str, tensor: Tensor) -> Result<OperandId, Error> {
-        let id = self.binder.constant(name, tensor.ty, tensor.data.into())?;
+        let id = self.binder.constant(name, tensor.ty, bytes::Bytes::from_owner(tensor.data))?;
         Ok(self.hand_out(id))
     }
 
@@ -179,7 +179,8 @@ impl fmt::Debug for ModelBuilder {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{DataType, Reduction};
+    use crate::model::DataType;
+    use crate::model::operation::Reduction;
 
     type Call = fn(&mut ModelBuilder, OperandId) -> Result<OperandId, Error>;
 
@@ -217,7 +218,7 @@ mod tests {
         let finished = |mut builder: ModelBuilder, x| {
             let y = builder.add(x, x, None).unwrap();
             let body = builder.finish([y]).unwrap().0;
-            format!("{:?}", (&body.operands, &body.steps, &body.kinds))
+            format!("{:?}", (&body.operands, &body.primitives, &body.kinds))
         };
         let (untouched, x) = with_input();
         let expected = finished(untouched, x);

@@ -1,7 +1,7 @@
 //! The builder's operations that move elements without changing them.
 
 use super::ModelBuilder;
-use crate::Error;
+use crate::error::Error;
 use crate::model::operation::{
     AxisSlice, BatchToSpace, ChannelShuffle, Concat, DepthToSpace, Gather, GatherNd, Pad, PadFill,
     Reshape, Slice, SpaceToBatch, SpaceToDepth, Split, Tile, Transpose,

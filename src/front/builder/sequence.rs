@@ -1,7 +1,7 @@
 //! The builder's operations that have several results: LSTMs and the last stage of a detector.
 
 use super::ModelBuilder;
-use crate::Error;
+use crate::error::Error;
 use crate::model::operation::{
     DetectionOptions, DetectionPostprocess, Lstm, Lstm16, LstmGate, LstmProjection,
 };

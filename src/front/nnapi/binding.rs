@@ -4,8 +4,8 @@ use bytes::Bytes;
 
 use super::cursor::Cursor;
 use super::{Description, Value, combine_dimensions};
-use crate::Error;
 use crate::bind::Binder;
+use crate::error::Error;
 use crate::model::{Model, ModelError, OperandId};
 
 /// What a binding knows about one input of the model.

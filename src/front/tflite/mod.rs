@@ -18,10 +18,9 @@ use std::path::Path;
 
 use bytes::Bytes;
 use memmap2::Mmap;
-
 pub use subgraph::{Code, Level, Operator, Options, Sparsity, Subgraph, Tensor};
 
-use crate::Error;
+use crate::error::Error;
 use crate::model::{Model, ModelError};
 
 impl Model {

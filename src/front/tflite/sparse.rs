@@ -1,7 +1,7 @@
 //! Expands a sparse constant.
 
 use super::{Level, Sparsity};
-use crate::model::{AlignedBytes, TensorType, element_count};
+use crate::model::{TensorType, element_count};
 
 /// What one level's index means in the dense tensor.
 struct Axis {
@@ -14,7 +14,8 @@ pub(super) fn expand(
     ty: &TensorType,
     sparsity: &Sparsity,
     values: &[u8],
-) -> Result<AlignedBytes, String> {
+    dense: &mut [u8],
+) -> Result<(), String> {
     let size = ty.data_type().size();
     let axes = axes(ty.shape(), sparsity).ok_or_else(|| {
         format!("has a sparse layout that does not fit its shape {:?}", ty.shape())
@@ -22,12 +23,10 @@ pub(super) fn expand(
     let places = places(&axes, &sparsity.levels, values.len() / size)
         .filter(|places| places.len() * size == values.len())
         .ok_or_else(|| format!("has sparse indexes that do not fit its {} bytes", values.len()))?;
-    let mut dense = AlignedBytes::zeroed(ty.byte_len());
-    let bytes = dense.as_mut();
     for (place, value) in places.into_iter().zip(values.chunks_exact(size)) {
-        bytes[place * size..][..size].copy_from_slice(value);
+        dense[place * size..][..size].copy_from_slice(value);
     }
-    Ok(dense)
+    Ok(())
 }
 
 fn axes(shape: &[usize], sparsity: &Sparsity) -> Option<Vec<Axis>> {
@@ -108,7 +107,8 @@ mod tests {
             levels: levels.to_vec(),
         };
         let ty = TensorType::new(DataType::U8, [2, 4]);
-        expand(&ty, &sparsity, values).ok().map(|bytes| bytes.as_ref().to_vec())
+        let mut dense = vec![0; 8];
+        expand(&ty, &sparsity, values, &mut dense).ok().map(|()| dense)
     }
 
     #[test]

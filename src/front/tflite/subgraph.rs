@@ -20,7 +20,7 @@ pub struct Subgraph {
 
 impl Subgraph {
     /// Validates the subgraph and makes a model of it.
-    pub fn into_model(self) -> Result<Model, crate::Error> {
+    pub fn into_model(self) -> Result<Model, crate::error::Error> {
         Ok(decode::decode(self.into(), None)?)
     }
 }

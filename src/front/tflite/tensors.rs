@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
+use hexbridge_kernels::AlignedBytes;
 
 use super::{Subgraph, Tensor, sparse};
 use crate::bind::Binder;
@@ -144,8 +145,10 @@ impl<'a> Tensors<'a> {
             self.expanded_bytes += ty.byte_len() as u64;
             limits::MEMORY_BYTES
                 .check(self.expanded_bytes, || "expanding the sparse constants".to_owned())?;
-            let dense = sparse::expand(&ty, sparsity, &data);
-            data = Bytes::from(dense.map_err(|reason| self.malformed(index, &reason))?);
+            let mut dense = AlignedBytes::zeroed(ty.byte_len())?;
+            sparse::expand(&ty, sparsity, &data, &mut dense)
+                .map_err(|reason| self.malformed(index, &reason))?;
+            data = Bytes::from_owner(dense);
         }
         // LiteRT takes a buffer that is longer than its tensor.
         data.truncate(ty.byte_len());

@@ -5,9 +5,8 @@ mod product;
 mod reduce;
 mod spatial;
 
-use hexbridge_graph::{Op, Padding, Shape};
-
 pub(super) use elementwise::{apply, binary, unary};
+use hexbridge_graph::{Op, Padding, Shape};
 pub(super) use product::{
     conv_2d, depthwise_conv_2d, fully_connected, matmul, matrix, transpose_conv_2d,
 };

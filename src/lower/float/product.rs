@@ -206,9 +206,12 @@ fn finish(
 mod tests {
     use hexbridge_graph::Op;
 
-    use crate::{
-        Conv2dOptions, Device, ModelBuilder, Options, Plan, Runtime, Target, TensorType, TensorView,
-    };
+    use crate::front::builder::{Conv2dOptions, ModelBuilder};
+    use crate::lower::Target;
+    use crate::model::{TensorType, TensorView};
+    use crate::options::{Device, Options};
+    use crate::runtime::Runtime;
+    use crate::session::Plan;
 
     #[test]
     fn a_runtime_without_the_depthwise_node_gets_a_diagonal_filter() {

@@ -7,9 +7,8 @@ mod fused;
 mod int8;
 mod wide;
 
-use hexbridge_graph::{Op, Padding, Shape};
-
 pub(super) use fused::lstm_16;
+use hexbridge_graph::{Op, Padding, Shape};
 
 use super::movement::{self, Moved};
 use super::{Builder, Lowered, Plain, decline};

@@ -29,21 +29,21 @@ fn depth_move(
     define(b, moved)
 }
 
-pub fn space_to_depth_step(b: &mut Builder, op: &SpaceToDepth) -> Lowered {
+pub fn lower_space_to_depth(b: &mut Builder, op: &SpaceToDepth) -> Lowered {
     depth_move(b, op.input, op.block, [Op::SpaceToDepth_8, Op::SpaceToDepth_f])
 }
 
-pub fn depth_to_space_step(b: &mut Builder, op: &DepthToSpace) -> Lowered {
+pub fn lower_depth_to_space(b: &mut Builder, op: &DepthToSpace) -> Lowered {
     depth_move(b, op.input, op.block, [Op::DepthToSpace_8, Op::DepthToSpace_f])
 }
 
-pub fn space_to_batch_step(b: &mut Builder, op: &SpaceToBatch) -> Lowered {
+pub fn lower_space_to_batch(b: &mut Builder, op: &SpaceToBatch) -> Lowered {
     let x = image(b, op.input)?;
     let moved = space_to_batch(b, x, op.block, op.padding);
     define(b, moved)
 }
 
-pub fn batch_to_space_step(b: &mut Builder, op: &BatchToSpace) -> Lowered {
+pub fn lower_batch_to_space(b: &mut Builder, op: &BatchToSpace) -> Lowered {
     let x = image(b, op.input)?;
     if b.operand(b.result()).ty.element_count() == 0 {
         decline!("its crops leave nothing, and the runtime has no empty tensors");

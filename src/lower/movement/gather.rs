@@ -7,14 +7,14 @@ use crate::lower::{Builder, Lowered, decline};
 use crate::model::OperandId;
 use crate::model::operation::{Gather, GatherNd, Tile};
 
-pub fn gather_step(b: &mut Builder, op: &Gather) -> Lowered {
+pub fn lower_gather(b: &mut Builder, op: &Gather) -> Lowered {
     let shape = b.operand(op.input).shape();
     let (view, axis) = along(shape, op.axis);
     let x = operand(b, op.input, view)?;
     look_up(b, x, axis, op.indices, &shape[op.axis..=op.axis])
 }
 
-pub fn gather_nd_step(b: &mut Builder, op: &GatherNd) -> Lowered {
+pub fn lower_gather_nd(b: &mut Builder, op: &GatherNd) -> Lowered {
     let (shape, depth) = (
         b.operand(op.input).shape(),
         b.operand(op.indices).shape().last().map_or(1, |&depth| depth),
@@ -67,7 +67,7 @@ pub fn pick(b: &mut Builder, x: Moved, axis: usize, indices: &[usize]) -> Moved 
     gather(b, x, axis, list, indices.len(), Padding::Na)
 }
 
-pub fn tile_step(b: &mut Builder, op: &Tile) -> Lowered {
+pub fn lower_tile(b: &mut Builder, op: &Tile) -> Lowered {
     per_axis(
         b,
         op.input,

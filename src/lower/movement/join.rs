@@ -11,7 +11,7 @@ use crate::model::operation::{AxisSlice, Concat, Split};
 /// The most tensors that one node joins along any axis.
 const MOST_PARTS: usize = 1024;
 
-pub fn concat_step(b: &mut Builder, op: &Concat) -> Lowered {
+pub fn lower_concat(b: &mut Builder, op: &Concat) -> Lowered {
     let result = &b.operand(b.result()).ty;
     let is_flat = result.data_type().size() == 1 && choice::joins_flat(result.shape(), op.axis);
     let (view, axis) = match around(result.shape(), op.axis..op.axis + 1) {
@@ -59,7 +59,7 @@ pub fn concat(b: &mut Builder, parts: &[Moved], axis: usize) -> Moved {
     Moved { data: node.output(0), shape, ..first }
 }
 
-pub fn split_step(b: &mut Builder, op: &Split) -> Lowered {
+pub fn lower_split(b: &mut Builder, op: &Split) -> Lowered {
     let (view, axis) = along(b.operand(op.input).shape(), op.axis);
     let x = operand(b, op.input, view)?;
     if op.sizes.contains(&0) {

@@ -1,7 +1,7 @@
 //! Data movement, for 8-bit codes and for 32-bit words: floats, and integers that are only moved.
 //!
 //! Each file has functions on tensors that are in the graph already, for any family to use, and
-//! the steps that are built on them. What is only a matter of cost is in [`choice`].
+//! the primitives that are built on them. What is only a matter of cost is in [`choice`].
 
 mod blocks;
 mod choice;
@@ -11,17 +11,16 @@ mod pad;
 mod slice;
 mod transpose;
 
-use hexbridge_graph::{Input, Op, Output, Padding, Shape};
-
 pub(super) use blocks::{
-    batch_to_space, batch_to_space_step, depth_to_space_step, space_to_batch, space_to_batch_step,
-    space_to_depth_step,
+    batch_to_space, lower_batch_to_space, lower_depth_to_space, lower_space_to_batch,
+    lower_space_to_depth, space_to_batch,
 };
-pub(super) use gather::{gather_nd_step, gather_step, pick, tile_step};
-pub(super) use join::{concat, concat_step, split, split_step};
-pub(super) use pad::{pad, pad_step};
-pub(super) use slice::{slice, slice_step};
-pub(super) use transpose::{shuffle_step, transpose, transpose_step};
+pub(super) use gather::{lower_gather, lower_gather_nd, lower_tile, pick};
+use hexbridge_graph::{Input, Op, Output, Padding, Shape};
+pub(super) use join::{concat, lower_concat, lower_split, split};
+pub(super) use pad::{lower_pad, pad};
+pub(super) use slice::{lower_slice, slice};
+pub(super) use transpose::{lower_shuffle, lower_transpose, transpose};
 
 use super::builder::four_axes;
 use super::quantized::Coding;
@@ -131,7 +130,7 @@ pub(super) fn along(shape: &[usize], axis: usize) -> (Shape, usize) {
     }
 }
 
-/// Lowers a step that has one parameter per axis, of which `neutral(size)` changes nothing.
+/// Lowers a primitive that has one parameter per axis, of which `neutral(size)` changes nothing.
 /// A tensor of more than four axes is treated one axis at a time.
 fn per_axis<T: Copy + PartialEq>(
     b: &mut Builder,

@@ -9,7 +9,7 @@ use crate::model::operation::{Pad, PadFill};
 
 type Amounts = [[usize; 2]; 4];
 
-pub fn pad_step(b: &mut Builder, op: &Pad) -> Lowered {
+pub fn lower_pad(b: &mut Builder, op: &Pad) -> Lowered {
     let element = &b.operand(op.input).ty.element;
     per_axis(
         b,

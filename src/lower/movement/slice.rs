@@ -11,7 +11,7 @@ fn whole(size: usize) -> AxisSlice {
     AxisSlice::new(0, size)
 }
 
-pub fn slice_step(b: &mut Builder, op: &Slice) -> Lowered {
+pub fn lower_slice(b: &mut Builder, op: &Slice) -> Lowered {
     let axes: Vec<_> =
         op.axes.iter().map(|&axis| if axis.count == 1 { axis.step(1) } else { axis }).collect();
     per_axis(b, op.input, &axes, whole, |b, x, axes| Ok(slice(b, x, axes)))

@@ -7,7 +7,7 @@ use crate::lower::builder::four_axes;
 use crate::lower::{Builder, Lowered};
 use crate::model::operation::{ChannelShuffle, Transpose};
 
-pub fn transpose_step(b: &mut Builder, op: &Transpose) -> Lowered {
+pub fn lower_transpose(b: &mut Builder, op: &Transpose) -> Lowered {
     let mut moved: Option<Moved> = None;
     for (view, order) in passes(b.operand(op.input).shape(), &op.order) {
         let x = match moved {
@@ -71,7 +71,7 @@ pub fn transpose(b: &mut Builder, x: Moved, order: [usize; 4]) -> Moved {
     )
 }
 
-pub fn shuffle_step(b: &mut Builder, op: &ChannelShuffle) -> Lowered {
+pub fn lower_shuffle(b: &mut Builder, op: &ChannelShuffle) -> Lowered {
     let ty = &b.operand(op.input).ty;
     let [_, outer, size, inner] = around(ty.shape(), op.axis..op.axis + 1);
     if op.groups == 1 || op.groups >= size {

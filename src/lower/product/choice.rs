@@ -4,13 +4,12 @@
 //! the DSP works.
 
 use hexbridge_graph::{Op, Shape, elements};
+pub(super) use layout::BLOCK;
 
 use super::arrangement::Arrangement;
 use super::layer::{Layer, pointwise};
 use crate::lower::{Builder, layout};
 use crate::model::Sweep;
-
-pub(super) use layout::BLOCK;
 
 /// For each tap and each pair of an input and an output block.
 const DENSE_TAP: usize = 8;

@@ -12,7 +12,7 @@ use crate::lower::{Builder, Lowered, Quantized, decline, layout};
 use crate::model::operation::{Binary, Extreme};
 use crate::model::{BinaryFunction, OperandId};
 
-/// An operand of the step.
+/// An operand of the primitive.
 #[derive(Clone)]
 struct Side {
     tensor: Quantized,

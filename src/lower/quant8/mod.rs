@@ -1,7 +1,7 @@
 //! Operations on 8-bit data, other than products of matrices and plain moves.
 //!
 //! Each recipe states its [`Slack`], and [`choice`] takes the cheapest whose results stay within
-//! one step. Where there is none, the step admits its error.
+//! one step. Where there is none, the recipe admits its error.
 
 mod add;
 mod binary;
@@ -17,13 +17,12 @@ mod unary;
 
 pub(super) use binary::binary;
 pub(super) use convert::{cast, convert};
+use hexbridge_graph::{Input, Op, Output, Padding, Range, Shape};
 pub(super) use normalize::{l2_normalize, lrn, softmax};
 pub(super) use pool::pool;
 pub(super) use reduce::{arg, reduce};
 pub(super) use resize::resize;
 pub(super) use unary::unary;
-
-use hexbridge_graph::{Input, Op, Output, Padding, Range, Shape};
 
 use super::movement::Moved;
 use super::quantized::Coding;
@@ -74,7 +73,7 @@ impl Coding {
 }
 
 impl Builder<'_> {
-    /// What the codes of the step's result mean.
+    /// What the codes of the primitive's result mean.
     fn result_coding(&self) -> Lowered<Coding> {
         self.coding(self.result())
     }

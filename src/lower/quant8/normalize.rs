@@ -19,7 +19,7 @@ fn swap_width_and_depth(b: &mut Builder, x: Quantized) -> Quantized {
     b.moved(x, |b, x| transpose(b, x, [0, 1, 3, 2]))
 }
 
-/// Defines the result by a function that works along the depth, whichever axis the step names.
+/// Defines the result by a function that works along the depth, whichever axis the primitive names.
 fn along_depth(
     b: &mut Builder,
     input: OperandId,

@@ -47,7 +47,7 @@ pub(super) fn within(
     Ok(b.requantize(y, coding))
 }
 
-/// Defines the step's result as what `produce` gives in the coding that it is asked for, activated.
+/// Defines the primitive's result as what `produce` gives in the coding that it is asked for, activated.
 pub(super) fn define_with(
     b: &mut Builder,
     activation: Activation,
@@ -58,7 +58,7 @@ pub(super) fn define_with(
     b.define(b.result(), y)
 }
 
-/// Defines the step's result as `y`, activated.
+/// Defines the primitive's result as `y`, activated.
 pub(super) fn define(b: &mut Builder, y: Quantized, activation: Activation) -> Lowered {
     define_with(b, activation, |b, coding| Ok(times(b, y, 1.0, coding)))
 }

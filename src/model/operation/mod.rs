@@ -85,8 +85,8 @@ impl Operation {
     }
 }
 
-impl super::Step {
-    /// Roughly the arithmetic that the step takes.
+impl super::Primitive {
+    /// Roughly the arithmetic that the primitive takes.
     pub fn multiply_adds(&self, operands: &Operands) -> u64 {
         let elements =
             self.outputs.first().map_or(0, |&output| element_count(operands[output].shape()));

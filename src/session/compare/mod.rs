@@ -9,12 +9,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Place, Plan, Session};
+use crate::error::Error;
 use crate::model::values::stored_numbers;
 use crate::model::{
-    Body, DataType, Model, OperandId, Operands, OperationId, Port, Step, Tensor, TensorType,
+    Body, DataType, Model, OperandId, Operands, OperationId, Port, Primitive, Tensor, TensorType,
     TensorView, limits,
 };
-use crate::{Device, Error, Runtime};
+use crate::options::Device;
+use crate::runtime::Runtime;
 
 /// A float tensor has no step of its own, so this share of its largest magnitude counts as one.
 const FLOAT_STEP: f64 = 1e-4;
@@ -122,18 +124,18 @@ impl Sides<'_> {
         Plan::new(model, self.runtime.target(), &self.plan.options.clone().device(device))
     }
 
-    fn is_offloaded(&self, step: &Step) -> bool {
+    fn is_offloaded(&self, step: &Primitive) -> bool {
         self.plan.operations()[step.origin.index()].place() == Place::Hexagon
     }
 
     /// The model in the steps that are measured one by one.
     fn body_in_steps(&self) -> Body {
         let mut body = Body::clone(&self.plan.model.0);
-        for step in std::mem::take(&mut body.steps) {
+        for step in std::mem::take(&mut body.primitives) {
             if self.is_offloaded(&step) {
-                body.steps.extend(unroll::unroll(&mut body.operands, &step));
+                body.primitives.extend(unroll::unroll(&mut body.operands, &step));
             } else {
-                body.steps.push(step);
+                body.primitives.push(step);
             }
         }
         body
@@ -143,11 +145,11 @@ impl Sides<'_> {
         let body = &self.body_in_steps();
         let mut pairs = first_pairs(body, inputs)?;
         let mut last_reader = HashMap::new();
-        for (index, step) in body.steps.iter().enumerate() {
+        for (index, step) in body.primitives.iter().enumerate() {
             last_reader.extend(step.operation.inputs().into_iter().map(|input| (input, index)));
         }
         let mut layers: Vec<Layer> = Vec::new();
-        for (index, step) in body.steps.iter().enumerate() {
+        for (index, step) in body.primitives.iter().enumerate() {
             let layer = self.layer(body, step, &mut pairs)?;
             for input in step.operation.inputs().iter().filter(|id| last_reader[id] == index) {
                 pairs.remove(input);
@@ -168,7 +170,7 @@ impl Sides<'_> {
     fn layer(
         &self,
         body: &Body,
-        step: &Step,
+        step: &Primitive,
         pairs: &mut HashMap<OperandId, Pair>,
     ) -> Result<Layer, Error> {
         let (model, reads) = alone(body, step);
@@ -217,9 +219,10 @@ fn first_pairs(body: &Body, inputs: &[TensorView]) -> Result<HashMap<OperandId, 
 }
 
 /// A model of just `step`, and the operands of `body` that are its inputs.
-fn alone(body: &Body, step: &Step) -> (Model, Vec<OperandId>) {
+fn alone(body: &Body, step: &Primitive) -> (Model, Vec<OperandId>) {
     let (mut operands, mut renamed) = (Operands::default(), HashMap::new());
-    let (mut single, mut reads) = (Step { origin: OperationId(0), ..step.clone() }, Vec::new());
+    let (mut single, mut reads) =
+        (Primitive { origin: OperationId(0), ..step.clone() }, Vec::new());
     for id in single.operation.inputs_mut().into_iter().chain(&mut single.outputs) {
         *id = *renamed.entry(*id).or_insert_with(|| {
             operands.0.push(body.operands[*id].clone());
@@ -237,7 +240,7 @@ fn alone(body: &Body, step: &Step) -> (Model, Vec<OperandId>) {
         inputs: reads.iter().map(port).collect(),
         outputs: step.outputs.iter().map(port).collect(),
         kinds: vec![body.kinds[step.origin.index()].clone()],
-        steps: vec![single],
+        primitives: vec![single],
         operands,
         ..Body::default()
     };

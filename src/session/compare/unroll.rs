@@ -4,10 +4,10 @@
 //! inherited, like the error of an earlier layer.
 
 use crate::model::operation::{Concat, Lstm, Split};
-use crate::model::{Operand, OperandId, Operands, Operation, Step};
+use crate::model::{Operand, OperandId, Operands, Operation, Primitive};
 
 /// Steps with the results and the origin of `step`. New tensors are added to `operands`.
-pub(super) fn unroll(operands: &mut Operands, step: &Step) -> Vec<Step> {
+pub(super) fn unroll(operands: &mut Operands, step: &Primitive) -> Vec<Primitive> {
     let (Operation::Lstm(lstm), &[sequence, last_output, last_cell]) =
         (&step.operation, step.outputs.as_slice())
     else {
@@ -27,7 +27,8 @@ pub(super) fn unroll(operands: &mut Operands, step: &Step) -> Vec<Step> {
         operands.0.push(Operand { name: String::new(), ty, data: None });
         OperandId(operands.0.len() as u32 - 1)
     };
-    let part = |operation: Operation, outputs| Step { origin: step.origin, operation, outputs };
+    let part =
+        |operation: Operation, outputs| Primitive { origin: step.origin, operation, outputs };
     let inputs: Vec<_> = (0..count).map(|_| like(lstm.input)).collect();
     let split = Split { input: lstm.input, axis, sizes: vec![1; count] };
     let (mut steps, mut outputs) = (vec![part(split.into(), inputs.clone())], Vec::new());

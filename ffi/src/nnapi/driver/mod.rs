@@ -3,11 +3,16 @@
 mod capabilities;
 mod diagnostics;
 
-use self::{capabilities::*, diagnostics::*};
+use self::capabilities::*;
+use self::diagnostics::*;
 use super::FEATURE_LEVEL;
-use super::{
-    compilation::*, compute::*, descriptor::*, device::*, execution::*, memory::*, model::*,
-};
+use super::compilation::*;
+use super::compute::*;
+use super::descriptor::*;
+use super::device::*;
+use super::execution::*;
+use super::memory::*;
+use super::model::*;
 
 /// `NnApiSLDriverImplFL5`.
 #[repr(C)]

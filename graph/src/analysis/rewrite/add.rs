@@ -1,9 +1,12 @@
 //! What prepare does with the nodes that narrow 32 bits to 8, after an add or by themselves.
 
 use super::{Fused, Rewriter};
+use crate::node::{Input, OpNode};
 use crate::nodes::Outcome;
 use crate::nodes::quant8::arithmetic::is_bias;
-use crate::{Input, Op, OpNode, Range, require};
+use crate::op::Op;
+use crate::range::Range;
+use crate::require;
 
 /// The first three inputs of a node: codes and their range.
 fn first_three(node: &OpNode) -> Option<[Input; 3]> {

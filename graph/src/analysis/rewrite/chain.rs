@@ -1,9 +1,10 @@
 //! Fuses a product, its channel scales, its bias, its requantization and its activation.
 
 use super::{Fused, Rewriter};
+use crate::node::{Constant, Input, OpNode, Padding};
 use crate::nodes::Outcome;
 use crate::nodes::conv::Engine;
-use crate::{Constant, Input, Op, OpNode, Padding};
+use crate::op::Op;
 
 /// A depthwise convolution that is only a multiplication, or that has one input channel.
 pub(super) fn simplify_depthwise(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<Option<Fused>> {

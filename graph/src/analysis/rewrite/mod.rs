@@ -11,8 +11,10 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 
+use crate::graph::Graph;
+use crate::node::{Constant, Input, Node, NodeId, NodeKind, OpNode, Shape};
 use crate::nodes::{Outcome, Stop};
-use crate::{Constant, Graph, Input, Node, NodeId, NodeKind, OpNode, Shape, Violation};
+use crate::violation::Violation;
 
 /// What a pattern becomes.
 struct Fused {

@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 
 use super::{Fused, Rewriter};
+use crate::node::OpNode;
 use crate::nodes::Outcome;
-use crate::{Op, OpNode, require};
+use crate::op::Op;
+use crate::require;
 
 /// Follows a Relu's minimum back through the nodes that pass a range on and have no other reader.
 pub(super) fn check(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<Option<Fused>> {

@@ -3,7 +3,8 @@
 
 use super::{Coding, WEIGHTS, ZeroBy, coding, output_range, require_constants};
 use crate::nodes::{Layout, Outcome, Site, Values};
-use crate::{Range, require};
+use crate::range::Range;
+use crate::require;
 
 /// The node sums in 32 bits, in this part of a product step.
 pub const FRACTION_BITS: u32 = 7;

@@ -1,8 +1,9 @@
 //! The dilated, grouped and transposed nodes, which prepare expands into Supernodes.
 
 use super::{Engine, Geometry, Phases, WEIGHTS};
+use crate::node::{Padding, Shape, elements};
 use crate::nodes::{Layout, Outcome, Site};
-use crate::{Padding, Shape, elements, refuse, require};
+use crate::{refuse, require};
 
 const MOST_GROUPS: usize = 1024;
 /// All three keep their channel scales here.

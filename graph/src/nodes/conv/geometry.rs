@@ -1,9 +1,11 @@
 //! The shapes of convolutions, and the rules on them.
 
 use super::WEIGHTS;
+use crate::node::{Shape, elements};
 use crate::nodes::window::Axis;
 use crate::nodes::{FULL_MARGIN, Layout, Outcome, Site};
-use crate::{Rule, Shape, elements, require};
+use crate::require;
+use crate::rule::Rule;
 
 /// Which inputs each output is the sum of. Pairs are height and width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

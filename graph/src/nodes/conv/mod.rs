@@ -10,7 +10,8 @@ pub use geometry::{Engine, Geometry, Phases};
 pub use supernode::{Scaling, Supernode, supernode};
 
 use super::{Outcome, Site};
-use crate::{Range, require};
+use crate::range::Range;
+use crate::require;
 
 /// In every node here, the input that holds the weights.
 pub const WEIGHTS: usize = 1;

@@ -2,7 +2,9 @@
 
 use super::{Coding, Geometry, WEIGHTS, ZeroBy, coding, require_per_channel};
 use crate::nodes::{Outcome, Site, known};
-use crate::{Op, Range, require};
+use crate::op::Op;
+use crate::range::Range;
+use crate::require;
 
 /// A convolution or a matrix product that gives exact sums.
 pub struct Sums {

@@ -5,8 +5,11 @@ use super::{
     Coding, Engine, Geometry, Phases, WEIGHTS, ZeroBy, coding, output_range, require_constants,
     require_per_channel,
 };
+use crate::node::elements;
 use crate::nodes::{Outcome, Site, Values};
-use crate::{Op, Range, elements, require};
+use crate::op::Op;
+use crate::range::Range;
+use crate::require;
 
 const LEAST_SCALE: f32 = 1.0 / 2048.0;
 const LARGEST_MULTIPLIER: f32 = 2.0;

@@ -1,9 +1,11 @@
 //! Sums and products with 16-bit results.
 
 use super::{Fixed16, set_codes, step, symmetric};
+use crate::node::Shape;
 use crate::nodes::float::broadcast;
 use crate::nodes::{Outcome, Site};
-use crate::{Op, Shape, require};
+use crate::op::Op;
+use crate::require;
 
 /// The shapes, and the steps of both inputs and of the result.
 fn pairwise(site: &mut Site) -> Outcome<([Shape; 2], [f32; 3])> {

@@ -2,7 +2,9 @@
 
 use super::{Cell, Fixed16, set_codes, symmetric};
 use crate::nodes::{Outcome, Site};
-use crate::{Op, Range, require};
+use crate::op::Op;
+use crate::range::Range;
+use crate::require;
 
 /// The bound of an input of the tangent. The runtime takes it from the minimum alone.
 fn bound(site: &Site, min: usize, max: usize) -> Outcome<f32> {

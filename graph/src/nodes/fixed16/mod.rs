@@ -5,7 +5,10 @@ mod convert;
 mod lstm;
 
 use super::{Outcome, Site, Stop};
-use crate::{Op, Range, Shape, require};
+use crate::node::Shape;
+use crate::op::Op;
+use crate::range::Range;
+use crate::require;
 
 /// What a 16-bit node does. A gain turns codes of one step into codes of the next.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,8 +1,10 @@
 //! Functions of one or two floats.
 
 use super::{Float, keep_shape};
+use crate::node::Shape;
 use crate::nodes::{Outcome, Site};
-use crate::{Op, Shape, require};
+use crate::op::Op;
+use crate::require;
 
 pub fn clamp(site: &mut Site) -> Outcome<Float> {
     keep_shape(site)?;

@@ -8,7 +8,8 @@ pub(super) use elementwise::broadcast;
 pub use windows::Windowed;
 
 use super::{Outcome, Site, Stop};
-use crate::{Op, Shape};
+use crate::node::Shape;
+use crate::op::Op;
 
 /// What a float node does, beyond what its op says.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,8 +1,9 @@
 //! Softmax, local response normalization and sums.
 
 use super::{Float, keep_shape};
+use crate::node::Padding;
 use crate::nodes::{Outcome, Site};
-use crate::{Padding, require};
+use crate::require;
 
 pub fn softmax(site: &mut Site) -> Outcome<Float> {
     keep_shape(site)?;

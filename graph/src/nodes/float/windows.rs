@@ -1,9 +1,12 @@
 //! Pools, convolutions, the matrix product and resizing.
 
 use super::Float;
+use crate::node::{Padding, Shape, elements};
 use crate::nodes::window::Axis;
 use crate::nodes::{Outcome, Site};
-use crate::{Op, Padding, Rule, Shape, elements, refuse, require};
+use crate::op::Op;
+use crate::rule::Rule;
+use crate::{refuse, require};
 
 /// Windows over an image: the input or, for `Deconv_f`, the output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,9 @@
 //! Lookups: input 0 holds indices into input 1.
 
 use super::{element_size, moved_shape, pass_range};
+use crate::node::{Padding, Shape};
 use crate::nodes::{Outcome, Site};
-use crate::{Padding, Shape, require};
+use crate::require;
 
 /// The axes of a shape from the first one above 1 on.
 fn significant(shape: &Shape) -> &[usize] {

@@ -1,8 +1,11 @@
 //! Concatenation and packing. Input 0 is the axis; the tensors follow, then their minima and their maxima.
 
 use super::{element_size, moved_shape};
+use crate::node::Shape;
 use crate::nodes::{Layout, Outcome, Site};
-use crate::{Op, Range, Shape, require};
+use crate::op::Op;
+use crate::range::Range;
+use crate::require;
 
 /// The unit of a gain.
 const ONE: i32 = 1 << 15;

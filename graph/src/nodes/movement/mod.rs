@@ -12,7 +12,9 @@ pub use join::{Join, join};
 pub use slice::{Split, split};
 
 use super::{Outcome, Site, Stop};
-use crate::{Op, Shape, require};
+use crate::node::Shape;
+use crate::op::Op;
+use crate::require;
 
 /// Whether [`study`] knows `op`.
 pub fn covers(op: Op) -> bool {

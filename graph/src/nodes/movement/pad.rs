@@ -1,8 +1,10 @@
 //! Constant and mirror padding.
 
 use super::{Move, Movement, finish, moved_shape, read_margins, with_margins};
+use crate::node::{Padding, Shape};
 use crate::nodes::{Layout, Outcome, Site};
-use crate::{Op, Padding, Shape, require};
+use crate::op::Op;
+use crate::require;
 
 /// Pads `[1,1,k,2]` for the last `k` axes, and the padded shape.
 fn padded(site: &Site, input: usize, least_rows: usize) -> Outcome<([[usize; 2]; 4], Shape)> {

@@ -1,8 +1,9 @@
 //! Reshapes, transposes, tiles and channel shuffles.
 
 use super::{Move, Movement, element_size, finish, moved_shape, pass_range, per_axis};
+use crate::node::elements;
 use crate::nodes::{Layout, Outcome, Site};
-use crate::{elements, require};
+use crate::require;
 
 pub fn reshape(site: &mut Site) -> Outcome<Move> {
     let (shape, len) = (site.tensor(0, 1)?, site.fact(0)?.len);

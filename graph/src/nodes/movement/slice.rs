@@ -2,8 +2,10 @@
 
 use super::rearrange::pass_range_from_zero;
 use super::{Move, Movement, element_size, finish, moved_shape, pass_range, per_axis, signed_axis};
+use crate::node::{Shape, elements};
 use crate::nodes::{Layout, Outcome, Site};
-use crate::{Op, Shape, elements, require};
+use crate::op::Op;
+use crate::require;
 
 pub fn slice(site: &mut Site) -> Outcome<Move> {
     require!(

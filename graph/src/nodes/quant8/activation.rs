@@ -1,8 +1,12 @@
 //! Activation functions.
 
 use super::{float_or, range_or, range_with_zero, same_shape, same_shape_and_layout, set_target};
+use crate::node::{Shape, elements};
 use crate::nodes::{FULL_MARGIN, Layout, Outcome, Site, Values, known};
-use crate::{Op, Range, Rule, Shape, elements, require};
+use crate::op::Op;
+use crate::range::Range;
+use crate::require;
+use crate::rule::Rule;
 
 /// The range of the results of `QuantizedSigmoid_8` and `QuantizedSoftmax_8`.
 pub const UNIT_RANGE: Range = Range::new(0.0, 1.0);

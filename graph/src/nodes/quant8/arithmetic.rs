@@ -1,8 +1,11 @@
 //! Element-wise arithmetic.
 
 use super::{range_or, range_with_zero, same_shape, same_shape_and_layout, set_target};
+use crate::node::{Shape, elements};
 use crate::nodes::{Layout, Outcome, Site, known};
-use crate::{Op, Range, Shape, elements, require};
+use crate::op::Op;
+use crate::range::Range;
+use crate::require;
 
 /// An add fails from about this ratio of its input steps to its output step.
 pub const ADD_GAIN_LIMIT: f32 = 4095.0;

@@ -2,7 +2,9 @@
 
 use super::{range_with_zero, same_shape, same_shape_and_layout, set_target};
 use crate::nodes::{Outcome, Site};
-use crate::{Op, Range, require};
+use crate::op::Op;
+use crate::range::Range;
+use crate::require;
 
 /// `Requantize_8to8` fails from this ratio of its input step to its output step.
 pub const REQUANTIZE_GAIN_LIMIT: f32 = 32768.0;

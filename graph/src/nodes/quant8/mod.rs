@@ -8,7 +8,10 @@ pub mod reduce;
 pub mod resize;
 
 use super::{Outcome, Site, Stop};
-use crate::{Op, Range, Shape, require};
+use crate::node::Shape;
+use crate::op::Op;
+use crate::range::Range;
+use crate::require;
 
 /// Studies the node if it is of this family.
 pub(super) fn infer(site: &mut Site) -> Outcome<()> {

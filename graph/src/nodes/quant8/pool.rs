@@ -3,7 +3,9 @@
 use super::{range_with_zero, set_target};
 use crate::nodes::window::Axis;
 use crate::nodes::{FULL_MARGIN, Layout, Outcome, Site};
-use crate::{Range, Rule, require};
+use crate::range::Range;
+use crate::require;
+use crate::rule::Rule;
 
 /// The most pixels in a window of an average whose result is larger than 1x1.
 pub const AVERAGE_AREA_LIMIT: usize = 1 << 14;

@@ -1,8 +1,11 @@
 //! Reductions along axes, and division by a norm.
 
 use super::{range_or, range_with_zero, same_shape, set_target};
+use crate::node::{Shape, elements};
 use crate::nodes::{Layout, Outcome, Site, known};
-use crate::{Op, Range, Shape, elements, require};
+use crate::op::Op;
+use crate::range::Range;
+use crate::require;
 
 /// The most input elements of a mean or a sum.
 pub const SUM_ELEMENT_LIMIT: usize = 1 << 21;

@@ -1,7 +1,9 @@
 //! Bilinear and nearest-neighbour resizing.
 
+use crate::node::Shape;
 use crate::nodes::{Layout, Outcome, Site};
-use crate::{Op, Shape, refuse, require};
+use crate::op::Op;
+use crate::{refuse, require};
 
 /// Which of the runtime's kernels resizes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,16 +8,17 @@ mod tile;
 
 use std::ops::Range;
 
+use ring::Ring;
 pub(super) use slide::{Band, slide};
 pub(super) use stage::{StagedRow, stage};
 pub(super) use tile::{OutputRow, filter};
 
 use super::operands::{Activations, Coding};
 use super::{ConvShape, Run};
-use crate::buffer::{Buffer, LINE, run_with_scratch};
+use crate::aligned::{AlignedBytes, OutOfMemory};
 use crate::pool::part;
+use crate::scratch::{LINE, run_with_scratch};
 use crate::simd::Format;
-use ring::Ring;
 
 /// The vector multiply-adds that are worth a task.
 const TASK_WORK: usize = 8000;
@@ -34,7 +35,7 @@ pub(super) struct Depthwise {
     /// The vectors of weights that cover the filter once.
     pass_terms: usize,
     coding: Coding,
-    weights: Buffer,
+    weights: AlignedBytes,
     /// For each channel, the sum of the weights less their zero point.
     weight_sums: Vec<i32>,
     /// For each vector of channels, the passes that its weights need.
@@ -51,7 +52,11 @@ struct Part {
 
 impl Depthwise {
     /// Plans a layer. Its weights are yet to be packed.
-    pub fn new(format: Format, shape: &ConvShape, activations: Activations) -> Self {
+    pub fn new(
+        format: Format,
+        shape: &ConvShape,
+        activations: Activations,
+    ) -> Result<Self, OutOfMemory> {
         let vectors = shape.out_channels.div_ceil(format.lanes);
         let mut plan = Self {
             shape: *shape,
@@ -60,12 +65,13 @@ impl Depthwise {
             ring: (!slide::suits(format, shape)).then(|| Ring::new(format, shape, activations)),
             pass_terms: shape.kernel[0] * shape.kernel[1].div_ceil(activations.group),
             coding: Coding::default(),
-            weights: Buffer::zeroed(0),
+            weights: AlignedBytes::default(),
             weight_sums: vec![0; shape.out_channels],
             passes: vec![1; vectors],
         };
-        plan.weights = Buffer::zeroed(vectors * plan.vector_weights_len());
-        plan
+        plan.weights =
+            AlignedBytes::zeroed((vectors * plan.vector_weights_len()).next_multiple_of(LINE))?;
+        Ok(plan)
     }
 
     fn channels(&self, vectors: &Range<usize>) -> Range<usize> {

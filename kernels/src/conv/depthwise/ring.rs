@@ -10,9 +10,9 @@ use std::ops::Range;
 use super::stage::StagedRow;
 use super::tile::{OutputRow, PIXELS};
 use super::{Depthwise, Part};
-use crate::buffer::LINE;
 use crate::conv::operands::Activations;
 use crate::conv::{ConvShape, Run};
+use crate::scratch::LINE;
 use crate::simd::Format;
 
 /// The bytes of the ring, unless the narrowest strip takes more.

@@ -8,9 +8,8 @@ use std::ops::Range;
 
 use super::{Depthwise, Part};
 use crate::conv::operands::Activations;
-use crate::conv::output::{Extent, Output, Stage, Target};
+use crate::conv::output::{Extent, Output, OutputCursor, Stage};
 use crate::conv::{ConvShape, Run};
-
 use crate::simd::{Format, Simd, WIDEST, unroll};
 
 /// The input bytes of the rows that all channels pass over before the next rows: they stay in the
@@ -30,7 +29,7 @@ pub(in crate::conv) struct Band<'a> {
     activations: Activations,
     /// The first of the channels in the image's first pixel, and the same place in the output.
     input: *const u8,
-    target: Target,
+    target: OutputCursor,
     rows: Range<usize>,
     channels: usize,
     /// The first vector's packed weights, and the bytes to the next's.
@@ -127,7 +126,8 @@ unsafe fn rows<
                 // Outputs that are a dilation apart share columns, as neighbours do without one.
                 for first in 0..dilation.min(columns) {
                     let target = band.target.offset(y * columns + first, 0, T::SIZE);
-                    let target = Target { pitch: target.pitch.wrapping_mul(dilation), ..target };
+                    let target =
+                        OutputCursor { pitch: target.pitch.wrapping_mul(dilation), ..target };
                     let count =
                         if dilation == 1 { columns } else { (columns - first).div_ceil(dilation) };
                     window.x = first.wrapping_sub(shape.padding[1]);
@@ -288,7 +288,7 @@ impl<S: Simd, T: Stage, const VECTORS: usize> Window<S, T, VECTORS> {
     unsafe fn along<const STRIDE: usize, const PIXELS: usize>(
         &mut self,
         mut count: usize,
-        mut target: Target,
+        mut target: OutputCursor,
         output: &Output,
     ) {
         // SAFETY: the caller's promise.

@@ -1,6 +1,6 @@
 //! The register tile of a depthwise convolution: one vector of channels in a row of pixels.
 
-use crate::conv::output::{Extent, Output, Stage, Target};
+use crate::conv::output::{Extent, Output, OutputCursor, Stage};
 use crate::simd::{Simd, unroll};
 
 /// The pixels of a tile.
@@ -20,7 +20,7 @@ pub(in crate::conv) struct OutputRow<'a> {
     pub(super) weights: *const u8,
     pub(super) columns: usize,
     pub(super) channels: usize,
-    pub(super) target: Target,
+    pub(super) target: OutputCursor,
 }
 
 /// Computes a row and stores it.

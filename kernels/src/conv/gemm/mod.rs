@@ -11,15 +11,16 @@ mod tile;
 use std::ops::Range;
 
 pub(super) use gather::{Windows, gather};
+use phase::{Axis, Phase};
 pub(super) use tile::{Product, multiply};
 
 use super::operands::{Activations, Coding};
-use super::output::Target;
+use super::output::OutputCursor;
 use super::{ConvShape, Run};
-use crate::buffer::{Buffer, LINE, run_with_scratch};
+use crate::aligned::{AlignedBytes, OutOfMemory};
 use crate::pool::part;
+use crate::scratch::{LINE, run_with_scratch};
 use crate::simd::{Format, WIDEST};
-use phase::{Axis, Phase};
 
 /// The bytes of a block's operands, unless its fewest rows take more.
 const BLOCK_BYTES: usize = 12 << 10;
@@ -36,7 +37,7 @@ pub(super) struct Gemm {
     activations: Activations,
     coding: Coding,
     phases: Vec<Phase>,
-    weights: Buffer,
+    weights: AlignedBytes,
     /// For each phase and channel, the sum of the weights less their zero point.
     weight_sums: Vec<i32>,
     /// The bytes from a gathered row to the next.
@@ -46,7 +47,11 @@ pub(super) struct Gemm {
 
 impl Gemm {
     /// Plans a layer. Its weights are yet to be packed.
-    pub fn new(format: Format, shape: &ConvShape, activations: Activations) -> Self {
+    pub fn new(
+        format: Format,
+        shape: &ConvShape,
+        activations: Activations,
+    ) -> Result<Self, OutOfMemory> {
         let vectors = shape.groups * shape.group_outputs().div_ceil(format.lanes);
         let (mut phases, mut offset, mut pitch) = (Vec::new(), 0, 0);
         for y in Axis::all(shape, 0) {
@@ -64,17 +69,17 @@ impl Gemm {
             }
         }
         let units = (BLOCK_BYTES / pitch.max(1) / BLOCK_UNIT).max(1);
-        Self {
+        Ok(Self {
             shape: *shape,
             format,
             activations,
             coding: Coding::default(),
             weight_sums: vec![0; phases.len() * shape.out_channels],
             phases,
-            weights: Buffer::zeroed(offset),
+            weights: AlignedBytes::zeroed(offset.next_multiple_of(LINE))?,
             pitch,
             block_rows: (units * BLOCK_UNIT).min(MAX_BLOCK_ROWS),
-        }
+        })
     }
 
     fn panel_width(&self) -> usize {
@@ -264,7 +269,7 @@ impl Gemm {
         (gathered.as_ptr(), pitch)
     }
 
-    fn target(&self, run: &Run, phase: &Phase, row: usize, channel: usize) -> Target {
+    fn target(&self, run: &Run, phase: &Phase, row: usize, channel: usize) -> OutputCursor {
         if !self.shape.transposed {
             return run.target.offset(row, channel, run.output.size());
         }
@@ -273,6 +278,6 @@ impl Gemm {
         let line = line / y.outputs * height + y.first_output + line % y.outputs * y.output_step;
         let pixel = line * width + x.first_output + column * x.output_step;
         let target = run.target.offset(pixel, channel, run.output.size());
-        Target { pitch: target.pitch.wrapping_mul(x.output_step), ..target }
+        OutputCursor { pitch: target.pitch.wrapping_mul(x.output_step), ..target }
     }
 }

@@ -1,6 +1,6 @@
 //! The register tiles of a matrix product.
 
-use crate::conv::output::{Extent, Output, Stage, Target};
+use crate::conv::output::{Extent, Output, OutputCursor, Stage};
 use crate::simd::{Simd, unroll};
 
 /// The rows of a tile of so many vectors.
@@ -23,7 +23,7 @@ pub(in crate::conv) struct Product {
     /// The first panel.
     pub weights: *const u8,
     pub channels: usize,
-    pub target: Target,
+    pub target: OutputCursor,
 }
 
 /// Computes a product and stores it.

@@ -30,7 +30,7 @@ fn convolution(c: &mut Cursor, groups: fn(&mut Cursor) -> Read<usize>) -> Decode
             "the input has depth {depth}; expected {groups} times the filter's {taps}"
         )));
     }
-    c.image_step(input, nchw, |input| Conv2d { input, filter, bias, window, activation })
+    c.image_primitive(input, nchw, |input| Conv2d { input, filter, bias, window, activation })
 }
 
 pub fn depthwise(c: &mut Cursor) -> Decoded {
@@ -44,7 +44,13 @@ pub fn depthwise(c: &mut Cursor) -> Decoded {
             "the filter has depth {out}; expected {multiplier} times the input's {depth}"
         )));
     }
-    c.image_step(input, nchw, |input| DepthwiseConv2d { input, filter, bias, window, activation })
+    c.image_primitive(input, nchw, |input| DepthwiseConv2d {
+        input,
+        filter,
+        bias,
+        window,
+        activation,
+    })
 }
 
 fn dilation(c: &mut Cursor) -> Read<[usize; 2]> {
@@ -83,13 +89,14 @@ pub fn transposed(c: &mut Cursor) -> Decoded {
             c.invalid(format!("the padding leaves an output size of {length}; expected 1 or more"))
         })?;
     }
-    let step = |input| TransposeConv2d { input, filter, bias, stride, before, size, activation };
-    c.image_step(input, nchw, step)
+    let primitive =
+        |input| TransposeConv2d { input, filter, bias, stride, before, size, activation };
+    c.image_primitive(input, nchw, primitive)
 }
 
 pub fn fully_connected(c: &mut Cursor) -> Decoded {
     let ((input, weights, bias), activation) = (product(c)?, c.activation()?);
-    c.step(FullyConnected { input, weights, bias, activation })
+    c.primitive(FullyConnected { input, weights, bias, activation })
 }
 
 pub fn fully_connected_rule(inputs: &[&OperandType], _: &[&OperandType]) -> Result<(), BadData> {

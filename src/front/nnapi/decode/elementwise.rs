@@ -7,18 +7,18 @@ use crate::model::{Activation, BinaryFunction, UnaryFunction};
 
 pub fn unary(c: &mut Cursor, function: UnaryFunction) -> Decoded {
     let input = c.tensor()?;
-    c.step(Unary { input, function })
+    c.primitive(Unary { input, function })
 }
 
 pub fn elu(c: &mut Cursor) -> Decoded {
     let (input, alpha) = (c.tensor()?, c.real()?);
-    c.step(Unary { input, function: UnaryFunction::Elu(alpha) })
+    c.primitive(Unary { input, function: UnaryFunction::Elu(alpha) })
 }
 
 pub fn binary(c: &mut Cursor, function: BinaryFunction) -> Decoded {
     let (a, b) = (c.tensor()?, c.tensor()?);
     let activation = if c.remaining() > 0 { c.activation()? } else { Activation::None };
-    c.step(Binary { a, b, function, activation })
+    c.primitive(Binary { a, b, function, activation })
 }
 
 pub fn div(c: &mut Cursor) -> Decoded {
@@ -37,12 +37,12 @@ pub fn mul_rule(inputs: &[&OperandType], outputs: &[&OperandType]) -> Result<(),
 
 pub fn convert(c: &mut Cursor) -> Decoded {
     let input = c.tensor()?;
-    c.step(Convert { input })
+    c.primitive(Convert { input })
 }
 
 pub fn cast(c: &mut Cursor) -> Decoded {
     let input = c.tensor()?;
-    c.step(Cast { input })
+    c.primitive(Cast { input })
 }
 
 pub fn cast_rule(inputs: &[&OperandType], outputs: &[&OperandType]) -> Result<(), BadData> {

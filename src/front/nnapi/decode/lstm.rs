@@ -1,9 +1,12 @@
 //! The four LSTMs.
 
+use bytes::Bytes;
+use hexbridge_kernels::AlignedBytes;
+
 use super::{Cursor, Decoded, Read};
 use crate::front::nnapi::cursor::fused_activation;
 use crate::model::operation::{Lstm, Lstm16, LstmGate, LstmProjection};
-use crate::model::{AlignedBytes, OperandId, Quantization, UnaryFunction, limits};
+use crate::model::{OperandId, Quantization, UnaryFunction, limits};
 
 /// One operand for each of the input, forget, cell and output gate.
 type PerGate = [Option<OperandId>; 4];
@@ -132,8 +135,8 @@ pub fn step(c: &mut Cursor) -> Decoded {
     let [batch, cells] = c.sizes("cell state", results[1])?;
     let scratch = c.output(0).shaped([batch, gates * cells]);
     limits::check_tensor("scratch", &scratch)?;
-    let zeros = AlignedBytes::zeroed(scratch.byte_len());
-    results.insert(0, c.binder().constant("", scratch, zeros.into())?);
+    let zeros = Bytes::from_owner(AlignedBytes::zeroed(scratch.byte_len())?);
+    results.insert(0, c.binder().constant("", scratch, zeros)?);
     Ok(results)
 }
 

@@ -1,4 +1,4 @@
-//! One function per operation: it reads the inputs in NNAPI's order and binds typed steps.
+//! One function per operation: it reads the inputs in NNAPI's order and binds typed primitives.
 
 pub(super) mod convolution;
 pub(super) mod detection;
@@ -17,14 +17,14 @@ type Decoded = Read<Vec<OperandId>>;
 pub(super) type Decoder = fn(&mut Cursor) -> Decoded;
 
 impl Cursor<'_, '_> {
-    /// Binds an operation that is one step with one result.
-    fn step(&mut self, operation: impl Into<Operation>) -> Decoded {
+    /// Binds an operation that is one primitive with one result.
+    fn primitive(&mut self, operation: impl Into<Operation>) -> Decoded {
         let result = self.output(0);
         self.binder().add_many(operation.into(), &[result])
     }
 
-    /// As [`Self::step`], for an NHWC step on an image that is NCHW if `nchw`.
-    fn image_step<O: Into<Operation>>(
+    /// As [`Self::primitive`], for an NHWC primitive on an image that is NCHW if `nchw`.
+    fn image_primitive<O: Into<Operation>>(
         &mut self,
         image: OperandId,
         nchw: bool,

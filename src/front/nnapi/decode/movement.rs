@@ -7,13 +7,13 @@ use crate::model::operation::{ChannelShuffle, Concat, Gather, Pad, PadFill, Tile
 pub fn channel_shuffle(c: &mut Cursor) -> Decoded {
     let (input, groups) = (c.tensor()?, c.size("number of groups")?);
     let axis = c.axis(input)?;
-    c.step(ChannelShuffle { input, axis, groups })
+    c.primitive(ChannelShuffle { input, axis, groups })
 }
 
 pub fn concatenation(c: &mut Cursor) -> Decoded {
     let inputs = (1..c.remaining()).map(|_| c.tensor()).collect::<Read<Vec<_>>>()?;
     let axis = c.axis(inputs[0])?;
-    c.step(Concat { inputs, axis })
+    c.primitive(Concat { inputs, axis })
 }
 
 pub fn expand_dims(c: &mut Cursor) -> Decoded {
@@ -24,7 +24,7 @@ pub fn expand_dims(c: &mut Cursor) -> Decoded {
 pub fn gather(c: &mut Cursor) -> Decoded {
     let input = c.tensor()?;
     let (axis, indices) = (c.axis(input)?, c.tensor()?);
-    c.step(Gather { input, indices, axis })
+    c.primitive(Gather { input, indices, axis })
 }
 
 pub fn pad(c: &mut Cursor) -> Decoded {
@@ -35,7 +35,7 @@ pub fn pad(c: &mut Cursor) -> Decoded {
         (_, Some(quantization)) => quantization.value(c.int()? as i32),
         (_, None) => c.number()?,
     };
-    c.step(Pad { input, amounts, fill: PadFill::Value(value) })
+    c.primitive(Pad { input, amounts, fill: PadFill::Value(value) })
 }
 
 pub fn reshape(c: &mut Cursor) -> Decoded {
@@ -84,7 +84,7 @@ pub fn strided_slice(c: &mut Cursor) -> Decoded {
 pub fn tile(c: &mut Cursor) -> Decoded {
     let (input, multiples) = (c.tensor()?, c.tensor()?);
     let multiples = c.binder().sizes("multiple", multiples)?;
-    c.step(Tile { input, multiples })
+    c.primitive(Tile { input, multiples })
 }
 
 pub fn transpose(c: &mut Cursor) -> Decoded {

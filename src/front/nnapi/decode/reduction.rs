@@ -6,19 +6,19 @@ use crate::model::operation::{Arg, Extreme, L2Normalize, Lrn, Reduction, Softmax
 pub fn arg(c: &mut Cursor, extreme: Extreme) -> Decoded {
     let input = c.tensor()?;
     let axis = c.axis(input)?;
-    c.step(Arg { input, extreme, axis })
+    c.primitive(Arg { input, extreme, axis })
 }
 
 pub fn l2_normalize(c: &mut Cursor) -> Decoded {
     let input = c.tensor()?;
     let axis = c.axis(input)?;
-    c.step(L2Normalize { input, axis })
+    c.primitive(L2Normalize { input, axis })
 }
 
 pub fn lrn(c: &mut Cursor) -> Decoded {
     let (input, radius) = (c.tensor()?, c.size("radius")?);
     let ([bias, alpha, beta], axis) = (c.several(Cursor::real)?, c.axis(input)?);
-    c.step(Lrn { input, axis, radius, bias, alpha, beta })
+    c.primitive(Lrn { input, axis, radius, bias, alpha, beta })
 }
 
 pub fn reduce(c: &mut Cursor, reduction: Reduction) -> Decoded {
@@ -30,5 +30,5 @@ pub fn reduce(c: &mut Cursor, reduction: Reduction) -> Decoded {
 pub fn softmax(c: &mut Cursor) -> Decoded {
     let (input, beta) = (c.tensor()?, c.real()?);
     let axis = c.axis(input)?;
-    c.step(Softmax { input, axis, beta })
+    c.primitive(Softmax { input, axis, beta })
 }

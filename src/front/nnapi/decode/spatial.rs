@@ -30,7 +30,7 @@ pub fn pool(c: &mut Cursor, kind: PoolKind) -> Decoded {
     let (input, padding) = (c.tensor()?, padding(c)?);
     let (window, size) = (Window::new(c.size_pair("stride")?, padding), c.size_pair("window")?);
     let (activation, nchw) = (c.activation()?, c.flag()?);
-    c.image_step(input, nchw, |input| Pool { input, kind, size, window, activation })
+    c.image_primitive(input, nchw, |input| Pool { input, kind, size, window, activation })
 }
 
 pub fn resize(c: &mut Cursor, interpolation: Interpolation) -> Decoded {
@@ -47,23 +47,23 @@ pub fn resize(c: &mut Cursor, interpolation: Interpolation) -> Decoded {
         // Single precision decides where a product rounds, as on Android.
         if by_factor { (old as f32 * number as f32) as usize } else { number as usize }
     });
-    c.image_step(input, nchw, |input| Resize { input, interpolation, sampling, size })
+    c.image_primitive(input, nchw, |input| Resize { input, interpolation, sampling, size })
 }
 
 pub fn depth_to_space(c: &mut Cursor) -> Decoded {
     let (input, block, nchw) = (c.tensor()?, c.size("block size")?, c.flag()?);
-    c.image_step(input, nchw, |input| DepthToSpace { input, block })
+    c.image_primitive(input, nchw, |input| DepthToSpace { input, block })
 }
 
 pub fn space_to_depth(c: &mut Cursor) -> Decoded {
     let (input, block, nchw) = (c.tensor()?, c.size("block size")?, c.flag()?);
-    c.image_step(input, nchw, |input| SpaceToDepth { input, block })
+    c.image_primitive(input, nchw, |input| SpaceToDepth { input, block })
 }
 
 pub fn batch_to_space(c: &mut Cursor) -> Decoded {
     let (input, block, nchw) = (c.tensor()?, c.tensor()?, c.flag()?);
     let block = c.binder().size_array("block", block)?;
-    c.image_step(input, nchw, |input| BatchToSpace { input, block, crops: [[0; 2]; 2] })
+    c.image_primitive(input, nchw, |input| BatchToSpace { input, block, crops: [[0; 2]; 2] })
 }
 
 pub fn space_to_batch(c: &mut Cursor) -> Decoded {
@@ -71,5 +71,5 @@ pub fn space_to_batch(c: &mut Cursor) -> Decoded {
     let block = c.binder().size_array("block", block)?;
     let [top, bottom, left, right] = c.binder().size_array("padding", padding)?;
     let padding = [[top, bottom], [left, right]];
-    c.image_step(input, nchw, |input| SpaceToBatch { input, block, padding })
+    c.image_primitive(input, nchw, |input| SpaceToBatch { input, block, padding })
 }

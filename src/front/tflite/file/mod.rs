@@ -4,10 +4,10 @@ mod options;
 mod table;
 
 use bytes::Bytes;
+use table::{Source, Table, Tables};
 
 use super::{Code, Level, Operator, Sparsity, Subgraph, Tensor};
 use crate::model::{DataType, ModelError, limits};
-use table::{Source, Table, Tables};
 
 const IDENTIFIER: &[u8] = b"TFL3";
 const SCHEMA_VERSION: u32 = 3;

@@ -11,11 +11,12 @@ mod shape;
 mod slice;
 mod spatial;
 
+use elementwise::{binary, unary};
+
 use super::call::{Call, Decoded};
 use super::{Code, Operator, Tensor};
 use crate::model::operation::{Extreme, Interpolation, PoolKind, Reduction};
 use crate::model::{Activation, BinaryFunction, DataType, UnaryFunction};
-use elementwise::{binary, unary};
 
 type Decoder = fn(&mut Call) -> Decoded;
 

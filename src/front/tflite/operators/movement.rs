@@ -1,8 +1,11 @@
 //! Operators that join, repeat, pad or reorder data.
 
+use bytes::Bytes;
+use hexbridge_kernels::AlignedBytes;
+
 use super::{Call, Decoded};
+use crate::model::OperandId;
 use crate::model::operation::{Concat, Pad, PadFill, Tile, Transpose};
-use crate::model::{AlignedBytes, OperandId};
 
 pub(super) fn concatenation(call: &mut Call) -> Decoded {
     let inputs = call.inputs()?;
@@ -61,7 +64,7 @@ pub(super) fn fill(call: &mut Call) -> Decoded {
 pub(super) fn zeros_like(call: &mut Call) -> Decoded {
     let input = call.input(0)?;
     let (shape, ty) = (call.binder.shape(input).to_vec(), call.binder.element(input).shaped([]));
-    let zero = AlignedBytes::zeroed(ty.byte_len()).into();
+    let zero = Bytes::from_owner(AlignedBytes::zeroed(ty.byte_len())?);
     let zero = call.binder.constant("", ty, zero)?;
     broadcast(call, zero, &shape)
 }

@@ -1,8 +1,10 @@
 //! Operators that read or change a shape and leave the data as it is.
 
+use bytes::Bytes;
+
 use super::{Call, Decoded};
 use crate::model::operation::Cast;
-use crate::model::{AlignedBytes, DataType, TensorType};
+use crate::model::{DataType, TensorType};
 
 pub(super) fn reshape(call: &mut Call) -> Decoded {
     let input = call.input(0)?;
@@ -57,6 +59,7 @@ fn dims(call: &Call) -> Vec<i64> {
 
 fn give_integers(call: &mut Call, shape: &[usize], values: &[i64]) -> Decoded {
     let ty = TensorType::new(DataType::I64, shape);
-    let input = call.binder.constant("", ty, AlignedBytes::copy_of(values).into())?;
+    let input =
+        call.binder.constant("", ty, Bytes::copy_from_slice(bytemuck::cast_slice(values)))?;
     call.compute(Cast { input })
 }

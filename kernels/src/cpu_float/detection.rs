@@ -1,7 +1,7 @@
 //! The last stage of a single-shot detector: decodes boxes and suppresses those that overlap.
 
 use super::{Source, Storage, elements_mut, largest};
-use crate::Isa;
+use crate::isa::Isa;
 
 /// Top, left, bottom and right.
 pub type Corners = [f32; 4];

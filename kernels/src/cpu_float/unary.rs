@@ -3,7 +3,7 @@
 use std::f32::consts::LOG2_E;
 
 use super::{BLOCK, Engine, LEAST, ROUNDER, larger, map, smaller};
-use crate::Isa;
+use crate::isa::Isa;
 
 /// A function of one float. Those built on the exponential are within 3 units in the last place,
 /// but give 0 for results below 10^-37.

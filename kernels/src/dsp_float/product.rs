@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::Windows;
-use crate::{Isa, Pool};
+use crate::isa::Isa;
+use crate::pool::Pool;
 
 /// The fewest multiply-adds that are worth a thread.
 const LEAST_WORK: usize = 1 << 16;

@@ -1,6 +1,6 @@
 //! Functions of one or two floats.
 
-use crate::Isa;
+use crate::isa::Isa;
 use crate::zip::Operands;
 
 /// A function of one float.

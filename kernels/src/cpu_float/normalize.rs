@@ -1,7 +1,7 @@
 //! Functions that scale each row of a tensor by something worked out from that row.
 
 use super::unary::exp;
-use super::{BLOCK, Engine, Lines, Source, Target, fold, larger, largest, map};
+use super::{BLOCK, Destination, Engine, Lines, Source, fold, larger, largest, map};
 
 /// A function of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,8 +58,8 @@ impl Rows {
     }
 
     /// Computes the output.
-    pub fn run(self, engine: &Engine, input: Source, output: Target, scratch: &mut [u8]) {
-        let (Target(output, to), isa, block) = (output, engine.isa, self.block_len());
+    pub fn run(self, engine: &Engine, input: Source, output: Destination, scratch: &mut [u8]) {
+        let (Destination(output, to), isa, block) = (output, engine.isa, self.block_len());
         self.lines().run(engine, output, scratch, &|first, output, floats| {
             let (buffer, results) = floats.split_at_mut(block);
             for (index, bytes) in output.chunks_mut(block * to.size()).enumerate() {

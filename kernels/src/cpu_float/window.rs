@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Engine, Format, Lines, Source, Target, accumulate, larger, map};
+use super::{Destination, Engine, Format, Lines, Source, accumulate, larger, map};
 
 /// What a pool gives for each window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,8 +41,8 @@ impl Windows {
     }
 
     /// Computes the output.
-    pub fn run(&self, engine: &Engine, input: Source, output: Target, scratch: &mut [u8]) {
-        let (Source(codes, from), Target(output, to)) = (input, output);
+    pub fn run(&self, engine: &Engine, input: Source, output: Destination, scratch: &mut [u8]) {
+        let (Source(codes, from), Destination(output, to)) = (input, output);
         let [_, height, width, depth] = self.shape;
         let (isa, row_len) = (engine.isa, self.columns.len() * depth * to.size());
         // In steps of the input, sums are exact and ties are found.

@@ -23,7 +23,7 @@ mod window;
 pub use binary::{Binary, Side};
 pub use broadcast::Broadcast;
 pub use detection::{Corners, Detection, Detector, Suppression};
-pub use format::{Format, Integers, Source, Storage, Target};
+pub use format::{Destination, Format, Integers, Source, Storage};
 pub use normalize::{Normalization, Rows};
 pub use reduce::{Fold, Reduce};
 pub use resize::{Bilinear, Blend};
@@ -31,8 +31,8 @@ pub use search::{Ordered, Search};
 pub use unary::{FloatFunction, Unary};
 pub use window::{Pooling, Windows};
 
-use crate::pool::{SharedMut, part};
-use crate::{Isa, Pool};
+use crate::isa::Isa;
+use crate::pool::{Pool, SharedMut, part};
 
 /// The values that are worked on at a time.
 const BLOCK: usize = 1024;

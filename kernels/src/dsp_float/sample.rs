@@ -1,7 +1,7 @@
 //! Pools, sums and resizing.
 
 use super::Windows;
-use crate::Isa;
+use crate::isa::Isa;
 
 /// What a pool takes of the positions of a window that are inside the input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! How values are stored, and the loops that read them into floats and round them back.
 
 use super::{BLOCK, Block, Engine, LEAST, ROUNDER, elements, elements_mut, larger, map, smaller};
-use crate::Isa;
+use crate::isa::Isa;
 
 /// The type of a stored element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -162,7 +162,7 @@ impl<'a> Source<'a> {
 
 /// A tensor to write.
 #[derive(Debug)]
-pub struct Target<'a>(pub &'a mut [u8], pub Format);
+pub struct Destination<'a>(pub &'a mut [u8], pub Format);
 
 /// The type of a tensor of plain integers. Their arithmetic has 64 bits and wraps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -199,7 +199,7 @@ impl Integers {
 
 impl Engine {
     /// Stores the same values in another format.
-    pub fn convert(&self, source: Source, Target(output, format): Target) {
+    pub fn convert(&self, source: Source, Destination(output, format): Destination) {
         let size = format.size();
         self.pool.split(output, BLOCK * size, LEAST * size, &|offset, part| {
             if format == Format::FLOAT {

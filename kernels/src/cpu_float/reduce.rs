@@ -1,7 +1,8 @@
 //! Reductions: a broadcast of the output, walked the other way.
 
 use super::{
-    BLOCK, Block, Broadcast, Engine, Integers, Source, Target, accumulate, elements_mut, fold, map,
+    BLOCK, Block, Broadcast, Destination, Engine, Integers, Source, accumulate, elements_mut, fold,
+    map,
 };
 
 /// What a reduction gives.
@@ -37,8 +38,8 @@ impl Reduce {
     }
 
     /// Reduces values. Sums have double precision, so those of codes are exact.
-    pub fn run(&self, engine: &Engine, input: Source, output: Target, scratch: &mut [u8]) {
-        let (Source(codes, from), Target(output, to), isa) = (input, output, engine.isa);
+    pub fn run(&self, engine: &Engine, input: Source, output: Destination, scratch: &mut [u8]) {
+        let (Source(codes, from), Destination(output, to), isa) = (input, output, engine.isa);
         let (steps, mut buffer) = (Source(codes, from.in_steps()), Block::new());
         let totals = &mut elements_mut(scratch)[..self.outputs];
         let identity = self.identity([f64::NEG_INFINITY, 0.0, f64::INFINITY]);

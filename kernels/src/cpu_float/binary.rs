@@ -1,7 +1,9 @@
 //! Functions of two tensors, either of which may be broadcast.
 
-use super::{BLOCK, Block, Broadcast, Engine, Integers, LEAST, Source, Storage, Target, elements};
-use crate::Isa;
+use super::{
+    BLOCK, Block, Broadcast, Destination, Engine, Integers, LEAST, Source, Storage, elements,
+};
+use crate::isa::Isa;
 
 /// A function of two values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,7 +104,12 @@ impl<'a> Side<'a> {
 
 impl Engine {
     /// Applies `function` to the values of two tensors.
-    pub fn binary(&self, function: Binary, [a, b]: [Side; 2], Target(output, format): Target) {
+    pub fn binary(
+        &self,
+        function: Binary,
+        [a, b]: [Side; 2],
+        Destination(output, format): Destination,
+    ) {
         // Of two periods one divides the other, so a block of whole periods suits both sides.
         let period = a.short_period().max(b.short_period()).unwrap_or(1);
         let (isa, block, size) = (self.isa, BLOCK / period * period, format.size());

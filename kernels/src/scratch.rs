@@ -1,44 +1,9 @@
-//! Memory that starts on a cache line, so that no vector straddles two.
-
-use std::ops::{Deref, DerefMut};
+//! Shares scratch memory out among threads, in whole cache lines so that no vector straddles two.
 
 use crate::pool::{Pool, SharedMut};
 
 /// The bytes of a cache line.
 pub(crate) const LINE: usize = 64;
-
-#[derive(Clone, Copy)]
-#[repr(C, align(64))]
-struct Line([u8; LINE]);
-
-// SAFETY: a line is 64 bytes without padding, and any values are valid.
-unsafe impl bytemuck::Zeroable for Line {}
-// SAFETY: as above.
-unsafe impl bytemuck::Pod for Line {}
-
-/// Aligned bytes, a whole number of lines.
-#[derive(Clone)]
-pub(crate) struct Buffer(Vec<Line>);
-
-impl Buffer {
-    pub(crate) fn zeroed(len: usize) -> Self {
-        Self(vec![Line([0; LINE]); len.div_ceil(LINE)])
-    }
-}
-
-impl Deref for Buffer {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        bytemuck::cast_slice(&self.0)
-    }
-}
-
-impl DerefMut for Buffer {
-    fn deref_mut(&mut self) -> &mut [u8] {
-        bytemuck::cast_slice_mut(&mut self.0)
-    }
-}
 
 /// The bytes that give each of `threads` threads `each` aligned ones, wherever they start.
 pub(crate) fn scratch_len(each: usize, threads: usize) -> usize {
