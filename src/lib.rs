@@ -55,7 +55,7 @@ pub use front::builder::{
 /// Node lists as plain data, and the rules that they must follow.
 pub use hexbridge_graph as graph;
 pub use hexbridge_kernels::OutOfMemory;
-pub use lower::Target;
+pub use lower::{ReasonKind, Target};
 pub use model::operation::{
     AxisSlice, DetectionOptions, Extreme, Interpolation, LstmGate, LstmProjection, PadFill,
     PoolKind, Reduction, Sampling,

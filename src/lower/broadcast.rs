@@ -19,6 +19,7 @@ pub(super) fn views(shapes: [&[usize]; 2]) -> Lowered<[Shape; 2]> {
         pairs.chunk_by(|a, b| a.map(|size| size == 1) == b.map(|size| size == 1)).collect();
     if runs.len() > 4 {
         decline!(
+            Shape,
             "the shapes {:?} and {:?} need {} axes to broadcast, and the DSP's tensors have 4",
             shapes[0],
             shapes[1],

@@ -8,8 +8,8 @@ use hexbridge_graph::{
     Graph, Input, NodeId, NodeKind, Op, Output, Padding, Shape, analyze, elements,
 };
 
-use super::fragment::{Definition, Earlier, Fragment, INPUT};
-use super::{Declined, Edge, Lowered, Target, decline};
+use super::fragment::{Context, Definition, Fragment, INPUT};
+use super::{Accuracy, Declined, Edge, Lowered, ReasonKind, Target, decline};
 use crate::model::{DataType, Operand, OperandId, Operands, Primitive};
 
 /// A tensor without a range: floats, indexes, or codes that are only moved.
@@ -24,7 +24,7 @@ pub(super) struct Builder<'a> {
     pub operands: &'a Operands,
     primitive: &'a Primitive,
     target: &'a Target,
-    earlier: &'a mut Earlier,
+    context: &'a mut Context,
     /// Whether tensors may be computed in other shapes than their own, where that is cheaper.
     pub may_rearrange: bool,
     fragment: Fragment,
@@ -58,14 +58,14 @@ impl<'a> Builder<'a> {
         operands: &'a Operands,
         primitive: &'a Primitive,
         target: &'a Target,
-        earlier: &'a mut Earlier,
+        context: &'a mut Context,
     ) -> Self {
         let mut graph = Graph::new();
         graph.reserve_ids(INPUT);
         graph.set_origin(Some(primitive.origin.0));
         let (inputs, outputs, zeros) = (Vec::new(), Vec::new(), HashMap::default());
-        let fragment = Fragment { graph, inputs, outputs, zeros, max_error: 1, slow: None };
-        Self { operands, primitive, target, earlier, may_rearrange: false, fragment }
+        let fragment = Fragment { graph, inputs, outputs, zeros, max_error: 0, slow: None };
+        Self { operands, primitive, target, context, may_rearrange: false, fragment }
     }
 
     pub fn operand(&self, id: OperandId) -> &'a Operand {
@@ -86,14 +86,14 @@ impl<'a> Builder<'a> {
     pub fn shape(&self, id: OperandId) -> Lowered<Shape> {
         let shape = self.operand(id).shape();
         if shape.iter().rev().skip(4).any(|&size| size != 1) {
-            decline!("a tensor has shape {shape:?}, and the DSP's have 4 axes");
+            decline!(Shape, "a tensor has shape {shape:?}, and the DSP's have 4 axes");
         }
         Ok(four_axes(shape))
     }
 
     /// The shape in which an earlier primitive leaves an operand on the DSP. The host can give any.
     pub fn given_shape(&self, id: OperandId) -> Option<Shape> {
-        self.earlier.shapes.get(&id).copied()
+        self.context.shapes.get(&id).copied()
     }
 
     /// Whether the runtime has `op`, for a choice between recipes. A missing node declines by itself.
@@ -106,17 +106,20 @@ impl<'a> Builder<'a> {
         self.target.is_strict()
     }
 
-    /// Says that the results can be `steps` off, `because` of something that a user can understand.
-    pub fn admit_error(&mut self, steps: u32, because: &str) -> Lowered {
+    /// Records the error of a recipe, or of one of its parts. Declines if the target allows less.
+    pub fn admit_error(&mut self, Accuracy { steps, because }: Accuracy) -> Lowered {
         if steps > 1 && self.is_strict() {
-            decline!("it can be {steps} steps off on the DSP, and 1 is allowed: {because}");
+            decline!(
+                Accuracy,
+                "it can be {steps} steps off on the DSP, and 1 is allowed: {because}"
+            );
         }
         self.fragment.max_error = self.fragment.max_error.max(steps);
         Ok(())
     }
 
     /// Says that the CPU is faster than these nodes, so that `Device::Auto` leaves the primitive there.
-    pub fn admit_slowness(&mut self, because: &'static str) {
+    pub fn mark_slow(&mut self, because: &'static str) {
         self.fragment.slow = Some(because);
     }
 
@@ -129,7 +132,7 @@ impl<'a> Builder<'a> {
     /// tensor is constant, comes from the host, or was produced in that shape.
     pub fn plain_as(&mut self, id: OperandId, shape: Shape) -> Lowered<Plain> {
         let operand = self.operand(id);
-        self.admit(operand)?;
+        self.check_readable(operand)?;
         let data = match &operand.data {
             Some(bytes) if operand.ty.data_type() == DataType::I8 => {
                 self.constant(shape, bytes.iter().map(|code| code ^ 0x80).collect::<Bytes>())
@@ -143,15 +146,21 @@ impl<'a> Builder<'a> {
         Ok(Plain { data, shape })
     }
 
-    fn admit(&self, operand: &Operand) -> Lowered {
+    fn check_readable(&self, operand: &Operand) -> Lowered {
         match operand.ty.data_type() {
             _ if operand.ty.element_count() == 0 => {
-                decline!("a tensor is empty, and the runtime has no empty tensors")
+                decline!(Shape, "a tensor is empty, and the runtime has no empty tensors")
             }
             data_type @ (DataType::F16 | DataType::I64) => {
-                decline!("the DSP reads no {data_type} data")
+                decline!(DataType, "the DSP reads no {data_type} data")
             }
-            _ => Ok(()),
+            DataType::F32
+            | DataType::I32
+            | DataType::I16
+            | DataType::U16
+            | DataType::I8
+            | DataType::U8
+            | DataType::Bool => Ok(()),
         }
     }
 
@@ -187,17 +196,18 @@ impl<'a> Builder<'a> {
 
     /// Makes `value` the result `id`. Its shape is free, if the elements are in order.
     /// An int64 result is given as int32, and the host widens it.
-    pub fn define_plain(&mut self, id: OperandId, value: Plain) -> Lowered {
+    pub fn define_plain(&mut self, id: OperandId, value: Plain, accuracy: Accuracy) -> Lowered {
+        self.admit_error(accuracy)?;
         self.fragment.outputs.push((id, Definition::Tensor(value.data, value.shape)));
         Ok(())
     }
 
     /// Says that the primitive's result has the very bytes that `input` has on the DSP.
     pub fn alias(&mut self, input: OperandId) -> Lowered {
-        self.admit(self.operand(input))?;
+        self.check_readable(self.operand(input))?;
         if self.operand(input).data.is_some() {
             let constant = self.plain_as(input, four_axes(self.operand(input).shape()))?;
-            return self.define_plain(self.result(), constant);
+            return self.define_plain(self.result(), constant, Accuracy::EXACT);
         }
         self.fragment.outputs.push((self.result(), Definition::Alias(input)));
         Ok(())
@@ -207,18 +217,18 @@ impl<'a> Builder<'a> {
         if let Some(node) =
             self.iter().filter_map(|node| node.as_op()).find(|node| !self.has(node.op))
         {
-            decline!("this runtime has no {} node", node.op);
+            decline!(MissingNode, "this runtime has no {} node", node.op);
         }
         self.check()?;
         let share = |mut node: hexbridge_graph::Node| {
             if let NodeKind::Const(constant) = &mut node.kind {
-                constant.data = self.earlier.share(std::mem::take(&mut constant.data));
+                constant.data = self.context.share(std::mem::take(&mut constant.data));
             }
             node
         };
         self.fragment.graph =
             std::mem::take(&mut self.fragment.graph).into_iter().map(share).collect();
-        self.earlier.note(&self.fragment);
+        self.context.record_shapes(&self.fragment);
         Ok(self.fragment)
     }
 
@@ -229,7 +239,11 @@ impl<'a> Builder<'a> {
         for &(id, definition) in outputs {
             let Definition::Tensor(data, shape) = definition else { continue };
             if elements(shape) != self.operand(id).ty.element_count() {
-                decline!("its nodes give shape {shape:?}, not {:?}", self.operand(id).shape());
+                decline!(
+                    Shape,
+                    "its nodes give shape {shape:?}, not {:?}",
+                    self.operand(id).shape()
+                );
             }
             results.push(data);
         }
@@ -248,20 +262,25 @@ impl<'a> Builder<'a> {
         graph.iter().for_each(|node| whole.push(node.clone()));
         whole.output(&results);
         let broken = |violation: &hexbridge_graph::Violation| {
-            Declined(format!(
-                "it breaks the runtime's rule {}: {}",
-                violation.rule, violation.cause
-            ))
+            Declined::new(
+                ReasonKind::Rule,
+                format_args!(
+                    "it breaks the runtime's rule {}: {}",
+                    violation.rule, violation.cause
+                ),
+            )
         };
         let analysis = analyze(&whole).map_err(|violation| broken(&violation))?;
-        let mended = |node: Option<NodeId>, rule| {
+        let repaired = |node: Option<NodeId>, rule| {
             analysis
                 .conflicts()
                 .iter()
                 .any(|conflict| Some(conflict.node) == node && conflict.rule == rule)
         };
-        let violation =
-            analysis.violations().iter().find(|violation| !mended(violation.node, violation.rule));
+        let violation = analysis
+            .violations()
+            .iter()
+            .find(|violation| !repaired(violation.node, violation.rule));
         violation.map_or(Ok(()), |violation| Err(broken(violation)))
     }
 }

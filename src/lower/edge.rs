@@ -17,7 +17,13 @@ impl Edge {
         match element.data_type {
             DataType::I8 => Self::FlipSign,
             DataType::I64 => Self::Widen,
-            _ => Self::Copy,
+            DataType::F32
+            | DataType::F16
+            | DataType::I32
+            | DataType::I16
+            | DataType::U16
+            | DataType::U8
+            | DataType::Bool => Self::Copy,
         }
     }
 

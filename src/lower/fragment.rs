@@ -35,15 +35,16 @@ pub(super) enum Definition {
     Alias(OperandId),
 }
 
-/// What the primitives so far have left behind. It makes later ones cheaper, and never declines one.
+/// The constants and result shapes of the primitives lowered so far. Knowing them makes later
+/// primitives cheaper, and never declines one.
 #[derive(Default)]
-pub(crate) struct Earlier {
+pub(crate) struct Context {
     constants: HashSet<Bytes>,
     /// The shape in which the DSP has each result.
     pub(super) shapes: HashMap<OperandId, Shape>,
 }
 
-impl Earlier {
+impl Context {
     /// Equal bytes come back at one address.
     pub(super) fn share(&mut self, data: Bytes) -> Bytes {
         if let Some(shared) = self.constants.get(&data) {
@@ -53,7 +54,7 @@ impl Earlier {
         data
     }
 
-    pub(super) fn note(&mut self, fragment: &Fragment) {
+    pub(super) fn record_shapes(&mut self, fragment: &Fragment) {
         for &(id, definition) in &fragment.outputs {
             let shape = match definition {
                 Definition::Tensor(_, shape) => Some(shape),

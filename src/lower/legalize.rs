@@ -1,15 +1,15 @@
-//! Mends the rules that involve two neighbours, by putting a node between them.
+//! Puts a node between two neighbours that a rule forbids to meet.
 
 use foldhash::{HashMap, HashMapExt};
 use hexbridge_graph::{Graph, Input, NodeId, NodeKind, Op, Output, Padding, Range, Rule, analyze};
 
 /// One pass over `graph`. A graph that cannot be analyzed stays as it is, for `check` to report.
 pub(super) fn legalize(graph: Graph) -> Graph {
-    let mut mends: HashMap<NodeId, Vec<(usize, Rule)>> = HashMap::new();
+    let mut repairs: HashMap<NodeId, Vec<(usize, Rule)>> = HashMap::new();
     for conflict in analyze(&graph).iter().flat_map(|analysis| analysis.conflicts()) {
-        mends.entry(conflict.node).or_default().push((conflict.input, conflict.rule));
+        repairs.entry(conflict.node).or_default().push((conflict.input, conflict.rule));
     }
-    if mends.is_empty() {
+    if repairs.is_empty() {
         return graph;
     }
     let mut legal = Graph::new();
@@ -19,13 +19,12 @@ pub(super) fn legalize(graph: Graph) -> Graph {
     for mut node in graph {
         legal.set_origin(node.origin);
         if let NodeKind::Op(reader) = &mut node.kind {
-            for (index, rule) in mends.remove(&node.id).unwrap_or_default() {
+            for (index, rule) in repairs.remove(&node.id).unwrap_or_default() {
                 let source = reader.inputs[index];
-                reader.inputs[index] = match rule {
-                    Rule::R10 | Rule::M1 => *padded
-                        .entry(source)
-                        .or_insert_with(|| copy(&mut legal, source, Op::QuantizedPad_8)),
-                    _ => copy(&mut legal, source, Op::Requantize_8to8),
+                reader.inputs[index] = if matches!(rule, Rule::R10 | Rule::M1) {
+                    *padded.entry(source).or_insert_with(|| copy(&mut legal, source, CopyNode::Pad))
+                } else {
+                    copy(&mut legal, source, CopyNode::Requantize)
                 };
             }
         }
@@ -34,18 +33,26 @@ pub(super) fn legalize(graph: Graph) -> Graph {
     legal
 }
 
-/// Appends a pad by nothing or a requantization to the same range. Either keeps the codes, so any
-/// range will do: the reader has its own.
-fn copy(graph: &mut Graph, codes: Input, op: Op) -> Input {
+/// A node that keeps the codes.
+enum CopyNode {
+    /// A pad by nothing, which restores the margins.
+    Pad,
+    /// A requantization to the same range.
+    Requantize,
+}
+
+/// Appends a copy of `codes`. Any range will do, since the reader has its own.
+fn copy(graph: &mut Graph, codes: Input, node: CopyNode) -> Input {
     let producer = graph.get(codes.src_id).and_then(|node| node.as_op());
     let Some(shape) = producer.map(|node| node.outputs[codes.output_idx as usize].max_sizes) else {
         return codes;
     };
     let [min, max] = graph.range(Range::from_step(1.0, 0));
-    let mut inputs = vec![codes, min, max];
-    match op {
-        Op::QuantizedPad_8 => inputs.push(graph.ints([1, 1, 4, 2], &[0; 8])),
-        _ => inputs.extend([min, max]),
-    }
+    let (op, inputs) = match node {
+        CopyNode::Pad => {
+            (Op::QuantizedPad_8, vec![codes, min, max, graph.ints([1, 1, 4, 2], &[0; 8])])
+        }
+        CopyNode::Requantize => (Op::Requantize_8to8, vec![codes, min, max, min, max]),
+    };
     graph.node(op, Padding::Na, &inputs, &Output::with_range(shape, 1)).output(0)
 }

@@ -3,8 +3,9 @@
 //! Lowering is pure, and is the support test. Each primitive is lowered by itself into a [`Fragment`],
 //! whose inputs and outputs have their operands' own scale and zero point, with int8 as uint8. So
 //! whether a primitive lowers never depends on its neighbours. [`assemble`] joins the fragments of a
-//! partition, and `legalize` mends what the runtime's rules forbid between two of them.
+//! partition, and `legalize` repairs what the runtime's rules forbid between two of them.
 
+mod accuracy;
 mod assemble;
 mod broadcast;
 mod builder;
@@ -18,43 +19,32 @@ mod movement;
 mod product;
 mod quant8;
 mod quantized;
+mod reason;
 mod target;
 mod window;
 
+use accuracy::Accuracy;
 pub(crate) use assemble::assemble;
 use builder::{Builder, Plain};
 pub(crate) use edge::Edge;
-pub(crate) use fragment::{Earlier, Fragment};
+pub(crate) use fragment::{Context, Fragment};
 use quantized::Quantized;
+use reason::Lowered;
+pub use reason::ReasonKind;
+pub(crate) use reason::{Declined, decline};
 pub use target::Target;
-use thiserror::Error;
 
-use crate::model::{Operands, Operation, Primitive};
-
-/// Why a primitive stays on the CPU, in words that a user can act on.
-#[derive(Clone, Debug, Error)]
-#[error("{0}")]
-pub(crate) struct Declined(pub String);
-
-type Lowered<T = ()> = Result<T, Declined>;
-
-/// Declines with a formatted reason.
-macro_rules! decline {
-    ($($reason:tt)+) => {
-        return Err($crate::lower::Declined(format!($($reason)+)))
-    };
-}
-use decline;
+use crate::model::{DataType, OperandId, Operands, Operation, Primitive};
 
 /// Lowers one primitive for `target`. If it does not lower in a cheaper layout, it gets its own.
 pub(crate) fn lower(
     operands: &Operands,
     primitive: &Primitive,
     target: &Target,
-    earlier: &mut Earlier,
+    context: &mut Context,
 ) -> Lowered<Fragment> {
     let mut attempt = |may_rearrange| {
-        let mut builder = Builder::new(operands, primitive, target, earlier);
+        let mut builder = Builder::new(operands, primitive, target, context);
         builder.may_rearrange = may_rearrange;
         write_nodes(&mut builder, &primitive.operation)?;
         builder.finish()
@@ -63,32 +53,27 @@ pub(crate) fn lower(
 }
 
 fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
-    let quantized = b.operand(b.result()).ty.element.is_quant8();
     match operation {
-        Operation::Conv2d(op) if quantized => product::conv_2d(b, op),
-        Operation::DepthwiseConv2d(op) if quantized => product::depthwise_conv_2d(b, op),
-        Operation::FullyConnected(op) if quantized => product::fully_connected(b, op),
-        Operation::TransposeConv2d(op) if quantized => product::transpose_conv_2d(b, op),
-        Operation::Conv2d(op) => float::conv_2d(b, op),
-        Operation::DepthwiseConv2d(op) => float::depthwise_conv_2d(b, op),
-        Operation::FullyConnected(op) => float::fully_connected(b, op),
-        Operation::TransposeConv2d(op) => float::transpose_conv_2d(b, op),
-        Operation::Binary(op) if quantized => quant8::binary(b, op),
-        Operation::Binary(op) => float::binary(b, op),
-        Operation::L2Normalize(op) if quantized => quant8::l2_normalize(b, op),
-        Operation::L2Normalize(op) => float::l2_normalize(b, op),
-        Operation::Lrn(op) if quantized => quant8::lrn(b, op),
-        Operation::Lrn(op) => float::lrn(b, op),
-        Operation::Pool(op) if quantized => quant8::pool(b, op),
-        Operation::Pool(op) => float::pool(b, op),
-        Operation::Reduce(op) if quantized => quant8::reduce(b, op),
-        Operation::Reduce(op) => float::reduce(b, op),
-        Operation::Resize(op) if quantized => quant8::resize(b, op),
-        Operation::Resize(op) => float::resize(b, op),
-        Operation::Softmax(op) if quantized => quant8::softmax(b, op),
-        Operation::Softmax(op) => float::softmax(b, op),
-        Operation::Unary(op) if quantized => quant8::unary(b, op),
-        Operation::Unary(op) => float::unary(b, op),
+        Operation::Conv2d(op) => by_type(b, op, op.input, product::conv_2d, float::conv_2d),
+        Operation::DepthwiseConv2d(op) => {
+            by_type(b, op, op.input, product::depthwise_conv_2d, float::depthwise_conv_2d)
+        }
+        Operation::FullyConnected(op) => {
+            by_type(b, op, op.input, product::fully_connected, float::fully_connected)
+        }
+        Operation::TransposeConv2d(op) => {
+            by_type(b, op, op.input, product::transpose_conv_2d, float::transpose_conv_2d)
+        }
+        Operation::Binary(op) => by_type(b, op, op.a, quant8::binary, float::binary),
+        Operation::L2Normalize(op) => {
+            by_type(b, op, op.input, quant8::l2_normalize, float::l2_normalize)
+        }
+        Operation::Lrn(op) => by_type(b, op, op.input, quant8::lrn, float::lrn),
+        Operation::Pool(op) => by_type(b, op, op.input, quant8::pool, float::pool),
+        Operation::Reduce(op) => by_type(b, op, op.input, quant8::reduce, float::reduce),
+        Operation::Resize(op) => by_type(b, op, op.input, quant8::resize, float::resize),
+        Operation::Softmax(op) => by_type(b, op, op.input, quant8::softmax, float::softmax),
+        Operation::Unary(op) => by_type(b, op, op.input, quant8::unary, float::unary),
         Operation::Arg(op) => quant8::arg(b, op),
         Operation::Cast(op) => quant8::cast(b, op),
         Operation::Convert(op) => quant8::convert(b, op),
@@ -109,8 +94,39 @@ fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
         Operation::Tile(op) => movement::lower_tile(b, op),
         Operation::Transpose(op) => movement::lower_transpose(b, op),
         Operation::LogSoftmax(_) => {
-            decline!("the runtime has no logarithm; a SOFTMAX runs on the DSP")
+            decline!(NoNode, "the runtime has no logarithm; a SOFTMAX runs on the DSP")
         }
-        Operation::DetectionPostprocess(_) => decline!("the runtime has no node for it"),
+        Operation::DetectionPostprocess(_) => decline!(NoNode, "the runtime has no node for it"),
+    }
+}
+
+type Recipe<T> = fn(&mut Builder, &T) -> Lowered;
+
+/// Takes the recipe for the type of `data`, which is what the operation computes on. Its result
+/// may have another, as that of a comparison does.
+fn by_type<T>(
+    b: &mut Builder,
+    op: &T,
+    data: OperandId,
+    for_codes: Recipe<T>,
+    for_floats: Recipe<T>,
+) -> Lowered {
+    let element = &b.operand(data).ty.element;
+    match element.data_type {
+        DataType::U8 | DataType::I8 if element.is_quant8() => for_codes(b, op),
+        DataType::F32 => for_floats(b, op),
+        other @ (DataType::U8
+        | DataType::I8
+        | DataType::F16
+        | DataType::I64
+        | DataType::I32
+        | DataType::I16
+        | DataType::U16
+        | DataType::Bool) => {
+            decline!(
+                DataType,
+                "the DSP computes this on 8-bit quantized and float32 data, not on {other}"
+            )
+        }
     }
 }

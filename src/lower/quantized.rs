@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use hexbridge_graph::{Input, Op, Output, Padding, Range, Shape};
 
-use super::{Builder, Lowered, Plain, decline};
+use super::{Accuracy, Builder, Lowered, Plain, decline};
 use crate::model::{Activation, DataType, OperandId, TensorType};
 
 /// What the uint8 codes of a tensor on the DSP mean.
@@ -69,11 +69,16 @@ impl Builder<'_> {
     pub fn coding(&self, id: OperandId) -> Lowered<Coding> {
         let ty = &self.operand(id).ty;
         if !ty.element.is_quant8() {
-            decline!("the DSP has this for 8-bit quantized data, not for {}", ty.data_type());
+            decline!(
+                DataType,
+                "the DSP has this for 8-bit quantized data, not for {}",
+                ty.data_type()
+            );
         }
         let coding = Coding::of(ty);
         if !STEPS.contains(&coding.step) {
             decline!(
+                Scales,
                 "a scale is {:e}, and the DSP takes {:e} to {:e}",
                 coding.step,
                 STEPS.start(),
@@ -94,7 +99,7 @@ impl Builder<'_> {
         if self.operand(id).data.is_some() {
             self.note_zero(codes.data, coding.zero);
         }
-        Ok(self.label(codes, coding))
+        Ok(self.with_coding(codes, coding))
     }
 
     /// A constant of uint8 codes, such as weights.
@@ -106,11 +111,11 @@ impl Builder<'_> {
     ) -> Quantized {
         let data = self.constant(shape, codes);
         self.note_zero(data, coding.zero);
-        self.label(Plain { data, shape }, coding)
+        self.with_coding(Plain { data, shape }, coding)
     }
 
-    /// Says what `codes` mean. It costs nothing.
-    pub fn label(&mut self, codes: Plain, coding: Coding) -> Quantized {
+    /// Says what `codes` mean. It adds no node.
+    pub fn with_coding(&mut self, codes: Plain, coding: Coding) -> Quantized {
         let [min, max] = self.range(coding.range());
         Quantized { data: codes.data, min, max, shape: codes.shape, coding }
     }
@@ -125,7 +130,7 @@ impl Builder<'_> {
         coding: Coding,
     ) -> Quantized {
         let data = self.node(op, padding, inputs, &Output::with_range(shape, 1)).output(0);
-        self.label(Plain { data, shape }, coding)
+        self.with_coding(Plain { data, shape }, coding)
     }
 
     pub fn reshape(&mut self, x: Quantized, shape: Shape) -> Quantized {
@@ -182,8 +187,8 @@ impl Builder<'_> {
 
     /// Makes `value` the result `id`, requantized if its coding is another. Its shape is free, if
     /// the elements are in order.
-    pub fn define(&mut self, id: OperandId, value: Quantized) -> Lowered {
+    pub fn define(&mut self, id: OperandId, value: Quantized, accuracy: Accuracy) -> Lowered {
         let value = self.requantize(value, self.coding(id)?);
-        self.define_plain(id, value.plain())
+        self.define_plain(id, value.plain(), accuracy)
     }
 }

@@ -11,7 +11,7 @@ impl Plan {
 
     pub(super) fn compile_for_cpu(&self, cause: &Error) -> Result<Compiled, Error> {
         // With no partitions, the runtime is never called.
-        self.on_cpu(&format!("the DSP failed: {cause}"))?.compile_as_planned(&Runtime::simulator())
+        self.on_cpu(cause)?.compile_as_planned(&Runtime::simulator())
     }
 }
 

@@ -2,12 +2,12 @@
 
 use hexbridge_graph::{Graph, Node};
 
-use crate::lower::{self, Earlier, Fragment, Target};
+use crate::lower::{self, Context, Declined, Fragment, ReasonKind, Target, decline};
 use crate::model::{Body, DataType, OperandId, Primitive};
 use crate::options::{Device, Options};
 
 /// A primitive's nodes, or why it runs on the CPU.
-pub(super) type Verdict = Result<Fragment, String>;
+pub(super) type Lowering = Result<Fragment, Declined>;
 
 /// What runs next.
 pub(super) enum Group {
@@ -15,70 +15,72 @@ pub(super) enum Group {
     Dsp { graph: Graph, inputs: Vec<OperandId>, outputs: Vec<OperandId> },
 }
 
-/// The verdict on each primitive, and the groups in the order in which they run.
+/// The lowering on each primitive, and the groups in the order in which they run.
 pub(super) fn partition(
     body: &Body,
     target: &Target,
     options: &Options,
-) -> (Vec<Verdict>, Vec<Group>) {
-    let mut earlier = Earlier::default();
-    let judge = |primitive| judge(body, primitive, target, options.device, &mut earlier);
-    let mut verdicts: Vec<Verdict> = body.primitives.iter().map(judge).collect();
+) -> (Vec<Lowering>, Vec<Group>) {
+    let mut context = Context::default();
+    let place = |primitive| place(body, primitive, target, options.device, &mut context);
+    let mut lowerings: Vec<Lowering> = body.primitives.iter().map(place).collect();
     loop {
-        let stages = Stages::new(body, &verdicts);
+        let stages = Stages::new(body, &lowerings);
         if options.device == Device::Auto
-            && decline_small_stages(body, &stages, options.least_offload, &mut verdicts)
+            && decline_small_stages(body, &stages, options.least_offload, &mut lowerings)
         {
             continue;
         }
-        let groups = stages.groups(body, &verdicts);
-        if !decline_missing_joints(body, &groups, target, &mut verdicts) {
-            return (verdicts, groups);
+        let groups = stages.groups(body, &lowerings);
+        if !decline_missing_connectors(body, &groups, target, &mut lowerings) {
+            return (lowerings, groups);
         }
     }
 }
 
-fn judge(
+fn place(
     body: &Body,
     primitive: &Primitive,
     target: &Target,
     device: Device,
-    earlier: &mut Earlier,
-) -> Verdict {
+    context: &mut Context,
+) -> Lowering {
     let is_float =
         |id: &OperandId| matches!(body.operands[*id].ty.data_type(), DataType::F32 | DataType::F16);
     match device {
-        Device::Cpu => return Err("the cpu device was asked for".to_owned()),
+        Device::Cpu => decline!(CpuRequested, "the cpu device was asked for"),
         Device::Auto
             if primitive.operation.inputs().iter().chain(&primitive.outputs).any(is_float) =>
         {
-            return Err("float arithmetic is slow on the DSP; quantize the model, or ask for the hexagon device".to_owned());
+            decline!(
+                SlowOnDsp,
+                "float arithmetic is slow on the DSP; quantize the model, or ask for the hexagon device"
+            );
         }
-        _ => {}
+        Device::Auto | Device::Hexagon => {}
     }
-    let fragment =
-        lower::lower(&body.operands, primitive, target, earlier).map_err(|declined| declined.0)?;
+    let fragment = lower::lower(&body.operands, primitive, target, context)?;
     match fragment.slow {
         Some(because) if device == Device::Auto => {
-            Err(format!("{because}; the hexagon device takes it all the same"))
+            decline!(SlowOnDsp, "{because}; the hexagon device takes it all the same")
         }
         _ => Ok(fragment),
     }
 }
 
-/// Primitives by the earliest turn in which they can run. The CPU has the even turns and the DSP the odd
+/// Primitives by the earliest stage in which they can run. The CPU has the even stages and the DSP the odd
 /// ones, so no order has fewer DSP calls.
 struct Stages {
-    /// Primitives, by turn and then by their own order.
+    /// Primitives, by stage and then by their own order.
     order: Vec<usize>,
-    turns: Vec<usize>,
+    stage_of: Vec<usize>,
 }
 
 impl Stages {
-    fn new(body: &Body, verdicts: &[Verdict]) -> Self {
+    fn new(body: &Body, lowerings: &[Lowering]) -> Self {
         let mut ready = vec![0; body.operands.0.len()];
-        let mut turns = Vec::with_capacity(verdicts.len());
-        for (primitive, verdict) in body.primitives.iter().zip(verdicts) {
+        let mut stage_of = Vec::with_capacity(lowerings.len());
+        for (primitive, lowering) in body.primitives.iter().zip(lowerings) {
             let earliest = primitive
                 .operation
                 .inputs()
@@ -86,26 +88,26 @@ impl Stages {
                 .map(|input| ready[input.index()])
                 .max()
                 .unwrap_or(0);
-            let turn = earliest + usize::from((earliest % 2 == 1) != verdict.is_ok());
-            primitive.outputs.iter().for_each(|output| ready[output.index()] = turn);
-            turns.push(turn);
+            let stage = earliest + usize::from((earliest % 2 == 1) != lowering.is_ok());
+            primitive.outputs.iter().for_each(|output| ready[output.index()] = stage);
+            stage_of.push(stage);
         }
-        let mut order: Vec<_> = (0..turns.len()).collect();
-        order.sort_by_key(|&primitive| turns[primitive]);
-        Self { order, turns }
+        let mut order: Vec<_> = (0..stage_of.len()).collect();
+        order.sort_by_key(|&primitive| stage_of[primitive]);
+        Self { order, stage_of }
     }
 
-    /// The primitives of each turn, and whether it is the DSP's.
+    /// The primitives of each stage, and whether it is the DSP's.
     fn iter(&self) -> impl Iterator<Item = (&[usize], bool)> {
-        let stages = self.order.chunk_by(|&a, &b| self.turns[a] == self.turns[b]);
-        stages.map(|primitives| (primitives, self.turns[primitives[0]] % 2 == 1))
+        let stages = self.order.chunk_by(|&a, &b| self.stage_of[a] == self.stage_of[b]);
+        stages.map(|primitives| (primitives, self.stage_of[primitives[0]] % 2 == 1))
     }
 
-    fn groups(&self, body: &Body, verdicts: &[Verdict]) -> Vec<Group> {
+    fn groups(&self, body: &Body, lowerings: &[Lowering]) -> Vec<Group> {
         let mut last_read = vec![0; body.operands.0.len()];
-        for (primitive, &turn) in body.primitives.iter().zip(&self.turns) {
+        for (primitive, &stage) in body.primitives.iter().zip(&self.stage_of) {
             for input in primitive.operation.inputs() {
-                last_read[input.index()] = turn.max(last_read[input.index()]);
+                last_read[input.index()] = stage.max(last_read[input.index()]);
             }
         }
         body.results().for_each(|result| last_read[result.index()] = usize::MAX);
@@ -119,9 +121,9 @@ impl Stages {
                 .iter()
                 .flat_map(|&primitive| body.primitives[primitive].outputs.iter().copied());
             let outputs: Vec<_> = written
-                .filter(|output| last_read[output.index()] > self.turns[primitives[0]])
+                .filter(|output| last_read[output.index()] > self.stage_of[primitives[0]])
                 .collect();
-            let fragments = primitives.iter().flat_map(|&primitive| &verdicts[primitive]);
+            let fragments = primitives.iter().flat_map(|&primitive| &lowerings[primitive]);
             let (graph, inputs) = lower::assemble(&body.operands, fragments, &outputs);
             groups.push(Group::Dsp { graph, inputs, outputs });
         }
@@ -134,7 +136,7 @@ fn decline_small_stages(
     body: &Body,
     stages: &Stages,
     least: u64,
-    verdicts: &mut [Verdict],
+    lowerings: &mut [Lowering],
 ) -> bool {
     let mut any = false;
     for (primitives, _) in stages.iter().filter(|&(_, on_dsp)| on_dsp) {
@@ -144,10 +146,13 @@ fn decline_small_stages(
             .fold(0, u64::saturating_add);
         if work < least {
             any = true;
-            let reason = format!(
-                "its part of the model has {work} multiply-adds, too few to pay for a DSP call; the hexagon device takes it all the same"
+            let reason = Declined::new(
+                ReasonKind::TooLittleWork,
+                format_args!(
+                    "its part of the model has {work} multiply-adds, too few to pay for a DSP call; the hexagon device takes it all the same"
+                ),
             );
-            primitives.iter().for_each(|&primitive| verdicts[primitive] = Err(reason.clone()));
+            primitives.iter().for_each(|&primitive| lowerings[primitive] = Err(reason.clone()));
         }
     }
     any
@@ -155,11 +160,11 @@ fn decline_small_stages(
 
 /// Declines the primitives that need a node to join them to another, where the runtime lacks that node.
 /// Returns whether there were any.
-fn decline_missing_joints(
+fn decline_missing_connectors(
     body: &Body,
     groups: &[Group],
     target: &Target,
-    verdicts: &mut [Verdict],
+    lowerings: &mut [Lowering],
 ) -> bool {
     let graphs = groups.iter().filter_map(|group| match group {
         Group::Dsp { graph, .. } => Some(graph),
@@ -168,12 +173,58 @@ fn decline_missing_joints(
     let missing =
         |node: &Node| Some((node.origin?, node.as_op().filter(|node| !target.has(node.op))?.op));
     let missing: foldhash::HashMap<_, _> = graphs.flatten().filter_map(missing).collect();
-    for (primitive, verdict) in body.primitives.iter().zip(verdicts) {
+    for (primitive, lowering) in body.primitives.iter().zip(lowerings) {
         if let Some(op) = missing.get(&primitive.origin.0) {
-            *verdict = Err(format!(
-                "this runtime has no {op} node, which it needs after the operation before it"
+            *lowering = Err(Declined::new(
+                ReasonKind::MissingNode,
+                format_args!(
+                    "this runtime has no {op} node, which it needs after the operation before it"
+                ),
             ));
         }
     }
     !missing.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use hexbridge_graph::Op;
+
+    use super::*;
+    use crate::front::builder::ModelBuilder;
+    use crate::model::{Quantization, TensorType, UnaryFunction};
+
+    fn reason(
+        ty: TensorType,
+        function: UnaryFunction,
+        target: &Target,
+        device: Device,
+    ) -> Option<ReasonKind> {
+        let mut b = ModelBuilder::new();
+        let x = b.input("x", ty).unwrap();
+        let y = b.unary(function, x, None).unwrap();
+        let (lowerings, _) =
+            partition(&b.finish([y]).unwrap().0, target, &Options::default().device(device));
+        lowerings[0].as_ref().err().map(|declined| declined.kind)
+    }
+
+    #[test]
+    fn each_refusal_has_the_kind_of_its_cause() {
+        use UnaryFunction::{Abs, Cos, Tanh};
+        let codes = |scale| TensorType::u8([4], Quantization::new(scale, 128));
+        let (floats, integers) = (TensorType::f32([4]), TensorType::new(DataType::I32, [4]));
+        for (ty, function, device, kind) in [
+            (codes(0.1), Abs, Device::Hexagon, None),
+            (codes(0.1), Abs, Device::Cpu, Some(ReasonKind::CpuRequested)),
+            (codes(0.1), Abs, Device::Auto, Some(ReasonKind::TooLittleWork)),
+            (codes(1e20), Abs, Device::Hexagon, Some(ReasonKind::Scales)),
+            (floats.clone(), Abs, Device::Auto, Some(ReasonKind::SlowOnDsp)),
+            (floats.clone(), Cos, Device::Hexagon, Some(ReasonKind::NoNode)),
+            (integers, Abs, Device::Hexagon, Some(ReasonKind::DataType)),
+        ] {
+            assert_eq!(reason(ty, function, &Target::default(), device), kind);
+        }
+        let older = Target::with_nodes(|op| op != Op::Tanh_f);
+        assert_eq!(reason(floats, Tanh, &older, Device::Hexagon), Some(ReasonKind::MissingNode));
+    }
 }

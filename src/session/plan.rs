@@ -6,10 +6,10 @@ use hexbridge_graph::Graph;
 
 use super::arena::{self, Access, Layout};
 use super::fusion;
-use super::partition::{self, Group, Verdict};
+use super::partition::{self, Group, Lowering};
 use crate::cpu::Residual;
 use crate::error::Error;
-use crate::lower::Target;
+use crate::lower::{Declined, ReasonKind, Target};
 use crate::model::{Body, Model, OperandId, Operation, OperationId, limits};
 use crate::options::Options;
 
@@ -41,7 +41,7 @@ pub struct Placement {
     id: OperationId,
     kind: String,
     place: Place,
-    reason: Option<String>,
+    reason: Option<Declined>,
     pub(super) max_error: u32,
 }
 
@@ -63,7 +63,12 @@ impl Placement {
 
     /// Why it is on the CPU, if it is.
     pub fn reason(&self) -> Option<&str> {
-        self.reason.as_deref()
+        self.reason.as_ref().map(|reason| reason.text.as_str())
+    }
+
+    /// The kind of that [reason](Self::reason).
+    pub fn reason_kind(&self) -> Option<ReasonKind> {
+        self.reason.as_ref().map(|reason| reason.kind)
     }
 }
 
@@ -117,7 +122,7 @@ impl Plan {
     /// Plans `model` for a runtime that has what `target` says.
     pub fn new(model: &Model, target: &Target, options: &Options) -> Result<Self, Error> {
         let body = &*model.0;
-        let (verdicts, groups) = partition::partition(body, target, options);
+        let (lowerings, groups) = partition::partition(body, target, options);
         let (mut partitions, mut tasks, mut accesses) = (Vec::new(), Vec::new(), Vec::new());
         let mut fusions = fusion::fusions(body, &groups);
         let mut groups = groups.into_iter();
@@ -154,7 +159,7 @@ impl Plan {
         }
         let layout = arena::lay_out(body, &accesses);
         limits::MEMORY_BYTES.check(layout.len as u64, || "a run of the model".to_owned())?;
-        let placements = placements(body, verdicts);
+        let placements = placements(body, lowerings);
         Ok(Self {
             model: model.clone(),
             options: options.clone(),
@@ -165,12 +170,14 @@ impl Plan {
         })
     }
 
-    /// The plan for the same model on the CPU alone, for this reason.
-    pub(super) fn on_cpu(&self, reason: &str) -> Result<Self, Error> {
+    /// The plan for the same model on the CPU alone, since the DSP failed as `failure` says.
+    pub(super) fn on_cpu(&self, failure: &Error) -> Result<Self, Error> {
         let options = self.options.clone().device(crate::options::Device::Cpu);
         let mut plan = Self::new(&self.model, &Target::default(), &options)?;
         let reasons = plan.placements.iter_mut().filter_map(|placement| placement.reason.as_mut());
-        reasons.for_each(|text| reason.clone_into(text));
+        let failed =
+            Declined::new(ReasonKind::DspFailed, format_args!("the DSP failed: {failure}"));
+        reasons.for_each(|reason| reason.clone_from(&failed));
         Ok(plan)
     }
 
@@ -185,7 +192,7 @@ impl Plan {
     }
 }
 
-fn placements(body: &Body, verdicts: Vec<Verdict>) -> Vec<Placement> {
+fn placements(body: &Body, lowerings: Vec<Lowering>) -> Vec<Placement> {
     let folded = |(kind, id): (&String, u32)| Placement {
         id: OperationId(id),
         kind: kind.clone(),
@@ -194,9 +201,9 @@ fn placements(body: &Body, verdicts: Vec<Verdict>) -> Vec<Placement> {
         max_error: 0,
     };
     let mut placements: Vec<_> = body.kinds.iter().zip(0..).map(folded).collect();
-    for (primitive, verdict) in body.primitives.iter().zip(verdicts) {
+    for (primitive, lowering) in body.primitives.iter().zip(lowerings) {
         let placement = &mut placements[primitive.origin.index()];
-        match verdict {
+        match lowering {
             _ if placement.place == Place::Cpu => {}
             Ok(fragment) => {
                 (placement.place, placement.max_error) =

@@ -7,7 +7,7 @@ use hexbridge_graph::Op;
 use super::{activate, define};
 use crate::lower::broadcast::views;
 use crate::lower::builder::four_axes;
-use crate::lower::{Builder, Lowered, Plain, decline};
+use crate::lower::{Accuracy, Builder, Lowered, Plain, decline};
 use crate::model::operation::{Binary, Unary};
 use crate::model::{Activation, BinaryFunction, UnaryFunction};
 
@@ -15,7 +15,7 @@ pub fn unary(b: &mut Builder, op: &Unary) -> Lowered {
     let shape = b.given_shape(op.input).unwrap_or(four_axes(b.operand(op.input).shape()));
     let x = b.float(op.input, shape)?;
     let result = apply(b, op.function, x)?;
-    define(b, result, Activation::None)
+    define(b, result, Activation::None, Accuracy::ROUNDING)
 }
 
 pub fn apply(b: &mut Builder, function: UnaryFunction, x: Plain) -> Lowered<Plain> {
@@ -45,7 +45,16 @@ pub fn apply(b: &mut Builder, function: UnaryFunction, x: Plain) -> Lowered<Plai
             let gate = b.map(Op::Sigmoid_f, argument, &[]);
             b.combine(Op::Mul_f, x, gate)
         }
-        _ => decline!(
+        UnaryFunction::Cos
+        | UnaryFunction::Elu(_)
+        | UnaryFunction::Exp
+        | UnaryFunction::Gelu
+        | UnaryFunction::Log
+        | UnaryFunction::Round
+        | UnaryFunction::Rsqrt
+        | UnaryFunction::Sin
+        | UnaryFunction::Sqrt => decline!(
+            NoNode,
             "the runtime has no float node for this function; on 8-bit data it runs as a table"
         ),
     })
@@ -58,7 +67,7 @@ pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
         let reciprocals = reciprocals(b.operand(op.b).constant())?;
         let factor = b.float_constant(second, &reciprocals);
         let result = b.combine(Op::Mul_f, x, factor);
-        return define(b, result, op.activation);
+        return define(b, result, op.activation, Accuracy::ROUNDING);
     }
     let y = b.float(op.b, second)?;
     let result = match op.function {
@@ -80,18 +89,19 @@ pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
             b.combine(Op::Add_f, positive, scaled)
         }
         BinaryFunction::Div | BinaryFunction::FloorDiv => {
-            decline!("the runtime cannot divide floats exactly enough to round the result")
+            decline!(NoNode, "the runtime cannot divide floats exactly enough to round the result")
         }
     };
-    define(b, result, op.activation)
+    define(b, result, op.activation, Accuracy::ROUNDING)
 }
 
 fn reciprocals(divisors: Option<&[f32]>) -> Lowered<Vec<f32>> {
     let Some(divisors) = divisors else {
-        decline!("the divisor is computed, and the runtime cannot divide floats")
+        decline!(NotConstant, "the divisor is computed, and the runtime cannot divide floats")
     };
     if let Some(divisor) = divisors.iter().find(|divisor| !divisor.recip().is_normal()) {
         decline!(
+            Parameter,
             "the runtime cannot divide floats, and the divisor {divisor} has no usable reciprocal"
         );
     }

@@ -13,7 +13,7 @@ pub(super) use product::{
 pub(super) use reduce::{l2_normalize, lrn, reduce, softmax};
 pub(super) use spatial::{pool, resize};
 
-use super::{Builder, Lowered, Plain, decline};
+use super::{Accuracy, Builder, Lowered, Plain, decline};
 use crate::model::{Activation, DataType, OperandId};
 
 /// The DSP keeps one running sum. On values within +-1, this many terms stay within half of NNAPI's tolerance.
@@ -22,12 +22,11 @@ const LONGEST_STRICT_SUM: usize = 256;
 impl Builder<'_> {
     /// A float32 operand in any `shape` with as many elements.
     pub(super) fn float(&mut self, id: OperandId, shape: Shape) -> Lowered<Plain> {
-        match self.operand(id).ty.data_type() {
-            DataType::F32 => self.plain_as(id, shape),
-            other => decline!(
-                "the DSP computes this on 8-bit quantized and float32 data, not on {other}"
-            ),
+        let data_type = self.operand(id).ty.data_type();
+        if data_type != DataType::F32 {
+            decline!(DataType, "the DSP needs float32 data here, not {data_type}");
         }
+        self.plain_as(id, shape)
     }
 
     pub(super) fn float_constant(&mut self, shape: Shape, values: &[f32]) -> Plain {
@@ -57,9 +56,10 @@ impl Builder<'_> {
     }
 
     /// Declines a sum of so many terms that its rounding can exceed what the target allows.
-    pub(super) fn admit_sum(&self, terms: usize) -> Lowered {
+    pub(super) fn check_sum_length(&self, terms: usize) -> Lowered {
         if terms > LONGEST_STRICT_SUM && self.is_strict() {
             decline!(
+                Accuracy,
                 "it sums {terms} floats in a row, and the DSP keeps to the tolerance up to {LONGEST_STRICT_SUM}"
             );
         }
@@ -71,11 +71,13 @@ fn activate(b: &mut Builder, x: Plain, activation: Activation) -> Plain {
     match activation {
         Activation::None => x,
         Activation::Relu => b.map(Op::Relu_f, x, &[]),
-        _ => b.map(Op::Clamp_f, x, &<[f32; 2]>::from(activation.bounds())),
+        Activation::Relu1 | Activation::Relu6 => {
+            b.map(Op::Clamp_f, x, &<[f32; 2]>::from(activation.bounds()))
+        }
     }
 }
 
-fn define(b: &mut Builder, x: Plain, activation: Activation) -> Lowered {
+fn define(b: &mut Builder, x: Plain, activation: Activation, accuracy: Accuracy) -> Lowered {
     let result = activate(b, x, activation);
-    b.define_plain(b.result(), result)
+    b.define_plain(b.result(), result, accuracy)
 }

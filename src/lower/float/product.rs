@@ -5,7 +5,7 @@ use hexbridge_kernels::movement::{Span, View, copy};
 
 use super::define;
 use crate::lower::window::native_padding;
-use crate::lower::{Builder, Lowered, Plain, decline, movement};
+use crate::lower::{Accuracy, Builder, Lowered, Plain, decline, movement};
 use crate::model::operation::{
     AxisSlice, Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d,
 };
@@ -18,7 +18,7 @@ pub fn conv_2d(b: &mut Builder, op: &Conv2d) -> Lowered {
     let (sweeps, groups) = (op.sweeps(b.operands), op.groups(b.operands));
     let (x, [columns, height, width, depth]) =
         (b.float(op.input, b.shape(op.input)?)?, b.shape(op.filter)?);
-    b.admit_sum(height * width * depth)?;
+    b.check_sum_length(height * width * depth)?;
     let is_depthwise = groups > 1 && depth == 1 && b.has(Op::DepthwiseConv2d_f_ref);
     let sums = if is_depthwise {
         let filter = matrix(b, &[op.filter], [height, width, groups, columns / groups], 1)?[0];
@@ -33,7 +33,7 @@ pub fn conv_2d(b: &mut Builder, op: &Conv2d) -> Lowered {
 pub fn depthwise_conv_2d(b: &mut Builder, op: &DepthwiseConv2d) -> Lowered {
     let (x, [_, height, width, columns]) =
         (b.float(op.input, b.shape(op.input)?)?, b.shape(op.filter)?);
-    b.admit_sum(height * width)?;
+    b.check_sum_length(height * width)?;
     let (depth, multiplier) = (x.shape[3], op.multiplier(b.operands));
     let diagonal = [height, width, depth, columns];
     let (node, filter) = match b.operand(op.filter).constant::<f32>() {
@@ -55,12 +55,12 @@ pub fn depthwise_conv_2d(b: &mut Builder, op: &DepthwiseConv2d) -> Lowered {
 pub fn transpose_conv_2d(b: &mut Builder, op: &TransposeConv2d) -> Lowered {
     let (x, [columns, height, width, depth]) =
         (b.float(op.input, b.shape(op.input)?)?, b.shape(op.filter)?);
-    b.admit_sum(height.div_ceil(op.stride[0]) * width.div_ceil(op.stride[1]) * depth)?;
+    b.check_sum_length(height.div_ceil(op.stride[0]) * width.div_ceil(op.stride[1]) * depth)?;
     // The node's own cropping picks wrong taps, so it gives all positions and a slice crops them.
     let full = [0, 1].map(|side| (x.shape[side + 1] - 1) * op.stride[side] + [height, width][side]);
     let kept = [0, 1].map(|side| full[side].saturating_sub(op.before[side]).min(op.size[side]));
     if kept.contains(&0) {
-        decline!("its padding leaves nothing of the input in the result");
+        decline!(Parameter, "its padding leaves nothing of the input in the result");
     }
     let filter = matrix(b, &[op.filter], [height, width, depth, columns], 1)?[0];
     let inputs = [x.data, filter.data, b.window(op.stride[0], op.stride[1])];
@@ -83,7 +83,7 @@ pub fn transpose_conv_2d(b: &mut Builder, op: &TransposeConv2d) -> Lowered {
 
 pub fn fully_connected(b: &mut Builder, op: &FullyConnected) -> Lowered {
     let [_, _, columns, depth] = b.shape(op.weights)?;
-    b.admit_sum(depth)?;
+    b.check_sum_length(depth)?;
     let x = b.float(op.input, [1, 1, b.operand(op.input).ty.element_count() / depth, depth])?;
     let weights = matrix(b, &[op.weights], [1, 1, depth, columns], 1)?[0];
     let sums = matmul(b, x, weights);
@@ -199,7 +199,7 @@ fn finish(
         let bias = b.float(bias, [1, 1, 1, sums.shape[3]])?;
         sums = b.combine(Op::BiasAdd_f, sums, bias);
     }
-    define(b, sums, activation)
+    define(b, sums, activation, Accuracy::ROUNDING)
 }
 
 #[cfg(test)]

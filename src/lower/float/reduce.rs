@@ -5,7 +5,7 @@ use hexbridge_graph::{Op, Padding, Shape};
 use super::{LONGEST_STRICT_SUM, define};
 use crate::lower::builder::four_axes;
 use crate::lower::movement::{self, along, around};
-use crate::lower::{Builder, Lowered, Plain};
+use crate::lower::{Accuracy, Builder, Lowered, Plain};
 use crate::model::Activation;
 use crate::model::operation::{L2Normalize, Lrn, Reduce, Reduction, Softmax};
 
@@ -15,7 +15,10 @@ const LEAST_NORM: f32 = 1e-6;
 pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
     let mut shape = b.operand(op.input).shape().to_vec();
     let count: usize = op.axes.iter().map(|&axis| shape[axis]).product();
-    let is_sum = matches!(op.reduction, Reduction::Sum | Reduction::Mean);
+    let is_sum = match op.reduction {
+        Reduction::Sum | Reduction::Mean => true,
+        Reduction::Min | Reduction::Max => false,
+    };
     // Neighbouring axes go as one, unless that makes a sum so long that it rounds badly.
     let joins = !is_sum || count <= LONGEST_STRICT_SUM;
     let runs: Vec<_> = op
@@ -33,7 +36,7 @@ pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
     x = negate(b, x);
     for run in runs {
         x = b.reshape_plain(x, around(&shape, run.clone()), 4);
-        b.admit_sum(if is_sum { x.shape[2] } else { 0 })?;
+        b.check_sum_length(if is_sum { x.shape[2] } else { 0 })?;
         x = if is_sum { sum_width(b, x) } else { pool_width(b, Op::MaxPool_f, x) };
         shape[run].fill(1);
     }
@@ -41,7 +44,7 @@ pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
     if op.reduction == Reduction::Mean {
         x = b.map(Op::Mul_f, x, &[1.0 / count as f32]);
     }
-    define(b, x, Activation::None)
+    define(b, x, Activation::None, Accuracy::ROUNDING)
 }
 
 fn one_wide([batch, height, _, depth]: Shape) -> Shape {
@@ -72,7 +75,7 @@ pub fn softmax(b: &mut Builder, op: &Softmax) -> Lowered {
             movement::transpose(b, y.into(), [0, 1, 3, 2]).plain()
         }
     };
-    define(b, result, Activation::None)
+    define(b, result, Activation::None, Accuracy::ROUNDING)
 }
 
 pub fn lrn(b: &mut Builder, op: &Lrn) -> Lowered {
@@ -84,9 +87,9 @@ pub fn lrn(b: &mut Builder, op: &Lrn) -> Lowered {
     };
     let (x, mut window) = (b.float(op.input, view)?, [1; 4]);
     window[axis] = 2 * op.radius.min(view[axis] - 1) + 1;
-    b.admit_sum(window[axis].min(view[axis]))?;
+    b.check_sum_length(window[axis].min(view[axis]))?;
     let result = normalize(b, x, window, [op.bias, op.alpha, op.beta]);
-    define(b, result, Activation::None)
+    define(b, result, Activation::None, Accuracy::ROUNDING)
 }
 
 /// `x / (bias + alpha * S)^beta`, where `S` sums the squares in a window around `x`.
@@ -105,5 +108,5 @@ pub fn l2_normalize(b: &mut Builder, op: &L2Normalize) -> Lowered {
     // No node divides, but this one gives `n / n^2`.
     let reciprocal = normalize(b, norm, [1; 4], [0.0, 1.0, 1.0]);
     let result = b.combine(Op::Mul_f, x, reciprocal);
-    define(b, result, Activation::None)
+    define(b, result, Activation::None, Accuracy::ROUNDING)
 }

@@ -4,7 +4,7 @@ use hexbridge_graph::{Op, Padding};
 
 use super::{LONGEST_STRICT_SUM, define};
 use crate::lower::window::native_padding;
-use crate::lower::{Builder, Lowered, Plain, decline, movement};
+use crate::lower::{Accuracy, Builder, Lowered, Plain, decline, movement};
 use crate::model::operation::{Interpolation, Pool, PoolKind, Resize, Sampling};
 use crate::model::{Activation, Sweep};
 
@@ -22,7 +22,7 @@ pub fn pool(b: &mut Builder, op: &Pool) -> Lowered {
         let narrow = slide(b, op.kind, x, [keep(rows.input), columns])?;
         slide(b, op.kind, narrow, [rows, keep(columns.output)])?
     };
-    define(b, result, op.activation)
+    define(b, result, op.activation, Accuracy::ROUNDING)
 }
 
 /// The most positions of the input in one window.
@@ -37,7 +37,7 @@ fn slide(b: &mut Builder, kind: PoolKind, mut x: Plain, sweeps: [Sweep; 2]) -> L
         PoolKind::Max => (Op::MaxPool_f, f32::NEG_INFINITY),
     };
     if kind != PoolKind::Max {
-        b.admit_sum(terms(sweeps))?;
+        b.check_sum_length(terms(sweeps))?;
     }
     let (native, [rows, columns]) = (native_padding(sweeps), sweeps);
     if native.is_none() {
@@ -79,6 +79,7 @@ pub fn resize(b: &mut Builder, op: &Resize) -> Lowered {
         }),
         _ if largest > LARGEST_STRICT_RESIZE && b.is_strict() => {
             decline!(
+                Accuracy,
                 "it has {largest} pixels on a side, and the DSP keeps to the tolerance up to {LARGEST_STRICT_RESIZE}"
             )
         }
@@ -94,7 +95,7 @@ pub fn resize(b: &mut Builder, op: &Resize) -> Lowered {
             .into_iter()
             .fold(x, |x, side| interpolate(b, x, side + 1, op.size[side], sampling)),
     };
-    define(b, result, Activation::None)
+    define(b, result, Activation::None, Accuracy::ROUNDING)
 }
 
 /// Resizes one axis, for the samplings that the node lacks.

@@ -4,7 +4,7 @@ use hexbridge_graph::Op;
 
 use super::{Sequence, layer_norm};
 use crate::lower::float::{apply, matmul, matrix};
-use crate::lower::{Builder, Lowered, Plain, movement};
+use crate::lower::{Accuracy, Builder, Lowered, Plain, movement};
 use crate::model::OperandId;
 use crate::model::operation::{Lstm, LstmGate};
 
@@ -50,10 +50,10 @@ fn clipped(b: &mut Builder, x: Plain, clip: Option<f32>) -> Plain {
 
 pub(super) fn lower(b: &mut Builder, op: &Lstm, sequence: Sequence) -> Lowered {
     let Sequence { inputs, cells, outputs, .. } = sequence;
-    b.admit_sum(inputs.max(cells).max(outputs))?;
-    let x = b.float(op.input, sequence.all_steps(inputs))?;
-    let mut output = b.float(op.output_state, sequence.step(outputs))?;
-    let mut cell = b.float(op.cell_state, sequence.step(cells))?;
+    b.check_sum_length(inputs.max(cells).max(outputs))?;
+    let x = b.float(op.input, sequence.whole_shape(inputs))?;
+    let mut output = b.float(op.output_state, sequence.time_step_shape(outputs))?;
+    let mut cell = b.float(op.cell_state, sequence.time_step_shape(cells))?;
     let gates = op.gates().map(|gate| Gate::new(b, gate)).collect::<Lowered<Vec<_>>>()?;
     let columns = gates.len() * cells;
     let (for_input, for_output): (Vec<_>, Vec<_>) =
@@ -68,7 +68,7 @@ pub(super) fn lower(b: &mut Builder, op: &Lstm, sequence: Sequence) -> Lowered {
         op.projection.and_then(|projection| projection.bias).map(|id| vector(b, id)).transpose()?;
 
     let from_input = matmul(b, x, for_input);
-    let from_input = b.reshape_plain(from_input, sequence.all_steps(columns), 4);
+    let from_input = b.reshape_plain(from_input, sequence.whole_shape(columns), 4);
     let mut results = Vec::new();
     for from_input in sequence.split(b, from_input.into()) {
         let from_output = matmul(b, output, for_output);
@@ -79,7 +79,7 @@ pub(super) fn lower(b: &mut Builder, op: &Lstm, sequence: Sequence) -> Lowered {
         output = clipped(b, output, op.projection.and_then(|projection| projection.clip));
         results.push(output.into());
     }
-    sequence.define(b, &results, cell)
+    sequence.define(b, &results, cell, Accuracy::ROUNDING)
 }
 
 /// The hidden value and the next cell state, from the products of all gates side by side.

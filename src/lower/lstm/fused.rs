@@ -14,7 +14,6 @@ const CELL_BLOCK: usize = 16;
 const SUM_STEP: f32 = 8.0 / CODES;
 
 pub fn lstm_16(b: &mut Builder, op: &Lstm16) -> Lowered {
-    super::admit_error(b, 1, false)?;
     let ([_, _, batch, inputs], [.., cells]) = (b.shape(op.input)?, b.shape(op.cell_state)?);
     let (depth, width) = (
         (inputs + cells).next_multiple_of(Dense::VECTOR_SHAPE[0]),
@@ -49,7 +48,7 @@ pub fn lstm_16(b: &mut Builder, op: &Lstm16) -> Lowered {
         ))
     }));
     let joined = movement::concat(b, &parts, 3);
-    let joined = b.label(joined.plain(), x.coding);
+    let joined = b.with_coding(joined.plain(), x.coding);
     let [sums, sum_min, sum_max] = dense.apply(b, joined, SUM_STEP).triple(b);
 
     let cell = Wide::operand(b, op.cell_state)?.with_depth(b, width);
@@ -70,5 +69,9 @@ pub fn lstm_16(b: &mut Builder, op: &Lstm16) -> Lowered {
     let hidden =
         movement::slice(b, hidden.into(), [1, 1, batch, cells].map(|size| AxisSlice::new(0, size)));
     let results = [next.with_depth(b, cells).plain(), hidden.plain()];
-    b.results().iter().zip(results).try_for_each(|(&id, result)| b.define_plain(id, result))
+    let accuracy = super::quantized_accuracy(1, false);
+    b.results()
+        .iter()
+        .zip(results)
+        .try_for_each(|(&id, result)| b.define_plain(id, result, accuracy))
 }

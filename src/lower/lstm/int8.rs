@@ -3,7 +3,7 @@
 use hexbridge_graph::{Op, Padding};
 
 use super::wide::{CODES, Dense, Wide, constant, range};
-use super::{Sequence, admit_error, layer_norm};
+use super::{Sequence, layer_norm, quantized_accuracy};
 use crate::lower::quantized::Coding;
 use crate::lower::{Builder, Lowered, Plain, Quantized, decline};
 use crate::model::operation::{Lstm, LstmGate, LstmProjection};
@@ -189,12 +189,12 @@ fn project(
 }
 
 pub(super) fn lower(b: &mut Builder, op: &Lstm, sequence: Sequence) -> Lowered {
-    let x = b.quantized_as(op.input, sequence.all_steps(sequence.inputs))?;
+    let x = b.quantized_as(op.input, sequence.whole_shape(sequence.inputs))?;
     let (mut output, mut cell) = (b.quantized(op.output_state)?, Wide::operand(b, op.cell_state)?);
     // As in the reference, the nearest power of two.
     cell.step = cell.step.log2().round().exp2();
-    admit_error(b, sequence.steps, op.forget_gate.layer_norm.is_some())?;
-    let Some(hidden) = op.hidden else { decline!("its hidden value has no scale") };
+    let accuracy = quantized_accuracy(sequence.time_steps, op.forget_gate.layer_norm.is_some());
+    let Some(hidden) = op.hidden else { decline!(Scales, "its hidden value has no scale") };
     let hidden = Coding::of(&Element::quantized(DataType::I8, hidden).shaped([]));
     let gates =
         op.gates().map(|gate| Gate::new(b, gate, sequence.batch)).collect::<Lowered<Vec<_>>>()?;
@@ -216,5 +216,5 @@ pub(super) fn lower(b: &mut Builder, op: &Lstm, sequence: Sequence) -> Lowered {
         (output.data, cell) = (codes.data, next);
         results.push(output.into());
     }
-    sequence.define(b, &results, cell.plain())
+    sequence.define(b, &results, cell.plain(), accuracy)
 }

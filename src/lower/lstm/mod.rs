@@ -1,6 +1,6 @@
 //! LSTMs, unrolled. State goes in and comes out as ordinary tensors.
 //!
-//! Within a step every tensor is `[1, 1, batch, depth]`.
+//! Within a time step every tensor is `[1, 1, batch, depth]`.
 
 mod float;
 mod fused;
@@ -11,37 +11,38 @@ pub(super) use fused::lstm_16;
 use hexbridge_graph::{Op, Padding, Shape};
 
 use super::movement::{self, Moved};
-use super::{Builder, Lowered, Plain, decline};
-use crate::model::DataType;
+use super::{Accuracy, Builder, Lowered, Plain, Recipe, by_type, decline};
 use crate::model::operation::Lstm;
 
-/// Each step adds some twenty nodes to the graph.
-const MOST_STEPS: usize = 1024;
+/// Each time step adds some twenty nodes to the graph.
+const MOST_TIME_STEPS: usize = 1024;
 
 pub(super) fn lstm(b: &mut Builder, op: &Lstm) -> Lowered {
     let ([_, outer, inner, inputs], [_, _, batch, cells]) =
         (b.shape(op.input)?, b.shape(op.cell_state)?);
-    let steps = if op.time_major { outer } else { inner };
-    if steps > MOST_STEPS {
+    let time_steps = if op.time_major { outer } else { inner };
+    if time_steps > MOST_TIME_STEPS {
         decline!(
-            "its {steps} steps would each need nodes of their own, and {MOST_STEPS} is the limit; feed it shorter sequences"
+            Shape,
+            "its {time_steps} time steps would each need nodes of their own, and {MOST_TIME_STEPS} is the limit; feed it shorter sequences"
         );
     }
-    // One batch has its steps in a row either way, and rows are cheapest to cut along the depth.
+    // One batch has its time steps in a row either way, and rows are cheapest to cut along the depth.
     let axis = if op.time_major && batch > 1 { 2 } else { 3 };
     let sequence =
-        Sequence { steps, batch, axis, inputs, cells, outputs: b.shape(op.output_state)?[3] };
-    match b.operand(op.input).ty.data_type() {
-        DataType::F32 => float::lower(b, op, sequence),
-        _ => int8::lower(b, op, sequence),
-    }
+        Sequence { time_steps, batch, axis, inputs, cells, outputs: b.shape(op.output_state)?[3] };
+    let (for_codes, for_floats): (Recipe<_>, Recipe<_>) = (
+        |b, &(op, sequence)| int8::lower(b, op, sequence),
+        |b, &(op, sequence)| float::lower(b, op, sequence),
+    );
+    by_type(b, &(op, sequence), op.input, for_codes, for_floats)
 }
 
 #[derive(Clone, Copy)]
 struct Sequence {
-    steps: usize,
+    time_steps: usize,
     batch: usize,
-    /// The axis along which the steps follow each other.
+    /// The axis along which the time steps follow each other.
     axis: usize,
     inputs: usize,
     cells: usize,
@@ -49,38 +50,50 @@ struct Sequence {
 }
 
 impl Sequence {
-    /// The shape of a tensor of one step.
-    fn step(self, depth: usize) -> Shape {
+    /// The shape of a tensor of one time step.
+    fn time_step_shape(self, depth: usize) -> Shape {
         [1, 1, self.batch, depth]
     }
 
-    /// The shape of such tensors for all steps.
-    fn all_steps(self, depth: usize) -> Shape {
-        let mut shape = self.step(depth);
-        shape[self.axis] *= self.steps;
+    /// The shape of such tensors for all time steps.
+    fn whole_shape(self, depth: usize) -> Shape {
+        let mut shape = self.time_step_shape(depth);
+        shape[self.axis] *= self.time_steps;
         shape
     }
 
-    fn split(self, b: &mut Builder, all_steps: Moved) -> Vec<Moved> {
-        movement::split(b, all_steps, self.axis, self.steps)
+    fn split(self, b: &mut Builder, whole: Moved) -> Vec<Moved> {
+        movement::split(b, whole, self.axis, self.time_steps)
     }
 
-    /// Defines the three results from each step's output and the last cell state.
-    fn define(self, b: &mut Builder, outputs: &[Moved], cell: Plain) -> Lowered {
+    /// Defines the three results from each time step's output and the last cell state.
+    fn define(
+        self,
+        b: &mut Builder,
+        outputs: &[Moved],
+        cell: Plain,
+        accuracy: Accuracy,
+    ) -> Lowered {
         let results = [
             movement::concat(b, outputs, self.axis).plain(),
-            outputs[self.steps - 1].plain(),
+            outputs[self.time_steps - 1].plain(),
             cell,
         ];
-        b.results().iter().zip(results).try_for_each(|(&id, result)| b.define_plain(id, result))
+        b.results()
+            .iter()
+            .zip(results)
+            .try_for_each(|(&id, result)| b.define_plain(id, result, accuracy))
     }
 }
 
-/// Says how far a quantized LSTM's cell state can be from the reference's. The figures are measured,
-/// with room to spare: each step hands its error on, and a layer norm magnifies the rounding of its sums.
-fn admit_error(b: &mut Builder, steps: usize, has_layer_norm: bool) -> Lowered {
-    let per_step = if has_layer_norm { 64 } else { 16 };
-    b.admit_error(per_step * steps as u32, "the reference's fixed-point tanh and logistic are coarser than the DSP's, which moves the cell state")
+/// How far a quantized LSTM's cell state can be from the reference's. The figures are measured,
+/// with room to spare: each time step hands its error on, and a layer norm magnifies the rounding of its sums.
+fn quantized_accuracy(time_steps: usize, has_layer_norm: bool) -> Accuracy {
+    let each = if has_layer_norm { 64 } else { 16 };
+    Accuracy::within(
+        each * time_steps as u32,
+        "the reference's fixed-point tanh and logistic are coarser than the DSP's, which moves the cell state",
+    )
 }
 
 /// `(x - mean) / deviation * weights + bias` over each row of floats, whose variance must be well above 1e-5.

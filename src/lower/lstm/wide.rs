@@ -96,6 +96,7 @@ pub(super) fn constant<'a, T: bytemuck::Pod>(b: &Builder<'a>, id: OperandId) -> 
     match b.operand(id).constant() {
         Some(values) => Ok(values),
         None => decline!(
+            NotConstant,
             "its weights are computed, and a quantized LSTM on the DSP needs constant ones"
         ),
     }

@@ -46,7 +46,7 @@ pub fn lower_space_to_batch(b: &mut Builder, op: &SpaceToBatch) -> Lowered {
 pub fn lower_batch_to_space(b: &mut Builder, op: &BatchToSpace) -> Lowered {
     let x = image(b, op.input)?;
     if b.operand(b.result()).ty.element_count() == 0 {
-        decline!("its crops leave nothing, and the runtime has no empty tensors");
+        decline!(Shape, "its crops leave nothing, and the runtime has no empty tensors");
     }
     let moved = batch_to_space(b, x, op.block, op.crops);
     define(b, moved)

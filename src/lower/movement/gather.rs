@@ -34,7 +34,10 @@ fn look_up(b: &mut Builder, x: Moved, axis: usize, indices: OperandId, sizes: &[
             pick(b, x, axis, &numbers.chunks(sizes.len()).map(flatten).collect::<Vec<_>>())
         }
         None if sizes.len() > 1 => {
-            decline!("its positions are computed, and the DSP takes those along one axis only")
+            decline!(
+                NotConstant,
+                "its positions are computed, and the DSP takes those along one axis only"
+            )
         }
         _ => {
             let indices = b.plain_as(indices, [1, 1, 1, count])?;

@@ -4,8 +4,8 @@ use std::iter::once;
 
 use hexbridge_graph::{Op, Output, Padding};
 
-use super::{Moved, Mover, along, around, choice, define, operand, slice};
-use crate::lower::{Builder, Lowered, decline};
+use super::{Moved, Mover, along, around, choice, operand, slice};
+use crate::lower::{Accuracy, Builder, Lowered, decline};
 use crate::model::operation::{AxisSlice, Concat, Split};
 
 /// The most tensors that one node joins along any axis.
@@ -18,7 +18,7 @@ pub fn lower_concat(b: &mut Builder, op: &Concat) -> Lowered {
         [_, outer, size, inner] if is_flat => ([outer, 1, 1, size * inner], 3),
         _ => along(result.shape(), op.axis),
     };
-    let mut parts = Vec::new();
+    let (mut parts, mut accuracy) = (Vec::new(), Accuracy::EXACT);
     for &input in &op.inputs {
         let ty = &b.operand(input).ty;
         if ty.element_count() == 0 && result.element_count() > 0 {
@@ -31,11 +31,12 @@ pub fn lower_concat(b: &mut Builder, op: &Concat) -> Lowered {
         } else {
             // Left to the node, it would choose the range itself, and prepare might widen a convolution's.
             let (codes, coding) = (b.quantized_as(input, shape)?, b.coding(b.result())?);
+            accuracy = Accuracy::ROUNDING;
             b.requantize(codes, coding).into()
         });
     }
     let joined = concat(b, &parts, axis);
-    define(b, joined)
+    b.define_plain(b.result(), joined.plain(), accuracy)
 }
 
 /// Joins tensors of one kind and coding, at least one.
@@ -63,7 +64,7 @@ pub fn lower_split(b: &mut Builder, op: &Split) -> Lowered {
     let (view, axis) = along(b.operand(op.input).shape(), op.axis);
     let x = operand(b, op.input, view)?;
     if op.sizes.contains(&0) {
-        decline!("a part is empty, and the runtime has no empty tensors");
+        decline!(Shape, "a part is empty, and the runtime has no empty tensors");
     }
     let parts = if op.sizes.iter().all(|&size| size == op.sizes[0]) {
         split(b, x, axis, op.sizes.len())
@@ -76,7 +77,10 @@ pub fn lower_split(b: &mut Builder, op: &Split) -> Lowered {
         };
         op.sizes.iter().map(next).collect()
     };
-    b.results().iter().zip(parts).try_for_each(|(&id, part)| b.define_plain(id, part.plain()))
+    b.results()
+        .iter()
+        .zip(parts)
+        .try_for_each(|(&id, part)| b.define_plain(id, part.plain(), Accuracy::EXACT))
 }
 
 /// Cuts `x` into equal parts.

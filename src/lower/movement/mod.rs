@@ -24,7 +24,7 @@ pub(super) use transpose::{lower_shuffle, lower_transpose, transpose};
 
 use super::builder::four_axes;
 use super::quantized::Coding;
-use super::{Builder, Lowered, Plain, Quantized, decline};
+use super::{Accuracy, Builder, Lowered, Plain, Quantized, decline};
 use crate::model::{DataType, OperandId};
 
 /// A tensor that is only moved: codes if it has a coding, else 32-bit words.
@@ -103,13 +103,16 @@ fn operand(b: &mut Builder, id: OperandId, shape: Shape) -> Lowered<Moved> {
         DataType::U8 | DataType::I8 | DataType::Bool => {
             Some(b.coding(id).unwrap_or(Coding { step: 1.0, ..Coding::of(ty) }))
         }
-        other => decline!("the DSP moves 8-bit, int32 and float32 data, not {other}"),
+        other @ (DataType::F16 | DataType::I64 | DataType::I16 | DataType::U16) => {
+            decline!(DataType, "the DSP moves 8-bit, int32 and float32 data, not {other}")
+        }
     };
     Ok(Moved { coding, ..b.plain_as(id, shape)?.into() })
 }
 
+/// Defines the result of a move, which changes no stored number.
 fn define(b: &mut Builder, result: Moved) -> Lowered {
-    b.define_plain(b.result(), result.plain())
+    b.define_plain(b.result(), result.plain(), Accuracy::EXACT)
 }
 
 pub(super) fn fits_four_axes(shape: &[usize]) -> bool {
@@ -141,7 +144,7 @@ fn per_axis<T: Copy + PartialEq>(
 ) -> Lowered {
     let (mut shape, result) = (b.operand(input).shape().to_vec(), b.operand(b.result()));
     if result.ty.element_count() == 0 {
-        decline!("its result is empty, and the runtime has no empty tensors");
+        decline!(Shape, "its result is empty, and the runtime has no empty tensors");
     }
     let touched: Vec<_> =
         (0..shape.len()).filter(|&axis| parameters[axis] != neutral(shape[axis])).collect();

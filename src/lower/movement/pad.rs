@@ -26,7 +26,8 @@ pub fn lower_pad(b: &mut Builder, op: &Pad) -> Lowered {
                     pad(b, x, amounts, f32::from_bits(element.saturated_code(value) as u32))
                 }
                 (PadFill::Value(value), None) => pad(b, x, amounts, value as f32),
-                (fill, _) => mirror(b, x, amounts, fill == PadFill::Symmetric),
+                (PadFill::Reflect, _) => mirror(b, x, amounts, false),
+                (PadFill::Symmetric, _) => mirror(b, x, amounts, true),
             })
         },
     )

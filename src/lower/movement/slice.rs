@@ -1,4 +1,4 @@
-//! Slices, with any steps.
+//! Slices, with any strides.
 
 use hexbridge_graph::Op;
 
@@ -61,8 +61,8 @@ fn strided(b: &mut Builder, x: Moved, axes: [AxisSlice; 4]) -> Moved {
     let ends = axes.map(|axis| position(axis, axis.count - 1) as i32 + axis.step.signum() as i32);
     // An end of -1 would count from the back, so the mask leaves that one open.
     let open_ends = (0..4).filter(|&at| ends[at] < 0).map(|at| 1 << at).sum();
-    let [starts, steps] = [axes.map(|axis| axis.start as i32), axes.map(|axis| axis.step as i32)];
-    let lists: [&[i32]; 6] = [&starts, &ends, &steps, &[0], &[open_ends], &[0]];
+    let [starts, strides] = [axes.map(|axis| axis.start as i32), axes.map(|axis| axis.step as i32)];
+    let lists: [&[i32]; 6] = [&starts, &ends, &strides, &[0], &[open_ends], &[0]];
     let inputs = [&[x.data][..], &lists.map(|list| b.list(list))].concat();
     Mover::new(Op::QuantizedStridedSlice_8, Op::StridedSlice_f, &inputs).append(
         b,

@@ -35,7 +35,7 @@ pub(super) enum Recipe {
     /// The same for each row of a window.
     GatherRows,
     /// Swap height and width, before and after.
-    Turn,
+    SwapAxes,
     /// Fill the gaps of a dilated filter with zeros.
     Spread,
     /// Fill the gaps between groups with zeros.
@@ -63,7 +63,7 @@ fn dense(b: &Builder, layer: &Layer, input: Shape) -> Recipe {
     let shallow_with_scales = depth <= 4 && filter.has_channel_scales() && width > 1;
     // R16: wider filters are wrong, and taller ones are not.
     if width > WIDEST && height <= WIDEST {
-        Recipe::Turn
+        Recipe::SwapAxes
     } else if layer.is_dilated() {
         let node = !layer.is_strided()
             && !shallow_with_scales

@@ -15,7 +15,7 @@ use hexbridge_kernels::movement;
 use self::filter::Filter;
 use self::layer::{Layer, pointwise};
 use super::quantized::Coding;
-use super::{Builder, Lowered, Quantized, decline};
+use super::{Accuracy, Builder, Lowered, Quantized, decline};
 use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d};
 use crate::model::{Activation, OperandId, Sweep};
 
@@ -31,61 +31,51 @@ struct Product {
 }
 
 pub(super) fn conv_2d(b: &mut Builder, op: &Conv2d) -> Lowered {
-    let shape = b.shape(op.filter)?;
-    let product = Product {
-        weights: op.filter,
-        shape,
-        out_last: false,
-        bias: op.bias,
-        activation: op.activation,
-    };
+    let product = Product::new(op.filter, b.shape(op.filter)?, op.bias, op.activation);
     product.convolve(b, op.input, b.shape(op.input)?, op.sweeps(b.operands))
 }
 
 pub(super) fn depthwise_conv_2d(b: &mut Builder, op: &DepthwiseConv2d) -> Lowered {
     let [_, height, width, out] = b.shape(op.filter)?;
-    let shape = [out, height, width, 1];
-    let product = Product {
-        weights: op.filter,
-        shape,
-        out_last: true,
-        bias: op.bias,
-        activation: op.activation,
-    };
-    product.convolve(b, op.input, b.shape(op.input)?, op.sweeps(b.operands))
+    let product = Product::new(op.filter, [out, height, width, 1], op.bias, op.activation);
+    Product { out_last: true, ..product }.convolve(
+        b,
+        op.input,
+        b.shape(op.input)?,
+        op.sweeps(b.operands),
+    )
 }
 
 pub(super) fn fully_connected(b: &mut Builder, op: &FullyConnected) -> Lowered {
     let [_, _, out, depth] = b.shape(op.weights)?;
     let [height, width] = choice::row_layout(b.operand(b.result()).shape()[0]);
-    let shape = [out, 1, 1, depth];
-    let product = Product {
-        weights: op.weights,
-        shape,
-        out_last: false,
-        bias: op.bias,
-        activation: op.activation,
-    };
+    let product = Product::new(op.weights, [out, 1, 1, depth], op.bias, op.activation);
     product.convolve(b, op.input, [1, height, width, depth], [pointwise(height), pointwise(width)])
 }
 
 pub(super) fn transpose_conv_2d(b: &mut Builder, op: &TransposeConv2d) -> Lowered {
-    let (x, shape) = (b.quantized(op.input)?, b.shape(op.filter)?);
-    let product = Product {
-        weights: op.filter,
-        shape,
-        out_last: false,
-        bias: op.bias,
-        activation: op.activation,
-    };
+    let x = b.quantized(op.input)?;
+    let product = Product::new(op.filter, b.shape(op.filter)?, op.bias, op.activation);
     let Some((filter, output)) = product.constant_filter(b, x.coding, x.shape[3])? else {
-        decline!("the DSP needs constant weights and bias for a transposed convolution");
+        decline!(
+            NotConstant,
+            "the DSP needs constant weights and bias for a transposed convolution"
+        );
     };
     let y = transposed::convolve(b, x, op, filter, output)?;
     product.finish(b, y)
 }
 
 impl Product {
+    fn new(
+        weights: OperandId,
+        shape: Shape,
+        bias: Option<OperandId>,
+        activation: Activation,
+    ) -> Self {
+        Self { weights, shape, out_last: false, bias, activation }
+    }
+
     /// Reads `input` in `shape`.
     fn convolve(
         &self,
@@ -142,6 +132,7 @@ impl Product {
         let saturated = [0, 255].map(|code| output.code(y.coding.value(code))) == bounds;
         let y = b.requantize(y, output);
         let y = if saturated { y } else { b.activate(y, self.activation) };
-        b.define(b.result(), y)
+        // Fitting the scales has admitted whatever it adds to this.
+        b.define(b.result(), y, Accuracy::ROUNDING)
     }
 }

@@ -22,7 +22,7 @@ pub(super) fn convolve(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Q
         Recipe::BlockDiagonal => {
             convolve(b, x, Layer { filter: layer.filter.block_diagonal(), ..layer })
         }
-        Recipe::Turn => turn(b, x, layer),
+        Recipe::SwapAxes => swap_axes(b, x, layer),
         Recipe::Spread => spread(b, x, layer),
         Recipe::Parts(groups) => in_parts(b, x, &layer, groups),
         Recipe::RepeatChannels => repeat_channels(b, x, layer),
@@ -30,14 +30,14 @@ pub(super) fn convolve(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Q
     }
 }
 
-fn turn(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {
+fn swap_axes(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {
     let swap = |b: &mut Builder, x: Quantized| {
         let swapped = movement::transpose(b, x.into(), [0, 2, 1, 3]);
-        b.label(swapped.plain(), x.coding)
+        b.with_coding(swapped.plain(), x.coding)
     };
-    let ([rows, columns], turned) = (layer.sweeps, swap(b, x));
+    let ([rows, columns], swapped) = (layer.sweeps, swap(b, x));
     let filter = layer.filter.rearranged([columns.taps, rows.taps], |[y, x]| [x, y]);
-    let y = convolve(b, turned, Layer { filter, sweeps: [columns, rows], output: layer.output })?;
+    let y = convolve(b, swapped, Layer { filter, sweeps: [columns, rows], output: layer.output })?;
     Ok(swap(b, y))
 }
 
@@ -46,6 +46,7 @@ fn spread(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {
         layer.sweeps.iter().find(|sweep| sweep.dilation > 1 && sweep.span() > WIDEST_SPREAD)
     {
         decline!(
+            Parameter,
             "its dilated filter spans {} positions, and the DSP takes {WIDEST_SPREAD} for such a layer",
             wide.span()
         );

@@ -4,7 +4,7 @@ use hexbridge_graph::{Input, Range};
 
 use super::filter::Filter;
 use crate::lower::quantized::Coding;
-use crate::lower::{Builder, Lowered, decline};
+use crate::lower::{Accuracy, Builder, Lowered, decline};
 use crate::model::Activation;
 
 /// The runtime refuses a channel scale below this share of the largest.
@@ -43,11 +43,12 @@ pub(super) fn fit(
     }
     if multiplier > 2.0 {
         decline!(
+            Scales,
             "input scale x weight scale is {multiplier:.3} times the output scale, and with a scale per channel the DSP \
              takes 2 at most; use a larger output scale or one weight scale"
         );
     }
-    b.admit_error(2, "input scale x weight scale is above the output scale")?;
+    b.admit_error(Accuracy::within(2, "input scale x weight scale is above the output scale"))?;
     Ok(output)
 }
 
@@ -112,10 +113,14 @@ fn coarsen(b: &mut Builder, filter: &mut Filter, input: Coding, output: Coding) 
     }
     if drift > MOST_DRIFT {
         decline!(
+            Scales,
             "its weight scales lie over 2048 times apart, and evening them out could cost {drift:.0} steps"
         );
     }
-    b.admit_error(1 + (drift + 0.5) as u32, "its weight scales lie over 2048 times apart")
+    b.admit_error(Accuracy::within(
+        1 + (drift + 0.5) as u32,
+        "its weight scales lie over 2048 times apart",
+    ))
 }
 
 /// The inputs that describe a filter's scales and bias to a fused node.

@@ -66,7 +66,10 @@ fn as_convolution(
     if (0..2).any(|axis| {
         op.before[axis] >= taps[axis] || op.size[axis] + op.before[axis] < x.shape[axis + 1]
     }) {
-        decline!("it cuts off more than its filter's size, which the DSP cannot at stride 1");
+        decline!(
+            Parameter,
+            "it cuts off more than its filter's size, which the DSP cannot at stride 1"
+        );
     }
     let sweeps = [0, 1].map(|axis| Sweep {
         input: x.shape[axis + 1],

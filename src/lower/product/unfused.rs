@@ -17,9 +17,12 @@ pub(super) fn convolve(
     if sweeps.iter().any(|sweep| sweep.dilation > 1)
         || (group_depth != x.shape[3] && !product.out_last)
     {
-        decline!("the DSP needs constant weights and bias for a dilated or grouped convolution");
+        decline!(
+            NotConstant,
+            "the DSP needs constant weights and bias for a dilated or grouped convolution"
+        );
     }
-    b.admit_slowness("its weights or bias are not constant, which leaves the DSP only scalar code");
+    b.mark_slow("its weights or bias are not constant, which leaves the DSP only scalar code");
     let output = b.coding(b.result())?;
     let ty = &b.operand(product.weights).ty;
     let scales: Vec<_> = (0..out).map(|channel| ty.channel_scale(channel)).collect();
@@ -31,7 +34,10 @@ pub(super) fn convolve(
         || step < 1e-7 * output.step
         || ratios.iter().any(|&ratio| ratio < 1e-5)
     {
-        decline!("its scales lie too far apart for weights or a bias that are not constant");
+        decline!(
+            Scales,
+            "its scales lie too far apart for weights or a bias that are not constant"
+        );
     }
 
     let (op, w) = weights(b, product, x.shape[3], Coding { step: largest, ..Coding::of(ty) })?;
@@ -76,10 +82,10 @@ fn weights(
     let [out, height, width, _] = product.shape;
     if product.out_last {
         let codes = b.plain_as(product.weights, [height, width, depth, out / depth])?;
-        return Ok((Op::QuantizedDepthwiseConv2d_8x8to32, b.label(codes, coding)));
+        return Ok((Op::QuantizedDepthwiseConv2d_8x8to32, b.with_coding(codes, coding)));
     }
     let codes = b.plain_as(product.weights, product.shape)?;
-    let w = b.label(codes, coding);
+    let w = b.with_coding(codes, coding);
     let inputs = [w.data, b.sizes(&[1, 2, 3, 0]), w.min, w.max];
     Ok((
         Op::QuantizedConv2d_8x8to32,

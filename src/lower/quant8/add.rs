@@ -5,7 +5,7 @@ use hexbridge_graph::{Op, Output, Padding};
 
 use super::choice::{Offer, best, cost};
 use super::rescale::{negate, times};
-use super::{Coding, Slack, both_repeat, pair_inputs, pair_shape};
+use super::{Coding, RoundingError, both_repeat, pair_inputs, pair_shape};
 use crate::lower::{Builder, Lowered, Quantized};
 use crate::model::operation::Extreme;
 
@@ -22,24 +22,24 @@ enum Recipe {
 }
 
 /// What rounding two gains to multiples of `unit` does to a sum, in output steps.
-fn gain_slack(operands: [Coding; 2], output: Coding, unit: f32) -> f32 {
-    let slack = |operand: Coding| {
+fn gain_error(operands: [Coding; 2], output: Coding, unit: f32) -> f32 {
+    let error = |operand: Coding| {
         let gain = operand.step / output.step;
         (gain - (gain / unit).round() * unit).abs() * operand.reach()
     };
-    operands.map(slack).iter().sum()
+    operands.map(error).iter().sum()
 }
 
-fn narrow_slack(operands: [Coding; 2], output: Coding) -> Slack {
+fn narrow_error(operands: [Coding; 2], output: Coding) -> RoundingError {
     // The node keeps 14 bits of the sum of the gains, and drops the low 8 bits of the result.
     let gain = (operands[0].step + operands[1].step) / output.step;
     let unit = (gain * 1.001).log2().floor().max(-2.0).exp2() / 8192.0;
-    Slack(gain_slack(operands, output, unit) + (unit * 256.0).min(0.5))
+    RoundingError(gain_error(operands, output, unit) + (unit * 256.0).min(0.5))
 }
 
-fn wide_slack(operands: [Coding; 2], output: Coding) -> Slack {
+fn wide_error(operands: [Coding; 2], output: Coding) -> RoundingError {
     let unit = operands[0].step.max(operands[1].step) / output.step / f32::from(WIDE_GAIN);
-    Slack(gain_slack(operands, output, unit) + (unit / 2.0).min(0.5))
+    RoundingError(gain_error(operands, output, unit) + (unit / 2.0).min(0.5))
 }
 
 /// `x + y` or `x - y`.
@@ -60,12 +60,12 @@ pub(super) fn add(
     let wide = Offer {
         recipe: Recipe::Wide,
         cost: cost::WIDE_ARITHMETIC,
-        slack: wide_slack(operands, coding),
+        error: wide_error(operands, coding),
     };
     let narrow =
-        Offer { recipe: Recipe::Narrow, cost: cost::ADD, slack: narrow_slack(operands, coding) };
+        Offer { recipe: Recipe::Narrow, cost: cost::ADD, error: narrow_error(operands, coding) };
     let offer = best(wide, (!both_repeat(x, y) && node_accepts(false)).then_some(narrow));
-    offer.slack.admit(b, "an input's scale is hundreds of times the output's")?;
+    b.admit_error(offer.error.accuracy("an input's scale is hundreds of times the output's"))?;
     // Only the subtract has a 32-bit form that prepare leaves alone.
     let subtracts =
         matches!(offer.recipe, Recipe::Wide) || (sign == Sign::Minus && node_accepts(true));
@@ -77,7 +77,7 @@ pub(super) fn add(
             b.node8(op, Padding::Na, &inputs, shape, coding)
         }
         Recipe::Wide => {
-            let sums = b.ranging(
+            let sums = b.self_ranged(
                 Op::QuantizedSub_8p8to32,
                 Padding::Na,
                 &pair_inputs(x, y),

@@ -6,9 +6,9 @@ use super::add::{Sign, add, distance, select};
 use super::convert::{dequantize, indices, quantize};
 use super::multiply::{self, Recipe, multiply, multiply_by, products};
 use super::rescale::{define_with, times, within};
-use super::{Coding, Slack};
+use super::{Coding, RoundingError};
 use crate::lower::broadcast::views;
-use crate::lower::{Builder, Lowered, Quantized, decline, layout};
+use crate::lower::{Accuracy, Builder, Lowered, Quantized, decline, layout};
 use crate::model::operation::{Binary, Extreme};
 use crate::model::{BinaryFunction, OperandId};
 
@@ -50,7 +50,8 @@ fn sides(b: &mut Builder, ids: [OperandId; 2]) -> Lowered<[Side; 2]> {
 pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
     let [first, second] = sides(b, [op.a, op.b])?;
     let (x, y) = (first.tensor, second.tensor);
-    define_with(b, op.activation, |b, coding| match op.function {
+    // Sums and squared differences admit more where their scales call for it.
+    define_with(b, op.activation, Accuracy::ROUNDING, |b, coding| match op.function {
         BinaryFunction::Add => add(b, x, Sign::Plus, y, coding),
         BinaryFunction::Sub => add(b, x, Sign::Minus, y, coding),
         BinaryFunction::Minimum => select(b, Extreme::Min, x, y, coding),
@@ -67,7 +68,7 @@ pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
         BinaryFunction::Prelu => prelu(b, x, &second, coding),
         BinaryFunction::SquaredDifference => squared_difference(b, x, y, coding),
         BinaryFunction::FloorDiv => {
-            decline!("the runtime cannot divide exactly enough to round the result")
+            decline!(NoNode, "the runtime cannot divide exactly enough to round the result")
         }
     })
 }
@@ -79,7 +80,7 @@ fn divide(b: &mut Builder, x: Quantized, divisor: &Side, coding: Coding) -> Quan
     if let Some(value) = divisor.scalar() {
         return times(b, x, reciprocal(value), coding);
     }
-    b.admit_slowness("the DSP divides 8-bit data in floating point");
+    b.mark_slow("the DSP divides 8-bit data in floating point");
     let shape = divisor.tensor.shape;
     let factors = match divisor.values() {
         Some(values) => b.float_constant(shape, &values.map(reciprocal).collect::<Vec<_>>()),
@@ -98,11 +99,11 @@ fn divide(b: &mut Builder, x: Quantized, divisor: &Side, coding: Coding) -> Quan
 
 fn prelu(b: &mut Builder, x: Quantized, slopes: &Side, coding: Coding) -> Lowered<Quantized> {
     let (y, channels) = (slopes.tensor, [1, 1, 1, x.shape[3]]);
-    let is_tame = x.coding.step / coding.step * y.coding.step.max(1.0) < 1024.0;
-    if is_tame && let Some(slope) = slopes.scalar() {
+    let has_small_gain = x.coding.step / coding.step * y.coding.step.max(1.0) < 1024.0;
+    if has_small_gain && let Some(slope) = slopes.scalar() {
         return Ok(leaky_relu(b, x, slope, coding));
     }
-    if is_tame && y.shape == channels {
+    if has_small_gain && y.shape == channels {
         let values = slopes.values().map(Vec::from_iter);
         return Ok(multiply::prelu(b, x, y, values.as_deref(), coding));
     }
@@ -134,7 +135,7 @@ fn squared_difference(
     let furthest = (first.max - second.min).max(second.max - first.min);
     let furthest = furthest.min(coding.range().max.max(coding.step).sqrt());
     let distance = distance(b, x, y, furthest / 255.0)?;
-    Slack(2.0 * furthest * 0.75 * distance.coding.step / coding.step)
-        .admit(b, "the difference is rounded to 8 bits before it is squared")?;
+    let error = RoundingError(2.0 * furthest * 0.75 * distance.coding.step / coding.step);
+    b.admit_error(error.accuracy("the difference is rounded to 8 bits before it is squared"))?;
     Ok(multiply_by(b, Recipe::Wide, distance, distance, coding))
 }

@@ -2,7 +2,7 @@
 
 use hexbridge_graph::Shape;
 
-use super::Slack;
+use super::RoundingError;
 
 /// A way to compute something, with thousands of instruction packets on a 28x28x64 tensor between
 /// two convolutions.
@@ -10,7 +10,7 @@ use super::Slack;
 pub(super) struct Offer<Recipe> {
     pub recipe: Recipe,
     pub cost: u32,
-    pub slack: Slack,
+    pub error: RoundingError,
 }
 
 pub(super) mod cost {
@@ -33,7 +33,7 @@ pub(super) fn best<Recipe>(
     fallback: Offer<Recipe>,
     others: impl IntoIterator<Item = Offer<Recipe>>,
 ) -> Offer<Recipe> {
-    let rank = |offer: &Offer<Recipe>| (offer.slack.0.max(1.0), offer.cost);
+    let rank = |offer: &Offer<Recipe>| (offer.error.0.max(1.0), offer.cost);
     others
         .into_iter()
         .fold(fallback, |best, offer| if rank(&offer) < rank(&best) { offer } else { best })
@@ -58,7 +58,7 @@ mod tests {
 
     #[test]
     fn accuracy_comes_first_and_then_cost() {
-        let offer = |recipe, cost, slack| Offer { recipe, cost, slack: Slack(slack) };
+        let offer = |recipe, cost, error| Offer { recipe, cost, error: RoundingError(error) };
         assert_eq!(best(offer(0, 9, 0.0), [offer(1, 5, 0.9), offer(2, 1, 1.1)]).recipe, 1);
         assert_eq!(best(offer(0, 9, 2.0), [offer(1, 5, 3.0)]).recipe, 0);
     }

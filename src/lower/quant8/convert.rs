@@ -5,7 +5,7 @@ use hexbridge_graph::{Op, Output, Padding, Range, elements};
 use super::Coding;
 use super::rescale::times;
 use crate::lower::builder::four_axes;
-use crate::lower::{Builder, Lowered, Plain, Quantized, decline};
+use crate::lower::{Accuracy, Builder, Lowered, Plain, Quantized, decline};
 use crate::model::DataType;
 use crate::model::operation::{Cast, Convert};
 
@@ -44,12 +44,12 @@ pub fn convert(b: &mut Builder, &Convert { input }: &Convert) -> Lowered {
             dequantize(b, x)
         }
     };
-    b.define_plain(b.result(), result)
+    b.define_plain(b.result(), result, Accuracy::ROUNDING)
 }
 
 /// A step for requantizing stored numbers. No operand has it, so prepare cannot mistake the range
 /// for a neighbour's and drop a node.
-const FOREIGN_STEP: f32 = 1.0 / (1 << 21) as f32;
+const UNUSED_STEP: f32 = 1.0 / (1 << 21) as f32;
 
 /// How the codes of an 8-bit type stand for its stored numbers.
 fn whole_numbers(data_type: DataType) -> Coding {
@@ -68,10 +68,10 @@ pub fn cast(b: &mut Builder, &Cast { input }: &Cast) -> Lowered {
         (I8, I32 | I64) => {
             // A sum of one term takes the zero code off.
             let x = b.reshape_plain(x, [1, 1, 1, elements(x.shape)], 1);
-            let x = b.label(x, whole_numbers(from));
+            let x = b.with_coding(x, whole_numbers(from));
             let inputs = [x.data, x.min, x.max, b.sizes(&[2])];
             Plain {
-                data: b.ranging(
+                data: b.self_ranged(
                     Op::QuantizedSum_8to32,
                     Padding::Na,
                     &inputs,
@@ -81,18 +81,18 @@ pub fn cast(b: &mut Builder, &Cast { input }: &Cast) -> Lowered {
             }
         }
         (U8 | I8, F32) => {
-            let x = b.label(x, whole_numbers(from));
+            let x = b.with_coding(x, whole_numbers(from));
             dequantize(b, x)
         }
         (U8 | I8, U8 | I8) => {
-            let x = b.label(x, whole_numbers(from).scaled(FOREIGN_STEP));
-            b.requantize(x, whole_numbers(to).scaled(FOREIGN_STEP)).plain()
+            let x = b.with_coding(x, whole_numbers(from).scaled(UNUSED_STEP));
+            b.requantize(x, whole_numbers(to).scaled(UNUSED_STEP)).plain()
         }
         (I32, U8 | I8) => {
-            let [min, max] = b.range(Range::from_step_i32(FOREIGN_STEP));
-            b.narrow([x.data, min, max], x.shape, whole_numbers(to).scaled(FOREIGN_STEP)).plain()
+            let [min, max] = b.range(Range::from_step_i32(UNUSED_STEP));
+            b.narrow([x.data, min, max], x.shape, whole_numbers(to).scaled(UNUSED_STEP)).plain()
         }
-        _ => decline!("the runtime has no exact cast from {from} to {to}"),
+        _ => decline!(NoNode, "the runtime has no exact cast from {from} to {to}"),
     };
-    b.define_plain(b.result(), result)
+    b.define_plain(b.result(), result, Accuracy::EXACT)
 }

@@ -1,6 +1,6 @@
 //! Operations on 8-bit data, other than products of matrices and plain moves.
 //!
-//! Each recipe states its [`Slack`], and [`choice`] takes the cheapest whose results stay within
+//! Each recipe states its [`RoundingError`], and [`choice`] takes the cheapest whose results stay within
 //! one step. Where there is none, the recipe admits its error.
 
 mod add;
@@ -26,14 +26,14 @@ pub(super) use unary::unary;
 
 use super::movement::Moved;
 use super::quantized::Coding;
-use super::{Builder, Lowered, Quantized};
+use super::{Accuracy, Builder, Lowered, Quantized};
 
 /// How far a value can be from the exact one just before it is rounded to a code, in steps. Up to
 /// 1, the code is within one step of the exact result's.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-struct Slack(f32);
+struct RoundingError(f32);
 
-impl Slack {
+impl RoundingError {
     /// What fixed-point gains of 15 bits add.
     const SMALL: Self = Self(0.02);
 
@@ -42,8 +42,9 @@ impl Slack {
         if from == to { self } else { Self((self.0 + 0.5) * from / to + Self::SMALL.0) }
     }
 
-    fn admit(self, b: &mut Builder, because: &str) -> Lowered {
-        b.admit_error((self.0.ceil() as u32).clamp(1, 255), because)
+    /// The bound on the codes, once they are rounded.
+    fn accuracy(self, because: &'static str) -> Accuracy {
+        Accuracy::within((self.0.ceil() as u32).clamp(1, 255), because)
     }
 }
 
@@ -84,7 +85,7 @@ impl Builder<'_> {
     }
 
     /// Appends a node whose range is its own choice.
-    fn ranging(
+    fn self_ranged(
         &mut self,
         op: Op,
         padding: Padding,

@@ -7,7 +7,7 @@ use hexbridge_graph::{Op, Output, Padding, Range};
 
 use super::choice::{Offer, best, cost};
 use super::rescale::{negate, times};
-use super::{Coding, Slack, both_repeat, pair_inputs, pair_shape};
+use super::{Coding, RoundingError, both_repeat, pair_inputs, pair_shape};
 use crate::lower::{Builder, Quantized};
 
 #[derive(Clone, Copy)]
@@ -26,12 +26,12 @@ pub(super) fn products(x: Range, y: Range) -> Range {
 }
 
 /// The best recipe for operands in these ranges, whose products lie in `occurring`, if the exact
-/// product of the codes has `slack`.
+/// product of the codes has `error`.
 pub(super) fn offer(
     ranges: [Range; 2],
     occurring: Range,
     coding: Coding,
-    slack: Slack,
+    error: RoundingError,
 ) -> Offer<Recipe> {
     // The range starts at an eighth of all products, and grows 15% past those that occur.
     let all = products(ranges[0], ranges[1]);
@@ -39,7 +39,7 @@ pub(super) fn offer(
     let spare = (0.15 * occurring.span()).max(1e-4);
     let past = |end: f32| if end == 0.0 { end } else { end + spare.copysign(end) };
     let widest = start.union(Range::new(past(occurring.min), past(occurring.max)));
-    let rounding = Slack(0.1).requantized(widest.step(), coding.step);
+    let rounding = RoundingError(0.1).requantized(widest.step(), coding.step);
     // The node's offset is at most this many products, and is safe unless the centre is positive.
     let centre = product_centre(ranges.map(Range::zero)) as f32;
     let offset = centre + (widest.step() - widest.min) / (ranges[0].step() * ranges[1].step());
@@ -47,9 +47,9 @@ pub(super) fn offer(
     let adaptive = Offer {
         recipe: Recipe::Adaptive { negated },
         cost: cost::MULTIPLY,
-        slack: Slack(slack.0 + rounding.0),
+        error: RoundingError(error.0 + rounding.0),
     };
-    best(Offer { recipe: Recipe::Wide, cost: cost::WIDE_ARITHMETIC, slack }, [adaptive])
+    best(Offer { recipe: Recipe::Wide, cost: cost::WIDE_ARITHMETIC, error }, [adaptive])
 }
 
 pub(super) fn multiply_by(
@@ -70,12 +70,16 @@ pub(super) fn multiply_by(
         }
         Recipe::Adaptive { .. } if !both_repeat(x, y) => {
             let products =
-                b.ranging(Op::QuantizedMul_8x8to8, Padding::Na, &inputs, Output::new(shape, 1));
+                b.self_ranged(Op::QuantizedMul_8x8to8, Padding::Na, &inputs, Output::new(shape, 1));
             b.requantize_from(products, shape, coding)
         }
-        _ => {
-            let products =
-                b.ranging(Op::QuantizedMul_8x8to32, Padding::Na, &inputs, Output::new(shape, 4));
+        Recipe::Adaptive { .. } | Recipe::Wide => {
+            let products = b.self_ranged(
+                Op::QuantizedMul_8x8to32,
+                Padding::Na,
+                &inputs,
+                Output::new(shape, 4),
+            );
             b.narrow(products, shape, coding)
         }
     }
@@ -98,7 +102,7 @@ pub(super) fn multiply(
             Recipe::Adaptive { negated: false }
         }
         true => Recipe::Wide,
-        false => offer(ranges, occurring, coding, Slack::SMALL).recipe,
+        false => offer(ranges, occurring, coding, RoundingError::SMALL).recipe,
     };
     multiply_by(b, recipe, x, y, coding)
 }
@@ -113,12 +117,13 @@ pub(super) fn prelu(
 ) -> Quantized {
     let with_floats = values.and_then(|values| {
         let node = Prelu::new(x.coding.range(), values.iter().copied());
-        let own = Slack(0.02 * node.highest_gain().max(1.0));
-        let slack = own.requantized(node.output.step(), coding.step);
-        let offer = Offer { recipe: Some((node, values)), cost: cost::PRELU, slack };
+        let own = RoundingError(0.02 * node.highest_gain().max(1.0));
+        let error = own.requantized(node.output.step(), coding.step);
+        let offer = Offer { recipe: Some((node, values)), cost: cost::PRELU, error };
         (node.is_feasible() && node.steepest < 128.0).then_some(offer)
     });
-    let with_codes = Offer { recipe: None, cost: cost::QUANTIZED_PRELU, slack: Slack::SMALL };
+    let with_codes =
+        Offer { recipe: None, cost: cost::QUANTIZED_PRELU, error: RoundingError::SMALL };
     if let Some((node, values)) = best(with_codes, with_floats).recipe {
         let values = b.floats(slopes.shape, values);
         let y = b.map8(Op::QuantizedPRelu_8, x, &[values], Coding::of_range(node.output));

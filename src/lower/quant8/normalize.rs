@@ -8,10 +8,10 @@ use hexbridge_graph::{Op, Output, elements};
 
 use super::choice::{Offer, best, cost};
 use super::rescale::define;
-use super::{Coding, FINE_OUTPUT, Slack};
+use super::{Coding, FINE_OUTPUT, RoundingError};
 use crate::lower::builder::{four_axes, reshape};
 use crate::lower::movement::{along, around, transpose};
-use crate::lower::{Builder, Lowered, Quantized, decline};
+use crate::lower::{Accuracy, Builder, Lowered, Quantized, decline};
 use crate::model::operation::{L2Normalize, Lrn, Softmax};
 use crate::model::{Activation, OperandId};
 
@@ -24,20 +24,20 @@ fn along_depth(
     b: &mut Builder,
     input: OperandId,
     axis: usize,
-    apply: impl FnOnce(&mut Builder, Quantized) -> Lowered<Quantized>,
+    apply: impl FnOnce(&mut Builder, Quantized) -> Lowered<(Quantized, Accuracy)>,
 ) -> Lowered {
     let shape = b.operand(input).shape();
-    let y = if shape[axis + 1..].iter().all(|&size| size == 1) {
+    let (y, accuracy) = if shape[axis + 1..].iter().all(|&size| size == 1) {
         let x = b.quantized_as(input, four_axes(&shape[..=axis]))?;
         apply(b, x)?
     } else {
         let x = b.quantized_as(input, around(shape, axis..axis + 1))?;
         let rows = swap_width_and_depth(b, x);
-        let results = apply(b, rows)?;
+        let (results, accuracy) = apply(b, rows)?;
         let results = b.reshape(results, rows.shape);
-        swap_width_and_depth(b, results)
+        (swap_width_and_depth(b, results), accuracy)
     };
-    define(b, y, Activation::None)
+    define(b, y, Activation::None, accuracy)
 }
 
 pub fn softmax(b: &mut Builder, op: &Softmax) -> Lowered {
@@ -54,10 +54,10 @@ pub fn softmax(b: &mut Builder, op: &Softmax) -> Lowered {
         }
         let because =
             if lost > 0.4 { "the sum of so long a row is rounded coarsely" } else { FINE_OUTPUT };
-        Slack(0.05 + lost).requantized(own.step, output.step).admit(b, because)?;
+        let error = RoundingError(0.05 + lost).requantized(own.step, output.step);
         // Well below the limit, one step already makes a term vanish.
         let beta = b.scalar(op.beta.min(0.5 * DEEP_SOFTMAX_STEP_LIMIT / x.coding.step));
-        Ok(b.map8(Op::QuantizedSoftmax_8, x, &[beta], own))
+        Ok((b.map8(Op::QuantizedSoftmax_8, x, &[beta], own), error.accuracy(because)))
     })
 }
 
@@ -65,10 +65,10 @@ pub fn l2_normalize(b: &mut Builder, op: &L2Normalize) -> Lowered {
     let (own, output) = (Coding { step: 1.0 / 128.0, zero: 128 }, b.result_coding()?);
     let shape = b.operand(op.input).shape();
     // The vector node truncates, and has a coarse root. It is cheap enough to be worth a second step.
-    let offer = |recipe, cost, slack: f32| Offer {
+    let offer = |recipe, cost, error: f32| Offer {
         recipe,
         cost,
-        slack: Slack(slack).requantized(own.step, output.step),
+        error: RoundingError(error).requantized(own.step, output.step),
     };
     let scalar = offer(Op::L2Normalize_8_ref, cost::SCALAR_L2_NORMALIZE, 1.0);
     let vector = offer(Op::L2Normalize_8, cost::L2_NORMALIZE, 1.9);
@@ -77,7 +77,6 @@ pub fn l2_normalize(b: &mut Builder, op: &L2Normalize) -> Lowered {
     } else {
         vector
     };
-    offer.slack.admit(b, FINE_OUTPUT)?;
     let (view, axis) = along(shape, op.axis);
     let y = if axis == 3 && offer.recipe == Op::L2Normalize_8 {
         let x = b.quantized_as(op.input, [1, 1, elements(view) / view[3], view[3]])?;
@@ -88,7 +87,7 @@ pub fn l2_normalize(b: &mut Builder, op: &L2Normalize) -> Lowered {
         let (x, axis) = (b.quantized_as(op.input, view)?, b.sizes(&[axis]));
         b.map8(offer.recipe, x, &[axis], own)
     };
-    define(b, y, Activation::None)
+    define(b, y, Activation::None, offer.error.accuracy(FINE_OUTPUT))
 }
 
 pub fn lrn(b: &mut Builder, &Lrn { input, axis, radius, bias, alpha, beta }: &Lrn) -> Lowered {
@@ -97,7 +96,10 @@ pub fn lrn(b: &mut Builder, &Lrn { input, axis, radius, bias, alpha, beta }: &Lr
         let (depth, range) = (x.shape[3], x.coding.range());
         let radius = radius.min(depth - 1).max(usize::from(depth == 1));
         if !(1..=LRN_RADIUS_LIMIT).contains(&radius) {
-            decline!("the radius is {radius}, and the DSP takes 1 to {LRN_RADIUS_LIMIT}");
+            decline!(
+                Parameter,
+                "the radius is {radius}, and the DSP takes 1 to {LRN_RADIUS_LIMIT}"
+            );
         }
         let size = 2 * radius + 1;
         let node = LrnNode::new(depth, radius, [bias, alpha, beta], range);
@@ -109,12 +111,12 @@ pub fn lrn(b: &mut Builder, &Lrn { input, axis, radius, bias, alpha, beta }: &Lr
         let missed = (0..=255)
             .map(alone)
             .fold(0.0, |most, y| (y - node.output.max).max(node.output.min - y).max(most));
-        let slack = Slack(0.2 + coarse_bias + missed / node.output.step());
-        slack
+        let error = RoundingError(0.2 + coarse_bias + missed / node.output.step());
+        let accuracy = error
             .requantized(node.output.step(), output.step)
-            .admit(b, "the DSP scales its results by the input's range and the bias")?;
+            .accuracy("the DSP scales its results by the input's range and the bias");
         let mut parameters = vec![b.floats([1, 1, 1, size], &vec![size as f32; size])];
         parameters.extend([bias, alpha * size as f32, beta].map(|value| b.scalar(value)));
-        Ok(b.map8(Op::QuantizedLRN_8, x, &parameters, Coding::of_range(node.output)))
+        Ok((b.map8(Op::QuantizedLRN_8, x, &parameters, Coding::of_range(node.output)), accuracy))
     })
 }

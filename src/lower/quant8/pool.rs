@@ -5,10 +5,10 @@ use hexbridge_graph::{Input, Op, Output, Padding, Shape};
 
 use super::reduce::image_means;
 use super::rescale::{define, define_with};
-use super::{Coding, FINE_OUTPUT, Slack};
+use super::{Coding, FINE_OUTPUT, RoundingError};
 use crate::lower::movement::slice;
 use crate::lower::window::native_padding;
-use crate::lower::{Builder, Lowered, Quantized, decline};
+use crate::lower::{Accuracy, Builder, Lowered, Quantized, decline};
 use crate::model::Sweep;
 use crate::model::operation::{AxisSlice, Pool, PoolKind};
 
@@ -55,7 +55,8 @@ impl Windows {
     /// Appends an average whose result is one pixel, and so has a range of its own.
     pub fn average_once(self, b: &mut Builder, x: Quantized, coding: Coding) -> Quantized {
         let (inputs, shape) = self.operands(b, x);
-        let means = b.ranging(Op::QuantizedAvgPool_8, self.padding, &inputs, Output::new(shape, 1));
+        let means =
+            b.self_ranged(Op::QuantizedAvgPool_8, self.padding, &inputs, Output::new(shape, 1));
         b.requantize_from(means, shape, coding)
     }
 }
@@ -84,22 +85,24 @@ fn reach(sweep: Sweep) -> usize {
 
 pub fn pool(b: &mut Builder, op: &Pool) -> Lowered {
     let (x, sweeps, output) = (b.quantized(op.input)?, op.sweeps(b.operands), b.result_coding()?);
-    let (y, slack) = match op.kind {
+    let (y, error) = match op.kind {
         PoolKind::Max => (max(b, x, sweeps), None),
         PoolKind::Average if sweeps.iter().all(|sweep| sweep.output == 1) => {
             let x = subsample(b, x, sweeps.map(|sweep| AxisSlice::new(0, reach(sweep))));
-            return define_with(b, op.activation, |b, coding| image_means(b, x, coding));
+            return define_with(b, op.activation, Accuracy::ROUNDING, |b, coding| {
+                image_means(b, x, coding)
+            });
         }
         // A 3x3 window is padded with rounded averages.
         PoolKind::Average => {
-            (without_padding(b, Op::QuantizedAvgPool_8, x, sweeps)?, Some(Slack(0.4)))
+            (without_padding(b, Op::QuantizedAvgPool_8, x, sweeps)?, Some(RoundingError(0.4)))
         }
-        PoolKind::L2 => (root_mean_square(b, x, sweeps)?, Some(Slack(0.75))),
+        PoolKind::L2 => (root_mean_square(b, x, sweeps)?, Some(RoundingError(0.75))),
     };
-    if let Some(slack) = slack {
-        slack.requantized(y.coding.step, output.step).admit(b, FINE_OUTPUT)?;
-    }
-    define(b, y, op.activation)
+    let accuracy = error.map_or(Accuracy::ROUNDING, |error| {
+        error.requantized(y.coding.step, output.step).accuracy(FINE_OUTPUT)
+    });
+    define(b, y, op.activation, accuracy)
 }
 
 fn max(b: &mut Builder, x: Quantized, sweeps: [Sweep; 2]) -> Quantized {
@@ -109,9 +112,9 @@ fn max(b: &mut Builder, x: Quantized, sweeps: [Sweep; 2]) -> Quantized {
         return Windows::new(sweeps, padding).apply(b, Op::QuantizedMaxPool_8, x);
     }
     // The lowest code never wins, so it is called zero, and padded with.
-    let unsigned = b.label(x.plain(), Coding { zero: 0, ..x.coding });
+    let unsigned = b.with_coding(x.plain(), Coding { zero: 0, ..x.coding });
     let padded = b.pad_for(unsigned, sweeps);
-    let padded = b.label(padded.plain(), x.coding);
+    let padded = b.with_coding(padded.plain(), x.coding);
     Windows::new(sweeps, Padding::Valid).apply(b, Op::QuantizedMaxPool_8, padded)
 }
 
@@ -120,7 +123,7 @@ fn root_mean_square(b: &mut Builder, x: Quantized, sweeps: [Sweep; 2]) -> Lowere
     let sweeps = sweeps.map(|sweep| Sweep { input: reach(sweep), ..sweep });
     let x = subsample(b, x, sweeps.map(|sweep| AxisSlice::new(0, sweep.input)));
     let y = without_padding(b, Op::QuantizedL2Pool_8, x, sweeps)?;
-    Ok(b.label(y.plain(), Coding { zero: 0, ..x.coding }))
+    Ok(b.with_coding(y.plain(), Coding { zero: 0, ..x.coding }))
 }
 
 /// A pool that leaves the padding out of its count, so that no pad node can supply it.
@@ -154,6 +157,7 @@ fn without_padding(
         }
     }
     decline!(
+        Parameter,
         "its padding is more than half its window, which the DSP cannot leave out of the count"
     )
 }

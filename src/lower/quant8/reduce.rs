@@ -6,10 +6,10 @@ use hexbridge_graph::{Op, Output, Padding, Range, Shape, elements};
 use super::choice::{self, Offer, best, cost};
 use super::pool::Windows;
 use super::rescale::{define, times};
-use super::{Coding, FINE_OUTPUT, Slack};
+use super::{Coding, FINE_OUTPUT, RoundingError};
 use crate::lower::builder::four_axes;
 use crate::lower::movement::{along, fits_four_axes, transpose};
-use crate::lower::{Builder, Lowered, Quantized, decline};
+use crate::lower::{Accuracy, Builder, Lowered, Quantized, decline};
 use crate::model::Activation;
 use crate::model::operation::{Arg, Extreme, Reduce, Reduction};
 
@@ -37,6 +37,7 @@ impl View {
             runs.map(|run| (run.iter().map(|axis| axis.0).product(), run[0].1)).collect();
         if runs.len() > 4 {
             decline!(
+                Shape,
                 "its kept and reduced axes alternate {} times, and the DSP's tensors have 4 axes",
                 runs.len()
             );
@@ -93,7 +94,8 @@ pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
         Reduction::Mean => sum(b, x, own, own.count(), output)?,
         Reduction::Sum => sum(b, x, own, 1, output)?,
     };
-    define(b, y, Activation::None)
+    // A sum admits more where its scales call for it.
+    define(b, y, Activation::None, Accuracy::ROUNDING)
 }
 
 /// The mean of each channel of each image.
@@ -123,27 +125,34 @@ fn sum(
     // The nodes for means give sums too, in smaller steps.
     let as_mean = coding.scaled(divisor as f32 / own.count() as f32);
     // The pool takes its range from the data, so it can be as wide as the input's.
-    let slack = Slack::SMALL.requantized(1.02 * x.coding.step.max(0.001 / 255.0), as_mean.step);
-    let pooled = Offer { recipe: Recipe::GlobalAverage, cost: cost::GLOBAL_AVERAGE, slack };
-    let reduced = Offer { recipe: Recipe::Reduction, cost: cost::REDUCTION, slack: Slack(0.5) };
+    let error =
+        RoundingError::SMALL.requantized(1.02 * x.coding.step.max(0.001 / 255.0), as_mean.step);
+    let pooled = Offer { recipe: Recipe::GlobalAverage, cost: cost::GLOBAL_AVERAGE, error };
+    let reduced =
+        Offer { recipe: Recipe::Reduction, cost: cost::REDUCTION, error: RoundingError(0.5) };
     let offer = match (own.is_whole_image(), elements(own.shape) <= SUM_ELEMENT_LIMIT) {
         // Whatever the spare channels of a slice hold would count towards that range.
         (true, true) if own.shape[3].is_multiple_of(32) => best(reduced, [pooled]),
         (_, true) => reduced,
         (true, false) => pooled,
         (false, false) => decline!(
+            Shape,
             "the DSP sums at most {SUM_ELEMENT_LIMIT} elements, unless over height and width"
         ),
     };
-    offer.slack.admit(b, FINE_OUTPUT)?;
+    b.admit_error(offer.error.accuracy(FINE_OUTPUT))?;
     let means = match offer.recipe {
         Recipe::GlobalAverage => Windows::whole(x).average_once(b, x, as_mean),
         Recipe::Reduction => {
             let (x, view) = summable(b, x, own)?;
             let (inputs, shape) = ([x.data, x.min, x.max, b.sizes(&view.axes())], view.result());
             if x.coding.step / as_mean.step >= 0.999 * MEAN_GAIN_LIMIT.min(view.count() as f32) {
-                let [sums, ..] =
-                    b.ranging(Op::QuantizedSum_8to32, Padding::Na, &inputs, Output::new(shape, 4));
+                let [sums, ..] = b.self_ranged(
+                    Op::QuantizedSum_8to32,
+                    Padding::Na,
+                    &inputs,
+                    Output::new(shape, 4),
+                );
                 let [min, max] = b.range(Range::from_step_i32(x.coding.step / divisor as f32));
                 return Ok(b.narrow([sums, min, max], shape, coding));
             }
@@ -151,7 +160,7 @@ fn sum(
             b.node8(Op::QuantizedMean_8, Padding::Na, &inputs, shape, as_mean)
         }
     };
-    Ok(b.label(means.plain(), coding))
+    Ok(b.with_coding(means.plain(), coding))
 }
 
 /// `x` in a form that the nodes can sum.
@@ -177,5 +186,5 @@ pub fn arg(b: &mut Builder, op: &Arg) -> Lowered {
     let inputs = [x.data, b.sizes(&[axis]), x.min, x.max];
     let result = View { shape, reduced: std::array::from_fn(|index| index == axis) }.result();
     let positions = b.node32(node, Padding::Na, &inputs, result);
-    b.define_plain(b.result(), positions)
+    b.define_plain(b.result(), positions, Accuracy::EXACT)
 }

@@ -3,7 +3,7 @@
 use hexbridge_graph::Op;
 
 use super::Coding;
-use crate::lower::{Builder, Lowered, Quantized};
+use crate::lower::{Accuracy, Builder, Lowered, Quantized};
 use crate::model::Activation;
 
 /// From this gain on, every code but zero saturates.
@@ -18,10 +18,10 @@ pub(super) fn times(b: &mut Builder, x: Quantized, factor: f32, coding: Coding) 
     let step = (x.coding.step * factor).min(coding.step * SATURATING_GAIN);
     let source = Coding { step, ..x.coding };
     // Prepare drops a requantization to the range that its source has just been given.
-    let disguise = if x.coding == coding { 2.0 } else { 1.0 };
-    let labelled = b.label(x.plain(), source.scaled(disguise));
-    let result = b.requantize(labelled, coding.scaled(disguise));
-    b.label(result.plain(), coding)
+    let range_factor = if x.coding == coding { 2.0 } else { 1.0 };
+    let relabelled = b.with_coding(x.plain(), source.scaled(range_factor));
+    let result = b.requantize(relabelled, coding.scaled(range_factor));
+    b.with_coding(result.plain(), coding)
 }
 
 pub(super) fn negate(b: &mut Builder, x: Quantized) -> Quantized {
@@ -51,14 +51,20 @@ pub(super) fn within(
 pub(super) fn define_with(
     b: &mut Builder,
     activation: Activation,
+    accuracy: Accuracy,
     produce: impl FnOnce(&mut Builder, Coding) -> Lowered<Quantized>,
 ) -> Lowered {
     let coding = b.result_coding()?;
     let y = within(b, coding, coding.bounds(activation), produce)?;
-    b.define(b.result(), y)
+    b.define(b.result(), y, accuracy)
 }
 
 /// Defines the primitive's result as `y`, activated.
-pub(super) fn define(b: &mut Builder, y: Quantized, activation: Activation) -> Lowered {
-    define_with(b, activation, |b, coding| Ok(times(b, y, 1.0, coding)))
+pub(super) fn define(
+    b: &mut Builder,
+    y: Quantized,
+    activation: Activation,
+    accuracy: Accuracy,
+) -> Lowered {
+    define_with(b, activation, accuracy, |b, coding| Ok(times(b, y, 1.0, coding)))
 }

@@ -4,9 +4,9 @@ use hexbridge_graph::nodes::quant8::resize::stays_flat;
 use hexbridge_graph::{Op, Padding, Shape};
 
 use super::pool::{Windows, subsample};
-use super::{Slack, choice};
+use super::{RoundingError, choice};
 use crate::lower::movement::{concat, pick, slice};
-use crate::lower::{Builder, Lowered, Quantized, decline};
+use crate::lower::{Accuracy, Builder, Lowered, Quantized, decline};
 use crate::model::operation::{AxisSlice, Interpolation, Resize, Sampling};
 
 fn resized(x: Quantized, [height, width]: [usize; 2]) -> Shape {
@@ -21,11 +21,12 @@ pub fn resize(b: &mut Builder, op: &Resize) -> Lowered {
     let y = match (op.interpolation, op.sampling) {
         (Interpolation::Nearest, _) => nearest(b, x, op),
         (Interpolation::Bilinear, Sampling::HalfPixel) => half_pixel(b, x, op.size)?,
-        (Interpolation::Bilinear, sampling) => {
+        (Interpolation::Bilinear, sampling @ (Sampling::Asymmetric | Sampling::AlignCorners)) => {
             bilinear(b, x, op.size, sampling == Sampling::AlignCorners)
         }
     };
-    b.define(b.result(), y)
+    // Resizing rows and columns apart admits more.
+    b.define(b.result(), y, Accuracy::ROUNDING)
 }
 
 fn nearest(b: &mut Builder, x: Quantized, op: &Resize) -> Quantized {
@@ -120,7 +121,7 @@ impl Grid {
     }
 
     /// As the rows: their weights have 7 bits.
-    fn slack(self) -> f32 {
+    fn error(self) -> f32 {
         if 128_usize.is_multiple_of(self.factor) { 0.0 } else { 255.0 / 256.0 }
     }
 }
@@ -147,13 +148,16 @@ fn half_pixel(b: &mut Builder, x: Quantized, size: [usize; 2]) -> Lowered<Quanti
         || !is_affordable([grids[0].size, size[1]], between, size)
     {
         decline!(
+            Parameter,
             "the DSP has no half-pixel centres, and {height}x{width} to {}x{} is too odd a ratio to find them by resizing further",
             size[0],
             size[1]
         );
     }
-    Slack(0.5 + grids[0].slack())
-        .admit(b, "with half-pixel centres, the DSP resizes rows and columns apart")?;
+    let error = RoundingError(0.5 + grids[0].error());
+    b.admit_error(
+        error.accuracy("with half-pixel centres, the DSP resizes rows and columns apart"),
+    )?;
     let columns = oversample(b, x, [Grid::new(height, height), grids[1]]);
     Ok(oversample(b, columns, [grids[0], Grid::new(size[1], size[1])]))
 }

@@ -9,9 +9,9 @@ use super::choice::{Offer, best, cost};
 use super::convert::indices;
 use super::multiply::{self, multiply_by};
 use super::rescale::{define, times};
-use super::{Coding, Slack};
+use super::{Coding, FINE_OUTPUT, RoundingError};
 use crate::lower::builder::four_axes;
-use crate::lower::{Builder, Lowered, Quantized};
+use crate::lower::{Accuracy, Builder, Lowered, Quantized};
 use crate::model::operation::Unary;
 use crate::model::{Activation, DataType, UnaryFunction};
 
@@ -30,17 +30,18 @@ enum Recipe {
 }
 
 /// The recipe other than a table that a function has, between these codings.
+#[expect(clippy::wildcard_enum_match_arm, reason = "a table is right for any function")]
 fn shortcut(function: UnaryFunction, input: Coding, output: Coding) -> Option<Offer<Recipe>> {
     let (range, gain) = (input.range(), input.step / output.step);
     let node = |op, range: Range, cost| {
-        let slack = Slack(0.05).requantized(range.step(), output.step);
-        Offer { recipe: Recipe::Node(op, Coding::of_range(range)), cost, slack }
+        let error = RoundingError(0.05).requantized(range.step(), output.step);
+        Offer { recipe: Recipe::Node(op, Coding::of_range(range)), cost, error }
     };
-    let exact = |recipe, cost| Offer { recipe, cost, slack: Slack::SMALL };
+    let exact = |recipe, cost| Offer { recipe, cost, error: RoundingError::SMALL };
     let product = |recipe: fn(_) -> _, offer: Offer<_>| Offer {
         recipe: recipe(offer.recipe),
         cost: offer.cost,
-        slack: offer.slack,
+        error: offer.error,
     };
     Some(match function {
         UnaryFunction::Logistic => node(Op::QuantizedSigmoid_8, UNIT_RANGE, cost::CURVE),
@@ -55,14 +56,17 @@ fn shortcut(function: UnaryFunction, input: Coding, output: Coding) -> Option<Of
         }
         UnaryFunction::Square => {
             let squares = Range::new(0.0, (input.reach() * input.step).powi(2));
-            product(Recipe::Square, multiply::offer([range; 2], squares, output, Slack::SMALL))
+            product(
+                Recipe::Square,
+                multiply::offer([range; 2], squares, output, RoundingError::SMALL),
+            )
         }
         // Past this step, the add that makes the gate loses accuracy.
         UnaryFunction::HardSwish if input.step < 0.5 => {
             // The gate matters between -3 and 3, and its add can be a step off.
-            let slack = Slack(range.max.max(-range.min).min(3.0) / 255.0 / output.step);
+            let error = RoundingError(range.max.max(-range.min).min(3.0) / 255.0 / output.step);
             let results = Range::new(range.min.max(-0.4), range.max);
-            product(Recipe::HardSwish, multiply::offer([range, UNIT_RANGE], results, output, slack))
+            product(Recipe::HardSwish, multiply::offer([range, UNIT_RANGE], results, output, error))
         }
         _ => return None,
     })
@@ -72,10 +76,11 @@ pub fn unary(b: &mut Builder, op: &Unary) -> Lowered {
     let (x, output) =
         (b.quantized_as(op.input, four_axes(b.operand(op.input).shape()))?, b.result_coding()?);
     if let UnaryFunction::Clamp(activation) = op.function {
-        return define(b, x, activation);
+        return define(b, x, activation, Accuracy::ROUNDING);
     }
-    let table = Offer { recipe: Recipe::Lookup, cost: cost::LOOKUP, slack: Slack(0.0) };
-    let y = match best(table, shortcut(op.function, x.coding, output)).recipe {
+    let table = Offer { recipe: Recipe::Lookup, cost: cost::LOOKUP, error: RoundingError(0.0) };
+    let offer = best(table, shortcut(op.function, x.coding, output));
+    let y = match offer.recipe {
         Recipe::Lookup => look_up(b, x, op, output),
         Recipe::Node(node, coding) => b.map8(node, x, &[], coding),
         Recipe::Times(factor) => times(b, x, factor, output),
@@ -84,11 +89,11 @@ pub fn unary(b: &mut Builder, op: &Unary) -> Lowered {
         Recipe::HardSwish(recipe) => {
             let three = b.constant8([1; 4], vec![128], Coding { step: 3.0 / 128.0, zero: 0 });
             let gate = add(b, x, Sign::Plus, three, GATE)?;
-            let gate = b.label(gate.plain(), Coding::of_range(UNIT_RANGE));
+            let gate = b.with_coding(gate.plain(), Coding::of_range(UNIT_RANGE));
             multiply_by(b, recipe, x, gate, output)
         }
     };
-    define(b, y, Activation::None)
+    define(b, y, Activation::None, offer.error.accuracy(FINE_OUTPUT))
 }
 
 fn look_up(b: &mut Builder, x: Quantized, op: &Unary, output: Coding) -> Quantized {
