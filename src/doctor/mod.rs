@@ -51,7 +51,7 @@ pub fn examine(search: &Search, mut report: impl FnMut(Finding)) -> Result<(), L
 }
 
 /// A start-up that hangs is left behind on its thread.
-fn connect_in_time(search: &Search, note: connect::Notes) -> Result<Runtime, LoadError> {
+fn connect_in_time(search: &Search, note: connect::Reporter) -> Result<Runtime, LoadError> {
     let ((sender, receiver), own) = (mpsc::channel(), search.clone());
     let worker = std::thread::Builder::new()
         .spawn(move || connect::connect(&own, &mut |step, text| drop(sender.send((step, text)))));
@@ -71,7 +71,7 @@ fn connect_in_time(search: &Search, note: connect::Notes) -> Result<Runtime, Loa
     }
 }
 
-fn try_nodes(runtime: &Runtime, note: connect::Notes) -> Result<(), LoadError> {
+fn try_nodes(runtime: &Runtime, note: connect::Reporter) -> Result<(), LoadError> {
     let simulator = Runtime::simulator();
     let (mut usual, mut tried) = (BTreeSet::new(), BTreeSet::new());
     for (family, trials) in trials::FAMILIES {

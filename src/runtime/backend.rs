@@ -5,15 +5,15 @@ use std::cell::Cell;
 use hexbridge_kernels::Pool;
 use hexbridge_stub::{FUNCTIONS, Simulator, THREADS_OPTION};
 
-use super::calls::{Calls, GraphId, Outcome, found};
-use super::error::Failed;
+use super::calls::{CallResult, Calls, GraphId, succeeded};
+use super::error::FailedCall;
 use super::fastrpc::Rpcmem;
-use super::flavour::{self, Flavour, Greeting, Host, Refusal};
+use super::flavour::{self, Flavour, HostLibrary, StartError, StartupInfo};
 use crate::options::Power;
 
 pub(super) enum Backend {
-    BuiltIn { simulator: Simulator, lost: Cell<Option<Failed>> },
-    Library(Box<Host>),
+    BuiltIn { simulator: Simulator, lost: Cell<Option<FailedCall>> },
+    Library(Box<HostLibrary>),
 }
 
 /// The host threads on which a simulator runs a graph.
@@ -30,7 +30,7 @@ impl Backend {
         Self::BuiltIn { simulator: Simulator::new(), lost: Cell::default() }
     }
 
-    pub fn host(&self) -> Option<&Host> {
+    pub fn host(&self) -> Option<&HostLibrary> {
         match self {
             Self::BuiltIn { .. } => None,
             Self::Library(host) => Some(host),
@@ -52,23 +52,23 @@ impl Backend {
     }
 
     /// The call that found the DSP process gone, since the last start.
-    pub fn lost(&self) -> Option<Failed> {
+    pub fn lost(&self) -> Option<FailedCall> {
         match self {
             Self::BuiltIn { lost, .. } => lost.get(),
             Self::Library(host) => host.lost.get(),
         }
     }
 
-    pub fn start(&mut self) -> Result<Greeting, Refusal> {
+    pub fn start(&mut self) -> Result<StartupInfo, StartError> {
         match self {
             Self::BuiltIn { .. } => {
-                Ok(Greeting { version: flavour::configure(self.calls())?, unsigned: None })
+                Ok(StartupInfo { version: flavour::configure(self.calls())?, unsigned: None })
             }
             Self::Library(host) => host.start(),
         }
     }
 
-    /// A built-in simulator that is still alive is closed like a DSP process: nothing of it is left.
+    /// Ends the DSP process. A built-in simulator is replaced, unless a fault has already emptied it.
     pub fn stop(&mut self) {
         match self {
             Self::BuiltIn { lost, .. } if lost.take().is_some() => {}
@@ -77,23 +77,23 @@ impl Backend {
         }
     }
 
-    pub fn begin_graph(&self) -> Outcome<GraphId> {
-        self.host().map_or_else(|| self.calls().init(), Host::begin_graph)
+    pub fn begin_graph(&self) -> CallResult<GraphId> {
+        self.host().map_or_else(|| self.calls().init(), HostLibrary::begin_graph)
     }
 
-    pub fn set_threads(&self, graph: GraphId, threads: &Threads) -> Outcome {
+    pub fn set_threads(&self, graph: GraphId, threads: &Threads) -> CallResult {
         match self {
             Self::BuiltIn { simulator, .. } => simulator.share_pool(graph, &threads.pool),
-            _ if self.flavour() == Flavour::Simulator && threads.count > 1 => {
+            Self::Library(_) if self.flavour() == Flavour::Simulator && threads.count > 1 => {
                 let count = threads.count.try_into().unwrap_or(i32::MAX);
-                found(self.calls().set_graph_option(graph, THREADS_OPTION, count))?;
+                succeeded(self.calls().set_graph_option(graph, THREADS_OPTION, count))?;
             }
-            _ => {}
+            Self::Library(_) => {}
         }
         Ok(())
     }
 
-    pub fn vote(&self, power: Power) -> Outcome {
+    pub fn vote(&self, power: Power) -> CallResult {
         match self.host() {
             Some(host) => host.vote(power),
             None => self.calls().set_powersave_level(flavour::vote_of(power).0),

@@ -1,4 +1,4 @@
-//! The bridge's own memory for a graph's inputs and outputs.
+//! The memory that hexbridge keeps for a graph's inputs and outputs.
 
 use std::ops::Range;
 
@@ -32,8 +32,8 @@ pub(super) struct Buffers {
     memory: Memory,
     /// Where the first tensor starts in `memory`.
     start: usize,
-    /// The room for each input, then for each output, counted from `start`.
-    rooms: Vec<Range<usize>>,
+    /// The byte range of each input, then of each output, counted from `start`.
+    ranges: Vec<Range<usize>>,
     tensors: Vec<hexagon_nn_tensordef>,
     input_count: usize,
 }
@@ -50,7 +50,7 @@ pub(super) fn declared_inputs(graph: &Graph) -> &[Output] {
 impl Buffers {
     /// `graph` has passed `check`.
     pub fn new(graph: &Graph) -> Result<Self, LimitError> {
-        let room = |source: &Input| match &graph.get(source.src_id)?.kind {
+        let capacity = |source: &Input| match &graph.get(source.src_id)?.kind {
             NodeKind::Const(constant) => Some(constant.data.len()),
             NodeKind::Op(node) => Some(node.outputs.get(source.output_idx as usize)?.capacity()),
         };
@@ -62,14 +62,14 @@ impl Buffers {
             end = start + len as u64;
             start as usize..end as usize
         };
-        let lens = inputs.iter().map(Output::bytes).chain(outputs.filter_map(room));
-        let rooms: Vec<_> = lens.map(place).collect();
+        let lens = inputs.iter().map(Output::bytes).chain(outputs.filter_map(capacity));
+        let ranges: Vec<_> = lens.map(place).collect();
         let len = end + 2 * (OVERREAD + ALIGNMENT) as u64;
         limits::MEMORY_BYTES.check(len, || "a call of the DSP".to_owned())?;
         let mut memory = Memory::Ordinary(vec![0; len as usize]);
-        let start = first_start(memory.bytes(), &rooms);
-        let tensors = rooms.iter().map(|room| tensor([0; 4], room.len())).collect();
-        Ok(Self { memory, start, rooms, tensors, input_count: inputs.len() })
+        let start = first_start(memory.bytes(), &ranges);
+        let tensors = ranges.iter().map(|range| tensor([0; 4], range.len())).collect();
+        Ok(Self { memory, start, ranges, tensors, input_count: inputs.len() })
     }
 
     /// Moves into memory that the DSP maps, if some can be had.
@@ -90,10 +90,10 @@ impl Buffers {
         }
     }
 
-    /// The inputs move along, for the retry that is under way.
+    /// Copies the inputs too, since a retry will execute on them.
     fn move_to(&mut self, mut memory: Memory) {
-        let start = first_start(memory.bytes(), &self.rooms);
-        let len = self.rooms[..self.input_count].last().map_or(0, |room| room.end);
+        let start = first_start(memory.bytes(), &self.ranges);
+        let len = self.ranges[..self.input_count].last().map_or(0, |range| range.end);
         memory.bytes()[start..][..len].copy_from_slice(&self.memory.bytes()[self.start..][..len]);
         (self.memory, self.start) = (memory, start);
     }
@@ -101,18 +101,18 @@ impl Buffers {
     /// Sets an input's shape, and gives its `len` bytes, which fit the declared ones, to be filled.
     pub fn input(&mut self, index: usize, shape: Shape, len: usize) -> &mut [u8] {
         self.tensors[index] = tensor(shape, len);
-        &mut self.memory.bytes()[self.start..][self.rooms[index].clone()][..len]
+        &mut self.memory.bytes()[self.start..][self.ranges[index].clone()][..len]
     }
 
     /// The inputs and outputs of a call.
     pub fn lists(&mut self) -> (&mut [hexagon_nn_tensordef], &mut [hexagon_nn_tensordef]) {
         let base = self.memory.bytes()[self.start..].as_mut_ptr();
-        for (index, (entry, room)) in self.tensors.iter_mut().zip(&self.rooms).enumerate() {
+        for (index, (entry, range)) in self.tensors.iter_mut().zip(&self.ranges).enumerate() {
             if index >= self.input_count {
-                // An output that the runtime leaves alone must not pass for the last run's.
-                *entry = hexagon_nn_tensordef { data_valid_len: 0, ..tensor([0; 4], room.len()) };
+                // An output that the runtime leaves alone must not look like a result.
+                *entry = hexagon_nn_tensordef { data_valid_len: 0, ..tensor([0; 4], range.len()) };
             }
-            entry.data = base.wrapping_add(room.start);
+            entry.data = base.wrapping_add(range.start);
         }
         self.tensors.split_at_mut(self.input_count)
     }
@@ -120,10 +120,10 @@ impl Buffers {
     /// The shape and bytes of each output of the last call.
     pub fn outputs(&mut self) -> impl Iterator<Item = (Shape, &[u8])> {
         let bytes = &self.memory.bytes()[self.start..];
-        self.tensors.iter().zip(&self.rooms).skip(self.input_count).map(|(tensor, room)| {
+        self.tensors.iter().zip(&self.ranges).skip(self.input_count).map(|(tensor, range)| {
             let shape = [tensor.batches, tensor.height, tensor.width, tensor.depth];
-            let len = room.len().min(tensor.data_valid_len as usize);
-            (shape.map(|size| size as usize), &bytes[room.start..][..len])
+            let len = range.len().min(tensor.data_valid_len as usize);
+            (shape.map(|size| size as usize), &bytes[range.start..][..len])
         })
     }
 }
@@ -143,8 +143,8 @@ fn tensor(shape: Shape, len: usize) -> hexagon_nn_tensordef {
     }
 }
 
-fn first_start(memory: &[u8], rooms: &[Range<usize>]) -> usize {
-    offset_without_copy(memory.as_ptr().addr(), rooms.first().map_or(0, Range::len))
+fn first_start(memory: &[u8], ranges: &[Range<usize>]) -> usize {
+    offset_without_copy(memory.as_ptr().addr(), ranges.first().map_or(0, Range::len))
 }
 
 /// The least offset from `address` at which the DSP reads an input of `len` bytes in place.

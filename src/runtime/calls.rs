@@ -8,18 +8,18 @@ use hexbridge_graph::sys::{hexagon_nn_input, hexagon_nn_output};
 use hexbridge_graph::{Constant, FunctionTable, NodeId, Op, OpNode, status};
 
 use super::buffers::Buffers;
-use super::error::Failed;
+use super::error::FailedCall;
 
-/// How often a call is made in all while it is interrupted.
-const INTERRUPTIONS: usize = 4;
+/// How many times a call is tried while it is being interrupted.
+const ATTEMPTS: usize = 4;
 /// More ops than any runtime has.
-const MOST_OPS: u32 = 4096;
-/// All that a graph's log holds.
+const MAX_OPS: u32 = 4096;
+/// The size of a graph's log.
 const LOG_BYTES: usize = 512 * 1024;
-/// The lines about a failure are the last of the log.
+/// How many lines to keep from the end of a log, where a failure is described.
 const LOG_LINES: usize = 40;
 
-pub(super) type Outcome<T = ()> = Result<T, Failed>;
+pub(super) type CallResult<T = ()> = Result<T, FailedCall>;
 pub(super) type GraphId = c_int;
 
 /// What a node's counter counts.
@@ -34,9 +34,9 @@ pub(super) enum Event {
 pub(super) struct Calls<'a> {
     table: &'a FunctionTable,
     handle: u64,
-    /// The call that found the process gone. No more are made then: in its successor, the same
-    /// graph ids name other graphs.
-    lost: &'a Cell<Option<Failed>>,
+    /// The call that found the process gone. No further call is made, because in the next process
+    /// the same graph ids would name other graphs.
+    lost: &'a Cell<Option<FailedCall>>,
 }
 
 impl<'a> Calls<'a> {
@@ -45,43 +45,43 @@ impl<'a> Calls<'a> {
     pub unsafe fn new(
         table: &'a FunctionTable,
         handle: u64,
-        lost: &'a Cell<Option<Failed>>,
+        lost: &'a Cell<Option<FailedCall>>,
     ) -> Self {
         Self { table, handle, lost }
     }
 
     /// Makes a call that must not take effect twice.
-    fn once(self, call: &'static str, body: &mut dyn FnMut(u64) -> c_int) -> Outcome {
+    fn once(self, call: &'static str, body: &mut dyn FnMut(u64) -> c_int) -> CallResult {
         self.lost.get().map_or(Ok(()), Err)?;
-        let failed = Failed { call, status: body(self.handle) };
+        let failed = FailedCall { call, status: body(self.handle) };
         self.lost.set(Some(failed).filter(|failed| failed.is_fatal()));
         if failed.status == status::OK { Ok(()) } else { Err(failed) }
     }
 
     /// Makes a call, and again if it is interrupted. `body` is given the handle.
-    pub fn call(self, call: &'static str, body: &mut dyn FnMut(u64) -> c_int) -> Outcome {
-        for _ in 1..INTERRUPTIONS {
+    pub fn call(self, call: &'static str, body: &mut dyn FnMut(u64) -> c_int) -> CallResult {
+        for _ in 1..ATTEMPTS {
             match self.once(call, body) {
                 Err(failed) if failed.status == status::INTERRUPTED => {}
-                outcome => return outcome,
+                result => return result,
             }
         }
         self.once(call, body)
     }
 
-    pub fn version(self) -> Outcome<i32> {
+    pub fn version(self) -> CallResult<i32> {
         let mut version = 0;
         // SAFETY: the pointer is to a live number.
         self.call("version", &mut |h| unsafe { (self.table.version)(h, &raw mut version) })?;
         Ok(version)
     }
 
-    pub fn config(self) -> Outcome {
+    pub fn config(self) -> CallResult {
         // SAFETY: it takes no pointer.
         self.call("config", &mut |h| unsafe { (self.table.config)(h) })
     }
 
-    pub fn set_powersave_level(self, level: u32) -> Outcome {
+    pub fn set_powersave_level(self, level: u32) -> CallResult {
         // SAFETY: it takes no pointer.
         self.call("set_powersave_level", &mut |h| unsafe {
             (self.table.set_powersave_level)(h, level)
@@ -89,14 +89,14 @@ impl<'a> Calls<'a> {
     }
 
     /// The runtime's number for each op that it has.
-    pub fn op_ids(self) -> Outcome<HashMap<Op, u32>> {
+    pub fn op_ids(self) -> CallResult<HashMap<Op, u32>> {
         let mut ids = HashMap::new();
         if let Some(look_up) = self.table.op_name_to_id {
             for &op in Op::ALL {
                 let (name, mut id) = (CString::new(op.name()).unwrap_or_default(), 0);
                 // SAFETY: the name ends in NUL, and the other pointer is to a live number.
                 let mut body = |h| unsafe { look_up(h, name.as_ptr(), &raw mut id) };
-                if found(self.call("op_name_to_id", &mut body))? {
+                if succeeded(self.call("op_name_to_id", &mut body))? {
                     ids.insert(op, id);
                 }
             }
@@ -104,13 +104,13 @@ impl<'a> Calls<'a> {
         if !ids.is_empty() {
             return Ok(ids);
         }
-        for id in 0..MOST_OPS {
+        for id in 0..MAX_OPS {
             let mut name = [0_u8; 128];
             // SAFETY: the length is that of the buffer.
             let mut body = |h| unsafe {
                 (self.table.op_id_to_name)(h, id, name.as_mut_ptr().cast(), name.len() as _)
             };
-            if !found(self.call("op_id_to_name", &mut body))? {
+            if !succeeded(self.call("op_id_to_name", &mut body))? {
                 break;
             }
             ids.extend(Op::from_name(&text(&name)).map(|op| (op, id)));
@@ -118,30 +118,30 @@ impl<'a> Calls<'a> {
         // Otherwise every model would run on the CPU, as if the DSP worked.
         Some(ids)
             .filter(|ids| !ids.is_empty())
-            .ok_or(Failed { call: "op_id_to_name", status: status::REFUSED })
+            .ok_or(FailedCall { call: "op_id_to_name", status: status::REFUSED })
     }
 
-    pub fn init(self) -> Outcome<GraphId> {
+    pub fn init(self) -> CallResult<GraphId> {
         let mut graph = 0;
         // SAFETY: the pointer is to a live number.
         self.call("init", &mut |h| unsafe { (self.table.init)(h, &raw mut graph) })?;
         Ok(graph)
     }
 
-    pub fn set_debug_level(self, graph: GraphId, level: c_int) -> Outcome {
+    pub fn set_debug_level(self, graph: GraphId, level: c_int) -> CallResult {
         // SAFETY: it takes no pointer.
         self.call("set_debug_level", &mut |h| unsafe {
             (self.table.set_debug_level)(h, graph, level)
         })
     }
 
-    pub fn set_graph_option(self, graph: GraphId, name: &CStr, value: c_int) -> Outcome {
+    pub fn set_graph_option(self, graph: GraphId, name: &CStr, value: c_int) -> CallResult {
         let Some(set) = self.table.set_graph_option else { return Ok(()) };
         // SAFETY: the name ends in NUL.
         self.call("set_graph_option", &mut |h| unsafe { set(h, graph, name.as_ptr(), value) })
     }
 
-    pub fn append_constant(self, graph: GraphId, id: NodeId, constant: &Constant) -> Outcome {
+    pub fn append_constant(self, graph: GraphId, id: NodeId, constant: &Constant) -> CallResult {
         let [b, h, w, d] = constant.shape.map(|size| size as u32);
         let (data, len) = (constant.data.as_ptr(), constant.data.len() as _);
         // SAFETY: the pointer and the length are those of one slice.
@@ -150,7 +150,7 @@ impl<'a> Calls<'a> {
         })
     }
 
-    pub fn append_node(self, graph: GraphId, id: NodeId, op_id: u32, node: &OpNode) -> Outcome {
+    pub fn append_node(self, graph: GraphId, id: NodeId, op_id: u32, node: &OpNode) -> CallResult {
         let inputs: Vec<hexagon_nn_input> = node.inputs.iter().map(|&x| x.into()).collect();
         let outputs: Vec<hexagon_nn_output> = node.outputs.iter().map(|&x| x.into()).collect();
         let (append, padding) = (self.table.append_node, node.padding as u32);
@@ -161,12 +161,12 @@ impl<'a> Calls<'a> {
         })
     }
 
-    pub fn prepare(self, graph: GraphId) -> Outcome {
+    pub fn prepare(self, graph: GraphId) -> CallResult {
         // SAFETY: it takes no pointer.
         self.once("prepare", &mut |h| unsafe { (self.table.prepare)(h, graph) })
     }
 
-    pub fn execute(self, graph: GraphId, buffers: &mut Buffers) -> Outcome {
+    pub fn execute(self, graph: GraphId, buffers: &mut Buffers) -> CallResult {
         self.call("execute_new", &mut |h| {
             let (inputs, outputs) = buffers.lists();
             let (n, m) = (inputs.len() as _, outputs.len() as _);
@@ -201,10 +201,10 @@ impl<'a> Calls<'a> {
         let (count, mut low, mut high) = (self.table.last_execution_cycles?, 0, 0);
         // SAFETY: both pointers are to live numbers.
         let mut body = |h| unsafe { count(h, graph, &raw mut low, &raw mut high) };
-        self.call("last_execution_cycles", &mut body).ok().map(|()| wide(low, high))
+        self.call("last_execution_cycles", &mut body).ok().map(|()| join_words(low, high))
     }
 
-    pub fn reset_counters(self, graph: GraphId, event: Event) -> Outcome {
+    pub fn reset_counters(self, graph: GraphId, event: Event) -> CallResult {
         // SAFETY: it takes no pointer.
         self.call("reset_perfinfo", &mut |h| unsafe {
             (self.table.reset_perfinfo)(h, graph, event as u32)
@@ -215,32 +215,33 @@ impl<'a> Calls<'a> {
     pub fn counters(
         self,
         graph: GraphId,
-        most: usize,
+        capacity: usize,
         words: usize,
-    ) -> Outcome<Vec<(NodeId, u64)>> {
-        let (mut entries, mut count) = (vec![0_u32; most * words], 0);
-        // SAFETY: the buffer has room for `most` entries, and the count is a live number.
+    ) -> CallResult<Vec<(NodeId, u64)>> {
+        let (mut entries, mut count) = (vec![0_u32; capacity * words], 0);
+        // SAFETY: the buffer has room for `capacity` entries, and the count is a live number.
         self.call("get_perfinfo", &mut |h| unsafe {
             (self.table.get_perfinfo)(
                 h,
                 graph,
                 entries.as_mut_ptr().cast(),
-                most as _,
+                capacity as _,
                 &raw mut count,
             )
         })?;
-        let counter = |entry: &[u32]| (NodeId(entry[0]), wide(entry[words - 2], entry[words - 1]));
+        let counter =
+            |entry: &[u32]| (NodeId(entry[0]), join_words(entry[words - 2], entry[words - 1]));
         Ok(entries.chunks(words).take(count as usize).map(counter).collect())
     }
 }
 
-/// Whether a call that may be refused was granted. A lost process must not pass for a refusal.
-pub(super) fn found(outcome: Outcome) -> Outcome<bool> {
-    match outcome {
+/// Whether an optional call succeeded. A lost process or a lack of memory is still an error.
+pub(super) fn succeeded(result: CallResult) -> CallResult<bool> {
+    match result {
         Err(failed) if failed.is_transient() || failed.status == status::OUT_OF_MEMORY => {
             Err(failed)
         }
-        outcome => Ok(outcome.is_ok()),
+        result => Ok(result.is_ok()),
     }
 }
 
@@ -248,6 +249,6 @@ fn text(bytes: &[u8]) -> String {
     CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn wide(low: u32, high: u32) -> u64 {
+fn join_words(low: u32, high: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }

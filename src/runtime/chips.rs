@@ -3,10 +3,11 @@
 use std::fmt;
 
 use super::search::{Domain, Search};
+use super::skel::COMMON_SKEL;
 
 const ID_FILES: [&str; 2] = ["sys/devices/soc0/soc_id", "sys/devices/system/soc/soc0/id"];
 
-/// Its unsigned processes are reported not to work.
+/// The Snapdragon 855, on which unsigned processes are reported not to work.
 const SM8150: u32 = 339;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,12 +46,12 @@ impl Chip {
         Self { id, generation: row.map(|row| row.0), domain: row.map_or(Domain::Cdsp, |row| row.1) }
     }
 
-    /// The skel that Qualcomm builds for it. A chip that the table lacks is likely a late one.
+    /// The skel that Qualcomm builds for it. A chip that the table lacks is probably a V66.
     pub fn skel(self) -> &'static str {
         match self.generation {
-            Some(Generation::V60) => super::board::COMMON_SKEL,
+            Some(Generation::V60) => COMMON_SKEL,
             Some(Generation::V65) => "libhexagon_nn_skel_v65.so",
-            _ => "libhexagon_nn_skel_v66.so",
+            Some(Generation::V66 | Generation::Later) | None => "libhexagon_nn_skel_v66.so",
         }
     }
 

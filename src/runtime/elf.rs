@@ -16,10 +16,10 @@ struct Header {
     bits: u32,
     machine: u16,
     /// A linker writes the section table last, so a file that lacks some of it was cut.
-    is_cut: bool,
+    is_truncated: bool,
 }
 
-/// Nothing, if the file is not ELF.
+/// `None` if the file is not ELF.
 fn header(path: &Path) -> io::Result<Option<Header>> {
     let metadata = path.metadata()?;
     if !metadata.is_file() {
@@ -38,19 +38,20 @@ fn header(path: &Path) -> io::Result<Option<Header>> {
         _ => return Ok(None),
     };
     let end = field(table, width).saturating_add(field(entry, 2) * field(entry + 2, 2));
-    let is_cut = metadata.len() < end.max(entry as u64 + 6);
-    Ok(Some(Header { bits: 8 * width as u32, machine: field(18, 2) as u16, is_cut }))
+    let is_truncated = metadata.len() < end.max(entry as u64 + 6);
+    Ok(Some(Header { bits: 8 * width as u32, machine: field(18, 2) as u16, is_truncated }))
 }
 
 /// Checks that a file is a whole library for this program's processor.
 pub(super) fn check_library(path: &Path) -> Result<(), LoadError> {
-    let header = header(path).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => {
+    let header = header(path).map_err(|error| {
+        if error.kind() == io::ErrorKind::NotFound {
             Cause::NoLibrary.because("the library was not found: no such file")
+        } else {
+            Cause::NoLibrary.because(format!("the library cannot be read: {error}"))
         }
-        _ => Cause::NoLibrary.because(format!("the library cannot be read: {error}")),
     })?;
-    let Some(Header { bits, machine, is_cut }) = header else {
+    let Some(Header { bits, machine, is_truncated }) = header else {
         let uses_elf = cfg!(any(target_os = "linux", target_os = "android"));
         return if uses_elf {
             Err(Cause::NotALibrary.because("it is not an ELF file"))
@@ -69,7 +70,7 @@ pub(super) fn check_library(path: &Path) -> Result<(), LoadError> {
             "it has the wrong architecture: {bits}-bit {name}, while this program is {}-bit {own}",
             usize::BITS
         )))
-    } else if is_cut {
+    } else if is_truncated {
         Err(Cause::NotALibrary.because("the file is cut short"))
     } else {
         Ok(())
@@ -80,7 +81,7 @@ pub(super) fn check_library(path: &Path) -> Result<(), LoadError> {
 pub(super) fn check_skel(path: &Path) -> Result<(), String> {
     match header(path) {
         Err(error) => Err(format!("cannot be read: {error}")),
-        Ok(Some(Header { machine: HEXAGON, is_cut: false, .. })) => Ok(()),
+        Ok(Some(Header { machine: HEXAGON, is_truncated: false, .. })) => Ok(()),
         Ok(Some(Header { machine: HEXAGON, .. })) => Err("is cut short".to_owned()),
         Ok(_) => Err("is not a library for Hexagon".to_owned()),
     }

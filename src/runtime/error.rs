@@ -115,7 +115,7 @@ pub enum RuntimeError {
     #[error("the graph was not sent: this runtime has no {0} node")]
     MissingNode(Op),
     /// A call returned an error.
-    #[error("{}{}{log}", Failed { call, status: *status }, if log.is_empty() { "" } else { ": " })]
+    #[error("{}{}{log}", FailedCall { call, status: *status }, if log.is_empty() { "" } else { ": " })]
     #[non_exhaustive]
     Call {
         /// The function, without its prefix.
@@ -165,12 +165,12 @@ pub struct TimeoutError {
 
 /// A call that did not return 0.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Failed {
+pub(super) struct FailedCall {
     pub call: &'static str,
     pub status: i32,
 }
 
-impl Failed {
+impl FailedCall {
     /// Whether all graphs are gone with the DSP process.
     pub fn is_fatal(self) -> bool {
         matches!(self.status, status::PROCESS_DIED | status::RESTARTED | status::GOING_DOWN)
@@ -186,13 +186,13 @@ impl Failed {
     }
 }
 
-impl From<Failed> for RuntimeError {
-    fn from(failed: Failed) -> Self {
+impl From<FailedCall> for RuntimeError {
+    fn from(failed: FailedCall) -> Self {
         failed.with_log(String::new())
     }
 }
 
-impl fmt::Display for Failed {
+impl fmt::Display for FailedCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "hexagon_nn_{} failed with status ", self.call)?;
         match self.status {

@@ -4,10 +4,13 @@
 //! use the same copy. Any of them may be absent.
 
 use std::ffi::{c_int, c_void};
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::ptr::NonNull;
 
 use super::library::Library;
-use super::search::Domain;
+use super::search::{Domain, Search};
 
 const SYSTEM_HEAP: c_int = 25;
 const CACHED: u32 = 1;
@@ -87,4 +90,30 @@ fn control(library: &Library, name: &str, request: u32, words: &mut [u32]) -> Op
         let control: unsafe extern "C" fn(u32, *mut c_void, u32) -> c_int = library.symbol(name)?;
         Some(control(request, words.as_mut_ptr().cast(), size_of_val(words) as u32))
     }
+}
+
+/// The FastRPC device that serves `domain`, or why none can be opened.
+pub(super) fn find_device(search: &Search, domain: Domain) -> Result<PathBuf, String> {
+    let dsp = domain.name();
+    // Android's kernels serve every DSP through the audio DSP's device; mainline has one each.
+    let names = ["adsprpc-smd", "adsprpc-smd-secure"].map(str::to_owned).into_iter();
+    let names = names.chain([
+        format!("fastrpc-{dsp}"),
+        format!("fastrpc-{dsp}-secure"),
+        format!("{dsp}rpc-smd"),
+    ]);
+    let mut fault = None;
+    for device in names.map(|name| search.system_path("dev").join(name)) {
+        match File::open(&device) {
+            Ok(_) => return Ok(device),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => {
+                fault =
+                    fault.or(Some(format!("no access to the FastRPC device {device:?}: {error}")))
+            }
+        }
+    }
+    Err(fault.unwrap_or_else(|| {
+        format!("there is no FastRPC device (adsprpc-smd, fastrpc-{dsp}) in /dev")
+    }))
 }

@@ -6,8 +6,8 @@ use std::fmt;
 
 use hexbridge_graph::status;
 
-use super::calls::{Calls, GraphId, Outcome, found};
-use super::error::{Failed, LoadError};
+use super::calls::{CallResult, Calls, GraphId, succeeded};
+use super::error::{FailedCall, LoadError};
 use super::fastrpc;
 use super::library::Library;
 use super::search::Domain;
@@ -37,7 +37,7 @@ impl Flavour {
     pub fn of(exports: &dyn Fn(&str) -> bool) -> Self {
         let marker = hexbridge_stub::MARKER_SYMBOL.to_str().unwrap_or_default();
         // A library with plain functions may be a wrapper that also exports the domain calls it makes.
-        let signs: [(Self, &[&str]); 6] = [
+        let markers: [(Self, &[&str]); 6] = [
             (Self::Aosp, &["hexagon_nn_controller_init", "hexagon_nn_controller_prepare"]),
             (Self::Tflite, &["hexagon_nn_global_init", "hexagon_nn_hexagon_interface_version"]),
             (Self::Mace, &["hexagon_nn_set_clocks", MACE_UNSIGNED_REQUEST]),
@@ -45,16 +45,17 @@ impl Flavour {
             (Self::Simulator, &[marker]),
             (Self::Plain, &["hexagon_nn_init"]),
         ];
-        let shown = signs.iter().find(|(_, symbols)| symbols.iter().any(|symbol| exports(symbol)));
+        let marked =
+            markers.iter().find(|(_, symbols)| symbols.iter().any(|symbol| exports(symbol)));
         let unmarked = if exports("hexagon_nn_domains_init") { Self::Domains } else { Self::Plain };
-        shown.map_or(unmarked, |&(flavour, _)| flavour)
+        marked.map_or(unmarked, |&(flavour, _)| flavour)
     }
 
     pub fn prefix(self) -> &'static str {
         match self {
             Self::Aosp => "hexagon_nn_controller_",
             Self::Domains => "hexagon_nn_domains_",
-            _ => "hexagon_nn_",
+            Self::Tflite | Self::Mace | Self::Plain | Self::Simulator => "hexagon_nn_",
         }
     }
 
@@ -64,7 +65,7 @@ impl Flavour {
             Self::Aosp => &["version"],
             Self::Tflite => &["global_init", "global_teardown", "version"],
             Self::Domains => &["open", "close"],
-            _ => &[],
+            Self::Mace | Self::Plain | Self::Simulator => &[],
         }
     }
 }
@@ -84,7 +85,7 @@ impl fmt::Display for Flavour {
 
 /// How to open a DSP process.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Route {
+pub(super) struct SessionConfig {
     pub domain: Domain,
     /// Only the domains flavour takes one; the others have their own.
     pub uri: CString,
@@ -93,7 +94,7 @@ pub(super) struct Route {
 
 /// What a start-up learned.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Greeting {
+pub(super) struct StartupInfo {
     pub version: Option<i32>,
     /// The status of the request for an unsigned process, if one was made.
     pub unsigned: Option<c_int>,
@@ -101,9 +102,9 @@ pub(super) struct Greeting {
 
 /// Why a start-up failed.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Refusal {
+pub(super) enum StartError {
     #[error("{0}")]
-    Call(Failed),
+    Call(FailedCall),
     #[error(
         "the skel has version {found} ({found:#x}), but the library is for {expected} ({expected:#x})"
     )]
@@ -114,26 +115,26 @@ pub(super) enum Refusal {
     Reload(LoadError),
 }
 
-impl From<Failed> for Refusal {
-    fn from(failed: Failed) -> Self {
+impl From<FailedCall> for StartError {
+    fn from(failed: FailedCall) -> Self {
         Self::Call(failed)
     }
 }
 
 /// A library, with what must be undone when it is shut down.
-pub(super) struct Host {
+pub(super) struct HostLibrary {
     pub library: Library,
-    pub route: Route,
-    pub lost: Cell<Option<Failed>>,
-    /// Whether `boost`, `global_init` or `open` awaits its counterpart.
-    entered: bool,
+    pub config: SessionConfig,
+    pub lost: Cell<Option<FailedCall>>,
+    /// Whether `boost`, `global_init` or `open` has been called and must still be undone.
+    needs_shutdown: bool,
     started_before: bool,
 }
 
-impl Host {
+impl HostLibrary {
     pub fn new(library: Library) -> Self {
-        let (route, lost) = Default::default();
-        Self { library, route, lost, entered: false, started_before: false }
+        let (config, lost) = Default::default();
+        Self { library, config, lost, needs_shutdown: false, started_before: false }
     }
 
     pub fn calls(&self) -> Calls<'_> {
@@ -141,37 +142,38 @@ impl Host {
     }
 
     /// Opens a DSP process. Whether or not it fails, [`Self::stop`] comes before the next start.
-    pub fn start(&mut self) -> Result<Greeting, Refusal> {
+    pub fn start(&mut self) -> Result<StartupInfo, StartError> {
         let flavour = self.library.flavour;
         if std::mem::replace(&mut self.started_before, true) && flavour == Flavour::Aosp {
             self.reload()?;
         }
-        let unsigned = if self.route.unsigned { self.request_unsigned() } else { None };
+        let unsigned = if self.config.unsigned { self.request_unsigned() } else { None };
         let version = match flavour {
             Flavour::Aosp => Some(self.start_aosp()?),
             Flavour::Tflite => Some(self.start_tflite()?),
             Flavour::Domains => self.open_session().and_then(|()| configure(self.calls()))?,
             Flavour::Mace | Flavour::Plain | Flavour::Simulator => configure(self.calls())?,
         };
-        Ok(Greeting { version, unsigned })
+        Ok(StartupInfo { version, unsigned })
     }
 
     /// Closes the DSP process, as far as the flavour can. Its graphs and its vote are gone by now.
     pub fn stop(&mut self) {
-        if std::mem::take(&mut self.entered) {
+        if std::mem::take(&mut self.needs_shutdown) {
             let session = std::mem::take(self.library.session());
             // SAFETY: the types are those of the flavours' headers, and the session is open.
-            let outcome = unsafe {
+            let result = unsafe {
                 match self.library.flavour {
                     Flavour::Aosp => {
                         self.call("slow", |slow: unsafe extern "C" fn() -> c_int| slow())
                     }
                     // A dead process is closed too, or FastRPC would open no other.
                     Flavour::Tflite => {
-                        self.notify("global_teardown");
+                        self.call_void("global_teardown");
                         Ok(())
                     }
-                    _ => {
+                    Flavour::Mace | Flavour::Plain | Flavour::Simulator => Ok(()),
+                    Flavour::Domains => {
                         self.lost.set(None);
                         self.call("close", |close: unsafe extern "C" fn(u64) -> c_int| {
                             close(session)
@@ -179,28 +181,28 @@ impl Host {
                     }
                 }
             };
-            outcome.unwrap_or_else(|failed| log::debug!("{failed}"));
+            result.unwrap_or_else(|failed| log::debug!("{failed}"));
         }
         self.lost.set(None);
     }
 
-    fn start_aosp(&mut self) -> Result<i32, Refusal> {
+    fn start_aosp(&mut self) -> Result<i32, StartError> {
         if !matches!(self.calls().version(), Ok(AOSP_VERSION)) {
             self.reload()?;
             expect_version(self.calls().version()?, AOSP_VERSION)?;
         }
         self.calls().config()?;
         // SAFETY: the type is that of the controller's header.
-        self.entered = found(unsafe {
+        self.needs_shutdown = succeeded(unsafe {
             self.call("boost", |boost: unsafe extern "C" fn(c_int) -> c_int| boost(AOSP_BUS_USAGE))
         })?;
         Ok(AOSP_VERSION)
     }
 
-    fn start_tflite(&mut self) -> Result<i32, Refusal> {
+    fn start_tflite(&mut self) -> Result<i32, StartError> {
         // SAFETY: it takes and gives nothing.
-        unsafe { self.notify("global_init") };
-        self.entered = true;
+        unsafe { self.call_void("global_init") };
+        self.needs_shutdown = true;
         // SAFETY: the types are those of the interface's header, and neither takes an argument.
         let (expected, version, supported) = unsafe {
             let expected = self.library.function("hexagon_interface_version");
@@ -213,24 +215,24 @@ impl Host {
         };
         // On a chip that it does not list, every call fails, so this is the better reason.
         if !supported && self.lost.get().is_none() {
-            return Err(Refusal::ChipNotListed);
+            return Err(StartError::ChipNotListed);
         }
         let version = version?;
         expect_version(version, expected.unwrap_or(version))
     }
 
-    fn open_session(&mut self) -> Outcome {
+    fn open_session(&mut self) -> CallResult {
         type Open = unsafe extern "C" fn(*const c_char, *mut u64) -> c_int;
-        let (uri, mut session) = (self.route.uri.as_ptr(), 0);
+        let (uri, mut session) = (self.config.uri.as_ptr(), 0);
         // SAFETY: the type is that of the interface file; the URI ends in NUL, the handle is live.
         unsafe { self.call("open", |open: Open| open(uri, &raw mut session)) }?;
-        (*self.library.session(), self.entered) = (session, true);
+        (*self.library.session(), self.needs_shutdown) = (session, true);
         Ok(())
     }
 
-    fn reload(&mut self) -> Result<(), Refusal> {
+    fn reload(&mut self) -> Result<(), StartError> {
         self.lost.set(None);
-        self.library.reload().map_err(Refusal::Reload)
+        self.library.reload().map_err(StartError::Reload)
     }
 
     fn request_unsigned(&self) -> Option<c_int> {
@@ -240,24 +242,24 @@ impl Host {
                 .symbol(MACE_UNSIGNED_REQUEST)
                 .map(|ask: unsafe extern "C" fn() -> c_int| ask())
         };
-        own.or_else(|| fastrpc::request_unsigned(&self.library, self.route.domain))
+        own.or_else(|| fastrpc::request_unsigned(&self.library, self.config.domain))
     }
 
     /// The calls that come before a graph's first node.
-    pub fn begin_graph(&self) -> Outcome<GraphId> {
+    pub fn begin_graph(&self) -> CallResult<GraphId> {
         let (calls, flavour) = (self.calls(), self.library.flavour);
         if flavour == Flavour::Tflite {
             calls.config()?;
         }
         let graph = calls.init()?;
         if matches!(flavour, Flavour::Aosp | Flavour::Tflite) {
-            found(calls.set_debug_level(graph, 0)).inspect_err(|_| calls.teardown(graph))?;
+            succeeded(calls.set_debug_level(graph, 0)).inspect_err(|_| calls.teardown(graph))?;
         }
         Ok(graph)
     }
 
     /// [`Power::System`] withdraws the vote.
-    pub fn vote(&self, power: Power) -> Outcome {
+    pub fn vote(&self, power: Power) -> CallResult {
         type SetClocks = unsafe extern "C" fn(c_int, c_int, u32) -> c_int;
         let (level, corner, latency) = vote_of(power);
         // SAFETY: the types are those of MACE's header, and neither takes a pointer.
@@ -291,7 +293,7 @@ impl Host {
         &self,
         name: &'static str,
         mut body: impl FnMut(F) -> c_int,
-    ) -> Outcome {
+    ) -> CallResult {
         // SAFETY: the caller's promise.
         let function = unsafe { self.library.function(name) };
         self.calls().call(name, &mut |_| function.map_or(status::REFUSED, &mut body))
@@ -299,17 +301,17 @@ impl Host {
 
     /// # Safety
     /// The function takes and gives nothing.
-    unsafe fn notify(&self, name: &str) {
+    unsafe fn call_void(&self, name: &str) {
         // SAFETY: the caller's promise.
         unsafe { self.library.function(name).map(|function: unsafe extern "C" fn()| function()) };
     }
 }
 
 /// The start-up of a runtime whose version needs no check. Gives that version, if it tells.
-pub(super) fn configure(calls: Calls) -> Outcome<Option<i32>> {
+pub(super) fn configure(calls: Calls) -> CallResult<Option<i32>> {
     calls.config()?;
     let version = calls.version();
-    found(version.map(drop))?;
+    succeeded(version.map(drop))?;
     Ok(version.ok())
 }
 
@@ -327,6 +329,6 @@ pub(super) fn vote_of(power: Power) -> (u32, c_int, u32) {
     }
 }
 
-fn expect_version(found: i32, expected: i32) -> Result<i32, Refusal> {
-    if found == expected { Ok(found) } else { Err(Refusal::Version { found, expected }) }
+fn expect_version(found: i32, expected: i32) -> Result<i32, StartError> {
+    if found == expected { Ok(found) } else { Err(StartError::Version { found, expected }) }
 }

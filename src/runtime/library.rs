@@ -11,7 +11,7 @@ use hexbridge_graph::sys::{
 use hexbridge_graph::{FunctionTable, status};
 
 use super::calls::Calls;
-use super::error::{Cause, Failed, LoadError};
+use super::error::{Cause, FailedCall, LoadError};
 use super::flavour::Flavour;
 
 /// A function of the library, which takes a leading handle in the domains flavour.
@@ -209,7 +209,7 @@ impl Library {
         &mut self.symbols.session
     }
 
-    pub fn calls<'a>(&'a self, lost: &'a Cell<Option<Failed>>) -> Calls<'a> {
+    pub fn calls<'a>(&'a self, lost: &'a Cell<Option<FailedCall>>) -> Calls<'a> {
         let handle = std::ptr::from_ref(&self.symbols).expose_provenance() as u64;
         // SAFETY: the adapters take this handle, and the borrow keeps the symbols in place.
         unsafe { Calls::new(&self.table, handle, lost) }

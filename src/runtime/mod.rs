@@ -2,7 +2,7 @@
 //!
 //! The built-in simulator and a vendor's library are called through the same table of C functions,
 //! so a test on a host runs the code that ships. From the top: [`prepared`] checks a graph,
-//! [`turns`] queues callers and keeps deadlines, [`link`] rebuilds graphs in a new DSP process,
+//! [`queue`] queues callers and keeps deadlines, [`process`] rebuilds graphs in a new DSP process,
 //! [`flavour`] starts and stops a library, and [`calls`] makes the C calls.
 
 mod backend;
@@ -11,15 +11,17 @@ mod buffers;
 mod calls;
 mod chips;
 pub(crate) mod connect;
+mod diagnosis;
 mod elf;
 mod error;
 mod fastrpc;
 mod flavour;
 mod library;
-mod link;
 mod prepared;
+mod process;
+mod queue;
 mod search;
-mod turns;
+mod skel;
 
 use std::fmt;
 use std::path::Path;
@@ -31,10 +33,10 @@ use hexbridge_kernels::Pool;
 use self::backend::Backend;
 pub use self::error::{Cause, LoadError, RuntimeError, TimeoutError};
 use self::flavour::Flavour;
-use self::link::Link;
 pub use self::prepared::PreparedGraph;
+use self::process::DspProcess;
+use self::queue::{DspQueue, Lease};
 pub use self::search::{Domain, Search};
-use self::turns::{Lease, Turns};
 use crate::error::Error;
 use crate::lower::Target;
 use crate::options::Options;
@@ -56,10 +58,10 @@ struct Connection {
 impl Runtime {
     /// A new instance of the built-in simulator.
     pub fn simulator() -> Self {
-        let mut link = Link::new(Backend::built_in());
-        link.open().expect("a new simulator has no faults to refuse a call with");
-        let target = target(&link);
-        let lease = Lease::new(Turns::new(link));
+        let mut process = DspProcess::new(Backend::built_in());
+        process.open().expect("a new simulator has no faults to refuse a call with");
+        let target = target_of(&process);
+        let lease = Lease::new(DspQueue::new(process));
         Self(Arc::new(Connection { lease, target, flavour: Flavour::Simulator, is_built_in: true }))
     }
 
@@ -81,7 +83,7 @@ impl Runtime {
     /// no other [skel folder](Search::skel_dir). A program whose other threads may be reading the
     /// environment from C sets that variable before it starts them.
     pub fn find(search: &Search) -> Result<Self, Error> {
-        let note = &mut |step, text| log::debug!("{step}: {text}");
+        let note = &mut |subject, text| log::debug!("{subject}: {text}");
         match search.locate() {
             Some(path) => Ok(connect::connect_to(path, search, note)?),
             None if cfg!(target_os = "android") => Err(search.nothing_found().into()),
@@ -92,8 +94,8 @@ impl Runtime {
         }
     }
 
-    fn new(lease: Lease, link: &Link) -> Self {
-        let (target, flavour) = (target(link), link.backend.flavour());
+    fn new(lease: Lease, process: &DspProcess) -> Self {
+        let (target, flavour) = (target_of(process), process.backend.flavour());
         Self(Arc::new(Connection { lease, target, flavour, is_built_in: false }))
     }
 
@@ -123,13 +125,13 @@ impl Runtime {
         PreparedGraph::new(self, Arc::new(graph.clone()), options, &pool)
     }
 
-    fn turns(&self) -> &Arc<Turns> {
+    fn queue(&self) -> &Arc<DspQueue> {
         &self.0.lease.0
     }
 }
 
-fn target(link: &Link) -> Target {
-    Target::with_nodes(|op| link.op_ids.contains_key(&op))
+fn target_of(process: &DspProcess) -> Target {
+    Target::with_nodes(|op| process.op_ids.contains_key(&op))
 }
 
 impl fmt::Debug for Runtime {

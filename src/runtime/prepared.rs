@@ -7,29 +7,32 @@ use std::time::Duration;
 use hexbridge_graph::{Graph, Node, NodeId, NodeKind, Op, Output, Shape, check};
 use hexbridge_kernels::Pool;
 
+use super::Runtime;
 use super::backend::Threads;
 use super::buffers::{Buffers, declared_inputs};
-use super::link::{Job, Key, Link, Resident};
-use super::turns::{HUNG_AFTER, Missed, Patience};
-use super::{Runtime, RuntimeError, TimeoutError};
+use super::error::{RuntimeError, TimeoutError};
+use super::process::{DspProcess, GraphKey, GraphRecord, Job};
+use super::queue::{HUNG_AFTER, JobError, Timeouts};
 use crate::error::{Error, InputError};
 use crate::options::Options;
 
 static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
 
 type Shaped<Bytes> = (Shape, Bytes);
-type Fill<'a> = &'a mut dyn FnMut(usize, &mut [u8]);
-type Drain<'a> = &'a mut dyn FnMut(usize, &[u8]) -> Result<(), RuntimeError>;
+/// Writes the input of an index.
+type WriteInput<'a> = &'a mut dyn FnMut(usize, &mut [u8]);
+/// Reads the output of an index.
+type ReadOutput<'a> = &'a mut dyn FnMut(usize, &[u8]) -> Result<(), RuntimeError>;
 
 /// A graph that is ready to execute, from any thread. Dropping it tears it down.
 ///
 /// If the DSP process dies, the graph is prepared again in a new one.
 pub struct PreparedGraph {
     runtime: Runtime,
-    key: Key,
+    key: GraphKey,
     graph: Arc<Graph>,
     inputs: Vec<Output>,
-    patience: Patience,
+    timeouts: Timeouts,
 }
 
 impl PreparedGraph {
@@ -45,44 +48,44 @@ impl PreparedGraph {
             return Err(RuntimeError::MissingNode(op).into());
         }
         let threads = Threads { pool: pool.clone(), count: options.threads };
-        let mut resident =
-            Some(Resident::new(graph.clone(), Buffers::new(&graph)?, options.power, threads));
-        // With the CPU to turn to, a run does not wait for a DSP that is already late.
-        let overdue = if options.cpu_fallback { Duration::ZERO } else { HUNG_AFTER };
+        let mut record =
+            Some(GraphRecord::new(graph.clone(), Buffers::new(&graph)?, options.power, threads));
+        // A run that can fall back on the CPU does not wait for a DSP that is already late.
+        let grace_period = if options.cpu_fallback { Duration::ZERO } else { HUNG_AFTER };
         let prepared = Self {
             runtime: runtime.clone(),
             key: NEXT_KEY.fetch_add(1, Ordering::Relaxed),
             inputs: declared_inputs(&graph).to_vec(),
             graph,
-            patience: Patience { deadline: options.deadline, overdue },
+            timeouts: Timeouts { deadline: options.deadline, grace_period },
         };
         let deadline = options.prepare_deadline.or(options.deadline);
-        let admit = &mut |link: &mut Link| {
-            resident.take().into_iter().for_each(|resident| link.admit(prepared.key, resident));
+        let insert = &mut |process: &mut DspProcess| {
+            record.take().into_iter().for_each(|record| process.insert(prepared.key, record));
         };
-        let patience = Patience { deadline, overdue: HUNG_AFTER };
-        prepared.perform("prepare", patience, admit, Link::prepare, |_| ())?;
+        let timeouts = Timeouts { deadline, grace_period: HUNG_AFTER };
+        prepared.run_job("prepare", timeouts, insert, DspProcess::prepare, |_| ())?;
         Ok(prepared)
     }
 
-    /// In one turn at the DSP: `before`, then `job` within the deadline, then `after`.
-    fn perform<T>(
+    /// Runs `before`, then `job` within the deadline, then `after`, with no other caller in between.
+    fn run_job<T>(
         &self,
         action: &'static str,
-        patience: Patience,
-        before: &mut dyn FnMut(&mut Link),
+        timeouts: Timeouts,
+        before: &mut dyn FnMut(&mut DspProcess),
         job: Job,
-        after: impl FnOnce(&mut Resident) -> T,
+        after: impl FnOnce(&mut GraphRecord) -> T,
     ) -> Result<T, Error> {
-        let done = self.runtime.turns().take(patience).and_then(|mut turn| {
-            before(turn.link());
-            turn.run(job, self.key)
+        let done = self.runtime.queue().lock(timeouts).and_then(|mut guard| {
+            before(guard.process());
+            guard.run(job, self.key)
         });
         match done {
-            Ok(mut turn) => Ok(after(turn.link().resident(self.key))),
-            Err(Missed::Error(error)) => Err(error.into()),
-            Err(Missed::Deadline) => {
-                Err(TimeoutError { action, deadline: patience.deadline.unwrap_or_default() }.into())
+            Ok(mut guard) => Ok(after(guard.process().record(self.key))),
+            Err(JobError::Failed(error)) => Err(error.into()),
+            Err(JobError::TimedOut) => {
+                Err(TimeoutError { action, deadline: timeouts.deadline.unwrap_or_default() }.into())
             }
         }
     }
@@ -123,7 +126,7 @@ impl PreparedGraph {
                     NodeKind::Op(input) if input.op == Op::INPUT => {
                         input.outputs.clone_from(&given)
                     }
-                    _ => {}
+                    NodeKind::Op(_) | NodeKind::Const(_) => {}
                 }
                 node
             };
@@ -133,26 +136,35 @@ impl PreparedGraph {
         Ok(given)
     }
 
-    /// Has `fill` write each input, executes, and shows `drain` each output. It allocates nothing.
-    pub(crate) fn exchange(&self, fill: Fill, drain: Drain) -> Result<(), Error> {
-        Ok(self.call(&self.inputs, fill, |buffers| {
-            buffers.outputs().enumerate().try_for_each(|(index, (_, bytes))| drain(index, bytes))
+    /// Has `write_input` write each input, executes, and has `read_output` read each output. It allocates nothing.
+    pub(crate) fn exchange(
+        &self,
+        write_input: WriteInput,
+        read_output: ReadOutput,
+    ) -> Result<(), Error> {
+        Ok(self.call(&self.inputs, write_input, |buffers| {
+            buffers
+                .outputs()
+                .enumerate()
+                .try_for_each(|(index, (_, bytes))| read_output(index, bytes))
         })??)
     }
 
     fn call<T>(
         &self,
         inputs: &[Output],
-        fill: Fill,
+        write_input: WriteInput,
         read: impl FnOnce(&mut Buffers) -> T,
     ) -> Result<T, Error> {
-        let write = &mut |link: &mut Link| {
-            let buffers = &mut link.resident(self.key).buffers;
+        let write = &mut |process: &mut DspProcess| {
+            let buffers = &mut process.record(self.key).buffers;
             for (index, input) in inputs.iter().enumerate() {
-                fill(index, buffers.input(index, input.max_sizes, input.bytes()));
+                write_input(index, buffers.input(index, input.max_sizes, input.bytes()));
             }
         };
-        self.perform("execute", self.patience, write, Link::execute, |done| read(&mut done.buffers))
+        self.run_job("execute", self.timeouts, write, DspProcess::execute, |done| {
+            read(&mut done.buffers)
+        })
     }
 
     /// The cycles of the last execution, where a vendor's runtime counts them.
@@ -160,27 +172,27 @@ impl PreparedGraph {
         if self.runtime.is_simulator() {
             return None;
         }
-        self.profile(Link::read_cycles, |resident| resident.cycles).ok()?
+        self.profile(DspProcess::read_cycles, |record| record.cycles).ok()?
     }
 
     /// Makes each node's counter start again from zero.
     pub(crate) fn reset_counters(&self) -> Result<(), Error> {
-        self.profile(Link::reset_counters, |_| ())
+        self.profile(DspProcess::reset_counters, |_| ())
     }
 
     /// The counter of each node that ran, in order.
     pub(crate) fn counters(&self) -> Result<Vec<(NodeId, u64)>, Error> {
-        self.profile(Link::read_counters, |resident| std::mem::take(&mut resident.counters))
+        self.profile(DspProcess::read_counters, |record| std::mem::take(&mut record.counters))
     }
 
-    fn profile<T>(&self, job: Job, read: fn(&mut Resident) -> T) -> Result<T, Error> {
-        self.perform("profile", self.patience, &mut |_| (), job, read)
+    fn profile<T>(&self, job: Job, read: fn(&mut GraphRecord) -> T) -> Result<T, Error> {
+        self.run_job("profile", self.timeouts, &mut |_| (), job, read)
     }
 }
 
 impl Drop for PreparedGraph {
     fn drop(&mut self) {
-        self.runtime.turns().retire(self.key, self.patience.deadline);
+        self.runtime.queue().drop_graph(self.key, self.timeouts.deadline);
     }
 }
 

@@ -143,10 +143,10 @@ static void state(void) {
     OK(hexbridge_model_input(model, 0, &info));
     EXPECT(0, strcmp(info.name, "nul\\0name"));
     hexbridge_session* session = session_of(model, NULL);
-    float step = 2, sum;
+    float increment = 2, sum;
     for (int run = 0; run < 4; run++) {
         if (run == 3) OK(hexbridge_session_reset_state(session));
-        OK(hexbridge_session_run(session, &(hexbridge_input){&step, 4}, 1, &(hexbridge_output){&sum, 4}, 1));
+        OK(hexbridge_session_run(session, &(hexbridge_input){&increment, 4}, 1, &(hexbridge_output){&sum, 4}, 1));
         EXPECT(run % 3 + 1, (int)(sum + 0.5f));
     }
     FAILS(ARGUMENT, "session is null", hexbridge_session_reset_state(NULL));

@@ -316,8 +316,8 @@ static void threads(void) {
 static void open_sizes(void) {
     Compilation* compilation = compile(doubler(0), ANY);
     /* More sizes than a compilation keeps, and then the first again. */
-    for (uint32_t turn = 0; turn < 8; turn++) {
-        uint32_t size = turn % 7 + 1, found = 0;
+    for (uint32_t round = 0; round < 8; round++) {
+        uint32_t size = round % 7 + 1, found = 0;
         float input[7] = {1, 2, 3, 4, 5, 6, 7}, output[6] = {0};
         int expected = size <= 6 ? NO_ERROR : OUTPUT_INSUFFICIENT_SIZE;
         Execution* execution = execution_of(compilation);

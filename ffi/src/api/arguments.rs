@@ -2,16 +2,16 @@
 
 use std::mem::MaybeUninit;
 
-use super::status::{Outcome, bad_argument, call, hexbridge_status};
+use super::status::{ApiResult, bad_argument, call, hexbridge_status};
 
-pub fn given<T>(pointer: Option<T>, name: &str) -> Outcome<T> {
+pub fn given<T>(pointer: Option<T>, name: &str) -> ApiResult<T> {
     pointer.ok_or_else(|| bad_argument(format!("{name} is null")))
 }
 
 /// The body of an entry point that makes a handle, which is null if it fails.
 pub fn create<T>(
     out: Option<&mut MaybeUninit<Option<Box<T>>>>,
-    make: impl FnOnce() -> Outcome<T>,
+    make: impl FnOnce() -> ApiResult<T>,
 ) -> hexbridge_status {
     call(|| {
         let handle = given(out, "the pointer for the new handle")?.write(None);
@@ -29,7 +29,7 @@ pub fn free<T>(handle: Option<Box<T>>) {
 }
 
 /// Says whether there is anything at `start`, and refuses what no array can be.
-pub fn has_elements<T>(start: *const T, count: usize, name: &str) -> Outcome<bool> {
+pub fn has_elements<T>(start: *const T, count: usize, name: &str) -> ApiResult<bool> {
     if count > 0 && start.is_null() {
         return Err(bad_argument(format!("{name} is null")));
     }
@@ -41,7 +41,7 @@ pub fn has_elements<T>(start: *const T, count: usize, name: &str) -> Outcome<boo
 
 /// # Safety
 /// Unless it is null, `start` must point to `count` elements that do not change during `'a`.
-pub unsafe fn array<'a, T>(start: *const T, count: usize, name: &str) -> Outcome<&'a [T]> {
+pub unsafe fn array<'a, T>(start: *const T, count: usize, name: &str) -> ApiResult<&'a [T]> {
     if !has_elements(start, count, name)? {
         return Ok(&[]);
     }
@@ -54,7 +54,7 @@ pub unsafe fn array<'a, T>(start: *const T, count: usize, name: &str) -> Outcome
 ///
 /// # Safety
 /// `start` must be null or point to a `size_t`.
-pub unsafe fn declared_size<T>(start: *const T, name: &str) -> Outcome<usize> {
+pub unsafe fn declared_size<T>(start: *const T, name: &str) -> ApiResult<usize> {
     const LARGEST: usize = 4096;
     // SAFETY: the caller's promise.
     let &size = given(unsafe { start.cast::<usize>().as_ref() }, name)?;
@@ -65,7 +65,7 @@ pub unsafe fn declared_size<T>(start: *const T, name: &str) -> Outcome<usize> {
 }
 
 /// The item that a C enum's `value` stands for.
-pub fn select<T: Copy>(items: &[T], value: u32, name: &str) -> Outcome<T> {
+pub fn select<T: Copy>(items: &[T], value: u32, name: &str) -> ApiResult<T> {
     let most = items.len() - 1;
     let wrong = || bad_argument(format!("{name} is {value}; expected 0 to {most}"));
     items.get(value as usize).copied().ok_or_else(wrong)

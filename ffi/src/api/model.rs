@@ -8,7 +8,7 @@ use hexbridge::{DataType, Model, Port};
 
 use self::hexbridge_data_type::*;
 use super::arguments::{array, create, declared_size, free, given};
-use super::status::{Outcome, bad_argument, call, hexbridge_status};
+use super::status::{ApiResult, bad_argument, call, hexbridge_status};
 use crate::text::c_string;
 
 /// A neural network. It never changes, so any number of threads may use it at once.
@@ -121,7 +121,7 @@ pub unsafe extern "C" fn hexbridge_model_with_input_shapes(
         let read = |shape: &hexbridge_shape| unsafe { array(shape.sizes, shape.rank, "sizes") };
         // SAFETY: the caller's promise.
         let shapes = unsafe { array(shapes, count, "shapes") }?.iter().map(read);
-        let shapes = shapes.collect::<Outcome<Vec<_>>>()?;
+        let shapes = shapes.collect::<ApiResult<Vec<_>>>()?;
         Ok(given(model, "model")?.model.with_input_shapes(&shapes)?.into())
     })
 }
@@ -185,7 +185,7 @@ unsafe fn describe(
     names: &[CString],
     index: usize,
     info: *mut hexbridge_tensor_info,
-) -> Outcome {
+) -> ApiResult {
     // SAFETY: the caller's promise.
     let size = unsafe { declared_size(info, "info") }?;
     let wrong = || bad_argument(format!("index {index} is not below the count, {}", ports.len()));

@@ -9,7 +9,7 @@ use hexbridge::{Compiled, Device, Options, Plan, Power, Runtime};
 
 use super::arguments::{array, create, declared_size, free, given, select};
 use super::model::hexbridge_model;
-use super::status::{Outcome, bad_argument, call, hexbridge_status};
+use super::status::{ApiResult, bad_argument, call, hexbridge_status};
 use crate::guard::lock;
 use crate::text::c_string;
 
@@ -60,7 +60,7 @@ pub struct hexbridge_options {
 }
 
 impl hexbridge_options {
-    fn read(&self) -> Outcome<(Device, Options)> {
+    fn read(&self) -> ApiResult<(Device, Options)> {
         use Power::{Nominal, NominalPlus, Svs, Svs2, SvsPlus, System, Turbo};
         let powers = [Turbo, NominalPlus, Nominal, SvsPlus, Svs, Svs2, System];
         let device = select(&[Device::Auto, Device::Hexagon, Device::Cpu], self.device, "device")?;
@@ -81,7 +81,7 @@ impl hexbridge_options {
 
 /// # Safety
 /// `options` must be null or point to as many bytes as its first field says.
-unsafe fn settings(options: *const hexbridge_options) -> Outcome<(Options, Runtime)> {
+unsafe fn settings(options: *const hexbridge_options) -> ApiResult<(Options, Runtime)> {
     if options.is_null() {
         return Ok((Options::default(), crate::runtime::choose(Device::Auto, None)?));
     }
@@ -107,7 +107,7 @@ pub struct hexbridge_plan {
 }
 
 impl hexbridge_plan {
-    pub(super) fn compiled(&self) -> Outcome<Compiled> {
+    pub(super) fn compiled(&self) -> ApiResult<Compiled> {
         match &mut *lock(&self.compiled) {
             Some(compiled) => Ok(compiled.clone()),
             none => Ok(none.insert(self.plan.compile(&self.runtime)?).clone()),

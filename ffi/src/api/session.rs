@@ -8,13 +8,13 @@ use hexbridge::Session;
 
 use super::arguments::{array, create, free, given, has_elements};
 use super::plan::hexbridge_plan;
-use super::status::{Outcome, bad_argument, call, hexbridge_status};
+use super::status::{ApiResult, bad_argument, call, hexbridge_status};
 
 /// The memory of one run at a time, and the state of the model's LSTMs. It may move between
 /// threads; a call while another thread is using it fails. For parallel runs, make several.
 pub struct hexbridge_session(Mutex<Session>);
 
-fn take_turn(session: Option<&hexbridge_session>) -> Outcome<MutexGuard<'_, Session>> {
+fn try_lock_session(session: Option<&hexbridge_session>) -> ApiResult<MutexGuard<'_, Session>> {
     match given(session, "session")?.0.try_lock() {
         Ok(session) => Ok(session),
         Err(TryLockError::Poisoned(session)) => Ok(session.into_inner()),
@@ -79,8 +79,8 @@ pub unsafe extern "C" fn hexbridge_session_run(
         // SAFETY: the caller's promise.
         let outputs = unsafe { array(outputs, output_count, "outputs") }?.iter().map(write);
         let (inputs, mut outputs): (Vec<_>, Vec<_>) =
-            (inputs.collect::<Outcome<_>>()?, outputs.collect::<Outcome<_>>()?);
-        Ok(take_turn(session)?.run_into(&inputs, &mut outputs)?)
+            (inputs.collect::<ApiResult<_>>()?, outputs.collect::<ApiResult<_>>()?);
+        Ok(try_lock_session(session)?.run_into(&inputs, &mut outputs)?)
     })
 }
 
@@ -89,7 +89,7 @@ pub unsafe extern "C" fn hexbridge_session_run(
 pub extern "C" fn hexbridge_session_reset_state(
     session: Option<&hexbridge_session>,
 ) -> hexbridge_status {
-    call(|| take_turn(session).map(|mut session| session.reset_state()))
+    call(|| try_lock_session(session).map(|mut session| session.reset_state()))
 }
 
 /// Frees a session, or does nothing for NULL.

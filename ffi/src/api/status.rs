@@ -36,7 +36,7 @@ pub enum hexbridge_status {
 
 pub struct Failure(hexbridge_status, String);
 
-pub type Outcome<T = ()> = Result<T, Failure>;
+pub type ApiResult<T = ()> = Result<T, Failure>;
 
 pub fn bad_argument(cause: impl Into<String>) -> Failure {
     Failure(HEXBRIDGE_ERROR_ARGUMENT, cause.into())
@@ -51,7 +51,8 @@ impl From<Error> for Failure {
             Error::Timeout(_) => HEXBRIDGE_ERROR_TIMEOUT,
             Error::Limit(_) => HEXBRIDGE_ERROR_LIMIT,
             Error::OutOfMemory(_) => HEXBRIDGE_ERROR_MEMORY,
-            _ => HEXBRIDGE_ERROR_RUNTIME,
+            Error::Runtime(_) => HEXBRIDGE_ERROR_RUNTIME,
+            _ => HEXBRIDGE_ERROR_INTERNAL,
         };
         Self(status, error.to_string())
     }
@@ -62,7 +63,7 @@ thread_local! {
 }
 
 /// The body of an entry point.
-pub fn call(work: impl FnOnce() -> Outcome) -> hexbridge_status {
+pub fn call(work: impl FnOnce() -> ApiResult) -> hexbridge_status {
     let bug = |panic| Err(Failure(HEXBRIDGE_ERROR_INTERNAL, panic));
     let Err(Failure(status, cause)) = guard::catch(work).unwrap_or_else(bug) else {
         return HEXBRIDGE_OK;

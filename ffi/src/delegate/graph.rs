@@ -9,7 +9,7 @@ use hexbridge::DataType;
 use hexbridge::front::tflite::{Code, Operator, Subgraph, Tensor};
 
 use super::litert::{self, Array, Context, Registration, Status};
-use super::{Outcome, options};
+use super::{DelegateResult, options};
 use crate::text::c_string;
 
 /// The index of an input that is left out.
@@ -24,7 +24,7 @@ pub struct Part {
     pub inputs: Vec<c_int>,
 }
 
-fn check(status: Status, attempt: &str) -> Outcome {
+fn check(status: Status, attempt: &str) -> DelegateResult {
     if status == litert::OK { Ok(()) } else { Err(format!("LiteRT failed to {attempt}").into()) }
 }
 
@@ -68,7 +68,7 @@ impl Graph {
         unsafe { Array::read(self.raw_tensor(index).dims) }
     }
 
-    pub fn resize(&mut self, index: c_int, shape: &[usize]) -> Outcome {
+    pub fn resize(&mut self, index: c_int, shape: &[usize]) -> DelegateResult {
         let array = litert::int_array(shape.iter().map(|&size| size as c_int));
         // SAFETY: the copy fills its allocation, which LiteRT takes over and releases with `free`.
         let status = unsafe {
@@ -83,7 +83,7 @@ impl Graph {
     }
 
     /// The nodes, in the order in which they run. Only while a delegate is being applied.
-    pub fn nodes(&self) -> Outcome<Vec<c_int>> {
+    pub fn nodes(&self) -> DelegateResult<Vec<c_int>> {
         let mut plan = null();
         // SAFETY: LiteRT gives an array that lasts until the next call, or null.
         unsafe {
@@ -93,7 +93,7 @@ impl Graph {
     }
 
     /// Only while a delegate is being applied.
-    pub fn operator(&self, index: c_int) -> Outcome<Operator> {
+    pub fn operator(&self, index: c_int) -> DelegateResult<Operator> {
         let (mut node, mut registration) = (null(), null());
         // SAFETY: on success both point to LiteRT's structs, whose arrays, name and data are null
         // or valid, and whose builtin data is the struct of the registration's code.
@@ -120,7 +120,7 @@ impl Graph {
         nodes: &[c_int],
         kernel: Registration,
         delegate: *const litert::Delegate,
-    ) -> Outcome {
+    ) -> DelegateResult {
         let nodes = litert::int_array(nodes.iter().copied());
         // SAFETY: the array lasts for the call, and the delegate is the one being applied.
         let status =

@@ -1,8 +1,8 @@
 //! The LiteRT external delegate. It works through the structs that LiteRT hands it, and links to
 //! no LiteRT library. This file has the functions that LiteRT calls.
 
+mod delegated_node;
 mod graph;
-mod kernel;
 mod litert;
 mod options;
 mod selection;
@@ -12,14 +12,14 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null;
 use std::sync::Arc;
 
+use self::delegated_node::DelegatedNode;
 use self::graph::Graph;
-use self::kernel::Kernel;
 use self::litert::{Array, Context, Delegate, DelegateParams, Node, Registration, Status};
 use self::settings::Settings;
 use crate::text::c_string;
 
 /// LiteRT takes a message, and no kind of error.
-type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+type DelegateResult<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// Lives in an `Arc`. LiteRT's pointer to the delegate is one to this too.
 #[repr(C)]
@@ -33,7 +33,7 @@ unsafe impl Send for Plugin {}
 // SAFETY: as above.
 unsafe impl Sync for Plugin {}
 
-fn guarded<T>(work: impl FnOnce() -> Outcome<T>) -> Result<T, String> {
+fn guarded<T>(work: impl FnOnce() -> DelegateResult<T>) -> Result<T, String> {
     crate::guard::catch(work)?.map_err(|error| error.to_string())
 }
 
@@ -41,7 +41,10 @@ fn guarded<T>(work: impl FnOnce() -> Outcome<T>) -> Result<T, String> {
 ///
 /// # Safety
 /// As for [`Graph::new`].
-unsafe fn callback(context: *mut Context, work: impl FnOnce(&mut Graph) -> Outcome) -> Status {
+unsafe fn callback(
+    context: *mut Context,
+    work: impl FnOnce(&mut Graph) -> DelegateResult,
+) -> Status {
     // SAFETY: the caller's promise.
     let mut graph = unsafe { Graph::new(context) };
     let Err(message) = guarded(|| work(&mut graph)) else { return litert::OK };
@@ -71,7 +74,7 @@ unsafe extern "C" fn tflite_plugin_create_delegate(
     let create = || {
         // LiteRT's Python passes an `int`, which leaves the upper half of the register undefined.
         let pairs = (0..count as u32 as usize).map(|at| Ok((text(keys, at)?, text(values, at)?)));
-        let settings = Settings::parse(&pairs.collect::<Outcome<Vec<_>>>()?)?;
+        let settings = Settings::parse(&pairs.collect::<DelegateResult<Vec<_>>>()?)?;
         let delegate = Delegate {
             data: null(),
             prepare: apply,
@@ -100,7 +103,7 @@ unsafe extern "C" fn tflite_plugin_destroy_delegate(delegate: *const Delegate) {
 }
 
 unsafe extern "C" fn apply(context: *mut Context, delegate: *const Delegate) -> Status {
-    let kernel = Registration {
+    let registration = Registration {
         init: Some(init),
         free: Some(free),
         prepare: Some(prepare),
@@ -118,54 +121,55 @@ unsafe extern "C" fn apply(context: *mut Context, delegate: *const Delegate) -> 
         let settings = &(*delegate.cast::<Plugin>()).settings;
         callback(context, |graph| {
             let nodes = selection::choose(graph, settings)?;
-            graph.replace(&nodes, kernel, delegate)
+            graph.replace(&nodes, registration, delegate)
         })
     }
 }
 
-/// Gives null if it fails, which [`with_kernel`] turns into a status.
+/// Gives null if it fails, which [`with_node`] turns into a status.
 unsafe extern "C" fn init(context: *mut Context, buffer: *const c_char, _: usize) -> *mut c_void {
-    let mut kernel = std::ptr::null_mut();
-    // SAFETY: a delegate's kernel gets `TfLiteDelegateParams`, with the delegate being applied.
+    let mut delegated = std::ptr::null_mut();
+    // SAFETY: a delegate's `init` gets `TfLiteDelegateParams`, with the delegate being applied.
     unsafe {
         let DelegateParams { delegate, nodes, outputs, .. } = *buffer.cast();
         Arc::increment_strong_count(delegate.cast::<Plugin>());
         let plugin = Arc::from_raw(delegate.cast::<Plugin>());
         callback(context, |graph| {
-            let new = Kernel::new(graph, plugin, Array::read(nodes), Array::read(outputs))?;
-            kernel = Box::into_raw(Box::new(new));
+            let new = DelegatedNode::new(graph, plugin, Array::read(nodes), Array::read(outputs))?;
+            delegated = Box::into_raw(Box::new(new));
             Ok(())
         });
     }
-    kernel.cast()
+    delegated.cast()
 }
 
-unsafe extern "C" fn free(_: *mut Context, kernel: *mut c_void) {
+unsafe extern "C" fn free(_: *mut Context, delegated: *mut c_void) {
     // SAFETY: LiteRT passes what `init` gave, once.
-    let kernel = (!kernel.is_null()).then(|| unsafe { Box::from_raw(kernel.cast::<Kernel>()) });
-    let _ = crate::guard::catch(|| drop(kernel));
+    let delegated =
+        (!delegated.is_null()).then(|| unsafe { Box::from_raw(delegated.cast::<DelegatedNode>()) });
+    let _ = crate::guard::catch(|| drop(delegated));
 }
 
 /// # Safety
 /// The pointers must be those of a callback of a node that `init` has set up.
-unsafe fn with_kernel(
+unsafe fn with_node(
     context: *mut Context,
     node: *mut Node,
-    work: fn(&mut Kernel, &mut Graph) -> Outcome,
+    work: fn(&mut DelegatedNode, &mut Graph) -> DelegateResult,
 ) -> Status {
     // SAFETY: the caller's promise. An interpreter calls one of its nodes at a time.
     unsafe {
-        let kernel = (*node).user_data.cast::<Kernel>().as_mut();
-        callback(context, |graph| work(kernel.ok_or("the node could not be read")?, graph))
+        let delegated = (*node).user_data.cast::<DelegatedNode>().as_mut();
+        callback(context, |graph| work(delegated.ok_or("the node could not be read")?, graph))
     }
 }
 
 unsafe extern "C" fn prepare(context: *mut Context, node: *mut Node) -> Status {
     // SAFETY: LiteRT calls this for the nodes of `apply` alone.
-    unsafe { with_kernel(context, node, Kernel::prepare) }
+    unsafe { with_node(context, node, DelegatedNode::prepare) }
 }
 
 unsafe extern "C" fn invoke(context: *mut Context, node: *mut Node) -> Status {
     // SAFETY: as in `prepare`.
-    unsafe { with_kernel(context, node, |kernel, graph| kernel.invoke(graph)) }
+    unsafe { with_node(context, node, |delegated, graph| delegated.invoke(graph)) }
 }

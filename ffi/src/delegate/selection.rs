@@ -8,11 +8,11 @@ use hexbridge::{Device, Place, Placement, Plan};
 
 use super::graph::{Graph, given_inputs};
 use super::settings::Settings;
-use super::{Outcome, litert};
+use super::{DelegateResult, litert};
 
 /// The nodes that a plan of the whole graph puts on the DSP, or on the CPU if that is the device.
 /// Each of the others is logged with its reason.
-pub fn choose(graph: &Graph, settings: &Settings) -> Outcome<Vec<c_int>> {
+pub fn choose(graph: &Graph, settings: &Settings) -> DelegateResult<Vec<c_int>> {
     let leave = |node: c_int, operator: &Operator, reason: &str| {
         let name = operator.code.name().escape_debug();
         log::info!("node {node} ({name}) stays in LiteRT: {reason}");
@@ -50,7 +50,7 @@ pub fn choose(graph: &Graph, settings: &Settings) -> Outcome<Vec<c_int>> {
 }
 
 /// An operator that decodes alone decodes in whatever subset LiteRT puts it.
-fn check_alone(graph: &Graph, operator: &Operator) -> Outcome {
+fn check_alone(graph: &Graph, operator: &Operator) -> DelegateResult {
     if given_inputs(operator).any(|index| graph.raw_tensor(index).is_variable) {
         return Err("it has a state, which LiteRT must be able to reset".into());
     }
@@ -67,7 +67,7 @@ fn plan(
     operators: &[Operator],
     read_outside: &HashSet<c_int>,
     settings: &Settings,
-) -> Outcome<Plan> {
+) -> DelegateResult<Plan> {
     let read: HashSet<_> = operators.iter().flat_map(given_inputs).collect();
     let outputs: Vec<_> = (operators.iter().flat_map(|operator| operator.outputs.clone()))
         .filter(|output| read_outside.contains(output) || !read.contains(output))

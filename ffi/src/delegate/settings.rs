@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use hexbridge::{Device, Options, Power, Runtime};
 use log::LevelFilter;
 
-use super::Outcome;
+use super::DelegateResult;
 
 pub struct Settings {
     pub device: Device,
@@ -15,7 +15,7 @@ pub struct Settings {
 
 impl Settings {
     /// Also sets the process's log level, if the options are valid and name one.
-    pub fn parse(options: &[(&CStr, &CStr)]) -> Outcome<Self> {
+    pub fn parse(options: &[(&CStr, &CStr)]) -> DelegateResult<Self> {
         let (mut device, mut power, mut library, mut level) =
             (Device::Auto, Power::default(), None, None);
         for &(key, value) in options {

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use hexbridge::front::nnapi::OperandType;
 
-use super::status::{Code, Outcome, ensure};
+use super::status::{Code, NnapiResult, ensure};
 
 /// Where a call puts a result.
 pub type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
@@ -13,17 +13,17 @@ pub type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
 pub type OutHandle<'a, T> = Out<'a, Option<Box<T>>>;
 
 /// The pointer called `name`, unless it is null.
-pub fn given<T>(pointer: Option<T>, name: &str) -> Outcome<T> {
+pub fn given<T>(pointer: Option<T>, name: &str) -> NnapiResult<T> {
     pointer.ok_or_else(|| Code::UnexpectedNull.because(format!("{name} is null")))
 }
 
-pub fn put<T>(out: Out<T>, value: impl FnOnce() -> Outcome<T>) -> Outcome {
+pub fn put<T>(out: Out<T>, value: impl FnOnce() -> NnapiResult<T>) -> NnapiResult {
     given(out, "the pointer for the result")?.write(value()?);
     Ok(())
 }
 
 /// Puts a new object, or null if `make` fails.
-pub fn create<T>(out: OutHandle<T>, make: impl FnOnce() -> Outcome<T>) -> Outcome {
+pub fn create<T>(out: OutHandle<T>, make: impl FnOnce() -> NnapiResult<T>) -> NnapiResult {
     let handle = given(out, "the pointer for the result")?.write(None);
     *handle = Some(Box::new(make()?));
     Ok(())
@@ -33,7 +33,7 @@ pub fn create<T>(out: OutHandle<T>, make: impl FnOnce() -> Outcome<T>) -> Outcom
 ///
 /// # Safety
 /// Unless it is null, `start` must point to `count` elements that do not change during `'a`.
-pub unsafe fn array<'a, T>(start: *const T, count: u32, name: &str) -> Outcome<&'a [T]> {
+pub unsafe fn array<'a, T>(start: *const T, count: u32, name: &str) -> NnapiResult<&'a [T]> {
     if count == 0 {
         return Ok(&[]);
     }
@@ -46,7 +46,11 @@ pub unsafe fn array<'a, T>(start: *const T, count: u32, name: &str) -> Outcome<&
 ///
 /// # Safety
 /// As for [`array`].
-pub unsafe fn required_array<'a, T>(start: *const T, count: u32, name: &str) -> Outcome<&'a [T]> {
+pub unsafe fn required_array<'a, T>(
+    start: *const T,
+    count: u32,
+    name: &str,
+) -> NnapiResult<&'a [T]> {
     ensure!(!start.is_null(), UnexpectedNull, "{name} is null");
     // SAFETY: the caller's promise is the same.
     unsafe { array(start, count, name) }
@@ -56,7 +60,7 @@ pub unsafe fn required_array<'a, T>(start: *const T, count: u32, name: &str) -> 
 ///
 /// # Safety
 /// As for [`array`].
-pub unsafe fn member_array<'a, T>(start: *const T, count: u32, name: &str) -> Outcome<&'a [T]> {
+pub unsafe fn member_array<'a, T>(start: *const T, count: u32, name: &str) -> NnapiResult<&'a [T]> {
     ensure!(start.is_null() == (count == 0), BadData, "{name} must be null exactly if it is empty");
     // SAFETY: the caller's promise is the same.
     unsafe { array(start, count, name) }
@@ -75,7 +79,7 @@ pub struct RawOperandType {
 impl RawOperandType {
     /// # Safety
     /// `dimensions` must be null or point to `rank` sizes.
-    pub unsafe fn read(&self) -> Outcome<OperandType> {
+    pub unsafe fn read(&self) -> NnapiResult<OperandType> {
         // SAFETY: the caller's promise.
         let sizes = unsafe { member_array(self.dimensions, self.rank, "dimensions") }?;
         Ok(OperandType::new(self.code, sizes, self.scale, self.zero_point)?)

@@ -10,7 +10,7 @@ use super::arguments::{Out, OutHandle, create, given, put};
 use super::device::{self, Device};
 use super::model::Model;
 use super::program::{Port, Program};
-use super::status::{Code, Outcome, call, ensure, free};
+use super::status::{Code, NnapiResult, call, ensure, free};
 use crate::guard::lock;
 
 /// A cache line. Buffers of any alignment and size work.
@@ -31,7 +31,7 @@ enum State {
 }
 
 impl Compilation {
-    fn new(model: &Model, devices: Vec<Device>) -> Outcome<Self> {
+    fn new(model: &Model, devices: Vec<Device>) -> NnapiResult<Self> {
         Ok(Self {
             description: model.description()?,
             devices,
@@ -39,7 +39,7 @@ impl Compilation {
         })
     }
 
-    pub fn program(&self) -> Outcome<Arc<Program>> {
+    pub fn program(&self) -> NnapiResult<Arc<Program>> {
         match &*lock(&self.state) {
             State::Finished(program) => Ok(program.clone()),
             State::Open(_) => Err(Code::BadState.because("the compilation is not finished")),
@@ -54,7 +54,7 @@ impl Compilation {
 }
 
 /// A compilation that still takes settings.
-pub fn open(compilation: Option<&Compilation>) -> Outcome<&Compilation> {
+pub fn open(compilation: Option<&Compilation>) -> NnapiResult<&Compilation> {
     let compilation = given(compilation, "compilation")?;
     let is_open = matches!(*lock(&compilation.state), State::Open(_));
     ensure!(is_open, BadState, "the compilation is finished");
@@ -159,7 +159,7 @@ pub extern "C" fn ANeuralNetworksCompilation_finish(compilation: Option<&Compila
     })
 }
 
-fn prefer(compilation: Option<&Compilation>, port: Port, out: Out<u32>, bytes: u32) -> Outcome {
+fn prefer(compilation: Option<&Compilation>, port: Port, out: Out<u32>, bytes: u32) -> NnapiResult {
     put(out, || given(compilation, "compilation")?.program()?.operand(port).map(|_| bytes))
 }
 

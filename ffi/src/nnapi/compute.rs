@@ -12,7 +12,7 @@ use super::compilation::Compilation;
 use super::execution::Execution;
 use super::memory::duplicate;
 use super::program::Program;
-use super::status::{Code, Outcome, call, ensure, free};
+use super::status::{Code, NnapiResult, call, ensure, free};
 use crate::guard::lock;
 
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
@@ -20,10 +20,10 @@ pub extern "C" fn ANeuralNetworksExecution_compute(execution: Option<&Execution>
     call(|| given(execution, "execution")?.start()?.run())
 }
 
-/// `ANeuralNetworksBurst`. Every execution reuses its memory already, so this only keeps the rules.
+/// `ANeuralNetworksBurst`. Every execution reuses its memory already, so a burst only enforces the rules of its use.
 pub struct Burst {
     program: Arc<Program>,
-    turn: Mutex<()>,
+    in_use: Mutex<()>,
 }
 
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
@@ -32,7 +32,7 @@ pub extern "C" fn ANeuralNetworksBurst_create(
     burst: OutHandle<Burst>,
 ) -> c_int {
     let program = || given(compilation, "compilation")?.program();
-    call(|| create(burst, || Ok(Burst { program: program()?, turn: Mutex::default() })))
+    call(|| create(burst, || Ok(Burst { program: program()?, in_use: Mutex::default() })))
 }
 
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
@@ -49,8 +49,8 @@ pub extern "C" fn ANeuralNetworksExecution_burstCompute(
         let (execution, burst) = (given(execution, "execution")?, given(burst, "burst")?);
         let related = Arc::ptr_eq(&execution.program, &burst.program);
         ensure!(related, BadData, "the burst is of another compilation");
-        let turn = burst.turn.try_lock();
-        ensure!(!matches!(turn, Err(TryLockError::WouldBlock)), BadState, "the burst is in use");
+        let in_use = burst.in_use.try_lock();
+        ensure!(!matches!(in_use, Err(TryLockError::WouldBlock)), BadState, "the burst is in use");
         execution.start()?.run()
     })
 }
@@ -58,13 +58,13 @@ pub extern "C" fn ANeuralNetworksExecution_burstCompute(
 /// `ANeuralNetworksEvent`: the end of a computation on a thread, or a sync fence, or already past.
 #[derive(Default)]
 pub struct Event {
-    thread: Mutex<Option<JoinHandle<Outcome>>>,
+    thread: Mutex<Option<JoinHandle<NnapiResult>>>,
     fence: Option<OwnedFd>,
-    outcome: OnceLock<Outcome>,
+    result: OnceLock<NnapiResult>,
 }
 
 impl Event {
-    fn wait(&self) -> Outcome {
+    fn wait(&self) -> NnapiResult {
         let wait = || match (lock(&self.thread).take(), &self.fence) {
             (Some(thread), _) => {
                 thread.join().map_err(|_| Code::OpFailed.because("it panicked"))?
@@ -72,12 +72,12 @@ impl Event {
             (None, Some(fence)) => wait_for_fence(fence),
             (None, None) => Ok(()),
         };
-        self.outcome.get_or_init(wait).clone()
+        self.result.get_or_init(wait).clone()
     }
 }
 
 /// A sync fence becomes readable when it signals, and reports an error through `poll`.
-fn wait_for_fence(fence: &OwnedFd) -> Outcome {
+fn wait_for_fence(fence: &OwnedFd) -> NnapiResult {
     let mut entry = libc::pollfd { fd: fence.as_raw_fd(), events: libc::POLLIN, revents: 0 };
     // SAFETY: the pointer is to one entry, as the count says.
     while unsafe { libc::poll(&mut entry, 1, -1) } < 0 {
@@ -122,14 +122,14 @@ pub unsafe extern "C" fn ANeuralNetworksExecution_startComputeWithDependencies(
             // SAFETY: the caller's promise.
             let dependencies = unsafe { array(dependencies, count, "dependencies") }?.iter();
             let dependencies = dependencies.map(|&event| given(event, "a dependency"));
-            let dependencies = dependencies.collect::<Outcome<Vec<_>>>()?;
+            let dependencies = dependencies.collect::<NnapiResult<Vec<_>>>()?;
             compute_after(given(execution, "execution")?, &dependencies, nanoseconds)?;
             Ok(Event::default())
         })
     })
 }
 
-fn compute_after(execution: &Execution, dependencies: &[&Event], nanoseconds: u64) -> Outcome {
+fn compute_after(execution: &Execution, dependencies: &[&Event], nanoseconds: u64) -> NnapiResult {
     let waited = dependencies.iter().try_for_each(|event| event.wait());
     let mut computation = execution.start()?;
     if nanoseconds > 0 {
@@ -181,5 +181,5 @@ pub extern "C" fn ANeuralNetworksEvent_wait(event: Option<&Event>) -> c_int {
 /// Waits first, as NNAPI says.
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
 pub extern "C" fn ANeuralNetworksEvent_free(event: Option<Box<Event>>) {
-    call(|| event.filter(|event| event.outcome.get().is_none()).map_or(Ok(()), |e| e.wait()));
+    call(|| event.filter(|event| event.result.get().is_none()).map_or(Ok(()), |e| e.wait()));
 }

@@ -11,7 +11,7 @@ use super::arguments::{OutHandle, array, create, given};
 use super::compilation::Compilation;
 use super::memory::{Mapping, Memory};
 use super::program::{Port, Program};
-use super::status::{Code, Outcome, call, ensure, free};
+use super::status::{Code, NnapiResult, call, ensure, free};
 use crate::guard::lock;
 
 #[derive(Clone, Default)]
@@ -37,7 +37,12 @@ impl DescribedTensor {
     }
 
     /// The tensor's dimensions, if it may serve as `port` with the `expected` ones.
-    pub fn serve(&self, program: &Program, port: Port, expected: &[usize]) -> Outcome<Vec<usize>> {
+    pub fn dimensions_as(
+        &self,
+        program: &Program,
+        port: Port,
+        expected: &[usize],
+    ) -> NnapiResult<Vec<usize>> {
         ensure!(self.roles.contains(program, port), BadData, "the memory has no role as {port}");
         combined(&self.dimensions, expected)
     }
@@ -57,14 +62,14 @@ struct State {
 }
 
 impl Descriptor {
-    fn edit(&self, change: impl FnOnce(&mut State) -> Outcome) -> Outcome {
+    fn edit(&self, change: impl FnOnce(&mut State) -> NnapiResult) -> NnapiResult {
         let mut state = lock(&self.0);
         ensure!(!state.finished, BadState, "the descriptor is finished");
         change(&mut state)
     }
 }
 
-fn combined(a: &[usize], b: &[usize]) -> Outcome<Vec<usize>> {
+fn combined(a: &[usize], b: &[usize]) -> NnapiResult<Vec<usize>> {
     let contradiction = || Code::BadData.because(format!("the dimensions {a:?} and {b:?} differ"));
     combine_dimensions(a, b).ok_or_else(contradiction)
 }
@@ -74,7 +79,7 @@ fn add_role(
     compilation: Option<&Compilation>,
     port: Port,
     frequency: f32,
-) -> Outcome {
+) -> NnapiResult {
     let (descriptor, compilation) =
         (given(descriptor, "desc")?, given(compilation, "compilation")?);
     descriptor.edit(|state| {
@@ -171,7 +176,7 @@ pub extern "C" fn ANeuralNetworksMemory_createFromDesc(
     call(|| create(memory, || allocate(&lock(&given(descriptor, "desc")?.0))))
 }
 
-fn allocate(state: &State) -> Outcome<Memory> {
+fn allocate(state: &State) -> NnapiResult<Memory> {
     let State { roles, ty: Some(ty), dimensions, finished: true } = state else {
         return Err(Code::BadState.because("the descriptor is not finished"));
     };

@@ -8,7 +8,7 @@ use hexbridge::{Options, Place, Plan, Runtime};
 use super::FEATURE_LEVEL;
 use super::arguments::{Out, given, put, required_array};
 use super::model::Model;
-use super::status::{Outcome, call, ensure};
+use super::status::{NnapiResult, call, ensure};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Device {
@@ -20,7 +20,7 @@ pub enum Device {
 }
 
 impl Device {
-    pub fn runtime(self) -> Outcome<Runtime> {
+    pub fn runtime(self) -> NnapiResult<Runtime> {
         let device =
             if self == Self::Cpu { hexbridge::Device::Cpu } else { hexbridge::Device::Hexagon };
         let runtime = crate::runtime::choose(device, None)?;
@@ -35,7 +35,7 @@ impl Device {
     }
 
     /// For each operation, why the device declines it, if it does.
-    pub fn refusals(self, description: &Description) -> Outcome<Vec<Option<String>>> {
+    pub fn refusals(self, description: &Description) -> NnapiResult<Vec<Option<String>>> {
         if self == Self::Cpu {
             let refusal = |(_, known): (_, bool)| {
                 (!known).then(|| "hexbridge does not have this operation".to_owned())
@@ -57,7 +57,7 @@ impl Device {
 ///
 /// # Safety
 /// `devices` must be null or point to `count` device pointers.
-pub unsafe fn chosen(devices: *const Option<&Device>, count: u32) -> Outcome<Vec<Device>> {
+pub unsafe fn chosen(devices: *const Option<&Device>, count: u32) -> NnapiResult<Vec<Device>> {
     let mut chosen = Vec::new();
     // SAFETY: the caller's promise.
     for &device in unsafe { required_array(devices, count, "devices") }? {
@@ -69,7 +69,11 @@ pub unsafe fn chosen(devices: *const Option<&Device>, count: u32) -> Outcome<Vec
     Ok(chosen)
 }
 
-pub fn put_device(devices: &'static [Device], index: u32, out: Out<&'static Device>) -> Outcome {
+pub fn put_device(
+    devices: &'static [Device],
+    index: u32,
+    out: Out<&'static Device>,
+) -> NnapiResult {
     put(out, || {
         let count = devices.len();
         ensure!((index as usize) < count, BadData, "device {index} is not one of the {count}");

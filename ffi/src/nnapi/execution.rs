@@ -9,7 +9,7 @@ use super::compilation::Compilation;
 use super::memory::{Memory, Region};
 use super::program::{Port, Program};
 use super::request::{Location, OutputShape, Report, Request};
-use super::status::{Code, Outcome, call, ensure, free, guarded};
+use super::status::{Code, NnapiResult, call, ensure, free, guarded};
 use crate::guard::lock;
 
 /// `ANeuralNetworksExecution`. A computation has a clone, so freeing it early does no harm.
@@ -42,17 +42,19 @@ pub struct Computation {
     request: Arc<Request>,
     start: Instant,
     deadline: Option<Instant>,
-    /// What the execution becomes.
+    /// The stage that the execution enters when this is dropped.
     next: Stage,
 }
 
 impl Execution {
-    pub fn start(&self) -> Outcome<Computation> {
+    pub fn start(&self) -> NnapiResult<Computation> {
         let mut state = lock(&self.state);
         match state.stage {
             Stage::Preparation => {}
             Stage::Computation => return Err(Code::BadState.because("it is being computed")),
-            _ => ensure!(state.reusable, BadState, "it has been computed, and is not reusable"),
+            Stage::Completed(..) | Stage::Failed => {
+                ensure!(state.reusable, BadState, "it has been computed, and is not reusable")
+            }
         }
         state.stage = Stage::Computation;
         let (start, request) = (Instant::now(), state.request.clone());
@@ -64,19 +66,19 @@ impl Execution {
         Ok(computation)
     }
 
-    pub fn require_one_device(&self) -> Outcome {
+    pub fn require_one_device(&self) -> NnapiResult {
         ensure!(self.has_one_device, BadData, "the compilation is not for one chosen device");
         Ok(())
     }
 
-    fn prepare(&self, change: impl FnOnce(&mut State) -> Outcome) -> Outcome {
+    fn edit(&self, change: impl FnOnce(&mut State) -> NnapiResult) -> NnapiResult {
         let mut state = lock(&self.state);
         ensure!(matches!(state.stage, Stage::Preparation), BadState, "it has been started");
         change(&mut state)
     }
 
     /// Hands an output's shape to `read`, then fails if the output's buffer is too short.
-    fn output_shape(&self, index: i32, read: impl FnOnce(&[usize])) -> Outcome {
+    fn output_shape(&self, index: i32, read: impl FnOnce(&[usize])) -> NnapiResult {
         let Stage::Completed(report, _) = &lock(&self.state).stage else {
             return Err(Code::BadState.because("it is not complete, or has failed"));
         };
@@ -86,7 +88,7 @@ impl Execution {
     }
 }
 
-fn check_fit(index: usize, OutputShape { dimensions, fits }: &OutputShape) -> Outcome {
+fn check_fit(index: usize, OutputShape { dimensions, fits }: &OutputShape) -> NnapiResult {
     ensure!(*fits, OutputInsufficientSize, "output {index} has no room for shape {dimensions:?}");
     Ok(())
 }
@@ -101,7 +103,7 @@ impl Computation {
         self.request.has_sized_outputs(&self.execution.program)
     }
 
-    pub fn run(mut self) -> Outcome {
+    pub fn run(mut self) -> NnapiResult {
         let report = guarded(|| self.request.compute(&self.execution.program, self.deadline))?;
         let fit = report.shapes.iter().enumerate().try_for_each(|(at, shape)| check_fit(at, shape));
         self.next = Stage::Completed(report, self.start.elapsed());
@@ -148,9 +150,9 @@ unsafe fn set(
     port: Port,
     ty: Option<&RawOperandType>,
     location: Location,
-) -> Outcome {
+) -> NnapiResult {
     let execution = given(execution, "execution")?;
-    execution.prepare(|state| {
+    execution.edit(|state| {
         // SAFETY: the caller's promise.
         let ty = ty.map(|ty| unsafe { ty.read() }).transpose()?;
         Arc::make_mut(&mut state.request).set(&execution.program, port, ty, location)
@@ -159,14 +161,14 @@ unsafe fn set(
 
 /// # Safety
 /// `start` must be null, or point to `length` bytes that outlast the execution's computations.
-unsafe fn buffer<'a>(start: *const c_void, length: usize) -> Outcome<Location<'a>> {
+unsafe fn buffer<'a>(start: *const c_void, length: usize) -> NnapiResult<Location<'a>> {
     ensure!(!start.is_null() || length == 0, UnexpectedNull, "buffer is null");
     if start.is_null() {
         return Ok(Location::Omitted);
     }
     ensure!(length > 0 && u32::try_from(length).is_ok(), BadData, "the length is {length}");
     // SAFETY: the caller's promise.
-    Ok(Location::Buffer(unsafe { Region::lent(start.cast_mut().cast(), length) }))
+    Ok(Location::Buffer(unsafe { Region::from_raw_parts(start.cast_mut().cast(), length) }))
 }
 
 /// # Safety
@@ -233,8 +235,8 @@ pub unsafe extern "C" fn ANeuralNetworksExecution_setOutputFromMemory(
     })
 }
 
-fn configure(execution: Option<&Execution>, change: impl FnOnce(&mut State)) -> Outcome {
-    given(execution, "execution")?.prepare(|state| {
+fn configure(execution: Option<&Execution>, change: impl FnOnce(&mut State)) -> NnapiResult {
+    given(execution, "execution")?.edit(|state| {
         change(state);
         Ok(())
     })
@@ -246,8 +248,8 @@ pub extern "C" fn ANeuralNetworksExecution_enableInputAndOutputPadding(
     enable: bool,
 ) -> c_int {
     call(|| {
-        given(execution, "execution")?.prepare(|state| {
-            ensure!(state.request.is_blank(), BadState, "an input or output is set already");
+        given(execution, "execution")?.edit(|state| {
+            ensure!(state.request.is_empty(), BadState, "an input or output is set already");
             Arc::make_mut(&mut state.request).padded = enable;
             Ok(())
         })

@@ -11,7 +11,7 @@ use memmap2::{MmapOptions, MmapRaw};
 
 use super::arguments::{OutHandle, create, given};
 use super::descriptor::DescribedTensor;
-use super::status::{Code, Outcome, call, ensure, free};
+use super::status::{Code, NnapiResult, call, ensure, free};
 
 /// `ANeuralNetworksMemory`. Whatever uses it keeps the mapping alive.
 #[derive(Clone)]
@@ -40,7 +40,7 @@ unsafe impl Sync for Region {}
 impl Region {
     /// # Safety
     /// `start` must point to `len` bytes, which stay valid while the region is read or written.
-    pub unsafe fn lent(start: *mut u8, len: usize) -> Self {
+    pub unsafe fn from_raw_parts(start: *mut u8, len: usize) -> Self {
         Self { start, len, memory: None }
     }
 
@@ -60,14 +60,14 @@ impl Region {
     /// # Safety
     /// Nothing may write the bytes while the result lives.
     pub unsafe fn bytes(&self) -> &[u8] {
-        // SAFETY: the bytes are mapped or lent, and the caller rules out writes.
+        // SAFETY: the bytes are mapped or from_raw_parts, and the caller rules out writes.
         unsafe { std::slice::from_raw_parts(self.start, self.len) }
     }
 
     /// # Safety
     /// The bytes must be writable, and nothing else may use them while the result lives.
     pub unsafe fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: the bytes are mapped or lent, and the caller has them to itself.
+        // SAFETY: the bytes are mapped or from_raw_parts, and the caller has them to itself.
         unsafe { std::slice::from_raw_parts_mut(self.start, self.len) }
     }
 }
@@ -87,7 +87,7 @@ impl Memory {
         Region { start: self.0.map.as_mut_ptr(), len: self.0.map.len(), memory: Some(self.clone()) }
     }
 
-    pub fn region(&self, offset: usize, len: usize) -> Outcome<Region> {
+    pub fn region(&self, offset: usize, len: usize) -> NnapiResult<Region> {
         let whole = self.whole();
         ensure!(self.0.tensor.is_none(), BadData, "a described memory is used whole, in its roles");
         ensure!(
@@ -99,7 +99,7 @@ impl Memory {
         Ok(Region { start: whole.start.wrapping_add(offset), len, ..whole })
     }
 
-    pub fn constant(&self, offset: usize, len: usize) -> Outcome<Bytes> {
+    pub fn constant(&self, offset: usize, len: usize) -> NnapiResult<Bytes> {
         Ok(Bytes::from_owner(Constant(self.region(offset, len)?)))
     }
 
@@ -114,7 +114,7 @@ impl Memory {
         }
     }
 
-    fn copy_from(&self, source: &Self) -> Outcome {
+    fn copy_from(&self, source: &Self) -> NnapiResult {
         let (from, to) = (source.whole(), self.whole());
         ensure!(source.is_initialized(), BadData, "nothing has been written to the source");
         ensure!(self.0.writable, BadData, "the destination is read-only");
@@ -129,14 +129,14 @@ impl Memory {
 }
 
 /// A copy of the caller's file descriptor, which the caller may then close.
-pub fn duplicate(fd: c_int) -> Outcome<OwnedFd> {
+pub fn duplicate(fd: c_int) -> NnapiResult<OwnedFd> {
     ensure!(fd >= 0, BadData, "{fd} is no file descriptor");
     // SAFETY: the borrow lasts for one `fcntl`, which reports a descriptor that is not open.
     let copy = unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned();
     copy.map_err(|error| Code::BadData.because(format!("file descriptor {fd}: {error}")))
 }
 
-fn map(file: &File, offset: u64, size: usize, writable: bool) -> Outcome<MmapRaw> {
+fn map(file: &File, offset: u64, size: usize, writable: bool) -> NnapiResult<MmapRaw> {
     let unmappable = |error| Code::Unmappable.because(format!("it cannot be mapped: {error}"));
     // Touching a page past a file's end would kill the process. Other descriptors tell no size.
     let metadata = file.metadata().map_err(unmappable)?;
@@ -193,9 +193,9 @@ pub extern "C" fn ANeuralNetworksMemory_copy(
         if Arc::ptr_eq(&source.0, &destination.0) {
             return Ok(());
         }
-        let outcome = destination.copy_from(source);
-        destination.set_initialized(outcome.is_ok());
-        outcome
+        let result = destination.copy_from(source);
+        destination.set_initialized(result.is_ok());
+        result
     })
 }
 

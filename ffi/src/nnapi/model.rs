@@ -10,7 +10,7 @@ use super::arguments::{
     Out, OutHandle, RawOperandType, create, given, member_array, put, required_array,
 };
 use super::memory::Memory;
-use super::status::{Code, Outcome, call, ensure, free};
+use super::status::{Code, NnapiResult, call, ensure, free};
 use crate::guard::lock;
 
 /// `ANeuralNetworksModel`.
@@ -23,7 +23,7 @@ enum State {
 }
 
 impl Model {
-    pub fn description(&self) -> Outcome<Arc<Description>> {
+    pub fn description(&self) -> NnapiResult<Arc<Description>> {
         match &*lock(&self.0) {
             State::Finished(description) => Ok(description.clone()),
             State::Open(_) => Err(Code::BadState.because("the model is not finished")),
@@ -33,7 +33,7 @@ impl Model {
 }
 
 impl State {
-    fn draft(&mut self) -> Outcome<&mut Draft> {
+    fn draft(&mut self) -> NnapiResult<&mut Draft> {
         match self {
             Self::Open(draft) => Ok(draft),
             Self::Finished(_) => Err(Code::BadState.because("the model is finished")),
@@ -42,7 +42,7 @@ impl State {
     }
 }
 
-fn edit(model: Option<&Model>, change: impl FnOnce(&mut Draft) -> Outcome) -> Outcome {
+fn edit(model: Option<&Model>, change: impl FnOnce(&mut Draft) -> NnapiResult) -> NnapiResult {
     change(lock(&given(model, "model")?.0).draft()?)
 }
 
@@ -208,7 +208,7 @@ pub extern "C" fn ANeuralNetworksModel_finish(model: Option<&Model>) -> c_int {
     })
 }
 
-fn unknown_extension(model: Option<&Model>, name: Option<&c_char>) -> Outcome<i32> {
+fn unknown_extension(model: Option<&Model>, name: Option<&c_char>) -> NnapiResult<i32> {
     given(model, "model").and(given(name, "extensionName"))?;
     Err(Code::BadData.because("hexbridge has no extensions"))
 }

@@ -7,7 +7,7 @@ use hexbridge::front::nnapi::{Argument, Description, OperandType};
 use hexbridge::{Compiled, Error, Model, Options, Place, Plan, Power, Runtime, Session};
 
 use super::device::Device;
-use super::status::{Code, Failure, Outcome};
+use super::status::{Code, Failure, NnapiResult};
 use crate::guard::lock;
 
 /// Few, since each graph takes megabytes of the DSP's memory.
@@ -48,7 +48,11 @@ pub struct Binding {
 
 impl Program {
     /// Fails if `devices` together do not support every operation.
-    pub fn new(description: Arc<Description>, devices: &[Device], power: Power) -> Outcome<Self> {
+    pub fn new(
+        description: Arc<Description>,
+        devices: &[Device],
+        power: Power,
+    ) -> NnapiResult<Self> {
         let dsp = devices.iter().copied().find(|&device| device != Device::Cpu);
         let device = match (dsp, devices.contains(&Device::Cpu)) {
             (None, _) => hexbridge::Device::Cpu,
@@ -73,7 +77,7 @@ impl Program {
         Ok(program)
     }
 
-    pub fn operand(&self, port: Port) -> Outcome<&OperandType> {
+    pub fn operand(&self, port: Port) -> NnapiResult<&OperandType> {
         let position = |index| usize::try_from(index).unwrap_or(usize::MAX);
         let operand = match port {
             Port::Input(index) => self.description.input(position(index)),
@@ -87,7 +91,7 @@ impl Program {
         self.device == hexbridge::Device::Cpu || !self.runtime.is_simulator()
     }
 
-    pub fn binding(&self, arguments: Vec<Argument>) -> Outcome<Arc<Binding>> {
+    pub fn binding(&self, arguments: Vec<Argument>) -> NnapiResult<Arc<Binding>> {
         let mut bindings = lock(&self.bindings);
         if let Some(found) = bindings.iter().position(|binding| binding.arguments == arguments) {
             bindings[..=found].rotate_right(1);
@@ -104,7 +108,7 @@ impl Program {
         arguments: Vec<Argument>,
         model: &Model,
         declined: Code,
-    ) -> Outcome<Arc<Binding>> {
+    ) -> NnapiResult<Arc<Binding>> {
         let options = Options::default().device(self.device).power(self.power);
         let plan = Plan::new(model, &self.runtime.target().strict(), &options)?;
         let on_cpu = plan.operations().iter().find(|placement| placement.place() == Place::Cpu);
@@ -121,7 +125,7 @@ impl Program {
     }
 }
 
-fn check_support(description: &Description, device: Device) -> Outcome {
+fn check_support(description: &Description, device: Device) -> NnapiResult {
     let refusals = device.refusals(description)?.into_iter().zip(description.operations());
     let mut failures = refusals.enumerate().filter_map(|(index, (reason, (name, _)))| {
         Some(unsupported(Code::BadData, index, name, &reason?))
@@ -138,11 +142,11 @@ impl Binding {
         self.compiled.model()
     }
 
-    pub fn run(&self, inputs: &[impl AsRef<[u8]>], outputs: &mut [&mut [u8]]) -> Outcome {
+    pub fn run(&self, inputs: &[impl AsRef<[u8]>], outputs: &mut [&mut [u8]]) -> NnapiResult {
         let idle = lock(&self.idle).pop();
         let mut session = idle.unwrap_or_else(|| self.compiled.session());
-        let outcome = session.run_into(inputs, outputs);
+        let result = session.run_into(inputs, outputs);
         lock(&self.idle).push(session);
-        Ok(outcome?)
+        Ok(result?)
     }
 }

@@ -9,7 +9,7 @@ use hexbridge::front::nnapi::{Argument, OperandType, combine_dimensions};
 
 use super::memory::{Memory, Region};
 use super::program::{Binding, Port, Program};
-use super::status::{Code, Outcome, ensure};
+use super::status::{Code, NnapiResult, ensure};
 
 /// Where the caller says that an input or output is.
 pub enum Location<'a> {
@@ -53,7 +53,7 @@ impl Request {
         Self { inputs, outputs: vec![None; program.description.outputs().len()], padded: false }
     }
 
-    pub fn is_blank(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.inputs.iter().chain(&self.outputs).all(Option::is_none)
     }
 
@@ -63,7 +63,7 @@ impl Request {
         port: Port,
         ty: Option<OperandType>,
         location: Location,
-    ) -> Outcome {
+    ) -> NnapiResult {
         let (declared, is_input) = (program.operand(port)?, matches!(port, Port::Input(_)));
         let mut dimensions = refined(port, declared, ty)?;
         let region = match location {
@@ -73,7 +73,7 @@ impl Request {
                 ensure!(is_input || memory.0.writable, BadData, "the memory is read-only");
                 Some(match &memory.0.tensor {
                     Some(tensor) if (offset, length) == (0, 0) => {
-                        dimensions = tensor.serve(program, port, &dimensions)?;
+                        dimensions = tensor.dimensions_as(program, port, &dimensions)?;
                         memory.whole()
                     }
                     _ => memory.region(offset, length)?,
@@ -97,7 +97,7 @@ impl Request {
         Ok(())
     }
 
-    pub fn check_complete(&self) -> Outcome {
+    pub fn check_complete(&self) -> NnapiResult {
         for (side, slots) in [("input", &self.inputs), ("output", &self.outputs)] {
             if let Some(index) = slots.iter().position(Option::is_none) {
                 return Err(Code::BadData.because(format!("{side} {index} is not set")));
@@ -113,14 +113,14 @@ impl Request {
     }
 
     /// Writes every output or none. The request must be complete.
-    pub fn compute(&self, program: &Program, deadline: Option<Instant>) -> Outcome<Report> {
-        let outcome = self.bind_and_run(program, deadline);
-        let written = outcome.as_ref().is_ok_and(|report| report.run_time.is_some());
+    pub fn compute(&self, program: &Program, deadline: Option<Instant>) -> NnapiResult<Report> {
+        let result = self.bind_and_run(program, deadline);
+        let written = result.as_ref().is_ok_and(|report| report.run_time.is_some());
         memories(&self.outputs).for_each(|memory| memory.set_initialized(written));
-        outcome
+        result
     }
 
-    fn bind_and_run(&self, program: &Program, deadline: Option<Instant>) -> Outcome<Report> {
+    fn bind_and_run(&self, program: &Program, deadline: Option<Instant>) -> NnapiResult<Report> {
         let initialized = memories(&self.inputs).all(Memory::is_initialized);
         ensure!(initialized, OpFailed, "nothing has been written to an input's memory");
         let (arguments, tensors) = self.arguments(program);
@@ -156,7 +156,7 @@ impl Request {
         (arguments, tensors)
     }
 
-    fn shapes(&self, binding: &Binding) -> Outcome<Vec<OutputShape>> {
+    fn shapes(&self, binding: &Binding) -> NnapiResult<Vec<OutputShape>> {
         let mut shapes = Vec::new();
         for (slot, port) in self.outputs.iter().flatten().zip(binding.model().outputs()) {
             let (index, shape, expected) = (shapes.len(), port.ty().shape(), &slot.dimensions);
@@ -168,13 +168,16 @@ impl Request {
         Ok(shapes)
     }
 
-    fn run(&self, binding: &Binding, inputs: &[&Region]) -> Outcome {
+    fn run(&self, binding: &Binding, inputs: &[&Region]) -> NnapiResult {
         let sizes = binding.model().outputs().iter().map(|port| port.ty().byte_len());
-        let mut targets: Vec<_> = (self.outputs.iter().flatten().zip(sizes))
+        let mut buffers: Vec<_> = (self.outputs.iter().flatten().zip(sizes))
             .map(|(slot, size)| slot.region.as_ref().map(|r| r.truncated(size)).ok_or(size))
-            .map(|region| region.map_or_else(|size| Target::Discard(vec![0; size]), Target::Caller))
+            .map(|region| {
+                region
+                    .map_or_else(|size| OutputBuffer::Discard(vec![0; size]), OutputBuffer::Caller)
+            })
             .collect();
-        let written = disjoint_addresses(&targets)?;
+        let written = disjoint_addresses(&buffers)?;
         let inputs: Vec<_> = (inputs.iter())
             .map(|input| {
                 // SAFETY: the caller must not write an input during a computation. One that an
@@ -187,12 +190,12 @@ impl Request {
                 }
             })
             .collect();
-        let mut outputs: Vec<_> = (targets.iter_mut())
-            .map(|target| match target {
+        let mut outputs: Vec<_> = (buffers.iter_mut())
+            .map(|buffer| match buffer {
                 // SAFETY: outputs are writable, are the computation's alone, and overlap neither
                 // each other nor an input that is borrowed.
-                Target::Caller(region) => unsafe { region.bytes_mut() },
-                Target::Discard(bytes) => bytes,
+                OutputBuffer::Caller(region) => unsafe { region.bytes_mut() },
+                OutputBuffer::Discard(bytes) => bytes,
             })
             .collect();
         binding.run(&inputs, &mut outputs)
@@ -200,18 +203,18 @@ impl Request {
 }
 
 /// Where one output is written.
-enum Target {
+enum OutputBuffer {
     Caller(Region),
     Discard(Vec<u8>),
 }
 
-/// The addresses that the targets cover, in order. They must not overlap.
-fn disjoint_addresses(targets: &[Target]) -> Outcome<Vec<Range<usize>>> {
-    let addresses = |target: &Target| match target {
-        Target::Caller(region) if region.len() > 0 => Some(region.addresses()),
-        _ => None,
+/// The addresses that the buffers cover, in order. They must not overlap.
+fn disjoint_addresses(buffers: &[OutputBuffer]) -> NnapiResult<Vec<Range<usize>>> {
+    let addresses = |buffer: &OutputBuffer| match buffer {
+        OutputBuffer::Caller(region) if region.len() > 0 => Some(region.addresses()),
+        OutputBuffer::Caller(_) | OutputBuffer::Discard(_) => None,
     };
-    let mut ranges: Vec<_> = targets.iter().filter_map(addresses).collect();
+    let mut ranges: Vec<_> = buffers.iter().filter_map(addresses).collect();
     ranges.sort_unstable_by_key(|range| range.start);
     ensure!(ranges.is_sorted_by(|a, b| a.end <= b.start), BadData, "two outputs overlap");
     Ok(ranges)
@@ -227,7 +230,11 @@ fn memories(slots: &[Option<Slot>]) -> impl Iterator<Item = &Memory> {
 }
 
 /// The dimensions of `port` once the caller's type, if there is one, has filled in open ones.
-fn refined(port: Port, declared: &OperandType, given: Option<OperandType>) -> Outcome<Vec<usize>> {
+fn refined(
+    port: Port,
+    declared: &OperandType,
+    given: Option<OperandType>,
+) -> NnapiResult<Vec<usize>> {
     let Some(given) = given else { return Ok(declared.dimensions().to_vec()) };
     let (old, new) = (declared.dimensions(), given.dimensions());
     ensure!(given.code() == declared.code(), BadData, "{port} is not {}", given.code());

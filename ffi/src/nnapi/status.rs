@@ -1,4 +1,4 @@
-//! NNAPI's result codes, and the wrapper that turns each call's outcome into one.
+//! NNAPI's result codes, and the wrapper that turns each call's `Result` into one.
 
 use std::ffi::c_int;
 
@@ -28,7 +28,7 @@ pub struct Failure {
     pub cause: String,
 }
 
-pub type Outcome<T = ()> = Result<T, Failure>;
+pub type NnapiResult<T = ()> = Result<T, Failure>;
 
 impl Code {
     pub fn because(self, cause: impl ToString) -> Failure {
@@ -49,6 +49,7 @@ impl From<Error> for Failure {
             Error::Load(_) => Code::UnavailableDevice,
             Error::OutOfMemory(_) => Code::OutOfMemory,
             Error::Timeout(_) => Code::MissedDeadlineTransient,
+            Error::Model(_) | Error::Input(_) | Error::Runtime(_) => Code::OpFailed,
             _ => Code::OpFailed,
         };
         code.because(error)
@@ -67,12 +68,12 @@ macro_rules! ensure {
 pub(super) use ensure;
 
 /// Runs `work`, and turns a panic into a failure.
-pub fn guarded<T>(work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+pub fn guarded<T>(work: impl FnOnce() -> NnapiResult<T>) -> NnapiResult<T> {
     guard::catch(work).unwrap_or_else(|panic| Err(Code::OpFailed.because(panic)))
 }
 
 /// The body of an entry point: gives the result code of `work`, and logs the cause of a failure.
-pub fn call<F: FnOnce() -> Outcome>(work: F) -> c_int {
+pub fn call<F: FnOnce() -> NnapiResult>(work: F) -> c_int {
     guarded(work).map_or_else(|failure| report(std::any::type_name::<F>(), &failure), |()| 0)
 }
 

@@ -27,10 +27,10 @@ pub struct Doctor {
 
 impl Doctor {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
-        let (mut steps, mut written) = (Vec::new(), Ok(()));
+        let (mut findings, mut written) = (Vec::new(), Ok(()));
         let outcome = match engine.search() {
             Ok(search) => examine(&search, |finding| {
-                steps.push(json!({ "step": finding.step, "found": finding.text }));
+                findings.push(json!({ "step": finding.step, "found": finding.text }));
                 if !self.json && written.is_ok() {
                     // Flushed, so that the last line shows how far a slow board has come.
                     written = writeln!(out, "{:10}{}", finding.step, finding.text)
@@ -46,7 +46,7 @@ impl Doctor {
                 writeln!(
                     out,
                     "{}",
-                    json!({ "ok": outcome.is_ok(), "steps": steps, "failure": failure })
+                    json!({ "ok": outcome.is_ok(), "steps": findings, "failure": failure })
                 )
             }
             (Ok(()), false) => writeln!(out, "{:10}all checks pass", "result"),
@@ -61,7 +61,7 @@ impl Doctor {
                 )
             }
         });
-        // The verdict outranks a reader that has left.
+        // A failed check must set the exit status even if standard output is closed.
         outcome.map_err(|error| anyhow!("{}: {}", error.cause.name(), error.detail))?;
         Ok(written?)
     }

@@ -12,7 +12,7 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const NOTABLE: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
-/// Text from a file, with all that would steer a terminal spelt out.
+/// Text from a file, with control characters escaped so that a terminal shows them.
 pub fn printable(text: &str) -> String {
     let mut shown = String::new();
     for character in text.chars() {
@@ -41,7 +41,7 @@ fn message(style: Style, kind: &str, text: impl Display) {
     let _ = writeln!(anstream::stderr(), "{style}{kind}:{style:#} {}", lines.join("\n  "));
 }
 
-/// Turns on a terminal until it is dropped.
+/// A spinner, shown on a terminal until it is dropped.
 pub fn spinner(doing: &'static str) -> ProgressBar {
     let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
     if std::io::stderr().is_terminal() {

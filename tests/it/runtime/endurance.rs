@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use hexbridge::{Compiled, Runtime, Tensor};
 
-use super::mocks::{Board, FLAVOURS, Flavour, alone, simulator};
+use super::mocks::{Board, FLAVOURS, Flavour, in_own_process, simulator};
 use super::{convolution, hexagon, open, reference, run};
 
 #[test]
 fn eight_threads_get_the_bytes_of_one() {
-    alone(|| {
+    in_own_process(|| {
         let boards = FLAVOURS.map(Board::with);
         let simulators = [Runtime::simulator(), Runtime::load(simulator()).unwrap()];
         let results = |compiled: &Compiled| -> Vec<Vec<Tensor>> {
@@ -43,7 +43,7 @@ fn resources() -> [usize; 3] {
 
 #[test]
 fn ten_thousand_cycles_leave_nothing_behind() {
-    alone(|| {
+    in_own_process(|| {
         let board = Board::with(Flavour::Domains);
         let runtime = board.start("");
         let plans = [hexagon(), hexagon().deadline(Duration::from_secs(60))].map(|options| {
@@ -71,7 +71,7 @@ fn ten_thousand_cycles_leave_nothing_behind() {
 
 #[test]
 fn a_repeated_run_allocates_nothing_with_a_deadline_or_shared_memory() {
-    alone(|| {
+    in_own_process(|| {
         let (board, model) = (Board::with(Flavour::Domains), convolution(8));
         let runtime = board.start("");
         for options in [hexagon(), hexagon().deadline(Duration::from_secs(60)).cpu_fallback(true)] {

@@ -3,7 +3,7 @@
 use hexbridge::graph::Op;
 use hexbridge::{Domain, Place, Power, Runtime, Search, SoftmaxOptions};
 
-use super::mocks::{Board, FLAVOURS, Flavour, alone, set};
+use super::mocks::{Board, FLAVOURS, Flavour, in_own_process, set};
 use super::{convolution, hexagon, image, open, reference, run};
 use crate::support::models::{model_of, noise, places, q};
 
@@ -11,7 +11,7 @@ const URI: &str = "?hexagon_nn_domains_skel_handle_invoke&_modver=1.0&_dom=";
 
 #[test]
 fn each_flavour_is_started_used_and_shut_down_in_its_own_order() {
-    alone(|| {
+    in_own_process(|| {
         let open_line = format!("open file:///libhexagon_nn_skel.so{URI}cdsp");
         let orders = [
             "load, version, config, boost 100, init, set_debug_level, teardown, \
@@ -55,7 +55,7 @@ fn each_flavour_is_started_used_and_shut_down_in_its_own_order() {
 
 #[test]
 fn a_runtime_that_lacks_a_node_loses_only_the_operations_that_need_it() {
-    alone(|| {
+    in_own_process(|| {
         set("MOCK_LACKS", "QuantizedSoftmax_8");
         let model = model_of(image(), |b, x| {
             let doubled = b.add(x, x, q(0.2, 128)).unwrap();
@@ -76,7 +76,7 @@ fn a_runtime_that_lacks_a_node_loses_only_the_operations_that_need_it() {
 
 #[test]
 fn the_fastest_vote_holds_until_its_model_goes() {
-    alone(|| {
+    in_own_process(|| {
         let board = Board::with(Flavour::Domains);
         let runtime = board.start("");
         let voter = |power| open(&convolution(8), &runtime, &hexagon().power(power)).unwrap();
@@ -92,7 +92,7 @@ fn the_fastest_vote_holds_until_its_model_goes() {
 
 #[test]
 fn ordinary_memory_serves_when_rpcmem_has_none() {
-    alone(|| {
+    in_own_process(|| {
         set("MOCK_NO_RPCMEM", "1");
         let (board, model) = (Board::with(Flavour::Domains), convolution(8));
         let mut session = open(&model, &board.start(""), &hexagon()).unwrap();
@@ -103,7 +103,7 @@ fn ordinary_memory_serves_when_rpcmem_has_none() {
 
 #[test]
 fn the_chip_and_the_overrides_choose_the_skel_the_domain_and_the_process() {
-    alone(|| {
+    in_own_process(|| {
         let board = Board::with(Flavour::Domains);
         board.next_process("");
         for name in ["skel", "skel_v65", "skel_v66"] {
@@ -139,7 +139,7 @@ fn the_chip_and_the_overrides_choose_the_skel_the_domain_and_the_process() {
 
 #[test]
 fn the_skel_path_keeps_what_the_user_has_set() {
-    alone(|| {
+    in_own_process(|| {
         let board = Board::with(Flavour::Tflite);
         board.next_process("");
         let path_after = |search: Search| {

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::support::libraries::{compile_c, stub_library};
 
-/// Holds the simulator's path in a process that [`alone`] started.
+/// Holds the simulator's path in a process that [`in_own_process`] started.
 const CHILD: &str = "HEXBRIDGE_TEST_SIMULATOR";
 
 pub fn simulator() -> PathBuf {
@@ -17,7 +17,7 @@ pub fn simulator() -> PathBuf {
 }
 
 /// Runs a test's body in a process of its own, since libraries and the environment belong to one.
-pub fn alone(body: impl FnOnce()) {
+pub fn in_own_process(body: impl FnOnce()) {
     if std::env::var_os(CHILD).is_some() {
         return body();
     }
@@ -30,13 +30,13 @@ pub fn alone(body: impl FnOnce()) {
     assert!(output.status.success() && report.contains(" 1 passed"), "{report}");
 }
 
-/// The environment, without what would steer a search.
+/// The environment, without the variables that affect the search.
 pub fn inherited() -> impl Iterator<Item = (String, String)> {
-    let steers = |name: &str| name.starts_with("HEX") || name.contains("DSP_LIBRARY_PATH");
-    std::env::vars().filter(move |(name, _)| !steers(name))
+    let affects_search = |name: &str| name.starts_with("HEX") || name.contains("DSP_LIBRARY_PATH");
+    std::env::vars().filter(move |(name, _)| !affects_search(name))
 }
 
-/// Only for the body of [`alone`].
+/// Only for the body of [`in_own_process`].
 pub fn set(name: &str, value: impl AsRef<OsStr>) {
     assert!(std::env::var_os(CHILD).is_some());
     // SAFETY: no other test runs in this process, and this one's threads are idle.

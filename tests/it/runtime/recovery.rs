@@ -5,14 +5,14 @@ use std::time::Duration;
 use hexbridge::graph::status;
 use hexbridge::{Error, Options, Place, Runtime, RuntimeError};
 
-use super::mocks::{Board, FLAVOURS, Flavour, alone, set};
+use super::mocks::{Board, FLAVOURS, Flavour, in_own_process, set};
 use super::{convolution, hexagon, open, reference, run, running_sum};
 use crate::support::models::places;
 
 /// The simulator's calls that a load makes are fewer than this.
 const CALLS_OF_A_LOAD: u64 = 500;
 
-fn hasty() -> Options {
+fn short_deadline() -> Options {
     hexagon().deadline(Duration::from_millis(300)).prepare_deadline(Duration::from_secs(60))
 }
 
@@ -22,7 +22,7 @@ fn repeated(call: &str, counts: std::ops::RangeInclusive<u32>) -> String {
 
 #[test]
 fn through_200_deaths_and_restarts_each_run_is_right_or_a_typed_error() {
-    alone(|| {
+    in_own_process(|| {
         let models = [convolution(8), running_sum()];
         for (flavour, seed) in FLAVOURS.into_iter().zip(1..) {
             let (mut rng, mut nth) = (fastrand::Rng::with_seed(seed), CALLS_OF_A_LOAD);
@@ -68,7 +68,7 @@ fn through_200_deaths_and_restarts_each_run_is_right_or_a_typed_error() {
 
 #[test]
 fn a_death_while_ops_are_looked_up_loses_none_of_them() {
-    alone(|| {
+    in_own_process(|| {
         for flavour in FLAVOURS {
             let board = Board::with(flavour);
             assert_eq!(board.start("any#50=die").target(), Runtime::simulator().target());
@@ -79,7 +79,7 @@ fn a_death_while_ops_are_looked_up_loses_none_of_them() {
 
 #[test]
 fn retries_are_bounded_and_leave_the_state_as_it_was() {
-    alone(|| {
+    in_own_process(|| {
         let (board, model) = (Board::with(Flavour::Domains), running_sum());
         let runtime = board.start(&repeated("execute_new", 2..=6));
         let (mut session, mut expected) =
@@ -97,7 +97,7 @@ fn retries_are_bounded_and_leave_the_state_as_it_was() {
 
 #[test]
 fn the_cpu_takes_a_failed_run_with_its_state_and_hands_both_back() {
-    alone(|| {
+    in_own_process(|| {
         let (board, model) = (Board::with(Flavour::Aosp), running_sum());
         let runtime = board.start("execute_new#2=fail,execute_new#3=out_of_memory");
         let mut session = open(&model, &runtime, &hexagon().cpu_fallback(true)).unwrap();
@@ -111,7 +111,7 @@ fn the_cpu_takes_a_failed_run_with_its_state_and_hands_both_back() {
 
 #[test]
 fn a_dsp_that_stays_down_is_an_error_until_it_is_back() {
-    alone(|| {
+    in_own_process(|| {
         let (board, model) = (Board::with(Flavour::Domains), convolution(8));
         let mut session = open(&model, &board.start("execute_new=restart"), &hexagon()).unwrap();
         set("MOCK_OPEN_STATUS", "104");
@@ -127,14 +127,14 @@ fn a_dsp_that_stays_down_is_an_error_until_it_is_back() {
 
 #[test]
 fn after_a_failed_prepare_that_process_is_never_used_again() {
-    alone(|| {
+    in_own_process(|| {
         let model = running_sum();
         for flavour in FLAVOURS {
             let board = Board::with(flavour);
             let runtime = board.start("prepare#3=fail");
-            let lenient = hexagon().cpu_fallback(true);
-            let mut sessions =
-                [&hexagon(), &lenient].map(|options| open(&model, &runtime, options).unwrap());
+            let with_fallback = hexagon().cpu_fallback(true);
+            let mut sessions = [&hexagon(), &with_fallback]
+                .map(|options| open(&model, &runtime, options).unwrap());
             let error = open(&model, &runtime, &hexagon()).unwrap_err();
             let Error::Runtime(RuntimeError::Call {
                 call: "prepare",
@@ -156,7 +156,7 @@ fn after_a_failed_prepare_that_process_is_never_used_again() {
                 open(&model, &reloaded, &hexagon()),
                 Err(Error::Runtime(RuntimeError::Blocked))
             ));
-            let on_cpu = open(&model, &reloaded, &lenient).unwrap();
+            let on_cpu = open(&model, &reloaded, &with_fallback).unwrap();
             assert_eq!(places(on_cpu.compiled().plan()), [Place::Cpu]);
             assert!(
                 on_cpu.compiled().plan().operations()[0]
@@ -176,7 +176,7 @@ fn after_a_failed_prepare_that_process_is_never_used_again() {
 
 #[test]
 fn after_a_failed_prepare_other_models_go_on_in_a_new_process() {
-    alone(|| {
+    in_own_process(|| {
         let model = convolution(8);
         for flavour in [Flavour::Aosp, Flavour::Tflite, Flavour::Domains] {
             let board = Board::with(flavour);
@@ -192,11 +192,11 @@ fn after_a_failed_prepare_other_models_go_on_in_a_new_process() {
 
 #[test]
 fn a_hung_execution_times_out_and_nothing_else_hangs_on_it() {
-    alone(|| {
+    in_own_process(|| {
         let (board, model) = (Board::with(Flavour::Domains), running_sum());
         let runtime = board.start("execute_new=hang");
-        let options = [hasty(), hasty(), hexagon().cpu_fallback(true), hexagon()];
-        let [mut hung, mut other, mut lenient, mut patient] =
+        let options = [short_deadline(), short_deadline(), hexagon().cpu_fallback(true), hexagon()];
+        let [mut hung, mut other, mut with_fallback, mut unlimited] =
             options.map(|options| open(&model, &runtime, &options).unwrap());
         let error = run(&mut hung, 0).unwrap_err();
         assert_eq!(
@@ -205,30 +205,30 @@ fn a_hung_execution_times_out_and_nothing_else_hangs_on_it() {
         );
         drop(hung);
         assert!(matches!(run(&mut other, 0), Err(Error::Timeout(_))));
-        assert_eq!(run(&mut lenient, 0).unwrap(), run(&mut reference(&model), 0).unwrap());
-        assert!(matches!(run(&mut patient, 0), Err(Error::Runtime(RuntimeError::Hung))));
-        drop((other, lenient, patient, runtime));
+        assert_eq!(run(&mut with_fallback, 0).unwrap(), run(&mut reference(&model), 0).unwrap());
+        assert!(matches!(run(&mut unlimited, 0), Err(Error::Runtime(RuntimeError::Hung))));
+        drop((other, with_fallback, unlimited, runtime));
         assert_eq!(board.journal().last().unwrap(), "execute shared");
     });
 }
 
 #[test]
 fn a_late_call_is_cleaned_up_when_it_returns() {
-    alone(|| {
+    in_own_process(|| {
         let (board, model) = (Board::with(Flavour::Domains), running_sum());
         let runtime = board.start("prepare#2=hang:1500,execute_new#2=hang:1500");
-        let (mut patient, mut expected) =
+        let (mut unlimited, mut expected) =
             (open(&model, &runtime, &hexagon()).unwrap(), reference(&model));
         let error =
             open(&model, &runtime, &hexagon().deadline(Duration::from_millis(300))).unwrap_err();
         assert!(matches!(error, Error::Timeout(timeout) if timeout.action == "prepare"));
-        assert_eq!(run(&mut patient, 1).unwrap(), run(&mut expected, 1).unwrap());
+        assert_eq!(run(&mut unlimited, 1).unwrap(), run(&mut expected, 1).unwrap());
 
-        let mut late = open(&model, &runtime, &hasty()).unwrap();
+        let mut late = open(&model, &runtime, &short_deadline()).unwrap();
         assert!(matches!(run(&mut late, 0), Err(Error::Timeout(_))));
         drop(late);
-        assert_eq!(run(&mut patient, 2).unwrap(), run(&mut expected, 2).unwrap());
-        drop((patient, runtime));
+        assert_eq!(run(&mut unlimited, 2).unwrap(), run(&mut expected, 2).unwrap());
+        drop((unlimited, runtime));
         assert_eq!(board.journal().last().unwrap(), "close");
     });
 }

@@ -7,7 +7,7 @@ use hexbridge::front::nnapi::OperandCode;
 use crate::nnapi::arguments::{Out, given, put};
 use crate::nnapi::compilation::{self, Compilation};
 use crate::nnapi::device::{Device, put_device};
-use crate::nnapi::status::{Code, Outcome, call, ensure};
+use crate::nnapi::status::{Code, NnapiResult, call, ensure};
 
 static DEVICES: [Device; 1] = [Device::Driver];
 
@@ -55,7 +55,7 @@ pub extern "C" fn set_caching_from_fds(
     })
 }
 
-fn put_none(device: Option<&Device>, count: Out<u32>) -> Outcome {
+fn put_none(device: Option<&Device>, count: Out<u32>) -> NnapiResult {
     put(count, || given(device, "device").map(|_| 0))
 }
 
@@ -103,7 +103,7 @@ pub extern "C" fn get_extension_count(device: Option<&Device>, count: Out<u32>) 
     call(|| put_none(device, count))
 }
 
-fn no_extension<T>(device: Option<&Device>, index: u32) -> Outcome<T> {
+fn no_extension<T>(device: Option<&Device>, index: u32) -> NnapiResult<T> {
     given(device, "device")?;
     Err(Code::BadData.because(format!("there is no extension {index}")))
 }

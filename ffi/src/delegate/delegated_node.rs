@@ -6,9 +6,9 @@ use std::sync::Arc;
 use hexbridge::{Plan, Session};
 
 use super::graph::{Graph, Part, bytes};
-use super::{Outcome, Plugin};
+use super::{DelegateResult, Plugin};
 
-pub struct Kernel {
+pub struct DelegatedNode {
     /// Keeps the delegate for an interpreter that outlives its owner's handle.
     plugin: Arc<Plugin>,
     part: Part,
@@ -17,14 +17,15 @@ pub struct Kernel {
     session: Option<Session>,
 }
 
-impl Kernel {
+impl DelegatedNode {
     pub fn new(
         graph: &Graph,
         plugin: Arc<Plugin>,
         nodes: &[c_int],
         outputs: &[c_int],
-    ) -> Outcome<Self> {
-        let operators = nodes.iter().map(|&node| graph.operator(node)).collect::<Outcome<_>>()?;
+    ) -> DelegateResult<Self> {
+        let operators =
+            nodes.iter().map(|&node| graph.operator(node)).collect::<DelegateResult<_>>()?;
         Ok(Self {
             plugin,
             part: graph.part(operators, outputs),
@@ -34,7 +35,7 @@ impl Kernel {
     }
 
     /// Compiles the subset for its inputs' present shapes, and gives its outputs theirs.
-    pub fn prepare(&mut self, graph: &mut Graph) -> Outcome {
+    pub fn prepare(&mut self, graph: &mut Graph) -> DelegateResult {
         let Part { subgraph, inputs } = &mut self.part;
         for (&own, &index) in subgraph.inputs.iter().zip(inputs.iter()) {
             let shape = &mut subgraph.tensors[own as usize].shape;
@@ -54,7 +55,7 @@ impl Kernel {
             .try_for_each(|(port, &index)| graph.resize(index, port.ty().shape()))
     }
 
-    pub fn invoke(&mut self, graph: &Graph) -> Outcome {
+    pub fn invoke(&mut self, graph: &Graph) -> DelegateResult {
         if self.outputs.is_empty() {
             return Ok(());
         }

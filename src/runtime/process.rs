@@ -1,0 +1,300 @@
+//! One DSP process and the graphs that live in it, rebuilt after each death or restart.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hexbridge_graph::{Graph, NodeId, NodeKind, Op};
+
+use super::backend::{Backend, Threads};
+use super::buffers::Buffers;
+use super::calls::{CallResult, Event, GraphId, succeeded};
+use super::error::{FailedCall, RuntimeError};
+use super::flavour::{Flavour, HostLibrary, StartError, StartupInfo};
+use crate::options::Power;
+
+/// How often one prepare or execution is tried in all, while the DSP process dies under it.
+pub(super) const ATTEMPTS: usize = 4;
+/// A DSP takes about five seconds to restart. After this, a call tries to reopen it only once.
+const RESTART_TIME: Duration = Duration::from_secs(8);
+const FIRST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+/// Graph ids count up from this in each DSP process, and are not used again.
+const FIRST_GRAPH: GraphId = 1;
+
+/// Identifies a graph for as long as it lives, whereas its [`GraphId`] changes with the DSP process.
+pub(super) type GraphKey = u64;
+/// Work that calls the runtime. It leaves its results in the graph's [`GraphRecord`].
+pub(super) type Job = fn(&mut DspProcess, GraphKey) -> Result<(), RuntimeError>;
+
+/// A graph with all that is needed to build it again.
+pub(super) struct GraphRecord {
+    graph: Arc<Graph>,
+    power: Power,
+    threads: Threads,
+    /// Its id in the present DSP process, once it has been sent there.
+    id: Option<GraphId>,
+    /// How its prepare failed. It is never sent again, since each failure makes the process unusable.
+    prepare_error: Option<RuntimeError>,
+    counts_cycles: bool,
+    pub buffers: Buffers,
+    pub cycles: Option<u64>,
+    pub counters: Vec<(NodeId, u64)>,
+}
+
+impl GraphRecord {
+    pub fn new(graph: Arc<Graph>, buffers: Buffers, power: Power, threads: Threads) -> Self {
+        let (id, prepare_error, cycles, counters) = Default::default();
+        Self {
+            graph,
+            power,
+            threads,
+            id,
+            prepare_error,
+            counts_cycles: true,
+            buffers,
+            cycles,
+            counters,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    /// Nobody uses the runtime.
+    Stopped,
+    Running,
+    /// Running, but it must be replaced before its next use.
+    MustRestart,
+    /// Stopped at this time, and not yet started again.
+    Restarting(Instant),
+}
+
+pub(super) struct DspProcess {
+    graphs: HashMap<GraphKey, GraphRecord>,
+    pub backend: Backend,
+    state: State,
+    /// A failed prepare keeps the runtime's lock, on which any prepare or execution would hang.
+    is_blocked: bool,
+    vote: Power,
+    pub startup: StartupInfo,
+    pub op_ids: HashMap<Op, u32>,
+}
+
+impl DspProcess {
+    pub fn new(backend: Backend) -> Self {
+        let (graphs, startup, op_ids) = Default::default();
+        let (state, vote) = (State::Stopped, Power::System);
+        Self { graphs, backend, state, is_blocked: false, vote, startup, op_ids }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.state != State::Stopped
+    }
+
+    /// Starts the runtime for its first user, and learns its ops.
+    pub fn open(&mut self) -> Result<(), StartError> {
+        let mut attempts = 1..ATTEMPTS;
+        while !self.is_open() {
+            // Only `init` finds out that the skel is for another generation.
+            let probe = self.backend.flavour() != Flavour::Simulator;
+            match self.start(probe).and_then(|()| Ok(self.backend.calls().op_ids()?)) {
+                Ok(op_ids) => (self.op_ids, self.state) = (op_ids, State::Running),
+                Err(error) => {
+                    self.stop();
+                    let transient =
+                        matches!(error, StartError::Call(failed) if failed.is_transient());
+                    attempts.next().filter(|_| transient).ok_or(error)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Shuts the runtime down after its last user.
+    pub fn close(&mut self) {
+        if matches!(self.state, State::Running | State::MustRestart) {
+            self.stop();
+        }
+        self.state = State::Stopped;
+    }
+
+    fn start(&mut self, probe: bool) -> Result<(), StartError> {
+        self.startup = self.backend.start()?;
+        if probe || self.is_blocked {
+            let graph = self.backend.begin_graph()?;
+            self.backend.calls().teardown(graph);
+            // Closing ends the DSP process only if nothing else in this program holds it.
+            self.is_blocked &= graph != FIRST_GRAPH;
+        }
+        Ok(())
+    }
+
+    fn stop(&mut self) {
+        for record in self.graphs.values_mut() {
+            record.id.take().into_iter().for_each(|id| self.backend.calls().teardown(id));
+            record.buffers.unshare();
+        }
+        self.update_vote();
+        self.is_blocked &= self.backend.lost().is_none();
+        self.vote = Power::System;
+        self.backend.stop();
+    }
+
+    /// Replaces the DSP process if it is gone or unusable, and waits for a DSP that is restarting.
+    fn ensure_running(&mut self) -> Result<(), RuntimeError> {
+        if self.is_blocked && self.state == State::Running {
+            // Any call notices if the process has died since.
+            self.backend.calls().version().ok();
+        }
+        if self.state == State::MustRestart || self.backend.lost().is_some() {
+            self.stop();
+            self.state = State::Restarting(Instant::now());
+        }
+        let mut pause = FIRST_PAUSE;
+        while let State::Restarting(since) = self.state {
+            let Err(error) = self.start(false) else {
+                self.state = State::Running;
+                break;
+            };
+            self.stop();
+            if since.elapsed() > RESTART_TIME {
+                return Err(RuntimeError::Unreachable(error.to_string()));
+            }
+            std::thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(2 * pause);
+        }
+        if self.is_blocked { Err(RuntimeError::Blocked) } else { Ok(()) }
+    }
+
+    /// Votes for the fastest clock that a graph in the process wants. A refused vote is only logged.
+    fn update_vote(&mut self) {
+        let sent = self.graphs.values().filter(|record| record.id.is_some());
+        let wanted = sent.map(|record| record.power).min_by_key(|&power| power as u8);
+        let wanted = wanted.unwrap_or(Power::System);
+        if wanted != self.vote {
+            match self.backend.vote(wanted) {
+                Ok(()) => self.vote = wanted,
+                Err(failed) if failed.is_fatal() => {}
+                Err(failed) => log::warn!("the power vote \"{wanted}\" was not taken: {failed}"),
+            }
+        }
+    }
+
+    pub fn insert(&mut self, key: GraphKey, record: GraphRecord) {
+        self.graphs.insert(key, record);
+    }
+
+    pub fn record(&mut self, key: GraphKey) -> &mut GraphRecord {
+        self.graphs.get_mut(&key).expect("a graph is used only between `insert` and `remove`")
+    }
+
+    pub fn remove(&mut self, key: GraphKey) {
+        if let Some(id) = self.graphs.remove(&key).and_then(|record| record.id) {
+            self.backend.calls().teardown(id);
+            self.update_vote();
+        }
+    }
+
+    /// Does `work` on a prepared graph, and repeats it in a new DSP process if this one dies.
+    fn with_retries(
+        &mut self,
+        key: GraphKey,
+        work: fn(&Backend, &mut GraphRecord, GraphId) -> CallResult,
+    ) -> Result<(), RuntimeError> {
+        self.record(key).prepare_error.clone().map_or(Ok(()), Err)?;
+        let mut attempts = 1..ATTEMPTS;
+        loop {
+            self.ensure_running()?;
+            let result = self.ensure_prepared(key).and_then(|id| {
+                let record = self.graphs.get_mut(&key).expect("it was just prepared");
+                let result = work(&self.backend, record, id);
+                result.map_err(|failed| failed.with_log(self.backend.calls().log(id)))
+            });
+            match result {
+                Err(RuntimeError::Call { call, status, .. })
+                    if FailedCall { call, status }.is_transient() && attempts.next().is_some() =>
+                {
+                    log::warn!("{}; trying again", FailedCall { call, status });
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// The graph's id in the present DSP process, where it is prepared first if need be.
+    fn ensure_prepared(&mut self, key: GraphKey) -> Result<GraphId, RuntimeError> {
+        if let Some(id) = self.record(key).id {
+            return Ok(id);
+        }
+        let id = self.backend.begin_graph()?;
+        self.record(key).id = Some(id);
+        self.update_vote();
+        let Err(failed) = self.send(&self.graphs[&key], id) else {
+            // SAFETY: `stop` moves every graph back to ordinary memory.
+            if let Some(rpcmem) = unsafe { self.backend.rpcmem() } {
+                self.record(key).buffers.share(rpcmem);
+            }
+            return Ok(id);
+        };
+        let error = failed.with_log(self.backend.calls().log(id));
+        if failed.call == "prepare" && !failed.is_transient() {
+            (self.is_blocked, self.state) = (true, State::MustRestart);
+            self.record(key).prepare_error = Some(error.clone());
+        }
+        self.backend.calls().teardown(id);
+        self.record(key).id = None;
+        self.update_vote();
+        Err(error)
+    }
+
+    fn send(&self, record: &GraphRecord, id: GraphId) -> CallResult {
+        let calls = self.backend.calls();
+        self.backend.set_threads(id, &record.threads)?;
+        for node in record.graph.iter() {
+            match &node.kind {
+                NodeKind::Const(constant) => calls.append_constant(id, node.id, constant)?,
+                NodeKind::Op(op) => calls.append_node(id, node.id, self.op_ids[&op.op], op)?,
+            }
+        }
+        calls.prepare(id)
+    }
+
+    pub fn prepare(&mut self, key: GraphKey) -> Result<(), RuntimeError> {
+        self.with_retries(key, |_, _, _| Ok(()))
+    }
+
+    pub fn execute(&mut self, key: GraphKey) -> Result<(), RuntimeError> {
+        self.with_retries(key, |backend, record, id| {
+            backend.calls().execute(id, &mut record.buffers)
+        })
+    }
+
+    pub fn read_cycles(&mut self, key: GraphKey) -> Result<(), RuntimeError> {
+        let record = self.record(key);
+        let id = record.id.filter(|_| record.counts_cycles);
+        self.record(key).cycles = id.and_then(|id| self.backend.calls().last_cycles(id));
+        Ok(())
+    }
+
+    pub fn reset_counters(&mut self, key: GraphKey) -> Result<(), RuntimeError> {
+        self.with_retries(key, |backend, record, id| {
+            // A build without access to the cycle counter has only time.
+            record.counts_cycles = succeeded(backend.calls().reset_counters(id, Event::Cycles))?;
+            if !record.counts_cycles {
+                backend.calls().reset_counters(id, Event::Microseconds)?;
+            }
+            Ok(())
+        })
+    }
+
+    pub fn read_counters(&mut self, key: GraphKey) -> Result<(), RuntimeError> {
+        self.with_retries(key, |backend, record, id| {
+            // Prepare expands some nodes into several.
+            let most = 8 * record.graph.len() + 64;
+            let words = backend.host().map_or(4, HostLibrary::counter_words);
+            record.counters = backend.calls().counters(id, most, words)?;
+            Ok(())
+        })
+    }
+}
