@@ -7,7 +7,7 @@
 
 extern "C" NnApiSLDriverImpl* ANeuralNetworks_getSLDriverImpl();
 
-// Calls on one DSP take turns, so more threads would only wait.
+// A DSP serves one call at a time, so more threads would only wait.
 constexpr uint32_t kBinderThreads = 4;
 
 int main() {

@@ -43,7 +43,8 @@ pub mod front;
 mod lower;
 mod memory;
 mod model;
-mod options;
+#[doc(hidden)]
+pub mod options;
 mod runtime;
 mod session;
 
@@ -64,6 +65,7 @@ pub use model::{
     Activation, BinaryFunction, DataType, LimitError, Model, ModelError, OperandId, OperationId,
     Padding, Port, Quantization, Scalar, Tensor, TensorType, TensorView, UnaryFunction,
 };
+#[doc(inline)]
 pub use options::{Device, Options, Power};
 pub use runtime::{
     Cause, Domain, LoadError, PreparedGraph, Runtime, RuntimeError, Search, TimeoutError,

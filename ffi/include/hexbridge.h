@@ -175,6 +175,12 @@ typedef struct hexbridge_tensor_info {
     uint32_t open_axes;
 } hexbridge_tensor_info;
 
+// Any option, as text: {"prepare_deadline", "5000"}. docs/options.md lists them.
+typedef struct hexbridge_named_option {
+    const char *name;
+    const char *value;
+} hexbridge_named_option;
+
 // Settings for a plan. Zero is the default of every field but the size, and will be of every field
 // that later versions add. So start from `hexbridge_options options = {.size = sizeof options};`.
 typedef struct hexbridge_options {
@@ -193,6 +199,9 @@ typedef struct hexbridge_options {
     uint32_t threads;
     // 1 lets the CPU take over what the DSP fails to prepare or execute.
     uint32_t cpu_fallback;
+    // Options by name. Each overrides the fields above, and any earlier one of its name.
+    const struct hexbridge_named_option *named;
+    size_t named_count;
 } hexbridge_options;
 
 // The data of one input, of any alignment.
@@ -275,7 +284,7 @@ hexbridge_status hexbridge_model_output(const struct hexbridge_model *model,
 // Any thread may call this.
 //
 // # Safety
-// `options` is NULL for the defaults, or has its size set. It stays the caller's.
+// `options` is NULL for the defaults, or has its size set. It and its strings stay the caller's.
 hexbridge_status hexbridge_plan_create(const struct hexbridge_model *model,
                                        const struct hexbridge_options *options,
                                        struct hexbridge_plan **plan);

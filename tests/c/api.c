@@ -89,6 +89,21 @@ static void options(void) {
     FAILS(ARGUMENT, "model is null", hexbridge_plan_create(NULL, NULL, &plan));
     FAILS(ARGUMENT, "size is 8", hexbridge_plan_create(model, &(hexbridge_options){.size = 8}, &plan));
     FAILS(ARGUMENT, "plan is null", hexbridge_plan_json(NULL, &json));
+#define NAMED(name, value) .named = &(hexbridge_named_option){name, value}, .named_count = 1
+    FAILS(ARGUMENT, "no option \"colour\"", PLAN(NAMED("colour", "red")));
+    FAILS(ARGUMENT, "name is null", PLAN(NAMED(NULL, "red")));
+    FAILS(ARGUMENT, "value is null", PLAN(NAMED("device", NULL)));
+    FAILS(ARGUMENT, "named is null", PLAN(.named_count = 1));
+    OK(PLAN(.device = HEXBRIDGE_DEVICE_CPU, NAMED("device", "hexagon")));
+    ASSERT(hexbridge_plan_is_simulated(plan));
+    hexbridge_plan_free(plan);
+
+    /* A caller with the first header has no `named`, so what lies there is not an option. */
+    hexbridge_options first = {.size = offsetof(hexbridge_options, named),
+                               .device = HEXBRIDGE_DEVICE_HEXAGON, NAMED("colour", "red")};
+    OK(hexbridge_plan_create(model, &first, &plan));
+    ASSERT(hexbridge_plan_is_simulated(plan));
+    hexbridge_plan_free(plan);
 
     struct {
         hexbridge_options options;

@@ -467,6 +467,21 @@ static void missing_runtime(void) {
     NN(Model_free)(model);
 }
 
+static void compute_once(int where, int code) {
+    const float input[2] = {1, 2};
+    float output[2] = {0, 0};
+    Compilation* compilation = compile(doubler(2), where);
+    Execution* execution = ready(compilation, input, output);
+    EXPECT(code, NN(Execution_compute)(execution));
+    ASSERT(output[1] == (code == NO_ERROR ? 4 : 0));
+    NN(Execution_free)(execution);
+    NN(Compilation_free)(compilation);
+}
+
+/* These two are for a process with options in its environment. */
+static void computes_on_both(void) { compute_once(ANY, NO_ERROR); }
+static void misses_its_deadline(void) { compute_once(HEXAGON, MISSED_DEADLINE_TRANSIENT); }
+
 int main(int argc, char** argv) {
 #define TEST(name) {#name, name}
     const struct {
@@ -476,7 +491,8 @@ int main(int argc, char** argv) {
         TEST(null_pointers),     TEST(model_rules),         TEST(compilation_rules), TEST(support),
         TEST(execution_rules),   TEST(ways_to_compute),     TEST(threads),           TEST(open_sizes),
         TEST(run_time_integers), TEST(overlapping_outputs), TEST(file_memory),
-        TEST(described_memory),  TEST(missing_runtime),
+        TEST(described_memory),  TEST(missing_runtime),     TEST(computes_on_both),
+        TEST(misses_its_deadline),
     };
     for (size_t i = 0; argc == 2 && i < sizeof tests / sizeof *tests; i++) {
         if (strcmp(argv[1], tests[i].name) == 0) return tests[i].run(), 0;

@@ -8,35 +8,43 @@ use crate::support::libraries::{build_library, compile_c, stub_library};
 use crate::support::tflite::{self, F32, Field, Tflite, tensor};
 
 static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| build_library("hexbridge_ffi"));
-static HOST: LazyLock<PathBuf> = LazyLock::new(|| program("nnapi_host"));
+pub static NNAPI_HOST: LazyLock<PathBuf> = LazyLock::new(|| program("nnapi_host"));
 
-fn program(name: &str) -> PathBuf {
+/// Builds a program of `tests/c` against the shared library.
+pub fn program(name: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    // Tests in other processes may be running the program, so it is replaced atomically.
+    let built = path.with_extension(std::process::id().to_string());
     let include = concat!("-I", env!("CARGO_MANIFEST_DIR"), "/ffi/include");
     let rpath = format!("-Wl,-rpath,{}", LIBRARY.parent().unwrap().display());
     let arguments = [include.as_ref(), LIBRARY.as_os_str(), rpath.as_ref(), "-pthread".as_ref()];
-    compile_c(&format!("{name}.c"), &path, &arguments);
+    compile_c(&format!("{name}.c"), &built, &arguments);
+    std::fs::rename(built, &path).unwrap();
     path
 }
 
 /// Gives the log. `HEXBRIDGE_TEST_WRAPPER` may name a command to run it under, such as valgrind.
-fn run(program: &Path, argument: impl AsRef<Path>, runtime: Option<&Path>) -> String {
+fn run(program: &Path, argument: impl AsRef<Path>, variables: &[(&str, &str)]) -> String {
     let wrapper = std::env::var("HEXBRIDGE_TEST_WRAPPER").unwrap_or_default();
     let mut command = Command::new("env");
     command.args(wrapper.split_whitespace()).arg(program).arg(argument.as_ref());
     command.env_remove("HEXBRIDGE_LOG").env_remove("HEXBRIDGE_RUNTIME");
-    let output = command.envs(runtime.map(|path| ("HEXBRIDGE_RUNTIME", path))).output().unwrap();
+    let output = command.envs(variables.iter().copied()).output().unwrap();
     let [failure, log] =
         [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
     assert!(output.status.success(), "{}: {failure}\n{log}", output.status);
     log
 }
 
+fn named_simulator() -> (&'static str, &'static str) {
+    ("HEXBRIDGE_RUNTIME", stub_library().to_str().unwrap())
+}
+
 macro_rules! nnapi_tests {
     ($($name:ident logs $cause:literal;)*) => {$(
         #[test]
         fn $name() {
-            let log = run(&HOST, stringify!($name), None);
+            let log = run(&NNAPI_HOST, stringify!($name), &[]);
             assert!(log.contains($cause) && log.is_empty() == $cause.is_empty(), "{log}");
         }
     )*};
@@ -59,15 +67,30 @@ nnapi_tests! {
 
 #[test]
 fn a_named_runtime_that_is_missing_leaves_nnapi_only_its_cpu() {
-    let log = run(&HOST, "missing_runtime", Some("/no/such/library.so".as_ref()));
+    let log = run(&NNAPI_HOST, "missing_runtime", &[("HEXBRIDGE_RUNTIME", "/no/such/library.so")]);
     assert!(log.contains("/no/such/library.so"), "{log}");
+}
+
+#[test]
+fn the_environment_gives_nnapi_a_deadline_and_a_fallback() {
+    let late = [
+        named_simulator(),
+        ("HEXAGON_STUB_FAULTS", "execute_new=hang"),
+        ("HEXBRIDGE_DEADLINE", "200"),
+        ("HEXBRIDGE_PREPARE_DEADLINE", "600000"),
+    ];
+    let log = run(&NNAPI_HOST, "misses_its_deadline", &late);
+    assert!(log.contains("within the deadline of 200ms"), "{log}");
+    let rescued = [("HEXBRIDGE_DEVICE", "hexagon"), ("HEXBRIDGE_CPU_FALLBACK", "1")];
+    let log = run(&NNAPI_HOST, "computes_on_both", &[&late[..], &rescued].concat());
+    assert!(log.contains("runs on the CPU until the DSP works again"), "{log}");
 }
 
 #[test]
 fn the_driver_serves_the_shim_on_a_named_simulator_and_never_on_another() {
     let driver = program("nnapi_driver");
-    run(&driver, "named", Some(stub_library()));
-    assert!(run(&driver, "absent", None).contains("only if HEXBRIDGE_RUNTIME names it"));
+    run(&driver, "named", &[named_simulator()]);
+    assert!(run(&driver, "absent", &[]).contains("only if HEXBRIDGE_RUNTIME names it"));
 }
 
 /// One LSTM cell, whose state grows by half its input with each run.
@@ -94,5 +117,9 @@ fn the_c_api_runs_models_and_refuses_bad_arguments() {
         std::fs::write(folder.path().join(name), file.bytes()).unwrap();
     }
     std::os::unix::fs::symlink(stub_library(), folder.path().join("simulator.so")).unwrap();
-    run(&program("api"), folder.path(), None);
+    run(&program("api"), folder.path(), &[]);
+    // `.ci/clients` builds the first release's version of that program, which needs these models.
+    if let Some(released) = std::env::var_os("HEXBRIDGE_RELEASED_API_TEST") {
+        run(released.as_ref(), folder.path(), &[]);
+    }
 }

@@ -1,4 +1,7 @@
-"""The delegate inside LiteRT. HEXBRIDGE_LIBRARY names the shared library."""
+"""The delegate inside LiteRT.
+
+HEXBRIDGE_LIBRARY names the shared library, and HEXBRIDGE_SIMULATOR the simulator's.
+"""
 
 import os
 import subprocess
@@ -48,6 +51,22 @@ def delegated_outputs(runner: Interpreter) -> list[str]:
     return [name for name in writers if name != "DELEGATE"]
 
 
+def run_in_new_process(
+    options: dict[str, object], faults: str = ""
+) -> subprocess.CompletedProcess[str]:
+    """Runs the network where the log and the simulator's faults affect no other test."""
+    runner = f"interpreter(NETWORK, load_delegate(LIBRARY, {options!r}))"
+    script = f"from test_delegate import *; run({runner}, picture(SHAPE))"
+    return subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=os.path.dirname(__file__),
+        env={**os.environ, "HEXAGON_STUB_FAULTS": faults},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
 class DelegateTest(unittest.TestCase):
     def assert_agrees(self, runner: Interpreter, values: NDArray[np.int8]) -> None:
         expected = run(interpreter(NETWORK), values)
@@ -93,8 +112,8 @@ class DelegateTest(unittest.TestCase):
 
         def work(seed: int) -> None:
             runner = interpreter(NETWORK, delegate)
-            for turn in range(3):
-                self.assert_agrees(runner, picture(SHAPE, seed + turn))
+            for offset in range(3):
+                self.assert_agrees(runner, picture(SHAPE, seed + offset))
 
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(work, (0, 10)))
@@ -117,18 +136,25 @@ class DelegateTest(unittest.TestCase):
             with self.subTest(cause), self.assertRaisesRegex(ValueError, cause):
                 load_delegate(LIBRARY, options)
 
+    def test_least_offload_leaves_small_work_to_litert(self) -> None:
+        delegate = load_delegate(LIBRARY, {"least_offload": 10**12})
+        self.assertEqual(delegated_outputs(interpreter(NETWORK, delegate)), [])
+
+    def test_a_late_dsp_is_an_error_unless_the_cpu_may_take_over(self) -> None:
+        simulator = os.environ["HEXBRIDGE_SIMULATOR"]
+        options = {"runtime": simulator, "deadline": 200, "prepare_deadline": 600_000}
+        late = run_in_new_process(options, faults="execute_new=hang")
+        self.assertNotEqual(late.returncode, 0)
+        self.assertIn("within the deadline of 200ms", late.stderr)
+        options["cpu_fallback"] = True
+        rescued = run_in_new_process(options, faults="execute_new=hang")
+        self.assertEqual(rescued.returncode, 0, rescued.stderr)
+        self.assertIn("runs on the CPU until the DSP works again", rescued.stderr)
+
     def test_the_log_says_why_a_node_stays(self) -> None:
-        script = (
-            "from test_delegate import *;"
-            "interpreter(NETWORK, load_delegate(LIBRARY, {'log_level': 'info'}))"
-        )
-        log = subprocess.run(
-            [sys.executable, "-c", script],
-            cwd=os.path.dirname(__file__),
-            capture_output=True,
-            text=True,
-            check=True,
-        ).stderr
+        process = run_in_new_process({"log_level": "info"})
+        log = process.stderr
+        self.assertEqual(process.returncode, 0, log)
         self.assertRegex(log, r"\(POW\) stays in LiteRT: .*does not support")
         self.assertIn("(DEQUANTIZE) stays in LiteRT: float arithmetic", log)
         self.assertIn("takes 5 of 7 nodes", log)

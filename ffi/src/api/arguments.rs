@@ -1,8 +1,10 @@
 //! Reads what callers of the C API pass by pointer.
 
+use std::ffi::{CStr, OsStr, c_char};
 use std::mem::MaybeUninit;
 
 use super::status::{ApiResult, bad_argument, call, hexbridge_status};
+use crate::text::os_str;
 
 pub fn given<T>(pointer: Option<T>, name: &str) -> ApiResult<T> {
     pointer.ok_or_else(|| bad_argument(format!("{name} is null")))
@@ -49,19 +51,13 @@ pub unsafe fn array<'a, T>(start: *const T, count: usize, name: &str) -> ApiResu
     Ok(unsafe { std::slice::from_raw_parts(start, count) })
 }
 
-/// The size that a growable struct gives in its first field. This is the first version of each,
-/// so a smaller one is a caller's mistake; so is one that no struct has.
+/// The text at `start`, or `None` for null.
 ///
 /// # Safety
-/// `start` must be null or point to a `size_t`.
-pub unsafe fn declared_size<T>(start: *const T, name: &str) -> ApiResult<usize> {
-    const LARGEST: usize = 4096;
-    // SAFETY: the caller's promise.
-    let &size = given(unsafe { start.cast::<usize>().as_ref() }, name)?;
-    if !(size_of::<T>()..=LARGEST).contains(&size) {
-        return Err(bad_argument(format!("{name}->size is {size}; set it to sizeof *{name}")));
-    }
-    Ok(size)
+/// `start` must be null or a C string that does not change during `'a`.
+pub unsafe fn text<'a>(start: *const c_char) -> Option<&'a OsStr> {
+    // SAFETY: the caller's promise, for a pointer that is not null.
+    (!start.is_null()).then(|| os_str(unsafe { CStr::from_ptr(start) }))
 }
 
 /// The item that a C enum's `value` stands for.

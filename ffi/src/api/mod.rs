@@ -3,8 +3,10 @@
 #![allow(non_camel_case_types, reason = "the types have their C names")]
 
 mod arguments;
+mod growable;
 mod logging;
 mod model;
+mod options;
 mod plan;
 mod session;
 mod status;

@@ -1,13 +1,13 @@
 //! Models, and their inputs and outputs.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
 use std::mem::MaybeUninit;
-use std::os::unix::ffi::OsStrExt;
 
 use hexbridge::{DataType, Model, Port};
 
 use self::hexbridge_data_type::*;
-use super::arguments::{array, create, declared_size, free, given};
+use super::arguments::{array, create, free, given, text};
+use super::growable::{self, Growable};
 use super::status::{ApiResult, bad_argument, call, hexbridge_status};
 use crate::text::c_string;
 
@@ -61,6 +61,11 @@ pub struct hexbridge_tensor_info {
     pub open_axes: u32,
 }
 
+// SAFETY: it is `repr(C)`, starts with its size, and has only numbers and raw pointers.
+unsafe impl Growable for hexbridge_tensor_info {
+    const SIZES: &[usize] = &[size_of::<Self>()];
+}
+
 /// The sizes of one input's axes, outermost first.
 #[repr(C)]
 pub struct hexbridge_shape {
@@ -79,9 +84,8 @@ pub unsafe extern "C" fn hexbridge_model_open(
     model: Option<&mut MaybeUninit<Option<Box<hexbridge_model>>>>,
 ) -> hexbridge_status {
     create(model, || {
-        // SAFETY: the caller's promise, for a pointer that is not null.
-        let path = given((!path.is_null()).then(|| unsafe { CStr::from_ptr(path) }), "path")?;
-        Ok(Model::open(OsStr::from_bytes(path.to_bytes()))?.into())
+        // SAFETY: the caller's promise.
+        Ok(Model::open(given(unsafe { text(path) }, "path")?)?.into())
     })
 }
 
@@ -186,13 +190,11 @@ unsafe fn describe(
     index: usize,
     info: *mut hexbridge_tensor_info,
 ) -> ApiResult {
-    // SAFETY: the caller's promise.
-    let size = unsafe { declared_size(info, "info") }?;
     let wrong = || bad_argument(format!("index {index} is not below the count, {}", ports.len()));
     let port = ports.get(index).ok_or_else(wrong)?;
     let (ty, quantization) = (port.ty(), port.ty().quantization());
     let described = hexbridge_tensor_info {
-        size,
+        size: size_of::<hexbridge_tensor_info>(),
         name: names[index].as_ptr(),
         shape: ty.shape().as_ptr(),
         rank: ty.shape().len(),
@@ -202,12 +204,8 @@ unsafe fn describe(
         zero_point: quantization.map_or(0, |quantization| quantization.zero_point),
         open_axes: port.open_axes().iter().map(|axis| 1 << axis).sum(),
     };
-    // SAFETY: `size` bytes are writable, and they hold at least this version's fields.
-    unsafe {
-        info.cast::<u8>().write_bytes(0, size);
-        info.write(described);
-    }
-    Ok(())
+    // SAFETY: the caller's promise.
+    unsafe { growable::write(info, &described, "info") }
 }
 
 fn data_type(data_type: DataType) -> hexbridge_data_type {

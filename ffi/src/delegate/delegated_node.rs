@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use hexbridge::{Plan, Session};
+use hexbridge::Session;
 
 use super::graph::{Graph, Part, bytes};
 use super::{DelegateResult, Plugin};
@@ -44,10 +44,9 @@ impl DelegatedNode {
             }
         }
         if self.session.is_none() && !self.outputs.is_empty() {
-            let (model, settings) = (subgraph.clone().into_model()?, &self.plugin.settings);
-            let options = settings.options().threads(graph.threads());
-            let plan = Plan::new(&model, settings.runtime.target(), &options)?;
-            self.session = Some(plan.compile(&settings.runtime)?.session());
+            let (model, config) = (subgraph.clone().into_model()?, &self.plugin.config);
+            let plan = config.plan(&model, graph.threads())?;
+            self.session = Some(plan.compile(&config.runtime)?.session());
         }
         let ports = self.session.iter().flat_map(|session| session.compiled().model().outputs());
         ports

@@ -1,21 +1,21 @@
 //! The LiteRT external delegate. It works through the structs that LiteRT hands it, and links to
 //! no LiteRT library. This file has the functions that LiteRT calls.
 
+mod config;
 mod delegated_node;
 mod graph;
 mod litert;
 mod options;
 mod selection;
-mod settings;
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null;
 use std::sync::Arc;
 
+use self::config::Config;
 use self::delegated_node::DelegatedNode;
 use self::graph::Graph;
 use self::litert::{Array, Context, Delegate, DelegateParams, Node, Registration, Status};
-use self::settings::Settings;
 use crate::text::c_string;
 
 /// LiteRT takes a message, and no kind of error.
@@ -25,7 +25,7 @@ type DelegateResult<T = ()> = Result<T, Box<dyn std::error::Error>>;
 #[repr(C)]
 struct Plugin {
     delegate: Delegate,
-    settings: Settings,
+    config: Config,
 }
 
 // SAFETY: the delegate's pointers are null, and nothing changes it.
@@ -74,7 +74,7 @@ unsafe extern "C" fn tflite_plugin_create_delegate(
     let create = || {
         // LiteRT's Python passes an `int`, which leaves the upper half of the register undefined.
         let pairs = (0..count as u32 as usize).map(|at| Ok((text(keys, at)?, text(values, at)?)));
-        let settings = Settings::parse(&pairs.collect::<DelegateResult<Vec<_>>>()?)?;
+        let config = Config::parse(&pairs.collect::<DelegateResult<Vec<_>>>()?)?;
         let delegate = Delegate {
             data: null(),
             prepare: apply,
@@ -82,7 +82,7 @@ unsafe extern "C" fn tflite_plugin_create_delegate(
             flags: litert::ALLOW_DYNAMIC_TENSORS,
             opaque_delegate_builder: null(),
         };
-        Ok(Arc::into_raw(Arc::new(Plugin { delegate, settings })).cast())
+        Ok(Arc::into_raw(Arc::new(Plugin { delegate, config })).cast())
     };
     guarded(create).unwrap_or_else(|message| {
         match report_error {
@@ -118,9 +118,9 @@ unsafe extern "C" fn apply(context: *mut Context, delegate: *const Delegate) -> 
     };
     // SAFETY: LiteRT passes its context, and the live delegate that this function belongs to.
     unsafe {
-        let settings = &(*delegate.cast::<Plugin>()).settings;
+        let config = &(*delegate.cast::<Plugin>()).config;
         callback(context, |graph| {
-            let nodes = selection::choose(graph, settings)?;
+            let nodes = selection::choose(graph, config)?;
             graph.replace(&nodes, registration, delegate)
         })
     }

@@ -4,15 +4,15 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::c_int;
 
 use hexbridge::front::tflite::Operator;
-use hexbridge::{Device, Place, Placement, Plan};
+use hexbridge::{Place, Placement, Plan};
 
+use super::config::Config;
 use super::graph::{Graph, given_inputs};
-use super::settings::Settings;
 use super::{DelegateResult, litert};
 
 /// The nodes that a plan of the whole graph puts on the DSP, or on the CPU if that is the device.
 /// Each of the others is logged with its reason.
-pub fn choose(graph: &Graph, settings: &Settings) -> DelegateResult<Vec<c_int>> {
+pub fn choose(graph: &Graph, config: &Config) -> DelegateResult<Vec<c_int>> {
     let leave = |node: c_int, operator: &Operator, reason: &str| {
         let name = operator.code.name().escape_debug();
         log::info!("node {node} ({name}) stays in LiteRT: {reason}");
@@ -30,8 +30,8 @@ pub fn choose(graph: &Graph, settings: &Settings) -> DelegateResult<Vec<c_int>> 
         }
     }
     let mut taken = vec![true; nodes.len()];
-    if settings.device != Device::Cpu && !nodes.is_empty() {
-        let plan = match plan(graph, &operators, &read_outside, settings) {
+    if config.uses_dsp() && !nodes.is_empty() {
+        let plan = match plan(graph, &operators, &read_outside, config) {
             Ok(plan) => plan,
             Err(error) => {
                 log::warn!("every node stays in LiteRT: {error}");
@@ -66,14 +66,14 @@ fn plan(
     graph: &Graph,
     operators: &[Operator],
     read_outside: &HashSet<c_int>,
-    settings: &Settings,
+    config: &Config,
 ) -> DelegateResult<Plan> {
     let read: HashSet<_> = operators.iter().flat_map(given_inputs).collect();
     let outputs: Vec<_> = (operators.iter().flat_map(|operator| operator.outputs.clone()))
         .filter(|output| read_outside.contains(output) || !read.contains(output))
         .collect();
     let model = graph.part(operators.to_vec(), &outputs).subgraph.into_model()?;
-    Ok(Plan::new(&model, settings.runtime.target(), &settings.options())?)
+    Ok(config.plan(&model, graph.threads())?)
 }
 
 /// A folded operator goes with what it was folded into: the writer of its data, as an activation

@@ -3,12 +3,13 @@
 use std::ffi::{c_char, c_int};
 
 use hexbridge::front::nnapi::Description;
-use hexbridge::{Options, Place, Plan, Runtime};
+use hexbridge::options::Settings;
+use hexbridge::{Options, Place, Runtime};
 
 use super::FEATURE_LEVEL;
 use super::arguments::{Out, given, put, required_array};
 use super::model::Model;
-use super::status::{NnapiResult, call, ensure};
+use super::status::{Code, NnapiResult, call, ensure};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Device {
@@ -19,14 +20,21 @@ pub enum Device {
     Driver,
 }
 
+/// NNAPI has no call that passes options, so they come from the environment.
+pub fn settings() -> NnapiResult<Settings> {
+    Settings::from_env()
+        .map_err(|error| Code::UnavailableDevice.because(format!("in the environment, {error}")))
+}
+
 impl Device {
-    pub fn runtime(self) -> NnapiResult<Runtime> {
-        let device =
-            if self == Self::Cpu { hexbridge::Device::Cpu } else { hexbridge::Device::Hexagon };
-        let runtime = crate::runtime::choose(device, None)?;
-        let named = std::env::var_os("HEXBRIDGE_RUNTIME").is_some_and(|path| !path.is_empty());
+    pub fn runtime(self, settings: &Settings) -> NnapiResult<Runtime> {
+        if self == Self::Cpu {
+            // A plan for the CPU never calls its runtime.
+            return Ok(Runtime::simulator());
+        }
+        let runtime = crate::runtime::shared(settings)?;
         ensure!(
-            self != Self::Driver || named || !runtime.is_simulator(),
+            self != Self::Driver || settings.runtime.is_some() || !runtime.is_simulator(),
             UnavailableDevice,
             "there is no hexagon_nn runtime, and a driver uses a simulator only if \
              HEXBRIDGE_RUNTIME names it"
@@ -42,9 +50,10 @@ impl Device {
             };
             return Ok(description.operations().map(refusal).collect());
         }
-        let (target, survey) = (self.runtime()?.target().strict(), description.survey()?);
-        let options = Options::default().device(hexbridge::Device::Hexagon);
-        let plan = Plan::new(&survey.model, &target, &options)?;
+        // The question is what the DSP can run, whichever device the environment prefers.
+        let settings = Settings { device: Some(hexbridge::Device::Hexagon), ..settings()? };
+        let (target, survey) = (self.runtime(&settings)?.target().strict(), description.survey()?);
+        let plan = settings.plan(&survey.model, &target, Options::default())?;
         let refusal = |(failure, placement): (Option<String>, &hexbridge::Placement)| {
             let declined = placement.place() == Place::Cpu;
             failure.or_else(|| declined.then(|| placement.reason().unwrap_or_default().to_owned()))
@@ -121,7 +130,8 @@ pub extern "C" fn ANeuralNetworksDevice_getVersion(
     const SIMULATED: &str = concat!("hexbridge ", env!("CARGO_PKG_VERSION"), " (simulator)\0");
     call(|| {
         let &device = given(device, "device")?;
-        let simulated = device != Device::Cpu && device.runtime().is_ok_and(|r| r.is_simulator());
+        let runtime = || device.runtime(&settings()?);
+        let simulated = device != Device::Cpu && runtime().is_ok_and(|r| r.is_simulator());
         put(version, || Ok(if simulated { SIMULATED } else { PLAIN }.as_ptr().cast()))
     })
 }
@@ -145,7 +155,7 @@ pub extern "C" fn ANeuralNetworksDevice_getFeatureLevel(
 
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
 pub extern "C" fn ANeuralNetworksDevice_wait(device: Option<&Device>) -> c_int {
-    call(|| given(device, "device")?.runtime().map(drop))
+    call(|| given(device, "device")?.runtime(&settings()?).map(drop))
 }
 
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]

@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use hexbridge::front::nnapi::{Argument, Description, OperandType};
-use hexbridge::{Compiled, Error, Model, Options, Place, Plan, Power, Runtime, Session};
+use hexbridge::options::Settings;
+use hexbridge::{Compiled, Error, Model, Options, Place, Power, Runtime, Session};
 
-use super::device::Device;
+use super::device::{self, Device};
 use super::status::{Code, Failure, NnapiResult};
 use crate::guard::lock;
 
@@ -31,9 +32,11 @@ impl fmt::Display for Port {
 
 pub struct Program {
     pub description: Arc<Description>,
-    /// [`hexbridge::Device::Hexagon`] stands for the DSP alone here.
-    device: hexbridge::Device,
+    settings: Settings,
+    /// The DSP, if the caller chose no other device. It must then run every operation.
+    dsp_alone: Option<Device>,
     runtime: Runtime,
+    /// From the caller's preference.
     power: Power,
     /// The most recently used comes first.
     bindings: Mutex<Vec<Arc<Binding>>>,
@@ -53,16 +56,20 @@ impl Program {
         devices: &[Device],
         power: Power,
     ) -> NnapiResult<Self> {
+        let mut settings = device::settings()?;
         let dsp = devices.iter().copied().find(|&device| device != Device::Cpu);
-        let device = match (dsp, devices.contains(&Device::Cpu)) {
-            (None, _) => hexbridge::Device::Cpu,
-            (Some(_), true) => hexbridge::Device::Auto,
-            (Some(_), false) => hexbridge::Device::Hexagon,
-        };
-        let alone = dsp.filter(|_| device == hexbridge::Device::Hexagon);
+        let dsp_alone = dsp.filter(|_| !devices.contains(&Device::Cpu));
+        // The environment's `device` counts only where the caller has left the choice open.
+        if dsp_alone.is_some() {
+            settings.device = Some(hexbridge::Device::Hexagon);
+        } else if dsp.is_none() {
+            settings.device = Some(hexbridge::Device::Cpu);
+        }
         check_support(&description, Device::Cpu)?;
-        let runtime = dsp.unwrap_or(Device::Cpu).runtime()?;
-        let program = Self { description, device, runtime, power, bindings: Mutex::default() };
+        let used = dsp.filter(|_| settings.device != Some(hexbridge::Device::Cpu));
+        let runtime = used.unwrap_or(Device::Cpu).runtime(&settings)?;
+        let program =
+            Self { description, settings, dsp_alone, runtime, power, bindings: Mutex::default() };
         let declared = program.description.declared_arguments();
         match declared.map(|arguments| (program.description.bind(&arguments), arguments)) {
             Some((Ok(model), arguments)) => {
@@ -70,7 +77,7 @@ impl Program {
             }
             // An execution may omit an input and so be valid. If it is not, it fails, as on Android.
             None | Some((Err(Error::Model(_)), _)) => {
-                alone.map_or(Ok(()), |dsp| check_support(&program.description, dsp))?;
+                dsp_alone.map_or(Ok(()), |dsp| check_support(&program.description, dsp))?;
             }
             Some((Err(error), _)) => return Err(error.into()),
         }
@@ -88,7 +95,7 @@ impl Program {
 
     /// Whether a run's time is that of the device that it stands for.
     pub fn runs_on_hardware(&self) -> bool {
-        self.device == hexbridge::Device::Cpu || !self.runtime.is_simulator()
+        self.settings.device == Some(hexbridge::Device::Cpu) || !self.runtime.is_simulator()
     }
 
     pub fn binding(&self, arguments: Vec<Argument>) -> NnapiResult<Arc<Binding>> {
@@ -109,10 +116,11 @@ impl Program {
         model: &Model,
         declined: Code,
     ) -> NnapiResult<Arc<Binding>> {
-        let options = Options::default().device(self.device).power(self.power);
-        let plan = Plan::new(model, &self.runtime.target().strict(), &options)?;
+        let (target, defaults) =
+            (self.runtime.target().strict(), Options::default().power(self.power));
+        let plan = self.settings.plan(model, &target, defaults)?;
         let on_cpu = plan.operations().iter().find(|placement| placement.place() == Place::Cpu);
-        if let Some(placement) = on_cpu.filter(|_| self.device == hexbridge::Device::Hexagon) {
+        if let Some(placement) = on_cpu.filter(|_| self.dsp_alone.is_some()) {
             let reason = placement.reason().unwrap_or_default();
             return Err(unsupported(declined, placement.id().index(), placement.kind(), reason));
         }

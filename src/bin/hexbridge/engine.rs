@@ -1,79 +1,85 @@
-//! The options that every subcommand takes: where a model runs.
+//! The flags that every subcommand takes, one for each of the library's options.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::ffi::OsString;
 
 use anyhow::Result;
-use clap::builder::PossibleValuesParser;
-use clap::{Args, ValueEnum};
-use hexbridge::{Compiled, Device, Model, Options, Plan, Power, Runtime, Search};
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::error::ErrorKind;
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use hexbridge::options::{Form, OptionRow, Settings};
+use hexbridge::{Compiled, Device, Model, Options, Plan, Runtime, Search};
 
 use crate::terminal;
 
-#[derive(Args)]
-#[command(next_help_heading = "Where it runs")]
-pub struct Engine {
-    /// What takes the operations [default: auto; for demo and compare, hexagon]
-    #[arg(long, global = true)]
-    device: Option<DeviceName>,
-    /// Host threads, for the CPU and the simulator
-    #[arg(long, global = true, value_name = "N", default_value_t = 1)]
-    #[arg(value_parser = clap::value_parser!(u8).range(1..=64))]
-    threads: u8,
-    /// A hexagon_nn library [default: the one in HEXBRIDGE_RUNTIME, else one that is installed, else the simulator on a host]
-    #[arg(long, global = true, value_name = "LIBRARY")]
-    runtime: Option<PathBuf>,
-    /// The clock level to ask the DSP for
-    #[arg(long, global = true, value_name = "LEVEL")]
-    #[arg(value_parser = PossibleValuesParser::new(Power::ALL.iter().map(|power| power.name())))]
-    power: Option<String>,
-    /// Give up on a DSP call after this many milliseconds
-    #[arg(long, global = true, value_name = "MS", value_parser = clap::value_parser!(u32).range(1..))]
-    deadline: Option<u32>,
-    /// Run on the CPU if the DSP fails
-    #[arg(long, global = true)]
-    cpu_fallback: bool,
+/// Where and how a model runs.
+pub struct Engine(Settings);
+
+fn flag(row: &'static OptionRow) -> Arg {
+    // Checked by clap, so that a wrong value is reported like any other wrong call.
+    let check = |text: OsString| Settings::default().set(row.name, &text).map(|()| text);
+    let arg = Arg::new(row.name).long(row.flag()).global(true).help_heading("Where it runs");
+    let arg = arg.value_parser(OsStringValueParser::new().try_map(check)).help(help(row));
+    match row.form {
+        Form::Switch => arg
+            .value_name("BOOL")
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true"),
+        Form::Choice(_) => arg.value_name("NAME"),
+        Form::Number(..) => arg.value_name("N"),
+        Form::Milliseconds => arg.value_name("MS"),
+        Form::Path => arg.value_name("PATH"),
+    }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum DeviceName {
-    /// 8-bit work on the DSP; float work, and parts too small to pay for a DSP call, on the CPU
-    Auto,
-    /// All that the DSP can do, float included; the rest on the CPU
-    Hexagon,
-    /// Everything on the CPU
-    Cpu,
+fn help(row: &OptionRow) -> String {
+    let exception = if row.name == "device" { "; for demo and compare, hexagon" } else { "" };
+    let default = (row.default)().map(|default| format!(" [default: {default}{exception}]"));
+    format!("{} [{}]{}", row.help, row.form, default.unwrap_or_default())
+}
+
+impl Args for Engine {
+    fn augment_args(command: Command) -> Command {
+        command.args(Settings::ROWS.iter().map(flag))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Engine {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut engine = Self(Settings::default());
+        engine.update_from_arg_matches(matches)?;
+        Ok(engine)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        for row in Settings::ROWS {
+            if let Some(text) = matches.get_one::<OsString>(row.name) {
+                let wrong = |error| clap::Error::raw(ErrorKind::ValueValidation, error);
+                self.0.set(row.name, text).map_err(wrong)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Engine {
-    pub fn runtime(&self) -> Result<Runtime> {
-        Ok(Runtime::find(&self.search()?)?)
-    }
-
     pub fn search(&self) -> Result<Search, hexbridge::Error> {
-        Ok(self.runtime.iter().fold(Search::from_env()?, Search::library))
+        self.0.search()
     }
 
-    pub fn options(&self, default: Device) -> Options {
-        let device = self.device.map_or(default, |name| match name {
-            DeviceName::Auto => Device::Auto,
-            DeviceName::Hexagon => Device::Hexagon,
-            DeviceName::Cpu => Device::Cpu,
-        });
-        let mut options = Options::default().device(device).threads(self.threads.into());
-        if let Some(power) = self.power.as_deref().and_then(Power::from_name) {
-            options = options.power(power);
-        }
-        if let Some(milliseconds) = self.deadline {
-            options = options.deadline(Duration::from_millis(milliseconds.into()));
-        }
-        options.cpu_fallback(self.cpu_fallback)
+    /// Plans a model for the chosen runtime, on the `default` device unless another is given.
+    pub fn plan_quietly(&self, model: &Model, default: Device) -> Result<(Plan, Runtime)> {
+        let runtime = self.0.find_runtime()?;
+        Ok((self.0.plan(model, runtime.target(), Options::default().device(default))?, runtime))
     }
 
     /// Plans a model that is about to run, and says so if the simulator will stand in for a DSP.
     pub fn plan(&self, model: &Model, default: Device) -> Result<(Plan, Runtime)> {
-        let runtime = self.runtime()?;
-        let plan = Plan::new(model, runtime.target(), &self.options(default))?;
+        let (plan, runtime) = self.plan_quietly(model, default)?;
         if runtime.is_simulator() && !plan.partitions().is_empty() {
             terminal::note("the DSP's part runs on the simulator");
         }

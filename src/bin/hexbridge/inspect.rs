@@ -32,7 +32,7 @@ pub struct Inspect {
 impl Inspect {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
         let model = Model::open(&self.model)?;
-        let plan = Plan::new(&model, engine.runtime()?.target(), &engine.options(Device::Auto))?;
+        let (plan, _) = engine.plan_quietly(&model, Device::Auto)?;
         if self.json {
             writeln!(out, "{}", plan.to_json())?;
         } else if self.dot {
