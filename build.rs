@@ -34,7 +34,7 @@ fn main() -> Result<()> {
         compile(LAYOUTS, &include, &out, true)?;
     }
     #[cfg(feature = "bindgen")]
-    generate_types(&include, &out)?;
+    generate_bindings(&include, &out)?;
     Ok(())
 }
 
@@ -51,10 +51,13 @@ fn compile(source: &str, include: &Path, out: &Path, show_errors: bool) -> Resul
 
 /// Writes what `graph/src/sys.rs` should hold.
 #[cfg(feature = "bindgen")]
-fn generate_types(include: &Path, out: &Path) -> Result<()> {
+fn generate_bindings(include: &Path, out: &Path) -> Result<()> {
     bindgen::builder()
         .header(include.join("hexagon_nn.h").to_string_lossy())
         .allowlist_type("hexagon_nn_(nn_id|input|output|tensordef|perfinfo)")
+        .allowlist_function("hexagon_nn_.*")
+        .merge_extern_blocks(true)
+        .prepend_enum_name(false)
         .use_core()
         .derive_default(true)
         .no_default("hexagon_nn_tensordef")

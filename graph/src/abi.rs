@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_int};
 use std::mem::offset_of;
 
+use crate::header;
 use crate::sys::{hexagon_nn_input, hexagon_nn_output, hexagon_nn_perfinfo, hexagon_nn_tensordef};
 
 /// What a call can return. All but the first three come from FastRPC, the transport to the DSP.
@@ -27,77 +28,70 @@ pub mod status {
     pub const GOING_DOWN: i32 = 0x8000_040D_u32.cast_signed();
 }
 
-/// The functions of `hexagon_nn.h`, each with a leading handle that names the runtime instance.
-///
-/// The entries that are not optional are those that every known library exports.
-#[derive(Clone, Copy, Debug)]
-#[allow(clippy::type_complexity)]
-#[doc(hidden)]
-pub struct FunctionTable {
-    /// `(handle, version)`
-    pub version: unsafe extern "C" fn(u64, *mut c_int) -> c_int,
-    /// `(handle)`
-    pub config: unsafe extern "C" fn(u64) -> c_int,
-    /// `(handle, level)`
-    pub set_powersave_level: unsafe extern "C" fn(u64, u32) -> c_int,
-    /// `(handle, name, op)`
-    pub op_name_to_id: Option<unsafe extern "C" fn(u64, *const c_char, *mut u32) -> c_int>,
-    /// `(handle, op, name, name_len)`
-    pub op_id_to_name: unsafe extern "C" fn(u64, u32, *mut c_char, c_int) -> c_int,
-    /// `(handle, graph)`
-    pub init: unsafe extern "C" fn(u64, *mut c_int) -> c_int,
-    /// `(handle, graph, level)`
-    pub set_debug_level: unsafe extern "C" fn(u64, c_int, c_int) -> c_int,
-    /// `(handle, graph, name, value)`
-    pub set_graph_option: Option<unsafe extern "C" fn(u64, c_int, *const c_char, c_int) -> c_int>,
-    /// `(handle, graph, node_id, batches, height, width, depth, data, data_len)`
-    pub append_const_node:
-        unsafe extern "C" fn(u64, c_int, u32, u32, u32, u32, u32, *const u8, c_int) -> c_int,
-    /// `(handle, graph, node_id, batches, height, width, depth, size)`
-    pub append_empty_const_node:
-        Option<unsafe extern "C" fn(u64, c_int, u32, u32, u32, u32, u32, u32) -> c_int>,
-    /// `(handle, graph, node_id, data, data_len, offset)`
-    pub populate_const_node:
-        Option<unsafe extern "C" fn(u64, c_int, u32, *const u8, c_int, u32) -> c_int>,
-    /// `(handle, graph, node_id, op, padding, inputs, n_inputs, outputs, n_outputs)`
-    pub append_node: unsafe extern "C" fn(
-        u64,
-        c_int,
-        u32,
-        u32,
-        u32,
-        *const hexagon_nn_input,
-        c_int,
-        *const hexagon_nn_output,
-        c_int,
-    ) -> c_int,
-    /// `(handle, graph)`
-    pub prepare: unsafe extern "C" fn(u64, c_int) -> c_int,
-    /// `(handle, graph, inputs, n_inputs, outputs, n_outputs)`
-    pub execute_new: unsafe extern "C" fn(
-        u64,
-        c_int,
-        *const hexagon_nn_tensordef,
-        c_int,
-        *mut hexagon_nn_tensordef,
-        c_int,
-    ) -> c_int,
-    /// `(handle, graph)`
-    pub teardown: unsafe extern "C" fn(u64, c_int) -> c_int,
-    /// `(handle, graph, buffer, buffer_len)`
-    pub getlog: unsafe extern "C" fn(u64, c_int, *mut u8, c_int) -> c_int,
-    /// `(handle, graph, buffer, buffer_len)`
-    pub snpprint: unsafe extern "C" fn(u64, c_int, *mut u8, c_int) -> c_int,
-    /// `(handle, graph, entries, capacity, count)`
-    pub get_perfinfo:
-        unsafe extern "C" fn(u64, c_int, *mut hexagon_nn_perfinfo, c_int, *mut u32) -> c_int,
-    /// `(handle, graph, event)`
-    pub reset_perfinfo: unsafe extern "C" fn(u64, c_int, u32) -> c_int,
-    /// `(handle, graph, node_id, op)`
-    pub get_nodetype: Option<unsafe extern "C" fn(u64, c_int, u32, *mut u32) -> c_int>,
-    /// `(handle, graph, low, high)`
-    pub last_execution_cycles:
-        Option<unsafe extern "C" fn(u64, c_int, *mut u32, *mut u32) -> c_int>,
+macro_rules! function_table {
+    ($(
+        $field:ident: $presence:ident $function:ident($($argument:ident: $type:ty),*);
+    )*) => {
+        /// The functions of `hexagon_nn.h`, each with a leading handle that names the runtime
+        /// instance. The entries that are not optional are those that every known library exports.
+        #[derive(Clone, Copy, Debug)]
+        #[doc(hidden)]
+        pub struct FunctionTable {
+            $(pub $field:
+                $presence<unsafe extern "C" fn(handle: u64, $($argument: $type),*) -> c_int>,)*
+        }
+
+        // Fails to compile if an entry differs from the header.
+        $(const _: unsafe extern "C" fn($($type),*) -> c_int = header::$function;)*
+    };
+}
+
+type Required<F> = F;
+type Optional<F> = Option<F>;
+
+function_table! {
+    version: Required hexagon_nn_version(version: *mut c_int);
+    config: Required hexagon_nn_config();
+    set_powersave_level: Required hexagon_nn_set_powersave_level(level: u32);
+    op_name_to_id: Optional hexagon_nn_op_name_to_id(name: *const c_char, op: *mut u32);
+    op_id_to_name: Required hexagon_nn_op_id_to_name(op: u32, name: *mut c_char, name_len: c_int);
+    init: Required hexagon_nn_init(graph: *mut c_int);
+    set_debug_level: Required hexagon_nn_set_debug_level(graph: c_int, level: c_int);
+    set_graph_option: Optional hexagon_nn_set_graph_option(
+        graph: c_int, name: *const c_char, value: c_int
+    );
+    append_const_node: Required hexagon_nn_append_const_node(
+        graph: c_int, node_id: u32, batches: u32, height: u32, width: u32, depth: u32,
+        data: *const u8, data_len: c_int
+    );
+    append_empty_const_node: Optional hexagon_nn_append_empty_const_node(
+        graph: c_int, node_id: u32, batches: u32, height: u32, width: u32, depth: u32, size: u32
+    );
+    populate_const_node: Optional hexagon_nn_populate_const_node(
+        graph: c_int, node_id: u32, data: *const u8, data_len: c_int, offset: u32
+    );
+    append_node: Required hexagon_nn_append_node(
+        graph: c_int, node_id: u32, op: u32, padding: u32,
+        inputs: *const hexagon_nn_input, n_inputs: c_int,
+        outputs: *const hexagon_nn_output, n_outputs: c_int
+    );
+    prepare: Required hexagon_nn_prepare(graph: c_int);
+    execute_new: Required hexagon_nn_execute_new(
+        graph: c_int,
+        inputs: *const hexagon_nn_tensordef, n_inputs: c_int,
+        outputs: *mut hexagon_nn_tensordef, n_outputs: c_int
+    );
+    teardown: Required hexagon_nn_teardown(graph: c_int);
+    getlog: Required hexagon_nn_getlog(graph: c_int, buffer: *mut u8, buffer_len: c_int);
+    snpprint: Required hexagon_nn_snpprint(graph: c_int, buffer: *mut u8, buffer_len: c_int);
+    get_perfinfo: Required hexagon_nn_get_perfinfo(
+        graph: c_int, entries: *mut hexagon_nn_perfinfo, capacity: c_int, count: *mut u32
+    );
+    reset_perfinfo: Required hexagon_nn_reset_perfinfo(graph: c_int, event: u32);
+    get_nodetype: Optional hexagon_nn_get_nodetype(graph: c_int, node_id: u32, op: *mut u32);
+    last_execution_cycles: Optional hexagon_nn_last_execution_cycles(
+        graph: c_int, low: *mut u32, high: *mut u32
+    );
 }
 
 const _: () = {

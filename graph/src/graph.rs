@@ -74,6 +74,24 @@ impl Graph {
         self.iter().filter_map(Node::as_constant).map(|constant| constant.data.len()).sum()
     }
 
+    /// The nodes `roots` and all that they depend on, in order. Ids that the graph lacks are
+    /// ignored.
+    #[doc(hidden)]
+    pub fn live_nodes(
+        &self,
+        roots: impl IntoIterator<Item = NodeId>,
+    ) -> impl Iterator<Item = &Node> {
+        let mut live = vec![false; self.len()];
+        roots.into_iter().filter_map(|id| self.position(id)).for_each(|root| live[root] = true);
+        for (position, node) in self.iter().enumerate().rev() {
+            if let Some(node) = node.as_op().filter(|_| live[position]) {
+                let sources = node.inputs.iter().filter_map(|input| self.position(input.src_id));
+                sources.for_each(|source| live[source] = true);
+            }
+        }
+        self.iter().zip(live).filter_map(|(node, live)| live.then_some(node))
+    }
+
     /// Sets the [`Node::origin`] of the nodes that are built from now on.
     pub fn set_origin(&mut self, origin: Option<u32>) {
         self.origin = origin;

@@ -9,6 +9,11 @@
 mod abi;
 mod analysis;
 mod graph;
+/// `hexagon_nn.h` as `bindgen` writes it. Its functions are never called or linked: they are there
+/// to check signatures against, and one that nothing checks is reported as dead code.
+#[allow(missing_docs, non_camel_case_types, non_snake_case)]
+#[path = "sys.rs"]
+mod header;
 mod listing;
 mod node;
 #[doc(hidden)]
@@ -16,9 +21,16 @@ pub mod nodes;
 mod op;
 mod range;
 mod rule;
-/// The types of `hexagon_nn.h`, as `bindgen` writes them.
-#[allow(non_camel_case_types, non_snake_case)]
-pub mod sys;
+/// The types of `hexagon_nn.h`.
+pub mod sys {
+    // The one function that `FunctionTable` lacks, for the library that exports it to check.
+    #[doc(hidden)]
+    pub use crate::header::hexagon_nn_execute;
+    pub use crate::header::{
+        hexagon_nn_input, hexagon_nn_nn_id, hexagon_nn_output, hexagon_nn_perfinfo,
+        hexagon_nn_tensordef,
+    };
+}
 mod violation;
 mod zero;
 
@@ -29,7 +41,7 @@ pub use analysis::{Analysis, Conflict, analyze, check};
 pub use bytes::Bytes;
 pub use graph::Graph;
 pub use node::{Constant, Input, Node, NodeId, NodeKind, OpNode, Output, Padding, Shape, elements};
-pub use op::Op;
+pub use op::{Op, Role};
 pub use range::Range;
 pub use rule::{Rule, Stage};
 pub use violation::Violation;

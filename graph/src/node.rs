@@ -4,6 +4,7 @@ use std::fmt;
 
 use bytes::Bytes;
 
+use crate::header;
 use crate::op::Op;
 use crate::sys::{hexagon_nn_input, hexagon_nn_output};
 
@@ -109,17 +110,17 @@ impl From<Output> for hexagon_nn_output {
 pub enum Padding {
     /// For nodes that have no window.
     #[default]
-    Na = 0,
+    Na = header::NN_PAD_NA,
     /// One window per stride; an odd surplus goes at the end.
-    Same = 1,
+    Same = header::NN_PAD_SAME,
     /// Only windows that fit.
-    Valid = 2,
+    Valid = header::NN_PAD_VALID,
     /// Mirrored, without the edge itself.
-    MirrorReflect = 3,
+    MirrorReflect = header::NN_PAD_MIRROR_REFLECT,
     /// Mirrored, with the edge.
-    MirrorSymmetric = 4,
+    MirrorSymmetric = header::NN_PAD_MIRROR_SYMMETRIC,
     /// One window per stride; an odd surplus goes at the start.
-    SameCaffe = 5,
+    SameCaffe = header::NN_PAD_SAME_CAFFE,
 }
 
 impl Padding {

@@ -1,12 +1,40 @@
-//! The ops that this crate knows, with the input and output counts that the runtime accepts.
+//! The ops that this crate knows, one row each.
+//!
+//! A row has the runtime's name, the input and output counts that the runtime accepts, and the
+//! op's [`Family`] with its parameters. The rules and the simulator see only the family.
 
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use crate::nodes::Family::{self, *};
+use crate::nodes::parameters::Element::{F32, I16, U8};
+use crate::nodes::parameters::{
+    Binary, Bounds, Curve, Extreme, Fill, Form, Interpolation, Operator32, OuterAxes, OutputRange,
+    Pooling, Precision, Product, Sign, Total, Unary,
+};
+
 const ANY: usize = usize::MAX;
 
+/// What an op does in a graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum Role {
+    /// It gives the inputs of an execution.
+    Input,
+    /// It lists the results of an execution.
+    Output,
+    /// It computes its outputs from its inputs.
+    Compute(Family),
+}
+
+impl From<Family> for Role {
+    fn from(family: Family) -> Self {
+        Self::Compute(family)
+    }
+}
+
 macro_rules! ops {
-    ($($name:ident($inputs:expr, $outputs:expr),)*) => {
+    ($($name:ident($inputs:expr, $outputs:expr) => $role:expr,)*) => {
         /// What a node computes, named as the runtime names it.
         ///
         /// An op has no number here, since builds of the runtime number them differently.
@@ -40,8 +68,25 @@ macro_rules! ops {
             pub const fn output_counts(self) -> RangeInclusive<usize> {
                 match self { $(Self::$name => $outputs,)* }
             }
+
+            /// What it does in a graph.
+            #[doc(hidden)]
+            pub fn role(self) -> Role {
+                match self { $(Self::$name => Role::from($role),)* }
+            }
         }
     };
+}
+
+impl Op {
+    /// Its family, unless it is an input or an output of the graph.
+    #[doc(hidden)]
+    pub fn family(self) -> Option<Family> {
+        match self.role() {
+            Role::Compute(family) => Some(family),
+            Role::Input | Role::Output => None,
+        }
+    }
 }
 
 impl fmt::Display for Op {
@@ -50,139 +95,140 @@ impl fmt::Display for Op {
     }
 }
 
+// New rows go at the end, since `op as usize` is public.
 ops! {
-    INPUT(0..=0, 0..=ANY),
-    OUTPUT(0..=ANY, 0..=0),
-    Nop(0..=ANY, 0..=ANY),
-    QuantizedConv2d_8x8to32(7..=7, 3..=3),
-    QuantizedMatMul_8x8to32(6..=6, 3..=3),
-    QuantizeDownAndShrinkRange_32to8(3..=3, 3..=3),
-    QuantizedRelu_8(3..=3, 3..=3),
-    QuantizedReluX_8(4..=4, 3..=3),
-    QuantizedMaxPool_8(5..=5, 3..=3),
-    QuantizedAvgPool_8(5..=5, 3..=3),
-    QuantizedL2Pool_8(5..=5, 3..=3),
-    QuantizedConcat_8(4..=ANY, 3..=3),
-    Quantize(3..=3, 3..=3),
-    Dequantize(3..=3, 1..=1),
-    Softmax_f(1..=2, 1..=1),
-    Conv2d_f(3..=3, 1..=1),
-    MatMul_f(2..=2, 1..=1),
-    Relu_f(1..=1, 1..=1),
-    ReluX_f(2..=2, 1..=1),
-    AvgPool_f(3..=3, 1..=1),
-    L2Pool_f(3..=3, 1..=1),
-    MaxPool_f(3..=3, 1..=1),
-    Concat_f(1..=ANY, 1..=1),
-    BiasAdd_f(2..=2, 1..=1),
-    LRN_f(5..=5, 1..=1),
-    Reshape(2..=2, 1..=1),
-    QuantizedReshape(4..=4, 3..=3),
-    Tanh_f(1..=1, 1..=1),
-    Sigmoid_f(1..=1, 1..=1),
-    Slice_f(3..=3, 1..=1),
-    QuantizedSlice_8(5..=5, 3..=3),
-    Add_f(2..=2, 1..=1),
-    Mul_f(2..=2, 1..=1),
-    Minimum_f(2..=2, 1..=1),
-    Maximum_f(2..=2, 1..=1),
-    Requantize_32to8(5..=5, 3..=3),
-    Neg_f(1..=1, 1..=1),
-    Sub_f(2..=2, 1..=1),
-    Transpose_f(2..=2, 1..=1),
-    InstanceNorm_f(1..=1, 1..=1),
-    Split_f(2..=2, 1..=ANY),
-    PRelu_f(2..=2, 1..=1),
-    QuantizedPRelu_8(4..=4, 3..=3),
-    Sum_f(1..=3, 1..=1),
-    MirrorPad_8(4..=4, 3..=3),
-    QuantizedSplit_8(4..=4, 3..=ANY),
-    Deconv_f(3..=3, 1..=1),
-    QuantizedMul_8x8to32(6..=6, 3..=3),
-    QuantizedAdd_8p8to32(6..=6, 3..=3),
-    QuantizedSigmoid_8(3..=3, 3..=3),
-    QuantizedTanh_8(3..=3, 3..=3),
-    QuantizedSoftmax_8(3..=4, 3..=3),
-    QuantizedLRN_8(7..=7, 3..=3),
-    QuantizedSub_8p8to32(6..=6, 3..=3),
-    QuantizedMaximum_8(6..=8, 3..=3),
-    QuantizedMinimum_8(6..=8, 3..=3),
-    Pad_f(2..=2, 1..=1),
-    QuantizedPad_8(4..=6, 3..=3),
-    ResizeBilinear_f(2..=3, 1..=1),
-    QuantizedAdd_8p8to8(6..=8, 3..=3),
-    QuantizedResizeBilinear_8(4..=5, 3..=3),
-    QuantizedDepthwiseConv2d_8x8to32(7..=7, 3..=3),
-    QuantizedTransposeConv2d_8x8p32to8(13..=15, 3..=3),
-    DepthwiseConv2d_f(3..=3, 1..=1),
-    DepthwiseConv2d_f_ref(3..=3, 1..=1),
-    QuantizedClamp_8(5..=5, 3..=3),
-    Clamp_f(3..=3, 1..=1),
-    QuantizedBiasAdd_32p32to32(6..=6, 3..=3),
-    Supernode_8x8p32to8(12..=13, 3..=3),
-    DepthwiseSupernode_8x8p32to8(12..=13, 3..=3),
-    Gather_8(4..=6, 3..=3),
-    Table_8(4..=6, 3..=3),
-    SpaceToBatchND_8(5..=5, 3..=3),
-    BatchToSpaceND_8(5..=5, 3..=3),
-    SpaceToDepth_8(4..=4, 3..=3),
-    DepthToSpace_8(4..=5, 3..=3),
-    QuantizedBatchNorm_8x8p32to8(11..=11, 3..=3),
-    SuperFC_8x8p32to8(11..=11, 3..=3),
-    QuantizedChannelShuffle_8(4..=ANY, 3..=ANY),
-    QuantizedPermute_8(4..=4, 3..=3),
-    QuantizedLstmInput_16x16to16(7..=7, 3..=3),
-    QuantizedLstmOutput_16x16to8(7..=7, 3..=3),
-    Quantize_16(3..=3, 3..=3),
-    Dequantize_16(3..=3, 1..=1),
-    Convert_8_16(3..=3, 3..=3),
-    QuantizedTanh_16(3..=3, 3..=3),
-    QuantizedSigmoid_16(3..=3, 3..=3),
-    QuantizedMatMul_8x8p32to16(11..=11, 3..=3),
-    QuantizedStridedSlice_8(9..=9, 3..=3),
-    QuantizedSqrt_8(3..=3, 3..=3),
-    QuantizedSlice_16(5..=5, 3..=3),
-    QuantizedMin_8(4..=4, 3..=3),
-    QuantizedMax_8(4..=4, 3..=3),
-    Transpose_8(4..=4, 3..=3),
-    QuantizedMatMulDims_8x8p32to16(11..=11, 3..=3),
-    QuantizedDiv_8(6..=8, 3..=3),
-    QuantizedNeg_8(3..=3, 3..=3),
-    Abs_f(1..=1, 1..=1),
-    QuantizedSub_8p8to8(6..=8, 3..=3),
-    QuantizedTile_8(4..=4, 3..=3),
-    QuantizedMul_8x8to8(6..=6, 3..=3),
-    QuantizedSum_8to32(4..=4, 3..=3),
-    ArgMax_8toInt32(4..=4, 1..=1),
-    CastUInt8ToInt32(1..=1, 1..=1),
-    ResizeNearestNeighbor_8(4..=5, 3..=3),
-    ArgMin_8(4..=4, 1..=1),
-    QuantizedGroupedConv2d_8x8p32to8(13..=14, 3..=3),
-    QuantizedAdd_16(8..=8, 3..=3),
-    QuantizedSub_16(8..=8, 3..=3),
-    QuantizedMul_16(8..=8, 3..=3),
-    Convert_16_8(3..=5, 3..=3),
-    Convert_u16_16(5..=5, 3..=3),
-    Convert_16_u16(5..=5, 3..=3),
-    Requantize_u16_u16(5..=5, 3..=3),
-    Requantize_16_16(5..=5, 3..=3),
-    QuantizedPRelu_8_V2(6..=8, 3..=3),
-    QuantizedMean_8(4..=6, 3..=3),
-    QuantizedDilatedConv2d_8x8p32to8(13..=14, 3..=3),
-    Floor_f(1..=1, 1..=1),
-    QuantizedPad_16(4..=5, 3..=3),
-    QuantizedChannelScale_32xf(4..=4, 3..=3),
-    QuantizedPad_V2_8(5..=5, 3..=3),
-    L2Normalize_8(3..=4, 3..=3),
-    L2Normalize_8_ref(3..=4, 3..=3),
-    Requantize_8to8(5..=5, 3..=3),
-    QuantizedPack_8(4..=ANY, 3..=3),
-    QuantizedUnpack_8(4..=5, 3..=ANY),
-    MirrorPad_f(2..=2, 1..=1),
-    StridedSlice_f(4..=7, 1..=1),
-    Gather_f(2..=4, 1..=1),
-    SpaceToDepth_f(2..=2, 1..=1),
-    DepthToSpace_f(2..=3, 1..=1),
-    SpaceToBatchND_f(3..=3, 1..=1),
-    BatchToSpaceND_f(3..=3, 1..=1),
+    INPUT(0..=0, 0..=ANY) => Role::Input,
+    OUTPUT(0..=ANY, 0..=0) => Role::Output,
+    Nop(0..=ANY, 0..=ANY) => Nop,
+    QuantizedConv2d_8x8to32(7..=7, 3..=3) => Sums(Product::Dense),
+    QuantizedMatMul_8x8to32(6..=6, 3..=3) => Sums(Product::Matrix),
+    QuantizeDownAndShrinkRange_32to8(3..=3, 3..=3) => Narrow(OutputRange::FromData),
+    QuantizedRelu_8(3..=3, 3..=3) => Clamp(Bounds::Relu),
+    QuantizedReluX_8(4..=4, 3..=3) => Clamp(Bounds::ReluX),
+    QuantizedMaxPool_8(5..=5, 3..=3) => MaxPool,
+    QuantizedAvgPool_8(5..=5, 3..=3) => AveragePool,
+    QuantizedL2Pool_8(5..=5, 3..=3) => L2Pool,
+    QuantizedConcat_8(4..=ANY, 3..=3) => QuantizedConcat,
+    Quantize(3..=3, 3..=3) => Quantize,
+    Dequantize(3..=3, 1..=1) => Dequantize,
+    Softmax_f(1..=2, 1..=1) => FloatSoftmax,
+    Conv2d_f(3..=3, 1..=1) => FloatConvolution,
+    MatMul_f(2..=2, 1..=1) => FloatMatMul,
+    Relu_f(1..=1, 1..=1) => FloatClamp(Bounds::Relu),
+    ReluX_f(2..=2, 1..=1) => FloatClamp(Bounds::ReluX),
+    AvgPool_f(3..=3, 1..=1) => FloatPool(Pooling::Average),
+    L2Pool_f(3..=3, 1..=1) => FloatPool(Pooling::L2),
+    MaxPool_f(3..=3, 1..=1) => FloatPool(Pooling::Max),
+    Concat_f(1..=ANY, 1..=1) => Concat(F32),
+    BiasAdd_f(2..=2, 1..=1) => FloatBinary(Binary::BiasAdd),
+    LRN_f(5..=5, 1..=1) => FloatLrn,
+    Reshape(2..=2, 1..=1) => Reshape,
+    QuantizedReshape(4..=4, 3..=3) => Reshape,
+    Tanh_f(1..=1, 1..=1) => FloatUnary(Unary::Tanh),
+    Sigmoid_f(1..=1, 1..=1) => FloatUnary(Unary::Sigmoid),
+    Slice_f(3..=3, 1..=1) => Slice(F32),
+    QuantizedSlice_8(5..=5, 3..=3) => Slice(U8),
+    Add_f(2..=2, 1..=1) => FloatBinary(Binary::Add),
+    Mul_f(2..=2, 1..=1) => FloatBinary(Binary::Multiply),
+    Minimum_f(2..=2, 1..=1) => FloatBinary(Binary::Minimum),
+    Maximum_f(2..=2, 1..=1) => FloatBinary(Binary::Maximum),
+    Requantize_32to8(5..=5, 3..=3) => Narrow(OutputRange::Given),
+    Neg_f(1..=1, 1..=1) => FloatUnary(Unary::Negate),
+    Sub_f(2..=2, 1..=1) => FloatBinary(Binary::Subtract),
+    Transpose_f(2..=2, 1..=1) => Transpose(F32),
+    InstanceNorm_f(1..=1, 1..=1) => FloatInstanceNorm,
+    Split_f(2..=2, 1..=ANY) => Split(F32),
+    PRelu_f(2..=2, 1..=1) => FloatBinary(Binary::Prelu),
+    QuantizedPRelu_8(4..=4, 3..=3) => Prelu,
+    Sum_f(1..=3, 1..=1) => FloatSum,
+    MirrorPad_8(4..=4, 3..=3) => MirrorPad(U8),
+    QuantizedSplit_8(4..=4, 3..=ANY) => Split(U8),
+    Deconv_f(3..=3, 1..=1) => FloatDeconvolution,
+    QuantizedMul_8x8to32(6..=6, 3..=3) => Arithmetic32(Operator32::Multiply),
+    QuantizedAdd_8p8to32(6..=6, 3..=3) => Arithmetic32(Operator32::Add),
+    QuantizedSigmoid_8(3..=3, 3..=3) => SCurve(Curve::Sigmoid),
+    QuantizedTanh_8(3..=3, 3..=3) => SCurve(Curve::Tanh),
+    QuantizedSoftmax_8(3..=4, 3..=3) => Softmax,
+    QuantizedLRN_8(7..=7, 3..=3) => Lrn,
+    QuantizedSub_8p8to32(6..=6, 3..=3) => Arithmetic32(Operator32::Subtract),
+    QuantizedMaximum_8(6..=8, 3..=3) => MinOrMax(Extreme::Max),
+    QuantizedMinimum_8(6..=8, 3..=3) => MinOrMax(Extreme::Min),
+    Pad_f(2..=2, 1..=1) => Pad(F32, Fill::Zero),
+    QuantizedPad_8(4..=6, 3..=3) => Pad(U8, Fill::Value8),
+    ResizeBilinear_f(2..=3, 1..=1) => FloatResize,
+    QuantizedAdd_8p8to8(6..=8, 3..=3) => Add(Sign::Plus),
+    QuantizedResizeBilinear_8(4..=5, 3..=3) => Resize(Interpolation::Bilinear),
+    QuantizedDepthwiseConv2d_8x8to32(7..=7, 3..=3) => Sums(Product::Depthwise),
+    QuantizedTransposeConv2d_8x8p32to8(13..=15, 3..=3) => Supernode(Form::Transposed),
+    DepthwiseConv2d_f(3..=3, 1..=1) => FloatDepthwiseIn8Bits,
+    DepthwiseConv2d_f_ref(3..=3, 1..=1) => FloatDepthwise,
+    QuantizedClamp_8(5..=5, 3..=3) => Clamp(Bounds::Given),
+    Clamp_f(3..=3, 1..=1) => FloatClamp(Bounds::Given),
+    QuantizedBiasAdd_32p32to32(6..=6, 3..=3) => BiasAdd,
+    Supernode_8x8p32to8(12..=13, 3..=3) => Supernode(Form::Dense),
+    DepthwiseSupernode_8x8p32to8(12..=13, 3..=3) => Supernode(Form::Depthwise),
+    Gather_8(4..=6, 3..=3) => Gather(U8),
+    Table_8(4..=6, 3..=3) => QuantizedTable,
+    SpaceToBatchND_8(5..=5, 3..=3) => SpaceToBatch(U8),
+    BatchToSpaceND_8(5..=5, 3..=3) => BatchToSpace(U8),
+    SpaceToDepth_8(4..=4, 3..=3) => SpaceToDepth(U8),
+    DepthToSpace_8(4..=5, 3..=3) => DepthToSpace(U8),
+    QuantizedBatchNorm_8x8p32to8(11..=11, 3..=3) => BatchNorm,
+    SuperFC_8x8p32to8(11..=11, 3..=3) => Supernode(Form::FullyConnected),
+    QuantizedChannelShuffle_8(4..=ANY, 3..=ANY) => Shuffle(U8),
+    QuantizedPermute_8(4..=4, 3..=3) => Transpose(U8),
+    QuantizedLstmInput_16x16to16(7..=7, 3..=3) => LstmInput,
+    QuantizedLstmOutput_16x16to8(7..=7, 3..=3) => LstmOutput,
+    Quantize_16(3..=3, 3..=3) => Quantize16,
+    Dequantize_16(3..=3, 1..=1) => Dequantize16,
+    Convert_8_16(3..=3, 3..=3) => Widen8To16,
+    QuantizedTanh_16(3..=3, 3..=3) => SCurve16(Curve::Tanh),
+    QuantizedSigmoid_16(3..=3, 3..=3) => SCurve16(Curve::Sigmoid),
+    QuantizedMatMul_8x8p32to16(11..=11, 3..=3) => MatMul16(OuterAxes::Merged),
+    QuantizedStridedSlice_8(9..=9, 3..=3) => StridedSlice(U8),
+    QuantizedSqrt_8(3..=3, 3..=3) => SquareRoot,
+    QuantizedSlice_16(5..=5, 3..=3) => Slice(I16),
+    QuantizedMin_8(4..=4, 3..=3) => ReduceExtreme(Extreme::Min),
+    QuantizedMax_8(4..=4, 3..=3) => ReduceExtreme(Extreme::Max),
+    Transpose_8(4..=4, 3..=3) => Transpose(U8),
+    QuantizedMatMulDims_8x8p32to16(11..=11, 3..=3) => MatMul16(OuterAxes::Kept),
+    QuantizedDiv_8(6..=8, 3..=3) => Divide,
+    QuantizedNeg_8(3..=3, 3..=3) => Negate,
+    Abs_f(1..=1, 1..=1) => FloatUnary(Unary::Absolute),
+    QuantizedSub_8p8to8(6..=8, 3..=3) => Add(Sign::Minus),
+    QuantizedTile_8(4..=4, 3..=3) => Tile(U8),
+    QuantizedMul_8x8to8(6..=6, 3..=3) => Multiply,
+    QuantizedSum_8to32(4..=4, 3..=3) => ReduceSum(Total::Sum),
+    ArgMax_8toInt32(4..=4, 1..=1) => ArgExtreme(Extreme::Max),
+    CastUInt8ToInt32(1..=1, 1..=1) => CastToInt32,
+    ResizeNearestNeighbor_8(4..=5, 3..=3) => Resize(Interpolation::Nearest),
+    ArgMin_8(4..=4, 1..=1) => ArgExtreme(Extreme::Min),
+    QuantizedGroupedConv2d_8x8p32to8(13..=14, 3..=3) => Supernode(Form::Grouped),
+    QuantizedAdd_16(8..=8, 3..=3) => Add16(Sign::Plus),
+    QuantizedSub_16(8..=8, 3..=3) => Add16(Sign::Minus),
+    QuantizedMul_16(8..=8, 3..=3) => Multiply16,
+    Convert_16_8(3..=5, 3..=3) => Narrow16To8,
+    Convert_u16_16(5..=5, 3..=3) => Requantize16,
+    Convert_16_u16(5..=5, 3..=3) => Requantize16,
+    Requantize_u16_u16(5..=5, 3..=3) => Requantize16,
+    Requantize_16_16(5..=5, 3..=3) => Requantize16,
+    QuantizedPRelu_8_V2(6..=8, 3..=3) => QuantizedPrelu,
+    QuantizedMean_8(4..=6, 3..=3) => ReduceSum(Total::Mean),
+    QuantizedDilatedConv2d_8x8p32to8(13..=14, 3..=3) => Supernode(Form::Dilated),
+    Floor_f(1..=1, 1..=1) => FloatUnary(Unary::Floor),
+    QuantizedPad_16(4..=5, 3..=3) => Pad(I16, Fill::Value16),
+    QuantizedChannelScale_32xf(4..=4, 3..=3) => ChannelScale,
+    QuantizedPad_V2_8(5..=5, 3..=3) => Pad(U8, Fill::Code8),
+    L2Normalize_8(3..=4, 3..=3) => L2Normalize(Precision::FixedPoint),
+    L2Normalize_8_ref(3..=4, 3..=3) => L2Normalize(Precision::Float),
+    Requantize_8to8(5..=5, 3..=3) => Requantize,
+    QuantizedPack_8(4..=ANY, 3..=3) => QuantizedPack,
+    QuantizedUnpack_8(4..=5, 3..=ANY) => QuantizedUnpack,
+    MirrorPad_f(2..=2, 1..=1) => MirrorPad(F32),
+    StridedSlice_f(4..=7, 1..=1) => StridedSlice(F32),
+    Gather_f(2..=4, 1..=1) => Gather(F32),
+    SpaceToDepth_f(2..=2, 1..=1) => SpaceToDepth(F32),
+    DepthToSpace_f(2..=3, 1..=1) => DepthToSpace(F32),
+    SpaceToBatchND_f(3..=3, 1..=1) => SpaceToBatch(F32),
+    BatchToSpaceND_f(3..=3, 1..=1) => BatchToSpace(F32),
 }

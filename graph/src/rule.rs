@@ -178,7 +178,7 @@ rules! {
         => "Put a Requantize_8to8 on an input";
     L4 Execute "The inputs of QuantizedPack_8 have one batch." => "Reshape, then concatenate";
     L5 Execute "A slice whose result has several batches leaves one of height, width and depth uncut: the later batches would land in the wrong place."
-        => "Slice in two steps";
+        => "Use two slices, one after the other";
     L6 Execute "The input of SpaceToBatchND_8 is at least as wide as the block." => "Pad it with QuantizedPad_8 first";
     L7 Execute "Each amount of a mirror pad is below the size of its axis, in symmetric mode too."
         => "Gather with constant indices";

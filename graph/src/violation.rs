@@ -28,7 +28,7 @@ impl Violation {
         Self { rule, node: None, op_name: None, origin: None, cause: cause.into() }
     }
 
-    /// Lays the violation at a node.
+    /// Names the node that breaks the rule.
     #[must_use]
     #[doc(hidden)]
     pub fn at(self, node: &Node) -> Self {

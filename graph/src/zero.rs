@@ -16,7 +16,7 @@ impl Range {
         if self.span() < 1e-6 { self } else { self.zero_adjusted_keeping([false; 2]) }
     }
 
-    /// Like [`Self::zero_adjusted`], but spares the ends, `[min, max]`, that a graph has given.
+    /// Like [`Self::zero_adjusted`], but keeps the ends, `[min, max]`, that a graph has given.
     /// If it gave both, they move by as little as they can, inwards too.
     #[doc(hidden)]
     pub fn zero_adjusted_keeping(self, kept: [bool; 2]) -> Self {
@@ -47,8 +47,8 @@ impl Range {
         }
     }
 
-    /// Takes in zero, and then adjusts as [`Self::zero_adjusted`] does, but for the last bit. This
-    /// is what requantizing nodes do. Also returns the codes per unit, as they work it out.
+    /// What requantizing nodes do: extends the range to zero, and then adjusts it as
+    /// [`Self::zero_adjusted`] does, with other roundings. Also returns their codes per unit.
     #[doc(hidden)]
     pub fn for_requantizing(self) -> (Self, f32) {
         let range = self.union(Self::default());

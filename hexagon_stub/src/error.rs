@@ -39,7 +39,12 @@ impl Error {
             Self::Fault(Fault::Die) => status::PROCESS_DIED,
             Self::Fault(Fault::Restart) => status::RESTARTED,
             Self::Fault(Fault::Interrupt) => status::INTERRUPTED,
-            _ => status::REFUSED,
+            Self::Violation(_)
+            | Self::NotSimulated(_)
+            | Self::Argument(_)
+            | Self::NoGraph(_)
+            | Self::Fault(Fault::Fail | Fault::Hang(_))
+            | Self::Bug(_) => status::REFUSED,
         }
     }
 }

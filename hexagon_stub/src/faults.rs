@@ -15,7 +15,8 @@ pub const FAULTS_VARIABLE: &str = "HEXAGON_STUB_FAULTS";
 pub enum Fault {
     /// The call returns -1. If it is a prepare, later graphs are refused, as after any that fails.
     Fail,
-    /// The DSP process dies: its graphs are gone, and every call returns 39 until the next `config`.
+    /// The DSP process dies: its graphs are gone, and every call returns 39 until the next
+    /// `config`.
     Die,
     /// The DSP restarts: as [`Fault::Die`], with status 104.
     Restart,
@@ -23,8 +24,8 @@ pub enum Fault {
     Interrupt,
     /// The call returns `AEE_ENOMEMORY` and has no effect.
     OutOfMemory,
-    /// The call blocks for this long or until [`Simulator::release`](crate::Simulator::release), and
-    /// then goes on. Meanwhile every prepare and execution waits, as for a DSP's one lock.
+    /// The call blocks for this long or until [`Simulator::release`](crate::Simulator::release),
+    /// and then goes on. Meanwhile every prepare and execution waits, as for a DSP's one lock.
     Hang(Duration),
 }
 
@@ -92,7 +93,7 @@ impl Schedule {
         self.pending.push((call, self.count(call).saturating_add(nth.max(1)), fault));
     }
 
-    /// Counts a call, and gives its fault. Of several that are due, the others wait their turn.
+    /// Counts a call, and gives its fault. If several are due, later calls get the others.
     pub fn next(&mut self, call: Call) -> Option<Fault> {
         self.counts[call as usize] += 1;
         self.counts[Call::Any as usize] += 1;

@@ -11,7 +11,7 @@ use hexbridge_kernels::{AlignedBytes, Pool};
 
 use crate::error::{Error, Result};
 use crate::op_ids;
-use crate::program::{InputTensor, Program, Step};
+use crate::program::{InputTensor, Program, ProgramNode};
 
 /// The nodes that have been appended.
 #[derive(Default)]
@@ -58,14 +58,18 @@ impl GraphState {
     fn draft(&mut self) -> Result<&mut Draft> {
         match &mut self.phase {
             Phase::Building(draft) => Ok(draft),
-            _ => Err(Error::broken(Rule::I15, "the graph has been through prepare")),
+            Phase::Prepared { .. } | Phase::Failed => {
+                Err(Error::broken(Rule::I15, "the graph has been through prepare"))
+            }
         }
     }
 
     fn program(&mut self) -> Result<&mut Program> {
         match &mut self.phase {
             Phase::Prepared { program, .. } => Ok(program),
-            _ => Err(Error::broken(Rule::I15, "the graph is not prepared")),
+            Phase::Building(_) | Phase::Failed => {
+                Err(Error::broken(Rule::I15, "the graph is not prepared"))
+            }
         }
     }
 
@@ -109,7 +113,8 @@ impl GraphState {
         let graph = std::mem::take(draft).into_graph();
         self.phase = Phase::Failed;
         self.phase = prepared(graph).map_err(|error| {
-            let keeps_lock = matches!(&error, Error::Violation(found) if found.rule.stage() == Stage::FailsPrepare);
+            let keeps_lock = matches!(&error, Error::Violation(found)
+                if found.rule.stage() == Stage::FailsPrepare);
             PrepareError { error, keeps_lock }
         })?;
         self.last_time = start.elapsed();
@@ -129,11 +134,11 @@ impl GraphState {
     }
 
     /// The nodes that run, each with its count of the chosen event.
-    pub fn counters(&mut self) -> Result<impl ExactSizeIterator<Item = (&Step, u64)>> {
+    pub fn counters(&mut self) -> Result<impl ExactSizeIterator<Item = (&ProgramNode, u64)>> {
         let event = self.event;
-        Ok(self.program()?.steps().iter().map(move |step| match event {
-            Event::Nanoseconds => (step, step.time.as_nanos() as u64),
-            Event::Microseconds => (step, step.time.as_micros() as u64),
+        Ok(self.program()?.nodes().iter().map(move |node| match event {
+            Event::Nanoseconds => (node, node.time.as_nanos() as u64),
+            Event::Microseconds => (node, node.time.as_micros() as u64),
         }))
     }
 
@@ -143,8 +148,8 @@ impl GraphState {
             5 => Event::Microseconds,
             _ => return Err(Error::NotSimulated(format!("event {event}, unlike 0 and 5,"))),
         };
-        for step in self.program().map(Program::steps_mut).unwrap_or_default() {
-            (step.executions, step.time) = (0, Duration::ZERO);
+        for node in self.program().map(Program::nodes_mut).unwrap_or_default() {
+            (node.executions, node.time) = (0, Duration::ZERO);
         }
         Ok(())
     }
@@ -154,7 +159,7 @@ impl GraphState {
         let node = match &self.phase {
             Phase::Building(draft) => draft.nodes.iter().find(|node| node.id == id),
             Phase::Prepared { program, .. } => {
-                program.steps().iter().map(|step| &step.node).find(|node| node.id == id)
+                program.nodes().iter().map(|node| &node.definition).find(|node| node.id == id)
             }
             Phase::Failed => None,
         };
@@ -190,7 +195,7 @@ impl Draft {
     }
 }
 
-/// Rules that the real shapes of an execution may yet satisfy are left to it.
+/// Rules of the execute stage are not enforced here, since the real shapes may satisfy them.
 fn prepared(graph: Graph) -> Result<Phase> {
     let analysis = analyze(&graph)?;
     let mut violations = analysis.violations().iter();

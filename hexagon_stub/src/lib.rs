@@ -21,12 +21,12 @@
 mod error;
 mod faults;
 mod graph;
-mod kernel;
 mod log;
 mod nodes;
 mod op_ids;
 mod process;
 mod program;
+mod simulation;
 mod simulator;
 mod table;
 

@@ -30,7 +30,7 @@ pub(crate) struct State {
     /// Errors of calls that named no graph. The next `getlog` of any graph gives them.
     pub log: Log,
     pub schedule: Schedule,
-    /// Why no graph can be prepared, if the faults were asked for in a form that makes no sense.
+    /// Why no graph can be prepared, if the faults variable cannot be parsed.
     pub misconfigured: Option<String>,
     /// The graph whose failed prepare has kept the lock.
     pub blocked_by: Option<i32>,
@@ -78,12 +78,15 @@ impl Process {
                 state.hanging_calls -= 1;
                 self.hang_ended.notify_all();
             }
-            Some(fault) => {
-                match fault {
-                    Fault::Die | Fault::Restart => state.end(fault),
-                    Fault::Fail if call == Call::Prepare => state.blocked_by = graph,
-                    _ => {}
-                }
+            Some(fault @ (Fault::Die | Fault::Restart)) => {
+                state.end(fault);
+                return Err(Error::Fault(fault));
+            }
+            Some(Fault::Fail) if call == Call::Prepare => {
+                state.blocked_by = graph;
+                return Err(Error::Fault(Fault::Fail));
+            }
+            Some(fault @ (Fault::Fail | Fault::Interrupt | Fault::OutOfMemory)) => {
                 return Err(Error::Fault(fault));
             }
         }
@@ -121,8 +124,8 @@ impl Process {
     }
 
     pub fn prepare(&self, id: i32) -> Result<()> {
-        let outcome = lock(&self.graph(id)?.state).prepare();
-        outcome.map_err(|failure| {
+        let result = lock(&self.graph(id)?.state).prepare();
+        result.map_err(|failure| {
             if failure.keeps_lock {
                 self.state().blocked_by = Some(id);
             }

@@ -36,7 +36,7 @@ impl Simulator {
         Self { handle, process }
     }
 
-    /// A simulator with the faults of [`FAULTS_VARIABLE`]. If that makes no sense, every prepare
+    /// A simulator with the faults of [`FAULTS_VARIABLE`]. If that cannot be parsed, every prepare
     /// fails and the log says why.
     pub fn from_env() -> Self {
         let simulator = Self::new();
@@ -63,7 +63,6 @@ impl Simulator {
     }
 
     /// Makes a graph run on threads that the caller also uses for other work.
-    #[doc(hidden)]
     #[doc(hidden)]
     pub fn share_pool(&self, graph: i32, pool: &Pool) {
         if let Ok(graph) = self.process.graph(graph) {
@@ -97,7 +96,6 @@ impl Simulator {
     }
 
     /// Answers a call that the table lacks: logs that it is not simulated, and gives its status.
-    #[doc(hidden)]
     #[doc(hidden)]
     pub fn refuse_call(&self, name: &str, graph: Option<i32>) -> i32 {
         let error = Error::NotSimulated(format!("the call hexagon_nn_{name}"));

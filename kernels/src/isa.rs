@@ -160,7 +160,11 @@ impl Isa {
             // Its test for presence includes that of AVX2.
             #[cfg(target_arch = "x86_64")]
             Kind::Avx512 => Self(Kind::Avx2),
-            _ => self,
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2 => self,
+            #[cfg(target_arch = "aarch64")]
+            Kind::Neon | Kind::NeonDot => self,
+            Kind::Scalar => self,
         }
     }
 

@@ -9,6 +9,7 @@
 //! - **No generic entry points**, so that all hot code is compiled here, with optimization.
 
 mod aligned;
+mod broadcast;
 mod conv;
 pub mod cpu_float;
 pub mod dsp_float;
@@ -21,9 +22,11 @@ mod pool;
 pub mod quant8;
 mod scratch;
 mod simd;
-mod zip;
+#[cfg(test)]
+mod testing;
 
 pub use aligned::{AlignedBytes, OutOfMemory};
+pub use broadcast::Operands;
 pub use conv::{
     Codes, Conv8, ConvError, ConvF32, ConvShape, ConvSums, Filter8, FilterF32, FixedPoint, Layout,
     Requantize, Rescale,
@@ -31,4 +34,3 @@ pub use conv::{
 pub use isa::Isa;
 pub use lookup::look_up;
 pub use pool::Pool;
-pub use zip::Operands;

@@ -53,7 +53,7 @@ pub(super) fn transpose(site: &Site, op: &Transpose) -> Prepared {
 
 pub(super) fn slice(site: &Site, op: &Slice) -> Prepared {
     let spans: Vec<_> = (op.axes.iter())
-        .map(|axis| Span { start: axis.start, count: axis.count, step: axis.step })
+        .map(|axis| Span { start: axis.start, count: axis.count, stride: axis.step })
         .collect();
     mover(site, op.input, move |source, shape, target, size| {
         movement::slice(source, shape, &spans, target, size);

@@ -136,22 +136,9 @@ impl Assembly<'_> {
 
 /// The nodes that a fragment's results depend on. Builders leave unread ranges behind.
 fn live_nodes(fragment: &Fragment) -> impl Iterator<Item = &Node> {
-    let graph = &fragment.graph;
-    let mut live = vec![false; graph.len()];
-    let mark = |live: &mut [bool], input: &Input| {
-        if let Some(position) = graph.position(input.src_id) {
-            live[position] = true;
-        }
-    };
-    for (_, definition) in &fragment.outputs {
-        if let Definition::Tensor(data, _) = definition {
-            mark(&mut live, data);
-        }
-    }
-    for (position, node) in graph.iter().enumerate().rev() {
-        if let Some(op) = node.as_op().filter(|_| live[position]) {
-            op.inputs.iter().for_each(|input| mark(&mut live, input));
-        }
-    }
-    graph.iter().zip(live).filter_map(|(node, live)| live.then_some(node))
+    let results = fragment.outputs.iter().filter_map(|(_, definition)| match definition {
+        Definition::Tensor(data, _) => Some(data.src_id),
+        Definition::Alias(_) => None,
+    });
+    fragment.graph.live_nodes(results)
 }

@@ -1,22 +1,24 @@
-//! Drops the conversions that give what a `Requantize_32to8` has just given, as prepare does first.
+//! Prepare's first rewrite: it drops a conversion whose result equals its `Requantize_32to8`
+//! source.
 
 use std::collections::HashMap;
 
 use crate::graph::Graph;
 use crate::node::{Input, NodeId, NodeKind, OpNode};
+use crate::nodes::Family;
 use crate::op::Op;
 
 /// The same graph, in which no node reads such a conversion.
 pub(super) fn apply(graph: &Graph) -> Graph {
     let mut rewired = Graph::new();
-    let mut stand_ins = HashMap::new();
+    let mut replacements = HashMap::new();
     for node in graph {
         let mut node = node.clone();
         if let NodeKind::Op(op) = &mut node.kind {
             for input in &mut op.inputs {
-                input.src_id = stand_ins.get(&input.src_id).copied().unwrap_or(input.src_id);
+                input.src_id = replacements.get(&input.src_id).copied().unwrap_or(input.src_id);
             }
-            stand_ins.extend(repeated(&rewired, op).map(|source| (node.id, source)));
+            replacements.extend(repeated(&rewired, op).map(|source| (node.id, source)));
         }
         rewired.push(node);
     }
@@ -27,9 +29,12 @@ pub(super) fn apply(graph: &Graph) -> Graph {
 fn repeated(graph: &Graph, node: &OpNode) -> Option<NodeId> {
     let producer =
         |tensor: Input, op| graph.get(tensor.src_id)?.as_op().filter(|node| node.op == op);
-    let (read, asked) = match node.op {
-        Op::Requantize_8to8 => node.inputs.split_at(3),
-        Op::Quantize => (&producer(node.inputs[0], Op::Dequantize)?.inputs[..], &node.inputs[1..]),
+    #[expect(clippy::wildcard_enum_match_arm, reason = "prepare drops only these two conversions")]
+    let (read, asked) = match node.op.family()? {
+        Family::Requantize => node.inputs.split_at(3),
+        Family::Quantize => {
+            (&producer(node.inputs[0], Op::Dequantize)?.inputs[..], &node.inputs[1..])
+        }
         _ => return None,
     };
     let range = |ends: &[Input]| {
@@ -46,7 +51,7 @@ fn repeated(graph: &Graph, node: &OpNode) -> Option<NodeId> {
     };
     let source = read[0].src_id;
     let given = range(&producer(read[0], Op::Requantize_32to8)?.inputs[3..])?;
-    // One that reads the codes in another range is dropped too, wrongly. That is left to rule C3.
-    let reads_truly = read == source.outputs::<3>() || range(&read[1..]) == Some(given);
-    (reads_truly && range(asked) == Some(given)).then_some(source)
+    // Prepare also drops one that reads the codes in another range, which is wrong: see rule C3.
+    let reads_same_range = read == source.outputs::<3>() || range(&read[1..]) == Some(given);
+    (reads_same_range && range(asked) == Some(given)).then_some(source)
 }

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 
 use super::Analysis;
 use crate::node::{Input, OpNode};
-use crate::nodes::FULL_MARGIN;
+use crate::nodes::parameters::Form;
+use crate::nodes::{FULL_MARGIN, Family};
 use crate::op::Op;
 use crate::range::Range;
 use crate::rule::Rule;
@@ -13,7 +14,7 @@ use crate::violation::Violation;
 
 const DEPTH_AXIS: [u8; 4] = 3i32.to_le_bytes();
 
-/// If a concatenation breaks L2 or L3: an input that another node could shield, and the violation.
+/// If a concatenation breaks L2 or L3: the input that needs a node before it, and the violation.
 pub(super) fn conflict(analysis: &Analysis, node: &OpNode) -> Option<(usize, Violation)> {
     if node.op != Op::QuantizedConcat_8 {
         return None;
@@ -42,15 +43,13 @@ fn supernode_range(analysis: &Analysis, tensor: Input) -> Option<Range> {
     while node.op == Op::QuantizedMaxPool_8 {
         node = producer(node.inputs[0])?;
     }
-    let at = match node.op {
-        Op::Supernode_8x8p32to8 => 10,
-        Op::QuantizedTransposeConv2d_8x8p32to8
-            if analysis.shape(node.inputs[7]) == Some([1; 4]) =>
-        {
-            11
-        }
-        _ => return None,
+    let Family::Supernode(form) = node.op.family()? else { return None };
+    let writes_in_place = match form {
+        Form::Dense => true,
+        Form::Transposed => analysis.shape(node.inputs[7]) == Some([1; 4]),
+        Form::Depthwise | Form::FullyConnected | Form::Dilated | Form::Grouped => false,
     };
+    let at = writes_in_place.then(|| form.output_range_input())?;
     analysis.range(node.inputs[at], node.inputs[at + 1])
 }
 
@@ -59,10 +58,10 @@ pub(super) fn merged_shuffle(analysis: &Analysis, node: &OpNode) -> Option<Viola
     let source = node.inputs.get(1).filter(|_| node.op == Op::QuantizedChannelShuffle_8)?.src_id;
     let concat = analysis.prepared.get(source)?.as_op()?;
     let is_wired = concat.op == Op::QuantizedConcat_8 && node.inputs[1..] == source.outputs::<3>();
-    let works_on_slices = [2_i32, 4]
+    let is_d32 = [2_i32, 4]
         .iter()
         .any(|groups| analysis.data(node.inputs[0]) == Some(&groups.to_le_bytes()));
-    if !is_wired || !works_on_slices || analysis.data(concat.inputs[0]) != Some(&DEPTH_AXIS) {
+    if !is_wired || !is_d32 || analysis.data(concat.inputs[0]) != Some(&DEPTH_AXIS) {
         return None;
     }
     let margins =

@@ -1,17 +1,17 @@
 //! Applies each node's family to what is known before an execution.
 
 use super::{Analysis, Conflict, concat};
-use crate::node::{Input, Node, NodeKind, OpNode};
-use crate::nodes::{self, Fact, Operands, Site, Stop};
-use crate::op::Op;
+use crate::node::{Input, Node, NodeKind};
+use crate::nodes::{Fact, NodeContext, Operands, Stop};
+use crate::op::Role;
 use crate::violation::Violation;
 
-struct Known<'a> {
+struct StaticOperands<'a> {
     analysis: &'a Analysis,
     inputs: &'a [Input],
 }
 
-impl Operands for Known<'_> {
+impl Operands for StaticOperands<'_> {
     fn fact(&self, index: usize) -> &Fact {
         self.analysis.fact(self.inputs[index]).expect("sources come before their readers")
     }
@@ -31,7 +31,7 @@ struct Findings {
 pub(super) fn apply(analysis: &mut Analysis) {
     for position in 0..analysis.prepared.len() {
         let node = &analysis.prepared.nodes()[position];
-        let (facts, findings) = study(analysis, node);
+        let (facts, findings) = infer_node(analysis, node);
         let written_id = analysis.heads.get(&node.id).copied().unwrap_or(node.id);
         analysis.violations.extend(findings.violation.map(|violation| violation.at(node)));
         for (input, violation) in findings.conflicts {
@@ -42,22 +42,27 @@ pub(super) fn apply(analysis: &mut Analysis) {
     }
 }
 
-fn study(analysis: &Analysis, node: &Node) -> (Vec<Fact>, Findings) {
-    match &node.kind {
-        NodeKind::Const(constant) => (vec![Fact::constant(constant)], Findings::default()),
-        NodeKind::Op(OpNode { op: Op::INPUT, outputs, .. }) => {
-            let facts = outputs.iter().map(|&out| Fact::input(out, out.max_sizes, out.bytes()));
+fn infer_node(analysis: &Analysis, node: &Node) -> (Vec<Fact>, Findings) {
+    let node = match &node.kind {
+        NodeKind::Const(constant) => return (vec![Fact::constant(constant)], Findings::default()),
+        NodeKind::Op(node) => node,
+    };
+    let outputs = node.outputs.iter().copied();
+    match node.op.role() {
+        Role::Input => {
+            let facts = outputs.map(|out| Fact::input(out, out.max_sizes, out.bytes()));
             (facts.collect(), Findings::default())
         }
-        NodeKind::Op(node) => {
-            let mut facts: Vec<_> = node.outputs.iter().copied().map(Fact::declared).collect();
-            let operands = Known { analysis, inputs: &node.inputs };
-            let mut site = Site::new(node, &operands, &mut facts);
-            let violation = match nodes::infer(&mut site) {
+        Role::Output => (Vec::new(), Findings::default()),
+        Role::Compute(family) => {
+            let mut facts: Vec<_> = outputs.map(Fact::declared).collect();
+            let operands = StaticOperands { analysis, inputs: &node.inputs };
+            let mut ctx = NodeContext::new(node, &operands, &mut facts);
+            let violation = match family.infer(&mut ctx) {
                 Err(Stop::Broken(violation)) => Some(*violation),
-                Ok(()) | Err(Stop::Unknown) => concat::merged_shuffle(analysis, node),
+                Ok(_) | Err(Stop::Unknown) => concat::merged_shuffle(analysis, node),
             };
-            let conflicts = site.into_short_margin().into_iter();
+            let conflicts = ctx.into_short_margin().into_iter();
             let conflicts = conflicts.chain(concat::conflict(analysis, node)).collect();
             (facts, Findings { violation, conflicts })
         }

@@ -10,7 +10,7 @@ mod weights16;
 use std::collections::HashMap;
 
 use crate::graph::Graph;
-use crate::node::{Input, Node, NodeId, Shape};
+use crate::node::{Input, NodeId, Shape};
 use crate::nodes::Fact;
 use crate::op::Op;
 use crate::range::Range;
@@ -19,7 +19,7 @@ use crate::violation::Violation;
 
 /// An input that breaks a rule only because of the node that it comes from.
 ///
-/// A node in between mends it: a `QuantizedPad_8` that pads nothing for [`Rule::R10`] and
+/// A node in between resolves it: a `QuantizedPad_8` that pads nothing for [`Rule::R10`] and
 /// [`Rule::M1`], a `Requantize_8to8` for [`Rule::L2`] and [`Rule::L3`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -56,12 +56,13 @@ impl Analysis {
         self.prepared
     }
 
-    /// The rules that are broken if the inputs have their declared shapes, in the order of the nodes.
+    /// The rules that are broken if the inputs have their declared shapes, in the order of the
+    /// nodes.
     pub fn violations(&self) -> &[Violation] {
         &self.violations
     }
 
-    /// Every input that needs a node in between. Mending them all gives rise to no more.
+    /// Every input that needs a node in between. Inserting them all causes no new conflict.
     pub fn conflicts(&self) -> &[Conflict] {
         &self.conflicts
     }
@@ -92,13 +93,13 @@ impl Analysis {
 /// Works out what prepare does with a graph.
 ///
 /// # Errors
-/// If the graph is not even wired soundly, or prepare would rewrite it into something else.
+/// If the graph is wired wrongly, or prepare would rewrite it into something else.
 /// Other violations are listed in the result.
 pub fn analyze(graph: &Graph) -> Result<Analysis, Violation> {
     structure::check(graph)?;
-    let (rewritten, heads) = rewrite::apply(&live_nodes(&bypass::apply(graph)))?;
+    let (rewritten, heads) = rewrite::apply(&without_dead_nodes(&bypass::apply(graph)))?;
     let mut analysis = Analysis {
-        prepared: live_nodes(&rewritten),
+        prepared: without_dead_nodes(&rewritten),
         facts: Vec::new(),
         heads,
         violations: Vec::new(),
@@ -118,20 +119,8 @@ pub fn check(graph: &Graph) -> Result<(), Violation> {
 }
 
 /// The nodes that `OUTPUT` depends on.
-fn live_nodes(graph: &Graph) -> Graph {
-    let mut live = vec![false; graph.len()];
-    for (position, node) in graph.iter().enumerate().rev() {
-        let Some(node) = node.as_op() else { continue };
-        live[position] |= node.op == Op::OUTPUT;
-        if live[position] {
-            let sources = node.inputs.iter().filter_map(|input| graph.position(input.src_id));
-            sources.for_each(|source| live[source] = true);
-        }
-    }
-    graph
-        .iter()
-        .zip(live)
-        .filter_map(|(node, live)| live.then_some(node))
-        .map(Node::clone)
-        .collect()
+fn without_dead_nodes(graph: &Graph) -> Graph {
+    let outputs =
+        graph.iter().filter(|node| node.as_op().is_some_and(|node| node.op == Op::OUTPUT));
+    graph.live_nodes(outputs.map(|node| node.id)).cloned().collect()
 }

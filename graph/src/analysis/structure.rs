@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::graph::Graph;
 use crate::node::{Node, NodeId, NodeKind, OpNode, elements};
+use crate::nodes::Family;
 use crate::op::Op;
 use crate::rule::Rule;
 use crate::violation::Violation;
@@ -37,7 +38,7 @@ pub fn check_node(node: &Node) -> Result<(), Violation> {
 }
 
 fn check_descriptors(node: &OpNode) -> Result<(), Violation> {
-    let resizes = matches!(node.op, Op::QuantizedResizeBilinear_8 | Op::ResizeNearestNeighbor_8);
+    let resizes = matches!(node.op.family(), Some(Family::Resize(_)));
     ensure(!resizes || node.inputs.len() != 6, Rule::S1, || "it has a sixth input".into())?;
     check_count("inputs", node.inputs.len(), node.op.input_counts())?;
     check_count("outputs", node.outputs.len(), node.op.output_counts())?;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Analysis;
 use crate::node::Node;
-use crate::op::Op;
+use crate::nodes::Family;
 use crate::rule::Rule;
 use crate::violation::Violation;
 
@@ -12,9 +12,8 @@ use crate::violation::Violation;
 pub(super) fn violations(analysis: &Analysis) -> Vec<Violation> {
     let mut zeros = HashMap::new();
     let violation = |node: &Node| {
-        let product = node.as_op().filter(|node| {
-            matches!(node.op, Op::QuantizedMatMul_8x8p32to16 | Op::QuantizedMatMulDims_8x8p32to16)
-        })?;
+        let product =
+            node.as_op().filter(|node| matches!(node.op.family(), Some(Family::MatMul16(_))))?;
         let zero = analysis.range(product.inputs[4], product.inputs[5])?.zero();
         let first = *zeros.entry(product.inputs[1]).or_insert(zero);
         let cause =

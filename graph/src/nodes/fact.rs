@@ -2,7 +2,7 @@
 
 use crate::node::{Constant, Output, Shape};
 
-/// The spare columns on the left of a tensor that has just been put into the depth-sliced layout.
+/// The spare columns on the left of a tensor that has just been put into the d32 layout.
 pub const FULL_MARGIN: usize = 4;
 
 /// How the runtime stores a tensor between two nodes. The simulator stores all of them flat.
@@ -16,15 +16,15 @@ pub enum Layout {
 }
 
 impl Layout {
-    /// What most nodes that work on slices give.
-    pub const FRESH_D32: Self = Self::D32 { margin: FULL_MARGIN };
+    /// What most d32 nodes give.
+    pub const D32_FULL_MARGIN: Self = Self::D32 { margin: FULL_MARGIN };
 
-    /// What the nodes give that leave only one spare row around a result that is one row high.
-    pub fn thrifty_d32(height: usize) -> Self {
+    /// The d32 layout of a node that leaves only one spare row if its result is one row high.
+    pub fn d32_with_one_spare_row(height: usize) -> Self {
         Self::D32 { margin: if height == 1 { 1 } else { FULL_MARGIN } }
     }
 
-    /// The spare columns that a node which works on slices finds.
+    /// The spare columns that a d32 node finds.
     pub fn margin(self) -> usize {
         match self {
             Self::Flat => FULL_MARGIN,

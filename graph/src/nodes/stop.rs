@@ -1,12 +1,12 @@
-//! Why the study of a node ends early.
+//! Why the inference of a node ends early.
 
 use crate::rule::Rule;
 use crate::violation::Violation;
 
-/// The result of studying a node.
-pub type Outcome<T> = Result<T, Stop>;
+/// The result of inferring or simulating a node.
+pub type NodeResult<T> = Result<T, Stop>;
 
-/// Why the study of a node ended early.
+/// Why the inference of a node ended early.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stop {
     /// The rest depends on something that only an execution knows.
@@ -22,9 +22,9 @@ impl Stop {
     }
 }
 
-/// Turns a value that is not known yet into `None`, so that the study can go on.
-pub fn known<T>(outcome: Outcome<T>) -> Outcome<Option<T>> {
-    match outcome {
+/// Turns a value that is not known yet into `None`, so that the inference can go on.
+pub fn known<T>(result: NodeResult<T>) -> NodeResult<Option<T>> {
+    match result {
         Err(Stop::Unknown) => Ok(None),
         other => other.map(Some),
     }

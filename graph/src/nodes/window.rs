@@ -1,6 +1,6 @@
 //! Where a sliding window lies on one axis.
 
-use super::{Outcome, Stop};
+use super::{NodeResult, Stop};
 use crate::node::Padding;
 use crate::refuse;
 use crate::rule::Rule;
@@ -26,7 +26,7 @@ impl Axis {
         window: usize,
         stride: usize,
         rule: Rule,
-    ) -> Outcome<Self> {
+    ) -> NodeResult<Self> {
         let output = match padding {
             Padding::Same | Padding::SameCaffe => input.div_ceil(stride),
             Padding::Valid if window <= input => (input - window) / stride + 1,
@@ -34,7 +34,9 @@ impl Axis {
                 let cause = format!("a VALID window of {window} does not fit an input of {input}");
                 return Err(Stop::broken(rule, cause));
             }
-            _ => refuse!(I18, "the padding is {padding}, not SAME, SAME_CAFFE or VALID"),
+            Padding::Na | Padding::MirrorReflect | Padding::MirrorSymmetric => {
+                refuse!(I18, "the padding is {padding}, not SAME, SAME_CAFFE or VALID")
+            }
         };
         let total = ((output - 1) * stride).saturating_add(window).saturating_sub(input);
         let before = if padding == Padding::SameCaffe { total.div_ceil(2) } else { total / 2 };
@@ -48,7 +50,7 @@ impl Axis {
         window: [usize; 2],
         stride: [usize; 2],
         rule: Rule,
-    ) -> Outcome<[Self; 2]> {
+    ) -> NodeResult<[Self; 2]> {
         let axis = |at: usize| Self::new(padding, input[at + 1], window[at], stride[at], rule);
         Ok([axis(0)?, axis(1)?])
     }

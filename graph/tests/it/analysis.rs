@@ -1,6 +1,6 @@
 //! What `analyze` finds out, and checking part of a graph.
 
-use hexbridge_graph::{Graph, Input, Op, Output, Padding, Range, Shape, analyze, check};
+use hexbridge_graph::{Graph, Input, NodeId, Op, Output, Padding, Range, Shape, analyze, check};
 
 const IMAGE: Shape = [1, 8, 8, 4];
 const RANGE: Range = Range::new(0.0, 255.0);
@@ -31,6 +31,18 @@ fn knows_shapes_and_ranges_and_drops_what_is_unused() {
     assert_eq!(analysis.violations(), []);
     assert_eq!((analysis.shape(y[0]), analysis.shape(unused[0])), (Some(IMAGE), None));
     assert_eq!(analysis.range(y[1], y[2]), Some(Range::new(-255.0, 0.0)));
+}
+
+#[test]
+fn live_nodes_are_the_roots_and_their_sources_in_order() {
+    let (mut graph, x) = start();
+    let unused = graph.scalar(1.0);
+    let y = graph.node(Op::QuantizedNeg_8, Padding::Na, &x, &Output::with_range(IMAGE, 1));
+    let live = |roots: &[NodeId]| -> Vec<_> {
+        graph.live_nodes(roots.iter().copied()).map(|node| node.id).collect()
+    };
+    assert_eq!(live(&[y]), [x[0].src_id, x[1].src_id, x[2].src_id, y]);
+    assert_eq!(live(&[NodeId(99), unused.src_id]), [unused.src_id]);
 }
 
 /// A chain this long would also show a recursive or a quadratic analysis.

@@ -15,6 +15,7 @@ static SIMULATOR: LazyLock<Simulator> = LazyLock::new(Simulator::from_env);
 #[unsafe(export_name = "hexagon_stub_marker")]
 pub static MARKER: c_int = 1;
 
+// The types must be those of the table, which are checked against the header.
 macro_rules! forward {
     ($($name:ident($($argument:ident: $type:ty),*);)*) => {$(
         /// # Safety
@@ -105,6 +106,11 @@ unsafe extern "C" fn hexagon_nn_execute(
     reports.into_iter().zip(values).for_each(|(report, value)| unsafe { report.write(value) });
     status
 }
+
+// Fails to compile if the export differs from the header.
+const _: () = {
+    let _ = [hexagon_nn_execute, hexbridge_graph::sys::hexagon_nn_execute];
+};
 
 /// An older name of `version`.
 ///

@@ -1,25 +1,25 @@
 //! Nodes on 16-bit codes, the two halves of an LSTM cell among them.
 
-use hexbridge_graph::Shape;
-use hexbridge_graph::nodes::fixed16::{self as family, Cell, Fixed16};
-use hexbridge_graph::nodes::{Outcome, Site};
-use hexbridge_kernels::Operands;
+use hexbridge_graph::nodes::fixed16::{Cell, Fixed16};
+use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_kernels::fixed16::{self, Dense, Gates};
 
-use crate::kernel::{Io, Kernel};
+use crate::simulation::{Io, Simulation};
 
-impl Kernel for Fixed16 {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        family::study(site)
+impl Simulation for Fixed16 {
+    type Spec<'a> = Self;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(spec)
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         match *self {
             Self::Tanh { bound } => fixed16::tanh(io.input(0), bound, io.output(0)),
             Self::Sigmoid { bound } => fixed16::sigmoid(io.input(0), bound, io.output(0)),
-            Self::Add { shapes, gains } => fixed16::add(pair(io, shapes), gains, io.output(0)),
+            Self::Add { shapes, gains } => fixed16::add(io.operands(shapes), gains, io.output(0)),
             Self::Multiply { shapes, gain } => {
-                fixed16::multiply(pair(io, shapes), gain, io.output(0))
+                fixed16::multiply(io.operands(shapes), gain, io.output(0))
             }
             Self::MatMul { zeros, bias_gain, gain } => {
                 Dense { weights: io.input(1), zeros, bias: io.input(6), bias_gain, gain }
@@ -46,10 +46,6 @@ impl Kernel for Fixed16 {
         }
         Ok(())
     }
-}
-
-fn pair<'a>(io: &Io<'a>, shapes: [Shape; 2]) -> Operands<'a, i16> {
-    Operands { data: [io.input(0), io.input(1)], shapes }
 }
 
 fn gates<'a>(io: &Io<'a>, cell: Cell) -> Gates<'a> {

@@ -1,33 +1,50 @@
 //! Nodes that compute on floats.
 
-use hexbridge_graph::Op;
-use hexbridge_graph::nodes::float::{self as family, Float, Windowed};
-use hexbridge_graph::nodes::{Outcome, Site};
-use hexbridge_kernels::Operands;
-use hexbridge_kernels::dsp_float::{self, Binary, Lrn, Pooling, Unary, Windows};
+use hexbridge_graph::nodes::float::{Float, Windowed};
+use hexbridge_graph::nodes::parameters::{Binary, Pooling, Unary};
+use hexbridge_graph::nodes::{NodeContext, NodeResult};
+use hexbridge_kernels::dsp_float::{self, Lrn, Windows};
 
-use crate::kernel::{Io, Kernel};
+use crate::simulation::{Io, Simulation};
 
-pub(super) struct FloatNode {
-    op: Op,
-    plan: Float,
-}
+impl Simulation for Float {
+    type Spec<'a> = Self;
 
-impl Kernel for FloatNode {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        Ok(Self { op: site.op(), plan: family::study(site)? })
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(spec)
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (x, shape, pool) = (io.input::<f32>(0), io.shape(0), io.pool());
-        match self.plan {
-            Float::Unary => dsp_float::unary(unary(self.op), x, io.output(0)),
-            Float::Clamp([min, max]) => dsp_float::unary(Unary::Clamp(min, max), x, io.output(0)),
-            Float::Binary(shapes) => {
-                let operands = Operands { data: [x, io.input(1)], shapes };
-                dsp_float::binary(binary(self.op), operands, io.output(0));
+        match *self {
+            Float::Unary(function) => dsp_float::unary(unary(function), x, io.output(0)),
+            Float::Clamp([min, max]) => {
+                dsp_float::unary(dsp_float::Unary::Clamp(min, max), x, io.output(0))
             }
-            Float::Windowed(windowed) => slide(self.op, windowed, io),
+            Float::Binary(function, shapes) => {
+                dsp_float::binary(binary(function), io.operands(shapes), io.output(0))
+            }
+            Float::Pool(function, spec) => {
+                dsp_float::pool(pooling(function), x, &windows(spec), io.output(0))
+            }
+            Float::Convolution(spec) => {
+                dsp_float::convolve(pool, x, &windows(spec), io.input(1), spec.depth, io.output(0))
+            }
+            Float::Depthwise(spec) => {
+                let (filter, multiplier) = (io.input(1), spec.depth / spec.image[3]);
+                dsp_float::convolve_depthwise(
+                    pool,
+                    x,
+                    &windows(spec),
+                    filter,
+                    multiplier,
+                    io.output(0),
+                )
+            }
+            Float::Deconvolution(spec) => {
+                let filter = io.input(1);
+                dsp_float::convolve_transposed(x, spec.depth, &windows(spec), filter, io.output(0))
+            }
             Float::MatMul { columns } => {
                 dsp_float::multiply(pool, x, io.input(1), columns, io.output(0))
             }
@@ -45,51 +62,41 @@ impl Kernel for FloatNode {
     }
 }
 
-fn unary(op: Op) -> Unary {
-    match op {
-        Op::Neg_f => Unary::Negate,
-        Op::Abs_f => Unary::Absolute,
-        Op::Floor_f => Unary::Floor,
-        Op::Tanh_f => Unary::Tanh,
-        _ => Unary::Sigmoid,
+fn unary(function: Unary) -> dsp_float::Unary {
+    match function {
+        Unary::Negate => dsp_float::Unary::Negate,
+        Unary::Absolute => dsp_float::Unary::Absolute,
+        Unary::Floor => dsp_float::Unary::Floor,
+        Unary::Tanh => dsp_float::Unary::Tanh,
+        Unary::Sigmoid => dsp_float::Unary::Sigmoid,
     }
 }
 
-fn binary(op: Op) -> Binary {
-    match op {
-        Op::Sub_f => Binary::Subtract,
-        Op::Mul_f => Binary::Multiply,
-        Op::Minimum_f => Binary::Minimum,
-        Op::Maximum_f => Binary::Maximum,
-        Op::PRelu_f => Binary::Prelu,
-        _ => Binary::Add,
+fn binary(function: Binary) -> dsp_float::Binary {
+    match function {
+        Binary::Add | Binary::BiasAdd => dsp_float::Binary::Add,
+        Binary::Subtract => dsp_float::Binary::Subtract,
+        Binary::Multiply => dsp_float::Binary::Multiply,
+        Binary::Minimum => dsp_float::Binary::Minimum,
+        Binary::Maximum => dsp_float::Binary::Maximum,
+        Binary::Prelu => dsp_float::Binary::Prelu,
     }
 }
 
-fn slide(op: Op, Windowed { image, axes, depth }: Windowed, io: &mut Io) {
-    let windows = &Windows {
+fn pooling(function: Pooling) -> dsp_float::Pooling {
+    match function {
+        Pooling::Average => dsp_float::Pooling::Average,
+        Pooling::Max => dsp_float::Pooling::Max,
+        Pooling::L2 => dsp_float::Pooling::L2,
+    }
+}
+
+fn windows(Windowed { image, axes, .. }: Windowed) -> Windows {
+    Windows {
         image,
         count: axes.map(|axis| axis.output),
         size: axes.map(|axis| axis.window),
         stride: axes.map(|axis| axis.stride),
         before: axes.map(|axis| axis.before),
-    };
-    let (x, pool) = (io.input(0), io.pool());
-    match op {
-        Op::AvgPool_f => dsp_float::pool(Pooling::Average, x, windows, io.output(0)),
-        Op::MaxPool_f => dsp_float::pool(Pooling::Max, x, windows, io.output(0)),
-        Op::L2Pool_f => dsp_float::pool(Pooling::L2, x, windows, io.output(0)),
-        Op::Conv2d_f => dsp_float::convolve(pool, x, windows, io.input(1), depth, io.output(0)),
-        Op::Deconv_f => {
-            dsp_float::convolve_transposed(x, depth, windows, io.input(1), io.output(0))
-        }
-        _ => dsp_float::convolve_depthwise(
-            pool,
-            x,
-            windows,
-            io.input(1),
-            depth / image[3],
-            io.output(0),
-        ),
     }
 }

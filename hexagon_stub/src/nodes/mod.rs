@@ -1,4 +1,4 @@
-//! The simulated nodes, one file per family.
+//! The simulated nodes, grouped as in `hexbridge_graph::nodes`.
 
 mod conv;
 mod fixed16;
@@ -7,41 +7,64 @@ mod movement;
 mod nop;
 mod quant8;
 
-use hexbridge_graph::{Op, nodes as family};
+use hexbridge_graph::nodes::fixed16::Fixed16;
+use hexbridge_graph::nodes::float::Float;
+use hexbridge_graph::nodes::movement::{Gather, Join, Move, Split, Table};
+use hexbridge_graph::nodes::{NodeContext, NodeResult, Spec};
 
-use crate::kernel::{Constructor, boxed};
+use self::quant8::{activation, add, arithmetic, conversion, multiply, pool, reduce, resize};
+use crate::simulation::{Simulation, set_up};
 
-/// How to make the kernel of an op, if it is simulated.
-pub(crate) fn constructor(op: Op) -> Option<Constructor> {
-    Some(match op {
-        Op::Nop => boxed::<nop::Nop>,
-        // Convolutions and products
-        Op::Supernode_8x8p32to8
-        | Op::DepthwiseSupernode_8x8p32to8
-        | Op::SuperFC_8x8p32to8
-        | Op::QuantizedDilatedConv2d_8x8p32to8
-        | Op::QuantizedGroupedConv2d_8x8p32to8
-        | Op::QuantizedTransposeConv2d_8x8p32to8 => boxed::<conv::Supernode>,
-        Op::QuantizedConv2d_8x8to32
-        | Op::QuantizedDepthwiseConv2d_8x8to32
-        | Op::QuantizedMatMul_8x8to32 => boxed::<conv::Sums>,
-        Op::QuantizedChannelScale_32xf => boxed::<conv::ChannelScale>,
-        Op::QuantizedBiasAdd_32p32to32 => boxed::<conv::BiasAdd>,
-        Op::QuantizedBatchNorm_8x8p32to8 => boxed::<conv::BatchNorm>,
+/// Makes or updates the simulation of a node, from what its family has inferred.
+pub(crate) fn simulate(
+    simulation: &mut Option<Box<dyn Simulation>>,
+    spec: Spec,
+    ctx: &NodeContext,
+) -> NodeResult<()> {
+    match spec {
+        Spec::Nop(spec) => set_up::<nop::Nop>(simulation, spec, ctx),
+        Spec::Supernode(spec) => set_up::<conv::Supernode>(simulation, spec, ctx),
+        Spec::Sums(spec) => set_up::<conv::Sums>(simulation, spec, ctx),
+        Spec::ChannelScale(spec) => set_up::<conv::ChannelScale>(simulation, spec, ctx),
+        Spec::BiasAdd(spec) => set_up::<conv::BiasAdd>(simulation, spec, ctx),
+        Spec::BatchNorm(spec) => set_up::<conv::BatchNorm>(simulation, spec, ctx),
+        Spec::Add(spec) => set_up::<add::Add>(simulation, spec, ctx),
+        Spec::Multiply(spec) => set_up::<multiply::Multiply>(simulation, spec, ctx),
+        Spec::Arithmetic32(spec) => set_up::<arithmetic::Arithmetic32>(simulation, spec, ctx),
+        Spec::MinOrMax(spec) => set_up::<arithmetic::MinOrMax>(simulation, spec, ctx),
+        Spec::Divide(spec) => set_up::<arithmetic::Divide>(simulation, spec, ctx),
+        Spec::Negate(spec) => set_up::<arithmetic::Negate>(simulation, spec, ctx),
+        Spec::SquareRoot(spec) => set_up::<arithmetic::SquareRoot>(simulation, spec, ctx),
+        Spec::Requantize(spec) => set_up::<conversion::Requantize>(simulation, spec, ctx),
+        Spec::Narrow(spec) => set_up::<conversion::Narrowing>(simulation, spec, ctx),
+        Spec::Quantize(spec) => set_up::<conversion::Quantize>(simulation, spec, ctx),
+        Spec::Dequantize(spec) => set_up::<conversion::Dequantize>(simulation, spec, ctx),
+        Spec::CastToInt32(spec) => set_up::<conversion::CastToInt32>(simulation, spec, ctx),
+        Spec::Clamp(spec) => set_up::<activation::Clamp>(simulation, spec, ctx),
+        Spec::SCurve(spec) => set_up::<activation::SCurve>(simulation, spec, ctx),
+        Spec::Softmax(spec) => set_up::<activation::Softmax>(simulation, spec, ctx),
+        Spec::Prelu(spec) => set_up::<activation::Prelu>(simulation, spec, ctx),
+        Spec::QuantizedPrelu(spec) => set_up::<activation::QuantizedPrelu>(simulation, spec, ctx),
+        Spec::MaxPool(spec) => set_up::<pool::Max>(simulation, spec, ctx),
+        Spec::AveragePool(spec) => set_up::<pool::Average>(simulation, spec, ctx),
+        Spec::L2Pool(spec) => set_up::<pool::RootMeanSquare>(simulation, spec, ctx),
+        Spec::ReduceSum(spec) => set_up::<reduce::Sum>(simulation, spec, ctx),
+        Spec::ReduceExtreme(spec) => set_up::<reduce::ReduceExtreme>(simulation, spec, ctx),
+        Spec::ArgExtreme(spec) => set_up::<reduce::ArgExtreme>(simulation, spec, ctx),
+        Spec::L2Normalize(spec) => set_up::<reduce::L2Normalize>(simulation, spec, ctx),
+        Spec::Lrn(spec) => set_up::<reduce::Lrn>(simulation, spec, ctx),
+        Spec::Resize(spec) => set_up::<resize::Resize>(simulation, spec, ctx),
+        Spec::Move(spec) => set_up::<Move>(simulation, spec, ctx),
+        Spec::Join(spec) => set_up::<Join>(simulation, spec, ctx),
+        Spec::Split(spec) => set_up::<Split>(simulation, spec, ctx),
+        Spec::Gather(spec) => set_up::<Gather>(simulation, spec, ctx),
+        Spec::Table(spec) => set_up::<Table>(simulation, spec, ctx),
+        Spec::Float(spec) => set_up::<Float>(simulation, spec, ctx),
+        Spec::Fixed16(spec) => set_up::<Fixed16>(simulation, spec, ctx),
+    }
+}
 
-        // Data movement, float and 16-bit nodes
-        Op::QuantizedConcat_8 | Op::QuantizedPack_8 | Op::Concat_f => {
-            boxed::<family::movement::Join>
-        }
-        Op::QuantizedSplit_8 | Op::QuantizedUnpack_8 | Op::Split_f => {
-            boxed::<family::movement::Split>
-        }
-        Op::Gather_8 | Op::Gather_f => boxed::<family::movement::Gather>,
-        Op::Table_8 => boxed::<family::movement::Table>,
-        op if family::movement::covers(op) => boxed::<family::movement::Move>,
-        op if family::float::covers(op) => boxed::<float::FloatNode>,
-        op if family::fixed16::covers(op) => boxed::<family::fixed16::Fixed16>,
-        // Other 8-bit nodes
-        _ => return quant8::constructor(op),
-    })
+/// The `e` for which `x / 2^e` lies from 1/2 to below 1. For 0 it is -126.
+fn exponent(x: f32) -> i32 {
+    (x.to_bits() >> 23 & 0xff) as i32 - 126
 }

@@ -1,28 +1,31 @@
 //! Data movement, on floats and on 8- and 16-bit codes.
 
-use hexbridge_graph::nodes::movement::{
-    self as family, Gather, Join, Move, Movement, Split, Table,
-};
-use hexbridge_graph::nodes::{Outcome, Site};
+use hexbridge_graph::nodes::movement::{Gather, Join, Move, Movement, Split, Table};
+use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_graph::{Range, elements, refuse};
 use hexbridge_kernels::movement::{self, Mirror, Span};
 
-use crate::kernel::{Io, Kernel};
+use crate::simulation::{Io, Simulation};
 
-impl Kernel for Move {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        family::study(site)
+impl Simulation for Move {
+    type Spec<'a> = Self;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(spec)
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let Self { input, shape, element_size: size, how } = *self;
         let (x, y) = (&io.bytes(input)[..elements(shape) * size], io.output::<u8>(0));
         match how {
             Movement::Copy => y.copy_from_slice(x),
             Movement::Transpose(order) => movement::transpose(x, &shape, &order, y, size),
-            Movement::Slice { start, count, step } => {
-                let spans =
-                    [0, 1, 2, 3].map(|i| Span { start: start[i], count: count[i], step: step[i] });
+            Movement::Slice { start, count, stride } => {
+                let spans = [0, 1, 2, 3].map(|i| Span {
+                    start: start[i],
+                    count: count[i],
+                    stride: stride[i],
+                });
                 movement::slice(x, &shape, &spans, y, size);
             }
             Movement::Tile(multiples) => movement::tile(x, &shape, &multiples, y, size),
@@ -47,12 +50,14 @@ impl Kernel for Move {
     }
 }
 
-impl Kernel for Split {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        family::split(site)
+impl Simulation for Split {
+    type Spec<'a> = Self;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(spec)
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (whole, count) = (io.bytes(self.input), self.shape[self.axis] / self.pieces);
         for piece in 0..self.pieces {
             let output = io.output(piece * self.spacing);
@@ -70,12 +75,14 @@ impl Kernel for Split {
     }
 }
 
-impl Kernel for Join {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        family::join(site)
+impl Simulation for Join {
+    type Spec<'a> = Self;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(spec)
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (shape, axis) = (self.shape, self.axis);
         let mut start = 0;
         for input in 1..=self.inputs {
@@ -112,12 +119,14 @@ fn clamped(index: i32, count: usize) -> usize {
     (index.max(0) as usize).min(count - 1)
 }
 
-impl Kernel for Gather {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        family::gather(site)
+impl Simulation for Gather {
+    type Spec<'a> = Self;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(spec)
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (indices, table, count) = (io.input::<i32>(0), io.bytes(1), self.table[self.axis]);
         if self.checked
             && let Some(index) = indices.iter().find(|&&index| !(0..count as i32).contains(&index))
@@ -136,12 +145,14 @@ impl Kernel for Gather {
     }
 }
 
-impl Kernel for Table {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        family::table(site)
+impl Simulation for Table {
+    type Spec<'a> = Self;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(spec)
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (indices, table) = (io.input::<i32>(0), io.bytes(1));
         let lookups = indices.iter().zip(self.parts.iter().cycle());
         for (result, (&index, part)) in io.output::<u8>(0).chunks_exact_mut(self.entry).zip(lookups)

@@ -1,20 +1,21 @@
 //! `Nop`.
 
-use hexbridge_graph::nodes::{self, Outcome, Site};
+use hexbridge_graph::nodes::{NodeContext, NodeResult};
 
-use crate::kernel::{Io, Kernel};
+use crate::simulation::{Io, Simulation};
 
 pub(super) struct Nop {
     count: usize,
 }
 
-impl Kernel for Nop {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        nodes::nop::nop(site)?;
-        Ok(Self { count: site.input_count() })
+impl Simulation for Nop {
+    type Spec<'a> = ();
+
+    fn new((): Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self> {
+        Ok(Self { count: ctx.input_count() })
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         for index in 0..self.count {
             let input = io.bytes(index);
             io.output(index).copy_from_slice(input);

@@ -1,19 +1,19 @@
 //! A prepared graph.
 
-mod step;
+mod changes;
+mod node;
 mod store;
-mod watch;
 
 use std::collections::HashMap;
 use std::time::Instant;
 
 use hexbridge_graph::nodes::Fact;
-use hexbridge_graph::{Bytes, Graph, NodeKind, Op, Rule, Shape, Violation, elements};
+use hexbridge_graph::{Bytes, Graph, NodeKind, Role, Rule, Shape, Violation, elements};
 use hexbridge_kernels::{AlignedBytes, Pool};
-pub(crate) use step::Step;
+pub(crate) use node::ProgramNode;
 pub(crate) use store::Tensors;
 
-use self::step::Memory;
+use self::node::Memory;
 use self::store::{Place, SlotPlanner};
 use crate::error::{Error, Result};
 
@@ -25,16 +25,16 @@ pub(crate) struct InputTensor<'a> {
     pub valid_len: usize,
 }
 
-/// The steps of a graph, in order, and their memory. The last is `OUTPUT`.
+/// The nodes of a graph, in order, and their memory. The last is `OUTPUT`.
 pub(crate) struct Program {
-    steps: Vec<Step>,
+    nodes: Vec<ProgramNode>,
     memory: Memory,
 }
 
 impl Program {
     /// Takes a graph that has been through `analyze`.
     pub fn new(graph: Graph) -> Result<Self> {
-        let mut program = Self { steps: Vec::new(), memory: Memory::default() };
+        let mut program = Self { nodes: Vec::new(), memory: Memory::default() };
         let Memory { facts, store, .. } = &mut program.memory;
         let mut first_tensor = HashMap::new();
         for node in graph {
@@ -52,7 +52,7 @@ impl Program {
                     let inputs = inputs.collect();
                     facts.extend(op.outputs.iter().copied().map(Fact::declared));
                     store.places.resize_with(facts.len(), || Place::Slot(0));
-                    program.steps.push(Step::new(node, inputs, start..facts.len()));
+                    program.nodes.push(ProgramNode::new(node, inputs, start..facts.len()));
                 }
             }
         }
@@ -64,19 +64,19 @@ impl Program {
     fn plan_memory(&mut self) {
         let Memory { facts, store, .. } = &mut self.memory;
         let mut last_use = vec![0; facts.len()];
-        for (position, step) in self.steps.iter().enumerate() {
-            step.inputs
+        for (position, node) in self.nodes.iter().enumerate() {
+            node.inputs
                 .iter()
                 .copied()
-                .chain(step.outputs.clone())
+                .chain(node.outputs.clone())
                 .for_each(|at| last_use[at] = position);
         }
         let mut planner = SlotPlanner::default();
-        for (position, step) in self.steps.iter().enumerate() {
-            for tensor in step.outputs.clone() {
+        for (position, node) in self.nodes.iter().enumerate() {
+            for tensor in node.outputs.clone() {
                 store.places[tensor] = Place::Slot(planner.take(facts[tensor].declared.capacity()));
             }
-            for tensor in step.inputs.iter().copied().chain(step.outputs.clone()) {
+            for tensor in node.inputs.iter().copied().chain(node.outputs.clone()) {
                 match &mut store.places[tensor] {
                     Place::Constant { readers, .. } => *readers += 1,
                     Place::Slot(slot) if last_use[tensor] == position => planner.give_back(*slot),
@@ -87,12 +87,12 @@ impl Program {
         store.slots = planner.into_slots();
     }
 
-    pub fn steps(&self) -> &[Step] {
-        &self.steps
+    pub fn nodes(&self) -> &[ProgramNode] {
+        &self.nodes
     }
 
-    pub fn steps_mut(&mut self) -> &mut [Step] {
-        &mut self.steps
+    pub fn nodes_mut(&mut self) -> &mut [ProgramNode] {
+        &mut self.nodes
     }
 
     /// Runs the graph, for a caller who expects `output_count` results.
@@ -102,27 +102,27 @@ impl Program {
         output_count: usize,
         pool: &Pool,
     ) -> Result<()> {
-        // A panic in a kernel leaves buffers out of the store.
+        // A panic in a node leaves buffers out of the store.
         if !self.memory.outputs.is_empty() {
             return Err(Error::Bug("an earlier execution of this graph met one".into()));
         }
         let mut start = Instant::now();
-        for step in &mut self.steps {
-            match step.op() {
-                Op::INPUT => load_inputs(step, &mut self.memory, inputs)?,
-                Op::OUTPUT => expect_count(step, output_count, step.inputs.len())?,
-                _ => step.execute(&mut self.memory, pool)?,
+        for node in &mut self.nodes {
+            match node.op().role() {
+                Role::Input => load_inputs(node, &mut self.memory, inputs)?,
+                Role::Output => expect_count(node, output_count, node.inputs.len())?,
+                Role::Compute(family) => node.execute(family, &mut self.memory, pool)?,
             }
             let end = Instant::now();
-            step.time += end - std::mem::replace(&mut start, end);
-            step.executions = step.executions.wrapping_add(1);
+            node.time += end - std::mem::replace(&mut start, end);
+            node.executions = node.executions.wrapping_add(1);
         }
         Ok(())
     }
 
     /// The results of the last execution.
     pub fn outputs(&self) -> impl Iterator<Item = (Shape, &[u8])> {
-        let indices = self.steps.last().map_or(&[][..], |output| &output.inputs);
+        let indices = self.nodes.last().map_or(&[][..], |output| &output.inputs);
         let tensors = Tensors { indices, facts: &self.memory.facts, store: &self.memory.store };
         (0..indices.len()).map(move |index| {
             (
@@ -133,22 +133,22 @@ impl Program {
     }
 }
 
-fn expect_count(step: &Step, passed: usize, expected: usize) -> Result<()> {
+fn expect_count(node: &ProgramNode, passed: usize, expected: usize) -> Result<()> {
     if passed == expected {
         return Ok(());
     }
     let cause = format!("it has {expected} tensors, but the execution passes {passed}");
-    Err(Violation::new(Rule::I13, cause).at(&step.node).into())
+    Err(Violation::new(Rule::I13, cause).at(&node.definition).into())
 }
 
 fn load_inputs<'a>(
-    step: &Step,
+    node: &ProgramNode,
     memory: &mut Memory,
     inputs: &mut dyn ExactSizeIterator<Item = InputTensor<'a>>,
 ) -> Result<()> {
-    expect_count(step, inputs.len(), step.outputs.len())?;
+    expect_count(node, inputs.len(), node.outputs.len())?;
     for (index, InputTensor { shape, data, valid_len }) in inputs.enumerate() {
-        let tensor = step.outputs.start + index;
+        let tensor = node.outputs.start + index;
         let declared = memory.facts[tensor].declared;
         let len = valid_len.min(data.len());
         let broken = if shape.contains(&0) {
@@ -164,7 +164,7 @@ fn load_inputs<'a>(
             None
         };
         if let Some((rule, cause)) = broken {
-            return Err(Violation::new(rule, cause).at(&step.node).into());
+            return Err(Violation::new(rule, cause).at(&node.definition).into());
         }
         let slot = memory.store.slot(tensor);
         slot.grow_to(len)?;

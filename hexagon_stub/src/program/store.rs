@@ -9,7 +9,7 @@ use hexbridge_kernels::AlignedBytes;
 /// Where one tensor lives.
 pub(super) enum Place {
     Constant {
-        /// Gone once every reader has absorbed it.
+        /// Gone once every reader has packed it.
         data: Option<Bytes>,
         readers: usize,
     },

@@ -32,12 +32,12 @@ pub(super) unsafe extern "C" fn execute_new(
             data: unsafe { raw::slice(tensor.data, tensor.dataLen) }.unwrap_or_default(),
             valid_len: tensor.data_valid_len as usize,
         });
-        let mut outcome = Ok(());
+        let mut result = Ok(());
         for (index, (shape, data)) in graph.execute(&mut inputs, sinks.len())?.enumerate() {
             // SAFETY: there are as many results as descriptors, whose pointers were checked above.
-            outcome = outcome.and(unsafe { deliver(index, &mut *outputs.add(index), shape, data) });
+            result = result.and(unsafe { deliver(index, &mut *outputs.add(index), shape, data) });
         }
-        outcome
+        result
     })
 }
 

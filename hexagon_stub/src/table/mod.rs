@@ -57,15 +57,15 @@ fn guard(
     body: &mut dyn FnMut(&Process) -> Result<()>,
 ) -> c_int {
     let Some(process) = simulator::process(handle) else { return status::REFUSED };
-    let outcome = catch_unwind(AssertUnwindSafe(|| {
+    let result = catch_unwind(AssertUnwindSafe(|| {
         process.enter(call, graph)?;
         body(&process)
     }));
-    let outcome = outcome.unwrap_or_else(|panic| {
+    let result = result.unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         Err(Error::Bug(text.or(panic.downcast_ref().copied()).unwrap_or("a panic").into()))
     });
-    let Err(error) = outcome else { return status::OK };
+    let Err(error) = result else { return status::OK };
     // These fail in ordinary use, as the way to learn which ops there are.
     if !matches!(call, Call::OpNameToId | Call::OpIdToName) {
         process.record(call.name(), graph, &error);

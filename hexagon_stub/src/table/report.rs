@@ -55,9 +55,9 @@ pub(super) unsafe extern "C" fn get_perfinfo(
         }
         // SAFETY: the caller's contract.
         unsafe { raw::store(count, needed as u32) }?;
-        for (index, (step, counter)) in counters.enumerate() {
+        for (index, (node, counter)) in counters.enumerate() {
             let [counter_lo, counter_hi] = halves(counter);
-            let (node_id, executions) = (step.node.id.0, step.executions);
+            let (node_id, executions) = (node.definition.id.0, node.executions);
             // SAFETY: the index is below the capacity.
             unsafe {
                 entries.add(index).write(hexagon_nn_perfinfo {

@@ -1,6 +1,5 @@
 //! What convolutions and products compute, and what prepare makes of their chains.
 
-use fastrand::Rng;
 use hexbridge_graph::{Graph, Op, Output, Padding, Range, analyze};
 use hexbridge_stub::Simulator;
 
@@ -53,10 +52,6 @@ fn samples() -> Vec<(Layer, u64)> {
     ]
 }
 
-fn noise(layer: &Layer) -> Tensor {
-    Tensor::random(&mut Rng::with_seed(1), layer.input)
-}
-
 #[track_caller]
 fn assert_within_a_step(layer: &Layer, input: &Tensor, zero: u8, outputs: &[Tensor]) {
     assert_eq!(outputs[0].shape, layer.shape());
@@ -71,7 +66,7 @@ fn assert_within_a_step(layer: &Layer, input: &Tensor, zero: u8, outputs: &[Tens
 fn results_are_within_a_step_of_exact() {
     for (layer, _) in samples() {
         let layer = layer.with(|layer| layer.input[1..3].copy_from_slice(&[3, 4]));
-        let input = noise(&layer);
+        let input = Tensor::random(1, layer.input);
         assert_within_a_step(
             &layer,
             &input,
@@ -89,7 +84,7 @@ fn results_are_the_runtimes_on_any_number_of_threads() {
             simulator.set_threads(threads);
             let outputs = Client::prepared(&simulator, &layer.graph())
                 .unwrap()
-                .execute(&[noise(&layer)])
+                .execute(&[Tensor::random(1, layer.input)])
                 .unwrap();
             let bytes = outputs.iter().flat_map(|output| &output.data);
             let digest =
@@ -122,7 +117,7 @@ fn the_input_may_change_its_shape_and_range_between_executions() {
             let (layer, range) =
                 (layer.with(|layer| layer.input = input), Range::from_step(STEP, zero));
             let inputs = [
-                noise(&layer),
+                Tensor::random(1, layer.input),
                 Tensor::new([1; 4], &[range.min]),
                 Tensor::new([1; 4], &[range.max]),
             ];
@@ -181,6 +176,10 @@ fn an_activation_replaces_the_range_of_a_fused_chain_only() {
             let (y, limit) = (layer.append(graph, x), graph.scalar(bounds.max));
             follow(graph, Op::QuantizedReluX_8, y, &[limit], layer.shape())
         });
-        assert_eq!(range_of(&run(&graph, &[noise(&layer)]).unwrap()), expected, "{layer:?}");
+        assert_eq!(
+            range_of(&run(&graph, &[Tensor::random(1, layer.input)]).unwrap()),
+            expected,
+            "{layer:?}"
+        );
     }
 }

@@ -2,7 +2,6 @@
 
 use std::ptr::{null, null_mut};
 
-use fastrand::Rng;
 use hexbridge_graph::Rule::{self, *};
 use hexbridge_graph::sys::{hexagon_nn_output, hexagon_nn_perfinfo, hexagon_nn_tensordef};
 use hexbridge_graph::{Graph, Node, NodeId, NodeKind, Op, OpNode, Output, Padding, status};
@@ -23,7 +22,7 @@ pub fn copying() -> Graph {
 }
 
 pub fn row() -> [Tensor; 1] {
-    [Tensor::random(&mut Rng::with_seed(3), ROW.max_sizes)]
+    [Tensor::random(3, ROW.max_sizes)]
 }
 
 fn op(node: &mut Node) -> &mut OpNode {
@@ -31,8 +30,8 @@ fn op(node: &mut Node) -> &mut OpNode {
     node
 }
 
-fn rule<T>(outcome: Result<T, Refusal>) -> Option<Rule> {
-    outcome.err().map(|refusal| refusal.rule().unwrap_or_else(|| panic!("{refusal:?}")))
+fn rule<T>(result: Result<T, Refusal>) -> Option<Rule> {
+    result.err().map(|refusal| refusal.rule().unwrap_or_else(|| panic!("{refusal:?}")))
 }
 
 #[test]
@@ -155,7 +154,7 @@ fn a_constant_can_come_in_pieces() {
                 offset,
             )
         };
-        rule(client.outcome(status))
+        rule(client.result(status))
     };
     assert_eq!([piece(1, &[4, 5], 3), piece(1, &[1, 2], 0)], [None; 2]);
     assert_eq!([piece(1, &[9, 9], 4), piece(1, &[9], u32::MAX), piece(2, &[9], 0)], [Some(I17); 3]);
@@ -189,7 +188,7 @@ fn ops_have_names_and_those_not_simulated_are_refused_by_name() {
 
     let append = |op| {
         // SAFETY: the arrays are empty.
-        client.outcome(unsafe {
+        client.result(unsafe {
             (FUNCTIONS.append_node)(client.handle(), client.id, 1, op, 0, null(), 0, null(), 0)
         })
     };
@@ -296,9 +295,8 @@ fn many_threads_can_share_a_simulator_and_a_graph() {
         for seed in 0..6 {
             let (simulator, shared) = (&simulator, &shared);
             scope.spawn(move || {
-                let mut rng = Rng::with_seed(seed);
-                for _ in 0..20 {
-                    let input = [Tensor::random(&mut rng, ROW.max_sizes)];
+                for round in 0..20 {
+                    let input = [Tensor::random(20 * seed + round, ROW.max_sizes)];
                     assert_eq!(
                         Client::prepared(simulator, &copying()).unwrap().execute(&input).unwrap(),
                         input

@@ -1,6 +1,6 @@
 //! Convolution layers for tests, and their results in exact arithmetic.
 
-use fastrand::Rng;
+use hexbridge_graph::nodes::Family;
 use hexbridge_graph::{Graph, Input, Op, Output, Padding, Range, Shape, elements};
 
 use crate::support::Tensor;
@@ -114,7 +114,7 @@ impl Layer {
     }
 
     fn weight_codes(&self) -> Vec<u8> {
-        Tensor::random(&mut Rng::with_seed(7), self.weights).data
+        Tensor::random(7, self.weights).data
     }
 
     /// Appends the layer to a graph.
@@ -138,32 +138,23 @@ impl Layer {
         let ints = |sizes: &[usize]| sizes.iter().map(|&size| size as i32).collect::<Vec<_>>();
 
         let mut inputs = vec![x, weights];
-        match self.op {
-            Op::QuantizedDilatedConv2d_8x8p32to8 | Op::QuantizedGroupedConv2d_8x8p32to8 => {
-                let dilated = self.op == Op::QuantizedDilatedConv2d_8x8p32to8;
-                let parameter =
-                    graph.list(&if dilated { ints(&self.dilation) } else { ints(&[self.groups]) });
-                inputs.extend([&[bias][..], &ranges, &bias_range, &[stride, parameter]].concat());
+        let dilated = self.op == Op::QuantizedDilatedConv2d_8x8p32to8;
+        if dilated || self.op == Op::QuantizedGroupedConv2d_8x8p32to8 {
+            let parameter =
+                graph.list(&if dilated { ints(&self.dilation) } else { ints(&[self.groups]) });
+            inputs.extend([&[bias][..], &ranges, &bias_range, &[stride, parameter]].concat());
+        } else {
+            inputs.extend(ranges);
+            inputs
+                .extend(self.is_transposed().then(|| graph.ints([1, 1, 2, 2], &ints(&self.crop))));
+            inputs.extend((!self.is_product()).then_some(stride));
+            let bias = [bias, bias_range[0], bias_range[1]];
+            if matches!(self.op.family(), Some(Family::Sums(_))) {
+                let sums =
+                    graph.node(self.op, self.padding, &inputs, &Output::with_range(shape, 4));
+                return self.finish_chain(graph, sums.outputs(), scales, bias, output);
             }
-            _ => {
-                inputs.extend(ranges);
-                inputs.extend(
-                    self.is_transposed().then(|| graph.ints([1, 1, 2, 2], &ints(&self.crop))),
-                );
-                inputs.extend((!self.is_product()).then_some(stride));
-                if self.op.name().ends_with("to32") {
-                    let sums =
-                        graph.node(self.op, self.padding, &inputs, &Output::with_range(shape, 4));
-                    return self.finish_chain(
-                        graph,
-                        sums.outputs(),
-                        scales,
-                        [bias, bias_range[0], bias_range[1]],
-                        output,
-                    );
-                }
-                inputs.extend([bias, bias_range[0], bias_range[1]]);
-            }
+            inputs.extend(bias);
         }
         inputs.extend(output.into_iter().chain(scales));
         graph.node(self.op, self.padding, &inputs, &Output::with_range(shape, 1)).outputs()

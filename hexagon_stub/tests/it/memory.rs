@@ -3,7 +3,6 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use fastrand::Rng;
 use hexbridge_graph::{Op, Output, Padding, elements};
 use hexbridge_stub::Simulator;
 
@@ -62,7 +61,7 @@ fn a_repeated_execution_allocates_nothing_even_if_ranges_change() {
         let client = Client::prepared(&simulator, &graph).unwrap();
         let mut buffers = [[0; 128]; 3];
         let counts = [1, 2, 3].map(|seed| {
-            let input = Tensor::random(&mut Rng::with_seed(seed), input);
+            let input = Tensor::random(seed, input);
             let mut sinks = buffers.each_mut().map(|buffer| {
                 let mut sink = input.descriptor();
                 (sink.data, sink.dataLen) = (buffer.as_mut_ptr(), 128);
@@ -82,7 +81,7 @@ fn held(layer: &Layer, count: usize) -> usize {
     let graph = graph_of(layer.input, |graph, x| (0..count).fold(x, |x, _| layer.append(graph, x)));
     let (simulator, before) = (Simulator::new(), LIVE_BYTES.get());
     let client = Client::prepared(&simulator, &graph).unwrap();
-    client.execute(&[Tensor::random(&mut Rng::with_seed(1), layer.input)]).unwrap();
+    client.execute(&[Tensor::random(1, layer.input)]).unwrap();
     (LIVE_BYTES.get() - before).cast_unsigned()
 }
 

@@ -129,9 +129,10 @@ fn pooled(op: Op, shape: Shape) -> Graph {
     let mut graph = Graph::new();
     let [x] = graph.input(&[Output::new(shape, 1)]).outputs();
     let [min, max] = graph.range(Range::new(0.0, 1.0));
-    let inputs = match op {
-        QuantizedConcat_8 => [graph.list(&[3]), x, min, max],
-        _ => [x, graph.list(&[1]), min, max],
+    let inputs = if op == QuantizedConcat_8 {
+        [graph.list(&[3]), x, min, max]
+    } else {
+        [x, graph.list(&[1]), min, max]
     };
     let [moved] = graph.node(op, Padding::Na, &inputs, &Output::with_range(shape, 1)).outputs();
     let inputs = [moved, min, max, graph.window(3, 3), graph.window(1, 1)];

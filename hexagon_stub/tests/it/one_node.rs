@@ -24,7 +24,11 @@ const ROOM: Output = Output::new([4, 8, 16, 128], 4);
 pub fn graph(op: Op, padding: Padding, operands: &[Operand], outputs: &[Output]) -> Graph {
     let declare = |operand: &Operand| match *operand {
         Operand::In(shape, size) => Some(Output::new(shape, size)),
-        _ => None,
+        Operand::Zeros(..)
+        | Operand::List(_)
+        | Operand::Pairs(_)
+        | Operand::Scalars(_)
+        | Operand::Window(..) => None,
     };
     let mut graph = Graph::new();
     let (source, mut taken) =

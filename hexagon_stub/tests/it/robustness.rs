@@ -5,7 +5,7 @@ use hexbridge_graph::{Graph, Input, Op, Output, Padding, Shape, check, elements}
 
 use crate::support::run;
 
-const STEPS: usize = 60;
+const ROUNDS: usize = 60;
 const FLOATS: [f32; 12] =
     [0.0, 0.0, -1.0, 1.0, 1.0, 6.0, -0.3, 1e-30, 3e38, -3e38, f32::INFINITY, f32::NAN];
 const INTS: [i32; 12] = [0, 0, 0, 1, 1, 1, 2, 3, -1, 40_000, i32::MAX, i32::MIN];
@@ -52,8 +52,8 @@ fn a_range_is_read_from_its_first_value_whatever_its_shape() {
     assert_eq!(run(&graph, &[]).unwrap()[0].data, [7, 7]);
 }
 
-/// Random operands seldom get far, so this walks: it changes the operand that a refusal names or,
-/// if there is none, any.
+/// Most random operands are refused at once, so each round replaces the operand that the last
+/// refusal named or, if there is none, any.
 #[test]
 fn no_node_panics() {
     let (mut rng, mut ran) = (Rng::with_seed(5), 0);
@@ -64,8 +64,8 @@ fn no_node_panics() {
         let (inputs, outputs) = (count(op.input_counts()), count(op.output_counts()));
         let mut seeds: Vec<_> = (0..inputs).map(|_| rng.u64(..)).collect();
         let (shape, mut padding) = ([(); 4].map(|()| pick(&mut rng, &[1, 1, 2, 4])), Padding::Na);
-        for step in 0..STEPS {
-            if step % 10 == 0 {
+        for round in 0..ROUNDS {
+            if round % 10 == 0 {
                 padding = Padding::from_raw(pick(&mut rng, &[0, 1, 1, 2, 2, 3, 5])).unwrap();
             }
             let graph = graph_of(op, padding, &seeds, outputs, shape);
@@ -86,5 +86,5 @@ fn no_node_panics() {
             seeds[index] = rng.u64(..);
         }
     }
-    assert!(ran > STEPS * 5, "only {ran} graphs ran");
+    assert!(ran > ROUNDS * 5, "only {ran} graphs ran");
 }

@@ -18,7 +18,8 @@ impl Tensor {
         Self { shape, data: bytemuck::cast_slice(values).to_vec() }
     }
 
-    pub fn random(rng: &mut fastrand::Rng, shape: Shape) -> Self {
+    pub fn random(seed: u64, shape: Shape) -> Self {
+        let mut rng = fastrand::Rng::with_seed(seed);
         Self { shape, data: (0..elements(shape)).map(|_| rng.u8(..)).collect() }
     }
 
@@ -74,7 +75,7 @@ impl<'a> Client<'a> {
         let mut client = Self { simulator, id: 0, capacities: Vec::new() };
         // SAFETY: the pointer is valid.
         let status = unsafe { (FUNCTIONS.init)(simulator.handle(), &mut client.id) };
-        client.outcome(status).map(|()| client)
+        client.result(status).map(|()| client)
     }
 
     pub fn prepared(simulator: &'a Simulator, graph: &Graph) -> Result<Self, Refusal> {
@@ -87,7 +88,7 @@ impl<'a> Client<'a> {
         self.simulator.handle()
     }
 
-    pub fn outcome(&self, status: i32) -> Result<(), Refusal> {
+    pub fn result(&self, status: i32) -> Result<(), Refusal> {
         if status == 0 { Ok(()) } else { Err(Refusal { status, log: self.log() }) }
     }
 
@@ -112,7 +113,7 @@ impl<'a> Client<'a> {
 
     pub fn append(&self, node: &Node) -> Result<(), Refusal> {
         let (handle, id) = (self.handle(), node.id.0);
-        self.outcome(match &node.kind {
+        self.result(match &node.kind {
             NodeKind::Const(constant) => {
                 let [b, h, w, d] = constant.shape.map(|size| size as u32);
                 let (data, len) = (constant.data.as_ptr(), constant.data.len() as i32);
@@ -153,7 +154,7 @@ impl<'a> Client<'a> {
 
     pub fn prepare(&self) -> Result<(), Refusal> {
         // SAFETY: it takes no pointer.
-        self.outcome(unsafe { (FUNCTIONS.prepare)(self.handle(), self.id) })
+        self.result(unsafe { (FUNCTIONS.prepare)(self.handle(), self.id) })
     }
 
     pub fn execute(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>, Refusal> {
@@ -169,7 +170,7 @@ impl<'a> Client<'a> {
         };
         let mut sinks: Vec<_> = outputs.iter_mut().map(writable).collect();
         // SAFETY: the descriptors are of live tensors.
-        self.outcome(unsafe { self.execute_raw(&inputs, &mut sinks) })?;
+        self.result(unsafe { self.execute_raw(&inputs, &mut sinks) })?;
         for (output, sink) in outputs.iter_mut().zip(sinks) {
             output.shape =
                 [sink.batches, sink.height, sink.width, sink.depth].map(|size| size as usize);

@@ -37,17 +37,17 @@ struct Run<'a> {
 /// Those `i` of `0..count` for which `first + i * stride` lies in `0..limit`.
 #[inline(always)]
 fn inside(first: isize, stride: usize, count: usize, limit: usize) -> Range<usize> {
-    let steps_to = |edge: isize| {
+    let strides_to = |edge: isize| {
         let distance = (edge - first).max(0) as usize;
         // The usual strides spare a division, which takes as long as a short row does.
-        let steps = if stride <= 2 {
+        let strides = if stride <= 2 {
             (distance + stride - 1) >> (stride - 1)
         } else {
             distance.div_ceil(stride)
         };
-        steps.min(count)
+        strides.min(count)
     };
-    steps_to(0)..steps_to(limit as isize)
+    strides_to(0)..strides_to(limit as isize)
 }
 
 /// An 8-bit convolution that gives exact 32-bit sums.

@@ -142,7 +142,7 @@ impl ConvShape {
 
 impl Layout {
     /// The distances between neighbours along the output channels, and along `[H, W, I]`.
-    pub(super) fn steps(self, shape: &ConvShape) -> (usize, usize) {
+    pub(super) fn strides(self, shape: &ConvShape) -> (usize, usize) {
         match self {
             Self::Ohwi => (shape.depth(), 1),
             Self::Hwio => (1, shape.out_channels),

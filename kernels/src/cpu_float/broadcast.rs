@@ -1,4 +1,4 @@
-//! The one walk of a tensor that is stretched to a larger shape.
+//! The CPU device's loop over a tensor that is broadcast to a larger shape.
 
 use crate::movement::MAX_RANK;
 
@@ -67,15 +67,15 @@ impl Broadcast {
         }
         let mut done = 0;
         while done < len {
-            let mut step = (self.axes[0].size - indexes[0]).min(len - done);
-            visit(done..done + step, position);
-            done += step;
+            let mut advance = (self.axes[0].size - indexes[0]).min(len - done);
+            visit(done..done + advance, position);
+            done += advance;
             for (index, axis) in indexes.iter_mut().zip(&self.axes) {
-                (*index, position) = (*index + step, position + step * axis.stride);
+                (*index, position) = (*index + advance, position + advance * axis.stride);
                 if *index < axis.size {
                     break;
                 }
-                (*index, position, step) = (0, position - axis.size * axis.stride, 1);
+                (*index, position, advance) = (0, position - axis.size * axis.stride, 1);
             }
         }
     }

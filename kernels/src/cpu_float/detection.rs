@@ -114,7 +114,9 @@ impl Detector {
         let kept = elements_mut::<Corners>(kept);
         let scores = match scores.1.storage {
             Storage::F32 => super::elements(scores.0),
-            _ => scores.read(isa, 0, &mut elements_mut(rest)[..floats]),
+            Storage::I32 | Storage::I16 | Storage::U16 | Storage::I8 | Storage::U8 => {
+                scores.read(isa, 0, &mut elements_mut(rest)[..floats])
+            }
         };
         let class_scores =
             |anchor: usize| &scores[anchor * self.columns..][self.background..self.columns];

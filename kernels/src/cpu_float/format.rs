@@ -69,7 +69,9 @@ impl Format {
             Storage::U8 => [0, 255],
             Storage::I8 => [-128, 127],
             Storage::U16 => [0, 65535],
-            _ => [-32768, 32767],
+            Storage::I16 => [-32768, 32767],
+            // These two are stored without `code`, which alone reads the limits.
+            Storage::I32 | Storage::F32 => [0, 0],
         }
         .map(|code: i32| code.wrapping_sub(zero) as f32);
         let [least, most] = [low, high].map(|bound| (bound * factor).max(least).min(most));

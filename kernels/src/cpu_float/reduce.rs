@@ -1,4 +1,4 @@
-//! Reductions: a broadcast of the output, walked the other way.
+//! Reductions. Each input element goes to the output element that a broadcast would pair it with.
 
 use super::{
     BLOCK, Block, Broadcast, Destination, Engine, Integers, Source, accumulate, elements_mut, fold,

@@ -75,7 +75,12 @@ impl Bilinear {
                     move || match format.storage {
                         Storage::F32 => blend(rows, weight, elements_mut(bytes), |value| value),
                         // A blend of codes is in range, so rounding is all that is left to do.
-                        _ => blend(rows, weight, bytes, |code| (code + ROUNDER).to_bits() as u8),
+                        Storage::I8 | Storage::U8 => {
+                            blend(rows, weight, bytes, |code| (code + ROUNDER).to_bits() as u8)
+                        }
+                        Storage::I32 | Storage::I16 | Storage::U16 => {
+                            panic!("a bilinear resize takes floats or bytes")
+                        }
                     },
                 );
             }

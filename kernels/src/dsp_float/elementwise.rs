@@ -1,7 +1,7 @@
 //! Functions of one or two floats.
 
+use crate::broadcast::Operands;
 use crate::isa::Isa;
-use crate::zip::Operands;
 
 /// A function of one float.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,12 +62,12 @@ pub fn unary(function: Unary, input: &[f32], output: &mut [f32]) {
 /// Applies `function` to each pair of elements.
 pub fn binary(function: Binary, operands: Operands<'_, f32>, output: &mut [f32]) {
     match function {
-        Binary::Add => operands.zip(output, |a, b| a + b),
-        Binary::Subtract => operands.zip(output, |a, b| a - b),
-        Binary::Multiply => operands.zip(output, |a, b| a * b),
-        Binary::Minimum => operands.zip(output, f32::min),
-        Binary::Maximum => operands.zip(output, f32::max),
-        Binary::Prelu => operands.zip(output, |a, b| if a < 0.0 { a * b } else { a }),
+        Binary::Add => operands.map(output, |a, b| a + b),
+        Binary::Subtract => operands.map(output, |a, b| a - b),
+        Binary::Multiply => operands.map(output, |a, b| a * b),
+        Binary::Minimum => operands.map(output, f32::min),
+        Binary::Maximum => operands.map(output, f32::max),
+        Binary::Prelu => operands.map(output, |a, b| if a < 0.0 { a * b } else { a }),
     }
 }
 

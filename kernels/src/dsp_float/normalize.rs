@@ -79,19 +79,13 @@ pub fn instance_norm(input: &[f32], shape: [usize; 4], output: &mut [f32]) {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn assert_close(actual: &[f32], expected: &[f32]) {
-        assert!(
-            actual.iter().zip(expected).all(|(a, e)| (a - e).abs() < 1e-5),
-            "{actual:?} is not {expected:?}"
-        );
-    }
+    use crate::testing::largest_error;
 
     #[test]
     fn softmax_survives_large_values() {
         let mut output = [0.0; 4];
         softmax(&[1000.0, 1000.0, 0.0, 1.5_f32.ln()], 2, 2.0, &mut output);
-        assert_close(&output, &[0.5, 0.5, 1.0 / 3.25, 2.25 / 3.25]);
+        assert!(largest_error(&output, [0.5, 0.5, 1.0 / 3.25, 2.25 / 3.25]) < 1e-5, "{output:?}");
     }
 
     #[test]
@@ -99,13 +93,13 @@ mod tests {
         let mut output = [0.0; 4];
         let parameters = Lrn { radius: [1, 0, 0], bias: 0.0, alpha: 1.0, beta: 0.5 };
         lrn(&[3.0, 4.0, 0.0, -2.0], [2, 2, 1, 1], parameters, &mut output);
-        assert_close(&output, &[0.6, 0.8, 0.0, -1.0]);
+        assert!(largest_error(&output, [0.6, 0.8, 0.0, -1.0]) < 1e-5, "{output:?}");
     }
 
     #[test]
     fn instance_norm_treats_channels_apart() {
         let mut output = [0.0; 4];
         instance_norm(&[1.0, 30.0, 5.0, 10.0], [1, 2, 1, 2], &mut output);
-        assert_close(&output, &[-1.0, 1.0, 1.0, -1.0]);
+        assert!(largest_error(&output, [-1.0, 1.0, 1.0, -1.0]) < 1e-5, "{output:?}");
     }
 }

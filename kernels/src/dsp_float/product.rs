@@ -9,15 +9,15 @@ use crate::pool::Pool;
 /// The fewest multiply-adds that are worth a thread.
 const LEAST_WORK: usize = 1 << 16;
 
-/// Adds `rows` input rows times `weights` to as many rows of sums. Steps are the distances between rows.
+/// Adds `rows` input rows times `weights` to as many rows of sums. Strides are the distances between rows.
 #[derive(Clone, Copy)]
 struct Product<'a> {
     rows: usize,
     input: &'a [f32],
-    input_step: usize,
+    input_stride: usize,
     weights: &'a [f32],
     columns: usize,
-    sum_step: usize,
+    sum_stride: usize,
 }
 
 impl Product<'_> {
@@ -30,9 +30,9 @@ impl Product<'_> {
         column: usize,
     ) {
         let depth = self.weights.len() / self.columns;
-        let place = |i: usize| (row + i) * self.sum_step + column;
+        let place = |i: usize| (row + i) * self.sum_stride + column;
         let inputs: [&[f32]; ROWS] =
-            std::array::from_fn(|i| &self.input[(row + i) * self.input_step..][..depth]);
+            std::array::from_fn(|i| &self.input[(row + i) * self.input_stride..][..depth]);
         let mut block = [[0.0; COLUMNS]; ROWS];
         for (i, line) in block.iter_mut().enumerate() {
             line.copy_from_slice(&sums[place(i)..][..COLUMNS]);
@@ -90,7 +90,7 @@ pub fn multiply(pool: &Pool, input: &[f32], weights: &[f32], columns: usize, out
         for (slab, weights) in weights.chunks(SLAB * columns).enumerate() {
             let (rows, input) =
                 (sums.len() / columns, &input[start / columns * depth + slab * SLAB..]);
-            Product { rows, input, input_step: depth, weights, columns, sum_step: columns }
+            Product { rows, input, input_stride: depth, weights, columns, sum_stride: columns }
                 .add_to(sums);
         }
     });
@@ -165,10 +165,10 @@ pub fn convolve(
         Product {
             rows,
             input,
-            input_step: windows.stride[1] * depth,
+            input_stride: windows.stride[1] * depth,
             weights,
             columns,
-            sum_step: columns,
+            sum_stride: columns,
         }
         .add_to(sums);
     });
@@ -190,10 +190,10 @@ pub fn convolve_transposed(
         Product {
             rows,
             input,
-            input_step: depth,
+            input_stride: depth,
             weights,
             columns,
-            sum_step: windows.stride[1] * columns,
+            sum_stride: windows.stride[1] * columns,
         }
         .add_to(&mut output[pixel * columns..]);
     });
@@ -237,10 +237,7 @@ pub fn convolve_depthwise(
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn noise(rng: &mut fastrand::Rng, count: usize) -> Vec<f32> {
-        (0..count).map(|_| rng.f32() - 0.5).collect()
-    }
+    use crate::testing::floats;
 
     fn random_windows(rng: &mut fastrand::Rng) -> Windows {
         let image = [rng.usize(1..3), rng.usize(1..8), rng.usize(1..12), rng.usize(1..70)];
@@ -274,9 +271,9 @@ mod tests {
             let windows = random_windows(rng);
             let (depth, other, taps) =
                 (windows.image[3], rng.usize(1..30), windows.size[0] * windows.size[1]);
-            let image = noise(rng, windows.image.iter().product());
-            let grid = noise(rng, windows.positions().count() * other);
-            let filter = noise(rng, taps * depth * other);
+            let image = floats(rng, windows.image.iter().product());
+            let grid = floats(rng, windows.positions().count() * other);
+            let filter = floats(rng, taps * depth * other);
             let mut forward = vec![0.0; grid.len()];
             let mut transposed = vec![0.0; image.len()];
             let mut depthwise = vec![0.0; grid.len() * depth];

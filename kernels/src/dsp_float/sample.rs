@@ -20,7 +20,7 @@ fn fold_windows(
     windows: &Windows,
     output: &mut [f32],
     start: f32,
-    step: impl Fn(f32, f32) -> f32,
+    combine: impl Fn(f32, f32) -> f32,
     finish: impl Fn(f32, f32) -> f32,
 ) {
     let depth = windows.image[3];
@@ -34,7 +34,7 @@ fn fold_windows(
                 results
                     .iter_mut()
                     .zip(pixel)
-                    .for_each(|(result, &value)| *result = step(*result, value));
+                    .for_each(|(result, &value)| *result = combine(*result, value));
             }
         }
         results.iter_mut().for_each(|result| *result = finish(*result, count));

@@ -1,14 +1,14 @@
 //! Sums and products with 16-bit results.
 
 use super::{exponent, fixed, saturate, shift_rounding};
+use crate::broadcast::Operands;
 use crate::isa::Isa;
-use crate::zip::Operands;
 
 /// `a * gains[0] + b * gains[1]`, where a gain is an input step over the output step, negated to subtract.
 pub fn add(operands: Operands<'_, i16>, gains: [f32; 2], output: &mut [i16]) {
     let shift = 15 - exponent(1.000_04 * gains[0].abs().max(gains[1].abs())).clamp(0, 15) as u32;
     let [gain_a, gain_b] = gains.map(|gain| fixed(gain, shift).clamp(-0x7FFF, 0x7FFF));
-    operands.zip(output, |a, b| {
+    operands.map(output, |a, b| {
         saturate(shift_rounding(gain_a * i64::from(a) + gain_b * i64::from(b), shift))
     });
 }
@@ -22,9 +22,9 @@ pub fn multiply(operands: Operands<'_, i16>, gain: f32, output: &mut [i16]) {
     };
     match operands.innermost_scalar() {
         None => operands
-            .zip(output, |a, b| saturate(shift_rounding(gain * i64::from(a) * i64::from(b), 31))),
-        Some(0) => operands.zip(output, |a, b| folded(b, a)),
-        Some(_) => operands.zip(output, folded),
+            .map(output, |a, b| saturate(shift_rounding(gain * i64::from(a) * i64::from(b), 31))),
+        Some(0) => operands.map(output, |a, b| folded(b, a)),
+        Some(_) => operands.map(output, folded),
     }
 }
 
@@ -87,7 +87,7 @@ mod tests {
     use super::*;
 
     fn pair<'a>(a: &'a [i16], b: &'a [i16]) -> Operands<'a, i16> {
-        Operands { data: [a, b], shapes: [a, b].map(|codes| [1, 1, 1, codes.len()]) }
+        Operands::new([a, b], [a, b].map(|codes| [1, 1, 1, codes.len()]))
     }
 
     #[test]

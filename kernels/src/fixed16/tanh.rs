@@ -96,13 +96,14 @@ pub fn sigmoid(input: &[i16], bound: f32, output: &mut [i16]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::largest_error;
 
     #[test]
     fn every_code_is_within_the_documented_steps() {
-        type Kernel = fn(&[i16], f32, &mut [i16]);
+        type FixedPointFunction = fn(&[i16], f32, &mut [i16]);
         type Exact = fn(f64) -> f64;
         let logistic: Exact = |x| 1.0 / (1.0 + (-x).exp());
-        let cases: [(Kernel, Exact, f32, f64); 5] = [
+        let cases: [(FixedPointFunction, Exact, f32, f64); 5] = [
             (tanh, f64::tanh, 8.0, 2.0),
             (tanh, f64::tanh, 16.0, 2.0),
             (tanh, f64::tanh, 1.0, 4.0),
@@ -111,17 +112,13 @@ mod tests {
         ];
         let codes: Vec<i16> = (i16::MIN..=i16::MAX).collect();
         let mut results = vec![0; codes.len()];
-        for (kernel, exact, bound, limit) in cases {
-            kernel(&codes, bound, &mut results);
-            for (&code, &result) in codes.iter().zip(&results) {
-                let expected = (exact(f64::from(code) * f64::from(bound) / 32768.0) * 32768.0)
-                    .round()
-                    .min(32767.0);
-                assert!(
-                    (f64::from(result) - expected).abs() <= limit,
-                    "{code} of {bound}: {result}, not {expected}"
-                );
-            }
+        for (function, exact, bound, limit) in cases {
+            function(&codes, bound, &mut results);
+            let expected = codes.iter().map(|&code| {
+                (exact(f64::from(code) * f64::from(bound) / 32768.0) * 32768.0).round().min(32767.0)
+            });
+            let error = largest_error(&results, expected);
+            assert!(error <= limit, "{error} steps off at the bound {bound}");
         }
     }
 }

@@ -53,7 +53,7 @@ impl Multiplier {
         }
     }
 
-    /// `1 / sqrt(x)`, by five steps of Newton's method with three integer bits.
+    /// `1 / sqrt(x)`, by five iterations of Newton's method with three integer bits.
     pub(super) fn inverse_root(x: i32) -> Self {
         const WHOLE: i32 = 1 << 28;
         /// `sqrt(1/2)`.
@@ -107,7 +107,7 @@ fn exp_of_negative(x: i32, integer_bits: u32) -> i32 {
     if quarters >> FACTORS.len() > 0 { 0 } else { result }
 }
 
-/// `2 / (1 + x)` with two integer bits, for `x` from 0 to 1, by three steps of Newton's method.
+/// `2 / (1 + x)` with two integer bits, for `x` from 0 to 1, by three iterations of Newton's method.
 #[inline(always)]
 fn two_over_one_plus(x: i32) -> i32 {
     /// 48/17 and -32/17: the line that is the best first guess.
@@ -141,11 +141,13 @@ pub(super) fn logistic(x: i32) -> i32 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::largest_error;
 
     fn worst_error(fixed: impl Fn(i32) -> i32, integer_bits: u32, exact: fn(f64) -> f64) -> f64 {
         let step = f64::from(1 << integer_bits) / 32768.0;
-        let error = |x: i32| (f64::from(fixed(x)) - 32768.0 * exact(f64::from(x) * step)).abs();
-        (-32768..=32767).map(error).fold(0.0, f64::max)
+        let inputs = -32768..=32767;
+        let found: Vec<_> = inputs.clone().map(fixed).collect();
+        largest_error(&found, inputs.map(|x| 32768.0 * exact(f64::from(x) * step)))
     }
 
     #[test]

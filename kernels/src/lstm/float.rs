@@ -54,7 +54,7 @@ impl FloatGate {
 }
 
 impl Cell for FloatCell {
-    fn step(&self, isa: Isa, products: [&mut [u8]; 2], cells: &mut [u8], hidden: &mut [u8]) {
+    fn advance(&self, isa: Isa, products: [&mut [u8]; 2], cells: &mut [u8], hidden: &mut [u8]) {
         let [sums, gates] = products.map(cast_slice_mut::<u8, f32>);
         let [cells, hidden] = [cells, hidden].map(cast_slice_mut::<u8, f32>);
         let Self { gates: weights, activation, clip } = self;

@@ -98,7 +98,7 @@ fn tanh_of_sum(sum: i32) -> i32 {
 }
 
 impl Cell for Cell8 {
-    fn step(&self, isa: Isa, products: [&mut [u8]; 2], cells: &mut [u8], hidden: &mut [u8]) {
+    fn advance(&self, isa: Isa, products: [&mut [u8]; 2], cells: &mut [u8], hidden: &mut [u8]) {
         let [gates, recurrent] = products.map(cast_slice_mut::<u8, i32>);
         let cells: &mut [i16] = cast_slice_mut(cells);
         let (len, output, [low, high]) = (cells.len(), self.gates.len() - 1, self.clip);
@@ -140,7 +140,7 @@ pub struct Cell16 {
 }
 
 impl Cell for Cell16 {
-    fn step(&self, isa: Isa, products: [&mut [u8]; 2], cells: &mut [u8], hidden: &mut [u8]) {
+    fn advance(&self, isa: Isa, products: [&mut [u8]; 2], cells: &mut [u8], hidden: &mut [u8]) {
         let [sums, recurrent] = products.map(cast_slice_mut::<u8, i32>);
         let cells: &mut [i16] = cast_slice_mut(cells);
         let len = cells.len();

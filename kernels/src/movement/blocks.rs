@@ -89,12 +89,12 @@ fn phase_views(
 ) -> (View, View) {
     let mut image = View::dense(&space);
     for (side, within) in [phase / block[1], phase % block[1]].into_iter().enumerate() {
-        let (axis, step, before) = (side + 1, block[side], margins[side][0]);
-        let first = before.saturating_sub(within).div_ceil(step);
-        let start = first * step + within - before;
-        let count = space[axis].saturating_sub(start).div_ceil(step);
+        let (axis, stride, before) = (side + 1, block[side], margins[side][0]);
+        let first = before.saturating_sub(within).div_ceil(stride);
+        let start = first * stride + within - before;
+        let count = space[axis].saturating_sub(start).div_ceil(stride);
         blocks = blocks.select(axis, Span::run(first, count));
-        image = image.select(axis, Span { start, count, step: step as isize });
+        image = image.select(axis, Span { start, count, stride: stride as isize });
     }
     (blocks, image)
 }

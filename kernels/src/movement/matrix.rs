@@ -5,8 +5,8 @@ const SIDE: usize = 8;
 
 /// Transposes a block that has a row in each word.
 fn transpose_block(mut rows: [u64; SIDE]) -> [u64; SIDE] {
-    let steps = [(1, 0x00ff_00ff_00ff_00ff), (2, 0x0000_ffff_0000_ffff), (4, 0xffff_ffff)];
-    for (distance, mask) in steps {
+    let swaps = [(1, 0x00ff_00ff_00ff_00ff), (2, 0x0000_ffff_0000_ffff), (4, 0xffff_ffff)];
+    for (distance, mask) in swaps {
         for row in (0..SIDE).filter(|row| row & distance == 0) {
             let swapped = (rows[row] >> (8 * distance) ^ rows[row + distance]) & mask;
             rows[row] ^= swapped << (8 * distance);

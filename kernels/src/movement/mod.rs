@@ -203,7 +203,8 @@ mod tests {
 
     #[test]
     fn slices_forwards_and_backwards() {
-        let spans = [Span { start: 2, count: 2, step: -2 }, Span { start: 1, count: 2, step: 2 }];
+        let spans =
+            [Span { start: 2, count: 2, stride: -2 }, Span { start: 1, count: 2, stride: 2 }];
         assert_moves(12, &[9, 11, 1, 3], |x, y, e| slice(x, &[3, 4], &spans, y, e));
     }
 

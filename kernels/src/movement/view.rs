@@ -6,7 +6,7 @@ pub const MAX_RANK: usize = 8;
 /// Tiling splits every axis in two.
 const MAX_AXES: usize = 2 * MAX_RANK;
 
-/// The positions `start`, `start + step`, ... along one axis, `count` of them.
+/// The positions `start`, `start + stride`, ... along one axis, `count` of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
     /// The first position.
@@ -14,13 +14,13 @@ pub struct Span {
     /// How many positions there are.
     pub count: usize,
     /// The distance from one position to the next; negative runs backwards.
-    pub step: isize,
+    pub stride: isize,
 }
 
 impl Span {
     /// `count` neighbouring positions.
     pub const fn run(start: usize, count: usize) -> Self {
-        Self { start, count, step: 1 }
+        Self { start, count, stride: 1 }
     }
 }
 
@@ -59,9 +59,9 @@ impl View {
         self.offset =
             self.offset.wrapping_add((span.start as isize).wrapping_mul(self.strides[axis]));
         self.sizes[axis] = span.count;
-        // A single position may come with any step, however large.
+        // A single position may come with any stride, however large.
         self.strides[axis] =
-            if span.count > 1 { self.strides[axis].wrapping_mul(span.step) } else { 0 };
+            if span.count > 1 { self.strides[axis].wrapping_mul(span.stride) } else { 0 };
         self
     }
 
@@ -97,13 +97,13 @@ struct Loop {
 }
 
 /// A copy as nested loops, outermost first, around a run of contiguous bytes.
-struct Nest {
+struct LoopNest {
     loops: [Loop; MAX_AXES],
     depth: usize,
     run: usize,
 }
 
-impl Nest {
+impl LoopNest {
     /// Drops the axes of size 1 and merges those that are contiguous on both sides.
     fn new(from: &View, to: &View, element: usize) -> Self {
         let mut nest = Self { loops: [Loop::default(); MAX_AXES], depth: 0, run: element };
@@ -172,7 +172,7 @@ pub fn copy(source: &[u8], from: &View, target: &mut [u8], to: &View, element: u
     if from.shape().contains(&0) {
         return;
     }
-    let Nest { loops, depth, run } = Nest::new(from, to, element);
+    let LoopNest { loops, depth, run } = LoopNest::new(from, to, element);
     let (&row, outer) =
         loops[..depth].split_last().unwrap_or((&Loop { count: 1, from: 0, to: 0 }, &[]));
     let bytes = element as isize;
@@ -199,20 +199,20 @@ mod tests {
     #[test]
     fn contiguous_axes_merge_into_one_run() {
         let view = View::dense(&[2, 1, 3, 4]);
-        let nest = Nest::new(&view, &view, 4);
+        let nest = LoopNest::new(&view, &view, 4);
         assert_eq!((nest.depth, nest.run), (0, 96));
     }
 
     #[test]
     fn a_cut_axis_leaves_one_loop() {
         let from = View::dense(&[2, 3, 4, 5]).select(2, Span::run(1, 2));
-        let nest = Nest::new(&from, &View::dense(from.shape()), 1);
+        let nest = LoopNest::new(&from, &View::dense(from.shape()), 1);
         assert_eq!((nest.depth, nest.loops[0].count, nest.run), (1, 6, 10));
     }
 
     #[test]
-    fn a_single_position_may_have_a_huge_step() {
-        let from = View::dense(&[3, 2]).select(0, Span { start: 1, count: 1, step: isize::MAX });
+    fn a_single_position_may_have_a_huge_stride() {
+        let from = View::dense(&[3, 2]).select(0, Span { start: 1, count: 1, stride: isize::MAX });
         let mut target = [0; 2];
         pack(&[0, 1, 2, 3, 4, 5], &from, &mut target, 1);
         assert_eq!(target, [2, 3]);

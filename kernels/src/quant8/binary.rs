@@ -1,19 +1,15 @@
 //! Element-wise arithmetic on two tensors, with broadcasting.
 
 use super::fixed::{mul_q15, saturate_u8};
-use super::{Extreme, Linear, Shape};
+use super::{Extreme, Linear};
+use crate::broadcast::Operands;
 use crate::isa::Isa;
 
-/// Two tensors whose sizes are equal, or 1, along each axis.
+/// Two tensors of codes, and the instruction set that computes on them.
 #[derive(Clone, Copy, Debug)]
-pub struct Operands<'a> {
+pub struct CodePairs<'a> {
     isa: Isa,
-    a: &'a [u8],
-    b: &'a [u8],
-    /// The result's sizes, with neighbouring axes that broadcast alike merged.
-    sizes: Shape,
-    a_strides: Shape,
-    b_strides: Shape,
+    operands: Operands<'a, u8>,
 }
 
 /// `(a * a_gain + b * b_gain + bias) >> shift`.
@@ -54,24 +50,10 @@ impl Product {
     }
 }
 
-impl<'a> Operands<'a> {
-    /// Pairs two tensors.
-    pub fn new(isa: Isa, a: &'a [u8], a_shape: Shape, b: &'a [u8], b_shape: Shape) -> Self {
-        let mut pair = Self { isa, a, b, sizes: [1; 4], a_strides: [0; 4], b_strides: [0; 4] };
-        let (mut slot, mut a_stride, mut b_stride) = (4, 1, 1);
-        let mut previous = None;
-        for (a_size, b_size) in a_shape.into_iter().zip(b_shape).rev().filter(|&s| s != (1, 1)) {
-            let varies = (a_size != 1, b_size != 1);
-            if previous.replace(varies) != Some(varies) {
-                slot -= 1;
-                pair.a_strides[slot] = a_stride * usize::from(varies.0);
-                pair.b_strides[slot] = b_stride * usize::from(varies.1);
-            }
-            pair.sizes[slot] *= a_size.max(b_size);
-            a_stride *= a_size;
-            b_stride *= b_size;
-        }
-        pair
+impl<'a> CodePairs<'a> {
+    /// Computes on `operands` with `isa`.
+    pub fn new(isa: Isa, operands: Operands<'a, u8>) -> Self {
+        Self { isa, operands }
     }
 
     /// Writes saturated sums.
@@ -158,43 +140,11 @@ impl<'a> Operands<'a> {
         );
     }
 
-    /// The codes along the innermost axis: one where an operand repeats, else a whole row.
-    #[inline(always)]
-    fn rows(&self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
-        let [batches, height, width, depth] = self.sizes;
-        let mut place = [0; 3];
-        (0..batches * height * width).map(move |_| {
-            let row = |codes: &'a [u8], strides: Shape| {
-                let start = place[0] * strides[0] + place[1] * strides[1] + place[2] * strides[2];
-                &codes[start..][..if strides[3] == 0 { 1 } else { depth }]
-            };
-            let rows = (row(self.a, self.a_strides), row(self.b, self.b_strides));
-            place = match place {
-                [n, y, x] if x + 1 < width => [n, y, x + 1],
-                [n, y, _] if y + 1 < height => [n, y + 1, 0],
-                [n, ..] => [n + 1, 0, 0],
-            };
-            rows
-        })
-    }
-
     #[inline(always)]
     fn map<T>(&self, out: &mut [T], f: impl Fn(u8, u8) -> T) {
         self.isa.vectorize(
             #[inline(always)]
-            move || {
-                for (out, rows) in out.chunks_exact_mut(self.sizes[3]).zip(self.rows()) {
-                    match rows {
-                        (&[a], b) => out.iter_mut().zip(b).for_each(|(y, &b)| *y = f(a, b)),
-                        (a, &[b]) => out.iter_mut().zip(a).for_each(|(y, &a)| *y = f(a, b)),
-                        (a, b) => {
-                            for ((y, &a), &b) in out.iter_mut().zip(a).zip(b) {
-                                *y = f(a, b);
-                            }
-                        }
-                    }
-                }
-            },
+            move || self.operands.map(out, f),
         );
     }
 
@@ -202,30 +152,16 @@ impl<'a> Operands<'a> {
     fn extent(&self, f: impl Fn(u8, u8) -> i32) -> (i32, i32) {
         self.isa.vectorize(
             #[inline(always)]
-            move || {
-                let (mut low, mut high) = (i32::MAX, i32::MIN);
-                let mut see = |value: i32| (low, high) = (low.min(value), high.max(value));
-                for rows in self.rows() {
-                    match rows {
-                        (&[a], b) => b.iter().for_each(|&b| see(f(a, b))),
-                        (a, &[b]) => a.iter().for_each(|&a| see(f(a, b))),
-                        (a, b) => {
-                            for (&a, &b) in a.iter().zip(b) {
-                                see(f(a, b));
-                            }
-                        }
-                    }
-                }
-                (low, high)
-            },
+            move || self.operands.extent(f),
         )
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::codes;
     use super::*;
+    use crate::quant8::Shape;
+    use crate::testing::codes;
 
     /// The code of a tensor that an element of the result reads.
     fn broadcast(codes: &[u8], shape: Shape, full: Shape, mut index: usize) -> i32 {
@@ -253,7 +189,7 @@ mod tests {
             let products: Vec<_> = pairs.map(|(a, b)| (a - 3) * (b - 250) * 128).collect();
             let sum = Sum { a_gain: 9000, b_gain: -700, bias: 5, shift: 13 };
             for isa in Isa::available() {
-                let operands = Operands::new(isa, &a, a_shape, &b, b_shape);
+                let operands = CodePairs::new(isa, Operands::new([&a, &b], [a_shape, b_shape]));
                 let (mut narrow, mut wide) = (vec![0; sums.len()], vec![0; sums.len()]);
                 operands.add(sum, &mut narrow);
                 assert!(narrow.into_iter().eq(sums.iter().copied().map(saturate_u8)));

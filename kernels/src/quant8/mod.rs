@@ -12,7 +12,7 @@ mod resize;
 mod softmax;
 mod unary;
 
-pub use binary::{Operands, Product, Sum};
+pub use binary::{CodePairs, Product, Sum};
 pub use fixed::{mul_q15, mul_q31, round_shift, saturate_i16, saturate_u8};
 pub use normalize::{Lrn, l2_normalize, l2_normalize_in_floats};
 pub use pool::{Axis, Pooling, average_sums};
@@ -20,16 +20,8 @@ pub use reduce::{Along, Extreme, reduce_extreme, reduce_sum};
 pub use resize::{Bilinear, Resize};
 pub use softmax::{DeepSoftmax, Softmax, softmax_of_pairs};
 pub use unary::{
-    Linear, Narrow, Prelu, QuantizeFloats, Squash, clamp, dequantize, extent, square_roots, widen,
+    Linear, Narrow, Prelu, QuantizeFloats, SCurve, clamp, dequantize, extent, square_roots, widen,
 };
 
 /// Batch, height, width and depth.
 pub type Shape = [usize; 4];
-
-#[cfg(test)]
-mod testing {
-    /// Seeded codes, with many at the two ends.
-    pub fn codes(rng: &mut fastrand::Rng, count: usize) -> Vec<u8> {
-        (0..count).map(|_| rng.i32(-40..296).clamp(0, 255) as u8).collect()
-    }
-}

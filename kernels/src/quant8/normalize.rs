@@ -3,7 +3,7 @@
 use super::Along;
 use super::fixed::{mul_q15, mul_q31, mul_wide_q15, quadratic, saturate_u8};
 
-/// The reciprocal root of a sum that has been shifted up to bit 30, by four Newton steps.
+/// The reciprocal root of a sum that has been shifted up to bit 30, by four Newton iterations.
 fn reciprocal_root(sum: i32, odd_shift: bool) -> i32 {
     const THREE_QUARTERS: i32 = 3 << 29;
     const ROOT_OF_AN_EIGHTH: i32 = 759_250_124;
@@ -121,8 +121,8 @@ impl Lrn {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::codes;
     use super::*;
+    use crate::testing::{codes, largest_error};
 
     #[test]
     fn columns_get_unit_length() {
@@ -131,11 +131,12 @@ mod tests {
             let (input, mut out) = (codes(&mut rng, length * 3), vec![0; length * 3]);
             l2_normalize(&input, Along { length, stride: 3 }, 100, &mut out);
             let value = |index: usize| f32::from(input[index]) - 100.0;
-            for (index, &got) in out.iter().enumerate() {
+            let exact = (0..out.len()).map(|index| {
                 let squares: f32 = (0..length).map(|row| value(row * 3 + index % 3).powi(2)).sum();
-                let want = 128.0 + 128.0 * value(index) / squares.sqrt();
-                assert!((want - f32::from(got)).abs() < 2.5, "{want} and {got}");
-            }
+                128.0 + 128.0 * value(index) / squares.sqrt()
+            });
+            let error = largest_error(&out, exact);
+            assert!(error < 2.5, "{error} steps off");
         }
     }
 
@@ -152,11 +153,12 @@ mod tests {
         };
         lrn.apply(&input, 40, &mut out);
         let value = |index: usize| f32::from(input[index]) - 128.0;
-        for (index, &got) in out.iter().enumerate() {
+        let exact = (0..out.len()).map(|index| {
             let squares: f32 =
                 (index.saturating_sub(2)..40.min(index + 3)).map(|i| value(i).powi(2)).sum();
-            let want = 128.0 + 128.0 * value(index) / (900.0 + squares).sqrt();
-            assert!((want - f32::from(got)).abs() < 1.0, "{want} and {got}");
-        }
+            128.0 + 128.0 * value(index) / (900.0 + squares).sqrt()
+        });
+        let error = largest_error(&out, exact);
+        assert!(error < 1.0, "{error} steps off");
     }
 }

@@ -354,8 +354,8 @@ impl Pooling {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::codes;
     use super::*;
+    use crate::testing::{codes, largest_error};
 
     fn axis(rng: &mut fastrand::Rng, window: usize, stride: usize) -> Axis {
         let input = rng.usize(2..12);
@@ -404,10 +404,9 @@ mod tests {
             let mut out = vec![0; windows.len()];
             let mut bytes = vec![99; pooling.padded_len()];
             let mut words = vec![99; pooling.padded_len() + out.len()];
-            let assert_near = |out: &[u8], limit: f32, exact: fn(&[f32]) -> f32| {
-                for (window, &got) in windows.iter().zip(out) {
-                    assert!((exact(window) - f32::from(got)).abs() <= limit, "{pooling:?}");
-                }
+            let assert_near = |out: &[u8], limit: f64, exact: fn(&[f32]) -> f32| {
+                let error = largest_error(out, windows.iter().map(|window| exact(window)));
+                assert!(error <= limit, "{error} steps off: {pooling:?}");
             };
             for isa in Isa::available() {
                 pooling.max(isa, &input, &mut bytes, &mut out);

@@ -169,8 +169,8 @@ fn find_in_rows(input: &[u8], length: usize, flip: u8, out: &mut [i32]) {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::codes;
     use super::*;
+    use crate::testing::codes;
 
     /// The codes that each element of the result stands for, in order.
     fn groups(input: &[u8], shape: Shape, reduced: [bool; 4]) -> Vec<Vec<u8>> {

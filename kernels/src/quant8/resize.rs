@@ -38,7 +38,7 @@ const LANES: usize = 32;
 /// Positions along an axis of the input, with 32 bits of fraction.
 #[derive(Clone, Copy)]
 struct Positions {
-    step: u64,
+    stride: u64,
     last: usize,
 }
 
@@ -46,7 +46,7 @@ impl Positions {
     /// The two neighbours of an output pixel, and `bits` bits of the way between them.
     #[inline(always)]
     fn at(self, index: usize, bias: u64, bits: u32) -> (usize, usize, i16) {
-        let position = index as u64 * self.step + bias;
+        let position = index as u64 * self.stride + bias;
         match (position >> 32) as usize {
             low if low < self.last => (low, low + 1, (position as u32 >> (32 - bits)) as i16),
             _ => (self.last, self.last, 0),
@@ -63,8 +63,8 @@ impl Resize {
 
     fn positions(self, axis: usize) -> Positions {
         let (from, to) = self.lengths(axis);
-        let step = (((from as u64) << 32) + to as u64 / 2) / to as u64;
-        Positions { step, last: self.input[axis + 1] - 1 }
+        let stride = (((from as u64) << 32) + to as u64 / 2) / to as u64;
+        Positions { stride, last: self.input[axis + 1] - 1 }
     }
 
     fn float_position(self, axis: usize, index: usize) -> f32 {
@@ -244,8 +244,8 @@ impl<'a> Image<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::codes;
     use super::*;
+    use crate::testing::codes;
 
     fn bilinear(resize: Resize, isa: Isa, way: Bilinear, input: &[u8]) -> Vec<u8> {
         let mut out = vec![0; resize.input[0] * resize.size[0] * resize.size[1] * resize.input[3]];

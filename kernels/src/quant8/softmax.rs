@@ -1,4 +1,4 @@
-//! The runtime's three ways to a softmax along depth. Results have a step of 1/255.
+//! The runtime's three softmax algorithms along depth. Results have a step of 1/255.
 
 use super::fixed::{mul_q15, round_shift, saturate_i16, saturate_u8};
 use crate::isa::Isa;
@@ -8,7 +8,7 @@ fn quarter(table: [u16; 4], x: u16) -> u16 {
     table[usize::from(x >> 14)]
 }
 
-/// One Horner step in 16 bits: `value * x + term / 2`, for a fraction `x`.
+/// One term of Horner's scheme in 16 bits: `value * x + term / 2`, for a fraction `x`.
 fn horner(value: i32, x: u16, term: i32) -> i32 {
     saturate_i16(((i64::from(value) * i64::from(x) + (i64::from(term) << 15)) >> 16) as i32)
 }
@@ -163,16 +163,15 @@ pub fn softmax_of_pairs(input: &[u8], step: f32, out: &mut [u8]) {
 
 #[cfg(test)]
 mod tests {
-    use super::super::testing::codes;
     use super::*;
+    use crate::testing::{codes, largest_error};
 
     fn assert_near(input: &[u8], depth: usize, step: f32, got: &[u8]) {
         for (row, got) in input.chunks(depth).zip(got.chunks(depth)) {
             let term = |&x: &u8| (-step * f32::from(highest(row) - x)).exp();
             let sum: f32 = row.iter().map(term).sum();
-            for (x, &got) in row.iter().zip(got) {
-                assert!((255.0 * term(x) / sum - f32::from(got)).abs() < 1.0, "depth {depth}");
-            }
+            let error = largest_error(got, row.iter().map(|x| 255.0 * term(x) / sum));
+            assert!(error < 1.0, "{error} steps off at depth {depth}");
         }
     }
 

@@ -220,7 +220,7 @@ impl Prelu<'_> {
 
 /// One of the two S-shaped curves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Squash {
+pub enum SCurve {
     /// From 0 to 1, in steps of 1/255.
     Sigmoid,
     /// From -1 to 1, in steps of 1/127.
@@ -241,7 +241,7 @@ const TANH_PIECES: [[i16; 16]; 3] = [
     [-7994, -21652, -29653, -31481, -28797, -23876, -18511, -13703, -9826, -6894, -4766, -3262, -2217, -1500, -1011, -677],
 ];
 
-impl Squash {
+impl SCurve {
     /// The result for every code. `gain / 2^shift` takes the distance from `zero` to a position
     /// on the pieces, each of which is 2048 long.
     pub fn table(self, zero: u8, gain: i32, shift: u32) -> [u8; 256] {
@@ -300,7 +300,7 @@ mod tests {
     #[test]
     fn curves_are_within_a_step() {
         // A step of 1/32 is 320 units of position for tanh, and half that for the sigmoid.
-        let (sigmoid, tanh) = (Squash::Sigmoid.table(128, 160, 0), Squash::Tanh.table(128, 320, 0));
+        let (sigmoid, tanh) = (SCurve::Sigmoid.table(128, 160, 0), SCurve::Tanh.table(128, 320, 0));
         for code in 0..256 {
             let x = (code as f32 - 128.0) / 32.0;
             assert!((f32::from(sigmoid[code]) - 255.0 / (1.0 + (-x).exp())).abs() < 1.0);

@@ -112,7 +112,12 @@ impl Sequence {
             for (item, hidden) in hidden.chunks_exact_mut(hidden_len).enumerate() {
                 let from_input = &mut from_input[row(item) * sums_len..][..sums_len];
                 let products = [from_input, &mut from_output[item * sums_len..][..sums_len]];
-                self.cell.step(*isa, products, &mut cells[item * cells_len..][..cells_len], hidden);
+                self.cell.advance(
+                    *isa,
+                    products,
+                    &mut cells[item * cells_len..][..cells_len],
+                    hidden,
+                );
             }
             match &self.projection {
                 None => output.copy_from_slice(hidden),

@@ -53,7 +53,7 @@ pub(super) fn add(
     let (operands, shape) = ([x.coding, y.coding], pair_shape(x, y));
     let node_accepts = |subtracts| {
         let pair = Pair { shapes: [x.shape, y.shape], ranges: operands.map(Coding::range) };
-        Add { pair, subtracts, is_sliced: true, given: coding.range() }
+        Add { pair, subtracts, is_d32: true, given: coding.range() }
             .check_scaling(coding.range())
             .is_ok()
     };

@@ -2,8 +2,8 @@
 
 use super::{Fused, Rewriter};
 use crate::node::{Input, OpNode};
-use crate::nodes::Outcome;
 use crate::nodes::quant8::arithmetic::is_bias;
+use crate::nodes::{Family, NodeResult};
 use crate::op::Op;
 use crate::range::Range;
 use crate::require;
@@ -14,10 +14,10 @@ fn first_three(node: &OpNode) -> Option<[Input; 3]> {
 }
 
 fn narrows(node: &OpNode) -> bool {
-    matches!(node.op, Op::Requantize_32to8 | Op::QuantizeDownAndShrinkRange_32to8)
+    matches!(node.op.family(), Some(Family::Narrow(_)))
 }
 
-fn add_to(range: [Input; 2], add: &OpNode, last: &OpNode) -> OpNode {
+fn fused_add(range: [Input; 2], add: &OpNode, last: &OpNode) -> OpNode {
     let inputs = [&add.inputs[..6], &range].concat();
     OpNode {
         op: Op::QuantizedAdd_8p8to8,
@@ -27,11 +27,9 @@ fn add_to(range: [Input; 2], add: &OpNode, last: &OpNode) -> OpNode {
     }
 }
 
-pub(super) fn fuse_narrowing(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<Option<Fused>> {
-    let Some(add) = first_three(node)
-        .filter(|_| narrows(node))
-        .and_then(|tensors| rewriter.sole_producer(tensors))
-    else {
+pub(super) fn fuse_narrowing(rewriter: &mut Rewriter, node: &OpNode) -> NodeResult<Option<Fused>> {
+    let Some(Family::Narrow(range)) = node.op.family() else { return Ok(None) };
+    let Some(add) = first_three(node).and_then(|tensors| rewriter.sole_producer(tensors)) else {
         return Ok(None);
     };
     if add.op != Op::QuantizedAdd_8p8to32
@@ -40,19 +38,13 @@ pub(super) fn fuse_narrowing(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<
         return Ok(None);
     }
     let add = add.clone();
-    let range = match node.inputs[3..] {
-        [min, max] => [min, max],
-        _ => [f32::NEG_INFINITY, f32::INFINITY].map(|end| rewriter.add_scalar(end)),
-    };
-    Ok(Some(Fused { head: node.inputs[0].src_id, node: add_to(range, &add, node) }))
+    let range = rewriter.narrowing_range(node, range);
+    Ok(Some(Fused { head: node.inputs[0].src_id, node: fused_add(range, &add, node) }))
 }
 
-pub(super) fn fuse_activation(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<Option<Fused>> {
-    let clamps =
-        matches!(node.op, Op::QuantizedRelu_8 | Op::QuantizedReluX_8 | Op::QuantizedClamp_8);
-    let Some(add) =
-        first_three(node).filter(|_| clamps).and_then(|tensors| rewriter.sole_producer(tensors))
-    else {
+pub(super) fn fuse_activation(rewriter: &mut Rewriter, node: &OpNode) -> NodeResult<Option<Fused>> {
+    let Some(Family::Clamp(bounds)) = node.op.family() else { return Ok(None) };
+    let Some(add) = first_three(node).and_then(|tensors| rewriter.sole_producer(tensors)) else {
         return Ok(None);
     };
     let head = node.inputs[0].src_id;
@@ -60,11 +52,7 @@ pub(super) fn fuse_activation(rewriter: &mut Rewriter, node: &OpNode) -> Outcome
         return Ok(None);
     }
     let add = add.clone();
-    let bounds = match node.inputs[3..] {
-        [min, max] => [min, max],
-        [max] => [rewriter.add_scalar(0.0), max],
-        _ => [rewriter.add_scalar(0.0), add.inputs[7]],
-    };
+    let bounds = rewriter.clamp_range(node, bounds, add.inputs[7]);
     let range =
         |[min, max]: [Input; 2]| Some(Range::new(rewriter.float(min)?, rewriter.float(max)?));
     if let (Some(requested), Some(bounds)) = (range([add.inputs[6], add.inputs[7]]), range(bounds))
@@ -72,14 +60,14 @@ pub(super) fn fuse_activation(rewriter: &mut Rewriter, node: &OpNode) -> Outcome
         let is_kept = requested == bounds || requested.span().is_infinite();
         require!(is_kept, A4, "the bounds {bounds} would replace the range {requested}");
     }
-    Ok(Some(Fused { head, node: add_to(bounds, &add, node) }))
+    Ok(Some(Fused { head, node: fused_add(bounds, &add, node) }))
 }
 
 /// Prepare drops a `Requantize_8to8` to the range that a `Requantize_32to8` has just given.
 pub(super) fn refuse_dropped_requantize(
     rewriter: &mut Rewriter,
     node: &OpNode,
-) -> Outcome<Option<Fused>> {
+) -> NodeResult<Option<Fused>> {
     if node.op == Op::Requantize_8to8
         && let Some(source) =
             rewriter.written(node.inputs[0]).filter(|source| source.op == Op::Requantize_32to8)
@@ -96,7 +84,7 @@ pub(super) fn refuse_dropped_requantize(
 }
 
 /// A Relu after `Requantize_32to8` stops at the maximum that was asked for, not the adjusted one.
-pub(super) fn bound_relu(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<Option<Fused>> {
+pub(super) fn bound_relu(rewriter: &mut Rewriter, node: &OpNode) -> NodeResult<Option<Fused>> {
     let tensors = first_three(node).filter(|_| node.op == Op::QuantizedRelu_8);
     let source = tensors.and_then(|tensors| rewriter.sole_producer(tensors));
     let max =

@@ -1,13 +1,17 @@
 //! Fuses a product, its channel scales, its bias, its requantization and its activation.
 
 use super::{Fused, Rewriter};
-use crate::node::{Constant, Input, OpNode, Padding};
-use crate::nodes::Outcome;
-use crate::nodes::conv::Engine;
+use crate::node::{Constant, OpNode, Padding};
+use crate::nodes::conv::ConvMethod;
+use crate::nodes::parameters::{Form, Product};
+use crate::nodes::{Family, NodeResult};
 use crate::op::Op;
 
 /// A depthwise convolution that is only a multiplication, or that has one input channel.
-pub(super) fn simplify_depthwise(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<Option<Fused>> {
+pub(super) fn simplify_depthwise(
+    rewriter: &mut Rewriter,
+    node: &OpNode,
+) -> NodeResult<Option<Fused>> {
     if node.op != Op::QuantizedDepthwiseConv2d_8x8to32 {
         return Ok(None);
     }
@@ -18,7 +22,8 @@ pub(super) fn simplify_depthwise(rewriter: &mut Rewriter, node: &OpNode) -> Outc
     };
     let mut node = node.clone();
     match (weights.shape, stride.shape) {
-        // Weights of another depth than the input's would be broadcast; R1 refuses them as they are.
+        // Weights of another depth than the input's would be broadcast; R1 refuses them as they
+        // are.
         ([1, 1, depth, 1], [1, 1, 1, 1]) if depth == rewriter.declared(node.inputs[0])[3] => {
             let weights = Constant { shape: [1, 1, 1, depth], data: weights.data.clone() };
             node.inputs[1] = rewriter.add_constant(weights);
@@ -31,16 +36,11 @@ pub(super) fn simplify_depthwise(rewriter: &mut Rewriter, node: &OpNode) -> Outc
     Ok(Some(Fused { head: rewriter.current, node }))
 }
 
-/// Looks back from a requantization.
-pub(super) fn fuse(rewriter: &mut Rewriter, last: &OpNode) -> Outcome<Option<Fused>> {
-    if !matches!(last.op, Op::Requantize_32to8 | Op::QuantizeDownAndShrinkRange_32to8) {
-        return Ok(None);
-    }
+/// Fuses the chain that ends in this conversion to 8 bits, if there is one.
+pub(super) fn fuse(rewriter: &mut Rewriter, last: &OpNode) -> NodeResult<Option<Fused>> {
+    let Some(Family::Narrow(range)) = last.op.family() else { return Ok(None) };
     let Some((mut fused, range_at)) = find_chain(rewriter, last) else { return Ok(None) };
-    let range = match last.inputs[..] {
-        [_, _, _, min, max] => [min, max],
-        _ => [f32::NEG_INFINITY, f32::INFINITY].map(|end| rewriter.add_scalar(end)),
-    };
+    let range = rewriter.narrowing_range(last, range);
     fused.node.inputs.splice(range_at..range_at, range);
     rewriter.open_ranges.insert(rewriter.current, range_at);
     Ok(Some(fused))
@@ -71,13 +71,18 @@ fn find_chain(rewriter: &Rewriter, last: &OpNode) -> Option<(Fused, usize)> {
 
 fn fused_op(rewriter: &Rewriter, product: &OpNode, scaled: bool, last: &OpNode) -> Option<Op> {
     let constant = |index: usize| Some(rewriter.constant(*product.inputs.get(index)?)?.shape);
-    match product.op {
-        Op::QuantizedConv2d_8x8to32 => {
+    if product.op == Op::QuantizedMul_8x8to32 {
+        let is_per_channel = !scaled && constant(1)?[..3] == [1; 3];
+        return is_per_channel.then_some(Op::QuantizedBatchNorm_8x8p32to8);
+    }
+    let Family::Sums(kind) = product.op.family()? else { return None };
+    match kind {
+        Product::Dense => {
             let input = rewriter.declared(product.inputs[0]);
             let whole = constant(1).is_some_and(|weights| {
                 (product.padding == Padding::Valid || weights[..2] == [1; 2])
                     && input[1..] == weights[..3]
-                    && Engine::suits_fully_connected(weights)
+                    && ConvMethod::suits_fully_connected(weights)
             });
             let one_row = last.outputs[0].max_sizes[..2] == [1; 2];
             Some(if whole && one_row && !scaled {
@@ -86,41 +91,39 @@ fn fused_op(rewriter: &Rewriter, product: &OpNode, scaled: bool, last: &OpNode) 
                 Op::Supernode_8x8p32to8
             })
         }
-        Op::QuantizedDepthwiseConv2d_8x8to32 => {
+        Product::Depthwise => {
             matches!((constant(1)?, constant(6)?), ([(2..), 3 | 5 | 7, _, 1], [_, _, ..=2, _]))
                 .then_some(Op::DepthwiseSupernode_8x8p32to8)
         }
-        Op::QuantizedMatMul_8x8to32 if !scaled => {
+        Product::Matrix if scaled => None,
+        Product::Matrix => {
             let [.., depth, columns] = constant(1)?;
             (depth % 16 == 0 && columns % 16 == 0 && columns >= 32).then_some(Op::SuperFC_8x8p32to8)
         }
-        Op::QuantizedMul_8x8to32 if !scaled => {
-            (constant(1)?[..3] == [1; 3]).then_some(Op::QuantizedBatchNorm_8x8p32to8)
-        }
-        _ => None,
     }
 }
 
 /// An activation's bounds replace the range that a chain was asked for, even if they are wider.
-pub(super) fn absorb_activation(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<Option<Fused>> {
-    if !matches!(node.op, Op::QuantizedRelu_8 | Op::QuantizedReluX_8 | Op::QuantizedClamp_8) {
-        return Ok(None);
-    }
+pub(super) fn absorb_activation(
+    rewriter: &mut Rewriter,
+    node: &OpNode,
+) -> NodeResult<Option<Fused>> {
+    let Some(Family::Clamp(bounds)) = node.op.family() else { return Ok(None) };
     let Some(source) = rewriter.only_source(node) else { return Ok(None) };
     let head = node.inputs[0].src_id;
     let is_plain_transposed = source.op == Op::QuantizedTransposeConv2d_8x8p32to8
         && rewriter.declared(source.inputs[7]) == [1; 4]
         && !rewriter.heads.contains_key(&head);
-    let Some(at) = rewriter.open_ranges.get(&head).copied().or(is_plain_transposed.then_some(11))
+    let Some(at) = rewriter
+        .open_ranges
+        .get(&head)
+        .copied()
+        .or(is_plain_transposed.then(|| Form::Transposed.output_range_input()))
     else {
         return Ok(None);
     };
     let mut fused = OpNode { outputs: node.outputs.clone(), ..source.clone() };
-    let range: [Input; 2] = match node.inputs[3..] {
-        [low, high] => [low, high],
-        [high] => [rewriter.add_scalar(0.0), high],
-        _ => [rewriter.add_scalar(0.0), fused.inputs[at + 1]],
-    };
+    let range = rewriter.clamp_range(node, bounds, fused.inputs[at + 1]);
     fused.inputs[at..at + 2].copy_from_slice(&range);
     Ok(Some(Fused { head, node: fused }))
 }

@@ -1,7 +1,7 @@
 //! The rewrites of prepare that a caller can see.
 //!
 //! One pass in order. A rewrite looks back from the last node of its pattern and replaces that
-//! node, under the same id; the nodes that it took in are then unused, and are dropped.
+//! node, under the same id; the other nodes of the pattern are then unused, and are dropped.
 
 mod add;
 mod chain;
@@ -13,7 +13,8 @@ use bytes::Bytes;
 
 use crate::graph::Graph;
 use crate::node::{Constant, Input, Node, NodeId, NodeKind, OpNode, Shape};
-use crate::nodes::{Outcome, Stop};
+use crate::nodes::parameters::{Bounds, OutputRange};
+use crate::nodes::{NodeResult, Stop};
 use crate::violation::Violation;
 
 /// What a pattern becomes.
@@ -24,7 +25,7 @@ struct Fused {
 }
 
 /// Looks at one node, and says what replaces it, if anything.
-type Rewrite = fn(&mut Rewriter, &OpNode) -> Outcome<Option<Fused>>;
+type Rewrite = fn(&mut Rewriter, &OpNode) -> NodeResult<Option<Fused>>;
 
 const REWRITES: &[Rewrite] = &[
     chain::simplify_depthwise,
@@ -50,7 +51,7 @@ struct Rewriter {
     current: NodeId,
     /// The first node of each fused pattern, by the id of its last.
     heads: HashMap<NodeId, NodeId>,
-    /// The fused chains that can still take in an activation, and the input of their minimum.
+    /// The fused chains that can still absorb an activation, and the input of their minimum.
     open_ranges: HashMap<NodeId, usize>,
 }
 
@@ -107,6 +108,25 @@ impl Rewriter {
             shape: [1; 4],
             data: Bytes::copy_from_slice(&value.to_le_bytes()),
         })
+    }
+
+    /// The range that a fused node is asked for if it ends in this conversion to 8 bits.
+    fn narrowing_range(&mut self, node: &OpNode, range: OutputRange) -> [Input; 2] {
+        match range {
+            OutputRange::Given => [node.inputs[3], node.inputs[4]],
+            OutputRange::FromData => {
+                [f32::NEG_INFINITY, f32::INFINITY].map(|end| self.add_scalar(end))
+            }
+        }
+    }
+
+    /// The range that a fused node is asked for if it ends in this clamp. A Relu keeps `max`.
+    fn clamp_range(&mut self, node: &OpNode, bounds: Bounds, max: Input) -> [Input; 2] {
+        match bounds {
+            Bounds::Relu => [self.add_scalar(0.0), max],
+            Bounds::ReluX => [self.add_scalar(0.0), node.inputs[3]],
+            Bounds::Given => [node.inputs[3], node.inputs[4]],
+        }
     }
 }
 

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 
 use super::{Fused, Rewriter};
 use crate::node::OpNode;
-use crate::nodes::Outcome;
+use crate::nodes::parameters::{Element, Form};
+use crate::nodes::{Family, NodeResult};
 use crate::op::Op;
 use crate::require;
 
 /// Follows a Relu's minimum back through the nodes that pass a range on and have no other reader.
-pub(super) fn check(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<Option<Fused>> {
+pub(super) fn check(rewriter: &mut Rewriter, node: &OpNode) -> NodeResult<Option<Fused>> {
     if node.op != Op::QuantizedRelu_8 {
         return Ok(None);
     }
@@ -22,19 +23,26 @@ pub(super) fn check(rewriter: &mut Rewriter, node: &OpNode) -> Outcome<Option<Fu
             continue;
         };
         let inputs = &source.inputs;
-        let asked = match source.op {
-            Op::Supernode_8x8p32to8 => inputs[10],
-            Op::QuantizedDilatedConv2d_8x8p32to8
-            | Op::QuantizedGroupedConv2d_8x8p32to8
-            | Op::QuantizedTransposeConv2d_8x8p32to8 => inputs[11],
-            Op::DepthToSpace_8
-            | Op::SpaceToDepth_8
-            | Op::BatchToSpaceND_8
-            | Op::SpaceToBatchND_8 => {
+        let Some(family) = source.op.family() else { continue };
+        #[expect(
+            clippy::wildcard_enum_match_arm,
+            reason = "prepare's search stops at any other node"
+        )]
+        let asked = match family {
+            Family::Supernode(form) => match form {
+                Form::Dense | Form::Dilated | Form::Grouped | Form::Transposed => {
+                    inputs[form.output_range_input()]
+                }
+                Form::Depthwise | Form::FullyConnected => continue,
+            },
+            Family::DepthToSpace(Element::U8)
+            | Family::SpaceToDepth(Element::U8)
+            | Family::BatchToSpace(Element::U8)
+            | Family::SpaceToBatch(Element::U8) => {
                 pending.push(inputs[inputs.len() - 2]);
                 continue;
             }
-            Op::QuantizedConcat_8 => {
+            Family::QuantizedConcat => {
                 let parts = (inputs.len() - 1) / 3;
                 pending.extend(&inputs[1 + parts..][..parts]);
                 continue;

@@ -1,8 +1,8 @@
 //! `QuantizedBatchNorm_8x8p32to8`: a weight and a bias per channel. Prepare makes it of a 1x1
 //! depthwise chain.
 
-use super::{Coding, WEIGHTS, ZeroBy, coding, output_range, require_constants};
-use crate::nodes::{Layout, Outcome, Site, Values};
+use super::{Coding, WEIGHTS, ZeroFormula, coding, output_range, require_constants};
+use crate::nodes::{Layout, NodeContext, NodeResult, Values};
 use crate::range::Range;
 use crate::require;
 
@@ -23,26 +23,26 @@ pub struct BatchNorm<'a> {
     pub output: Range,
 }
 
-pub fn batch_norm<'a>(site: &mut Site<'a>) -> Outcome<BatchNorm<'a>> {
-    require_constants(site, 2)?;
-    let output = output_range(site, 9)?.zero_adjusted_keeping([true; 2]);
-    site.set_range(1, output)?;
-    let shape @ [.., depth] = site.tensor(0, 1)?;
-    site.set_output(0, shape, 1)?;
-    site.set_layout(0, Layout::D32 { margin: site.layout(0).margin() });
+pub fn batch_norm<'a>(ctx: &mut NodeContext<'a>) -> NodeResult<BatchNorm<'a>> {
+    require_constants(ctx, 2)?;
+    let output = output_range(ctx, 9)?.zero_adjusted_keeping([true; 2]);
+    ctx.set_range(1, output)?;
+    let shape @ [.., depth] = ctx.tensor(0, 1)?;
+    ctx.set_output(0, shape, 1)?;
+    ctx.set_layout(0, Layout::D32 { margin: ctx.layout(0).margin() });
     for index in [WEIGHTS, 6] {
-        let shape = site.shape(index)?;
+        let shape = ctx.shape(index)?;
         let fits = shape == [1; 4] || shape == [1, 1, 1, depth];
         require!(fits, R1, "there are {depth} channels, but input {index} is {shape:?}");
     }
     let node = BatchNorm {
         depth,
         output,
-        weights: site.bytes(WEIGHTS, 1)?,
-        bias: site.ints(6)?,
-        bias_step: site.range(7)?.step_i32(),
-        coding: coding(site, 4, ZeroBy::Step)?,
-        input: coding(site, 2, ZeroBy::Step)?,
+        weights: ctx.bytes(WEIGHTS, 1)?,
+        bias: ctx.ints(6)?,
+        bias_step: ctx.range(7)?.step_i32(),
+        coding: coding(ctx, 4, ZeroFormula::ProgramNode)?,
+        input: coding(ctx, 2, ZeroFormula::ProgramNode)?,
     };
     let product_step = node.input.step * node.coding.step;
     let multiplier = product_step / output.step();

@@ -3,7 +3,7 @@
 use super::WEIGHTS;
 use crate::node::{Shape, elements};
 use crate::nodes::window::Axis;
-use crate::nodes::{FULL_MARGIN, Layout, Outcome, Site};
+use crate::nodes::{FULL_MARGIN, Layout, NodeContext, NodeResult};
 use crate::require;
 use crate::rule::Rule;
 
@@ -34,9 +34,10 @@ pub struct Phases {
     pub output: Shape,
 }
 
-/// The runtime's code for a fused node. Each rounds its constants in its own way.
+/// Which of the runtime's implementations runs a fused node. Each rounds its constants in its own
+/// way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Engine {
+pub enum ConvMethod {
     General,
     /// For an input depth of at most 4.
     Shallow,
@@ -49,16 +50,16 @@ pub enum Engine {
 impl Geometry {
     /// A filter that slides over `input` with the node's padding, and gives `depth` channels.
     pub(super) fn sliding(
-        site: &Site,
+        ctx: &NodeContext,
         input: Shape,
         filter: [usize; 2],
         stride: [usize; 2],
         dilation: [usize; 2],
         depth: usize,
-    ) -> Outcome<Self> {
+    ) -> NodeResult<Self> {
         let span =
             [0, 1].map(|axis| (filter[axis] - 1).saturating_mul(dilation[axis]).saturating_add(1));
-        let [rows, columns] = Axis::both(site.padding(), input, span, stride, Rule::R1)?;
+        let [rows, columns] = Axis::both(ctx.padding(), input, span, stride, Rule::R1)?;
         Ok(Self {
             input,
             output: [input[0], rows.output, columns.output, depth],
@@ -73,13 +74,13 @@ impl Geometry {
 
     /// A convolution in `groups` groups, whose stride is input `stride`.
     pub(super) fn dense(
-        site: &Site,
+        ctx: &NodeContext,
         stride: usize,
         dilation: [usize; 2],
         groups: usize,
-    ) -> Outcome<Self> {
-        let [height, width, depth, outputs] = site.tensor(WEIGHTS, 1)?;
-        let (stride, input) = (site.window(stride)?, site.tensor(0, 1)?);
+    ) -> NodeResult<Self> {
+        let [height, width, depth, outputs] = ctx.tensor(WEIGHTS, 1)?;
+        let (stride, input) = (ctx.window(stride)?, ctx.tensor(0, 1)?);
         let read = depth.saturating_mul(groups);
         require!(
             read == input[3],
@@ -89,20 +90,20 @@ impl Geometry {
         );
         Ok(Self {
             groups,
-            ..Self::sliding(site, input, [height, width], stride, dilation, outputs)?
+            ..Self::sliding(ctx, input, [height, width], stride, dilation, outputs)?
         })
     }
 
     /// A depthwise convolution, whose stride is input 6.
-    pub(super) fn depthwise(site: &Site) -> Outcome<Self> {
-        let dense = Self::dense(site, 6, [1; 2], 1)?;
+    pub(super) fn depthwise(ctx: &NodeContext) -> NodeResult<Self> {
+        let dense = Self::dense(ctx, 6, [1; 2], 1)?;
         let ([batches, height, width, multiplier], groups) = (dense.output, dense.input[3]);
         Ok(Self { groups, output: [batches, height, width, groups * multiplier], ..dense })
     }
 
     /// The input as rows of `depth` values, times a matrix with `columns` columns.
-    pub(super) fn product(site: &Site, depth: usize, columns: usize) -> Outcome<Self> {
-        let count = elements(site.tensor(0, 1)?);
+    pub(super) fn product(ctx: &NodeContext, depth: usize, columns: usize) -> NodeResult<Self> {
+        let count = elements(ctx.tensor(0, 1)?);
         require!(count.is_multiple_of(depth), R1, "{count} values do not make rows of {depth}");
         let rows = count / depth;
         Ok(Self {
@@ -122,8 +123,8 @@ impl Geometry {
         [self.filter[0], self.filter[1], self.input[3] / self.groups, self.output[3] / self.groups]
     }
 
-    /// The engine of a Supernode, given whether it has an input for channel scales.
-    pub(super) fn engine(&self, has_scales: bool) -> Outcome<Engine> {
+    /// The method of a Supernode, given whether it has an input for channel scales.
+    pub(super) fn method(&self, has_scales: bool) -> NodeResult<ConvMethod> {
         let weights = self.group_weights();
         // The runtime sums each window within one vector of 32 words.
         require!(weights[1] < 32, R16, "the filter is {} wide", weights[1]);
@@ -135,21 +136,21 @@ impl Geometry {
             self.stride
         );
         if weights == [3, 3, 2, 2] && self.stride == [1; 2] {
-            return Ok(Engine::Tiny);
+            return Ok(ConvMethod::Tiny);
         }
         if weights[2] > 4 || self.stride[1] > 4 || has_scales {
-            return Ok(Engine::General);
+            return Ok(ConvMethod::General);
         }
         require!(self.stride[1] != 3, R6, "the depth is {} and the width stride 3", weights[2]);
-        Ok(Engine::Shallow)
+        Ok(ConvMethod::Shallow)
     }
 
     /// Applies R10 to a Supernode, and gives the layout of its result.
-    pub(super) fn supernode_layout(&self, site: &mut Site, engine: Engine) -> Layout {
-        if engine == Engine::General {
-            site.require_margin(0, self.margin_needed(), Rule::R10);
+    pub(super) fn supernode_layout(&self, ctx: &mut NodeContext, method: ConvMethod) -> Layout {
+        if method == ConvMethod::General {
+            ctx.require_margin(0, self.margin_needed(), Rule::R10);
         }
-        engine.layout()
+        method.layout()
     }
 
     fn margin_needed(&self) -> usize {
@@ -161,19 +162,19 @@ impl Geometry {
     }
 
     /// Applies R8 and R10 to a depthwise Supernode, and gives the layout of its result.
-    pub(super) fn depthwise_layout(&self, site: &mut Site) -> Outcome<Layout> {
+    pub(super) fn depthwise_layout(&self, ctx: &mut NodeContext) -> NodeResult<Layout> {
         let ([height, width, _, multiplier], stride) = (self.group_weights(), self.stride[1]);
         require!(multiplier == 1, R8, "the depth multiplier is {multiplier}");
         let fits = matches!((height, width), (2..=14, 3 | 5) | (2..=7, 7));
         require!(fits, R8, "the filter is {height} high and {width} wide");
         require!(stride <= 2, R8, "the width stride is {stride}");
         let needed = if stride == 2 { FULL_MARGIN } else { self.margin_needed().max(1) };
-        let margin = site.require_margin(0, needed, Rule::R10);
+        let margin = ctx.require_margin(0, needed, Rule::R10);
         Ok(Layout::D32 { margin: (margin - self.before[1]) / stride })
     }
 }
 
-impl Engine {
+impl ConvMethod {
     /// Whether prepare makes a SuperFC of a chain without scales that gives one pixel from the
     /// whole of its input.
     pub(crate) fn suits_fully_connected([height, width, depth, outputs]: Shape) -> bool {
@@ -184,7 +185,7 @@ impl Engine {
     pub(super) fn layout(self) -> Layout {
         match self {
             Self::Tiny | Self::FullyConnected => Layout::Flat,
-            _ => Layout::FRESH_D32,
+            Self::General | Self::Shallow | Self::Depthwise => Layout::D32_FULL_MARGIN,
         }
     }
 }

@@ -6,10 +6,10 @@ mod geometry;
 pub mod sums;
 mod supernode;
 
-pub use geometry::{Engine, Geometry, Phases};
+pub use geometry::{ConvMethod, Geometry, Phases};
 pub use supernode::{Scaling, Supernode, supernode};
 
-use super::{Outcome, Site};
+use super::{NodeContext, NodeResult};
 use crate::range::Range;
 use crate::require;
 
@@ -25,18 +25,18 @@ pub struct Coding {
 
 /// How a node works out a zero point. The ways differ where zero lies halfway between two codes.
 #[derive(Clone, Copy)]
-enum ZeroBy {
-    Step,
+enum ZeroFormula {
+    ProgramNode,
     Reciprocal,
 }
 
 /// Reads the range in inputs `index` and `index + 1`.
-fn coding(site: &Site, index: usize, by: ZeroBy) -> Outcome<Coding> {
-    let range = site.range(index)?;
+fn coding(ctx: &NodeContext, index: usize, formula: ZeroFormula) -> NodeResult<Coding> {
+    let range = ctx.range(index)?;
     let step = range.step();
-    let position = match by {
-        ZeroBy::Step => (-range.min / step + 0.5).floor(),
-        ZeroBy::Reciprocal => (-range.min * (255.0 / range.span())).round(),
+    let position = match formula {
+        ZeroFormula::ProgramNode => (-range.min / step + 0.5).floor(),
+        ZeroFormula::Reciprocal => (-range.min * (255.0 / range.span())).round(),
     };
     let has_zero = step > 0.0 && (0.0..=255.0).contains(&position);
     require!(has_zero, R1, "the range {range} in input {index} has no code for zero");
@@ -44,8 +44,8 @@ fn coding(site: &Site, index: usize, by: ZeroBy) -> Outcome<Coding> {
 }
 
 /// Reads the range that a node is asked to give.
-fn output_range(site: &Site, index: usize) -> Outcome<Range> {
-    let range = Range::new(site.float(index)?, site.float(index + 1)?);
+fn output_range(ctx: &NodeContext, index: usize) -> NodeResult<Range> {
+    let range = Range::new(ctx.float(index)?, ctx.float(index + 1)?);
     require!(range.span().is_finite(), R1, "the output range {range} would depend on the data");
     let has_zero = range.min <= 0.0 && range.max >= 0.0 && range.span() > 0.0;
     require!(has_zero, R1, "the output range {range} does not hold zero");
@@ -53,16 +53,21 @@ fn output_range(site: &Site, index: usize) -> Outcome<Range> {
 }
 
 /// Prepare reads every input but the data and its range, which is in `range` and `range + 1`.
-fn require_constants(site: &Site, range: usize) -> Outcome<()> {
-    for index in (1..range).chain(range + 2..site.input_count()) {
-        require!(site.is_constant(index), R2, "input {index} is not a constant");
+fn require_constants(ctx: &NodeContext, range: usize) -> NodeResult<()> {
+    for index in (1..range).chain(range + 2..ctx.input_count()) {
+        require!(ctx.is_constant(index), R2, "input {index} is not a constant");
     }
     Ok(())
 }
 
 /// Checks that an input holds one 32-bit value per channel.
-fn require_per_channel(site: &Site, index: usize, what: &str, depth: usize) -> Outcome<()> {
-    let shape = site.tensor(index, 4)?;
+fn require_per_channel(
+    ctx: &NodeContext,
+    index: usize,
+    what: &str,
+    depth: usize,
+) -> NodeResult<()> {
+    let shape = ctx.tensor(index, 4)?;
     require!(
         shape == [1, 1, 1, depth],
         R1,

@@ -1,13 +1,13 @@
 //! The nodes that convolve, add a bias and requantize in one.
 
-use super::expanded::{self, Form};
+use super::expanded::{self, Inferred};
 use super::{
-    Coding, Engine, Geometry, Phases, WEIGHTS, ZeroBy, coding, output_range, require_constants,
-    require_per_channel,
+    Coding, ConvMethod, Geometry, Phases, WEIGHTS, ZeroFormula, coding, output_range,
+    require_constants, require_per_channel,
 };
 use crate::node::elements;
-use crate::nodes::{Outcome, Site, Values};
-use crate::op::Op;
+use crate::nodes::parameters::Form;
+use crate::nodes::{NodeContext, NodeResult, Values};
 use crate::range::Range;
 use crate::require;
 
@@ -19,7 +19,7 @@ const LARGEST_OFFSET: f32 = (1 << 30) as f32;
 /// A node that convolves, adds a bias and requantizes.
 pub struct Supernode<'a> {
     pub geometry: Geometry,
-    pub engine: Engine,
+    pub method: ConvMethod,
     /// For a transposed convolution, how the result of `geometry` becomes the node's.
     pub phases: Option<Phases>,
     pub scaling: Scaling<'a>,
@@ -65,14 +65,12 @@ struct Slots {
 }
 
 impl Slots {
-    fn of(op: Op) -> Self {
-        let [range, bias, bias_range, output_range] = match op {
-            Op::SuperFC_8x8p32to8 => [2, 6, 7, 9],
-            Op::QuantizedDilatedConv2d_8x8p32to8 | Op::QuantizedGroupedConv2d_8x8p32to8 => {
-                [3, 2, 7, 11]
-            }
-            Op::QuantizedTransposeConv2d_8x8p32to8 => [2, 8, 9, 11],
-            _ => [2, 7, 8, 10],
+    fn of(form: Form) -> Self {
+        let [range, bias, bias_range, output_range] = match form {
+            Form::Dense | Form::Depthwise => [2, 7, 8, 10],
+            Form::FullyConnected => [2, 6, 7, 9],
+            Form::Dilated | Form::Grouped => [3, 2, 7, 11],
+            Form::Transposed => [2, 8, 9, 11],
         };
         Self { range, bias, bias_range, output_range }
     }
@@ -82,75 +80,84 @@ impl Slots {
     }
 }
 
-pub fn supernode<'a>(site: &mut Site<'a>) -> Outcome<Supernode<'a>> {
-    let slots = Slots::of(site.op());
-    require_constants(site, slots.range)?;
-    let asked = output_range(site, slots.output_range)?;
-    let scales = channel_scales(site, slots.scales())?;
+impl Form {
+    /// The input that holds the minimum of the output range. The next one holds the maximum.
+    pub(crate) fn output_range_input(self) -> usize {
+        Slots::of(self).output_range
+    }
+}
 
-    let Form { geometry, engine, layout, phases } = form(site, &slots)?;
+pub fn supernode<'a>(ctx: &mut NodeContext<'a>, form: Form) -> NodeResult<Supernode<'a>> {
+    let slots = Slots::of(form);
+    require_constants(ctx, slots.range)?;
+    let asked = output_range(ctx, slots.output_range)?;
+    let scales = channel_scales(ctx, slots.scales())?;
+
+    let Inferred { geometry, method, layout, phases } = infer_shapes(ctx, form, &slots)?;
     let shape = phases.map_or(geometry.output, |phases| phases.output);
-    site.set_output(0, shape, 1)?;
-    site.set_layout(0, layout);
-    let moved = asked.zero_adjusted_keeping([true; 2]);
-    let output = if engine == Engine::Tiny { asked } else { moved };
+    ctx.set_output(0, shape, 1)?;
+    ctx.set_layout(0, layout);
+    let adjusted = asked.zero_adjusted_keeping([true; 2]);
+    let output = if method == ConvMethod::Tiny { asked } else { adjusted };
     // The groups are concatenated, which would requantize them.
-    require!(output == moved || geometry.groups == 1, R7, "zero is on no code of {asked}");
-    site.set_range(1, output)?;
-    require_per_channel(site, slots.bias, "biases", shape[3])?;
+    require!(output == adjusted || geometry.groups == 1, R7, "zero is on no code of {asked}");
+    ctx.set_range(1, output)?;
+    require_per_channel(ctx, slots.bias, "biases", shape[3])?;
     if scales.is_some() {
-        require_per_channel(site, slots.scales(), "scales", shape[3])?;
-        check_scaled(&geometry, engine)?;
+        require_per_channel(ctx, slots.scales(), "scales", shape[3])?;
+        check_scaled(&geometry, method)?;
     }
 
-    let (input_zero, weight_zero) = match engine {
-        Engine::Tiny => (ZeroBy::Reciprocal, ZeroBy::Reciprocal),
-        Engine::Depthwise => (ZeroBy::Step, ZeroBy::Reciprocal),
-        _ => (ZeroBy::Step, ZeroBy::Step),
+    let (input_zero, weight_zero) = match method {
+        ConvMethod::Tiny => (ZeroFormula::Reciprocal, ZeroFormula::Reciprocal),
+        ConvMethod::Depthwise => (ZeroFormula::ProgramNode, ZeroFormula::Reciprocal),
+        ConvMethod::General | ConvMethod::Shallow | ConvMethod::FullyConnected => {
+            (ZeroFormula::ProgramNode, ZeroFormula::ProgramNode)
+        }
     };
     let scaling = Scaling {
         output,
         scales,
-        bias: site.ints(slots.bias)?,
-        bias_step: site.range(slots.bias_range)?.step_i32(),
-        weights: coding(site, slots.range + 2, weight_zero)?,
-        input: coding(site, slots.range, input_zero)?,
+        bias: ctx.ints(slots.bias)?,
+        bias_step: ctx.range(slots.bias_range)?.step_i32(),
+        weights: coding(ctx, slots.range + 2, weight_zero)?,
+        input: coding(ctx, slots.range, input_zero)?,
     };
-    check_scaling(&scaling, engine)?;
-    Ok(Supernode { geometry, engine, phases, scaling })
+    check_scaling(&scaling, method)?;
+    Ok(Supernode { geometry, method, phases, scaling })
 }
 
-fn form(site: &mut Site, slots: &Slots) -> Outcome<Form> {
-    let (geometry, engine, layout) = match site.op() {
-        Op::QuantizedDilatedConv2d_8x8p32to8 => return expanded::dilated(site),
-        Op::QuantizedGroupedConv2d_8x8p32to8 => return expanded::grouped(site),
-        Op::QuantizedTransposeConv2d_8x8p32to8 => return expanded::transposed(site),
-        Op::SuperFC_8x8p32to8 => {
-            let [height, width, depth, columns] = site.tensor(WEIGHTS, 1)?;
+fn infer_shapes(ctx: &mut NodeContext, form: Form, slots: &Slots) -> NodeResult<Inferred> {
+    let (geometry, method, layout) = match form {
+        Form::Dilated => return expanded::dilated(ctx),
+        Form::Grouped => return expanded::grouped(ctx),
+        Form::Transposed => return expanded::transposed(ctx),
+        Form::FullyConnected => {
+            let [height, width, depth, columns] = ctx.tensor(WEIGHTS, 1)?;
             let depth = elements([1, height, width, depth]);
             require!(depth >= 32 && depth.is_multiple_of(16), R12, "the rows are {depth} long");
-            let engine = Engine::FullyConnected;
-            (Geometry::product(site, depth, columns)?, engine, engine.layout())
+            let method = ConvMethod::FullyConnected;
+            (Geometry::product(ctx, depth, columns)?, method, method.layout())
         }
-        Op::DepthwiseSupernode_8x8p32to8 => {
-            let geometry = Geometry::depthwise(site)?;
-            (geometry, Engine::Depthwise, geometry.depthwise_layout(site)?)
+        Form::Depthwise => {
+            let geometry = Geometry::depthwise(ctx)?;
+            (geometry, ConvMethod::Depthwise, geometry.depthwise_layout(ctx)?)
         }
-        _ => {
-            let geometry = Geometry::dense(site, 6, [1; 2], 1)?;
-            let engine = geometry.engine(site.has(slots.scales()))?;
-            (geometry, engine, geometry.supernode_layout(site, engine))
+        Form::Dense => {
+            let geometry = Geometry::dense(ctx, 6, [1; 2], 1)?;
+            let method = geometry.method(ctx.has(slots.scales()))?;
+            (geometry, method, geometry.supernode_layout(ctx, method))
         }
     };
-    Ok(Form { geometry, engine, layout, phases: None })
+    Ok(Inferred { geometry, method, layout, phases: None })
 }
 
 /// A single scale of 1 counts as none.
-fn channel_scales<'a>(site: &Site<'a>, index: usize) -> Outcome<Option<Values<'a, f32>>> {
-    if !site.has(index) {
+fn channel_scales<'a>(ctx: &NodeContext<'a>, index: usize) -> NodeResult<Option<Values<'a, f32>>> {
+    if !ctx.has(index) {
         return Ok(None);
     }
-    let scales = site.floats(index)?;
+    let scales = ctx.floats(index)?;
     for (channel, scale) in scales.iter().enumerate() {
         require!(
             (LEAST_SCALE..=1.0).contains(&scale),
@@ -162,11 +169,11 @@ fn channel_scales<'a>(site: &Site<'a>, index: usize) -> Outcome<Option<Values<'a
 }
 
 /// The shapes for which channel scales go wrong.
-fn check_scaled(geometry: &Geometry, engine: Engine) -> Outcome<()> {
-    require!(engine != Engine::Tiny, R7, "the weights are 3x3x2x2, with channel scales");
+fn check_scaled(geometry: &Geometry, method: ConvMethod) -> NodeResult<()> {
+    require!(method != ConvMethod::Tiny, R7, "the weights are 3x3x2x2, with channel scales");
     let (depth, width, stride) = (geometry.output[3], geometry.filter[1], geometry.stride[1]);
     let repeats =
-        engine == Engine::Depthwise && depth > 32 && matches!((width, stride), (5, 2) | (7, 1));
+        method == ConvMethod::Depthwise && depth > 32 && matches!((width, stride), (5, 2) | (7, 1));
     require!(
         !repeats,
         R9,
@@ -175,7 +182,7 @@ fn check_scaled(geometry: &Geometry, engine: Engine) -> Outcome<()> {
     Ok(())
 }
 
-fn check_scaling(scaling: &Scaling, engine: Engine) -> Outcome<()> {
+fn check_scaling(scaling: &Scaling, method: ConvMethod) -> NodeResult<()> {
     let multiplier = scaling.multiplier();
     require!(multiplier <= LARGEST_MULTIPLIER, R4, "a product step is {multiplier} output steps");
     for (channel, (_, offset)) in scaling.channels().enumerate() {
@@ -185,10 +192,10 @@ fn check_scaling(scaling: &Scaling, engine: Engine) -> Outcome<()> {
             "channel {channel} is offset by {offset} product steps"
         );
     }
-    // This engine counts the product steps of the range in 32 bits.
+    // `Tiny` counts the product steps of the range in 32 bits.
     let span = scaling.output.span() / scaling.product_step();
     require!(
-        engine != Engine::Tiny || span < LARGEST_OFFSET,
+        method != ConvMethod::Tiny || span < LARGEST_OFFSET,
         R7,
         "the output spans {span} product steps"
     );

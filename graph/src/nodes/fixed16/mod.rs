@@ -4,9 +4,12 @@ mod arithmetic;
 mod convert;
 mod lstm;
 
-use super::{Outcome, Site, Stop};
+pub(super) use arithmetic::{add, matmul, multiply};
+pub(super) use convert::{dequantize, narrow, quantize, requantize, widen};
+pub(super) use lstm::{lstm_input, lstm_output, s_curve};
+
+use super::{NodeContext, NodeResult};
 use crate::node::Shape;
-use crate::op::Op;
 use crate::range::Range;
 use crate::require;
 
@@ -66,48 +69,19 @@ pub struct Cell {
     pub state_bound: f32,
 }
 
-/// Whether [`study`] knows `op`.
-pub fn covers(op: Op) -> bool {
-    family(op).is_some()
-}
-
-pub fn study(site: &mut Site) -> Outcome<Fixed16> {
-    family(site.op()).ok_or(Stop::Unknown)?(site)
-}
-
-fn family(op: Op) -> Option<fn(&mut Site) -> Outcome<Fixed16>> {
-    use Op::*;
-    Some(match op {
-        QuantizedTanh_16 | QuantizedSigmoid_16 => lstm::activation,
-        QuantizedLstmInput_16x16to16 => lstm::input,
-        QuantizedLstmOutput_16x16to8 => lstm::output,
-        QuantizedAdd_16 | QuantizedSub_16 => arithmetic::add,
-        QuantizedMul_16 => arithmetic::multiply,
-        QuantizedMatMul_8x8p32to16 | QuantizedMatMulDims_8x8p32to16 => arithmetic::matmul,
-        Quantize_16 => convert::quantize,
-        Dequantize_16 => convert::dequantize,
-        Convert_8_16 => convert::widen,
-        Convert_16_8 => convert::narrow,
-        Requantize_16_16 | Requantize_u16_u16 | Convert_16_u16 | Convert_u16_16 => {
-            convert::requantize
-        }
-        _ => return None,
-    })
-}
-
 fn symmetric(bound: f32) -> Range {
     Range::new(-bound, bound)
 }
 
 /// Sets the shapes of the codes and of their range.
-fn set_codes(site: &mut Site, shape: Shape, element_size: usize) -> Outcome<()> {
-    site.set_output(0, shape, element_size)?;
-    site.set_varying_range(1)
+fn set_codes(ctx: &mut NodeContext, shape: Shape, element_size: usize) -> NodeResult<()> {
+    ctx.set_output(0, shape, element_size)?;
+    ctx.set_varying_range(1)
 }
 
 /// The step of the 16-bit range in inputs `at` and `at + 1`.
-fn step(site: &Site, at: usize) -> Outcome<f32> {
-    let range = site.range(at)?;
+fn step(ctx: &NodeContext, at: usize) -> NodeResult<f32> {
+    let range = ctx.range(at)?;
     require!(
         range.step_i16().is_normal(),
         I18,

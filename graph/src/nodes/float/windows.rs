@@ -2,9 +2,9 @@
 
 use super::Float;
 use crate::node::{Padding, Shape, elements};
+use crate::nodes::parameters::Pooling;
 use crate::nodes::window::Axis;
-use crate::nodes::{Outcome, Site};
-use crate::op::Op;
+use crate::nodes::{NodeContext, NodeResult};
 use crate::rule::Rule;
 use crate::{refuse, require};
 
@@ -17,16 +17,16 @@ pub struct Windowed {
     pub depth: usize,
 }
 
-fn slide(site: &mut Site, window: [usize; 2], depth: usize) -> Outcome<Float> {
-    let image = site.tensor(0, 4)?;
-    let axes = Axis::both(site.padding(), image, window, site.window(2)?, Rule::I18)?;
-    site.set_output(0, [image[0], axes[0].output, axes[1].output, depth], 4)?;
-    Ok(Float::Windowed(Windowed { image, axes, depth }))
+fn slide(ctx: &mut NodeContext, window: [usize; 2], depth: usize) -> NodeResult<Windowed> {
+    let image = ctx.tensor(0, 4)?;
+    let axes = Axis::both(ctx.padding(), image, window, ctx.window(2)?, Rule::I18)?;
+    ctx.set_output(0, [image[0], axes[0].output, axes[1].output, depth], 4)?;
+    Ok(Windowed { image, axes, depth })
 }
 
 /// The filter's shape, whose depth is the input's.
-fn filter(site: &Site) -> Outcome<Shape> {
-    let (depth, filter) = (site.tensor(0, 4)?[3], site.tensor(1, 4)?);
+fn filter(ctx: &NodeContext) -> NodeResult<Shape> {
+    let (depth, filter) = (ctx.tensor(0, 4)?[3], ctx.tensor(1, 4)?);
     require!(
         filter[2] == depth,
         I18,
@@ -35,26 +35,36 @@ fn filter(site: &Site) -> Outcome<Shape> {
     Ok(filter)
 }
 
-pub fn pool(site: &mut Site) -> Outcome<Float> {
-    slide(site, site.window(1)?, site.shape(0)?[3])
+pub fn pool(ctx: &mut NodeContext, pooling: Pooling) -> NodeResult<Float> {
+    Ok(Float::Pool(pooling, slide(ctx, ctx.window(1)?, ctx.shape(0)?[3])?))
 }
 
-pub fn convolution(site: &mut Site) -> Outcome<Float> {
-    require!(site.op() != Op::DepthwiseConv2d_f, F1, "prepare would compute it in 8 bits");
-    let [height, width, depth, last] = filter(site)?;
-    slide(site, [height, width], if site.op() == Op::Conv2d_f { last } else { depth * last })
+pub fn convolution(ctx: &mut NodeContext) -> NodeResult<Float> {
+    let [height, width, _, outputs] = filter(ctx)?;
+    slide(ctx, [height, width], outputs).map(Float::Convolution)
 }
 
-pub fn deconvolution(site: &mut Site) -> Outcome<Float> {
+pub fn depthwise(ctx: &mut NodeContext) -> NodeResult<Float> {
+    let [height, width, depth, multiplier] = filter(ctx)?;
+    slide(ctx, [height, width], depth * multiplier).map(Float::Depthwise)
+}
+
+pub fn depthwise_in_8_bits(_: &mut NodeContext) -> NodeResult<Float> {
+    refuse!(F1, "prepare would compute it in 8 bits")
+}
+
+pub fn deconvolution(ctx: &mut NodeContext) -> NodeResult<Float> {
     let (filter, input, strides, padding) =
-        (filter(site)?, site.shape(0)?, site.window(2)?, site.padding());
+        (filter(ctx)?, ctx.shape(0)?, ctx.window(2)?, ctx.padding());
     let axis = |side: usize| {
         let (count, window, stride) = (input[side + 1], filter[side], strides[side]);
         let last = match padding {
             Padding::Valid => window,
             Padding::Na => stride,
             Padding::Same | Padding::SameCaffe => 1,
-            _ => refuse!(I18, "the padding is {padding}"),
+            Padding::MirrorReflect | Padding::MirrorSymmetric => {
+                refuse!(I18, "the padding is {padding}")
+            }
         };
         let cut = window.saturating_sub(last);
         let before = if padding == Padding::SameCaffe { cut.div_ceil(2) } else { cut / 2 };
@@ -68,13 +78,13 @@ pub fn deconvolution(site: &mut Site) -> Outcome<Float> {
     };
     let axes = [axis(0)?, axis(1)?];
     let image = [input[0], axes[0].input, axes[1].input, filter[3]];
-    site.set_output(0, image, 4)?;
-    Ok(Float::Windowed(Windowed { image, axes, depth: input[3] }))
+    ctx.set_output(0, image, 4)?;
+    Ok(Float::Deconvolution(Windowed { image, axes, depth: input[3] }))
 }
 
-pub fn matmul(site: &mut Site) -> Outcome<Float> {
+pub fn matmul(ctx: &mut NodeContext) -> NodeResult<Float> {
     let (shape @ [b, h, w, d], weights @ [_, _, rows, columns]) =
-        (site.tensor(0, 4)?, site.tensor(1, 4)?);
+        (ctx.tensor(0, 4)?, ctx.tensor(1, 4)?);
     require!(weights[..2] == [1, 1], I18, "the weights are {weights:?}, not [1,1,K,N]");
     let batch = elements([1, h, w, d]);
     require!(
@@ -87,13 +97,13 @@ pub fn matmul(site: &mut Site) -> Outcome<Float> {
     } else {
         [b, 1, batch / rows, columns]
     };
-    site.set_output(0, result, 4)?;
+    ctx.set_output(0, result, 4)?;
     Ok(Float::MatMul { columns })
 }
 
-pub fn resize(site: &mut Site) -> Outcome<Float> {
-    let (shape, aligned) = (site.tensor(0, 4)?, site.has(2) && site.int(2)? != 0);
-    let Some(size) = site.ints(1)?.to_array::<2>() else {
+pub fn resize(ctx: &mut NodeContext) -> NodeResult<Float> {
+    let (shape, aligned) = (ctx.tensor(0, 4)?, ctx.has(2) && ctx.int(2)? != 0);
+    let Some(size) = ctx.ints(1)?.to_array::<2>() else {
         refuse!(I18, "the size is not two values")
     };
     let least = if aligned { 2 } else { 1 };
@@ -103,6 +113,6 @@ pub fn resize(site: &mut Site) -> Outcome<Float> {
         "the size is {size:?}; at least {least} is needed"
     );
     let size = size.map(|size| size as usize);
-    site.set_output(0, [shape[0], size[0], size[1], shape[3]], 4)?;
+    ctx.set_output(0, [shape[0], size[0], size[1], shape[3]], 4)?;
     Ok(Float::Resize { size, aligned })
 }

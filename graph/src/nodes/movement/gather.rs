@@ -1,17 +1,18 @@
 //! Lookups: input 0 holds indices into input 1.
 
-use super::{element_size, moved_shape, pass_range};
+use super::forward_range;
 use crate::node::{Padding, Shape};
-use crate::nodes::{Outcome, Site};
+use crate::nodes::parameters::Element;
+use crate::nodes::{NodeContext, NodeResult};
 use crate::require;
 
 /// The axes of a shape from the first one above 1 on.
-fn significant(shape: &Shape) -> &[usize] {
+fn without_leading_ones(shape: &Shape) -> &[usize] {
     &shape[shape.iter().position(|&size| size > 1).unwrap_or(4)..]
 }
 
 /// The shape whose last axes are `parts`, one after the other.
-fn joined(parts: [&[usize]; 3]) -> Outcome<Shape> {
+fn joined(parts: [&[usize]; 3]) -> NodeResult<Shape> {
     let rank: usize = parts.iter().map(|part| part.len()).sum();
     require!(rank <= 4, I18, "the result would have the {rank} axes {parts:?}");
     let mut shape = [1; 4];
@@ -32,22 +33,23 @@ pub struct Gather {
     pub checked: bool,
 }
 
-pub fn gather(site: &mut Site) -> Outcome<Gather> {
+pub fn gather(ctx: &mut NodeContext, element: Element) -> NodeResult<Gather> {
     let (indices, table, element_size) =
-        (site.tensor(0, 4)?, moved_shape(site, 1)?, element_size(site));
-    let options = if element_size == 1 { 4 } else { 2 };
+        (ctx.tensor(0, 4)?, ctx.tensor(1, element.size())?, element.size());
+    let options = if element.has_range() { 4 } else { 2 };
     let option = |at: usize| {
-        if site.has(at) { site.int(at).map(|value| usize::try_from(value).ok()) } else { Ok(None) }
+        if ctx.has(at) { ctx.int(at).map(|value| usize::try_from(value).ok()) } else { Ok(None) }
     };
-    let (first, least_rank) = (4 - significant(&table).len().max(1), significant(&indices).len());
+    let (first, least_rank) =
+        (4 - without_leading_ones(&table).len().max(1), without_leading_ones(&indices).len());
     let (axis, rank) =
         (option(options)?.unwrap_or(first), option(options + 1)?.unwrap_or(least_rank));
     require!(axis < 4, I18, "the axis is {axis}, not 0 to 3");
     require!((least_rank..=4).contains(&rank), I18, "indices {indices:?} cannot have rank {rank}");
     let result = joined([&table[first.min(axis)..axis], &indices[4 - rank..], &table[axis + 1..]])?;
-    site.set_output(0, result, element_size)?;
-    pass_range(site, 2)?;
-    Ok(Gather { table, element_size, axis, checked: site.padding() == Padding::Same })
+    ctx.set_output(0, result, element_size)?;
+    forward_range(ctx, element, 2)?;
+    Ok(Gather { table, element_size, axis, checked: ctx.padding() == Padding::Same })
 }
 
 /// A table in several parts: each position along the depth of the indices looks into one of them.
@@ -59,19 +61,19 @@ pub struct Table {
     pub parts: Vec<std::ops::Range<usize>>,
 }
 
-pub fn table(site: &mut Site) -> Outcome<Table> {
+pub fn quantized_table(ctx: &mut NodeContext) -> NodeResult<Table> {
     require!(
-        site.has(4),
+        ctx.has(4),
         I3,
         "without a layout this is Gather_8, which is the form that is simulated"
     );
-    let (indices, table) = (site.tensor(0, 4)?, site.tensor(1, 1)?);
-    let (axis, ends) = partition(site, table)?;
-    let (outer, entry) = (significant(&indices), &table[axis + 1..]);
-    site.set_output(0, joined([outer, entry, &[]])?, 1)?;
-    pass_range(site, 2)?;
+    let (indices, table) = (ctx.tensor(0, 4)?, ctx.tensor(1, 1)?);
+    let (axis, ends) = partition(ctx, table)?;
+    let (outer, entry) = (without_leading_ones(&indices), &table[axis + 1..]);
+    ctx.set_output(0, joined([outer, entry, &[]])?, 1)?;
+    forward_range(ctx, Element::U8, 2)?;
     let (columns, count) = (indices[3], ends.len() - 1);
-    let in_runs = columns > count && site.has(5) && site.int(5)? != 0;
+    let in_runs = columns > count && ctx.has(5) && ctx.int(5)? != 0;
     // In runs, the first parts take one position more than the rest.
     let (short, longer) = (columns / count, columns % count);
     let part = |column: usize| match column {
@@ -84,10 +86,10 @@ pub fn table(site: &mut Site) -> Outcome<Table> {
 }
 
 /// The last axis that counts entries, and the entries at which the parts begin and end.
-fn partition(site: &Site, table: Shape) -> Outcome<(usize, Vec<usize>)> {
+fn partition(ctx: &NodeContext, table: Shape) -> NodeResult<(usize, Vec<usize>)> {
     let layout: Vec<usize> =
-        site.ints(4)?.iter().map(|value| usize::try_from(value).unwrap_or(usize::MAX)).collect();
-    let first = 4 - significant(&table).len();
+        ctx.ints(4)?.iter().map(|value| usize::try_from(value).unwrap_or(usize::MAX)).collect();
+    let first = 4 - without_leading_ones(&table).len();
     let sizes = match layout[..] {
         [axis, count @ 2..=65536, size] if axis == first => vec![size; count],
         [axis, count @ 2..=65536, ref sizes @ ..] if axis == first && sizes.len() == count => {

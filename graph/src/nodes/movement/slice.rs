@@ -1,26 +1,22 @@
 //! Slices, splits and unpacking.
 
-use super::rearrange::pass_range_from_zero;
-use super::{Move, Movement, element_size, finish, moved_shape, pass_range, per_axis, signed_axis};
+use super::rearrange::forward_range_from_zero;
+use super::{Move, Movement, forward_range, per_axis, set_moved_output, signed_axis};
 use crate::node::{Shape, elements};
-use crate::nodes::{Layout, Outcome, Site};
-use crate::op::Op;
+use crate::nodes::parameters::Element;
+use crate::nodes::{Layout, NodeContext, NodeResult};
 use crate::require;
 
-pub fn slice(site: &mut Site) -> Outcome<Move> {
-    require!(
-        site.is_constant(1) && site.is_constant(2),
-        F4,
-        "the starts or the sizes are computed"
-    );
-    let lists = [site.shape(1)?, site.shape(2)?];
+pub fn slice(ctx: &mut NodeContext, element: Element) -> NodeResult<Move> {
+    require!(ctx.is_constant(1) && ctx.is_constant(2), F4, "the starts or the sizes are computed");
+    let lists = [ctx.shape(1)?, ctx.shape(2)?];
     require!(
         lists[0] == lists[1] && matches!(lists[0], [1, 1, 1, 1..=4]),
         F4,
         "the starts and sizes have the shapes {lists:?}"
     );
     let (declared, (starts, _), (sizes, _)) =
-        (site.declared(0)?, per_axis(site, 1, 0)?, per_axis(site, 2, -1)?);
+        (ctx.declared(0)?, per_axis(ctx, 1, 0)?, per_axis(ctx, 2, -1)?);
     let mut count = [0; 4];
     for axis in 0..4 {
         let rest = declared[axis] as i64 - i64::from(starts[axis]);
@@ -32,8 +28,8 @@ pub fn slice(site: &mut Site) -> Outcome<Move> {
         );
         count[axis] = size as usize;
     }
-    let room = site.declared_output(0).capacity();
-    let fits = elements(count).saturating_mul(element_size(site)) <= room;
+    let room = ctx.declared_output(0).capacity();
+    let fits = elements(count).saturating_mul(element.size()) <= room;
     require!(fits, F4, "the result {count:?} does not fit the {room} bytes declared for it");
     require!(
         starts.iter().all(|&start| start >= 0),
@@ -42,28 +38,29 @@ pub fn slice(site: &mut Site) -> Outcome<Move> {
     );
     let all_cut = (1..4).all(|axis| count[axis] < declared[axis]);
     require!(count[0] == 1 || !all_cut, L5, "it cuts {declared:?} to {count:?}");
-    let shape = moved_shape(site, 0)?;
+    let shape = ctx.tensor(0, element.size())?;
     require!(shape == declared, F5, "the input is {shape:?}, but its source declares {declared:?}");
-    finish(
-        site,
+    set_moved_output(
+        ctx,
+        element,
         count,
         3,
-        Movement::Slice { start: starts.map(|start| start as usize), count, step: [1; 4] },
+        Movement::Slice { start: starts.map(|start| start as usize), count, stride: [1; 4] },
     )
 }
 
-pub fn strided_slice(site: &mut Site) -> Outcome<Move> {
-    let shape = moved_shape(site, 0)?;
+pub fn strided_slice(ctx: &mut NodeContext, element: Element) -> NodeResult<Move> {
+    let shape = ctx.tensor(0, element.size())?;
     let [(begins, rank), (ends, end_rank), (strides, stride_rank)] =
-        [per_axis(site, 1, 0)?, per_axis(site, 2, 0)?, per_axis(site, 3, 1)?];
+        [per_axis(ctx, 1, 0)?, per_axis(ctx, 2, 0)?, per_axis(ctx, 3, 1)?];
     require!(
         rank == end_rank && rank == stride_rank,
         I18,
         "begins, ends and strides differ in length"
     );
-    require!(!site.has(4) || site.has(6), L10, "there are some masks but not all three");
-    let masks = if site.has(4) { [site.int(4)?, site.int(5)?, site.int(6)?] } else { [0; 3] };
-    let (mut start, mut count, mut step) = ([0; 4], [0; 4], [0; 4]);
+    require!(!ctx.has(4) || ctx.has(6), L10, "there are some masks but not all three");
+    let masks = if ctx.has(4) { [ctx.int(4)?, ctx.int(5)?, ctx.int(6)?] } else { [0; 3] };
+    let (mut start, mut count, mut slice_strides) = ([0; 4], [0; 4], [0; 4]);
     let (mut result, mut kept) = ([1; 4], 4);
     for axis in (0..4).rev() {
         let [open_begin, open_end, shrunk] = masks.map(|mask| mask >> axis & 1 == 1);
@@ -81,22 +78,29 @@ pub fn strided_slice(site: &mut Site) -> Outcome<Move> {
             (first, end) =
                 (if open_begin { whole[0] } else { first }, if open_end { whole[1] } else { end });
         }
-        let reach = (end - first) * stride.signum();
+        let distance = (end - first) * stride.signum();
         require!(
-            reach > 0,
+            distance > 0,
             I18,
-            "from {first} to {end} in steps of {stride} is nothing, on axis {axis}"
+            "from {first} to {end} at stride {stride} is nothing, on axis {axis}"
         );
-        let taken = (reach - 1) / stride.abs() + 1;
+        let taken = (distance - 1) / stride.abs() + 1;
         let inside = first < size && (0..size).contains(&(first + stride * (taken - 1)));
         require!(inside, I18, "from {first} to {end} leaves axis {axis} of {shape:?}");
-        (start[axis], count[axis], step[axis]) = (first as usize, taken as usize, stride as isize);
+        (start[axis], count[axis], slice_strides[axis]) =
+            (first as usize, taken as usize, stride as isize);
         if !shrunk {
             kept -= 1;
             result[kept] = count[axis];
         }
     }
-    finish(site, result, 7, Movement::Slice { start, count, step })
+    set_moved_output(
+        ctx,
+        element,
+        result,
+        7,
+        Movement::Slice { start, count, stride: slice_strides },
+    )
 }
 
 /// One tensor, cut into equal pieces along an axis.
@@ -111,51 +115,47 @@ pub struct Split {
     pub spacing: usize,
 }
 
-pub fn split(site: &mut Site) -> Outcome<Split> {
-    if site.op() == Op::QuantizedUnpack_8 {
-        return unpack(site);
-    }
-    let (shape, element_size) = (moved_shape(site, 1)?, element_size(site));
-    let quantized = element_size == 1;
-    let pieces = site.output_count() - if quantized { 2 } else { 0 };
+pub fn split(ctx: &mut NodeContext, element: Element) -> NodeResult<Split> {
+    let (shape, element_size) = (ctx.tensor(1, element.size())?, element.size());
+    let pieces = ctx.output_count() - if element.has_range() { 2 } else { 0 };
     // Wiring the data to the axis input is the runtime's shorthand for the depth.
-    let shorthand = site.same_tensor(0, 1);
-    let axis = if shorthand { 3 } else { signed_axis(site, 0)? };
+    let shorthand = ctx.same_tensor(0, 1);
+    let axis = if shorthand { 3 } else { signed_axis(ctx, 0)? };
     require!(
         shape[axis].is_multiple_of(pieces),
         I18,
         "axis {axis} of {shape:?} has no {pieces} equal parts"
     );
-    let sliced = quantized
+    let is_d32 = element == Element::U8
         && pieces <= 1024
-        && (shorthand || (site.is_constant(0) && axis == 3 && pieces > 1));
-    let sliced = sliced && site.declared_output(0).max_sizes[1..3] != [1, 1];
+        && (shorthand || (ctx.is_constant(0) && axis == 3 && pieces > 1));
+    let is_d32 = is_d32 && ctx.declared_output(0).max_sizes[1..3] != [1, 1];
     let mut piece = shape;
     piece[axis] /= pieces;
     for index in 0..pieces {
-        site.set_output(index, piece, element_size)?;
-        if sliced {
-            site.set_layout(index, Layout::D32 { margin: site.layout(1).margin() });
+        ctx.set_output(index, piece, element_size)?;
+        if is_d32 {
+            ctx.set_layout(index, Layout::D32 { margin: ctx.layout(1).margin() });
         }
     }
-    if sliced {
-        pass_range_from_zero(site)?
+    if is_d32 {
+        forward_range_from_zero(ctx, element)?
     } else {
-        pass_range(site, 2)?
+        forward_range(ctx, element, 2)?
     }
     Ok(Split { input: 1, shape, element_size, axis, pieces, spacing: 1 })
 }
 
-fn unpack(site: &mut Site) -> Outcome<Split> {
-    let (shape, axis) = (moved_shape(site, 0)?, signed_axis(site, 1)?);
-    let (pieces, outputs) = (shape[axis], site.output_count());
+pub fn quantized_unpack(ctx: &mut NodeContext) -> NodeResult<Split> {
+    let (shape, axis) = (ctx.tensor(0, 1)?, signed_axis(ctx, 1)?);
+    let (pieces, outputs) = (shape[axis], ctx.output_count());
     require!(
         outputs == pieces.saturating_mul(3),
         I18,
         "there are {outputs} outputs for {pieces} pieces"
     );
-    if site.has(4) {
-        let count = site.int(2)?;
+    if ctx.has(4) {
+        let count = ctx.int(2)?;
         require!(
             usize::try_from(count) == Ok(pieces),
             I18,
@@ -166,10 +166,10 @@ fn unpack(site: &mut Site) -> Outcome<Split> {
     piece[..=axis].rotate_right(1);
     piece[0] = 1;
     for index in 0..pieces {
-        site.set_output(3 * index, piece, 1)?;
-        site.set_varying_range(3 * index + 1)?;
+        ctx.set_output(3 * index, piece, 1)?;
+        ctx.set_varying_range(3 * index + 1)?;
     }
-    let range = site.range(site.input_count() - 2)?;
-    (0..pieces).try_for_each(|index| site.set_range(3 * index + 1, range))?;
+    let range = ctx.range(ctx.input_count() - 2)?;
+    (0..pieces).try_for_each(|index| ctx.set_range(3 * index + 1, range))?;
     Ok(Split { input: 0, shape, element_size: 1, axis, pieces, spacing: 3 })
 }

@@ -1,9 +1,10 @@
 //! Element-wise arithmetic.
 
-use super::{range_or, range_with_zero, same_shape, same_shape_and_layout, set_target};
+use super::{range_or, range_with_zero, same_shape, same_shape_and_layout, set_output_range};
 use crate::node::{Shape, elements};
-use crate::nodes::{Layout, Outcome, Site, known};
-use crate::op::Op;
+use crate::nodes::broadcast::broadcast;
+use crate::nodes::parameters::{Extreme, Operator32, Sign};
+use crate::nodes::{Layout, NodeContext, NodeResult, known};
 use crate::range::Range;
 use crate::require;
 
@@ -11,7 +12,7 @@ use crate::require;
 pub const ADD_GAIN_LIMIT: f32 = 4095.0;
 
 /// A minimum or maximum is wrong from about this ratio of an input step to its output step.
-pub const SELECT_GAIN_LIMIT: f32 = 15.999;
+pub const MIN_OR_MAX_GAIN_LIMIT: f32 = 15.999;
 
 /// The two operands of a node.
 #[derive(Clone, Copy, Debug)]
@@ -21,8 +22,8 @@ pub struct Pair {
 }
 
 impl Pair {
-    fn new(site: &Site, shapes: [Shape; 2]) -> Outcome<Self> {
-        Ok(Self { shapes, ranges: [range_with_zero(site, 2)?, range_with_zero(site, 4)?] })
+    fn new(ctx: &NodeContext, shapes: [Shape; 2]) -> NodeResult<Self> {
+        Ok(Self { shapes, ranges: [range_with_zero(ctx, 2)?, range_with_zero(ctx, 4)?] })
     }
 
     pub fn steps(&self) -> [f32; 2] {
@@ -39,25 +40,13 @@ impl Pair {
     }
 }
 
-/// Sets the result's shape, and returns those of the operands.
-fn broadcast(site: &mut Site, element_size: usize) -> Outcome<[Shape; 2]> {
-    let [a, b] = [site.tensor(0, 1)?, site.tensor(1, 1)?];
-    let fits = a.iter().zip(&b).all(|(&a, &b)| a == b || a == 1 || b == 1);
-    require!(fits, I18, "the shapes {a:?} and {b:?} do not broadcast");
-    site.set_output(0, std::array::from_fn(|axis| a[axis].max(b[axis])), element_size)?;
-    Ok([a, b])
-}
-
-fn both_repeat([a, b]: [Shape; 2]) -> bool {
+fn both_broadcast([a, b]: [Shape; 2]) -> bool {
     let repeats = |a: Shape, b: Shape| a.iter().zip(&b).any(|(a, b)| a < b);
     repeats(a, b) && repeats(b, a)
 }
 
-fn set_sliced(site: &mut Site) {
-    site.set_layout(
-        0,
-        Layout::D32 { margin: site.layout(0).margin().min(site.layout(1).margin()) },
-    );
+fn set_d32_layout(ctx: &mut NodeContext) {
+    ctx.set_layout(0, Layout::D32 { margin: ctx.layout(0).margin().min(ctx.layout(1).margin()) });
 }
 
 /// An add or a subtract to 8 bits.
@@ -65,7 +54,7 @@ fn set_sliced(site: &mut Site) {
 pub struct Add {
     pub pair: Pair,
     pub subtracts: bool,
-    pub is_sliced: bool,
+    pub is_d32: bool,
     /// The output range as given. An end that is infinite adapts to the data.
     pub given: Range,
 }
@@ -82,7 +71,7 @@ impl Add {
     }
 
     /// Checks that the node can scale its results to a range.
-    pub fn check_scaling(&self, output: Range) -> Outcome<()> {
+    pub fn check_scaling(&self, output: Range) -> NodeResult<()> {
         let [a, b] = self.pair.steps().map(|step| step / output.step());
         let gain = if self.subtracts { a.max(b) } else { a + b };
         require!(
@@ -98,32 +87,32 @@ impl Add {
     }
 }
 
-pub fn add(site: &mut Site) -> Outcome<Add> {
-    let subtracts = site.op() == Op::QuantizedSub_8p8to8;
-    let is_sliced = subtracts
-        || [0, 1].iter().any(|&index| site.layout(index) != Layout::Flat)
-        || site.declared(0)? != site.declared(1)?;
-    if is_sliced {
-        set_sliced(site);
+pub fn add(ctx: &mut NodeContext, sign: Sign) -> NodeResult<Add> {
+    let subtracts = sign == Sign::Minus;
+    let is_d32 = subtracts
+        || [0, 1].iter().any(|&index| ctx.layout(index) != Layout::Flat)
+        || ctx.declared(0)? != ctx.declared(1)?;
+    if is_d32 {
+        set_d32_layout(ctx);
     }
-    let shapes @ [a, b] = broadcast(site, 1)?;
-    require!(!both_repeat(shapes), A1, "the shapes are {a:?} and {b:?}");
-    require!(is_sliced || a == b, I18, "{a:?} and {b:?} differ, but were declared alike");
-    for index in 6..site.input_count() {
-        require!(site.is_constant(index), A9, "input {index} is not a constant");
+    let shapes @ [a, b] = broadcast(ctx, 1, 1)?;
+    require!(!both_broadcast(shapes), A1, "the shapes are {a:?} and {b:?}");
+    require!(is_d32 || a == b, I18, "{a:?} and {b:?} differ, but were declared alike");
+    for index in 6..ctx.input_count() {
+        require!(ctx.is_constant(index), A9, "input {index} is not a constant");
     }
-    let mut given = range_or(site, 6, Range::new(f32::NEG_INFINITY, f32::INFINITY))?;
+    let mut given = range_or(ctx, 6, Range::new(f32::NEG_INFINITY, f32::INFINITY))?;
     require!(given.min <= 0.0 && given.max >= 0.0, A9, "the output range {given} lacks zero");
-    if is_sliced {
+    if is_d32 {
         given.max = given.max.max(given.min + 1e-6);
     }
     let unranged = Pair { shapes, ranges: [Range::default(); 2] };
-    let mut add = Add { pair: unranged, subtracts, is_sliced, given };
+    let mut add = Add { pair: unranged, subtracts, is_d32, given };
     match add.fixed_range() {
-        Some(range) => _ = set_target(site, range)?,
-        None => site.set_varying_range(1)?,
+        Some(range) => _ = set_output_range(ctx, range)?,
+        None => ctx.set_varying_range(1)?,
     }
-    add.pair = Pair::new(site, shapes)?;
+    add.pair = Pair::new(ctx, shapes)?;
     add.fixed_range().map_or(Ok(()), |range| add.check_scaling(range))?;
     Ok(add)
 }
@@ -133,7 +122,7 @@ pub fn add(site: &mut Site) -> Outcome<Add> {
 pub struct Multiply {
     pub pair: Pair,
     /// If so, the range only grows. If not, each execution has its own.
-    pub is_sliced: bool,
+    pub is_d32: bool,
 }
 
 /// What a multiply to 8 bits takes off each product of codes, so that it fits 16 bits.
@@ -142,25 +131,15 @@ pub fn product_centre(zeros: [u8; 2]) -> i32 {
     ((a * b + 256) >> 9) * 256
 }
 
-pub fn multiply(site: &mut Site) -> Outcome<Multiply> {
-    let is_sliced = !both_repeat([site.declared(0)?, site.declared(1)?]);
-    if is_sliced {
-        set_sliced(site);
+pub fn multiply(ctx: &mut NodeContext) -> NodeResult<Multiply> {
+    let is_d32 = !both_broadcast([ctx.declared(0)?, ctx.declared(1)?]);
+    if is_d32 {
+        set_d32_layout(ctx);
     }
-    let shapes @ [a, b] = broadcast(site, 1)?;
-    require!(!(is_sliced && both_repeat(shapes)), A1, "the shapes are {a:?} and {b:?}");
-    site.set_varying_range(1)?;
-    Ok(Multiply { pair: Pair::new(site, shapes)?, is_sliced })
-}
-
-/// What a node with 32-bit results computes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wide {
-    Add,
-    /// An add of a constant row, which has arithmetic of its own.
-    BiasAdd,
-    Subtract,
-    Multiply,
+    let shapes @ [a, b] = broadcast(ctx, 1, 1)?;
+    require!(!(is_d32 && both_broadcast(shapes)), A1, "the shapes are {a:?} and {b:?}");
+    ctx.set_varying_range(1)?;
+    Ok(Multiply { pair: Pair::new(ctx, shapes)?, is_d32 })
 }
 
 /// The larger input step of a 32-bit add or subtract, in output steps.
@@ -171,43 +150,55 @@ pub fn is_bias(shape: Shape) -> bool {
     matches!(shape, [1, 1, 1, (2..)])
 }
 
-/// Returns the operands, the operation and the output range.
-pub fn wide(site: &mut Site) -> Outcome<(Pair, Wide, Range)> {
-    let shapes @ [a_shape, b_shape] = broadcast(site, 4)?;
-    let kind = match site.op() {
-        Op::QuantizedAdd_8p8to32 if site.is_constant(1) && is_bias(b_shape) => Wide::BiasAdd,
-        Op::QuantizedAdd_8p8to32 => Wide::Add,
-        Op::QuantizedSub_8p8to32 => Wide::Subtract,
-        _ => Wide::Multiply,
-    };
-    let fits = kind != Wide::BiasAdd || a_shape[3] == b_shape[3];
-    require!(fits, A1, "a constant {b_shape:?} is taken for a bias, but the input is {a_shape:?}");
-    site.set_varying_range(1)?;
-    let pair = Pair::new(site, shapes)?;
-    let ([a, b], both) = (pair.steps(), pair.ranges[0].union(pair.ranges[1]));
-    let bound = match kind {
-        Wide::Add | Wide::Subtract => (2f64.powi(31) / f64::from(WIDE_GAIN)) as f32 * a.max(b),
-        Wide::BiasAdd => both.max.max(-both.min) * 2f32.powi(17),
-        Wide::Multiply => a * b * 2f32.powi(24),
-    };
-    Ok((pair, kind, set_target(site, Range::new(-bound, bound))?))
+/// An add, a subtract or a multiply with 32-bit results.
+#[derive(Clone, Copy, Debug)]
+pub struct Arithmetic32 {
+    pub pair: Pair,
+    pub operator: Operator32,
+    pub output: Range,
 }
 
-/// A minimum or a maximum. Returns the operands and the output range.
-pub fn select(site: &mut Site) -> Outcome<(Pair, Range)> {
-    let shapes @ [a, b] = broadcast(site, 1)?;
+pub fn arithmetic32(ctx: &mut NodeContext, operator: Operator32) -> NodeResult<Arithmetic32> {
+    let shapes @ [a_shape, b_shape] = broadcast(ctx, 1, 4)?;
+    let adds_bias = operator == Operator32::Add && ctx.is_constant(1) && is_bias(b_shape);
+    let operator = if adds_bias { Operator32::BiasAdd } else { operator };
+    let fits = !adds_bias || a_shape[3] == b_shape[3];
+    require!(fits, A1, "a constant {b_shape:?} is taken for a bias, but the input is {a_shape:?}");
+    ctx.set_varying_range(1)?;
+    let pair = Pair::new(ctx, shapes)?;
+    let ([a, b], both) = (pair.steps(), pair.ranges[0].union(pair.ranges[1]));
+    let bound = match operator {
+        Operator32::Add | Operator32::Subtract => {
+            (2f64.powi(31) / f64::from(WIDE_GAIN)) as f32 * a.max(b)
+        }
+        Operator32::BiasAdd => both.max.max(-both.min) * 2f32.powi(17),
+        Operator32::Multiply => a * b * 2f32.powi(24),
+    };
+    Ok(Arithmetic32 { pair, operator, output: set_output_range(ctx, Range::new(-bound, bound))? })
+}
+
+/// An element-wise minimum or maximum.
+#[derive(Clone, Copy, Debug)]
+pub struct MinOrMax {
+    pub pair: Pair,
+    pub extreme: Extreme,
+    pub output: Range,
+}
+
+pub fn min_or_max(ctx: &mut NodeContext, extreme: Extreme) -> NodeResult<MinOrMax> {
+    let shapes @ [a, b] = broadcast(ctx, 1, 1)?;
     require!((elements(a) == 1) == (elements(b) == 1), A6, "the shapes are {a:?} and {b:?}");
-    site.set_varying_range(1)?;
-    if site.has(7) {
-        known(site.range(6).and_then(|range| set_target(site, range)))?;
+    ctx.set_varying_range(1)?;
+    if ctx.has(7) {
+        known(ctx.range(6).and_then(|range| set_output_range(ctx, range)))?;
     }
-    let pair = Pair::new(site, shapes)?;
-    let output = range_or(site, 6, pair.ranges[0].union(pair.ranges[1]))?;
-    set_target(site, output)?;
+    let pair = Pair::new(ctx, shapes)?;
+    let output = range_or(ctx, 6, pair.ranges[0].union(pair.ranges[1]))?;
+    set_output_range(ctx, output)?;
     for gain in pair.steps().map(|step| step / output.step()) {
-        require!(gain < SELECT_GAIN_LIMIT, A5, "an input step is {gain} times the output step");
+        require!(gain < MIN_OR_MAX_GAIN_LIMIT, A5, "an input step is {gain} times the output step");
     }
-    Ok((pair, output))
+    Ok(MinOrMax { pair, extreme, output })
 }
 
 /// A division by one value, or one for each channel.
@@ -219,7 +210,7 @@ pub struct Divide {
     divisors: Range,
     pub output: Range,
     /// Whether only the range changes, and for a negative divisor the order of the codes.
-    pub relabels: bool,
+    pub changes_range_only: bool,
 }
 
 impl Divide {
@@ -229,19 +220,19 @@ impl Divide {
     }
 }
 
-pub fn divide(site: &mut Site) -> Outcome<Divide> {
-    let (shape, divisor) = (same_shape(site, 1, 1)?, site.tensor(1, 1)?);
+pub fn divide(ctx: &mut NodeContext) -> NodeResult<Divide> {
+    let (shape, divisor) = (same_shape(ctx, 1, 1)?, ctx.tensor(1, 1)?);
     require!(divisor == [1; 4] || divisor == [1, 1, 1, shape[3]], A7, "the divisor is {divisor:?}");
-    require!(site.input_count() != 7, I3, "there is an output minimum but no maximum");
-    site.set_varying_range(1)?;
-    let given = if site.has(6) {
-        Some(site.range(6).and_then(|range| set_target(site, range))?)
+    require!(ctx.input_count() != 7, I3, "there is an output minimum but no maximum");
+    ctx.set_varying_range(1)?;
+    let given = if ctx.has(6) {
+        Some(ctx.range(6).and_then(|range| set_output_range(ctx, range))?)
     } else {
         None
     };
-    let (codes, divisors, input) = (site.bytes(1, 1)?, site.range(4)?, site.range(2)?);
-    let relabels = given.is_none() && codes.len() == 1;
-    let divide = Divide { input, depth: codes.len(), divisors, output: input, relabels };
+    let (codes, divisors, input) = (ctx.bytes(1, 1)?, ctx.range(4)?, ctx.range(2)?);
+    let changes_range_only = given.is_none() && codes.len() == 1;
+    let divide = Divide { input, depth: codes.len(), divisors, output: input, changes_range_only };
     let values = codes.iter().map(|&code| divide.divisor(code));
     require!(
         values.clone().all(|value| value.abs() > divisors.step() / 1024.0),
@@ -249,22 +240,22 @@ pub fn divide(site: &mut Site) -> Outcome<Divide> {
         "a divisor is zero"
     );
     let ends = values.flat_map(|value| [input.min / value, input.max / value]);
-    let start = if relabels { Range::new(f32::MAX, f32::MIN) } else { Range::default() };
-    let reach = ends.fold(start, |reach, end| reach.union(Range::new(end, end)));
-    Ok(Divide { output: set_target(site, given.unwrap_or(reach))?, ..divide })
+    let start = if changes_range_only { Range::new(f32::MAX, f32::MIN) } else { Range::default() };
+    let quotients = ends.fold(start, |quotients, end| quotients.union(Range::new(end, end)));
+    Ok(Divide { output: set_output_range(ctx, given.unwrap_or(quotients))?, ..divide })
 }
 
-pub fn negate(site: &mut Site) -> Outcome<()> {
-    same_shape_and_layout(site)?;
-    site.set_varying_range(1)?;
-    let range = site.range(1)?;
-    site.set_range(1, Range::new(-range.max, -range.min))
+pub fn negate(ctx: &mut NodeContext) -> NodeResult<()> {
+    same_shape_and_layout(ctx)?;
+    ctx.set_varying_range(1)?;
+    let range = ctx.range(1)?;
+    ctx.set_range(1, Range::new(-range.max, -range.min))
 }
 
-pub fn square_root(site: &mut Site) -> Outcome<()> {
-    same_shape(site, 1, 1)?;
-    site.set_varying_range(1)?;
-    let range = site.range(1)?;
+pub fn square_root(ctx: &mut NodeContext) -> NodeResult<()> {
+    same_shape(ctx, 1, 1)?;
+    ctx.set_varying_range(1)?;
+    let range = ctx.range(1)?;
     require!(range.min == 0.0, A8, "the input range is {range}");
-    site.set_range(1, Range::new(range.min.sqrt(), range.max.sqrt()))
+    ctx.set_range(1, Range::new(range.min.sqrt(), range.max.sqrt()))
 }

@@ -1,8 +1,8 @@
 //! Changes of range and of type.
 
-use super::{range_with_zero, same_shape, same_shape_and_layout, set_target};
-use crate::nodes::{Outcome, Site};
-use crate::op::Op;
+use super::{range_with_zero, same_shape, same_shape_and_layout, set_output_range};
+use crate::nodes::parameters::OutputRange;
+use crate::nodes::{NodeContext, NodeResult};
 use crate::range::Range;
 use crate::require;
 
@@ -10,50 +10,63 @@ use crate::require;
 pub const REQUANTIZE_GAIN_LIMIT: f32 = 32768.0;
 
 /// `Quantize` is right for values up to this many spans outside its range.
-pub const QUANTIZE_REACH: f32 = 1500.0;
+pub const QUANTIZE_SPAN_LIMIT: f32 = 1500.0;
 
-/// Returns the input range and the output range.
-pub fn requantize(site: &mut Site) -> Outcome<[Range; 2]> {
-    same_shape_and_layout(site)?;
-    site.set_varying_range(1)?;
-    let output = site.range(3)?;
-    let adjusted = output.for_requantizing().0;
-    require!(adjusted == output, C1, "zero is on no code of {output}, but is of {adjusted}");
-    set_target(site, output)?;
-    let input = range_with_zero(site, 1)?;
-    let gain = input.span() / output.span();
-    require!(gain < REQUANTIZE_GAIN_LIMIT, C1, "the input step is {gain} times the output step");
-    Ok([input, output])
+/// A conversion from one 8-bit range to another.
+#[derive(Clone, Copy, Debug)]
+pub struct Requantize {
+    pub input: Range,
+    pub output: Range,
 }
 
-/// From 32 bits to 8. Returns the input step, and the output range unless it follows the data.
-pub fn narrow(site: &mut Site) -> Outcome<(f32, Option<Range>)> {
-    same_shape(site, 4, 1)?;
-    site.set_varying_range(1)?;
-    let output = match site.op() {
-        Op::Requantize_32to8 => Some(set_target(site, site.range(3)?.for_requantizing().0)?),
-        _ => None,
+pub fn requantize(ctx: &mut NodeContext) -> NodeResult<Requantize> {
+    same_shape_and_layout(ctx)?;
+    ctx.set_varying_range(1)?;
+    let output = ctx.range(3)?;
+    let adjusted = output.for_requantizing().0;
+    require!(adjusted == output, C1, "zero is on no code of {output}, but is of {adjusted}");
+    set_output_range(ctx, output)?;
+    let input = range_with_zero(ctx, 1)?;
+    let gain = input.span() / output.span();
+    require!(gain < REQUANTIZE_GAIN_LIMIT, C1, "the input step is {gain} times the output step");
+    Ok(Requantize { input, output })
+}
+
+/// A conversion from 32 bits to 8.
+#[derive(Clone, Copy, Debug)]
+pub struct Narrow {
+    pub input_step: f32,
+    /// The output range, unless it follows the data.
+    pub output: Option<Range>,
+}
+
+pub fn narrow(ctx: &mut NodeContext, range: OutputRange) -> NodeResult<Narrow> {
+    same_shape(ctx, 4, 1)?;
+    ctx.set_varying_range(1)?;
+    let output = match range {
+        OutputRange::Given => Some(set_output_range(ctx, ctx.range(3)?.for_requantizing().0)?),
+        OutputRange::FromData => None,
     };
-    Ok((site.range(1)?.step_i32(), output))
+    Ok(Narrow { input_step: ctx.range(1)?.step_i32(), output })
 }
 
 /// Returns the output range.
-pub fn quantize(site: &mut Site) -> Outcome<Range> {
-    same_shape(site, 4, 1)?;
-    site.set_varying_range(1)?;
-    let range = site.range(1)?;
+pub fn quantize(ctx: &mut NodeContext) -> NodeResult<Range> {
+    same_shape(ctx, 4, 1)?;
+    ctx.set_varying_range(1)?;
+    let range = ctx.range(1)?;
     require!(range.min <= 0.0 && range.max >= 0.0, C2, "the range {range} lacks zero");
-    set_target(site, Range::new(range.min, range.max.max(range.min + 1e-18)).zero_adjusted())
+    set_output_range(ctx, Range::new(range.min, range.max.max(range.min + 1e-18)).zero_adjusted())
 }
 
 /// Returns the input range.
-pub fn dequantize(site: &mut Site) -> Outcome<Range> {
-    same_shape(site, 1, 4)?;
-    let range = range_with_zero(site, 1)?;
+pub fn dequantize(ctx: &mut NodeContext) -> NodeResult<Range> {
+    same_shape(ctx, 1, 4)?;
+    let range = range_with_zero(ctx, 1)?;
     require!(range.step() < 2f32.powi(121), I18, "the range {range} is too wide");
     Ok(range)
 }
 
-pub fn widen(site: &mut Site) -> Outcome<()> {
-    same_shape(site, 1, 4).map(drop)
+pub fn cast_to_int32(ctx: &mut NodeContext) -> NodeResult<()> {
+    same_shape(ctx, 1, 4).map(drop)
 }

@@ -1,8 +1,8 @@
 //! Pools.
 
-use super::{range_with_zero, set_target};
+use super::{range_with_zero, set_output_range};
 use crate::nodes::window::Axis;
-use crate::nodes::{FULL_MARGIN, Layout, Outcome, Site};
+use crate::nodes::{FULL_MARGIN, Layout, NodeContext, NodeResult};
 use crate::range::Range;
 use crate::require;
 use crate::rule::Rule;
@@ -28,11 +28,11 @@ pub struct Pool {
 }
 
 impl Pool {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        let shape @ [batches, _, _, depth] = site.tensor(0, 1)?;
-        let axes = Axis::both(site.padding(), shape, site.window(3)?, site.window(4)?, Rule::I18)?;
-        site.set_output(0, [batches, axes[0].output, axes[1].output, depth], 1)?;
-        site.set_varying_range(1)?;
+    fn new(ctx: &mut NodeContext) -> NodeResult<Self> {
+        let shape @ [batches, _, _, depth] = ctx.tensor(0, 1)?;
+        let axes = Axis::both(ctx.padding(), shape, ctx.window(3)?, ctx.window(4)?, Rule::I18)?;
+        ctx.set_output(0, [batches, axes[0].output, axes[1].output, depth], 1)?;
+        ctx.set_varying_range(1)?;
         Ok(Self { batches, axes, depth })
     }
 
@@ -47,11 +47,11 @@ impl Pool {
     }
 }
 
-pub fn max(site: &mut Site) -> Outcome<Pool> {
-    site.set_layout(0, Layout::FRESH_D32);
-    let pool @ Pool { axes: [rows, columns], .. } = Pool::new(site)?;
+pub fn max(ctx: &mut NodeContext) -> NodeResult<Pool> {
+    ctx.set_layout(0, Layout::D32_FULL_MARGIN);
+    let pool @ Pool { axes: [rows, columns], .. } = Pool::new(ctx)?;
     if !pool.is_global() && (rows.window, columns.window) != (1, 1) {
-        site.require_margin(0, FULL_MARGIN, Rule::M1);
+        ctx.require_margin(0, FULL_MARGIN, Rule::M1);
     }
     let padding = columns.before.max(columns.after);
     require!(
@@ -59,21 +59,21 @@ pub fn max(site: &mut Site) -> Outcome<Pool> {
         P1,
         "{padding} columns are padded on a side"
     );
-    site.set_range(1, site.range(1)?)?;
+    ctx.set_range(1, ctx.range(1)?)?;
     Ok(pool)
 }
 
 /// Returns the window and the input range. A result of one pixel takes its range from the data.
-pub fn average(site: &mut Site) -> Outcome<(Pool, Range)> {
-    let pool = Pool::new(site)?;
+pub fn average(ctx: &mut NodeContext) -> NodeResult<(Pool, Range)> {
+    let pool = Pool::new(ctx)?;
     if pool.is_global() {
-        site.set_layout(0, Layout::D32 { margin: 1 });
+        ctx.set_layout(0, Layout::D32 { margin: 1 });
         let longest = pool.axes.iter().map(|axis| axis.window.min(axis.input)).fold(0, usize::max);
         require!(longest <= i16::MAX as usize, P3, "the window is {longest} long");
         require!(pool.area() <= GLOBAL_AREA_LIMIT, P3, "the window has {} pixels", pool.area());
-        return Ok((pool, range_with_zero(site, 1)?));
+        return Ok((pool, range_with_zero(ctx, 1)?));
     }
-    site.set_layout(0, Layout::thrifty_d32(pool.axes[0].output));
+    ctx.set_layout(0, Layout::d32_with_one_spare_row(pool.axes[0].output));
     let [height, width] = pool
         .axes
         .map(|axis| if axis.output == 1 { axis.window.min(axis.input) } else { axis.window });
@@ -90,21 +90,21 @@ pub fn average(site: &mut Site) -> Outcome<(Pool, Range)> {
             axis.window
         );
     }
-    let range = site.range(1)?;
-    site.set_range(1, range)?;
+    let range = ctx.range(1)?;
+    ctx.set_range(1, range)?;
     Ok((pool, range))
 }
 
 /// Returns the window and the input range.
-pub fn root_mean_square(site: &mut Site) -> Outcome<(Pool, Range)> {
-    let pool = Pool::new(site)?;
+pub fn root_mean_square(ctx: &mut NodeContext) -> NodeResult<(Pool, Range)> {
+    let pool = Pool::new(ctx)?;
     for Axis { input, window, stride, output, before, after } in pool.axes {
         let unused = input.saturating_sub((output - 1) * stride + window);
         require!(unused < 2, P2, "the last {unused} rows or columns are in no window");
         require!(before <= after, P2, "the padding is larger before the input than after it");
     }
     require!(pool.area() <= L2_AREA_LIMIT, P3, "the window has {} pixels", pool.area());
-    let range = range_with_zero(site, 1)?;
-    set_target(site, Range::new(0.0, 255.0 * range.step()))?;
+    let range = range_with_zero(ctx, 1)?;
+    set_output_range(ctx, Range::new(0.0, 255.0 * range.step()))?;
     Ok((pool, range))
 }

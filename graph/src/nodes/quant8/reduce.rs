@@ -1,9 +1,9 @@
 //! Reductions along axes, and division by a norm.
 
-use super::{range_or, range_with_zero, same_shape, set_target};
+use super::{range_or, range_with_zero, same_shape, set_output_range};
 use crate::node::{Shape, elements};
-use crate::nodes::{Layout, Outcome, Site, known};
-use crate::op::Op;
+use crate::nodes::parameters::{Extreme, Precision, Total};
+use crate::nodes::{Layout, NodeContext, NodeResult, known};
 use crate::range::Range;
 use crate::require;
 
@@ -26,15 +26,15 @@ pub struct Reduction {
     pub reduced: [bool; 4],
 }
 
-fn axis(value: i32) -> Outcome<usize> {
+fn axis(value: i32) -> NodeResult<usize> {
     require!((-4..4).contains(&value), I18, "the axis is {value}");
     Ok(value.rem_euclid(4) as usize)
 }
 
 impl Reduction {
-    fn new(site: &Site) -> Outcome<Self> {
-        let (shape, mut reduced) = (site.tensor(0, 1)?, [false; 4]);
-        for value in site.ints(3)?.iter() {
+    fn new(ctx: &NodeContext) -> NodeResult<Self> {
+        let (shape, mut reduced) = (ctx.tensor(0, 1)?, [false; 4]);
+        for value in ctx.ints(3)?.iter() {
             reduced[axis(value)?] = true;
         }
         Ok(Self { shape, reduced })
@@ -50,14 +50,25 @@ impl Reduction {
     }
 }
 
-/// A mean or a sum. Returns the axes, the input range and the output range.
-pub fn sum(site: &mut Site) -> Outcome<(Reduction, [Range; 2])> {
-    let is_mean = site.op() == Op::QuantizedMean_8;
-    let declared = site.declared_output(0).max_sizes;
-    site.set_output(0, declared, if is_mean { 1 } else { 4 })?;
-    site.set_varying_range(1)?;
-    let reduction @ Reduction { shape, reduced } = Reduction::new(site)?;
-    let (result, axes) = (reduction.result(), site.ints(3)?);
+/// A mean or a sum along axes.
+#[derive(Clone, Copy, Debug)]
+pub struct Sum {
+    pub reduction: Reduction,
+    pub total: Total,
+    pub input: Range,
+    pub output: Range,
+}
+
+pub fn sum(ctx: &mut NodeContext, total: Total) -> NodeResult<Sum> {
+    let (is_mean, element_size) = match total {
+        Total::Mean => (true, 1),
+        Total::Sum => (false, 4),
+    };
+    let declared = ctx.declared_output(0).max_sizes;
+    ctx.set_output(0, declared, element_size)?;
+    ctx.set_varying_range(1)?;
+    let reduction @ Reduction { shape, reduced } = Reduction::new(ctx)?;
+    let (result, axes) = (reduction.result(), ctx.ints(3)?);
     require!(
         elements(declared) == elements(result),
         I18,
@@ -94,13 +105,13 @@ pub fn sum(site: &mut Site) -> Outcome<(Reduction, [Range; 2])> {
         "the input has {} elements",
         elements(shape)
     );
-    if site.has(5) {
-        known(site.range(4).and_then(|range| set_target(site, range)))?;
+    if ctx.has(5) {
+        known(ctx.range(4).and_then(|range| set_output_range(ctx, range)))?;
     }
-    let input = range_with_zero(site, 1)?.zero_adjusted();
+    let input = range_with_zero(ctx, 1)?.zero_adjusted();
     let output =
-        if is_mean { range_or(site, 4, input)? } else { Range::from_step_i32(input.step()) };
-    set_target(site, output)?;
+        if is_mean { range_or(ctx, 4, input)? } else { Range::from_step_i32(input.step()) };
+    set_output_range(ctx, output)?;
     let (gain, count) = (input.step() / output.step(), reduction.count());
     let fits = gain <= (count as f32).min(MEAN_GAIN_LIMIT);
     require!(
@@ -108,36 +119,51 @@ pub fn sum(site: &mut Site) -> Outcome<(Reduction, [Range; 2])> {
         D2,
         "the input step is {gain} times the output step, over {count} elements"
     );
-    Ok((reduction, [input, output]))
+    Ok(Sum { reduction, total, input, output })
 }
 
 /// A minimum or a maximum along axes.
-pub fn extreme(site: &mut Site) -> Outcome<Reduction> {
-    let reduction = Reduction::new(site)?;
-    site.set_output(0, reduction.result(), 1)?;
-    site.set_varying_range(1)?;
-    site.set_range(1, site.range(1)?)?;
-    Ok(reduction)
+pub fn reduce_extreme(ctx: &mut NodeContext, extreme: Extreme) -> NodeResult<(Reduction, Extreme)> {
+    let reduction = Reduction::new(ctx)?;
+    ctx.set_output(0, reduction.result(), 1)?;
+    ctx.set_varying_range(1)?;
+    ctx.set_range(1, ctx.range(1)?)?;
+    Ok((reduction, extreme))
 }
 
-/// The position of a minimum or a maximum. Returns the input's shape and the axis.
-pub fn position(site: &mut Site) -> Outcome<(Shape, usize)> {
-    let (shape, axis) = (site.tensor(0, 1)?, axis(site.int(1)?)?);
+/// The position of a minimum or a maximum along an axis of the input.
+#[derive(Clone, Copy, Debug)]
+pub struct ArgExtreme {
+    pub shape: Shape,
+    pub axis: usize,
+    pub extreme: Extreme,
+}
+
+pub fn arg_extreme(ctx: &mut NodeContext, extreme: Extreme) -> NodeResult<ArgExtreme> {
+    let (shape, axis) = (ctx.tensor(0, 1)?, axis(ctx.int(1)?)?);
     let reduction = Reduction { shape, reduced: std::array::from_fn(|index| index == axis) };
-    site.set_output(0, reduction.result(), 4)?;
-    Ok((shape, axis))
+    ctx.set_output(0, reduction.result(), 4)?;
+    Ok(ArgExtreme { shape, axis, extreme })
 }
 
-/// Returns the input's shape, the axis and the input range.
-pub fn l2_normalize(site: &mut Site) -> Outcome<(Shape, usize, Range)> {
-    let shape = same_shape(site, 1, 1)?;
-    site.set_range(1, Range::new(-1.0, 1.0))?;
-    let axis = if site.has(3) { axis(site.int(3)?)? } else { 3 };
-    if site.op() == Op::L2Normalize_8 {
+/// A division by the Euclidean norm along an axis.
+#[derive(Clone, Copy, Debug)]
+pub struct L2Normalize {
+    pub shape: Shape,
+    pub axis: usize,
+    pub input: Range,
+    pub precision: Precision,
+}
+
+pub fn l2_normalize(ctx: &mut NodeContext, precision: Precision) -> NodeResult<L2Normalize> {
+    let shape = same_shape(ctx, 1, 1)?;
+    ctx.set_range(1, Range::new(-1.0, 1.0))?;
+    let axis = if ctx.has(3) { axis(ctx.int(3)?)? } else { 3 };
+    if precision == Precision::FixedPoint {
         require!(axis != 3, D4, "the axis is the depth");
         require!(shape[axis] <= L2_LENGTH_LIMIT, D4, "the axis is {} long", shape[axis]);
     }
-    Ok((shape, axis, range_with_zero(site, 1)?))
+    Ok(L2Normalize { shape, axis, input: range_with_zero(ctx, 1)?, precision })
 }
 
 /// `x * (bias + alpha * sum of squares)^-beta`, over a window of channels.
@@ -156,10 +182,10 @@ impl Lrn {
     /// What the node makes of these parameters.
     pub fn new(depth: usize, radius: usize, [bias, alpha, beta]: [f32; 3], input: Range) -> Self {
         let lrn = Self { depth, radius, bias, alpha, beta, input, output: input };
-        Self { output: lrn.reach(), ..lrn }
+        Self { output: lrn.result_range(), ..lrn }
     }
 
-    /// The bias in squared input steps, unless it is so large that the node only relabels.
+    /// The bias in squared input steps, unless it is so large that only the range changes.
     pub fn scaled_bias(&self) -> Option<u32> {
         let bias = self.bias / (self.alpha * self.input.step() * self.input.step());
         let squares = (255 - u32::from(self.input.zero())).pow(2) * self.radius as u32;
@@ -168,7 +194,7 @@ impl Lrn {
     }
 
     /// The results for one channel alone, at the ends of the input range or at their peak.
-    fn reach(&self) -> Range {
+    fn result_range(&self) -> Range {
         let Self { bias, alpha, beta, input, .. } = *self;
         if self.scaled_bias().is_none() {
             return Range::new(input.min * bias.powf(-beta), input.max * bias.powf(-beta));
@@ -181,23 +207,22 @@ impl Lrn {
     }
 }
 
-pub fn lrn(site: &mut Site) -> Outcome<Lrn> {
-    require!((3..7).all(|index| site.is_constant(index)), D5, "a parameter is not a constant");
-    let [size, bias, alpha, beta] =
-        [site.float(3)?, site.float(4)?, site.float(5)?, site.float(6)?];
+pub fn lrn(ctx: &mut NodeContext) -> NodeResult<Lrn> {
+    require!((3..7).all(|index| ctx.is_constant(index)), D5, "a parameter is not a constant");
+    let [size, bias, alpha, beta] = [ctx.float(3)?, ctx.float(4)?, ctx.float(5)?, ctx.float(6)?];
     let is_sound = size >= 1.0 && bias >= 1e-6 && alpha > 0.0 && beta > 0.0 && beta < 1.0;
     require!(is_sound, D5, "the size is {size}, the bias {bias}, alpha {alpha} and beta {beta}");
-    site.set_layout(0, Layout::D32 { margin: site.layout(0).margin() });
-    let (depth, window) = (same_shape(site, 1, 1)?[3], site.shape(3)?);
+    ctx.set_layout(0, Layout::D32 { margin: ctx.layout(0).margin() });
+    let (depth, window) = (same_shape(ctx, 1, 1)?[3], ctx.shape(3)?);
     let radius = (window[3] - 1) / 2;
     require!(
         window[..3] == [1; 3] && (1..=LRN_RADIUS_LIMIT).contains(&radius),
         D6,
         "the window is {window:?}"
     );
-    site.set_varying_range(1)?;
-    let input = range_with_zero(site, 1)?;
+    ctx.set_varying_range(1)?;
+    let input = range_with_zero(ctx, 1)?;
     let lrn = Lrn::new(depth, radius, [bias, alpha / size.trunc(), beta], input);
-    set_target(site, lrn.output)?;
+    set_output_range(ctx, lrn.output)?;
     Ok(lrn)
 }

@@ -1,19 +1,19 @@
 //! Bilinear and nearest-neighbour resizing.
 
 use crate::node::Shape;
-use crate::nodes::{Layout, Outcome, Site};
-use crate::op::Op;
+use crate::nodes::parameters::Interpolation;
+use crate::nodes::{Layout, NodeContext, NodeResult};
 use crate::{refuse, require};
 
-/// Which of the runtime's kernels resizes.
+/// Which of the runtime's implementations resizes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kernel {
+pub enum ResizeMethod {
     Copy,
     Nearest,
-    /// Bilinear, on slices.
-    Sliced,
-    /// Bilinear to twice the size, on slices with this margin.
-    SlicedDouble {
+    /// Bilinear, on d32 data.
+    D32,
+    /// Bilinear to twice the size, on d32 data with this margin.
+    D32Double {
         margin: usize,
     },
     /// Bilinear, on flat data.
@@ -40,11 +40,11 @@ impl Resize {
         self.size == [self.input[1] * factor, self.input[2] * factor]
     }
 
-    /// The kernel for flat data, if it is right for these sizes.
-    pub fn flat_kernel(&self) -> Outcome<Kernel> {
+    /// The method for flat data, if it is right for these sizes.
+    pub fn flat_method(&self) -> NodeResult<ResizeMethod> {
         let Self { input: [_, height, width, depth], size: [rows, columns], align_corners } = *self;
         if self.is_scaled_by(1) {
-            return Ok(Kernel::Copy);
+            return Ok(ResizeMethod::Copy);
         }
         if align_corners && columns == 4 * width && width % 3 == 1 && width * depth < 384 {
             // Two or four threads each take a share of the rows that is rounded, perhaps down.
@@ -56,46 +56,57 @@ impl Resize {
                     "{threads} threads cannot share {rows} rows"
                 );
             }
-            return Ok(Kernel::FlatQuadruple);
+            return Ok(ResizeMethod::FlatQuadruple);
         }
         require!(!(align_corners && self.size.contains(&1)), S4, "the result is {rows}x{columns}");
-        Ok(Kernel::Flat)
+        Ok(ResizeMethod::Flat)
     }
 }
 
-pub fn resize(site: &mut Site) -> Outcome<(Resize, Kernel)> {
-    let input @ [batches, _, _, depth] = site.tensor(0, 1)?;
-    let Some(size @ [(1..), (1..)]) = site.ints(1)?.to_array() else {
+pub fn resize(
+    ctx: &mut NodeContext,
+    interpolation: Interpolation,
+) -> NodeResult<(Resize, ResizeMethod)> {
+    let input @ [batches, _, _, depth] = ctx.tensor(0, 1)?;
+    let Some(size @ [(1..), (1..)]) = ctx.ints(1)?.to_array() else {
         refuse!(I18, "input 1 is not a height and a width");
     };
     let size = size.map(|size| size as usize);
-    let resize = Resize { input, size, align_corners: site.has(4) && site.int(4)? != 0 };
-    site.set_output(0, [batches, size[0], size[1], depth], 1)?;
-    let margin = site.layout(0).margin();
-    let kernel = if site.op() == Op::ResizeNearestNeighbor_8 {
-        require!(
-            !(resize.align_corners && size.contains(&1)),
-            S3,
-            "the result is {}x{}",
-            size[0],
-            size[1]
-        );
-        Kernel::Nearest
-    } else if stays_flat(site.declared_output(0).max_sizes) {
-        resize.flat_kernel()?
-    } else {
-        require!(batches == 1 || depth.div_ceil(32) % 2 == 1, S2, "the input is {input:?}");
-        site.set_layout(
-            0,
-            if resize.is_scaled_by(1) { Layout::D32 { margin } } else { Layout::FRESH_D32 },
-        );
-        match resize.is_scaled_by(2) && !resize.align_corners && margin.is_multiple_of(2) {
-            true => Kernel::SlicedDouble { margin },
-            false if resize.is_scaled_by(1) => Kernel::Copy,
-            false => Kernel::Sliced,
+    let resize = Resize { input, size, align_corners: ctx.has(4) && ctx.int(4)? != 0 };
+    ctx.set_output(0, [batches, size[0], size[1], depth], 1)?;
+    let margin = ctx.layout(0).margin();
+    let method = match interpolation {
+        Interpolation::Nearest => {
+            require!(
+                !(resize.align_corners && size.contains(&1)),
+                S3,
+                "the result is {}x{}",
+                size[0],
+                size[1]
+            );
+            ResizeMethod::Nearest
+        }
+        Interpolation::Bilinear if stays_flat(ctx.declared_output(0).max_sizes) => {
+            resize.flat_method()?
+        }
+        Interpolation::Bilinear => {
+            require!(batches == 1 || depth.div_ceil(32) % 2 == 1, S2, "the input is {input:?}");
+            ctx.set_layout(
+                0,
+                if resize.is_scaled_by(1) {
+                    Layout::D32 { margin }
+                } else {
+                    Layout::D32_FULL_MARGIN
+                },
+            );
+            match resize.is_scaled_by(2) && !resize.align_corners && margin.is_multiple_of(2) {
+                true => ResizeMethod::D32Double { margin },
+                false if resize.is_scaled_by(1) => ResizeMethod::Copy,
+                false => ResizeMethod::D32,
+            }
         }
     };
-    site.set_varying_range(1)?;
-    site.set_range(1, site.range(2)?)?;
-    Ok((resize, kernel))
+    ctx.set_varying_range(1)?;
+    ctx.set_range(1, ctx.range(2)?)?;
+    Ok((resize, method))
 }

@@ -1,10 +1,10 @@
 //! `QuantizedBatchNorm_8x8p32to8`: a 16-bit gain and a 32-bit offset per channel.
 
-use hexbridge_graph::nodes::conv::batch_norm::{FRACTION_BITS, batch_norm};
-use hexbridge_graph::nodes::{Outcome, Site};
+use hexbridge_graph::nodes::conv::batch_norm::{self, FRACTION_BITS};
+use hexbridge_graph::nodes::{NodeContext, NodeResult};
 
 use super::exponent;
-use crate::kernel::{Io, Kernel};
+use crate::simulation::{Io, Simulation};
 
 #[derive(Default)]
 pub(crate) struct BatchNorm {
@@ -15,7 +15,7 @@ pub(crate) struct BatchNorm {
 
 /// A factor as a 15-bit fraction and the power of two that multiplies it.
 fn split(factor: f32, least_power: i32) -> (i32, i32) {
-    // The nudge keeps the fraction from rounding up to 1.
+    // The factor just above 1 keeps the fraction from rounding up to 1.
     let power = exponent(factor * 1.000_018_3).max(least_power);
     (((factor * 2f32.powi(15 - power) + 0.5) as i16).into(), power)
 }
@@ -24,14 +24,15 @@ fn times_fraction(value: i32, fraction: i32) -> i32 {
     ((i64::from(value) * i64::from(fraction) + (1 << 14)) >> 15) as i32
 }
 
-impl Kernel for BatchNorm {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        let mut kernel = Self::default();
-        kernel.update(site).map(|()| kernel)
+impl Simulation for BatchNorm {
+    type Spec<'a> = batch_norm::BatchNorm<'a>;
+
+    fn new(spec: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self> {
+        let mut simulation = Self::default();
+        simulation.update(spec, ctx).map(|()| simulation)
     }
 
-    fn update(&mut self, site: &mut Site) -> Outcome<()> {
-        let node = batch_norm(site)?;
+    fn update(&mut self, node: Self::Spec<'_>, _: &NodeContext) -> NodeResult<()> {
         let unit = node.input.step * node.coding.step / (1 << FRACTION_BITS) as f32;
         let (per_bias, bias_power) = split(node.bias_step / unit, -31);
         let (per_unit, power) = split(255.0 / node.output.span() * unit, -22);
@@ -51,7 +52,7 @@ impl Kernel for BatchNorm {
         Ok(())
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         // The runtime narrows to 16 bits in between, and rounds in the second shift only.
         let second = self.shift.saturating_sub(15).max(1);
         let first = self.shift - second;

@@ -1,7 +1,7 @@
 //! 8-bit convolutions and matrix products.
 
 mod batch_norm;
-mod stage;
+mod output_stage;
 mod sums;
 mod supernode;
 mod transposed;
@@ -13,6 +13,8 @@ use hexbridge_graph::nodes::conv::Geometry;
 use hexbridge_kernels::{Codes, ConvError, ConvShape, Filter8, Layout};
 pub(super) use sums::{BiasAdd, ChannelScale, Sums};
 pub(super) use supernode::Supernode;
+
+use super::exponent;
 
 fn conv_shape(geometry: &Geometry) -> ConvShape {
     let Geometry { input, output, .. } = *geometry;
@@ -36,12 +38,7 @@ fn filter<'a>(input_zero: u8, weights: &'a [u8], zero: u8, bias: &'a [i32]) -> F
     Filter8 { input, weights, codes, layout: Layout::Hwio, bias }
 }
 
-/// The rules leave the kernels nothing to refuse but sheer size.
+/// Once a node follows the rules, the kernels can refuse it only for its size.
 fn too_large(error: ConvError) -> Stop {
     Stop::broken(Rule::I9, error.to_string())
-}
-
-/// The exponent that puts a positive float's fraction between a half and 1.
-fn exponent(value: f32) -> i32 {
-    (value.to_bits() >> 23 & 0xFF) as i32 - 126
 }

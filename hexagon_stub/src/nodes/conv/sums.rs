@@ -1,11 +1,11 @@
-//! The links of an unfused chain: 32-bit sums of products, their scales and their bias.
+//! The nodes of an unfused chain: 32-bit sums of products, their scales and their bias.
 
 use hexbridge_graph::nodes::conv::{WEIGHTS, sums};
-use hexbridge_graph::nodes::{Outcome, Site};
+use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_kernels::{Codes, ConvSums, Isa};
 
 use super::{conv_shape, filter, too_large};
-use crate::kernel::{Io, Kernel};
+use crate::simulation::{Io, Simulation};
 
 pub(crate) struct Sums {
     conv: ConvSums,
@@ -13,27 +13,28 @@ pub(crate) struct Sums {
 }
 
 impl Sums {
-    fn pack(node: sums::Sums, weights: &[u8]) -> Outcome<Self> {
+    fn pack(node: sums::Sums, weights: &[u8]) -> NodeResult<Self> {
         let filter = filter(node.input.zero, weights, node.weights.zero, &[]);
         let conv = ConvSums::new(Isa::detect(), &conv_shape(&node.geometry), &filter);
         Ok(Self { conv: conv.map_err(too_large)?, node })
     }
 }
 
-impl Kernel for Sums {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        Self::pack(sums::sums(site)?, site.bytes(WEIGHTS, 1)?)
+impl Simulation for Sums {
+    type Spec<'a> = sums::Sums;
+
+    fn new(spec: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self> {
+        Self::pack(spec, ctx.bytes(WEIGHTS, 1)?)
     }
 
-    fn update(&mut self, site: &mut Site) -> Outcome<()> {
-        let node = sums::sums(site)?;
+    fn update(&mut self, node: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<()> {
         let same_shape = node.geometry == self.node.geometry;
-        let weights = match site.is_constant(WEIGHTS) {
+        let weights = match ctx.is_constant(WEIGHTS) {
             true if same_shape && node.weights.zero == self.node.weights.zero => {
                 return self.conv.retune(Codes::unsigned(node.input.zero), &[]).map_err(too_large);
             }
             true => &self.conv.weights(),
-            false => site.bytes(WEIGHTS, 1)?,
+            false => ctx.bytes(WEIGHTS, 1)?,
         };
         if !same_shape {
             *self = Self::pack(node, weights)?;
@@ -46,11 +47,11 @@ impl Kernel for Sums {
         Ok(())
     }
 
-    fn absorbed(&self) -> &'static [usize] {
+    fn packed_inputs(&self) -> &'static [usize] {
         &[WEIGHTS]
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (input, pool) = (io.input(0), io.pool());
         let (output, scratch) = io.output_and_scratch(0);
         self.conv.run(pool, input, output, scratch);
@@ -78,22 +79,23 @@ pub(crate) struct ChannelScale {
     scales: Vec<i32>,
 }
 
-impl Kernel for ChannelScale {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        let mut kernel = Self::default();
-        kernel.update(site).map(|()| kernel)
+impl Simulation for ChannelScale {
+    type Spec<'a> = ();
+
+    fn new(spec: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self> {
+        let mut simulation = Self::default();
+        simulation.update(spec, ctx).map(|()| simulation)
     }
 
-    fn update(&mut self, site: &mut Site) -> Outcome<()> {
-        sums::channel_scale(site)?;
+    fn update(&mut self, (): Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<()> {
         self.scales.clear();
         self.scales.extend(
-            site.floats(1)?.iter().map(|scale| (scale * (1 << SCALE_BITS) as f32 + 0.5) as i32),
+            ctx.floats(1)?.iter().map(|scale| (scale * (1 << SCALE_BITS) as f32 + 0.5) as i32),
         );
         Ok(())
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         per_channel(io, &self.scales, |sum, scale| {
             ((i64::from(sum) * i64::from(scale) + (1 << (SCALE_BITS - 1))) >> SCALE_BITS) as i32
         });
@@ -106,22 +108,27 @@ pub(crate) struct BiasAdd {
     bias: Vec<i32>,
 }
 
-impl Kernel for BiasAdd {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        let mut kernel = Self::default();
-        kernel.update(site).map(|()| kernel)
+impl Simulation for BiasAdd {
+    type Spec<'a> = sums::BiasAdd;
+
+    fn new(spec: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self> {
+        let mut simulation = Self::default();
+        simulation.update(spec, ctx).map(|()| simulation)
     }
 
-    fn update(&mut self, site: &mut Site) -> Outcome<()> {
-        let per_bias = sums::bias_add(site)?;
+    fn update(
+        &mut self,
+        sums::BiasAdd { per_bias }: Self::Spec<'_>,
+        ctx: &NodeContext,
+    ) -> NodeResult<()> {
         self.bias.clear();
         self.bias.extend(
-            site.ints(1)?.iter().map(|bias| (bias as f32 * per_bias).round_ties_even() as i32),
+            ctx.ints(1)?.iter().map(|bias| (bias as f32 * per_bias).round_ties_even() as i32),
         );
         Ok(())
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         per_channel(io, &self.bias, i32::wrapping_add);
         Ok(())
     }

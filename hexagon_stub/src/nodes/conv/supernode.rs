@@ -4,24 +4,24 @@ use std::borrow::Cow;
 
 use hexbridge_graph::elements;
 use hexbridge_graph::nodes::conv::{self, Geometry, Phases, WEIGHTS};
-use hexbridge_graph::nodes::{Outcome, Site};
+use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_kernels::{Codes, Conv8, Isa};
 
-use super::stage::Stage;
+use super::output_stage::OutputStage;
 use super::{conv_shape, filter, too_large, transposed};
-use crate::kernel::{Io, Kernel};
+use crate::simulation::{Io, Simulation};
 
 pub(crate) struct Supernode {
     conv: Conv8,
     geometry: Geometry,
     phases: Option<Phases>,
     weight_sums: Vec<i32>,
-    stage: Stage,
+    stage: OutputStage,
 }
 
 impl Supernode {
     /// `weights` are in the order height, width, input channels, output channels.
-    fn pack(node: &conv::Supernode, weights: &[u8]) -> Outcome<Self> {
+    fn pack(node: &conv::Supernode, weights: &[u8]) -> NodeResult<Self> {
         let mut weight_sums = vec![0i32; node.geometry.output[3]];
         for row in weights.chunks_exact(weight_sums.len()) {
             weight_sums
@@ -29,7 +29,7 @@ impl Supernode {
                 .zip(row)
                 .for_each(|(sum, &code)| *sum = sum.wrapping_add(code.into()));
         }
-        let mut stage = Stage::default();
+        let mut stage = OutputStage::default();
         stage.set(node, &weight_sums);
         let filter =
             filter(node.scaling.input.zero, weights, node.scaling.weights.zero, &stage.bias);
@@ -50,18 +50,18 @@ impl Supernode {
     }
 }
 
-impl Kernel for Supernode {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        let node = conv::supernode(site)?;
-        let mut weights = Cow::from(site.bytes(WEIGHTS, 1)?);
+impl Simulation for Supernode {
+    type Spec<'a> = conv::Supernode<'a>;
+
+    fn new(node: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self> {
+        let mut weights = Cow::from(ctx.bytes(WEIGHTS, 1)?);
         if let Some(phases) = &node.phases {
             weights = transposed::phase_weights(phases, &weights, node.scaling.weights.zero).into();
         }
         Self::pack(&node, &weights)
     }
 
-    fn update(&mut self, site: &mut Site) -> Outcome<()> {
-        let node = conv::supernode(site)?;
+    fn update(&mut self, node: Self::Spec<'_>, _: &NodeContext) -> NodeResult<()> {
         if node.geometry != self.geometry {
             *self = Self::pack(&node, &self.conv.weights())?;
             return Ok(());
@@ -71,11 +71,11 @@ impl Kernel for Supernode {
         self.conv.retune(input, &self.stage.bias, &self.stage.requantize()).map_err(too_large)
     }
 
-    fn absorbed(&self) -> &'static [usize] {
+    fn packed_inputs(&self) -> &'static [usize] {
         &[WEIGHTS]
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (input, pool) = (io.input(0), io.pool());
         let (output, scratch) = io.output_and_scratch(0);
         let (interim, scratch) = scratch.split_at_mut(self.interim_len());

@@ -2,64 +2,72 @@
 
 use std::f64::consts::LN_2;
 
-use hexbridge_graph::nodes::quant8::{activation, arithmetic};
-use hexbridge_graph::nodes::{Outcome, Site};
-use hexbridge_graph::{Op, Range};
-use hexbridge_kernels::quant8::{self as kernels, DeepSoftmax, Squash, round_shift, saturate_i16};
+use hexbridge_graph::nodes::parameters::Curve;
+use hexbridge_graph::nodes::quant8::activation;
+use hexbridge_graph::nodes::{NodeContext, NodeResult};
+use hexbridge_kernels::quant8::{self as kernels, DeepSoftmax, round_shift, saturate_i16};
 use hexbridge_kernels::{Isa, look_up};
 
 use super::{code_of, exponent, round, round_i16, scale};
-use crate::kernel::{Io, Kernel};
+use crate::simulation::{Io, Simulation};
 
-pub(super) struct Clamp([u8; 2]);
+pub(crate) struct Clamp([u8; 2]);
 
-impl Kernel for Clamp {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        let [range, bounds] = activation::clamp(site)?;
-        let high = if site.op() == Op::QuantizedRelu_8 { 255 } else { code_of(bounds.max, range) };
-        Ok(Self([code_of(bounds.min, range), high]))
+impl Simulation for Clamp {
+    type Spec<'a> = activation::Clamp;
+
+    fn new(
+        activation::Clamp { range, min, max }: Self::Spec<'_>,
+        _: &NodeContext,
+    ) -> NodeResult<Self> {
+        Ok(Self([code_of(min, range), max.map_or(255, |max| code_of(max, range))]))
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         kernels::clamp(Isa::detect(), io.input(0), self.0[0], self.0[1], io.output(0));
         Ok(())
     }
 }
 
-/// A node that looks its results up in a table.
-pub(super) struct Curve([u8; 256]);
+/// The result for each code.
+pub(crate) struct SCurve([u8; 256]);
 
-impl Kernel for Curve {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        // The second value is the position on the curve's pieces of an input of 1.
-        let (curve, position) = match site.op() {
-            Op::QuantizedSigmoid_8 => (Squash::Sigmoid, 5120.0),
-            Op::QuantizedTanh_8 => (Squash::Tanh, 10240.0),
-            _ => return arithmetic::square_root(site).map(|()| Self(kernels::square_roots())),
+impl Simulation for SCurve {
+    type Spec<'a> = activation::SCurve;
+
+    fn new(
+        activation::SCurve { curve, input }: Self::Spec<'_>,
+        _: &NodeContext,
+    ) -> NodeResult<Self> {
+        // The curve is a table of segments. `position` is where an input of 1 falls on it.
+        let (curve, position) = match curve {
+            Curve::Sigmoid => (kernels::SCurve::Sigmoid, 5120.0),
+            Curve::Tanh => (kernels::SCurve::Tanh, 10240.0),
         };
-        let input = activation::squash(site)?;
         let gain = input.step() * position;
         let shift = 15 - exponent(gain).clamp(0, 15);
         Ok(Self(curve.table(input.zero(), round_i16(scale(gain, shift)).into(), shift as u32)))
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         look_up(Isa::detect(), &self.0, io.input(0), io.output(0));
         Ok(())
     }
 }
 
-pub(super) enum Softmax {
+pub(crate) enum Softmax {
     OneClass,
     TwoClasses { step: f32 },
     Usual(kernels::Softmax),
     Deep(DeepSoftmax, usize),
 }
 
-impl Kernel for Softmax {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        let activation::Softmax { depth, span, is_sliced, is_deep } = activation::softmax(site)?;
-        Ok(match (is_sliced, depth) {
+impl Simulation for Softmax {
+    type Spec<'a> = activation::Softmax;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        let activation::Softmax { depth, span, is_d32, is_deep } = spec;
+        Ok(match (is_d32, depth) {
             (false, 1) => Self::OneClass,
             (false, 2) => Self::TwoClasses { step: span / 255.0 },
             _ if is_deep => Self::Deep(DeepSoftmax::new(span / 255.0), depth),
@@ -75,7 +83,7 @@ impl Kernel for Softmax {
         })
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (input, out) = (io.input(0), io.output(0));
         match self {
             Self::OneClass => out.fill(255),
@@ -87,15 +95,19 @@ impl Kernel for Softmax {
     }
 }
 
-pub(super) struct Prelu {
+pub(crate) struct Prelu {
     spec: activation::Prelu,
     slopes: Vec<i16>,
 }
 
 impl Prelu {
-    /// Works the slopes out in the place that `slopes` has.
-    fn reusing(site: &mut Site, mut slopes: Vec<i16>) -> Outcome<Self> {
-        let (spec, floats) = activation::prelu(site)?;
+    /// Reuses the memory of `slopes`.
+    fn with_buffer(
+        spec: activation::Prelu,
+        ctx: &NodeContext,
+        mut slopes: Vec<i16>,
+    ) -> NodeResult<Self> {
+        let floats = ctx.floats(3)?;
         let headroom = if spec.steepest > 1.0 { exponent(spec.steepest) } else { 0 };
         let gain = i32::from(round_i16(scale(spec.gain(), 15 - exponent(spec.gain()))));
         let shift = (15 + exponent(spec.highest_gain()) - exponent(spec.gain()) - headroom) as u32;
@@ -106,17 +118,19 @@ impl Prelu {
     }
 }
 
-impl Kernel for Prelu {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        Self::reusing(site, Vec::new())
+impl Simulation for Prelu {
+    type Spec<'a> = activation::Prelu;
+
+    fn new(spec: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self> {
+        Self::with_buffer(spec, ctx, Vec::new())
     }
 
-    fn update(&mut self, site: &mut Site) -> Outcome<()> {
-        *self = Self::reusing(site, std::mem::take(&mut self.slopes))?;
+    fn update(&mut self, spec: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<()> {
+        *self = Self::with_buffer(spec, ctx, std::mem::take(&mut self.slopes))?;
         Ok(())
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (spec, whole_bits) = (self.spec, exponent(self.spec.highest_gain()));
         let gain = round_i16(scale(spec.gain(), 15 - whole_bits));
         let prelu = kernels::Prelu {
@@ -129,22 +143,24 @@ impl Kernel for Prelu {
     }
 }
 
-pub(super) struct QuantizedPrelu {
-    ranges: [Range; 3],
+pub(crate) struct QuantizedPrelu {
+    ranges: activation::QuantizedPrelu,
     depth: usize,
 }
 
-impl Kernel for QuantizedPrelu {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        Ok(Self { ranges: activation::quantized_prelu(site)?, depth: site.shape(0)?[3] })
+impl Simulation for QuantizedPrelu {
+    type Spec<'a> = activation::QuantizedPrelu;
+
+    fn new(ranges: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self> {
+        Ok(Self { ranges, depth: ctx.shape(0)?[3] })
     }
 
     fn scratch_len(&self, _threads: usize) -> usize {
         self.depth * size_of::<i16>()
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
-        let [input, slope_range, output] = self.ranges;
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
+        let activation::QuantizedPrelu { input, slopes: slope_range, output } = self.ranges;
         let above = input.step() / output.step();
         let sides = [above * slope_range.step(), above].map(|gain| {
             let shift = if gain > 1.0 { exponent(gain) } else { 0 };

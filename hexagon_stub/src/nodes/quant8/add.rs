@@ -1,15 +1,15 @@
 //! Add and subtract to 8 bits, with a range that is given or that grows with the data.
 
-use hexbridge_graph::nodes::quant8::arithmetic::{self, Add as Spec};
-use hexbridge_graph::nodes::{Outcome, Site};
+use hexbridge_graph::nodes::quant8::arithmetic::Add as Spec;
+use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_graph::{Range, require};
 use hexbridge_kernels::Isa;
 use hexbridge_kernels::quant8::{Linear, Sum, saturate_i16};
 
-use super::{exponent, first_guess, grown, operands, round, round_i16, scalar_value, scale};
-use crate::kernel::{Io, Kernel};
+use super::{exponent, initial_range, operands, round, round_i16, scalar_value, scale, widened};
+use crate::simulation::{Io, Simulation};
 
-pub(super) struct Add {
+pub(crate) struct Add {
     spec: Spec,
     /// The output range. If it adapts, there is none before the first execution.
     range: Option<Range>,
@@ -26,7 +26,7 @@ struct Scaling {
 }
 
 impl Scaling {
-    fn new(spec: &Spec, output: Range, is_fixed: bool) -> Outcome<Self> {
+    fn new(spec: &Spec, output: Range, is_fixed: bool) -> NodeResult<Self> {
         spec.check_scaling(output)?;
         let per_unit = 255.0 / output.span();
         let [a, b] = spec.pair.steps().map(|step| per_unit * step);
@@ -49,14 +49,14 @@ impl Scaling {
 
 impl Add {
     /// Every result that the input ranges allow.
-    fn reach(&self) -> Range {
+    fn possible_range(&self) -> Range {
         let [a, b] = self.spec.pair.ranges;
         let b = if self.spec.subtracts { Range::new(-b.max, -b.min) } else { b };
         Range::new(a.min + b.min, (a.max + b.max).max(a.min + b.min + 0.001))
     }
 
-    /// Puts back the ends that are given, and zero on a code.
-    fn settle(&self, range: Range) -> Range {
+    /// Restores the ends that are given, and then puts zero on a code.
+    fn with_given_ends(&self, range: Range) -> Range {
         let (given, fixed) = (self.spec.given, self.spec.fixed_ends());
         let min = if fixed[0] { given.min } else { range.min };
         Range::new(min, if fixed[1] { given.max } else { range.max }).zero_adjusted_keeping(fixed)
@@ -64,26 +64,29 @@ impl Add {
 
     /// The adaptive range before the data is seen.
     fn starting_range(&self) -> Range {
-        let (reach, given) = (self.reach(), self.spec.given);
+        let (possible, given) = (self.possible_range(), self.spec.given);
         let Some(range) = self.range else {
-            let guess = first_guess(reach);
-            return self.settle(match self.spec.fixed_ends() {
+            let guess = initial_range(possible);
+            return self.with_given_ends(match self.spec.fixed_ends() {
                 [true, _] => Range::new(given.min, (given.min + guess.span()).max(0.0)),
                 [_, true] => Range::new((given.max - guess.span()).min(0.0), given.max),
                 _ => guess,
             });
         };
-        // It is kept at no less than a 32nd of the reach.
-        let lacking = reach.span() - 32.0 * range.span();
+        // It is kept at no less than a 32nd of the possible range.
+        let lacking = possible.span() - 32.0 * range.span();
         if lacking <= 0.0 {
             return range;
         }
-        let share = lacking / (32.0 * (reach.span() - range.span()));
-        let min = range.min + ((reach.min - range.min) * share).min(0.0);
-        self.settle(Range::new(min, range.max + ((reach.max - range.max) * share).max(0.0)))
+        let share = lacking / (32.0 * (possible.span() - range.span()));
+        let min = range.min + ((possible.min - range.min) * share).min(0.0);
+        self.with_given_ends(Range::new(
+            min,
+            range.max + ((possible.max - range.max) * share).max(0.0),
+        ))
     }
 
-    fn adapt(&self, io: &Io) -> Outcome<Range> {
+    fn adapt(&self, io: &Io) -> NodeResult<Range> {
         let range = self.starting_range();
         let Scaling { weighted, zero, unit, .. } = Scaling::new(&self.spec, range, false)?;
         let (low, high) = operands(io, &self.spec.pair).sum_extent(weighted);
@@ -91,11 +94,11 @@ impl Add {
         let fixed = self.spec.fixed_ends();
         Ok(match [!fixed[0] && low < range.min, !fixed[1] && high > range.max] {
             [false, false] => range,
-            exceeded => self.settle(grown(range, Range::new(low, high), exceeded)),
+            exceeded => self.with_given_ends(widened(range, Range::new(low, high), exceeded)),
         })
     }
 
-    /// Adding one value moves the range. The codes are squeezed only if zero would leave it.
+    /// Adding one value moves the range. The codes are rescaled only if zero would leave it.
     fn add_scalar(&self, io: &mut Io, side: usize) {
         let (pair, subtracts) = (&self.spec.pair, self.spec.subtracts);
         let input = pair.ranges[1 - side];
@@ -124,20 +127,22 @@ impl Add {
     }
 }
 
-impl Kernel for Add {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        Ok(Self { spec: arithmetic::add(site)?, range: None })
+impl Simulation for Add {
+    type Spec<'a> = Spec;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(Self { spec, range: None })
     }
 
-    fn update(&mut self, site: &mut Site) -> Outcome<()> {
-        self.spec = arithmetic::add(site)?;
+    fn update(&mut self, spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<()> {
+        self.spec = spec;
         Ok(())
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let spec = &self.spec;
         if let Some(side) =
-            spec.pair.scalar().filter(|_| spec.is_sliced && spec.fixed_ends() == [false; 2])
+            spec.pair.scalar().filter(|_| spec.is_d32 && spec.fixed_ends() == [false; 2])
         {
             self.add_scalar(io, side);
             return Ok(());

@@ -1,24 +1,23 @@
 //! Changes of range and of type.
 
-use hexbridge_graph::nodes::quant8::arithmetic;
-use hexbridge_graph::nodes::quant8::conversion::{self, QUANTIZE_REACH};
-use hexbridge_graph::nodes::{Outcome, Site};
-use hexbridge_graph::{Op, Range, refuse};
+use hexbridge_graph::nodes::quant8::conversion::{self, QUANTIZE_SPAN_LIMIT};
+use hexbridge_graph::nodes::{NodeContext, NodeResult};
+use hexbridge_graph::{Range, refuse};
 use hexbridge_kernels::Isa;
 use hexbridge_kernels::quant8::{Linear, Narrow, QuantizeFloats, dequantize, extent, widen};
 
 use super::{exponent, round, round_i16, scale};
-use crate::kernel::{Io, Kernel};
+use crate::simulation::{Io, Simulation};
 
-/// A node that maps codes along a straight line.
-pub(super) struct Rescale(Linear);
+pub(crate) struct Requantize(Linear);
 
-impl Kernel for Rescale {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        if site.op() == Op::QuantizedNeg_8 {
-            return arithmetic::negate(site).map(|()| Self(Linear::COMPLEMENT));
-        }
-        let [input, output] = conversion::requantize(site)?;
+impl Simulation for Requantize {
+    type Spec<'a> = conversion::Requantize;
+
+    fn new(
+        conversion::Requantize { input, output }: Self::Spec<'_>,
+        _: &NodeContext,
+    ) -> NodeResult<Self> {
         let ratio = input.span() / output.span();
         let ratio = if (ratio - 1.0).abs() < 1.0 / 16384.0 { 1.0 } else { ratio };
         let shift = 15 - exponent(ratio).max(0);
@@ -26,19 +25,19 @@ impl Kernel for Rescale {
         Ok(Self(Linear::between(input.zero(), gain, shift as u32, output.zero())))
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         self.0.apply(Isa::detect(), io.input(0), io.output(0));
         Ok(())
     }
 }
 
 /// From 32 bits to 8.
-pub(super) struct Narrowing {
+pub(crate) struct Narrowing {
     step: f32,
     output: Option<Range>,
 }
 
-/// The way from `count` values of a step to the codes of a range.
+/// How the runtime converts `count` values of this step to the codes of `output`.
 fn narrow(step: f32, output: Range, count: usize) -> Narrow {
     let per_unit = 255.0 / output.span();
     let (ratio, offset) = (step * per_unit, (-output.min).mul_add(per_unit, 0.5));
@@ -52,13 +51,14 @@ fn narrow(step: f32, output: Range, count: usize) -> Narrow {
     }
 }
 
-impl Kernel for Narrowing {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        let (step, output) = conversion::narrow(site)?;
-        Ok(Self { step, output })
+impl Simulation for Narrowing {
+    type Spec<'a> = conversion::Narrow;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(Self { step: spec.input_step, output: spec.output })
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (isa, values) = (Isa::detect(), io.input(0));
         let output = self.output.unwrap_or_else(|| {
             let (low, high) = extent(isa, values);
@@ -71,18 +71,20 @@ impl Kernel for Narrowing {
     }
 }
 
-pub(super) struct Quantize(Range);
+pub(crate) struct Quantize(Range);
 
-impl Kernel for Quantize {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        conversion::quantize(site).map(Self)
+impl Simulation for Quantize {
+    type Spec<'a> = Range;
+
+    fn new(output: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(Self(output))
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (range, values) = (self.0, io.input::<f32>(0));
-        let slack = QUANTIZE_REACH * range.span();
-        let reach = range.min - slack..=range.max + slack;
-        if let Some(value) = values.iter().find(|value| !reach.contains(value)) {
+        let slack = QUANTIZE_SPAN_LIMIT * range.span();
+        let allowed = range.min - slack..=range.max + slack;
+        if let Some(value) = values.iter().find(|value| !allowed.contains(value)) {
             refuse!(C2, "the value {value} is too far from {range}");
         }
         QuantizeFloats::new(range.min, range.max).apply(Isa::detect(), values, io.output(0));
@@ -90,28 +92,32 @@ impl Kernel for Quantize {
     }
 }
 
-pub(super) struct Dequantize(Range);
+pub(crate) struct Dequantize(Range);
 
-impl Kernel for Dequantize {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        conversion::dequantize(site).map(Self)
+impl Simulation for Dequantize {
+    type Spec<'a> = Range;
+
+    fn new(input: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(Self(input))
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let step = self.0.span().max(1e-18) / 255.0;
         dequantize(Isa::detect(), io.input(0), round(-self.0.min / step) as u8, step, io.output(0));
         Ok(())
     }
 }
 
-pub(super) struct Widen;
+pub(crate) struct CastToInt32;
 
-impl Kernel for Widen {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        conversion::widen(site).map(|()| Self)
+impl Simulation for CastToInt32 {
+    type Spec<'a> = ();
+
+    fn new((): Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(Self)
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         widen(Isa::detect(), io.input(0), io.output(0));
         Ok(())
     }

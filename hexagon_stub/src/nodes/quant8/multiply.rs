@@ -1,15 +1,15 @@
 //! Multiply to 8 bits, with a range that follows the data.
 
 use hexbridge_graph::nodes::quant8::arithmetic::{self, Multiply as Spec, Pair};
-use hexbridge_graph::nodes::{Outcome, Site};
+use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_graph::{Range, require};
 use hexbridge_kernels::Isa;
 use hexbridge_kernels::quant8::{Linear, Product, mul_q15, round_shift};
 
-use super::{exponent, first_guess, grown, operands, round, round_i16, scalar_value, scale};
-use crate::kernel::{Io, Kernel};
+use super::{exponent, initial_range, operands, round, round_i16, scalar_value, scale, widened};
+use crate::simulation::{Io, Simulation};
 
-pub(super) struct Multiply {
+pub(crate) struct Multiply {
     spec: Spec,
     /// What the output range has grown to.
     range: Option<Range>,
@@ -33,7 +33,7 @@ struct Scaling {
 }
 
 impl Scaling {
-    fn new(pair: &Pair, output: Range) -> Outcome<Self> {
+    fn new(pair: &Pair, output: Range) -> NodeResult<Self> {
         let centre = arithmetic::product_centre(pair.zeros());
         let per_unit = 255.0 / output.span();
         let ratio = per_unit * product_step(pair);
@@ -69,18 +69,18 @@ impl Multiply {
         range
     }
 
-    fn with_growing_range(&mut self, io: &mut Io, [low, high]: [i32; 2]) -> Outcome<Range> {
+    fn with_growing_range(&mut self, io: &mut Io, [low, high]: [i32; 2]) -> NodeResult<Range> {
         let pair @ Pair { ranges: [a, b], .. } = &self.spec.pair;
-        let reach =
+        let possible =
             Range::new((a.max * b.min).min(a.min * b.max), (a.max * b.max).max(a.min * b.min));
         let mut range =
-            self.range.unwrap_or_else(|| first_guess(reach).zero_adjusted_keeping([false; 2]));
+            self.range.unwrap_or_else(|| initial_range(possible).zero_adjusted_keeping([false; 2]));
         let mut scaling = Scaling::new(pair, range)?;
         let exceeded = [scaling.unsaturated(low) < 0, scaling.unsaturated(high) > 255];
         if exceeded != [false; 2] {
             let results =
                 Range::new(low as f32 * product_step(pair), high as f32 * product_step(pair));
-            range = grown(range, results, exceeded).zero_adjusted_keeping([false; 2]);
+            range = widened(range, results, exceeded).zero_adjusted_keeping([false; 2]);
             scaling = Scaling::new(pair, range)?;
         }
         let Scaling { centre, gain, offset, shift } = scaling;
@@ -104,23 +104,25 @@ impl Multiply {
     }
 }
 
-impl Kernel for Multiply {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        Ok(Self { spec: arithmetic::multiply(site)?, range: None })
+impl Simulation for Multiply {
+    type Spec<'a> = Spec;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(Self { spec, range: None })
     }
 
-    fn update(&mut self, site: &mut Site) -> Outcome<()> {
-        self.spec = arithmetic::multiply(site)?;
+    fn update(&mut self, spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<()> {
+        self.spec = spec;
         Ok(())
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let pair = self.spec.pair;
         let range = if let Some(side) = pair.scalar() {
             self.by_scalar(io, side)
         } else {
             let (low, high) = operands(io, &pair).product_extent(product(&pair));
-            match (self.spec.is_sliced, [low.min(0), high.max(0)]) {
+            match (self.spec.is_d32, [low.min(0), high.max(0)]) {
                 (true, extent) => self.with_growing_range(io, extent)?,
                 (false, extent) => self.with_own_range(io, extent),
             }

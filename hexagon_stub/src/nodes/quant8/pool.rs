@@ -1,13 +1,13 @@
 //! Pools.
 
 use hexbridge_graph::Range;
-use hexbridge_graph::nodes::quant8::pool::{self, Pool};
-use hexbridge_graph::nodes::{Outcome, Site, window};
+use hexbridge_graph::nodes::quant8::pool::Pool;
+use hexbridge_graph::nodes::{NodeContext, NodeResult, window};
 use hexbridge_kernels::Isa;
 use hexbridge_kernels::quant8::{Axis, Pooling, average_sums, extent};
 
 use super::{code_of, exponent, round, round_i16, scale};
-use crate::kernel::{Io, Kernel};
+use crate::simulation::{Io, Simulation};
 
 fn pooling(pool: &Pool) -> Pooling {
     let [rows, columns] =
@@ -23,37 +23,39 @@ fn sums_len(pool: &Pool) -> usize {
     (results + pooling(pool).in_row()) * size_of::<i32>()
 }
 
-pub(super) struct Max(Pooling);
+pub(crate) struct Max(Pooling);
 
-impl Kernel for Max {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        Ok(Self(pooling(&pool::max(site)?)))
+impl Simulation for Max {
+    type Spec<'a> = Pool;
+
+    fn new(pool: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(Self(pooling(&pool)))
     }
 
     fn scratch_len(&self, _threads: usize) -> usize {
         self.0.in_row()
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (input, (out, scratch)) = (io.input(0), io.output_and_scratch(0));
         self.0.max(Isa::detect(), input, scratch, out);
         Ok(())
     }
 }
 
-/// The runtime's ways to average, which round differently.
+/// The runtime's implementations of an average, which round differently.
 #[derive(Clone, Copy)]
-enum Way {
+enum AverageMethod {
     Global,
     TwoByTwo,
     ThreeByThree,
     RunningSums,
 }
 
-pub(super) struct Average {
+pub(crate) struct Average {
     pool: Pool,
     input: Range,
-    way: Way,
+    method: AverageMethod,
 }
 
 impl Average {
@@ -81,62 +83,64 @@ impl Average {
     }
 }
 
-impl Kernel for Average {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        let (pool, input) = pool::average(site)?;
+impl Simulation for Average {
+    type Spec<'a> = (Pool, Range);
+
+    fn new((pool, input): Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self> {
         let Pooling { rows, columns, .. } = pooling(&pool);
         // The 3x3 kernel writes its padding beside the input, whose rows are multiples of 4 long.
-        let margin = site.layout(0).margin();
+        let margin = ctx.layout(0).margin();
         let spare_columns = (margin + columns.input).next_multiple_of(4) - columns.input;
         let has_room = columns.before == 0 || (margin >= 1 && spare_columns >= 2);
-        let way = match [(rows.window, rows.stride), (columns.window, columns.stride)] {
-            _ if pool.is_global() => Way::Global,
-            [(2, _), (2, 2)] => Way::TwoByTwo,
+        let method = match [(rows.window, rows.stride), (columns.window, columns.stride)] {
+            _ if pool.is_global() => AverageMethod::Global,
+            [(2, _), (2, 2)] => AverageMethod::TwoByTwo,
             [(3, 1), (3, 1)] if rows.input > 1 && columns.input > 1 && has_room => {
-                Way::ThreeByThree
+                AverageMethod::ThreeByThree
             }
-            _ => Way::RunningSums,
+            _ => AverageMethod::RunningSums,
         };
-        Ok(Self { pool, input, way })
+        Ok(Self { pool, input, method })
     }
 
     fn scratch_len(&self, _threads: usize) -> usize {
-        match self.way {
-            Way::Global => sums_len(&self.pool),
-            Way::TwoByTwo => 0,
-            Way::ThreeByThree => pooling(&self.pool).padded_len(),
-            Way::RunningSums => pooling(&self.pool).padded_len() * size_of::<i32>(),
+        match self.method {
+            AverageMethod::Global => sums_len(&self.pool),
+            AverageMethod::TwoByTwo => 0,
+            AverageMethod::ThreeByThree => pooling(&self.pool).padded_len(),
+            AverageMethod::RunningSums => pooling(&self.pool).padded_len() * size_of::<i32>(),
         }
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (isa, pooling, input) = (Isa::detect(), pooling(&self.pool), io.input(0));
         let (out, scratch) = io.output_and_scratch::<u8, i32>(0);
-        match self.way {
-            Way::Global => {
+        match self.method {
+            AverageMethod::Global => {
                 let (sums, line) = scratch.split_at_mut(out.len());
                 pooling.sum(isa, input, line, sums);
                 let range = self.fit_range(sums, out);
                 io.set_range(1, range);
             }
-            Way::TwoByTwo => pooling.average_2x2(isa, input, out),
-            Way::ThreeByThree => {
+            AverageMethod::TwoByTwo => pooling.average_2x2(isa, input, out),
+            AverageMethod::ThreeByThree => {
                 pooling.average_3x3(isa, input, bytemuck::cast_slice_mut(scratch), out)
             }
-            Way::RunningSums => pooling.average(isa, input, scratch, out),
+            AverageMethod::RunningSums => pooling.average(isa, input, scratch, out),
         }
         Ok(())
     }
 }
 
-pub(super) struct RootMeanSquare {
+pub(crate) struct RootMeanSquare {
     pool: Pool,
     zero: u8,
 }
 
-impl Kernel for RootMeanSquare {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        let (pool, input) = pool::root_mean_square(site)?;
+impl Simulation for RootMeanSquare {
+    type Spec<'a> = (Pool, Range);
+
+    fn new((pool, input): Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
         Ok(Self { pool, zero: code_of(0.0, input) })
     }
 
@@ -144,7 +148,7 @@ impl Kernel for RootMeanSquare {
         sums_len(&self.pool)
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (input, (out, scratch)) = (io.input(0), io.output_and_scratch(0));
         pooling(&self.pool).root_mean_square(input, self.zero, scratch, out);
         Ok(())

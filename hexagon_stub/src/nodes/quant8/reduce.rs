@@ -1,30 +1,37 @@
 //! Reductions along axes, and division by a norm.
 
+use hexbridge_graph::elements;
+use hexbridge_graph::nodes::parameters::{self, Precision, Total};
 use hexbridge_graph::nodes::quant8::reduce::{self, Reduction};
-use hexbridge_graph::nodes::{Outcome, Site};
-use hexbridge_graph::{Op, elements};
+use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_kernels::Isa;
 use hexbridge_kernels::quant8::{self as kernels, Along, Extreme, Narrow};
 
-use super::{code_of, exponent, round, scale};
-use crate::kernel::{Io, Kernel};
+use super::{code_of, exponent, extreme, round, scale};
+use crate::simulation::{Io, Simulation};
 
-pub(super) struct Sum {
+pub(crate) struct Sum {
     reduction: Reduction,
     zero: u8,
-    /// The way from a sum to a mean.
+    /// Turns a sum into a mean.
     to_mean: Option<Narrow>,
 }
 
-impl Kernel for Sum {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        let (reduction, [input, output]) = reduce::sum(site)?;
-        let to_mean = (site.op() == Op::QuantizedMean_8).then(|| {
-            let ratio = (input.step() / (output.step() * reduction.count() as f32)).min(0.99999);
-            let shift = (-exponent(ratio)).min(31);
-            let gain = scale(ratio, 31 + shift) as i32;
-            Narrow::Fixed { before: 0, gain, shift: shift as u32, after: output.zero().into() }
-        });
+impl Simulation for Sum {
+    type Spec<'a> = reduce::Sum;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        let reduce::Sum { reduction, total, input, output } = spec;
+        let to_mean = match total {
+            Total::Sum => None,
+            Total::Mean => {
+                let ratio =
+                    (input.step() / (output.step() * reduction.count() as f32)).min(0.99999);
+                let shift = (-exponent(ratio)).min(31);
+                let (gain, after) = (scale(ratio, 31 + shift) as i32, output.zero().into());
+                Some(Narrow::Fixed { before: 0, gain, shift: shift as u32, after })
+            }
+        };
         Ok(Self { reduction, zero: input.zero(), to_mean })
     }
 
@@ -33,7 +40,7 @@ impl Kernel for Sum {
         self.to_mean.map_or(0, |_| results * size_of::<i32>())
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (isa, input, Reduction { shape, reduced }) =
             (Isa::detect(), io.input(0), self.reduction);
         let start = -i32::from(self.zero) * self.reduction.count() as i32;
@@ -49,72 +56,72 @@ impl Kernel for Sum {
     }
 }
 
-fn extreme(op: Op) -> Extreme {
-    if matches!(op, Op::QuantizedMin_8 | Op::ArgMin_8) { Extreme::Min } else { Extreme::Max }
-}
+pub(crate) struct ReduceExtreme(Reduction, Extreme);
 
-pub(super) struct Extremes(Reduction, Extreme);
+impl Simulation for ReduceExtreme {
+    type Spec<'a> = (Reduction, parameters::Extreme);
 
-impl Kernel for Extremes {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        Ok(Self(reduce::extreme(site)?, extreme(site.op())))
+    fn new((reduction, which): Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(Self(reduction, extreme(which)))
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let Self(Reduction { shape, reduced }, extreme) = *self;
         kernels::reduce_extreme(Isa::detect(), io.input(0), shape, reduced, extreme, io.output(0));
         Ok(())
     }
 }
 
-pub(super) struct Positions(Along, Extreme);
+pub(crate) struct ArgExtreme(Along, Extreme);
 
-impl Kernel for Positions {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        let (shape, axis) = reduce::position(site)?;
-        Ok(Self(Along::new(&shape, axis), extreme(site.op())))
+impl Simulation for ArgExtreme {
+    type Spec<'a> = reduce::ArgExtreme;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(Self(Along::new(&spec.shape, spec.axis), extreme(spec.extreme)))
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         self.0.find(Isa::detect(), io.input(0), self.1, io.output(0));
         Ok(())
     }
 }
 
-pub(super) struct L2Normalize {
+pub(crate) struct L2Normalize {
     along: Along,
     zero: u8,
-    in_floats: bool,
+    precision: Precision,
 }
 
-impl Kernel for L2Normalize {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        let (shape, axis, input) = reduce::l2_normalize(site)?;
-        Ok(Self {
-            along: Along::new(&shape, axis),
-            zero: code_of(0.0, input),
-            in_floats: site.op() == Op::L2Normalize_8_ref,
-        })
+impl Simulation for L2Normalize {
+    type Spec<'a> = reduce::L2Normalize;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        let reduce::L2Normalize { shape, axis, input, precision } = spec;
+        Ok(Self { along: Along::new(&shape, axis), zero: code_of(0.0, input), precision })
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
-        let normalize =
-            if self.in_floats { kernels::l2_normalize_in_floats } else { kernels::l2_normalize };
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
+        let normalize = match self.precision {
+            Precision::FixedPoint => kernels::l2_normalize,
+            Precision::Float => kernels::l2_normalize_in_floats,
+        };
         normalize(io.input(0), self.along, self.zero, io.output(0));
         Ok(())
     }
 }
 
-pub(super) struct Lrn {
+pub(crate) struct Lrn {
     depth: usize,
-    /// None where the node only relabels.
+    /// None if only the range changes.
     kernel: Option<kernels::Lrn>,
 }
 
-impl Kernel for Lrn {
-    fn new(site: &mut Site) -> Outcome<Self> {
-        let spec @ reduce::Lrn { depth, radius, alpha, beta, input, output, .. } =
-            reduce::lrn(site)?;
+impl Simulation for Lrn {
+    type Spec<'a> = reduce::Lrn;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        let reduce::Lrn { depth, radius, alpha, beta, input, output, .. } = spec;
         // Logarithms, to base 2.
         let step = input.span().log2() - 255f32.log2();
         let squares = step.mul_add(2.0, alpha.log2());
@@ -130,7 +137,7 @@ impl Kernel for Lrn {
         Ok(Self { depth, kernel })
     }
 
-    fn run(&mut self, io: &mut Io) -> Outcome<()> {
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
         let (input, out) = (io.input(0), io.output(0));
         match self.kernel {
             Some(kernel) => kernel.apply(input, self.depth, out),

@@ -42,20 +42,39 @@ pub fn pool(op: Op, input: Shape, window: usize, stride: usize, padding: Padding
     Link(op, args, padding, [input[0], height, width, input[3]])
 }
 
+/// The ops of these tests whose results have 32 bits.
+const WIDE_RESULTS: [Op; 8] = [
+    Op::QuantizedAdd_8p8to32,
+    Op::QuantizedSub_8p8to32,
+    Op::QuantizedMul_8x8to32,
+    Op::QuantizedSum_8to32,
+    Op::ArgMax_8toInt32,
+    Op::ArgMin_8,
+    Op::CastUInt8ToInt32,
+    Op::Dequantize,
+];
+
 /// The graph whose results are the outputs of the last link.
 pub fn chain(links: &[Link]) -> Graph {
     let mut graph = Graph::new();
     let declared = links.iter().flat_map(|link| &link.1).filter_map(|arg| match *arg {
         Arg::X(shape) => Some(Output::new(shape, 1)),
         Arg::Words(shape) => Some(Output::new(shape, 4)),
-        _ => None,
+        Arg::Fill(..)
+        | Arg::R(..)
+        | Arg::F(_)
+        | Arg::Floats(_)
+        | Arg::Ints(_)
+        | Arg::W(..)
+        | Arg::Out(_)
+        | Arg::Previous => None,
     });
     let input = graph.input(&declared.collect::<Vec<_>>());
     let (mut sources, mut previous, mut count) = ((0..).map(|index| input.output(index)), input, 0);
     for Link(op, args, padding, shape) in links {
         let inputs: Vec<_> =
             args.iter().flat_map(|&arg| inputs(&mut graph, arg, &mut sources, previous)).collect();
-        let is_wide = op.name().ends_with("32") || matches!(op, Op::Dequantize | Op::ArgMin_8);
+        let is_wide = WIDE_RESULTS.contains(op);
         count = *op.output_counts().start();
         previous = graph.node(
             *op,

@@ -41,17 +41,17 @@ impl Depthwise {
         self.weight_sums.fill(0);
         self.passes.fill(1);
         let (pass_len, lanes, coding) = (self.pass_len(), self.format.lanes, self.coding);
-        let (channel_step, step) = weights.layout.steps(&self.shape);
-        let (vector_len, lane_step) =
+        let (channel_stride, tap_stride) = weights.layout.strides(&self.shape);
+        let (vector_len, lane_stride) =
             (self.vector_weights_len(), self.place(1, 0) - self.place(0, 0));
         for tap in 0..self.shape.depth() {
             let first = self.place(0, tap);
             let vectors =
                 self.weights.chunks_mut(vector_len).zip(self.weight_sums.chunks_mut(lanes));
-            let mut position = tap * step;
+            let mut position = tap * tap_stride;
             for ((packed, sums), passes) in vectors.zip(&mut self.passes) {
                 for (lane, sum) in sums.iter_mut().enumerate() {
-                    let packed = &mut packed[first + lane * lane_step..];
+                    let packed = &mut packed[first + lane * lane_stride..];
                     if self.activations.is_float() {
                         packed[..4].copy_from_slice(&weights.bytes[4 * position..][..4]);
                     } else {
@@ -66,7 +66,7 @@ impl Depthwise {
                             *passes = split(weight, packed, pass_len).max(*passes);
                         }
                     }
-                    position += channel_step;
+                    position += channel_stride;
                 }
             }
         }

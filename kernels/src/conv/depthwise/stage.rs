@@ -151,7 +151,7 @@ impl<S: Simd, const TAPS: usize> Stager<'_, S, TAPS> {
     unsafe fn middle(&self, columns: Range<usize>) {
         let StagedRow { staged, vector_pitch, pixel_pitch, first, stride, dilation, .. } =
             *self.row;
-        let (step, tap_step) =
+        let (pixel_stride, tap_stride) =
             (stride.wrapping_mul(pixel_pitch), dilation.wrapping_mul(pixel_pitch));
         let first = self.pixel(columns.start.wrapping_mul(stride).wrapping_add_signed(first));
         for vector in 0..self.vectors {
@@ -159,10 +159,11 @@ impl<S: Simd, const TAPS: usize> Stager<'_, S, TAPS> {
             let mut target = staged.wrapping_add(vector * vector_pitch + columns.start * S::BYTES);
             for _ in columns.clone() {
                 let tap =
-                    |tap: usize| source.wrapping_add(tap.min(TAPS - 1).wrapping_mul(tap_step));
+                    |tap: usize| source.wrapping_add(tap.min(TAPS - 1).wrapping_mul(tap_stride));
                 // SAFETY: the caller's promise.
                 unsafe { self.simd.store(target, self.operands([tap(0), tap(1), tap(2), tap(3)])) };
-                (source, target) = (source.wrapping_add(step), target.wrapping_add(S::BYTES));
+                (source, target) =
+                    (source.wrapping_add(pixel_stride), target.wrapping_add(S::BYTES));
             }
         }
     }
@@ -182,11 +183,11 @@ impl<S: Simd, const TAPS: usize> Stager<'_, S, TAPS> {
                 .wrapping_add_signed(first)
         };
         let mut target = staged.wrapping_add(column * S::BYTES);
-        let (mut taps, mut steps) = ([self.pad.as_ptr(); 4], [0; 4]);
+        let (mut taps, mut strides) = ([self.pad.as_ptr(); 4], [0; 4]);
         let mut needs_copies = false;
         for tap in 0..TAPS {
             if position(tap) < width {
-                (taps[tap], steps[tap]) = (self.pixel(position(tap)), Self::SPAN);
+                (taps[tap], strides[tap]) = (self.pixel(position(tap)), Self::SPAN);
                 needs_copies |= position(tap) >= loadable;
             }
         }
@@ -209,7 +210,7 @@ impl<S: Simd, const TAPS: usize> Stager<'_, S, TAPS> {
             unsafe { self.simd.store(target, self.operands(taps)) };
             target = target.wrapping_add(vector_pitch);
             for tap in 0..TAPS {
-                taps[tap] = taps[tap].wrapping_add(steps[tap]);
+                taps[tap] = taps[tap].wrapping_add(strides[tap]);
             }
         }
     }

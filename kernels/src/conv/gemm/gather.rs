@@ -131,7 +131,7 @@ impl<const CHUNK: usize, const WIDEN: bool> Copier<CHUNK, WIDEN> {
         let column = |window: usize| first + (window * x.stride) as isize;
         let mut source =
             line.as_ptr().wrapping_offset(column(middle.start).wrapping_mul(pixel_pitch as isize));
-        let (mut target, step) = (row(middle.start), x.stride.wrapping_mul(pixel_pitch));
+        let (mut target, source_stride) = (row(middle.start), x.stride.wrapping_mul(pixel_pitch));
         // SAFETY: `middle` has the runs whose chunks lie within `line`; the rest is the caller's.
         unsafe {
             for _ in middle.clone() {
@@ -140,7 +140,7 @@ impl<const CHUNK: usize, const WIDEN: bool> Copier<CHUNK, WIDEN> {
                 } else {
                     self.copy(source, target, len);
                 }
-                (source, target) = (source.wrapping_add(step), target.wrapping_add(pitch));
+                (source, target) = (source.wrapping_add(source_stride), target.wrapping_add(pitch));
             }
             for window in (0..middle.start).chain(middle.end..count) {
                 let real = inside(column(window), 1, taps.len(), x.inputs);

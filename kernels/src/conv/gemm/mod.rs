@@ -57,8 +57,8 @@ impl Gemm {
         for y in Axis::all(shape, 0) {
             for x in Axis::all(shape, 1) {
                 let depth = y.taps * x.taps * shape.group_inputs();
-                let steps = depth.div_ceil(activations.group);
-                let vector_bytes = format.lanes * (4 + steps * activations.weight_bytes());
+                let dots = depth.div_ceil(activations.group);
+                let vector_bytes = format.lanes * (4 + dots * activations.weight_bytes());
                 phases.push(Phase { y, x, depth, offset, vector_bytes });
                 offset += vectors * vector_bytes;
 
@@ -212,7 +212,7 @@ impl Gemm {
                 channels: channels.len(),
                 target: self.target(run, phase, rows.start, channels.start),
             };
-            // SAFETY: rows in place are whole steps within the input, and are summed only under a
+            // SAFETY: rows in place are whole dot products within the input, and are summed only under a
             // mask. Gathered rows have a chunk after each and a vector after all. The rest is the
             // plan of `new` and the caller's promise.
             unsafe { run.routines.multiply(product, run.output) };
@@ -275,9 +275,9 @@ impl Gemm {
         }
         let (y, x, [height, width]) = (&phase.y, &phase.x, self.shape.output);
         let (line, column) = (row / x.outputs, row % x.outputs);
-        let line = line / y.outputs * height + y.first_output + line % y.outputs * y.output_step;
-        let pixel = line * width + x.first_output + column * x.output_step;
+        let line = line / y.outputs * height + y.first_output + line % y.outputs * y.output_stride;
+        let pixel = line * width + x.first_output + column * x.output_stride;
         let target = run.target.offset(pixel, channel, run.output.size());
-        OutputCursor { pitch: target.pitch.wrapping_mul(x.output_step), ..target }
+        OutputCursor { pitch: target.pitch.wrapping_mul(x.output_stride), ..target }
     }
 }

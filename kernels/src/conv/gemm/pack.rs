@@ -1,7 +1,8 @@
 //! The packing of weights into panels.
 //!
 //! A panel serves a tile's width of output channels. It holds the value that each sum starts from,
-//! then for each step the weights of one dot product for each channel. Weights stay 8 bits wide.
+//! then rows of weights: a row has those of one dot product for each channel. Weights stay 8 bits
+//! wide.
 
 use std::ops::Range;
 
@@ -16,7 +17,7 @@ struct Panel {
     /// The channels, rounded up to whole vectors.
     width: usize,
     starts: Range<usize>,
-    steps: Range<usize>,
+    rows: Range<usize>,
 }
 
 impl Gemm {
@@ -27,7 +28,7 @@ impl Gemm {
         let start = self.offset(&self.phases[phase], channels.start);
         let (middle, end) =
             (start + 4 * vectors * lanes, start + vectors * self.phases[phase].vector_bytes);
-        Panel { phase, channels, width: vectors * lanes, starts: start..middle, steps: middle..end }
+        Panel { phase, channels, width: vectors * lanes, starts: start..middle, rows: middle..end }
     }
 
     /// Where the panel that starts at `channel` lies.
@@ -37,22 +38,22 @@ impl Gemm {
         phase.offset + vector * phase.vector_bytes
     }
 
-    /// Lanes and steps beyond the filter stay zero. The layer must be tuned afterwards.
+    /// Lanes and rows beyond the filter stay zero. The layer must be tuned afterwards.
     pub fn pack(&mut self, weights: &Weights) {
         self.coding = weights.coding;
-        let (channel_step, step) = weights.layout.steps(&self.shape);
+        let (channel_stride, tap_stride) = weights.layout.strides(&self.shape);
         for index in 0..self.phases.len() * self.panels() {
-            let Panel { phase, channels, width, steps, .. } = self.panel(index);
+            let Panel { phase, channels, width, rows, .. } = self.panel(index);
             let sums = &mut self.weight_sums[phase * self.shape.out_channels..][channels.clone()];
-            let (phase, steps) = (&self.phases[phase], &mut self.weights[steps]);
-            let first = channels.start * channel_step;
-            let positions = phase.positions(&self.shape).map(|index| first + index * step);
-            let lanes = Lanes { count: channels.len(), width, step: channel_step };
+            let (phase, rows) = (&self.phases[phase], &mut self.weights[rows]);
+            let first = channels.start * channel_stride;
+            let positions = phase.positions(&self.shape).map(|index| first + index * tap_stride);
+            let lanes = Lanes { count: channels.len(), width, stride: channel_stride };
             sums.fill(weights.coding.zero.wrapping_mul(-(phase.depth as i32)));
             match self.activations.group {
-                1 => floats(weights, lanes, positions, steps),
-                2 => bytes::<2>(weights, lanes, positions, steps, sums),
-                _ => bytes::<4>(weights, lanes, positions, steps, sums),
+                1 => floats(weights, lanes, positions, rows),
+                2 => bytes::<2>(weights, lanes, positions, rows, sums),
+                _ => bytes::<4>(weights, lanes, positions, rows, sums),
             }
         }
     }
@@ -70,12 +71,12 @@ impl Gemm {
     pub fn unpack(&self, filter: &mut [u8]) {
         let group = self.activations.group;
         for index in 0..self.phases.len() * self.panels() {
-            let Panel { phase, channels, width, steps, .. } = self.panel(index);
+            let Panel { phase, channels, width, rows, .. } = self.panel(index);
             for (index, position) in self.phases[phase].positions(&self.shape).enumerate() {
-                let step = &self.weights[steps.start + index / group * width * group..];
+                let packed = &self.weights[rows.start + index / group * width * group..];
                 let row = &mut filter[position * self.shape.out_channels..][channels.clone()];
                 for (lane, weight) in row.iter_mut().enumerate() {
-                    *weight = step[lane * group + index % group] ^ self.coding.flip;
+                    *weight = packed[lane * group + index % group] ^ self.coding.flip;
                 }
             }
         }
@@ -87,19 +88,14 @@ struct Lanes {
     count: usize,
     width: usize,
     /// The distance between the weights of two lanes in the filter.
-    step: usize,
+    stride: usize,
 }
 
-fn floats(
-    filter: &Weights,
-    lanes: Lanes,
-    positions: impl Iterator<Item = usize>,
-    steps: &mut [u8],
-) {
+fn floats(filter: &Weights, lanes: Lanes, positions: impl Iterator<Item = usize>, rows: &mut [u8]) {
     let weights = filter.bytes.as_chunks::<4>().0;
-    for (step, position) in steps.as_chunks_mut().0.chunks_exact_mut(lanes.width).zip(positions) {
-        for (lane, weight) in step[..lanes.count].iter_mut().enumerate() {
-            *weight = weights[position + lane * lanes.step];
+    for (row, position) in rows.as_chunks_mut().0.chunks_exact_mut(lanes.width).zip(positions) {
+        for (lane, weight) in row[..lanes.count].iter_mut().enumerate() {
+            *weight = weights[position + lane * lanes.stride];
         }
     }
 }
@@ -109,30 +105,30 @@ fn bytes<const GROUP: usize>(
     filter: &Weights,
     lanes: Lanes,
     mut positions: impl Iterator<Item = usize>,
-    steps: &mut [u8],
+    rows: &mut [u8],
     sums: &mut [i32],
 ) {
     let (weights, flip) = (filter.bytes, filter.coding.flip);
-    for step in steps.as_chunks_mut::<GROUP>().0.chunks_exact_mut(lanes.width) {
-        let step = &mut step[..lanes.count];
+    for row in rows.as_chunks_mut::<GROUP>().0.chunks_exact_mut(lanes.width) {
+        let row = &mut row[..lanes.count];
         let group: [Option<usize>; GROUP] = std::array::from_fn(|_| positions.next());
         let first = group[0].unwrap_or(0);
         if (0..GROUP).all(|index| group[index] == Some(first + index)) {
-            for (lane, packed) in step.iter_mut().enumerate() {
-                packed.copy_from_slice(&weights[first + lane * lanes.step..][..GROUP]);
+            for (lane, packed) in row.iter_mut().enumerate() {
+                packed.copy_from_slice(&weights[first + lane * lanes.stride..][..GROUP]);
             }
-        } else if lanes.step == 1 && group[GROUP - 1].is_some() {
+        } else if lanes.stride == 1 && group[GROUP - 1].is_some() {
             let rows = group.map(|position| &weights[position.unwrap_or(0)..][..lanes.count]);
-            for (lane, packed) in step.iter_mut().enumerate() {
+            for (lane, packed) in row.iter_mut().enumerate() {
                 *packed = std::array::from_fn(|index| rows[index][lane]);
             }
         } else {
-            for (lane, packed) in step.iter_mut().enumerate() {
-                *packed = group.map(|at| at.map_or(flip, |at| weights[at + lane * lanes.step]));
+            for (lane, packed) in row.iter_mut().enumerate() {
+                *packed = group.map(|at| at.map_or(flip, |at| weights[at + lane * lanes.stride]));
             }
         }
-        step.as_flattened_mut().iter_mut().for_each(|weight| *weight ^= flip);
-        for (sum, packed) in sums.iter_mut().zip(step) {
+        row.as_flattened_mut().iter_mut().for_each(|weight| *weight ^= flip);
+        for (sum, packed) in sums.iter_mut().zip(row) {
             *sum = sum.wrapping_add(sum_signed(*packed));
         }
     }

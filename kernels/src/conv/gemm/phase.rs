@@ -11,17 +11,17 @@ use crate::conv::ConvShape;
 pub(super) struct Axis {
     pub inputs: usize,
     pub outputs: usize,
-    /// Output `i` is the layer's `first_output + i * output_step`.
+    /// Output `i` is the layer's `first_output + i * output_stride`.
     pub first_output: usize,
-    pub output_step: usize,
+    pub output_stride: usize,
     /// Output `i` and tap `j` read the input at `origin + i * stride + j * dilation`.
     pub origin: isize,
     pub stride: usize,
     pub dilation: usize,
     pub taps: usize,
-    /// Tap `j` is the filter's `first_tap + j * tap_step`.
+    /// Tap `j` is the filter's `first_tap + j * tap_stride`.
     first_tap: usize,
-    tap_step: isize,
+    tap_stride: isize,
 }
 
 impl Axis {
@@ -32,13 +32,13 @@ impl Axis {
             inputs: shape.input[axis],
             outputs: shape.output[axis],
             first_output: 0,
-            output_step: 1,
+            output_stride: 1,
             origin: -(padding as isize),
             stride,
             dilation: shape.dilation[axis],
             taps: shape.kernel[axis],
             first_tap: 0,
-            tap_step: 1,
+            tap_stride: 1,
         };
         let transposed = shape.transposed;
         let phases = if transposed { stride.min(plain.outputs) } else { 1 };
@@ -57,18 +57,18 @@ impl Axis {
         Self {
             outputs: self.outputs.saturating_sub(phase).div_ceil(self.stride),
             first_output: phase,
-            output_step: self.stride,
+            output_stride: self.stride,
             origin: (spread / self.stride) as isize - later_taps as isize,
             stride: 1,
             taps,
             first_tap: lowest_tap + later_taps * self.stride,
-            tap_step: -(self.stride as isize),
+            tap_stride: -(self.stride as isize),
             ..self
         }
     }
 
     pub fn filter_tap(&self, tap: usize) -> usize {
-        self.first_tap.wrapping_add_signed(tap as isize * self.tap_step)
+        self.first_tap.wrapping_add_signed(tap as isize * self.tap_stride)
     }
 
     pub fn source(&self, output: usize, tap: usize) -> isize {

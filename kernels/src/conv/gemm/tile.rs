@@ -14,7 +14,7 @@ pub(in crate::conv) struct Product {
     pub operands: *const u8,
     /// The bytes from a row of operands to the next.
     pub pitch: usize,
-    /// The bytes of a row's operands. They are read in steps of four.
+    /// The bytes of a row's operands. They are read four at a time.
     pub len: usize,
     pub rows: usize,
     /// The zero point of the weights, and room for what it adds to each row.
@@ -29,9 +29,9 @@ pub(in crate::conv) struct Product {
 /// Computes a product and stores it.
 ///
 /// # Safety
-/// Every step of every row is readable, and so is what [`Simd::sum_operands`] needs if the weights
+/// Every group of four bytes of every row is readable, and so is what [`Simd::sum_operands`] needs if the weights
 /// have a zero point. `row_terms` has room for the rows. The panels are packed for this
-/// instruction set and these channels and steps. [`Stage::store`] may write the rows and channels.
+/// instruction set and these channels and groups. [`Stage::store`] may write the rows and channels.
 pub(in crate::conv) unsafe fn multiply<S: Simd, T: Stage>(
     simd: S,
     mut product: Product,
@@ -120,7 +120,7 @@ unsafe fn tile<S: Simd, T: Stage, const ROWS: usize, const VECTORS: usize>(
     output: &Output,
 ) {
     // SAFETY: a panel is a vector of starting values for each of its vectors, then their weights
-    // for each step. The rest is the caller's promise.
+    // for each group. The rest is the caller's promise.
     unsafe {
         let mut source = product.weights;
         let mut weights = [simd.splat(0); VECTORS];

@@ -1,60 +1,61 @@
 //! What a simulated node implements, and what it is given to run.
 
+use std::any::Any;
+
 use bytemuck::Pod;
-use hexbridge_graph::nodes::{Fact, Outcome, Site};
+use hexbridge_graph::nodes::{Fact, NodeContext, NodeResult};
 use hexbridge_graph::{Range, Shape, elements};
-use hexbridge_kernels::{AlignedBytes, Pool};
+use hexbridge_kernels::{AlignedBytes, Operands, Pool};
 
 use crate::program::Tensors;
 
-/// One node, ready to run on the shapes and parameters that it was made for.
-pub(crate) trait Kernel: Send + 'static {
-    /// Calls the node's family in `hexbridge_graph::nodes`, and prepares whatever can be kept.
-    fn new(site: &mut Site) -> Outcome<Self>
+/// The computation of one node, ready for the shapes and parameters that it was made for.
+pub(crate) trait Simulation: Any + Send {
+    /// What the node's family in `hexbridge_graph::nodes` has inferred.
+    type Spec<'a>
+    where
+        Self: Sized;
+
+    /// Works out whatever can be kept from one execution to the next.
+    fn new(spec: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self>
     where
         Self: Sized;
 
     /// Called in place of `new` when an input's shape has changed, or a value that was read
-    /// through the site. A range can change on every execution, so a kernel that allocates, has
-    /// absorbed an input or remembers earlier executions overrides this.
-    fn update(&mut self, site: &mut Site) -> Outcome<()>
+    /// through `ctx`. A range can change on every execution, so a simulation overrides this if it
+    /// allocates, has packed an input or remembers earlier executions.
+    fn update(&mut self, spec: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<()>
     where
         Self: Sized,
     {
-        *self = Self::new(site)?;
+        *self = Self::new(spec, ctx)?;
         Ok(())
     }
 
     /// Writes every element of every output, except the scalars that the family has set.
-    fn run(&mut self, io: &mut Io) -> Outcome<()>;
+    fn run(&mut self, io: &mut Io) -> NodeResult<()>;
 
     /// The bytes of scratch memory that `run` needs with this many threads.
     fn scratch_len(&self, _threads: usize) -> usize {
         0
     }
 
-    /// Constant inputs whose data only `new` needs. It is freed once all readers say so.
-    fn absorbed(&self) -> &'static [usize] {
+    /// Constant inputs whose data only `new` needs. It is freed once no reader needs it.
+    fn packed_inputs(&self) -> &'static [usize] {
         &[]
     }
 }
 
-/// A kernel whose type is forgotten.
-pub(crate) trait AnyKernel: Kernel {
-    fn update_any(&mut self, site: &mut Site) -> Outcome<()>;
-}
-
-impl<K: Kernel> AnyKernel for K {
-    fn update_any(&mut self, site: &mut Site) -> Outcome<()> {
-        self.update(site)
+/// Updates a node's simulation, or makes it if the node has none yet.
+pub(crate) fn set_up<S: Simulation>(
+    simulation: &mut Option<Box<dyn Simulation>>,
+    spec: S::Spec<'_>,
+    ctx: &NodeContext,
+) -> NodeResult<()> {
+    match simulation.as_deref_mut().and_then(|old| (old as &mut dyn Any).downcast_mut::<S>()) {
+        Some(existing) => existing.update(spec, ctx),
+        None => S::new(spec, ctx).map(|new| *simulation = Some(Box::new(new))),
     }
-}
-
-pub(crate) type Constructor = fn(&mut Site) -> Outcome<Box<dyn AnyKernel>>;
-
-/// The [`Constructor`] of a kernel.
-pub(crate) fn boxed<K: Kernel>(site: &mut Site) -> Outcome<Box<dyn AnyKernel>> {
-    Ok(Box::new(K::new(site)?))
 }
 
 /// The tensors of one node during one execution. Inputs can be held while an output is written.
@@ -67,12 +68,18 @@ pub(crate) struct Io<'a> {
 }
 
 impl<'a> Io<'a> {
-    /// The elements of an input, which the family has checked with `Site::tensor`.
+    /// The elements of an input, which the family has checked with `NodeContext::tensor`.
     pub fn input<T: Pod>(&self, index: usize) -> &'a [T] {
         cast(&self.bytes(index)[..elements(self.shape(index)) * size_of::<T>()])
     }
 
-    /// The first element of an input, whatever its shape, which the family has read with `Site::first`.
+    /// Inputs 0 and 1, which are broadcast against each other.
+    pub fn operands<T: Pod>(&self, shapes: [Shape; 2]) -> Operands<'a, T> {
+        Operands::new([self.input(0), self.input(1)], shapes)
+    }
+
+    /// The first element of an input, whatever its shape, which the family has read with
+    /// `NodeContext::first`.
     pub fn first<T: Pod>(&self, index: usize) -> T {
         bytemuck::pod_read_unaligned(&self.bytes(index)[..size_of::<T>()])
     }
@@ -86,12 +93,12 @@ impl<'a> Io<'a> {
         self.inputs.fact(index).shape.unwrap_or_default()
     }
 
-    /// The elements of an output. They hold leftovers.
+    /// The elements of an output. Their values are arbitrary.
     pub fn output<T: Pod>(&mut self, index: usize) -> &mut [T] {
         self.output_and_scratch::<T, u8>(index).0
     }
 
-    /// An output, and at least the scratch memory that the kernel asked for. Both hold leftovers.
+    /// An output, and at least the scratch memory that was asked for. Their values are arbitrary.
     pub fn output_and_scratch<T: Pod, S: Pod>(&mut self, index: usize) -> (&mut [T], &mut [S]) {
         let output = &mut self.outputs[index][..self.output_facts[index].len];
         (bytemuck::cast_slice_mut(output), bytemuck::cast_slice_mut(self.scratch))

@@ -2,9 +2,8 @@
 
 use bytemuck::Pod;
 
-use super::{FULL_MARGIN, Fact, Layout, Outcome, Stop, Values};
+use super::{FULL_MARGIN, Fact, Layout, NodeResult, Stop, Values};
 use crate::node::{OpNode, Output, Padding, Shape, elements};
-use crate::op::Op;
 use crate::range::Range;
 use crate::require;
 use crate::rule::Rule;
@@ -18,7 +17,7 @@ pub trait Operands {
 }
 
 /// One node: what is known of its inputs, and the facts about its outputs, to be filled in.
-pub struct Site<'a> {
+pub struct NodeContext<'a> {
     node: &'a OpNode,
     operands: &'a dyn Operands,
     outputs: &'a mut [Fact],
@@ -26,15 +25,11 @@ pub struct Site<'a> {
 }
 
 /// The node and its inputs.
-impl<'a> Site<'a> {
+impl<'a> NodeContext<'a> {
     /// Forgets what `outputs` held.
     pub fn new(node: &'a OpNode, operands: &'a dyn Operands, outputs: &'a mut [Fact]) -> Self {
         outputs.iter_mut().for_each(|fact| *fact = Fact::declared(fact.declared));
         Self { node, operands, outputs, short_margin: None }
-    }
-
-    pub fn op(&self) -> Op {
-        self.node.op
     }
 
     pub fn padding(&self) -> Padding {
@@ -59,7 +54,7 @@ impl<'a> Site<'a> {
         self.node.inputs.get(a) == self.node.inputs.get(b)
     }
 
-    pub fn fact(&self, index: usize) -> Outcome<&'a Fact> {
+    pub fn fact(&self, index: usize) -> NodeResult<&'a Fact> {
         require!(self.has(index), I3, "input {index} is missing");
         Ok(self.operands.fact(index))
     }
@@ -69,19 +64,19 @@ impl<'a> Site<'a> {
     }
 
     /// The sizes that the source of an input declared.
-    pub fn declared(&self, index: usize) -> Outcome<Shape> {
+    pub fn declared(&self, index: usize) -> NodeResult<Shape> {
         Ok(self.fact(index)?.declared.max_sizes)
     }
 
     /// The shape of an input whose data does not matter.
-    pub fn shape(&self, index: usize) -> Outcome<Shape> {
+    pub fn shape(&self, index: usize) -> NodeResult<Shape> {
         let shape = self.fact(index)?.shape.ok_or(Stop::Unknown)?;
         require!(!shape.contains(&0), I14, "input {index} has the shape {shape:?}");
         Ok(shape)
     }
 
     /// The shape of an input that is read as elements of `element_size` bytes.
-    pub fn tensor(&self, index: usize, element_size: usize) -> Outcome<Shape> {
+    pub fn tensor(&self, index: usize, element_size: usize) -> NodeResult<Shape> {
         let shape = self.shape(index)?;
         let (len, needed) = (self.fact(index)?.len, elements(shape).saturating_mul(element_size));
         require!(len >= needed, I8, "input {index} has {len} bytes, but {shape:?} needs {needed}");
@@ -89,53 +84,53 @@ impl<'a> Site<'a> {
     }
 
     /// The height and width of a window or a stride.
-    pub fn window(&self, index: usize) -> Outcome<[usize; 2]> {
+    pub fn window(&self, index: usize) -> NodeResult<[usize; 2]> {
         let shape @ [batches, height, width, depth] = self.shape(index)?;
         require!(batches == 1 && depth == 1, I18, "input {index} is {shape:?}, not [1,h,w,1]");
         Ok([height, width])
     }
 
-    /// The bytes of a parameter. The simulator studies the node again whenever they change.
-    pub fn bytes(&self, index: usize, element_size: usize) -> Outcome<&'a [u8]> {
+    /// The bytes of a parameter. The simulator repeats the inference whenever they change.
+    pub fn bytes(&self, index: usize, element_size: usize) -> NodeResult<&'a [u8]> {
         let len = elements(self.tensor(index, element_size)?) * element_size;
         self.operands.data(index).and_then(|data| data.get(..len)).ok_or(Stop::Unknown)
     }
 
-    pub fn values<T: Pod>(&self, index: usize) -> Outcome<Values<'a, T>> {
+    pub fn values<T: Pod>(&self, index: usize) -> NodeResult<Values<'a, T>> {
         self.bytes(index, size_of::<T>()).map(Values::new)
     }
 
-    pub fn ints(&self, index: usize) -> Outcome<Values<'a, i32>> {
+    pub fn ints(&self, index: usize) -> NodeResult<Values<'a, i32>> {
         self.values(index)
     }
 
-    pub fn floats(&self, index: usize) -> Outcome<Values<'a, f32>> {
+    pub fn floats(&self, index: usize) -> NodeResult<Values<'a, f32>> {
         self.values(index)
     }
 
     /// The first element of an input, whatever its shape.
-    pub fn first<T: Pod>(&self, index: usize) -> Outcome<T> {
+    pub fn first<T: Pod>(&self, index: usize) -> NodeResult<T> {
         self.shape(index)?;
         let (len, needed) = (self.fact(index)?.len, size_of::<T>());
         require!(len >= needed, I8, "input {index} has {len} bytes, but a value needs {needed}");
         self.operands.data(index).and_then(|data| Values::new(data).get(0)).ok_or(Stop::Unknown)
     }
 
-    pub fn int(&self, index: usize) -> Outcome<i32> {
+    pub fn int(&self, index: usize) -> NodeResult<i32> {
         self.first(index)
     }
 
-    pub fn float(&self, index: usize) -> Outcome<f32> {
+    pub fn float(&self, index: usize) -> NodeResult<f32> {
         self.first(index)
     }
 
     /// The range in inputs `index` and `index + 1`.
-    pub fn range(&self, index: usize) -> Outcome<Range> {
+    pub fn range(&self, index: usize) -> NodeResult<Range> {
         self.range_at(index, index + 1)
     }
 
     /// The range whose ends are two inputs. It is finite and in order, but may be a point.
-    pub fn range_at(&self, min: usize, max: usize) -> Outcome<Range> {
+    pub fn range_at(&self, min: usize, max: usize) -> NodeResult<Range> {
         let range = Range::new(self.float(min)?, self.float(max)?);
         let sound = range.min <= range.max && range.span().is_finite();
         require!(sound, I18, "inputs {min} and {max} give the range {range}");
@@ -148,7 +143,7 @@ impl<'a> Site<'a> {
 
     /// Demands `needed` spare columns left of an input, and returns how many there are.
     ///
-    /// Too few break `rule`, but the study goes on as if they had been restored, so that one
+    /// Too few break `rule`, but the inference goes on as if they had been restored, so that one
     /// analysis finds every place that needs it.
     pub fn require_margin(&mut self, index: usize, needed: usize, rule: Rule) -> usize {
         let margin = self.layout(index).margin();
@@ -167,18 +162,23 @@ impl<'a> Site<'a> {
 }
 
 /// The outputs.
-impl Site<'_> {
+impl NodeContext<'_> {
     pub fn declared_output(&self, index: usize) -> Output {
         self.outputs[index].declared
     }
 
     /// Gives an output its shape, which must fit the room declared for it.
-    pub fn set_output(&mut self, index: usize, shape: Shape, element_size: usize) -> Outcome<()> {
+    pub fn set_output(
+        &mut self,
+        index: usize,
+        shape: Shape,
+        element_size: usize,
+    ) -> NodeResult<()> {
         self.set_output_len(index, shape, elements(shape).saturating_mul(element_size))
     }
 
     /// Like [`Self::set_output`], for a node that does not know its element size.
-    pub fn set_output_len(&mut self, index: usize, shape: Shape, len: usize) -> Outcome<()> {
+    pub fn set_output_len(&mut self, index: usize, shape: Shape, len: usize) -> NodeResult<()> {
         require!(index < self.outputs.len(), I3, "output {index} is missing");
         require!(!shape.contains(&0), I14, "output {index} would have the shape {shape:?}");
         let fact = &mut self.outputs[index];
@@ -197,21 +197,22 @@ impl Site<'_> {
         self.outputs[index].layout = layout;
     }
 
-    /// Makes an output one float. The simulator writes it; the kernel need not.
-    pub fn set_scalar(&mut self, index: usize, value: f32) -> Outcome<()> {
+    /// Makes an output one float. The simulator writes it; the node's simulation need not.
+    pub fn set_scalar(&mut self, index: usize, value: f32) -> NodeResult<()> {
         self.set_output(index, [1; 4], 4)?;
         self.outputs[index].scalar = Some(value.to_le_bytes());
         Ok(())
     }
 
-    /// Makes outputs `index` and `index + 1` a range. The simulator writes it; the kernel need not.
-    pub fn set_range(&mut self, index: usize, range: Range) -> Outcome<()> {
+    /// Makes outputs `index` and `index + 1` a range. The simulator writes it; the node's
+    /// simulation need not.
+    pub fn set_range(&mut self, index: usize, range: Range) -> NodeResult<()> {
         self.set_scalar(index, range.min)?;
         self.set_scalar(index + 1, range.max)
     }
 
-    /// Makes outputs `index` and `index + 1` a range that the kernel works out from the data.
-    pub fn set_varying_range(&mut self, index: usize) -> Outcome<()> {
+    /// Makes outputs `index` and `index + 1` a range that is worked out from the data.
+    pub fn set_varying_range(&mut self, index: usize) -> NodeResult<()> {
         self.set_output(index, [1; 4], 4)?;
         self.set_output(index + 1, [1; 4], 4)
     }

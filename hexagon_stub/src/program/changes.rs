@@ -1,4 +1,4 @@
-//! Notices when a node must be studied again.
+//! Notices when a node's inference must be repeated.
 
 use std::cell::Cell;
 
@@ -6,18 +6,18 @@ use hexbridge_graph::nodes::{Fact, Operands};
 
 use super::Tensors;
 
-/// What a node's kernel was made from, constants aside.
-pub(super) struct Watch {
+/// The inputs, other than constants, from which a node's simulation was made.
+pub(super) struct ChangeTracker {
     /// The inputs that are not constant, as they were.
     facts: Vec<(usize, Fact)>,
-    /// For each input, whether the study read its data.
+    /// For each input, whether the inference read its data.
     read: Vec<Cell<bool>>,
     /// The data that it read, end to end.
     bytes: Vec<u8>,
     valid: bool,
 }
 
-impl Watch {
+impl ChangeTracker {
     pub fn new(inputs: usize) -> Self {
         let read = vec![Cell::new(false); inputs];
         Self { facts: Vec::new(), read, bytes: Vec::new(), valid: false }
@@ -35,14 +35,14 @@ impl Watch {
             })
     }
 
-    /// The inputs for a study, which note what it reads.
-    pub fn begin<'a>(&'a mut self, inputs: Tensors<'a>) -> Watched<'a> {
+    /// Wraps the inputs for an inference, to record which of them it reads.
+    pub fn begin<'a>(&'a mut self, inputs: Tensors<'a>) -> TrackedInputs<'a> {
         self.valid = false;
         self.read.fill(Cell::new(false));
-        Watched { inputs, read: &self.read }
+        TrackedInputs { inputs, read: &self.read }
     }
 
-    /// Remembers the inputs of a study that succeeded.
+    /// Remembers the inputs of an inference that succeeded.
     pub fn commit(&mut self, inputs: Tensors) {
         self.facts.clear();
         self.bytes.clear();
@@ -56,12 +56,12 @@ impl Watch {
     }
 }
 
-pub(super) struct Watched<'a> {
+pub(super) struct TrackedInputs<'a> {
     inputs: Tensors<'a>,
     read: &'a [Cell<bool>],
 }
 
-impl Operands for Watched<'_> {
+impl Operands for TrackedInputs<'_> {
     fn fact(&self, index: usize) -> &Fact {
         self.inputs.fact(index)
     }

@@ -3,20 +3,20 @@
 //! It has no output zero point: the distance from the range's minimum is part of the bias. All
 //! float operations here are in the runtime's order, since the last bit shows in the results.
 
-use hexbridge_graph::nodes::conv::{Engine, Supernode};
+use hexbridge_graph::nodes::conv::{ConvMethod, Supernode};
 use hexbridge_kernels::{FixedPoint, Requantize};
 
 use super::exponent;
 
 #[derive(Default)]
-pub(super) struct Stage {
+pub(super) struct OutputStage {
     /// For each channel, what is added to the sum of products of centred codes.
     pub bias: Vec<i32>,
     multipliers: Vec<i32>,
     left_shift: u32,
 }
 
-impl Stage {
+impl OutputStage {
     /// `weight_sums` holds the sum of each channel's weight codes.
     pub fn set(&mut self, node: &Supernode, weight_sums: &[i32]) {
         let scaling = &node.scaling;
@@ -34,7 +34,7 @@ impl Stage {
             self.bias.push((rounded + i64::from(term)) as i32);
             self.multipliers.push((common * scale + 0.5) as i32);
         }
-        if node.engine == Engine::Tiny {
+        if node.method == ConvMethod::Tiny {
             self.divide_span(
                 (scaling.output.span() / scaling.product_step()).round_ties_even() as u64
             );
@@ -54,16 +54,16 @@ impl Stage {
     }
 }
 
-/// What an engine's own sum of a channel's weights has beyond the plain one, if it is rounded.
+/// What the runtime adds to the sum of a channel's weights, if it rounds that sum as a float.
 fn weight_surplus(node: &Supernode) -> Option<i32> {
     let [height, width, depth, _] = node.geometry.group_weights();
     let per_channel = ((height * width) as i32).wrapping_mul(node.scaling.weights.zero.into());
     // Channels that only fill a vector hold the zero code.
     let filled = |lanes| per_channel.wrapping_mul((depth.next_multiple_of(lanes) - depth) as i32);
-    match node.engine {
-        Engine::General => Some(filled(32)),
-        Engine::Shallow => Some(filled(4)),
-        Engine::Depthwise => Some(-per_channel),
-        Engine::Tiny | Engine::FullyConnected => None,
+    match node.method {
+        ConvMethod::General => Some(filled(32)),
+        ConvMethod::Shallow => Some(filled(4)),
+        ConvMethod::Depthwise => Some(-per_channel),
+        ConvMethod::Tiny | ConvMethod::FullyConnected => None,
     }
 }

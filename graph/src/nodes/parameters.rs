@@ -1,0 +1,173 @@
+//! What tells the ops of one [`Family`](super::Family) apart.
+
+/// The type of the elements that a node moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element {
+    U8,
+    I16,
+    F32,
+}
+
+impl Element {
+    /// The bytes of one element.
+    pub fn size(self) -> usize {
+        match self {
+            Self::U8 => 1,
+            Self::I16 => 2,
+            Self::F32 => 4,
+        }
+    }
+
+    /// Whether a minimum and a maximum travel with the tensor.
+    pub fn has_range(self) -> bool {
+        match self {
+            Self::U8 | Self::I16 => true,
+            Self::F32 => false,
+        }
+    }
+}
+
+/// The convolution of a node that also adds a bias and requantizes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Dense,
+    Depthwise,
+    FullyConnected,
+    Dilated,
+    Grouped,
+    Transposed,
+}
+
+/// The product of a node that gives 32-bit sums.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Product {
+    Dense,
+    Depthwise,
+    Matrix,
+}
+
+/// Whether the second operand is added or subtracted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sign {
+    Plus,
+    Minus,
+}
+
+/// What an element-wise node with 32-bit results computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator32 {
+    Add,
+    /// What prepare makes of an add of a constant row. It has arithmetic of its own.
+    BiasAdd,
+    Subtract,
+    Multiply,
+}
+
+/// Whether a node looks for the lowest or the highest value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extreme {
+    Min,
+    Max,
+}
+
+/// Where a conversion from 32 bits to 8 gets its output range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OutputRange {
+    /// From inputs 3 and 4.
+    Given,
+    /// From the lowest and the highest value.
+    FromData,
+}
+
+/// The bounds of a clamp. Those that are not fixed are its last inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bounds {
+    /// From 0 upwards.
+    Relu,
+    /// From 0 to a given maximum.
+    ReluX,
+    /// From a given minimum to a given maximum.
+    Given,
+}
+
+/// An S-shaped activation function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Curve {
+    Sigmoid,
+    Tanh,
+}
+
+/// What a node makes of the sums along its axes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Total {
+    /// They are its 32-bit result.
+    Sum,
+    /// It divides them, and gives 8 bits.
+    Mean,
+}
+
+/// The arithmetic of an 8-bit node that the runtime has in two versions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    FixedPoint,
+    Float,
+}
+
+/// How a resize samples its input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interpolation {
+    Bilinear,
+    Nearest,
+}
+
+/// What a pad fills with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fill {
+    /// Zero bytes.
+    Zero,
+    /// The 8-bit code of the float in input 4, or of 0.
+    Value8,
+    /// The code in input 4.
+    Code8,
+    /// The 16-bit code of the float in input 4, or else the code 0.
+    Value16,
+}
+
+/// What a matrix product does with the batches, height and width of its input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OuterAxes {
+    Kept,
+    /// They all become the width.
+    Merged,
+}
+
+/// A function of one float.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unary {
+    Negate,
+    Absolute,
+    Floor,
+    Tanh,
+    Sigmoid,
+}
+
+/// A function of two floats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binary {
+    Add,
+    /// An add whose second operand is one row.
+    BiasAdd,
+    Subtract,
+    Multiply,
+    Minimum,
+    Maximum,
+    Prelu,
+}
+
+/// What a float pool makes of each window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pooling {
+    Average,
+    Max,
+    L2,
+}

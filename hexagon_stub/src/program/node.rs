@@ -1,0 +1,135 @@
+//! One node of a prepared graph.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use hexbridge_graph::nodes::{Fact, Family, NodeContext, Stop};
+use hexbridge_graph::{Node, Op, OpNode};
+use hexbridge_kernels::{AlignedBytes, Pool};
+
+use super::changes::ChangeTracker;
+use super::store::{Store, Tensors};
+use crate::error::{Error, Result};
+use crate::nodes;
+use crate::simulation::{Io, Simulation};
+
+/// The memory that all nodes of a graph share.
+#[derive(Default)]
+pub(super) struct Memory {
+    /// One per tensor. A node's outputs are numbered after its inputs.
+    pub facts: Vec<Fact>,
+    pub store: Store,
+    /// The running node's outputs, taken out of the store.
+    pub outputs: Vec<AlignedBytes>,
+    pub scratch: AlignedBytes,
+}
+
+/// A node that runs, with its counters and what it keeps between executions.
+pub(crate) struct ProgramNode {
+    pub definition: Node,
+    pub executions: u32,
+    pub time: Duration,
+    pub(super) inputs: Vec<usize>,
+    pub(super) outputs: Range<usize>,
+    simulation: Option<Box<dyn Simulation>>,
+    changes: ChangeTracker,
+}
+
+impl ProgramNode {
+    pub(super) fn new(definition: Node, inputs: Vec<usize>, outputs: Range<usize>) -> Self {
+        let changes = ChangeTracker::new(inputs.len());
+        Self {
+            definition,
+            executions: 0,
+            time: Duration::ZERO,
+            inputs,
+            outputs,
+            simulation: None,
+            changes,
+        }
+    }
+
+    pub fn op(&self) -> Op {
+        op_of(&self.definition).op
+    }
+
+    pub(super) fn execute(
+        &mut self,
+        family: Family,
+        memory: &mut Memory,
+        pool: &Pool,
+    ) -> Result<()> {
+        let inputs = Tensors { indices: &self.inputs, facts: &memory.facts, store: &memory.store };
+        if !self.changes.is_current(inputs) {
+            self.infer(family, memory)?;
+        }
+        let simulation = self.simulation.as_mut().expect("the inference makes a simulation");
+        let Memory { facts, store, outputs, scratch } = memory;
+        // Whole vectors, so that a simulation can read all of it as any element type.
+        scratch.grow_to(
+            simulation.scratch_len(pool.threads()).next_multiple_of(AlignedBytes::ALIGNMENT),
+        )?;
+        for tensor in self.outputs.clone() {
+            if let Some(value) = facts[tensor].scalar {
+                store.slot(tensor)[..value.len()].copy_from_slice(&value);
+            }
+        }
+        outputs.extend(self.outputs.clone().map(|tensor| std::mem::take(store.slot(tensor))));
+        let result = simulation.run(&mut Io {
+            inputs: Tensors { indices: &self.inputs, facts, store },
+            output_facts: &facts[self.outputs.clone()],
+            outputs,
+            scratch,
+            pool,
+        });
+        for (tensor, buffer) in self.outputs.clone().zip(outputs.drain(..)) {
+            *store.slot(tensor) = buffer;
+        }
+        result.map_err(|stop| failure(&self.definition, stop))
+    }
+
+    /// Applies the rules to the real inputs, and makes or updates the simulation.
+    fn infer(&mut self, family: Family, memory: &mut Memory) -> Result<()> {
+        let (earlier, rest) = memory.facts.split_at_mut(self.outputs.start);
+        let outputs = &mut rest[..self.outputs.len()];
+        let inputs = Tensors { indices: &self.inputs, facts: earlier, store: &memory.store };
+        let (node, is_first) = (op_of(&self.definition), self.simulation.is_none());
+        let operands = self.changes.begin(inputs);
+        let mut ctx = NodeContext::new(node, &operands, outputs);
+        let result = family
+            .infer(&mut ctx)
+            .and_then(|spec| nodes::simulate(&mut self.simulation, spec, &ctx));
+        let short_margin = ctx.into_short_margin();
+        if is_first && let Some(simulation) = &self.simulation {
+            simulation
+                .packed_inputs()
+                .iter()
+                .for_each(|&index| memory.store.release(self.inputs[index]));
+        }
+        result.map_err(|stop| failure(&self.definition, stop))?;
+        if let Some((_, violation)) = short_margin {
+            return Err(violation.at(&self.definition).into());
+        }
+        for (tensor, fact) in self.outputs.clone().zip(outputs) {
+            fact.shape.ok_or_else(|| Error::Bug(format!("{} left an output unset", node.op)))?;
+            memory.store.slot(tensor).grow_to(fact.len)?;
+        }
+        self.changes.commit(Tensors {
+            indices: &self.inputs,
+            facts: earlier,
+            store: &memory.store,
+        });
+        Ok(())
+    }
+}
+
+fn op_of(node: &Node) -> &OpNode {
+    node.as_op().expect("a program has no constant nodes")
+}
+
+fn failure(node: &Node, stop: Stop) -> Error {
+    match stop {
+        Stop::Broken(violation) => violation.at(node).into(),
+        Stop::Unknown => Error::Bug(format!("{} read data that is gone", node.op_name())),
+    }
+}
