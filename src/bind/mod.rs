@@ -5,16 +5,16 @@
 //! shapes at once, and is computed on the spot if all its inputs are constant. So a front end can
 //! read a parameter that shape arithmetic produces as it reads any other constant.
 
+mod decompositions;
 mod fold;
 mod parameters;
 mod rewrite;
-mod spellings;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
+pub(crate) use decompositions::StridedSlice;
 use hexbridge_kernels::AlignedBytes;
-pub(crate) use spellings::StridedSlice;
 
 use crate::model::operation::Cast;
 use crate::model::{

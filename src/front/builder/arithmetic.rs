@@ -29,7 +29,7 @@ impl ModelBuilder {
     ) -> Result<OperandId, Error> {
         let Conv2dOptions { window, activation } = options;
         let operation = Conv2d { input, filter, bias: bias.into(), window, activation };
-        self.push("CONV_2D", operation, self.like(input, output)?)
+        self.push("CONV_2D", operation, self.result_like(input, output)?)
     }
 
     /// A convolution of each channel by itself, with a filter `[1, height, width, in * multiplier]`.
@@ -43,7 +43,7 @@ impl ModelBuilder {
     ) -> Result<OperandId, Error> {
         let Conv2dOptions { window, activation } = options;
         let operation = DepthwiseConv2d { input, filter, bias: bias.into(), window, activation };
-        self.push("DEPTHWISE_CONV_2D", operation, self.like(input, output)?)
+        self.push("DEPTHWISE_CONV_2D", operation, self.result_like(input, output)?)
     }
 
     /// The transpose of a convolution, with a filter `[out, height, width, in]`, to an image whose
@@ -61,9 +61,9 @@ impl ModelBuilder {
         output: impl Into<Option<Quantization>>,
     ) -> Result<OperandId, Error> {
         let Conv2dOptions { window: Window { stride, dilation, padding }, activation } = options;
-        let result = self.like(input, output)?;
-        let (input, filter) = (self.own(input)?, self.own(filter)?);
-        let bias = bias.into().map(|bias| self.own(bias)).transpose()?;
+        let result = self.result_like(input, output)?;
+        let (input, filter) = (self.binder_id(input)?, self.binder_id(filter)?);
+        let bias = bias.into().map(|bias| self.binder_id(bias)).transpose()?;
         let results = self.bind("TRANSPOSE_CONV", |binder| {
             if dilation != [1, 1] {
                 return Err(binder.invalid(format!("the dilation is {dilation:?}; expected none")));
@@ -95,7 +95,7 @@ impl ModelBuilder {
         output: impl Into<Option<Quantization>>,
     ) -> Result<OperandId, Error> {
         let operation = FullyConnected { input, weights, bias: bias.into(), activation };
-        self.push("FULLY_CONNECTED", operation, self.like(input, output)?)
+        self.push("FULLY_CONNECTED", operation, self.result_like(input, output)?)
     }
 }
 
@@ -108,7 +108,7 @@ impl ModelBuilder {
         input: OperandId,
         output: impl Into<Option<Quantization>>,
     ) -> Result<OperandId, Error> {
-        self.push(unary_kind(function), Unary { input, function }, self.like(input, output)?)
+        self.push(unary_kind(function), Unary { input, function }, self.result_like(input, output)?)
     }
 
     /// A function of two tensors, which may be int32 or int64 too. Either broadcasts, as in NumPy.
@@ -122,7 +122,7 @@ impl ModelBuilder {
         output: impl Into<Option<Quantization>>,
     ) -> Result<OperandId, Error> {
         let operation = Binary { a, b, function, activation };
-        self.push(binary_kind(function), operation, self.like(a, output)?)
+        self.push(binary_kind(function), operation, self.result_like(a, output)?)
     }
 
     /// `a + b`: short for [`binary`](Self::binary) without an activation.
@@ -172,7 +172,11 @@ impl ModelBuilder {
             PoolKind::L2 => "L2_POOL_2D",
             PoolKind::Max => "MAX_POOL_2D",
         };
-        self.push(name, Pool { input, kind, size, window, activation }, self.like(input, output)?)
+        self.push(
+            name,
+            Pool { input, kind, size, window, activation },
+            self.result_like(input, output)?,
+        )
     }
 
     /// Resizes an image to the height and width `size`.
@@ -187,7 +191,11 @@ impl ModelBuilder {
             Interpolation::Bilinear => "RESIZE_BILINEAR",
             Interpolation::Nearest => "RESIZE_NEAREST_NEIGHBOR",
         };
-        self.push(kind, Resize { input, interpolation, sampling, size }, self.like(input, None)?)
+        self.push(
+            kind,
+            Resize { input, interpolation, sampling, size },
+            self.result_like(input, None)?,
+        )
     }
 
     /// Reduces `axes`, which stay with size 1 if `keep_axes`. It takes int32 and int64 too.
@@ -206,7 +214,7 @@ impl ModelBuilder {
             Reduction::Sum => "SUM",
         };
         let axes: Vec<_> = axes.iter().map(|&axis| axis.try_into().unwrap_or(i64::MAX)).collect();
-        let (result, input) = (self.like(input, output)?, self.own(input)?);
+        let (result, input) = (self.result_like(input, output)?, self.binder_id(input)?);
         let reduced = self.bind(kind, |binder| {
             Ok(vec![binder.reduce(input, reduction, &axes, keep_axes, result)?])
         })?;
@@ -237,7 +245,11 @@ impl ModelBuilder {
         output: impl Into<Option<Quantization>>,
     ) -> Result<OperandId, Error> {
         let axis = self.axis_or_last(input, options.axis)?;
-        self.push("SOFTMAX", Softmax { input, axis, beta: options.beta }, self.like(input, output)?)
+        self.push(
+            "SOFTMAX",
+            Softmax { input, axis, beta: options.beta },
+            self.result_like(input, output)?,
+        )
     }
 
     /// The logarithm of a softmax along `axis`. A quantized result usually has scale 1/16, with the
@@ -248,7 +260,7 @@ impl ModelBuilder {
         axis: usize,
         output: impl Into<Option<Quantization>>,
     ) -> Result<OperandId, Error> {
-        self.push("LOG_SOFTMAX", LogSoftmax { input, axis }, self.like(input, output)?)
+        self.push("LOG_SOFTMAX", LogSoftmax { input, axis }, self.result_like(input, output)?)
     }
 
     /// `x` over the Euclidean norm along `axis`. A quantized result usually has scale 1/128.
@@ -258,7 +270,7 @@ impl ModelBuilder {
         axis: usize,
         output: impl Into<Option<Quantization>>,
     ) -> Result<OperandId, Error> {
-        self.push("L2_NORMALIZATION", L2Normalize { input, axis }, self.like(input, output)?)
+        self.push("L2_NORMALIZATION", L2Normalize { input, axis }, self.result_like(input, output)?)
     }
 
     /// Local response normalization.
@@ -271,7 +283,7 @@ impl ModelBuilder {
         let LrnOptions { axis, radius, bias, alpha, beta } = options;
         let axis = self.axis_or_last(input, axis)?;
         let operation = Lrn { input, axis, radius, bias, alpha, beta };
-        self.push("LOCAL_RESPONSE_NORMALIZATION", operation, self.like(input, output)?)
+        self.push("LOCAL_RESPONSE_NORMALIZATION", operation, self.result_like(input, output)?)
     }
 
     fn axis_or_last(&self, input: OperandId, axis: Option<usize>) -> Result<usize, Error> {

@@ -18,7 +18,7 @@ use crate::model::{
     Element, Model, ModelError, OperandId, Operation, Quantization, Scalar, Tensor, TensorType,
 };
 
-/// The next id to hand out. All builders share it, so that each knows another's ids from its own.
+/// The next id to give to a caller. All builders share it, so that no id is valid in two of them.
 static NEXT_ID: AtomicU32 = AtomicU32::new(0);
 
 /// Builds a [`Model`], one operation at a time.
@@ -34,8 +34,8 @@ static NEXT_ID: AtomicU32 = AtomicU32::new(0);
 #[derive(Default)]
 pub struct ModelBuilder {
     binder: Binder,
-    /// For each id that was handed out, the binder's.
-    bound: HashMap<OperandId, OperandId>,
+    /// The binder's id for each id that the caller has been given.
+    binder_ids: HashMap<OperandId, OperandId>,
 }
 
 impl ModelBuilder {
@@ -47,7 +47,7 @@ impl ModelBuilder {
     /// Adds the model's next input.
     pub fn input(&mut self, name: &str, ty: TensorType) -> Result<OperandId, Error> {
         let id = self.binder.input(name, ty)?;
-        Ok(self.hand_out(id))
+        Ok(self.new_public_id(id))
     }
 
     /// Adds a constant, such as weights. `values` must have the data type and the size of `ty`.
@@ -57,11 +57,11 @@ impl ModelBuilder {
         ty: TensorType,
         values: &[T],
     ) -> Result<OperandId, Error> {
-        let tensor = Tensor::new(ty, values).map_err(|error| match error {
-            Error::Model(ModelError::Tensor { reason, .. }) => {
-                ModelError::Tensor { name: name.to_owned(), reason }.into()
+        let tensor = Tensor::new(ty, values).map_err(|mut error| {
+            if let Error::Model(ModelError::Tensor { name: unnamed, .. }) = &mut error {
+                name.clone_into(unnamed);
             }
-            other => other,
+            error
         })?;
         self.constant_tensor(name, tensor)
     }
@@ -69,63 +69,62 @@ impl ModelBuilder {
     /// Adds a constant without copying its data.
     pub fn constant_tensor(&mut self, name: &str, tensor: Tensor) -> Result<OperandId, Error> {
         let id = self.binder.constant(name, tensor.ty, bytes::Bytes::from_owner(tensor.data))?;
-        Ok(self.hand_out(id))
+        Ok(self.new_public_id(id))
     }
 
     /// Adds a tensor that a session keeps between runs, such as an LSTM's state. It starts as the
     /// value 0, and [`keep_state`](Self::keep_state) says what it holds next.
     pub fn state(&mut self, name: &str, ty: TensorType) -> Result<OperandId, Error> {
         let id = self.binder.state(name, ty)?;
-        Ok(self.hand_out(id))
+        Ok(self.new_public_id(id))
     }
 
     /// Makes `next`, which has the type and the size of `state`, what `state` holds in the next run.
     pub fn keep_state(&mut self, state: OperandId, next: OperandId) -> Result<(), Error> {
-        let (state, next) = (self.own(state)?, self.own(next)?);
-        self.binder.keep_state(state, next).map_err(|error| match error {
-            // No operation is to blame here.
-            ModelError::Operation { reason, .. } => ModelError::Tensor {
-                name: self.binder.operand(state).name.clone(),
-                reason: format!("cannot be kept: {reason}"),
-            },
-            other => other,
+        let (state, next) = (self.binder_id(state)?, self.binder_id(next)?);
+        self.binder.keep_state(state, next).map_err(|error| {
+            // The binder names the last operation, which is not at fault here.
+            let ModelError::Operation { reason, .. } = error else { return error };
+            let name = self.binder.operand(state).name.clone();
+            ModelError::Tensor { name, reason: format!("cannot be kept: {reason}") }
         })?;
         Ok(())
     }
 
     /// The data type, quantization and shape of a tensor.
     pub fn ty(&self, id: OperandId) -> Result<&TensorType, Error> {
-        Ok(&self.binder.operand(self.own(id)?).ty)
+        Ok(&self.binder.operand(self.binder_id(id)?).ty)
     }
 
     /// Names a result, for messages and for [`Port::name`](crate::Port::name).
     pub fn set_name(&mut self, id: OperandId, name: &str) -> Result<(), Error> {
-        self.binder.rename(self.own(id)?, name);
+        self.binder.rename(self.binder_id(id)?, name);
         Ok(())
     }
 
     /// Ends the model. What neither `outputs` nor a state depends on is dropped.
     pub fn finish(self, outputs: impl IntoIterator<Item = OperandId>) -> Result<Model, Error> {
-        let outputs = outputs.into_iter().map(|id| self.own(id)).collect::<Result<Vec<_>, _>>()?;
+        let outputs =
+            outputs.into_iter().map(|id| self.binder_id(id)).collect::<Result<Vec<_>, _>>()?;
         if outputs.is_empty() {
             return Err(ModelError::Malformed("the model has no outputs".to_owned()).into());
         }
         Ok(self.binder.finish(&outputs))
     }
 
-    fn hand_out(&mut self, bound: OperandId) -> OperandId {
+    fn new_public_id(&mut self, bound: OperandId) -> OperandId {
         let id = OperandId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
-        self.bound.insert(id, bound);
+        self.binder_ids.insert(id, bound);
         id
     }
 
-    fn own(&self, id: OperandId) -> Result<OperandId, ModelError> {
+    fn binder_id(&self, id: OperandId) -> Result<OperandId, ModelError> {
         let foreign = || ModelError::Malformed("a tensor comes from another builder".to_owned());
-        self.bound.get(&id).copied().ok_or_else(foreign)
+        self.binder_ids.get(&id).copied().ok_or_else(foreign)
     }
 
-    /// The type of a result that is stored as `input` is, but for its quantization.
-    fn like(
+    /// The type of a result: the data type of `input`, with the quantization `output` or else its own.
+    fn result_like(
         &self,
         input: OperandId,
         output: impl Into<Option<Quantization>>,
@@ -134,7 +133,7 @@ impl ModelBuilder {
         Ok(output.into().map_or(element.clone(), |new| Element::quantized(element.data_type, new)))
     }
 
-    /// Binds an operation named `kind`, wholly or not at all, and hands out its results.
+    /// Binds an operation named `kind`, wholly or not at all, and gives its results public ids.
     fn bind(
         &mut self,
         kind: &str,
@@ -144,10 +143,10 @@ impl ModelBuilder {
             binder.begin(kind)?;
             bind(binder)
         })?;
-        Ok(results.into_iter().map(|id| self.hand_out(id)).collect())
+        Ok(results.into_iter().map(|id| self.new_public_id(id)).collect())
     }
 
-    /// Adds an operation whose operands have the ids that were handed out.
+    /// Adds an operation whose operands have public ids.
     fn push_many(
         &mut self,
         kind: &str,
@@ -155,7 +154,7 @@ impl ModelBuilder {
         results: &[Element],
     ) -> Result<Vec<OperandId>, Error> {
         for input in operation.inputs_mut() {
-            *input = self.own(*input)?;
+            *input = self.binder_id(*input)?;
         }
         self.bind(kind, |binder| binder.add_many(operation, results))
     }
@@ -172,7 +171,9 @@ impl ModelBuilder {
 
 impl fmt::Debug for ModelBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ModelBuilder").field("tensors", &self.bound.len()).finish_non_exhaustive()
+        f.debug_struct("ModelBuilder")
+            .field("tensors", &self.binder_ids.len())
+            .finish_non_exhaustive()
     }
 }
 

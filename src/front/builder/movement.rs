@@ -19,7 +19,7 @@ impl ModelBuilder {
     ) -> Result<OperandId, Error> {
         // Without inputs any type will do, since validation then refuses the operation.
         let none = Ok(Element::plain(DataType::F32));
-        let result = inputs.first().map_or(none, |&first| self.like(first, output))?;
+        let result = inputs.first().map_or(none, |&first| self.result_like(first, output))?;
         self.push("CONCATENATION", Concat { inputs: inputs.to_vec(), axis }, result)
     }
 
@@ -30,23 +30,31 @@ impl ModelBuilder {
         axis: usize,
         sizes: &[usize],
     ) -> Result<Vec<OperandId>, Error> {
-        let results = vec![self.like(input, None)?; sizes.len()];
+        let results = vec![self.result_like(input, None)?; sizes.len()];
         self.push_many("SPLIT", Split { input, axis, sizes: sizes.to_vec() }.into(), &results)
     }
 
     /// The same elements in another shape.
     pub fn reshape(&mut self, input: OperandId, shape: &[usize]) -> Result<OperandId, Error> {
-        self.push("RESHAPE", Reshape { input, shape: shape.to_vec() }, self.like(input, None)?)
+        self.push(
+            "RESHAPE",
+            Reshape { input, shape: shape.to_vec() },
+            self.result_like(input, None)?,
+        )
     }
 
     /// Reorders the axes: axis `i` of the result is axis `order[i]` of the input.
     pub fn transpose(&mut self, input: OperandId, order: &[usize]) -> Result<OperandId, Error> {
-        self.push("TRANSPOSE", Transpose { input, order: order.to_vec() }, self.like(input, None)?)
+        self.push(
+            "TRANSPOSE",
+            Transpose { input, order: order.to_vec() },
+            self.result_like(input, None)?,
+        )
     }
 
     /// Takes some indexes of each axis. The rank stays.
     pub fn slice(&mut self, input: OperandId, axes: &[AxisSlice]) -> Result<OperandId, Error> {
-        self.push("SLICE", Slice { input, axes: axes.to_vec() }, self.like(input, None)?)
+        self.push("SLICE", Slice { input, axes: axes.to_vec() }, self.result_like(input, None)?)
     }
 
     /// Adds `[before, after]` elements to each axis.
@@ -56,13 +64,24 @@ impl ModelBuilder {
         amounts: &[[usize; 2]],
         fill: PadFill,
     ) -> Result<OperandId, Error> {
-        let kind = if matches!(fill, PadFill::Value(_)) { "PAD" } else { "MIRROR_PAD" };
-        self.push(kind, Pad { input, amounts: amounts.to_vec(), fill }, self.like(input, None)?)
+        let kind = match fill {
+            PadFill::Value(_) => "PAD",
+            PadFill::Reflect | PadFill::Symmetric => "MIRROR_PAD",
+        };
+        self.push(
+            kind,
+            Pad { input, amounts: amounts.to_vec(), fill },
+            self.result_like(input, None)?,
+        )
     }
 
     /// Repeats the input along each axis.
     pub fn tile(&mut self, input: OperandId, multiples: &[usize]) -> Result<OperandId, Error> {
-        self.push("TILE", Tile { input, multiples: multiples.to_vec() }, self.like(input, None)?)
+        self.push(
+            "TILE",
+            Tile { input, multiples: multiples.to_vec() },
+            self.result_like(input, None)?,
+        )
     }
 
     /// Reads `axis` as `[groups, rest]` and writes it as `[rest, groups]`.
@@ -75,7 +94,7 @@ impl ModelBuilder {
         self.push(
             "CHANNEL_SHUFFLE",
             ChannelShuffle { input, axis, groups },
-            self.like(input, None)?,
+            self.result_like(input, None)?,
         )
     }
 
@@ -87,22 +106,22 @@ impl ModelBuilder {
         indices: OperandId,
         axis: usize,
     ) -> Result<OperandId, Error> {
-        self.push("GATHER", Gather { input, indices, axis }, self.like(input, None)?)
+        self.push("GATHER", Gather { input, indices, axis }, self.result_like(input, None)?)
     }
 
     /// As [`gather`](Self::gather), but each row of `indices` is a position in the input's first axes.
     pub fn gather_nd(&mut self, input: OperandId, indices: OperandId) -> Result<OperandId, Error> {
-        self.push("GATHER_ND", GatherNd { input, indices }, self.like(input, None)?)
+        self.push("GATHER_ND", GatherNd { input, indices }, self.result_like(input, None)?)
     }
 
     /// Moves each square of `block` by `block` pixels into the depth of one.
     pub fn space_to_depth(&mut self, input: OperandId, block: usize) -> Result<OperandId, Error> {
-        self.push("SPACE_TO_DEPTH", SpaceToDepth { input, block }, self.like(input, None)?)
+        self.push("SPACE_TO_DEPTH", SpaceToDepth { input, block }, self.result_like(input, None)?)
     }
 
     /// The inverse of [`space_to_depth`](Self::space_to_depth).
     pub fn depth_to_space(&mut self, input: OperandId, block: usize) -> Result<OperandId, Error> {
-        self.push("DEPTH_TO_SPACE", DepthToSpace { input, block }, self.like(input, None)?)
+        self.push("DEPTH_TO_SPACE", DepthToSpace { input, block }, self.result_like(input, None)?)
     }
 
     /// Pads with 0 by `[[top, bottom], [left, right]]`, then gives each position within a block of
@@ -116,7 +135,7 @@ impl ModelBuilder {
         self.push(
             "SPACE_TO_BATCH_ND",
             SpaceToBatch { input, block, padding },
-            self.like(input, None)?,
+            self.result_like(input, None)?,
         )
     }
 
@@ -130,7 +149,7 @@ impl ModelBuilder {
         self.push(
             "BATCH_TO_SPACE_ND",
             BatchToSpace { input, block, crops },
-            self.like(input, None)?,
+            self.result_like(input, None)?,
         )
     }
 }

@@ -7,7 +7,7 @@ use crate::model::operation::{
 };
 use crate::model::{OperandId, Quantization, UnaryFunction};
 
-/// What an LSTM carries from one step to the next.
+/// What an LSTM carries from one time step to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LstmState {
@@ -28,9 +28,9 @@ impl LstmState {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LstmOutputs {
-    /// The output of every step, in the input's order of axes.
+    /// The output of every time step, in the input's order of axes.
     pub sequence: OperandId,
-    /// The state after the last step.
+    /// The state after the last time step.
     pub state: LstmState,
 }
 
@@ -72,7 +72,7 @@ impl LstmOptions {
         Self { projection: Some(projection), ..self }
     }
 
-    /// Whether the input is `[steps, batch, inputs]`, rather than `[batch, steps, inputs]`.
+    /// Whether the input is `[time, batch, inputs]`, rather than `[batch, time, inputs]`.
     pub fn time_major(self, time_major: bool) -> Self {
         Self { time_major, ..self }
     }
@@ -121,7 +121,8 @@ impl ModelBuilder {
         state: LstmState,
         options: LstmOptions,
     ) -> Result<LstmOutputs, Error> {
-        let (output, cell) = (self.like(state.output, None)?, self.like(state.cell, None)?);
+        let (output, cell) =
+            (self.result_like(state.output, None)?, self.result_like(state.cell, None)?);
         let [forget_gate, cell_gate, output_gate] = options.other_gates;
         let operation = Lstm {
             input,
@@ -142,7 +143,7 @@ impl ModelBuilder {
         Ok(LstmOutputs { sequence: results[0], state: LstmState::new(results[1], results[2]) })
     }
 
-    /// One step of NNAPI's `QUANTIZED_16BIT_LSTM`, with the input, forget, cell and output gate.
+    /// One time step of NNAPI's `QUANTIZED_16BIT_LSTM`, with the input, forget, cell and output gate.
     ///
     /// The input `[batch, inputs]` and the output are uint8 with scale 1/128 and zero point 128, and
     /// the cell state is int16 with scale 2^-11. All matrices are uint8, with the same quantization.

@@ -1,4 +1,4 @@
-//! Operations that several formats have, spelt in the model's own.
+//! Operations that several formats have, decomposed into the model's primitives.
 
 use super::Binder;
 use crate::model::operation::{
@@ -17,15 +17,15 @@ pub(crate) struct StridedSlice {
     pub shrink_mask: i32,
 }
 
-type Bound = Result<OperandId, ModelError>;
+type OperandResult = Result<OperandId, ModelError>;
 
 impl Binder {
-    pub fn reshape(&mut self, input: OperandId, shape: impl Into<Vec<usize>>) -> Bound {
+    pub fn reshape(&mut self, input: OperandId, shape: impl Into<Vec<usize>>) -> OperandResult {
         self.add(Reshape { input, shape: shape.into() }, self.element(input))
     }
 
     /// Reshapes to `sizes`, one of which may be -1 for what is left.
-    pub fn reshape_inferring(&mut self, input: OperandId, sizes: &[i64]) -> Bound {
+    pub fn reshape_inferring(&mut self, input: OperandId, sizes: &[i64]) -> OperandResult {
         let open = sizes.iter().position(|&size| size == -1);
         let size = |(axis, &size): (usize, &i64)| {
             if open == Some(axis) { Ok(1) } else { self.size("new size", size) }
@@ -43,14 +43,14 @@ impl Binder {
         self.reshape(input, shape)
     }
 
-    pub fn expand_dims(&mut self, input: OperandId, axis: i64) -> Bound {
+    pub fn expand_dims(&mut self, input: OperandId, axis: i64) -> OperandResult {
         let mut shape = self.shape(input).to_vec();
         shape.insert(self.axis(axis, shape.len() + 1)?, 1);
         self.reshape(input, shape)
     }
 
     /// Drops `axes`, or every axis of size 1 if there are none.
-    pub fn squeeze(&mut self, input: OperandId, axes: &[i64]) -> Bound {
+    pub fn squeeze(&mut self, input: OperandId, axes: &[i64]) -> OperandResult {
         let shape = self.shape(input);
         let mut axes = self.axes(axes, shape.len())?;
         if axes.is_empty() {
@@ -59,7 +59,7 @@ impl Binder {
         self.drop_axes(input, &axes)
     }
 
-    fn drop_axes(&mut self, input: OperandId, axes: &[usize]) -> Bound {
+    fn drop_axes(&mut self, input: OperandId, axes: &[usize]) -> OperandResult {
         let shape = self.shape(input);
         if let Some(axis) = axes.iter().find(|&&axis| shape[axis] != 1) {
             return Err(self.invalid(format!(
@@ -88,13 +88,13 @@ impl Binder {
         axes: &[i64],
         keep_axes: bool,
         result: Element,
-    ) -> Bound {
+    ) -> OperandResult {
         let axes = self.axes(axes, self.shape(input).len())?;
         let reduced = self.add(Reduce { input, reduction, axes: axes.clone() }, result)?;
         if keep_axes { Ok(reduced) } else { self.drop_axes(reduced, &axes) }
     }
 
-    pub fn transpose(&mut self, input: OperandId, order: impl Into<Vec<usize>>) -> Bound {
+    pub fn transpose(&mut self, input: OperandId, order: impl Into<Vec<usize>>) -> OperandResult {
         self.add(Transpose { input, order: order.into() }, self.element(input))
     }
 
@@ -103,8 +103,8 @@ impl Binder {
         &mut self,
         input: OperandId,
         nchw: bool,
-        bind: impl FnOnce(&mut Self, OperandId) -> Bound,
-    ) -> Bound {
+        bind: impl FnOnce(&mut Self, OperandId) -> OperandResult,
+    ) -> OperandResult {
         if !nchw {
             return bind(self, input);
         }
@@ -114,7 +114,7 @@ impl Binder {
     }
 
     /// Stacks tensors along a new axis.
-    pub fn pack(&mut self, inputs: &[OperandId], axis: i64, result: Element) -> Bound {
+    pub fn pack(&mut self, inputs: &[OperandId], axis: i64, result: Element) -> OperandResult {
         let inputs = inputs
             .iter()
             .map(|&input| self.expand_dims(input, axis))
@@ -159,7 +159,7 @@ impl Binder {
     }
 
     /// A size of -1 runs to the end of its axis.
-    pub fn slice(&mut self, input: OperandId, begin: &[i64], sizes: &[i64]) -> Bound {
+    pub fn slice(&mut self, input: OperandId, begin: &[i64], sizes: &[i64]) -> OperandResult {
         let shape = self.shape(input);
         if begin.len() != shape.len() || sizes.len() != shape.len() {
             return Err(self.invalid(format!(
@@ -175,7 +175,7 @@ impl Binder {
         self.add(Slice { input, axes }, self.element(input))
     }
 
-    pub fn strided_slice(&mut self, input: OperandId, slice: &StridedSlice) -> Bound {
+    pub fn strided_slice(&mut self, input: OperandId, slice: &StridedSlice) -> OperandResult {
         let (shape, given) = (self.shape(input), slice.begin.len());
         if given > shape.len() || slice.end.len() != given || slice.strides.len() != given {
             return Err(self.invalid(format!(
@@ -198,9 +198,9 @@ impl Binder {
 impl StridedSlice {
     fn along(&self, axis: usize, size: usize) -> AxisSlice {
         let size = size as i64;
-        // A longer step takes one element too.
-        let step = self.strides[axis].clamp(-size.max(1), size.max(1));
-        let (first, past) = if step > 0 { (0, size) } else { (size - 1, -1) };
+        // Any stride longer than the axis takes one element, as a stride of its size does.
+        let stride = self.strides[axis].clamp(-size.max(1), size.max(1));
+        let (first, past) = if stride > 0 { (0, size) } else { (size - 1, -1) };
         let bound = |index: i64, mask: i32, whole: i64| match mask >> axis & 1 {
             0 => (if index < 0 { index + size } else { index })
                 .clamp(first.min(past), first.max(past)),
@@ -210,9 +210,9 @@ impl StridedSlice {
         let count = if self.shrink_mask >> axis & 1 != 0 {
             u64::from(start != past)
         } else {
-            let distance = (bound(self.end[axis], self.end_mask, past) - start) * step.signum();
-            distance.max(0).unsigned_abs().div_ceil(step.unsigned_abs())
+            let distance = (bound(self.end[axis], self.end_mask, past) - start) * stride.signum();
+            distance.max(0).unsigned_abs().div_ceil(stride.unsigned_abs())
         };
-        AxisSlice::new(start.max(0) as usize, count as usize).step(step as isize)
+        AxisSlice::new(start.max(0) as usize, count as usize).step(stride as isize)
     }
 }
