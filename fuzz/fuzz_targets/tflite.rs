@@ -1,6 +1,9 @@
 //! Any bytes as a `.tflite` file, through to a run on both devices.
 //!
 //! A refusal of the model is fine. A runtime's error is not: what is lowered must prepare and execute.
+//!
+//! Run it with `cargo fuzz run --sanitizer none tflite FOLDER_OF_SMALL_MODELS`. libFuzzer adds its
+//! own inputs to that folder.
 
 #![no_main]
 

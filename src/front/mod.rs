@@ -1,5 +1,6 @@
-//! The ways in: each decodes its own format into a model, through a binder.
+//! The front ends. Each decodes its own format into a model, through a binder.
 
 pub(crate) mod builder;
+mod codes;
 pub mod nnapi;
 pub mod tflite;

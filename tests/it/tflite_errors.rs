@@ -37,7 +37,10 @@ fn each_contradiction_is_named() {
     fn inputs(file: &mut Tflite, operator: usize, list: &[i32]) {
         file.operators[operator].set(1, Ints(list.to_vec()));
     }
-    let cases: [(Damage, &str); 22] = [
+    let cases: [(Damage, &str); 25] = [
+        (|f| _ = f.operators[0].set(3, Byte(0)), "operation 0 (CONV_2D): the padding is missing"),
+        (|f| _ = f.operators[1].options(1, [Byte(1)]), "(MAX_POOL_2D): the padding is missing"),
+        (|f| _ = f.codes[0].set(2, Int(99)), "version 99 of CONV_2D, first at operation 0"),
         (|f| inputs(f, 1, &[99]), "operation 1 (MAX_POOL_2D) names tensor 99, but there are 8"),
         (|f| inputs(f, 1, &[-2]), "names tensor -2"),
         (|f| f.outputs = vec![8], "the output list names tensor 8"),

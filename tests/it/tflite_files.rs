@@ -152,15 +152,15 @@ fn lstm_state_lasts_between_runs_until_it_is_reset() {
         output = output_gate * cell.tanh();
         output
     });
-    for (name, shape, steps) in
+    for (name, shape, time_steps) in
         [("UNIDIRECTIONAL_SEQUENCE_LSTM", &[1, 2, 1][..], 2), ("LSTM", &[1, 1], 1)]
     {
         let mut session = session_on(&lstm(name, shape).model(), Device::Cpu);
-        let input = vec![0.25; steps];
-        let found: Vec<_> = (0..4 / steps).flat_map(|_| run(&mut session, &input)).collect();
+        let input = vec![0.25; time_steps];
+        let found: Vec<_> = (0..4 / time_steps).flat_map(|_| run(&mut session, &input)).collect();
         assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-5), "{name}: {found:?}");
         session.reset_state();
-        assert_eq!(run(&mut session, &input), found[..steps]);
+        assert_eq!(run(&mut session, &input), found[..time_steps]);
     }
 }
 

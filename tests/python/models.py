@@ -4,10 +4,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
+from operator_file import pack, set_options
 
 SCALE = 1 / 32
 
@@ -66,10 +67,7 @@ class Builder:
             inputs=[self.last, *(inputs or [])],
             outputs=[output],
         )
-        if options:
-            table = type(options).__name__.removesuffix("T")
-            operator.builtinOptionsType = getattr(schema.BuiltinOptions, table)
-            operator.builtinOptions = options
+        set_options(operator, options)
         self.model.operatorCodes.append(
             schema.OperatorCodeT(builtinCode=code, deprecatedBuiltinCode=min(code, 127))
         )
@@ -78,9 +76,16 @@ class Builder:
 
     def finish(self) -> bytes:
         self.graph.outputs = [self.last]
-        writer = flatbuffers.Builder()
-        writer.Finish(self.model.Pack(writer), b"TFL3")
-        return bytes(writer.Output())
+        return pack(self.model)
+
+
+def interpreter(file: bytes, *delegates: object) -> Interpreter:
+    """LiteRT with its own kernels and these delegates, but not XNNPACK."""
+    return Interpreter(
+        model_content=file,
+        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        experimental_delegates=list(delegates),
+    )
 
 
 def layers() -> Builder:

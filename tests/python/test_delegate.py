@@ -12,20 +12,13 @@ from typing import Any
 
 import models
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
+from ai_edge_litert.interpreter import Interpreter, load_delegate
+from c_api import LIBRARY
+from models import interpreter
 from numpy.typing import NDArray
 
-LIBRARY = os.environ["HEXBRIDGE_LIBRARY"]
 NETWORK = models.network()
 SHAPE = (1, 30, 62, 16)
-
-
-def interpreter(model: bytes, *delegates: object) -> Interpreter:
-    return Interpreter(
-        model_content=model,
-        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-        experimental_delegates=list(delegates),
-    )
 
 
 def picture(shape: tuple[int, ...], seed: int = 0) -> NDArray[np.int8]:

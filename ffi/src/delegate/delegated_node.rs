@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use hexbridge::Session;
 
-use super::graph::{Graph, Part, bytes};
+use super::graph::{Graph, NodeSubset, bytes};
 use super::{DelegateResult, Plugin};
 
 pub struct DelegatedNode {
-    /// Keeps the delegate for an interpreter that outlives its owner's handle.
+    /// Keeps the delegate alive if the application destroys it before the interpreter.
     plugin: Arc<Plugin>,
-    part: Part,
+    subset: NodeSubset,
     outputs: Vec<c_int>,
-    /// For the input shapes that `part` has.
+    /// For the input shapes that `subset` has.
     session: Option<Session>,
 }
 
@@ -28,15 +28,15 @@ impl DelegatedNode {
             nodes.iter().map(|&node| graph.operator(node)).collect::<DelegateResult<_>>()?;
         Ok(Self {
             plugin,
-            part: graph.part(operators, outputs),
+            subset: graph.subset(operators, outputs),
             outputs: outputs.to_vec(),
             session: None,
         })
     }
 
-    /// Compiles the subset for its inputs' present shapes, and gives its outputs theirs.
+    /// Compiles the subset for its inputs' present shapes, and resizes its outputs to match.
     pub fn prepare(&mut self, graph: &mut Graph) -> DelegateResult {
-        let Part { subgraph, inputs } = &mut self.part;
+        let NodeSubset { subgraph, inputs } = &mut self.subset;
         for (&own, &index) in subgraph.inputs.iter().zip(inputs.iter()) {
             let shape = &mut subgraph.tensors[own as usize].shape;
             if shape != graph.shape(index) {
@@ -69,7 +69,7 @@ impl DelegatedNode {
             // SAFETY: LiteRT gives the outputs of a node that is not in-place memory of their own.
             false => unsafe { std::slice::from_raw_parts_mut(data, len) },
         };
-        let inputs: Vec<_> = tensors(&self.part.inputs).into_iter().map(read).collect();
+        let inputs: Vec<_> = tensors(&self.subset.inputs).into_iter().map(read).collect();
         let mut outputs: Vec<_> = tensors(&self.outputs).into_iter().map(write).collect();
         Ok(session.run_into(&inputs, &mut outputs)?)
     }

@@ -6,10 +6,10 @@ use std::ptr::null;
 
 use bytes::Bytes;
 use hexbridge::DataType;
-use hexbridge::front::tflite::{Code, Operator, Subgraph, Tensor};
+use hexbridge::front::tflite::{Code, NodeOptions, Operator, Subgraph, Tensor};
 
+use super::DelegateResult;
 use super::litert::{self, Array, Context, Registration, Status};
-use super::{DelegateResult, options};
 use crate::text::c_string;
 
 /// The index of an input that is left out.
@@ -18,7 +18,7 @@ const OMITTED: c_int = -1;
 pub struct Graph(*mut Context);
 
 /// Some of a graph's operators, with tensor numbers of their own.
-pub struct Part {
+pub struct NodeSubset {
     pub subgraph: Subgraph,
     /// The graph's number for each of the subgraph's inputs.
     pub inputs: Vec<c_int>,
@@ -100,31 +100,33 @@ impl Graph {
         unsafe {
             let status = (self.context().get_node)(self.0, index, &mut node, &mut registration);
             check(status, "give a node")?;
-            let (node, Registration { builtin_code, custom_name, .. }) = (&*node, &*registration);
-            let is_custom = *builtin_code == litert::CUSTOM_OPERATOR && !custom_name.is_null();
-            let mut code = Code::Builtin(*builtin_code);
-            let mut options = options::read(code.name(), node.builtin_data);
-            if is_custom {
-                code = Code::Custom(CStr::from_ptr(*custom_name).to_string_lossy().into());
+            let Registration { builtin_code, custom_name, version, .. } = *registration;
+            let node = &*node;
+            let mut options = NodeOptions { builtin: node.builtin_data, custom: &[] };
+            let code = if builtin_code == litert::CUSTOM_OPERATOR && !custom_name.is_null() {
                 let size = node.custom_data_size.try_into().unwrap_or(0);
-                options.custom = Bytes::copy_from_slice(bytes(node.custom_data, size));
-            }
-            let [inputs, outputs, intermediates] =
+                options.custom = bytes(node.custom_data, size);
+                Code::Custom(CStr::from_ptr(custom_name).to_string_lossy().into())
+            } else {
+                Code::Builtin(builtin_code)
+            };
+            let tensors =
                 [node.inputs, node.outputs, node.intermediates].map(|a| Array::read(a).to_vec());
-            Ok(Operator { code, inputs, outputs, intermediates, options })
+            Ok(Operator::from_node(code, version, options, tensors))
         }
     }
 
     pub fn replace(
         &mut self,
         nodes: &[c_int],
-        kernel: Registration,
+        registration: Registration,
         delegate: *const litert::Delegate,
     ) -> DelegateResult {
         let nodes = litert::int_array(nodes.iter().copied());
         // SAFETY: the array lasts for the call, and the delegate is the one being applied.
-        let status =
-            unsafe { (self.context().replace_nodes)(self.0, kernel, nodes.as_ptr(), delegate) };
+        let status = unsafe {
+            (self.context().replace_nodes)(self.0, registration, nodes.as_ptr(), delegate)
+        };
         check(status, "hand over the nodes")
     }
 
@@ -154,10 +156,11 @@ impl Graph {
         tensor
     }
 
-    /// `operators` by themselves. Whatever they read that is not constant or theirs is an input.
-    pub fn part(&self, mut operators: Vec<Operator>, outputs: &[c_int]) -> Part {
+    /// Makes a subgraph of `operators`. Its inputs are the tensors that they read, except constants
+    /// and their own results.
+    pub fn subset(&self, mut operators: Vec<Operator>, outputs: &[c_int]) -> NodeSubset {
         let mut known: HashSet<_> = operators.iter().flat_map(|op| op.outputs.clone()).collect();
-        let inputs: Vec<_> = (operators.iter().flat_map(given_inputs))
+        let inputs: Vec<_> = (operators.iter().flat_map(present_inputs))
             .filter(|&index| self.raw_tensor(index).allocation_type != litert::MAPPED)
             .filter(|&index| known.insert(index))
             .collect();
@@ -175,11 +178,15 @@ impl Graph {
             [inputs, outputs, intermediates].into_iter().for_each(|list| *list = renumber(list));
         }
         let ends = (renumber(&inputs), renumber(outputs));
-        Part { subgraph: Subgraph { tensors, operators, inputs: ends.0, outputs: ends.1 }, inputs }
+        NodeSubset {
+            subgraph: Subgraph { tensors, operators, inputs: ends.0, outputs: ends.1 },
+            inputs,
+        }
     }
 }
 
-pub fn given_inputs(operator: &Operator) -> impl Iterator<Item = c_int> {
+/// The inputs that are not omitted.
+pub fn present_inputs(operator: &Operator) -> impl Iterator<Item = c_int> {
     operator.inputs.iter().copied().filter(|&index| index != OMITTED)
 }
 

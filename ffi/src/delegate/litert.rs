@@ -145,7 +145,7 @@ pub struct Delegate {
     pub opaque_delegate_builder: Unused,
 }
 
-/// `TfLiteDelegateParams`: what a kernel's `init` gets as its buffer.
+/// `TfLiteDelegateParams`: what the `init` of a delegate's node gets as its buffer.
 #[repr(C)]
 pub struct DelegateParams {
     pub delegate: *const Delegate,

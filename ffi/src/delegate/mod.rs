@@ -5,7 +5,6 @@ mod config;
 mod delegated_node;
 mod graph;
 mod litert;
-mod options;
 mod selection;
 
 use std::ffi::{CStr, c_char, c_void};
@@ -18,7 +17,7 @@ use self::graph::Graph;
 use self::litert::{Array, Context, Delegate, DelegateParams, Node, Registration, Status};
 use crate::text::c_string;
 
-/// LiteRT takes a message, and no kind of error.
+/// Any error will do, since LiteRT takes only its message.
 type DelegateResult<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// Lives in an `Arc`. LiteRT's pointer to the delegate is one to this too.

@@ -7,7 +7,7 @@ use hexbridge::front::tflite::Operator;
 use hexbridge::{Place, Placement, Plan};
 
 use super::config::Config;
-use super::graph::{Graph, given_inputs};
+use super::graph::{Graph, present_inputs};
 use super::{DelegateResult, litert};
 
 /// The nodes that a plan of the whole graph puts on the DSP, or on the CPU if that is the device.
@@ -23,7 +23,7 @@ pub fn choose(graph: &Graph, config: &Config) -> DelegateResult<Vec<c_int>> {
         let operator = graph.operator(node)?;
         if let Err(reason) = check_alone(graph, &operator) {
             leave(node, &operator, &reason.to_string());
-            read_outside.extend(given_inputs(&operator));
+            read_outside.extend(present_inputs(&operator));
         } else {
             nodes.push(node);
             operators.push(operator);
@@ -49,16 +49,16 @@ pub fn choose(graph: &Graph, config: &Config) -> DelegateResult<Vec<c_int>> {
     Ok(nodes)
 }
 
-/// An operator that decodes alone decodes in whatever subset LiteRT puts it.
+/// Checks that the operator can be decoded by itself. It then can be in any subset that LiteRT makes.
 fn check_alone(graph: &Graph, operator: &Operator) -> DelegateResult {
-    if given_inputs(operator).any(|index| graph.raw_tensor(index).is_variable) {
+    if present_inputs(operator).any(|index| graph.raw_tensor(index).is_variable) {
         return Err("it has a state, which LiteRT must be able to reset".into());
     }
     let precomputed = |&index| graph.raw_tensor(index).allocation_type == litert::PRECOMPUTED;
     if operator.outputs.iter().any(precomputed) {
         return Err("LiteRT computes it once, before any run".into());
     }
-    graph.part(vec![operator.clone()], &operator.outputs).subgraph.into_model()?;
+    graph.subset(vec![operator.clone()], &operator.outputs).subgraph.into_model()?;
     Ok(())
 }
 
@@ -68,16 +68,16 @@ fn plan(
     read_outside: &HashSet<c_int>,
     config: &Config,
 ) -> DelegateResult<Plan> {
-    let read: HashSet<_> = operators.iter().flat_map(given_inputs).collect();
+    let read: HashSet<_> = operators.iter().flat_map(present_inputs).collect();
     let outputs: Vec<_> = (operators.iter().flat_map(|operator| operator.outputs.clone()))
         .filter(|output| read_outside.contains(output) || !read.contains(output))
         .collect();
-    let model = graph.part(operators.to_vec(), &outputs).subgraph.into_model()?;
+    let model = graph.subset(operators.to_vec(), &outputs).subgraph.into_model()?;
     Ok(config.plan(&model, graph.threads())?)
 }
 
-/// A folded operator goes with what it was folded into: the writer of its data, as an activation
-/// does, or all its readers, as a padding or a constant does.
+/// Says of each operator whether the delegate takes it. A folded operator is taken if the writer of
+/// its first input is (an activation), or if all its readers are (a padding or a constant).
 fn on_dsp(
     operators: &[Operator],
     places: &[Placement],
@@ -97,7 +97,7 @@ fn on_dsp(
         taken[index] |=
             places[index].place() == Place::Folded && operator.outputs.iter().all(feeds_dsp);
         if taken[index] { &mut read_by_dsp } else { &mut read_by_litert }
-            .extend(given_inputs(operator));
+            .extend(present_inputs(operator));
     }
     taken
 }

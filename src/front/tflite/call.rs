@@ -1,21 +1,25 @@
-//! One operator while it is decoded: its tensors by position, and its options.
+//! One operator while it is decoded: its inputs by position, and its outputs.
+
+use bytes::Bytes;
 
 use super::decode::OMITTED;
+use super::fields::FusedActivation;
+use super::subgraph::Operator;
 use super::tensors::Tensors;
-use super::{Operator, Options, operators};
 use crate::bind::Binder;
+use crate::model::operation::Cast;
 use crate::model::{
     Activation, DataType, Element, Encoding, ModelError, OperandId, Operation, Quantization,
+    TensorType,
 };
 
 pub(super) type Decoded<T = ()> = Result<T, ModelError>;
 
 pub(super) struct Call<'a, 'graph> {
     pub binder: &'a mut Binder,
-    pub options: &'a Options,
     tensors: &'a mut Tensors<'graph>,
     operator: &'a Operator,
-    /// One past the last position that was asked for, by which surplus inputs are noticed.
+    /// One past the last position that the decoder asked for. Any input after it is an error.
     inputs_taken: usize,
 }
 
@@ -25,12 +29,12 @@ impl<'a, 'graph> Call<'a, 'graph> {
         tensors: &'a mut Tensors<'graph>,
         operator: &'a Operator,
     ) -> Self {
-        Self { binder, options: &operator.options, tensors, operator, inputs_taken: 0 }
+        Self { binder, tensors, operator, inputs_taken: 0 }
     }
 
     pub fn decode(mut self) -> Decoded {
-        let decoder = operators::decoder(&self.operator.code);
-        decoder.ok_or_else(|| self.invalid("it is not supported"))?(&mut self)?;
+        let decoder = self.operator.decoder.as_ref();
+        decoder.map_err(|lack| ModelError::Unsupported(vec![lack.clone()]))?.decode(&mut self)?;
         let (given, taken) = (self.operator.inputs.len(), self.inputs_taken);
         if given > taken {
             return Err(self.invalid(format!("it has {given} inputs; expected at most {taken}")));
@@ -60,7 +64,7 @@ impl<'a, 'graph> Call<'a, 'graph> {
         (0..self.operator.inputs.len().max(1)).map(|position| self.input(position)).collect()
     }
 
-    /// Weights as an operator on `data` takes them: float data takes 8-bit weights as floats.
+    /// The weights at `position`. If `data` is float, 8-bit weights are dequantized.
     pub fn weights(&mut self, position: usize, data: OperandId) -> Decoded<OperandId> {
         let weights = self.input(position)?;
         if self.binder.element(data).data_type == DataType::F32 {
@@ -72,7 +76,9 @@ impl<'a, 'graph> Call<'a, 'graph> {
     pub fn as_float(&mut self, weights: OperandId) -> Decoded<OperandId> {
         match self.binder.element(weights).encoding {
             Encoding::Plain => Ok(weights),
-            _ => self.tensors.dequantize(self.binder, weights),
+            Encoding::PerTensor(_) | Encoding::PerChannel { .. } => {
+                self.tensors.dequantize(self.binder, weights)
+            }
         }
     }
 
@@ -109,12 +115,11 @@ impl<'a, 'graph> Call<'a, 'graph> {
         self.binder.axis(axis, self.binder.shape(operand).len())
     }
 
-    pub fn activation(&self) -> Decoded<Activation> {
-        let code = self.options.activation;
-        operators::clamp(code).ok_or_else(|| self.invalid(format!("activation {code} is no clamp")))
+    pub fn clamp(&self, activation: FusedActivation) -> Decoded<Activation> {
+        activation.clamp().ok_or_else(|| self.invalid("its fused activation is no clamp"))
     }
 
-    /// The scale and zero point of a tensor that only stands for a value inside the operator.
+    /// The scale and zero point of a value inside the operator, such as the sum of an LSTM's gate.
     pub fn intermediate(&self, position: usize) -> Decoded<Quantization> {
         let index = self.operator.intermediates.get(position);
         let ty = index.map(|&index| self.tensors.ty(index as usize)).transpose()?;
@@ -133,20 +138,27 @@ impl<'a, 'graph> Call<'a, 'graph> {
         Ok(self.tensors.ty(*first? as usize)?.element)
     }
 
-    /// Ends the call with an operation that computes the one output in its declared form.
+    /// Ends the call with an operation whose one output has the declared type and scale.
     pub fn compute(&mut self, operation: impl Into<Operation>) -> Decoded {
         let output = self.binder.add(operation, self.result()?)?;
-        self.give(&[output])
+        self.finish(&[output])
     }
 
-    /// Ends the call with an operation whose one output keeps the form of `input`.
+    /// Ends the call with an operation whose one output has the type and scale of `input`.
     pub fn rearrange(&mut self, input: OperandId, operation: impl Into<Operation>) -> Decoded {
         let output = self.binder.add(operation, self.binder.element(input))?;
-        self.give(&[output])
+        self.finish(&[output])
+    }
+
+    /// Ends the call with a constant, cast to the declared type of the one output.
+    pub fn finish_with_integers(&mut self, shape: &[usize], values: &[i64]) -> Decoded {
+        let data = Bytes::copy_from_slice(bytemuck::cast_slice(values));
+        let input = self.binder.constant("", TensorType::new(DataType::I64, shape), data)?;
+        self.compute(Cast { input })
     }
 
     /// Ends the call with its outputs.
-    pub fn give(&mut self, outputs: &[OperandId]) -> Decoded {
+    pub fn finish(&mut self, outputs: &[OperandId]) -> Decoded {
         let (given, expected) = (self.output_count(), outputs.len());
         if given != expected {
             return Err(self.invalid(format!("it has {given} outputs; expected {expected}")));

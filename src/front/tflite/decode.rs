@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::call::Call;
+use super::subgraph::{Operator, Subgraph};
 use super::tensors::Tensors;
-use super::{Operator, Subgraph, operators};
 use crate::bind::Binder;
 use crate::model::{Model, ModelError, Resizable};
 
@@ -81,7 +81,7 @@ fn check_support(subgraph: &Subgraph) -> Result<(), ModelError> {
     let mut lacks = BTreeMap::new();
     let mut tensors: Vec<_> = subgraph.inputs.iter().chain(&subgraph.outputs).copied().collect();
     for (id, operator) in subgraph.operators.iter().enumerate() {
-        for lack in operators::lacks(operator, &subgraph.tensors) {
+        for lack in operator.lacks(&subgraph.tensors) {
             lacks.entry(lack).or_insert_with(|| format!("operation {id}"));
         }
         tensors.extend(tensors_of(operator));

@@ -1,15 +1,20 @@
 //! The TFLite front end.
 //!
 //! A file, or LiteRT's C structs in a delegate, fill a [`Subgraph`] of plain values. That is
-//! decoded one operator at a time, and again whenever an open axis gets another size.
+//! decoded one operator at a time, and again whenever an open axis gets another size. Each
+//! operator has one row in `operators/`, which serves both sources.
 
+mod builtin;
 mod call;
 mod decode;
+mod fields;
 mod file;
-mod names;
 mod operators;
+mod options;
+mod row;
 mod sparse;
 mod subgraph;
+mod table;
 mod tensors;
 
 use std::fs::File;
@@ -18,7 +23,8 @@ use std::path::Path;
 
 use bytes::Bytes;
 use memmap2::Mmap;
-pub use subgraph::{Code, Level, Operator, Options, Sparsity, Subgraph, Tensor};
+pub use options::NodeOptions;
+pub use subgraph::{Code, Level, Operator, Sparsity, Subgraph, Tensor};
 
 use crate::error::Error;
 use crate::model::{Model, ModelError};

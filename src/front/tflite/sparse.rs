@@ -1,6 +1,6 @@
 //! Expands a sparse constant.
 
-use super::{Level, Sparsity};
+use super::subgraph::{Level, Sparsity};
 use crate::model::{TensorType, element_count};
 
 /// What one level's index means in the dense tensor.

@@ -1,14 +1,20 @@
 //! A TFLite subgraph as plain values, none of them validated yet.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
-use super::{decode, names};
-use crate::model::{DataType, Model, Padding};
+use super::builtin::Builtin;
+use super::options::NodeOptions;
+use super::row::{Declared, Decoder};
+use super::{decode, operators};
+use crate::error::Error;
+use crate::model::{DataType, Model};
 
 /// Operators in the order that they run. All lists of numbers are indexes into `tensors`.
 #[derive(Clone, Debug, Default)]
 pub struct Subgraph {
-    /// Those that nothing names are never looked at.
+    /// Those that no list refers to are ignored.
     pub tensors: Vec<Tensor>,
     /// Each becomes the model's operation of the same index.
     pub operators: Vec<Operator>,
@@ -20,7 +26,7 @@ pub struct Subgraph {
 
 impl Subgraph {
     /// Validates the subgraph and makes a model of it.
-    pub fn into_model(self) -> Result<Model, crate::error::Error> {
+    pub fn into_model(self) -> Result<Model, Error> {
         Ok(decode::decode(self.into(), None)?)
     }
 }
@@ -32,7 +38,7 @@ pub struct Tensor {
     pub name: String,
     /// How one element is stored, or what the tensor needs that hexbridge lacks: "float64 tensors".
     pub data_type: Result<DataType, String>,
-    /// Counts for inputs, constants and variables; all other shapes are inferred.
+    /// Used for inputs, constants and variables; all other shapes are inferred.
     pub shape: Vec<i32>,
     /// Empty, or the shape with -1 on each open axis.
     pub signature: Vec<i32>,
@@ -105,7 +111,7 @@ impl Code {
     /// TFLite's name, such as `CONV_2D`. It is empty for a number that the schema does not have.
     pub fn name(&self) -> &str {
         match self {
-            Self::Builtin(code) => names::builtin(*code).unwrap_or_default(),
+            Self::Builtin(code) => Builtin::from_code(*code).map_or("", Builtin::name),
             Self::Custom(name) => name,
         }
     }
@@ -122,76 +128,37 @@ pub struct Operator {
     pub outputs: Vec<i32>,
     /// Tensors that only carry the scales inside a quantized LSTM.
     pub intermediates: Vec<i32>,
-    /// Its parameters.
-    pub options: Options,
+    /// Its row with its options, or what hexbridge lacks to read it: "version 9 of CONV_2D".
+    pub(super) decoder: Result<Arc<dyn Decoder>, String>,
 }
 
-/// The options of all operators. Each reads its own and leaves the rest at their defaults.
-/// What follows from the tensors, such as a depth multiplier or an output's type, is not here.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// 0 for none, then `RELU`, `RELU_N1_TO_1`, `RELU6`, `TANH`: the same in a file and in C.
-    pub activation: i32,
-    /// Of convolutions and pools.
-    pub padding: Padding,
-    /// Height, then width.
-    pub stride: [i32; 2],
-    /// Of `CONV_2D` and `DEPTHWISE_CONV_2D`: height, then width.
-    pub dilation: [i32; 2],
-    /// A pool's height, then width.
-    pub filter: [i32; 2],
-    /// Of `CONCATENATION`, `GATHER`, `PACK` and `UNPACK`.
-    pub axis: i32,
-    /// Of `GATHER`.
-    pub batch_dims: i32,
-    /// Of reductions; `keep_num_dims` of `FULLY_CONNECTED`.
-    pub keep_dims: bool,
-    /// Whether the `weights_format` of `FULLY_CONNECTED` is other than the default.
-    pub shuffled_weights: bool,
-    /// Of `BATCH_MATMUL`: `adj_x`, then `adj_y`.
-    pub adjoint: [bool; 2],
-    /// The new shape of `RESHAPE`; the axes of `SQUEEZE`.
-    pub dims: Vec<i32>,
-    /// Of `SPACE_TO_DEPTH` and `DEPTH_TO_SPACE`.
-    pub block_size: i32,
-    /// Of `LEAKY_RELU` and `LOCAL_RESPONSE_NORMALIZATION`.
-    pub alpha: f32,
-    /// Of `SOFTMAX` and `LOCAL_RESPONSE_NORMALIZATION`.
-    pub beta: f32,
-    /// Of `LOCAL_RESPONSE_NORMALIZATION`.
-    pub bias: f32,
-    /// Of `LOCAL_RESPONSE_NORMALIZATION`.
-    pub radius: i32,
-    /// Of `GELU`.
-    pub approximate: bool,
-    /// Of resizes.
-    pub align_corners: bool,
-    /// Of resizes.
-    pub half_pixel_centers: bool,
-    /// Whether the mode of `MIRROR_PAD` is `SYMMETRIC`, and not `REFLECT`.
-    pub symmetric: bool,
-    /// Of `STRIDED_SLICE`.
-    pub begin_mask: i32,
-    /// Of `STRIDED_SLICE`.
-    pub end_mask: i32,
-    /// Of `STRIDED_SLICE`.
-    pub ellipsis_mask: i32,
-    /// Of `STRIDED_SLICE`.
-    pub new_axis_mask: i32,
-    /// Of `STRIDED_SLICE`.
-    pub shrink_axis_mask: i32,
-    /// Of `STRIDED_SLICE`: whether each end counts from its begin.
-    pub offset: bool,
-    /// Of LSTMs; 0 for none.
-    pub cell_clip: f32,
-    /// Of LSTMs; 0 for none.
-    pub projection_clip: f32,
-    /// Of `UNIDIRECTIONAL_SEQUENCE_LSTM`.
-    pub time_major: bool,
-    /// Of `UNIDIRECTIONAL_SEQUENCE_LSTM`.
-    pub diagonal_recurrent_tensors: bool,
-    /// Whether the `kernel_type` of `LSTM` is other than `FULL`.
-    pub basic_kernel: bool,
-    /// A custom operator's options, as they are stored.
-    pub custom: Bytes,
+impl Operator {
+    /// The operator of a LiteRT node. It keeps no pointer into the node.
+    ///
+    /// # Safety
+    /// `options.builtin` must be null, or point to the C struct that LiteRT made for `code`.
+    pub unsafe fn from_node(
+        code: Code,
+        version: i32,
+        options: NodeOptions,
+        [inputs, outputs, intermediates]: [Vec<i32>; 3],
+    ) -> Self {
+        let decoder = operators::find(&code, version).and_then(|row| {
+            // SAFETY: the row is that of `code`, as the options are by the caller's promise.
+            unsafe { row.read_node(options) }
+                .map_err(|error| format!("{} with these options: {error}", code.name()))
+        });
+        Self { code, inputs, outputs, intermediates, decoder }
+    }
+
+    /// All that it needs and hexbridge lacks, as far as that shows before it is decoded.
+    pub(super) fn lacks(&self, tensors: &[Tensor]) -> Vec<String> {
+        match &self.decoder {
+            Ok(decoder) => {
+                let lacks = decoder.lacks(Declared { operator: self, tensors });
+                lacks.iter().map(|what| format!("{} with {what}", self.code.name())).collect()
+            }
+            Err(lack) => vec![lack.clone()],
+        }
+    }
 }

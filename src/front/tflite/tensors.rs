@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use hexbridge_kernels::AlignedBytes;
 
-use super::{Subgraph, Tensor, sparse};
+use super::sparse;
+use super::subgraph::{Operator, Subgraph, Tensor};
 use crate::bind::Binder;
 use crate::model::operation::{Cast, Convert};
 use crate::model::{
@@ -21,7 +22,7 @@ impl Tensor {
         }
     }
 
-    /// A bias is plain, since its step follows from its operator; so is a float with a stray scale.
+    /// A bias gets no scale, since its operator implies one. A scale on a float tensor is ignored.
     fn encoding(&self, data_type: DataType) -> Result<Encoding, String> {
         let (scales, zero_points) = (self.scales.as_slice(), self.zero_points.as_slice());
         if scales.is_empty() || data_type.size() > 2 || data_type.codes().is_none() {
@@ -152,9 +153,11 @@ impl<'a> Tensors<'a> {
         }
         // LiteRT takes a buffer that is longer than its tensor.
         data.truncate(ty.byte_len());
-        binder.constant(&tensor.name, ty, data).map_err(|error| match error {
-            ModelError::Tensor { reason, .. } => self.malformed(index, &reason),
-            other => other,
+        binder.constant(&tensor.name, ty, data).map_err(|error| {
+            if let ModelError::Tensor { reason, .. } = &error {
+                return self.malformed(index, reason);
+            }
+            error
         })
     }
 
@@ -223,7 +226,7 @@ impl<'a> Tensors<'a> {
 
     /// Says why a tensor that is read has no value.
     pub fn missing(&self, index: usize) -> String {
-        let writes = |operator: &super::Operator| operator.outputs.contains(&(index as i32));
+        let writes = |operator: &Operator| operator.outputs.contains(&(index as i32));
         let label = self.label(index);
         match self.subgraph.operators.iter().position(writes) {
             Some(writer) => format!(

@@ -1,32 +1,120 @@
-//! Sums of products with weights.
+//! Convolutions and matrix products.
 
-use super::{Call, Decoded};
+use std::ffi::c_int;
+
+use bytes::Bytes;
+
+use super::Rows;
+use crate::front::tflite::builtin::Builtin::*;
+use crate::front::tflite::call::{Call, Decoded};
+use crate::front::tflite::fields::{Enumeration, FusedActivation};
+use crate::front::tflite::options::options;
+use crate::front::tflite::row::{Declared, FUSED_ACTIVATION, custom, with_options};
 use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d};
 use crate::model::{Activation, OperandId, Padding, Window};
 
-pub(super) fn conv_2d(call: &mut Call) -> Decoded {
+pub(super) const ROWS: Rows = &[
+    &with_options(BATCH_MATMUL, ..=5, batch_matmul)
+        .lacks(&[("several right-hand matrices", has_several_matrices)]),
+    &with_options(CONV_2D, ..=8, conv_2d)
+        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+    &with_options(DEPTHWISE_CONV_2D, ..=7, depthwise_conv_2d)
+        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+    &with_options(FULLY_CONNECTED, ..=17, fully_connected).lacks(&[
+        (FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none()),
+        ("shuffled weights", |o, _| o.weights_format != WeightsFormat::Default),
+    ]),
+    &with_options(TRANSPOSE_CONV, ..=5, transpose_conv)
+        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+    &custom("Convolution2DTransposeBias", mediapipe_transpose_conv),
+];
+
+options! {
+    struct BatchMatMulOptions in BuiltinOptions(101) {
+        0 adj_x: bool,
+        1 adj_y: bool,
+    }
+
+    struct Conv2dOptions in BuiltinOptions(1) {
+        0 padding: Padding,
+        1 stride_w: i32,
+        2 stride_h: i32,
+        3 fused_activation_function: FusedActivation,
+        4 dilation_w_factor: i32 = 1,
+        5 dilation_h_factor: i32 = 1,
+    }
+
+    struct DepthwiseConv2dOptions in BuiltinOptions(2) {
+        0 padding: Padding,
+        1 stride_w: i32,
+        2 stride_h: i32,
+        3 _depth_multiplier: i32,
+        4 fused_activation_function: FusedActivation,
+        5 dilation_w_factor: i32 = 1,
+        6 dilation_h_factor: i32 = 1,
+    }
+
+    struct FullyConnectedOptions in BuiltinOptions(8) {
+        0 fused_activation_function: FusedActivation,
+        1 weights_format: WeightsFormat,
+        2 keep_num_dims: bool,
+    }
+
+    struct TransposeConvOptions in BuiltinOptions(49) {
+        0 padding: Padding,
+        1 stride_w: i32,
+        2 stride_h: i32,
+        3 fused_activation_function: FusedActivation,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum WeightsFormat {
+    Default,
+    Shuffled,
+}
+
+impl Enumeration for WeightsFormat {
+    const NAME: &str = "weights format";
+    const VALUES: &[(Self, &str)] =
+        &[(Self::Default, "DEFAULT"), (Self::Shuffled, "SHUFFLED4x16INT8")];
+    const FIRST_IN_C: c_int = 0;
+}
+
+fn conv_2d(call: &mut Call, options: &Conv2dOptions) -> Decoded {
     let input = call.input(0)?;
     let (filter, bias) = (call.weights(1, input)?, bias(call, 2)?);
-    let (window, activation) = (window(call)?, call.activation()?);
+    let stride = [options.stride_h, options.stride_w];
+    let dilation = [options.dilation_h_factor, options.dilation_w_factor];
+    let window = window(call, options.padding, stride, dilation)?;
+    let activation = call.clamp(options.fused_activation_function)?;
     call.compute(Conv2d { input, filter, bias, window, activation })
 }
 
-pub(super) fn depthwise_conv_2d(call: &mut Call) -> Decoded {
+fn depthwise_conv_2d(call: &mut Call, options: &DepthwiseConv2dOptions) -> Decoded {
     let input = call.input(0)?;
     let (filter, bias) = (call.weights(1, input)?, bias(call, 2)?);
-    let (window, activation) = (window(call)?, call.activation()?);
+    let stride = [options.stride_h, options.stride_w];
+    let dilation = [options.dilation_h_factor, options.dilation_w_factor];
+    let window = window(call, options.padding, stride, dilation)?;
+    let activation = call.clamp(options.fused_activation_function)?;
     call.compute(DepthwiseConv2d { input, filter, bias, window, activation })
 }
 
-pub(super) fn fully_connected(call: &mut Call) -> Decoded {
+fn fully_connected(call: &mut Call, options: &FullyConnectedOptions) -> Decoded {
     let input = call.input(0)?;
     let (weights, bias) = (call.weights(1, input)?, bias(call, 2)?);
-    let product = FullyConnected { input, weights, bias, activation: call.activation()? };
-    if call.options.keep_dims { along_last_axis(call, product, 0) } else { call.compute(product) }
+    let activation = call.clamp(options.fused_activation_function)?;
+    let product = FullyConnected { input, weights, bias, activation };
+    if options.keep_num_dims { keep_leading_axes(call, product, 0) } else { call.compute(product) }
+}
+
+fn has_several_matrices(_: &BatchMatMulOptions, tensors: Declared) -> bool {
+    tensors.input(1).is_some_and(|right| right.shape.iter().rev().skip(2).any(|&size| size != 1))
 }
 
 /// With one right-hand matrix, this is a fully connected layer.
-pub(super) fn batch_matmul(call: &mut Call) -> Decoded {
+fn batch_matmul(call: &mut Call, options: &BatchMatMulOptions) -> Decoded {
     let mut input = call.input(0)?;
     let right = call.weights(1, input)?;
     let (rank, shape) = (call.binder.shape(input).len(), call.binder.shape(right).to_vec());
@@ -34,19 +122,20 @@ pub(super) fn batch_matmul(call: &mut Call) -> Decoded {
         return Err(call.invalid("an input has fewer than 2 axes"));
     };
     let mut weights = call.binder.reshape(right, [rows, columns])?;
-    if call.options.adjoint[0] {
+    if options.adj_x {
         let order: Vec<_> = (0..rank - 2).chain([rank - 1, rank - 2]).collect();
         input = call.binder.transpose(input, order)?;
     }
-    if !call.options.adjoint[1] {
+    if !options.adj_y {
         weights = call.binder.transpose(weights, [1, 0])?;
     }
     let product = FullyConnected { input, weights, bias: None, activation: Activation::None };
-    along_last_axis(call, product, shape.len())
+    keep_leading_axes(call, product, shape.len())
 }
 
-/// Gives a product in the shape of its input, but for the last axis, and with `least_rank` axes.
-fn along_last_axis(call: &mut Call, product: FullyConnected, least_rank: usize) -> Decoded {
+/// Ends the call with a product that keeps all axes of its input but the last. Axes of size 1 are
+/// put in front until it has `least_rank`.
+fn keep_leading_axes(call: &mut Call, product: FullyConnected, least_rank: usize) -> Decoded {
     let mut shape = call.binder.shape(product.input).to_vec();
     let weights = call.binder.shape(product.weights).to_vec();
     let rows = call.binder.add(product, call.result()?)?;
@@ -57,34 +146,36 @@ fn along_last_axis(call: &mut Call, product: FullyConnected, least_rank: usize) 
     shape.push(weights[0]);
     shape.splice(..0, vec![1; least_rank.saturating_sub(shape.len())]);
     let output = call.binder.reshape(rows, shape)?;
-    call.give(&[output])
+    call.finish(&[output])
 }
 
-pub(super) fn transpose_conv(call: &mut Call) -> Decoded {
+fn transpose_conv(call: &mut Call, options: &TransposeConvOptions) -> Decoded {
     let (shape, input) = (call.input(0)?, call.input(2)?);
     let shape: [usize; 4] = call.binder.size_array("output shape", shape)?;
     let (filter, bias) = (call.weights(1, input)?, bias(call, 3)?);
-    let (stride, size) = (stride(call, call.options.stride)?, [shape[1], shape[2]]);
+    let (stride, size) =
+        (stride(call, [options.stride_h, options.stride_w])?, [shape[1], shape[2]]);
     let taps = height_and_width(call, filter)?;
     // The padding is that of the convolution which would undo this one.
-    let before = [0, 1].map(|axis| match call.options.padding {
+    let before = [0, 1].map(|axis| match options.padding {
         Padding::Same => same_padding(size[axis], taps[axis], stride[axis]) / 2,
-        _ => 0,
+        Padding::Valid => 0,
+        Padding::Explicit(amounts) => amounts[axis][0],
     });
-    let activation = call.activation()?;
+    let activation = call.clamp(options.fused_activation_function)?;
     let operation = TransposeConv2d { input, filter, bias, stride, before, size, activation };
     let output = call.binder.add(operation, call.result()?)?;
     match call.binder.shape(output) {
-        found if found == shape => call.give(&[output]),
+        found if found == shape => call.finish(&[output]),
         found => Err(call.invalid(format!("the output shape is {shape:?}; expected {found:?}"))),
     }
 }
 
 /// Its options are the start of LiteRT's C struct: the padding, then the stride's width and height.
-pub(super) fn mediapipe_transpose_conv(call: &mut Call) -> Decoded {
+fn mediapipe_transpose_conv(call: &mut Call, options: &Bytes) -> Decoded {
     const SAME: i32 = 1;
     const VALID: i32 = 2;
-    let words = call.options.custom.first_chunk::<12>().map(|bytes| bytemuck::cast(*bytes));
+    let words = options.first_chunk::<12>().map(|bytes| bytemuck::cast(*bytes));
     let Some::<[i32; 3]>([padding @ (SAME | VALID), width, height]) = words else {
         return Err(call.invalid("its options are no padding and strides"));
     };
@@ -124,12 +215,9 @@ fn height_and_width(call: &Call, operand: OperandId) -> Decoded<[usize; 2]> {
     }
 }
 
-fn window(call: &Call) -> Decoded<Window> {
-    Ok(Window {
-        stride: call.extent("stride", call.options.stride)?,
-        dilation: call.extent("dilation", call.options.dilation)?,
-        padding: call.options.padding,
-    })
+fn window(call: &Call, padding: Padding, stride: [i32; 2], dilation: [i32; 2]) -> Decoded<Window> {
+    let (stride, dilation) = (call.extent("stride", stride)?, call.extent("dilation", dilation)?);
+    Ok(Window { stride, dilation, padding })
 }
 
 /// LiteRT only counts a bias's elements, so it may have any rank.

@@ -1,15 +1,21 @@
 //! The custom operator that ends a single-shot detector.
 
-use super::{Call, Decoded, flexbuffer};
+use bytes::Bytes;
+
+use super::{Rows, flexbuffer};
+use crate::front::tflite::call::{Call, Decoded};
+use crate::front::tflite::row::custom;
 use crate::model::operation::{Cast, DetectionOptions, DetectionPostprocess};
 use crate::model::{DataType, Element};
 
-/// What LiteRT keeps of each class when the options do not say.
+pub(super) const ROWS: Rows = &[&custom("TFLite_Detection_PostProcess", postprocess)];
+
+/// How many boxes of each class LiteRT keeps when the options do not say.
 const DETECTIONS_PER_CLASS: f64 = 100.0;
 
-pub(super) fn postprocess(call: &mut Call) -> Decoded {
+fn postprocess(call: &mut Call, stored: &Bytes) -> Decoded {
     let (deltas, scores, anchors) = (call.input(0)?, call.input(1)?, call.input(2)?);
-    let options = options(call, call.binder.shape(scores).last().copied().unwrap_or(0))?;
+    let options = options(call, stored, call.binder.shape(scores).last().copied().unwrap_or(0))?;
     let operation = DetectionPostprocess { deltas, scores, anchors, options };
     let mut outputs = call.binder.add_many(operation.into(), &DetectionPostprocess::RESULTS)?;
     // TFLite gives the classes and the count as floats too.
@@ -18,11 +24,11 @@ pub(super) fn postprocess(call: &mut Call) -> Decoded {
             *output = call.binder.add(Cast { input: *output }, Element::plain(DataType::F32))?;
         }
     }
-    call.give(&outputs)
+    call.finish(&outputs)
 }
 
-fn options(call: &Call, columns: usize) -> Decoded<DetectionOptions> {
-    let map = flexbuffer::Map::new(&call.options.custom)
+fn options(call: &Call, stored: &[u8], columns: usize) -> Decoded<DetectionOptions> {
+    let map = flexbuffer::Map::new(stored)
         .ok_or_else(|| call.invalid("its options are no FlexBuffers map"))?;
     let number = |key: &str| {
         map.number(key).ok_or_else(|| call.invalid(format!("its options lack the number {key}")))

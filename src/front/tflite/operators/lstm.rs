@@ -1,8 +1,57 @@
 //! LSTMs, whose state lasts between runs. Both operators have the same 20 or 24 inputs.
 
-use super::{Call, Decoded, TANH};
+use std::ffi::c_int;
+
+use super::Rows;
+use crate::front::tflite::builtin::Builtin::*;
+use crate::front::tflite::call::{Call, Decoded};
+use crate::front::tflite::fields::{Enumeration, FusedActivation};
+use crate::front::tflite::options::options;
+use crate::front::tflite::row::{FUSED_ACTIVATION, with_options};
 use crate::model::operation::{Lstm, LstmGate, LstmProjection};
 use crate::model::{DataType, OperandId, UnaryFunction};
+
+pub(super) const ROWS: Rows = &[
+    &with_options(LSTM, ..=4, one_time_step).lacks(&[
+        (FUSED_ACTIVATION, |o, _| o.fused_activation_function == FusedActivation::SignBit),
+        ("the basic kernel", |o, _| o.kernel_type == LstmForm::Basic),
+    ]),
+    &with_options(UNIDIRECTIONAL_SEQUENCE_LSTM, ..=4, sequence).lacks(&[
+        (FUSED_ACTIVATION, |o, _| o.fused_activation_function == FusedActivation::SignBit),
+        ("diagonal recurrent weights", |o, _| o.diagonal_recurrent_tensors),
+    ]),
+];
+
+options! {
+    struct LstmOptions in BuiltinOptions(14) {
+        0 fused_activation_function: FusedActivation,
+        1 cell_clip: f32,
+        2 proj_clip: f32,
+        3 kernel_type: LstmForm,
+    }
+
+    /// `UnidirectionalSequenceLSTMOptions`.
+    struct SequenceLstmOptions in BuiltinOptions(71) {
+        0 fused_activation_function: FusedActivation,
+        1 cell_clip: f32,
+        2 proj_clip: f32,
+        3 time_major: bool,
+        4 _asymmetric_quantize_inputs: bool,
+        5 diagonal_recurrent_tensors: bool,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum LstmForm {
+    Full,
+    Basic,
+}
+
+impl Enumeration for LstmForm {
+    const NAME: &str = "kernel type";
+    const VALUES: &[(Self, &str)] = &[(Self::Full, "FULL"), (Self::Basic, "BASIC")];
+    const FIRST_IN_C: c_int = 0;
+}
 
 const INPUT_GATE: usize = 0;
 const FORGET_GATE: usize = 1;
@@ -23,21 +72,39 @@ const CELL_STATE: usize = 19;
 /// The intermediate after those of the four gates.
 const HIDDEN: usize = 4;
 
-pub(super) fn sequence(call: &mut Call) -> Decoded {
-    let input = call.input(0)?;
-    let output = run(call, input, call.options.time_major)?;
-    call.give(&[output])
+/// The options that both operators have, and the order of the input's axes.
+struct Parameters {
+    activation: FusedActivation,
+    cell_clip: f32,
+    proj_clip: f32,
+    time_major: bool,
 }
 
-pub(super) fn step(call: &mut Call) -> Decoded {
+fn sequence(call: &mut Call, options: &SequenceLstmOptions) -> Decoded {
+    let SequenceLstmOptions {
+        fused_activation_function: activation,
+        cell_clip,
+        proj_clip,
+        time_major,
+        ..
+    } = *options;
+    let input = call.input(0)?;
+    let output = bind(call, input, Parameters { activation, cell_clip, proj_clip, time_major })?;
+    call.finish(&[output])
+}
+
+fn one_time_step(call: &mut Call, options: &LstmOptions) -> Decoded {
+    let LstmOptions { fused_activation_function: activation, cell_clip, proj_clip, .. } = *options;
     let input = call.input(0)?;
     let sequence = call.binder.expand_dims(input, 0)?;
-    let sequence = run(call, sequence, true)?;
+    let sequence =
+        bind(call, sequence, Parameters { activation, cell_clip, proj_clip, time_major: true })?;
     let output = call.binder.squeeze(sequence, &[0])?;
-    call.give(&[output])
+    call.finish(&[output])
 }
 
-fn run(call: &mut Call, input: OperandId, time_major: bool) -> Decoded<OperandId> {
+fn bind(call: &mut Call, input: OperandId, parameters: Parameters) -> Decoded<OperandId> {
+    let Parameters { activation, cell_clip, proj_clip, time_major } = parameters;
     let quantized = call.binder.element(input).data_type != DataType::F32;
     let batch = call.binder.shape(input).get(usize::from(time_major)).copied().unwrap_or(1);
     let (output_state, cell_state) =
@@ -54,12 +121,14 @@ fn run(call: &mut Call, input: OperandId, time_major: bool) -> Decoded<OperandId
         forget_gate: gate(call, input, FORGET_GATE)?,
         cell_gate: gate(call, input, CELL_GATE)?,
         output_gate: gate(call, input, OUTPUT_GATE)?,
-        projection: projection(call, input)?,
-        activation: match call.options.activation {
-            TANH => UnaryFunction::Tanh,
-            _ => UnaryFunction::Clamp(call.activation()?),
+        projection: projection(call, input, clip(proj_clip))?,
+        activation: match activation {
+            FusedActivation::Tanh => UnaryFunction::Tanh,
+            FusedActivation::Clamp(_) | FusedActivation::SignBit => {
+                UnaryFunction::Clamp(call.clamp(activation)?)
+            }
         },
-        cell_clip: clip(call.options.cell_clip),
+        cell_clip: clip(cell_clip),
         hidden: quantized.then(|| call.intermediate(HIDDEN)).transpose()?,
     };
     let results = [output_state, output_state, cell_state].map(|id| call.binder.element(id));
@@ -94,8 +163,12 @@ fn gate(call: &mut Call, input: OperandId, gate: usize) -> Decoded<LstmGate> {
     Ok(weights)
 }
 
-fn projection(call: &mut Call, input: OperandId) -> Decoded<Option<LstmProjection>> {
-    let (bias, clip) = (call.optional(PROJECTION_BIAS)?, clip(call.options.projection_clip));
+fn projection(
+    call: &mut Call,
+    input: OperandId,
+    clip: Option<f32>,
+) -> Decoded<Option<LstmProjection>> {
+    let bias = call.optional(PROJECTION_BIAS)?;
     match optional_weights(call, PROJECTION_WEIGHTS, input)? {
         None if bias.is_some() => Err(call.invalid("it has a projection bias but no projection")),
         weights => Ok(weights.map(|weights| LstmProjection { weights, bias, clip })),

@@ -1,24 +1,68 @@
 //! Operators that join, repeat, pad or reorder data.
 
+use std::ffi::c_int;
+
 use bytes::Bytes;
 use hexbridge_kernels::AlignedBytes;
 
-use super::{Call, Decoded};
+use super::Rows;
+use crate::front::tflite::builtin::Builtin::*;
+use crate::front::tflite::call::{Call, Decoded};
+use crate::front::tflite::fields::{Enumeration, FusedActivation};
+use crate::front::tflite::options::options;
+use crate::front::tflite::row::{FUSED_ACTIVATION, plain, with_options};
 use crate::model::OperandId;
 use crate::model::operation::{Concat, Pad, PadFill, Tile, Transpose};
 
-pub(super) fn concatenation(call: &mut Call) -> Decoded {
+pub(super) const ROWS: Rows = &[
+    &plain(BROADCAST_TO, ..=5, broadcast_to).takes_int16(),
+    &with_options(CONCATENATION, ..=7, concatenation)
+        .takes_int16()
+        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function != FusedActivation::NONE)]),
+    &plain(FILL, ..=5, fill).takes_int16(),
+    &with_options(MIRROR_PAD, ..=3, mirror_pad).takes_int16(),
+    &with_options(PACK, ..=5, pack).takes_int16(),
+    &plain(PAD, ..=6, pad).takes_int16(),
+    &plain(PADV2, ..=6, pad).takes_int16(),
+    &plain(TILE, ..=3, tile).takes_int16(),
+    &plain(TRANSPOSE, ..=9, transpose).takes_int16(),
+    &plain(ZEROS_LIKE, ..=1, zeros_like).takes_int16(),
+];
+
+options! {
+    struct ConcatenationOptions in BuiltinOptions(10) {
+        0 axis: i32,
+        1 fused_activation_function: FusedActivation,
+    }
+
+    struct MirrorPadOptions in BuiltinOptions(77) {
+        0 mode: PadFill,
+    }
+
+    struct PackOptions in BuiltinOptions(59) {
+        0 _values_count: i32,
+        1 axis: i32,
+    }
+}
+
+impl Enumeration for PadFill {
+    const NAME: &str = "mode";
+    const VALUES: &[(Self, &str)] = &[(Self::Reflect, "REFLECT"), (Self::Symmetric, "SYMMETRIC")];
+    const FIRST_IN_C: c_int = 1;
+}
+
+fn concatenation(call: &mut Call, options: &ConcatenationOptions) -> Decoded {
     let inputs = call.inputs()?;
-    call.compute(Concat { axis: call.axis(inputs[0], call.options.axis)?, inputs })
+    call.compute(Concat { axis: call.axis(inputs[0], options.axis)?, inputs })
 }
 
-pub(super) fn pack(call: &mut Call) -> Decoded {
+fn pack(call: &mut Call, options: &PackOptions) -> Decoded {
     let (inputs, result) = (call.inputs()?, call.result()?);
-    let output = call.binder.pack(&inputs, call.options.axis.into(), result)?;
-    call.give(&[output])
+    let output = call.binder.pack(&inputs, options.axis.into(), result)?;
+    call.finish(&[output])
 }
 
-pub(super) fn pad(call: &mut Call) -> Decoded {
+fn pad(call: &mut Call) -> Decoded {
     let Some(value) = call.optional(2)? else { return pad_with(call, PadFill::Value(0.0)) };
     let (value, result) = (call.binder.operand(value), call.result()?);
     if value.ty.element_count() != 1 || value.ty.element != result {
@@ -30,8 +74,8 @@ pub(super) fn pad(call: &mut Call) -> Decoded {
     }
 }
 
-pub(super) fn mirror_pad(call: &mut Call) -> Decoded {
-    pad_with(call, if call.options.symmetric { PadFill::Symmetric } else { PadFill::Reflect })
+fn mirror_pad(call: &mut Call, options: &MirrorPadOptions) -> Decoded {
+    pad_with(call, options.mode)
 }
 
 fn pad_with(call: &mut Call, fill: PadFill) -> Decoded {
@@ -39,29 +83,29 @@ fn pad_with(call: &mut Call, fill: PadFill) -> Decoded {
     call.rearrange(input, Pad { input, amounts, fill })
 }
 
-pub(super) fn transpose(call: &mut Call) -> Decoded {
+fn transpose(call: &mut Call) -> Decoded {
     let (input, order) = (call.input(0)?, call.integers(1, "order")?);
     let order = order.into_iter().map(|axis| call.axis(input, axis)).collect::<Decoded<_>>()?;
     call.rearrange(input, Transpose { input, order })
 }
 
-pub(super) fn tile(call: &mut Call) -> Decoded {
+fn tile(call: &mut Call) -> Decoded {
     let (input, multiples) = (call.input(0)?, call.sizes(1, "list of multiples")?);
     call.rearrange(input, Tile { input, multiples })
 }
 
-pub(super) fn broadcast_to(call: &mut Call) -> Decoded {
+fn broadcast_to(call: &mut Call) -> Decoded {
     let (input, shape) = (call.input(0)?, call.sizes(1, "shape")?);
     broadcast(call, input, &shape)
 }
 
-pub(super) fn fill(call: &mut Call) -> Decoded {
+fn fill(call: &mut Call) -> Decoded {
     let (shape, value) = (call.sizes(0, "shape")?, call.input(1)?);
     let scalar = call.binder.reshape(value, [])?;
     broadcast(call, scalar, &shape)
 }
 
-pub(super) fn zeros_like(call: &mut Call) -> Decoded {
+fn zeros_like(call: &mut Call) -> Decoded {
     let input = call.input(0)?;
     let (shape, ty) = (call.binder.shape(input).to_vec(), call.binder.element(input).shaped([]));
     let zero = Bytes::from_owner(AlignedBytes::zeroed(ty.byte_len())?);

@@ -1,37 +1,91 @@
-//! Operators that look along an axis.
+//! Reductions and normalizations.
 
-use super::{Call, Decoded};
+use super::Rows;
+use crate::front::tflite::builtin::Builtin::*;
+use crate::front::tflite::call::{Call, Decoded};
+use crate::front::tflite::fields::FusedActivation;
+use crate::front::tflite::options::options;
+use crate::front::tflite::row::{FUSED_ACTIVATION, plain, with_options};
 use crate::model::operation::{Arg, Extreme, L2Normalize, LogSoftmax, Lrn, Reduction, Softmax};
 
-pub(super) fn reduce(call: &mut Call, reduction: Reduction) -> Decoded {
-    let (input, axes) = (call.input(0)?, call.integers(1, "list of axes")?);
-    let (keep_axes, result) = (call.options.keep_dims, call.result()?);
-    let output = call.binder.reduce(input, reduction, &axes, keep_axes, result)?;
-    call.give(&[output])
+pub(super) const ROWS: Rows = &[
+    &plain(ARG_MAX, ..=3, |call| arg(call, Extreme::Max)),
+    &plain(ARG_MIN, ..=3, |call| arg(call, Extreme::Min)),
+    &with_options(L2_NORMALIZATION, ..=2, l2_normalization)
+        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function != FusedActivation::NONE)]),
+    &with_options(LOCAL_RESPONSE_NORMALIZATION, ..=1, local_response_normalization),
+    &plain(LOG_SOFTMAX, ..=2, log_softmax),
+    &with_options(MEAN, ..=3, |call, options| reduce(call, options, Reduction::Mean)),
+    &with_options(REDUCE_MAX, ..=3, |call, options| reduce(call, options, Reduction::Max)),
+    &with_options(REDUCE_MIN, ..=3, |call, options| reduce(call, options, Reduction::Min)),
+    &with_options(REDUCE_PROD, ..=2, reduce_prod),
+    &with_options(SOFTMAX, ..=4, softmax),
+    &with_options(SUM, ..=2, |call, options| reduce(call, options, Reduction::Sum)),
+];
+
+options! {
+    struct L2NormOptions in BuiltinOptions(12) {
+        0 fused_activation_function: FusedActivation,
+    }
+
+    struct LocalResponseNormalizationOptions in BuiltinOptions(13) {
+        0 radius: i32,
+        1 bias: f32,
+        2 alpha: f32,
+        3 beta: f32,
+    }
+
+    struct ReducerOptions in BuiltinOptions(27) {
+        0 keep_dims: bool,
+    }
+
+    struct SoftmaxOptions in BuiltinOptions(9) {
+        0 beta: f32,
+    }
 }
 
-pub(super) fn arg(call: &mut Call, extreme: Extreme) -> Decoded {
+fn reduce(call: &mut Call, options: &ReducerOptions, reduction: Reduction) -> Decoded {
+    let (input, axes) = (call.input(0)?, call.integers(1, "list of axes")?);
+    let (keep_axes, result) = (options.keep_dims, call.result()?);
+    let output = call.binder.reduce(input, reduction, &axes, keep_axes, result)?;
+    call.finish(&[output])
+}
+
+/// Only the product of a list of sizes, with which converters flatten a tensor of an open shape.
+fn reduce_prod(call: &mut Call, options: &ReducerOptions) -> Decoded {
+    let (input, sizes) = (call.input(0)?, call.integers(0, "input")?);
+    if call.binder.shape(input).len() != 1 || ![0, -1].contains(&call.integer(1, "axis")?) {
+        return Err(call.invalid("only the product of a list of sizes is supported"));
+    }
+    let shape: &[usize] = if options.keep_dims { &[1] } else { &[] };
+    call.finish_with_integers(shape, &[sizes.into_iter().fold(1, i64::saturating_mul)])
+}
+
+fn arg(call: &mut Call, extreme: Extreme) -> Decoded {
     let (input, axis) = (call.input(0)?, call.integer(1, "axis")?);
     call.compute(Arg { input, extreme, axis: call.axis(input, axis)? })
 }
 
-pub(super) fn softmax(call: &mut Call) -> Decoded {
+fn softmax(call: &mut Call, options: &SoftmaxOptions) -> Decoded {
     let input = call.input(0)?;
-    call.compute(Softmax { input, axis: call.axis(input, -1)?, beta: call.options.beta })
+    call.compute(Softmax { input, axis: call.axis(input, -1)?, beta: options.beta })
 }
 
-pub(super) fn log_softmax(call: &mut Call) -> Decoded {
+fn log_softmax(call: &mut Call) -> Decoded {
     let input = call.input(0)?;
     call.compute(LogSoftmax { input, axis: call.axis(input, -1)? })
 }
 
-pub(super) fn l2_normalization(call: &mut Call) -> Decoded {
+fn l2_normalization(call: &mut Call, _: &L2NormOptions) -> Decoded {
     let input = call.input(0)?;
     call.compute(L2Normalize { input, axis: call.axis(input, -1)? })
 }
 
-pub(super) fn local_response_normalization(call: &mut Call) -> Decoded {
-    let (input, options) = (call.input(0)?, call.options);
+fn local_response_normalization(
+    call: &mut Call,
+    options: &LocalResponseNormalizationOptions,
+) -> Decoded {
+    let input = call.input(0)?;
     call.compute(Lrn {
         input,
         axis: call.axis(input, -1)?,

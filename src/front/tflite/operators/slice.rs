@@ -1,20 +1,61 @@
 //! Operators that take parts of a tensor.
 
-use super::{Call, Decoded};
+use super::Rows;
 use crate::bind::StridedSlice;
+use crate::front::tflite::builtin::Builtin::*;
+use crate::front::tflite::call::{Call, Decoded};
+use crate::front::tflite::options::options;
+use crate::front::tflite::row::{plain, with_options};
 use crate::model::operation::{AxisSlice, Gather, GatherNd, Slice};
 use crate::model::{DataType, limits};
 
-pub(super) fn slice(call: &mut Call) -> Decoded {
+pub(super) const ROWS: Rows = &[
+    &plain(EMBEDDING_LOOKUP, ..=6, embedding_lookup).takes_int16(),
+    &with_options(GATHER, ..=8, gather)
+        .takes_int16()
+        .lacks(&[("batch_dims", |o, _| o.batch_dims != 0)]),
+    &plain(GATHER_ND, ..=6, gather_nd).takes_int16(),
+    &plain(REVERSE_V2, ..=4, reverse).takes_int16(),
+    &plain(SLICE, ..=8, slice).takes_int16(),
+    &plain(SPLIT, ..=5, split).takes_int16(),
+    &plain(SPLIT_V, ..=3, split_v).takes_int16(),
+    &with_options(STRIDED_SLICE, ..=8, strided_slice)
+        .takes_int16()
+        .lacks(&[("ends that count from the begin", |o, _| o.offset)]),
+    &with_options(UNPACK, ..=6, unpack).takes_int16(),
+];
+
+options! {
+    struct GatherOptions in BuiltinOptions(23) {
+        0 axis: i32,
+        1 batch_dims: i32,
+    }
+
+    struct StridedSliceOptions in BuiltinOptions(32) {
+        0 begin_mask: i32,
+        1 end_mask: i32,
+        2 ellipsis_mask: i32,
+        3 new_axis_mask: i32,
+        4 shrink_axis_mask: i32,
+        5 offset: bool,
+    }
+
+    struct UnpackOptions in BuiltinOptions(64) {
+        0 _num: i32,
+        1 axis: i32,
+    }
+}
+
+fn slice(call: &mut Call) -> Decoded {
     let input = call.input(0)?;
     let (begin, sizes) = (call.integers(1, "begin")?, call.integers(2, "size")?);
     let output = call.binder.slice(input, &begin, &sizes)?;
-    call.give(&[output])
+    call.finish(&[output])
 }
 
-/// Spells an ellipsis out as whole axes, and a new axis as a whole axis of size 1.
-pub(super) fn strided_slice(call: &mut Call) -> Decoded {
-    let (mut input, options) = (call.input(0)?, call.options);
+/// An ellipsis becomes the whole axes that it stands for, and a new axis a whole axis of size 1.
+fn strided_slice(call: &mut Call, options: &StridedSliceOptions) -> Decoded {
+    let mut input = call.input(0)?;
     let (begin, end) = (call.integers(1, "begin")?, call.integers(2, "end")?);
     let (strides, count) = (call.integers(3, "list of strides")?, begin.len());
     if end.len() != count || strides.len() != count || options.ellipsis_mask.count_ones() > 1 {
@@ -44,7 +85,7 @@ pub(super) fn strided_slice(call: &mut Call) -> Decoded {
         }
     }
     let output = call.binder.strided_slice(input, &slice)?;
-    call.give(&[output])
+    call.finish(&[output])
 }
 
 fn push_whole_axis(slice: &mut StridedSlice) {
@@ -53,7 +94,7 @@ fn push_whole_axis(slice: &mut StridedSlice) {
     slice.strides.push(1);
 }
 
-pub(super) fn reverse(call: &mut Call) -> Decoded {
+fn reverse(call: &mut Call) -> Decoded {
     let (input, reversed) = (call.input(0)?, call.integers(1, "list of axes")?);
     let mut axes: Vec<_> =
         call.binder.shape(input).iter().map(|&size| AxisSlice::new(0, size)).collect();
@@ -64,14 +105,14 @@ pub(super) fn reverse(call: &mut Call) -> Decoded {
     call.rearrange(input, Slice { input, axes })
 }
 
-pub(super) fn split(call: &mut Call) -> Decoded {
+fn split(call: &mut Call) -> Decoded {
     let (axis, input) = (call.integer(0, "axis")?, call.input(1)?);
     let parts = call.binder.split_evenly(input, axis, call.output_count())?;
-    call.give(&parts)
+    call.finish(&parts)
 }
 
 /// One size may be -1, for what the others leave.
-pub(super) fn split_v(call: &mut Call) -> Decoded {
+fn split_v(call: &mut Call) -> Decoded {
     let (input, mut sizes) = (call.input(0)?, call.integers(1, "list of sizes")?);
     let axis = call.integer(2, "axis")?;
     let axis = call.axis(input, axis)?;
@@ -82,31 +123,31 @@ pub(super) fn split_v(call: &mut Call) -> Decoded {
     }
     let sizes = sizes.into_iter().map(|size| call.binder.size("size of a part", size));
     let parts = call.binder.split(input, axis, sizes.collect::<Decoded<_>>()?)?;
-    call.give(&parts)
+    call.finish(&parts)
 }
 
-pub(super) fn unpack(call: &mut Call) -> Decoded {
+fn unpack(call: &mut Call, options: &UnpackOptions) -> Decoded {
     let input = call.input(0)?;
     let (size, count) =
-        (call.binder.shape(input)[call.axis(input, call.options.axis)?], call.output_count());
+        (call.binder.shape(input)[call.axis(input, options.axis)?], call.output_count());
     if size != count {
         return Err(call.invalid(format!("it has {count} outputs; expected {size}")));
     }
-    let parts = call.binder.unpack(input, call.options.axis.into(), count)?;
-    call.give(&parts)
+    let parts = call.binder.unpack(input, options.axis.into(), count)?;
+    call.finish(&parts)
 }
 
-pub(super) fn gather(call: &mut Call) -> Decoded {
+fn gather(call: &mut Call, options: &GatherOptions) -> Decoded {
     let (input, indices) = (call.input(0)?, call.input(1)?);
-    call.rearrange(input, Gather { input, indices, axis: call.axis(input, call.options.axis)? })
+    call.rearrange(input, Gather { input, indices, axis: call.axis(input, options.axis)? })
 }
 
-pub(super) fn gather_nd(call: &mut Call) -> Decoded {
+fn gather_nd(call: &mut Call) -> Decoded {
     let (input, indices) = (call.input(0)?, call.input(1)?);
     call.rearrange(input, GatherNd { input, indices })
 }
 
-pub(super) fn embedding_lookup(call: &mut Call) -> Decoded {
+fn embedding_lookup(call: &mut Call) -> Decoded {
     let (indices, mut input) = (call.input(0)?, call.input(1)?);
     if call.result()?.data_type == DataType::F32 {
         input = call.as_float(input)?;

@@ -1,44 +1,112 @@
 //! Operators on an image's height and width, without weights.
 
-use super::{Call, Decoded};
+use super::Rows;
+use crate::front::tflite::builtin::Builtin::*;
+use crate::front::tflite::call::{Call, Decoded};
+use crate::front::tflite::fields::FusedActivation;
+use crate::front::tflite::options::options;
+use crate::front::tflite::row::{FUSED_ACTIVATION, plain, with_options};
 use crate::model::operation::{
     BatchToSpace, DepthToSpace, Interpolation, Pool, PoolKind, Resize, Sampling, SpaceToBatch,
     SpaceToDepth,
 };
-use crate::model::{OperandId, Operation, Window};
+use crate::model::{OperandId, Operation, Padding, Window};
 
-pub(super) fn pool(call: &mut Call, kind: PoolKind) -> Decoded {
-    let (input, size) = (call.input(0)?, call.extent("window", call.options.filter)?);
-    let window = Window::new(call.extent("stride", call.options.stride)?, call.options.padding);
-    call.compute(Pool { input, kind, size, window, activation: call.activation()? })
+pub(super) const ROWS: Rows = &[
+    &with_options(AVERAGE_POOL_2D, ..=3, |call, options| pool(call, options, PoolKind::Average))
+        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+    &plain(BATCH_TO_SPACE_ND, ..=4, batch_to_space).takes_int16(),
+    &with_options(DEPTH_TO_SPACE, ..=2, depth_to_space).takes_int16(),
+    &with_options(L2_POOL_2D, ..=1, |call, options| pool(call, options, PoolKind::L2))
+        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+    &with_options(MAX_POOL_2D, ..=3, |call, options| pool(call, options, PoolKind::Max))
+        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+    &with_options(RESIZE_BILINEAR, ..=4, resize_bilinear)
+        .lacks(&[("both ways of sampling", |o, _| o.align_corners && o.half_pixel_centers)]),
+    &with_options(RESIZE_NEAREST_NEIGHBOR, ..=4, resize_nearest_neighbor)
+        .takes_int16()
+        .lacks(&[("both ways of sampling", |o, _| o.align_corners && o.half_pixel_centers)]),
+    &plain(SPACE_TO_BATCH_ND, ..=4, space_to_batch).takes_int16(),
+    &with_options(SPACE_TO_DEPTH, ..=2, space_to_depth).takes_int16(),
+];
+
+options! {
+    struct DepthToSpaceOptions in BuiltinOptions(94) {
+        0 block_size: i32,
+    }
+
+    struct Pool2dOptions in BuiltinOptions(5) {
+        0 padding: Padding,
+        1 stride_w: i32,
+        2 stride_h: i32,
+        3 filter_width: i32,
+        4 filter_height: i32,
+        5 fused_activation_function: FusedActivation,
+    }
+
+    struct ResizeBilinearOptions in BuiltinOptions(15) {
+        2 align_corners: bool,
+        3 half_pixel_centers: bool,
+    }
+
+    struct ResizeNearestNeighborOptions in BuiltinOptions(74) {
+        0 align_corners: bool,
+        1 half_pixel_centers: bool,
+    }
+
+    struct SpaceToDepthOptions in BuiltinOptions(19) {
+        0 block_size: i32,
+    }
 }
 
-pub(super) fn resize(call: &mut Call, interpolation: Interpolation) -> Decoded {
+fn pool(call: &mut Call, options: &Pool2dOptions, kind: PoolKind) -> Decoded {
+    let input = call.input(0)?;
+    let size = call.extent("window", [options.filter_height, options.filter_width])?;
+    let stride = call.extent("stride", [options.stride_h, options.stride_w])?;
+    let window = Window::new(stride, options.padding);
+    let activation = call.clamp(options.fused_activation_function)?;
+    call.compute(Pool { input, kind, size, window, activation })
+}
+
+fn resize_bilinear(call: &mut Call, options: &ResizeBilinearOptions) -> Decoded {
+    resize(call, Interpolation::Bilinear, options.align_corners, options.half_pixel_centers)
+}
+
+fn resize_nearest_neighbor(call: &mut Call, options: &ResizeNearestNeighborOptions) -> Decoded {
+    resize(call, Interpolation::Nearest, options.align_corners, options.half_pixel_centers)
+}
+
+fn resize(
+    call: &mut Call,
+    interpolation: Interpolation,
+    align_corners: bool,
+    half_pixel_centers: bool,
+) -> Decoded {
     let (input, size) = (call.input(0)?, call.input(1)?);
     let size = call.binder.size_array("new size", size)?;
-    let sampling = match (call.options.align_corners, call.options.half_pixel_centers) {
+    let sampling = match (align_corners, half_pixel_centers) {
         (true, _) => Sampling::AlignCorners,
-        (_, true) => Sampling::HalfPixel,
-        _ => Sampling::Asymmetric,
+        (false, true) => Sampling::HalfPixel,
+        (false, false) => Sampling::Asymmetric,
     };
     call.rearrange(input, Resize { input, interpolation, sampling, size })
 }
 
-pub(super) fn space_to_depth(call: &mut Call) -> Decoded {
-    let (input, block) = (call.input(0)?, call.binder.size("block", call.options.block_size)?);
+fn space_to_depth(call: &mut Call, options: &SpaceToDepthOptions) -> Decoded {
+    let (input, block) = (call.input(0)?, call.binder.size("block", options.block_size)?);
     call.rearrange(input, SpaceToDepth { input, block })
 }
 
-pub(super) fn depth_to_space(call: &mut Call) -> Decoded {
-    let (input, block) = (call.input(0)?, call.binder.size("block", call.options.block_size)?);
+fn depth_to_space(call: &mut Call, options: &DepthToSpaceOptions) -> Decoded {
+    let (input, block) = (call.input(0)?, call.binder.size("block", options.block_size)?);
     call.rearrange(input, DepthToSpace { input, block })
 }
 
-pub(super) fn space_to_batch(call: &mut Call) -> Decoded {
+fn space_to_batch(call: &mut Call) -> Decoded {
     in_blocks(call, |input, block, padding| SpaceToBatch { input, block, padding }.into())
 }
 
-pub(super) fn batch_to_space(call: &mut Call) -> Decoded {
+fn batch_to_space(call: &mut Call) -> Decoded {
     in_blocks(call, |input, block, crops| BatchToSpace { input, block, crops }.into())
 }
 
@@ -58,7 +126,7 @@ fn in_blocks(
             let operation = operation(image, [height, 1], [rows, [0, 0]]);
             let image = call.binder.add(operation, call.binder.element(input))?;
             let output = call.binder.squeeze(image, &[2])?;
-            call.give(&[output])
+            call.finish(&[output])
         }
         _ => Err(call.invalid("the block and the edges must both be for 1 or 2 axes")),
     }

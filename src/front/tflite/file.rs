@@ -1,17 +1,16 @@
 //! Reads the first subgraph of a `.tflite` file. The slot numbers are those of TFLite's `schema.fbs`.
 
-mod options;
-mod table;
-
 use bytes::Bytes;
-use table::{Source, Table, Tables};
 
-use super::{Code, Level, Operator, Sparsity, Subgraph, Tensor};
+use super::builtin::Builtin;
+use super::operators;
+use super::subgraph::{Code, Level, Operator, Sparsity, Subgraph, Tensor};
+use super::table::{Source, Table, Tables};
 use crate::model::{DataType, ModelError, limits};
 
 const IDENTIFIER: &[u8] = b"TFL3";
 const SCHEMA_VERSION: u32 = 3;
-const CUSTOM: i32 = 32;
+const CUSTOM: i32 = Builtin::CUSTOM as i32;
 
 pub(super) fn read(bytes: &Bytes) -> Result<Subgraph, ModelError> {
     if bytes.get(4..8) != Some(IDENTIFIER) {
@@ -41,23 +40,26 @@ pub(super) fn read(bytes: &Bytes) -> Result<Subgraph, ModelError> {
     };
     // Each output gets a copy of its tensor's name, however often that is listed.
     let outputs = subgraph.outputs.iter().filter_map(|&index| subgraph.tensors.get(index as usize));
-    outputs.map(|output| output.name.len()).try_for_each(|len| source.charge(len))?;
+    outputs.map(|output| output.name.len()).try_for_each(|len| source.count_copy(len))?;
     Ok(subgraph)
 }
 
 fn operator(index: usize, table: Table, codes: &Tables) -> Result<Operator, ModelError> {
-    let code = code(codes.get(table.number(0)?, || format!("operation {index}"))?)?;
-    let mut options = match (&code, table.union(3, "options")?) {
-        (Code::Builtin(_), Some((tag, table))) => options::read(code.name(), tag, table)?,
-        _ => Default::default(),
+    let entry = codes.get(table.number(0)?, || format!("operation {index}"))?;
+    let code = code(entry)?;
+    let decoder = match operators::find(&code, entry.number_or(2, 1)?) {
+        Ok(row) => Ok(row.read_file(table).map_err(|error| {
+            let name = code.name();
+            ModelError::Malformed(format!("the options of operation {index} ({name}): {error}"))
+        })?),
+        Err(lack) => Err(lack),
     };
-    options.custom = table.blob(5, 9)?;
     Ok(Operator {
         code,
         inputs: table.list(1)?,
         outputs: table.list(2)?,
         intermediates: table.list(8)?,
-        options,
+        decoder,
     })
 }
 
@@ -84,7 +86,7 @@ fn tensor(index: usize, table: Table, buffers: &Tables) -> Result<Tensor, ModelE
         let data = buffers.get(buffer, || tensor.label(index))?.blob(0, 1)?;
         let size = tensor.data_type.as_ref().map_or(1, |data_type| data_type.size());
         if !data.as_ptr().addr().is_multiple_of(size) {
-            table.source.charge(data.len())?;
+            table.source.count_copy(data.len())?;
         }
         tensor.data = Some(data).filter(|data| !data.is_empty());
     }

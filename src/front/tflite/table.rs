@@ -17,23 +17,27 @@ pub(super) struct Source<'a> {
     bytes: &'a Bytes,
     /// What may still be copied out. Without it, tables that all point at one long list would cost
     /// the square of the file's size.
-    allowance: Cell<usize>,
+    copy_budget: Cell<usize>,
 }
 
 impl<'a> Source<'a> {
     pub fn new(bytes: &'a Bytes) -> Self {
-        Self { bytes, allowance: Cell::new(bytes.len().saturating_mul(8).saturating_add(1 << 20)) }
+        Self {
+            bytes,
+            copy_budget: Cell::new(bytes.len().saturating_mul(8).saturating_add(1 << 20)),
+        }
     }
 
     pub fn root(&'a self) -> Result<Table<'a>, ModelError> {
         self.table_at(0, "model")
     }
 
-    pub fn charge(&self, bytes: usize) -> Result<(), ModelError> {
-        let left = self.allowance.get().checked_sub(bytes).ok_or_else(|| {
+    /// Takes bytes that are about to be copied from the budget.
+    pub fn count_copy(&self, bytes: usize) -> Result<(), ModelError> {
+        let left = self.copy_budget.get().checked_sub(bytes).ok_or_else(|| {
             ModelError::Malformed("the file is damaged: its tables overlap many times".to_owned())
         })?;
-        self.allowance.set(left);
+        self.copy_budget.set(left);
         Ok(())
     }
 
@@ -91,6 +95,10 @@ impl<'a> Table<'a> {
             })
     }
 
+    pub fn has(&self, slot: u16) -> Result<bool, ModelError> {
+        Ok(self.field(slot)?.is_some())
+    }
+
     pub fn number_or<T: Pod>(&self, slot: u16, default: T) -> Result<T, ModelError> {
         self.field(slot)?.map_or(Ok(default), |at| self.source.number(at, self.kind))
     }
@@ -113,7 +121,7 @@ impl<'a> Table<'a> {
 
     pub fn list<T: Pod>(&self, slot: u16) -> Result<Vec<T>, ModelError> {
         let (_, bytes) = self.vector(slot, size_of::<T>())?;
-        self.source.charge(bytes.len())?;
+        self.source.count_copy(bytes.len())?;
         Ok(bytemuck::pod_collect_to_vec(&bytes))
     }
 
@@ -148,7 +156,7 @@ impl<'a> Table<'a> {
 
     pub fn tables(&self, slot: u16, kind: &'static str) -> Result<Tables<'a>, ModelError> {
         let (start, offsets) = self.vector(slot, WORD)?;
-        self.source.charge(offsets.len())?;
+        self.source.count_copy(offsets.len())?;
         Ok(Tables { source: self.source, start, count: offsets.len() / WORD, kind })
     }
 }

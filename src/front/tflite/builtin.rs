@@ -1,9 +1,10 @@
-//! The names of TFLite's builtin operators, so that even those we lack can be named.
+//! The schema's `BuiltinOperator`. It has the operators that hexbridge lacks too, so that an error
+//! can name them.
 
-use std::sync::LazyLock;
+use crate::front::codes::operation_codes;
 
-/// In the order of their codes, from 0.
-const BUILTINS: &str = "
+operation_codes! {
+    Builtin:
     ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE
     EMBEDDING_LOOKUP FLOOR FULLY_CONNECTED HASHTABLE_LOOKUP L2_NORMALIZATION L2_POOL_2D
     LOCAL_RESPONSE_NORMALIZATION LOGISTIC LSH_PROJECTION LSTM MAX_POOL_2D MUL RELU RELU_N1_TO_1
@@ -33,9 +34,5 @@ const BUILTINS: &str = "
     STABLEHLO_COMPARE STABLEHLO_CONVERT STABLEHLO_DYNAMIC_SLICE STABLEHLO_DYNAMIC_UPDATE_SLICE
     STABLEHLO_PAD STABLEHLO_IOTA STABLEHLO_DOT_GENERAL STABLEHLO_REDUCE_WINDOW STABLEHLO_SORT
     STABLEHLO_WHILE STABLEHLO_GATHER STABLEHLO_TRANSPOSE DILATE STABLEHLO_RNG_BIT_GENERATOR
-    REDUCE_WINDOW STABLEHLO_COMPOSITE STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT STABLEHLO_CASE";
-
-pub(super) fn builtin(code: i32) -> Option<&'static str> {
-    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| BUILTINS.split_whitespace().collect());
-    NAMES.get(usize::try_from(code).ok()?).copied()
+    REDUCE_WINDOW STABLEHLO_COMPOSITE STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT STABLEHLO_CASE
 }

@@ -1,0 +1,295 @@
+"""Cases for every TFLite operator that hexbridge has.
+
+Between them, an operator's cases give each of its options a value that is not the
+default. Neighbouring options get different values, so that a mix-up of two shows.
+"""
+
+import struct
+from collections.abc import Iterator
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
+from operator_file import Case, Tensor
+
+ACTIVATION = schema.ActivationFunctionType
+SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
+INT32, INT64 = schema.TensorType.INT32, schema.TensorType.INT64
+FUSED = "with its fused activation"
+RANDOM = np.random.default_rng(0)
+
+
+def weights(*shape: int, low: float = -2, high: float = 2) -> Tensor:
+    return Tensor(RANDOM.uniform(low, high, shape).astype(np.float32))
+
+
+def data(*shape: int, low: float = -8, high: float = 8) -> Tensor:
+    return Tensor(weights(*shape, low=low, high=high).values, is_input=True)
+
+
+def ints(values: object) -> Tensor:
+    return Tensor(np.array(values, np.int32))
+
+
+def results(dtype: type, count: int = 1, scale: float = 0) -> list[Tensor]:
+    return [Tensor(np.zeros((), dtype), scale=scale)] * count
+
+
+def elementwise() -> Iterator[Case]:
+    for name in (
+        *("ABS", "CEIL", "COS", "ELU", "EXP", "FLOOR", "HARD_SWISH", "LOGISTIC", "NEG"),
+        *("RELU", "RELU6", "RELU_N1_TO_1", "ROUND", "SIN", "SQUARE", "TANH"),
+    ):
+        yield Case(name, [data(4, 9)])
+    for name in ("LOG", "RSQRT", "SQRT"):
+        yield Case(name, [data(4, 9, low=0.5)])
+    yield Case("LEAKY_RELU", [data(4, 9)], schema.LeakyReluOptionsT(alpha=0.3))
+    for approximate in (False, True):
+        yield Case("GELU", [data(40)], schema.GeluOptionsT(approximate=approximate))
+
+    for name in ("FLOOR_DIV", "MAXIMUM", "MINIMUM", "PRELU", "SQUARED_DIFFERENCE"):
+        yield Case(name, [data(4, 9), data(9)])
+    yield Case("ADD_N", [data(4, 9), data(4, 9), data(4, 9)])
+    for function, refused in ((ACTIVATION.RELU6, ""), (ACTIVATION.TANH, FUSED)):
+        for name, options in (
+            ("ADD", schema.AddOptionsT(function, potScaleInt16=False)),
+            ("DIV", schema.DivOptionsT(function)),
+            ("MUL", schema.MulOptionsT(function)),
+            ("SUB", schema.SubOptionsT(function, potScaleInt16=False)),
+        ):
+            yield Case(name, [data(4, 9), data(9)], options, refused=refused)
+
+
+def conversions() -> Iterator[Case]:
+    integers = Tensor(np.arange(-4, 5, dtype=np.int32), is_input=True)
+    cast = schema.CastOptionsT(inDataType=INT32, outDataType=INT64)
+    yield Case("CAST", [integers], cast, results(np.int64))
+    codes = Tensor(np.arange(-9, 9, dtype=np.int8), is_input=True, scale=0.25)
+    yield Case("DEQUANTIZE", [codes])
+    yield Case("QUANTIZE", [data(4, 9)], None, results(np.int8, scale=0.25))
+    vector = schema.SparseIndexVector.Int32Vector
+    columns = schema.DimensionMetadataT(
+        format=schema.DimensionType.SPARSE_CSR,
+        arraySegmentsType=vector,
+        arraySegments=schema.Int32VectorT([0, 2, 3]),
+        arrayIndicesType=vector,
+        arrayIndices=schema.Int32VectorT([0, 2, 1]),
+    )
+    sparsity = schema.SparsityParametersT(
+        traversalOrder=[0, 1],
+        dimMetadata=[schema.DimensionMetadataT(denseSize=2), columns],
+    )
+    sparse = Tensor(np.array([[1, 0, 2], [0, 3, 0]], np.float32), sparsity=sparsity)
+    yield Case("DENSIFY", [sparse], stays="sparse tensors")
+
+
+def convolutions() -> Iterator[Case]:
+    image, bias = data(1, 17, 19, 3, low=-1, high=1), weights(6)
+    for padding, function, dilation, refused in (
+        (VALID, ACTIVATION.RELU6, {"dilationWFactor": 4, "dilationHFactor": 5}, ""),
+        (SAME, ACTIVATION.RELU_N1_TO_1, {}, ""),
+        (SAME, ACTIVATION.TANH, {}, FUSED),
+    ):
+        window = {"padding": padding, "strideW": 2, "strideH": 3}
+        window["fusedActivationFunction"] = function
+        options = schema.Conv2DOptionsT(**window, **dilation, quantizedBiasType=INT32)
+        inputs: list[Tensor | None] = [image, weights(6, 2, 3, 3), bias]
+        yield Case("CONV_2D", inputs, options, refused=refused)
+        options = schema.DepthwiseConv2DOptionsT(**window, **dilation)
+        options.depthMultiplier = 2
+        inputs = [image, weights(1, 2, 3, 6), bias]
+        yield Case("DEPTHWISE_CONV_2D", inputs, options, refused=refused)
+        options = schema.TransposeConvOptionsT(**window, quantizedBiasType=INT32)
+        shape = [1, 51, 38, 6] if padding == SAME else [1, 53, 40, 6]
+        inputs = [ints(shape), weights(6, 5, 4, 3), image, bias]
+        yield Case("TRANSPOSE_CONV", inputs, options, refused=refused)
+        options = schema.Pool2DOptionsT(**window, filterWidth=4, filterHeight=5)
+        for name in ("AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D"):
+            yield Case(name, [data(1, 9, 11, 2, high=12)], options, refused=refused)
+    yield Case("MAX_POOL_2D", [image], refused="the padding is missing or unknown")
+    # SAME, with strides of 2 across and 3 down. They divide the image, since XNNPACK
+    # takes the output's size from the file, where hexbridge computes it.
+    yield Case(
+        "Convolution2DTransposeBias",
+        [data(1, 6, 4, 3), weights(6, 5, 4, 3), bias],
+        struct.pack("<3i", 1, 2, 3),
+        [Tensor(np.zeros((1, 18, 8, 6), np.float32))],
+    )
+
+
+def matrix_products() -> Iterator[Case]:
+    for fields, refused in (
+        ({"fusedActivationFunction": ACTIVATION.RELU6, "keepNumDims": True}, ""),
+        ({"asymmetricQuantizeInputs": True, "quantizedBiasType": INT32}, ""),
+        ({"weightsFormat": 1}, "with shuffled weights"),
+        ({"fusedActivationFunction": ACTIVATION.TANH}, FUSED),
+    ):
+        options = schema.FullyConnectedOptionsT(**fields)
+        inputs: list[Tensor | None] = [data(2, 3, 4), weights(5, 4), weights(5)]
+        yield Case("FULLY_CONNECTED", inputs, options, refused=refused)
+    for flag in ("adjX", "adjY", "asymmetricQuantizeInputs"):
+        options = schema.BatchMatMulOptionsT(**{flag: True})
+        yield Case("BATCH_MATMUL", [data(2, 4, 4), weights(4, 4)], options)
+    several = "with several right-hand matrices"
+    yield Case("BATCH_MATMUL", [data(2, 4, 4), weights(2, 4, 4)], refused=several)
+
+
+def images() -> Iterator[Case]:
+    image = data(2, 4, 6, 4)
+    for name, table in (
+        ("RESIZE_BILINEAR", schema.ResizeBilinearOptionsT),
+        ("RESIZE_NEAREST_NEIGHBOR", schema.ResizeNearestNeighborOptionsT),
+    ):
+        for corners, centers in ((0, 0), (1, 0), (0, 1), (1, 1)):
+            options = table(alignCorners=corners, halfPixelCenters=centers)
+            refused = "with both ways of sampling" if corners and centers else ""
+            yield Case(name, [image, ints([6, 8])], options, refused=refused)
+    yield Case("DEPTH_TO_SPACE", [image], schema.DepthToSpaceOptionsT(blockSize=2))
+    yield Case("SPACE_TO_DEPTH", [image], schema.SpaceToDepthOptionsT(blockSize=2))
+    for name in ("BATCH_TO_SPACE_ND", "SPACE_TO_BATCH_ND"):
+        yield Case(name, [image, ints([2, 1]), ints([[2, 0], [0, 1]])])
+
+
+def reductions() -> Iterator[Case]:
+    cube = data(2, 3, 4)
+    for keep in (False, True):
+        options = schema.ReducerOptionsT(keepDims=keep)
+        for name in ("MEAN", "REDUCE_MAX", "REDUCE_MIN", "SUM"):
+            yield Case(name, [cube, ints([1])], options)
+        sizes: list[Tensor | None] = [ints([2, 3, 4]), ints([0])]
+        yield Case("REDUCE_PROD", sizes, options, results(np.int32))
+    indexes = results(np.int64)
+    yield Case("ARG_MAX", [cube, ints([1])], schema.ArgMaxOptionsT(INT64), indexes)
+    yield Case("ARG_MIN", [cube, ints([1])], schema.ArgMinOptionsT(INT64), indexes)
+    yield Case("SOFTMAX", [cube], schema.SoftmaxOptionsT(beta=0.3))
+    yield Case("LOG_SOFTMAX", [cube])
+    yield Case("L2_NORMALIZATION", [cube])
+    options = schema.L2NormOptionsT(ACTIVATION.RELU)
+    yield Case("L2_NORMALIZATION", [cube], options, refused=FUSED)
+    options = schema.LocalResponseNormalizationOptionsT(
+        radius=2, bias=3, alpha=0.25, beta=0.75
+    )
+    yield Case("LOCAL_RESPONSE_NORMALIZATION", [data(1, 2, 2, 9)], options)
+
+
+def shapes() -> Iterator[Case]:
+    x = data(1, 2, 1, 6, 1)
+    yield Case("EXPAND_DIMS", [x, ints(2)])
+    yield Case("RANK", [x], None, results(np.int32))
+    yield Case("SHAPE", [x], schema.ShapeOptionsT(INT64), results(np.int64))
+    yield Case("RESHAPE", [x, ints([3, -1])])
+    yield Case("RESHAPE", [x], schema.ReshapeOptionsT([2, 1, 1, 1, 1, 1, 3, 2]))
+    yield Case("SQUEEZE", [x], schema.SqueezeOptionsT([0, -1]))
+
+
+def movement() -> Iterator[Case]:
+    x, y, amounts = data(3, 4), data(3, 4), ints([[1, 2], [0, 3]])
+    yield Case("BROADCAST_TO", [x, ints([2, 3, 4])])
+    yield Case("CONCATENATION", [x, y], schema.ConcatenationOptionsT(axis=1))
+    options = schema.ConcatenationOptionsT(fusedActivationFunction=ACTIVATION.RELU)
+    yield Case("CONCATENATION", [x, y], options, refused=FUSED)
+    yield Case("FILL", [ints([2, 3]), data()])
+    for mode in (schema.MirrorPadMode.REFLECT, schema.MirrorPadMode.SYMMETRIC):
+        yield Case("MIRROR_PAD", [x, amounts], schema.MirrorPadOptionsT(mode))
+    yield Case("MIRROR_PAD", [x, amounts], refused="the mode is missing or unknown")
+    yield Case("MIRROR_PAD", [x, amounts], schema.MirrorPadOptionsT(2), refused="mode")
+    yield Case("PACK", [x, y], schema.PackOptionsT(valuesCount=2, axis=1))
+    yield Case("PAD", [x, amounts])
+    yield Case("PADV2", [x, amounts, weights()])
+    yield Case("TILE", [x, ints([2, 3])])
+    yield Case("TRANSPOSE", [x, ints([1, 0])])
+    yield Case("ZEROS_LIKE", [x])
+
+
+def slices() -> Iterator[Case]:
+    x, pair = data(3, 2, 4), results(np.float32, 2)
+    yield Case("EMBEDDING_LOOKUP", [ints([2, 0]), x])
+    yield Case("GATHER", [x, ints([3, 0])], schema.GatherOptionsT(axis=2))
+    options = schema.GatherOptionsT(axis=2, batchDims=1)
+    yield Case("GATHER", [x, ints([[3], [0], [1]])], options, refused="with batch_dims")
+    yield Case("GATHER_ND", [x, ints([[2, 1], [0, 0]])])
+    yield Case("REVERSE_V2", [x, ints([2])])
+    yield Case("SLICE", [x, ints([1, 0, 1]), ints([2, -1, 2])])
+    yield Case("SPLIT", [ints(2), x], schema.SplitOptionsT(2), pair)
+    yield Case("SPLIT_V", [x, ints([1, -1]), ints(2)], schema.SplitVOptionsT(2), pair)
+    yield Case("UNPACK", [x], schema.UnpackOptionsT(num=2, axis=1), pair)
+    inputs: list[Tensor | None] = [data(3, 3, 3, 3)]
+    inputs += [ints([1] * 5), ints([2] * 5), ints([1] * 5)]
+    options = schema.StridedSliceOptionsT(
+        beginMask=1, endMask=2, ellipsisMask=4, newAxisMask=8, shrinkAxisMask=16
+    )
+    yield Case("STRIDED_SLICE", inputs, options)
+    options = schema.StridedSliceOptionsT(offset=True)
+    inputs = [x, ints([1] * 3), ints([1] * 3), ints([1] * 3)]
+    refused = "with ends that count from the begin"
+    yield Case("STRIDED_SLICE", inputs, options, refused=refused)
+
+
+def lstm_inputs(*shape: int) -> list[Tensor | None]:
+    """For a batch of 2, with 3 inputs, 5 cells, and a projection to 4 outputs."""
+    states = [Tensor(np.zeros((2, n), np.float32), is_variable=True) for n in (4, 5)]
+    return [
+        data(*shape, low=-2, high=2),
+        *(weights(5, columns) for columns in [3] * 4 + [4] * 4),
+        *[None] * 3,
+        *(weights(5) for _ in range(4)),
+        weights(4, 5),
+        weights(4),
+        *states,
+    ]
+
+
+def lstms() -> Iterator[Case]:
+    stays, sequence = "it has a state", "UNIDIRECTIONAL_SEQUENCE_LSTM"
+    shared = {"cellClip": 0.4, "projClip": 0.9, "asymmetricQuantizeInputs": True}
+    for fields, refused in (
+        ({"fusedActivationFunction": ACTIVATION.TANH}, ""),
+        ({"fusedActivationFunction": ACTIVATION.SIGN_BIT}, FUSED),
+        ({"kernelType": schema.LSTMKernelType.BASIC}, "with the basic kernel"),
+    ):
+        options = schema.LSTMOptionsT(**shared, **fields)
+        yield Case("LSTM", lstm_inputs(2, 3), options, refused=refused, stays=stays)
+    for fields, refused in (
+        ({"fusedActivationFunction": ACTIVATION.TANH}, ""),
+        ({"fusedActivationFunction": ACTIVATION.RELU, "timeMajor": True}, ""),
+        ({"fusedActivationFunction": ACTIVATION.SIGN_BIT}, FUSED),
+        ({"diagonalRecurrentTensors": True}, "with diagonal recurrent weights"),
+    ):
+        options = schema.UnidirectionalSequenceLSTMOptionsT(**shared, **fields)
+        inputs = lstm_inputs(2, 2, 3)
+        yield Case(sequence, inputs, options, refused=refused, stays=stays)
+
+
+def detection() -> Iterator[Case]:
+    options = {
+        "max_detections": 3,
+        "max_classes_per_detection": 1,
+        "num_classes": 2,
+        "nms_score_threshold": 0.25,
+        "nms_iou_threshold": 0.5,
+        "y_scale": 10.0,
+        "x_scale": 20.0,
+        "h_scale": 15.0,
+        "w_scale": 25.0,
+    }
+    yield Case(
+        "TFLite_Detection_PostProcess",
+        [data(1, 12, 4), data(1, 12, 3, low=0, high=1), weights(12, 4, low=0.1)],
+        bytes(flexbuffers.Dumps(options)),
+        results(np.float32, 4),
+    )
+
+
+CASES = [
+    *elementwise(),
+    *conversions(),
+    *convolutions(),
+    *matrix_products(),
+    *images(),
+    *reductions(),
+    *shapes(),
+    *movement(),
+    *slices(),
+    *lstms(),
+    *detection(),
+]
