@@ -210,12 +210,12 @@ fn an_lstm_gives_scratch_both_states_and_its_output() {
 }
 
 #[test]
-fn a_float_lstm_whose_optional_inputs_are_open_is_surveyed_and_lowers() {
+fn a_float_lstm_whose_optional_inputs_are_open_is_supported_and_lowers() {
     let input_gate_and_peepholes = [0, 1, 5, 9, 10, 11, 12];
     let description = describe(LSTM, &lstm_inputs(), &input_gate_and_peepholes, &vec![open(); 4]);
-    let survey = description.unwrap().survey().unwrap();
-    assert_eq!(survey.failures, [None]);
-    assert_eq!(places(&plan_for(&survey.model, Device::Hexagon)), [Place::Hexagon]);
+    let partial = description.unwrap().bind_partially().unwrap();
+    assert_eq!(partial.failures, [None]);
+    assert_eq!(places(&plan_for(&partial.model, Device::Hexagon)), [Place::Hexagon]);
 }
 
 #[test]

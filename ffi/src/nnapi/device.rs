@@ -52,13 +52,14 @@ impl Device {
         }
         // The question is what the DSP can run, whichever device the environment prefers.
         let settings = Settings { device: Some(hexbridge::Device::Hexagon), ..settings()? };
-        let (target, survey) = (self.runtime(&settings)?.target().strict(), description.survey()?);
-        let plan = settings.plan(&survey.model, &target, Options::default())?;
+        let (target, partial) =
+            (self.runtime(&settings)?.target().strict(), description.bind_partially()?);
+        let plan = settings.plan(&partial.model, &target, Options::default())?;
         let refusal = |(failure, placement): (Option<String>, &hexbridge::Placement)| {
             let declined = placement.place() == Place::Cpu;
             failure.or_else(|| declined.then(|| placement.reason().unwrap_or_default().to_owned()))
         };
-        Ok(survey.failures.into_iter().zip(plan.operations()).map(refusal).collect())
+        Ok(partial.failures.into_iter().zip(plan.operations()).map(refusal).collect())
     }
 }
 

@@ -3,7 +3,8 @@
 use bytes::Bytes;
 
 use super::cursor::Cursor;
-use super::{Description, Value, combine_dimensions};
+use super::description::{Description, Value};
+use super::operand::combine_dimensions;
 use crate::bind::Binder;
 use crate::error::Error;
 use crate::model::{Model, ModelError, OperandId};
@@ -19,7 +20,7 @@ pub enum Argument {
 }
 
 /// What can be decoded from the declarations alone, for the support query.
-pub struct Survey {
+pub struct PartialModel {
     /// Has the results of every decoded operation as outputs, so that none is fused or dropped.
     pub model: Model,
     /// For each operation, why it could not be decoded.
@@ -28,7 +29,7 @@ pub struct Survey {
 
 /// What an operand stands for while operations are decoded.
 #[derive(Clone, Copy)]
-pub(super) enum Bound {
+pub(super) enum Resolved {
     /// A constant that nothing has read yet, or something whose size is open.
     Unknown,
     Omitted,
@@ -38,20 +39,20 @@ pub(super) enum Bound {
 pub(super) struct Binding<'a> {
     pub description: &'a Description,
     pub binder: Binder,
-    operands: Vec<Bound>,
+    operands: Vec<Resolved>,
 }
 
 impl<'a> Binding<'a> {
     fn new(description: &'a Description) -> Self {
-        let operands = vec![Bound::Unknown; description.declared.operands.len()];
+        let operands = vec![Resolved::Unknown; description.declared.operands.len()];
         Self { description, binder: Binder::default(), operands }
     }
 
     fn bind_argument(&mut self, index: usize, argument: &Argument) -> Result<(), ModelError> {
         let (name, element) = (name(index), self.description.declared.operands[index].ty.element());
-        self.operands[index] = Bound::Operand(match argument {
+        self.operands[index] = Resolved::Operand(match argument {
             Argument::Omitted => {
-                self.operands[index] = Bound::Omitted;
+                self.operands[index] = Resolved::Omitted;
                 return Ok(());
             }
             Argument::Tensor(shape) => self.binder.input(&name, element.shaped(&shape[..]))?,
@@ -68,15 +69,17 @@ impl<'a> Binding<'a> {
         shape.map_or(Ok(()), |shape| self.bind_argument(index, &Argument::Tensor(shape.to_vec())))
     }
 
-    pub fn resolve(&mut self, index: usize) -> Result<Bound, ModelError> {
+    pub fn resolve(&mut self, index: usize) -> Result<Resolved, ModelError> {
         let operand = &self.description.declared.operands[index];
-        match (self.operands[index], &operand.value) {
-            (Bound::Unknown, Some(Value::Constant(data))) => {
-                let shape = operand.ty.dimensions().to_vec();
-                self.bind_argument(index, &Argument::Parameter(shape, data.clone()))?;
+        if matches!(self.operands[index], Resolved::Unknown) {
+            match &operand.value {
+                Some(Value::Constant(data)) => {
+                    let shape = operand.ty.dimensions().to_vec();
+                    self.bind_argument(index, &Argument::Parameter(shape, data.clone()))?;
+                }
+                Some(Value::Omitted) => self.operands[index] = Resolved::Omitted,
+                Some(Value::Model) | None => {}
             }
-            (Bound::Unknown, Some(Value::Omitted)) => self.operands[index] = Bound::Omitted,
-            _ => {}
         }
         Ok(self.operands[index])
     }
@@ -84,23 +87,23 @@ impl<'a> Binding<'a> {
     fn decode(&mut self, index: usize) -> Result<Vec<OperandId>, ModelError> {
         let operation = &self.description.declared.operations[index];
         self.binder.begin_at(index, operation.name)?;
-        let Some(definition) = &operation.definition else {
+        let Some(row) = operation.row else {
             return Err(self.binder.invalid("hexbridge does not have this operation"));
         };
-        let mut results = (definition.decode)(&mut Cursor::new(self, operation))?;
+        let mut results = (row.decode)(&mut Cursor::new(self, operation))?;
         results.truncate(operation.outputs.len());
         for (position, (result, &output)) in results.iter_mut().zip(&operation.outputs).enumerate()
         {
-            *result = self.conform(*result, position, output)?;
+            *result = self.check_declared(*result, position, output)?;
         }
         for (&result, &output) in results.iter().zip(&operation.outputs) {
-            self.operands[output] = Bound::Operand(result);
+            self.operands[output] = Resolved::Operand(result);
         }
         Ok(results)
     }
 
-    /// Holds a result against what was declared for the operand `index`.
-    fn conform(
+    /// Checks a result against what was declared for the operand `index`.
+    fn check_declared(
         &mut self,
         mut result: OperandId,
         position: usize,
@@ -148,8 +151,10 @@ impl Description {
             binding.decode(index)?;
         }
         let output = |&index: &usize| match binding.operands[index] {
-            Bound::Operand(id) => Ok(id),
-            _ => Err(ModelError::Malformed(format!("nothing computes {}", name(index)))),
+            Resolved::Operand(id) => Ok(id),
+            Resolved::Unknown | Resolved::Omitted => {
+                Err(ModelError::Malformed(format!("nothing computes {}", name(index))))
+            }
         };
         let outputs = self.declared.outputs.iter().map(output).collect::<Result<Vec<_>, _>>()?;
         Ok(binding.binder.finish(&outputs))
@@ -157,7 +162,7 @@ impl Description {
 
     /// Decodes each operation that it can. The results of the others count as inputs, as they will
     /// once Android has given those operations to another device.
-    pub fn survey(&self) -> Result<Survey, Error> {
+    pub fn bind_partially(&self) -> Result<PartialModel, Error> {
         let mut binding = Binding::new(self);
         self.declared.inputs.iter().try_for_each(|&index| binding.bind_declared(index))?;
         let (mut outputs, mut failures) = (Vec::new(), vec![None; self.order.len()]);
@@ -165,15 +170,16 @@ impl Description {
             match binding.decode(index) {
                 Ok(results) => outputs.extend(results),
                 Err(error) => {
-                    failures[index] = Some(match error {
-                        ModelError::Operation { reason, .. } => reason,
-                        other => other.to_string(),
+                    failures[index] = Some(if let ModelError::Operation { reason, .. } = error {
+                        reason
+                    } else {
+                        error.to_string()
                     });
                     let mut results = self.declared.operations[index].outputs.iter();
                     results.try_for_each(|&result| binding.bind_declared(result))?;
                 }
             }
         }
-        Ok(Survey { model: binding.binder.finish(&outputs), failures })
+        Ok(PartialModel { model: binding.binder.finish(&outputs), failures })
     }
 }

@@ -1,8 +1,8 @@
 //! Reads an operation's inputs in their order. Their counts and types have passed its signature.
 
-use super::binding::{Binding, Bound};
+use super::binding::{Binding, Resolved};
 use super::description::Operation;
-use super::{OperandCode, OperandType};
+use super::operand::{OperandCode, OperandType};
 use crate::bind::Binder;
 use crate::model::{Activation, Element, ModelError, OperandId, values};
 
@@ -12,7 +12,7 @@ pub(super) struct Cursor<'a, 'b> {
     binding: &'b mut Binding<'a>,
     operation: &'a Operation,
     next: usize,
-    /// Only ever true in a survey, since a binding leaves no size open.
+    /// Whether an input of open size was taken as omitted. Only the support query meets such inputs.
     pub has_skipped_open: bool,
 }
 
@@ -72,9 +72,9 @@ impl<'a, 'b> Cursor<'a, 'b> {
         self.next += 1;
         let Some(&index) = self.operation.inputs.get(position) else { return Ok(None) };
         match self.binding.resolve(index)? {
-            Bound::Operand(id) => Ok(Some(id)),
-            Bound::Omitted => Ok(None),
-            Bound::Unknown => {
+            Resolved::Operand(id) => Ok(Some(id)),
+            Resolved::Omitted => Ok(None),
+            Resolved::Unknown => {
                 Err(self.invalid(format!("the size of input {position} is open until it runs")))
             }
         }
@@ -83,7 +83,7 @@ impl<'a, 'b> Cursor<'a, 'b> {
     /// As [`Self::optional`], but an input of open size counts as omitted.
     pub fn optional_or_open(&mut self) -> Read<Option<OperandId>> {
         let Some(&index) = self.operation.inputs.get(self.next) else { return Ok(None) };
-        if matches!(self.binding.resolve(index)?, Bound::Unknown) {
+        if matches!(self.binding.resolve(index)?, Resolved::Unknown) {
             self.next += 1;
             self.has_skipped_open = true;
             return Ok(None);
@@ -131,7 +131,7 @@ impl<'a, 'b> Cursor<'a, 'b> {
         Ok(self.number()? as i64)
     }
 
-    pub fn real(&mut self) -> Read<f32> {
+    pub fn float(&mut self) -> Read<f32> {
         Ok(self.number()? as f32)
     }
 

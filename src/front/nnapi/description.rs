@@ -4,8 +4,10 @@ use std::collections::HashSet;
 
 use bytes::Bytes;
 
-use super::catalog::{self, Definition};
-use super::{BadData, OperandCode, OperandType, require};
+use super::codes::OperationCode;
+use super::operand::{OperandCode, OperandType};
+use super::row::Row;
+use super::{BadData, operations, require};
 use crate::model::limits;
 
 /// What a call has set an operand to.
@@ -27,7 +29,7 @@ pub(super) struct Operand {
 pub(super) struct Operation {
     pub name: &'static str,
     /// `None` if hexbridge lacks the operation.
-    pub definition: Option<Definition>,
+    pub row: Option<&'static Row>,
     pub inputs: Vec<usize>,
     pub outputs: Vec<usize>,
 }
@@ -101,23 +103,25 @@ impl Draft {
         inputs: &[u32],
         outputs: &[u32],
     ) -> Result<(), BadData> {
-        let name = catalog::name(code).ok_or_else(|| BadData(format!("{code} is no operation")))?;
+        let code = OperationCode::from_code(code)
+            .ok_or_else(|| BadData(format!("{code} is no operation")))?;
+        let name = code.name();
         limits::OPERATIONS.check(self.operations.len() as u64 + 1, || "the model".to_owned())?;
         let in_operation = |error| BadData(format!("{name}: {error}"));
         let inputs = self.indexes(inputs).map_err(in_operation)?;
         let outputs = self.indexes(outputs).map_err(in_operation)?;
         require!(!inputs.is_empty() && !outputs.is_empty(), "{name} needs inputs and outputs");
-        let definition = catalog::definition(name);
-        if let Some(definition) = &definition {
+        let row = operations::find(code);
+        if let Some(row) = row {
             let types = |list: &[usize]| -> Vec<_> {
                 list.iter().map(|&index| &self.operands[index].ty).collect()
             };
-            let parameters = definition.signature.check(&types(&inputs), &types(&outputs));
+            let parameters = row.signature.check(&types(&inputs), &types(&outputs));
             for (&input, is_parameter) in inputs.iter().zip(parameters.map_err(in_operation)?) {
                 self.operands[input].is_parameter |= is_parameter;
             }
         }
-        self.operations.push(Operation { name, definition, inputs, outputs });
+        self.operations.push(Operation { name, row, inputs, outputs });
         Ok(())
     }
 
@@ -234,6 +238,6 @@ impl Description {
     /// Each operation's name, and whether hexbridge has it, in the order of the calls.
     pub fn operations(&self) -> impl ExactSizeIterator<Item = (&'static str, bool)> {
         let operations = self.declared.operations.iter();
-        operations.map(|operation| (operation.name, operation.definition.is_some()))
+        operations.map(|operation| (operation.name, operation.row.is_some()))
     }
 }

@@ -1,18 +1,19 @@
 //! Models in the operands and operations of Android's NNAPI.
 //!
 //! NNAPI leaves sizes, parameters and optional inputs open until an execution, and a
-//! [`Model`](crate::Model) has nothing open. So a [`Description`] keeps what the caller declared as
+//! [`Model`](crate::Model) needs them all. So a [`Description`] keeps what the caller declared as
 //! plain data, and is decoded again for each binding of its inputs.
 
 mod binding;
-mod catalog;
+mod codes;
 mod cursor;
-mod decode;
 mod description;
 mod operand;
+mod operations;
+mod row;
 mod signature;
 
-pub use binding::{Argument, Survey};
+pub use binding::{Argument, PartialModel};
 pub use description::{Description, Draft, Value};
 pub use operand::{OperandCode, OperandType, combine_dimensions};
 

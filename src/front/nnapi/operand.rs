@@ -6,8 +6,18 @@ use std::sync::Arc;
 use super::{BadData, require};
 use crate::model::{DataType, Element, Encoding, Quantization, element_count, limits};
 
+/// Whether an operand is a tensor, and how that is quantized.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Scalar,
+    Plain,
+    Asymmetric,
+    Symmetric,
+    PerChannel,
+}
+
 macro_rules! operand_codes {
-    ($($variant:ident $name:literal $data_type:ident,)*) => {
+    ($($variant:ident $name:literal $data_type:ident $form:ident,)*) => {
         /// The kinds of operand, in the order of their codes.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum OperandCode { $($variant),* }
@@ -22,41 +32,43 @@ macro_rules! operand_codes {
             pub fn data_type(self) -> DataType {
                 match self { $(Self::$variant => DataType::$data_type),* }
             }
+
+            fn form(self) -> Form {
+                match self { $(Self::$variant => Form::$form),* }
+            }
         }
     };
 }
 
 operand_codes! {
-    Float32 "FLOAT32" F32,
-    Int32 "INT32" I32,
-    Uint32 "UINT32" I32,
-    TensorFloat32 "TENSOR_FLOAT32" F32,
-    TensorInt32 "TENSOR_INT32" I32,
-    Quant8 "TENSOR_QUANT8_ASYMM" U8,
-    Bool "BOOL" Bool,
-    Quant16Symmetric "TENSOR_QUANT16_SYMM" I16,
-    TensorFloat16 "TENSOR_FLOAT16" F16,
-    TensorBool "TENSOR_BOOL8" Bool,
-    Float16 "FLOAT16" F16,
-    Quant8PerChannel "TENSOR_QUANT8_SYMM_PER_CHANNEL" I8,
-    Quant16 "TENSOR_QUANT16_ASYMM" U16,
-    Quant8Symmetric "TENSOR_QUANT8_SYMM" I8,
-    Quant8Signed "TENSOR_QUANT8_ASYMM_SIGNED" I8,
-    Model "MODEL" U8,
+    Float32 "FLOAT32" F32 Scalar,
+    Int32 "INT32" I32 Scalar,
+    Uint32 "UINT32" I32 Scalar,
+    TensorFloat32 "TENSOR_FLOAT32" F32 Plain,
+    TensorInt32 "TENSOR_INT32" I32 Plain,
+    Quant8 "TENSOR_QUANT8_ASYMM" U8 Asymmetric,
+    Bool "BOOL" Bool Scalar,
+    Quant16Symmetric "TENSOR_QUANT16_SYMM" I16 Symmetric,
+    TensorFloat16 "TENSOR_FLOAT16" F16 Plain,
+    TensorBool "TENSOR_BOOL8" Bool Plain,
+    Float16 "FLOAT16" F16 Scalar,
+    Quant8PerChannel "TENSOR_QUANT8_SYMM_PER_CHANNEL" I8 PerChannel,
+    Quant16 "TENSOR_QUANT16_ASYMM" U16 Asymmetric,
+    Quant8Symmetric "TENSOR_QUANT8_SYMM" I8 Symmetric,
+    Quant8Signed "TENSOR_QUANT8_ASYMM_SIGNED" I8 Asymmetric,
+    Model "MODEL" U8 Scalar,
 }
 
 impl OperandCode {
     pub fn is_tensor(self) -> bool {
-        use OperandCode::{Bool, Float16, Float32, Int32, Model, Uint32};
-        !matches!(self, Bool | Float16 | Float32 | Int32 | Model | Uint32)
+        self.form() != Form::Scalar
     }
 
     fn has_one_scale(self) -> bool {
-        self.is_symmetric() || matches!(self, Self::Quant8 | Self::Quant8Signed | Self::Quant16)
-    }
-
-    fn is_symmetric(self) -> bool {
-        matches!(self, Self::Quant8Symmetric | Self::Quant16Symmetric)
+        match self.form() {
+            Form::Asymmetric | Form::Symmetric => true,
+            Form::Scalar | Form::Plain | Form::PerChannel => false,
+        }
     }
 }
 
@@ -89,7 +101,7 @@ impl OperandType {
             let valid = ty.element().shaped([]).validate_encoding();
             valid.map_err(|reason| BadData(format!("the {code} {reason}")))?;
             require!(
-                zero_point == 0 || !code.is_symmetric(),
+                zero_point == 0 || code.form() != Form::Symmetric,
                 "the {code} has zero point {zero_point}; expected 0"
             );
         } else if code != OperandCode::TensorInt32 {

@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::{BadData, OperandCode, OperandType, require};
+use super::operand::{OperandCode, OperandType};
+use super::{BadData, require};
 use crate::model::DataType;
 
 /// One place, or several, in a list of inputs or outputs.
@@ -21,8 +22,8 @@ pub(super) enum Slot {
     Int,
     Flag,
     /// A float16 scalar with float16 data, else a float32 one.
-    Real,
-    /// As `Real`; an int32 code with quantized data.
+    Float,
+    /// As `Float`; an int32 code with quantized data.
     Fill,
     Times(usize, &'static Slot),
     /// At least one `Data`: as many as the slots after it leave.
@@ -35,7 +36,11 @@ pub(super) enum Slot {
 impl Slot {
     /// Whether decoding needs the operand's value, and not only its shape.
     fn is_parameter(self) -> bool {
-        matches!(self, Self::List | Self::Int | Self::Flag | Self::Real | Self::Fill)
+        match self {
+            Self::List | Self::Int | Self::Flag | Self::Float | Self::Fill => true,
+            Self::Data | Self::Tensor(_) | Self::Filter(_) | Self::Bias => false,
+            Self::Times(..) | Self::Several | Self::Either(..) | Self::Optional => false,
+        }
     }
 
     fn accepted(self, data: OperandCode) -> Vec<OperandCode> {
@@ -48,11 +53,13 @@ impl Slot {
             Self::Int => vec![OperandCode::Int32],
             Self::Fill if quantized => vec![OperandCode::Int32],
             Self::Flag => vec![OperandCode::Bool],
-            Self::Real | Self::Fill if data.data_type() == DataType::F16 => {
+            Self::Float | Self::Fill if data.data_type() == DataType::F16 => {
                 vec![OperandCode::Float16]
             }
-            Self::Real | Self::Fill => vec![OperandCode::Float32],
-            _ => vec![data],
+            Self::Float | Self::Fill => vec![OperandCode::Float32],
+            Self::Data | Self::Filter(_) | Self::Bias => vec![data],
+            // `forms` has replaced these by single slots.
+            Self::Times(..) | Self::Several | Self::Either(..) | Self::Optional => Vec::new(),
         }
     }
 }
@@ -83,13 +90,14 @@ impl Signature {
         let slots = find_form("input", self.inputs, inputs, data)?;
         find_form("output", self.outputs, outputs, data)?;
         for (index, (slot, input)) in slots.iter().zip(inputs).enumerate() {
-            match (slot, &input.channels) {
-                (Slot::Data, _) => check_rank(index, input, self.ranks.clone())?,
-                (Slot::Filter(expected), Some((axis, _))) => require!(
+            if *slot == Slot::Data {
+                check_rank(index, input, self.ranks.clone())?;
+            }
+            if let (Slot::Filter(expected), Some((axis, _))) = (slot, &input.channels) {
+                require!(
                     axis == expected,
                     "input {index} has scales along axis {axis}; expected axis {expected}"
-                ),
-                _ => {}
+                );
             }
         }
         (self.rule)(inputs, outputs)?;
@@ -97,7 +105,7 @@ impl Signature {
     }
 }
 
-/// An open rank passes.
+/// An input whose rank is still unknown passes.
 pub(super) fn check_rank(
     index: usize,
     input: &OperandType,
@@ -160,7 +168,15 @@ fn forms(pattern: &[Slot], count: usize) -> Vec<Vec<Slot>> {
                 vec![vec![Slot::Data; count.saturating_sub(pattern.len() - index - 1).max(1)]]
             }
             Slot::Either(first, second) => [forms(first, 0), forms(second, 0)].concat(),
-            single => vec![vec![single]],
+            Slot::Data
+            | Slot::Tensor(_)
+            | Slot::Filter(_)
+            | Slot::Bias
+            | Slot::List
+            | Slot::Int
+            | Slot::Flag
+            | Slot::Float
+            | Slot::Fill => vec![vec![slot]],
         };
         let extended = |form: &Vec<Slot>| {
             endings.iter().map(|ending| [&form[..], ending].concat()).collect::<Vec<_>>()

@@ -1,33 +1,54 @@
 //! Operations that move elements without changing them.
 
-use super::{Cursor, Decoded, Read};
+use super::Decoded;
 use crate::bind::StridedSlice;
+use crate::front::nnapi::codes::OperationCode::*;
+use crate::front::nnapi::cursor::{Cursor, Read};
+use crate::front::nnapi::row::{FLOATS_AND_QUANT8, INT32_TENSOR, NUMERIC, Row, row};
+use crate::front::nnapi::signature::Slot::{Data, Fill, Int, List, Several, Times};
 use crate::model::operation::{ChannelShuffle, Concat, Gather, Pad, PadFill, Tile};
 
-pub fn channel_shuffle(c: &mut Cursor) -> Decoded {
+pub(super) const ROWS: &[Row] = &[
+    row(CHANNEL_SHUFFLE, FLOATS_AND_QUANT8, &[Data, Int, Int], channel_shuffle).up_to_4d(),
+    row(CONCATENATION, FLOATS_AND_QUANT8, &[Several, Int], concatenation).up_to_4d(),
+    row(EXPAND_DIMS, NUMERIC, &[Data, Int], expand_dims),
+    row(GATHER, NUMERIC, &[Data, Int, INT32_TENSOR], gather),
+    row(PAD, FLOATS_AND_QUANT8, &[Data, List], pad).up_to_4d(),
+    row(PAD_V2, FLOATS_AND_QUANT8, &[Data, List, Fill], pad).up_to_4d(),
+    row(RESHAPE, FLOATS_AND_QUANT8, &[Data, List], reshape).up_to_4d(),
+    row(SLICE, NUMERIC, &[Data, List, List], slice),
+    row(SPLIT, NUMERIC, &[Data, Int, Int], split).outputs(&[Several]),
+    row(SQUEEZE, FLOATS_AND_QUANT8, &[Data, List], squeeze).up_to_4d(),
+    row(STRIDED_SLICE, FLOATS_AND_QUANT8, &[Data, Times(3, &List), Times(3, &Int)], strided_slice)
+        .up_to_4d(),
+    row(TILE, NUMERIC, &[Data, List], tile),
+    row(TRANSPOSE, FLOATS_AND_QUANT8, &[Data, List], transpose).up_to_4d(),
+];
+
+fn channel_shuffle(c: &mut Cursor) -> Decoded {
     let (input, groups) = (c.tensor()?, c.size("number of groups")?);
     let axis = c.axis(input)?;
     c.primitive(ChannelShuffle { input, axis, groups })
 }
 
-pub fn concatenation(c: &mut Cursor) -> Decoded {
+fn concatenation(c: &mut Cursor) -> Decoded {
     let inputs = (1..c.remaining()).map(|_| c.tensor()).collect::<Read<Vec<_>>>()?;
     let axis = c.axis(inputs[0])?;
     c.primitive(Concat { inputs, axis })
 }
 
-pub fn expand_dims(c: &mut Cursor) -> Decoded {
+fn expand_dims(c: &mut Cursor) -> Decoded {
     let (input, axis) = (c.tensor()?, c.int()?);
     Ok(vec![c.binder().expand_dims(input, axis)?])
 }
 
-pub fn gather(c: &mut Cursor) -> Decoded {
+fn gather(c: &mut Cursor) -> Decoded {
     let input = c.tensor()?;
     let (axis, indices) = (c.axis(input)?, c.tensor()?);
     c.primitive(Gather { input, indices, axis })
 }
 
-pub fn pad(c: &mut Cursor) -> Decoded {
+fn pad(c: &mut Cursor) -> Decoded {
     let (input, amounts) = (c.tensor()?, c.tensor()?);
     let amounts = c.binder().size_pairs("padding", amounts)?;
     let value = match (c.remaining(), c.output(0).quantization()) {
@@ -38,17 +59,17 @@ pub fn pad(c: &mut Cursor) -> Decoded {
     c.primitive(Pad { input, amounts, fill: PadFill::Value(value) })
 }
 
-pub fn reshape(c: &mut Cursor) -> Decoded {
+fn reshape(c: &mut Cursor) -> Decoded {
     let (input, sizes) = (c.tensor()?, c.list("new shape")?);
     Ok(vec![c.binder().reshape_inferring(input, &sizes)?])
 }
 
-pub fn slice(c: &mut Cursor) -> Decoded {
+fn slice(c: &mut Cursor) -> Decoded {
     let (input, begin, sizes) = (c.tensor()?, c.list("begin")?, c.list("size")?);
     Ok(vec![c.binder().slice(input, &begin, &sizes)?])
 }
 
-pub fn split(c: &mut Cursor) -> Decoded {
+fn split(c: &mut Cursor) -> Decoded {
     let (input, axis, parts) = (c.tensor()?, c.int()?, c.size("number of parts")?);
     if parts != c.output_count() {
         return Err(c.invalid(format!("it has {} outputs for {parts} parts", c.output_count())));
@@ -56,13 +77,13 @@ pub fn split(c: &mut Cursor) -> Decoded {
     c.binder().split_evenly(input, axis, parts)
 }
 
-pub fn squeeze(c: &mut Cursor) -> Decoded {
+fn squeeze(c: &mut Cursor) -> Decoded {
     let (input, axes) = (c.tensor()?, c.optional()?);
     let axes = axes.map(|axes| c.binder().integers("axis list", axes)).transpose()?;
     Ok(vec![c.binder().squeeze(input, &axes.unwrap_or_default())?])
 }
 
-pub fn strided_slice(c: &mut Cursor) -> Decoded {
+fn strided_slice(c: &mut Cursor) -> Decoded {
     let input = c.tensor()?;
     let (begin, end, strides) = (c.list("begin")?, c.list("end")?, c.list("strides")?);
     let [begin_mask, end_mask, shrink_mask] = c.several(Cursor::int)?.map(|mask| mask as i32);
@@ -81,13 +102,13 @@ pub fn strided_slice(c: &mut Cursor) -> Decoded {
     Ok(vec![if shrunk.is_empty() { sliced } else { c.binder().squeeze(sliced, &shrunk)? }])
 }
 
-pub fn tile(c: &mut Cursor) -> Decoded {
+fn tile(c: &mut Cursor) -> Decoded {
     let (input, multiples) = (c.tensor()?, c.tensor()?);
     let multiples = c.binder().sizes("multiple", multiples)?;
     c.primitive(Tile { input, multiples })
 }
 
-pub fn transpose(c: &mut Cursor) -> Decoded {
+fn transpose(c: &mut Cursor) -> Decoded {
     let input = c.tensor()?;
     let order = match c.optional()? {
         Some(order) => c.binder().sizes("permutation", order)?,

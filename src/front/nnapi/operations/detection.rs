@@ -1,14 +1,29 @@
 //! The last stage of a single-shot detector.
 
-use super::{Cursor, Decoded};
+use super::Decoded;
+use crate::front::nnapi::codes::OperationCode::*;
+use crate::front::nnapi::cursor::Cursor;
+use crate::front::nnapi::row::{FLOATS, INT32_TENSOR, Row, row};
+use crate::front::nnapi::signature::Slot::{self, Data, Flag, Float, Int, Times};
 use crate::model::operation::{DetectionOptions, DetectionPostprocess};
 
-pub fn postprocess(c: &mut Cursor) -> Decoded {
+pub(super) const ROWS: &[Row] =
+    &[row(DETECTION_POSTPROCESSING, FLOATS, DETECTION_INPUTS, postprocess).outputs(&[
+        Data,
+        Data,
+        INT32_TENSOR,
+        INT32_TENSOR,
+    ])];
+
+const DETECTION_INPUTS: &[Slot] =
+    &[Times(3, &Data), Times(4, &Float), Flag, Times(3, &Int), Float, Float, Flag];
+
+fn postprocess(c: &mut Cursor) -> Decoded {
     let [scores, deltas, anchors] = c.several(Cursor::tensor)?;
-    let (scales, by_class) = (c.several(Cursor::real)?, c.flag()?);
+    let (scales, by_class) = (c.several(Cursor::float)?, c.flag()?);
     let (max_detections, classes, per_class) =
         (c.size("number of detections")?, c.int()?, c.int()?);
-    let ([score, overlap], counts_background) = (c.several(Cursor::real)?, c.flag()?);
+    let ([score, overlap], counts_background) = (c.several(Cursor::float)?, c.flag()?);
     if !(score >= 0.0 && overlap >= 0.0) {
         return Err(
             c.invalid(format!("the thresholds are {score} and {overlap}; expected 0 or more"))

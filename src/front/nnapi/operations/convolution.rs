@@ -1,21 +1,45 @@
-//! Sums of products with weights.
+//! Convolutions and matrix products.
 
+use super::Decoded;
 use super::spatial::{padding, padding_scheme};
-use super::{Cursor, Decoded, Read};
+use crate::front::nnapi::codes::OperationCode::*;
+use crate::front::nnapi::cursor::{Cursor, Read};
+use crate::front::nnapi::operand::{OperandCode, OperandType};
+use crate::front::nnapi::row::{FLOATS_AND_QUANT8, PADDING, PAIR, Row, row};
+use crate::front::nnapi::signature::Slot::{
+    self, Bias, Data, Either, Filter, Flag, Int, List, Optional, Times,
+};
 use crate::front::nnapi::signature::check_rank;
-use crate::front::nnapi::{BadData, OperandCode, OperandType, require};
+use crate::front::nnapi::{BadData, require};
 use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d};
 use crate::model::{OperandId, Padding, Window, element_count};
 
-pub fn plain(c: &mut Cursor) -> Decoded {
+pub(super) const ROWS: &[Row] = &[
+    row(CONV_2D, FLOATS_AND_QUANT8, CONV_INPUTS, conv_2d).ranks(4..=4).rule(conv_2d_rule),
+    row(DEPTHWISE_CONV_2D, FLOATS_AND_QUANT8, DEPTHWISE_CONV_INPUTS, depthwise),
+    row(FULLY_CONNECTED, FLOATS_AND_QUANT8, &[Data, Data, Bias, Int], fully_connected)
+        .rule(fully_connected_rule),
+    row(GROUPED_CONV_2D, FLOATS_AND_QUANT8, GROUPED_CONV_INPUTS, grouped),
+    row(TRANSPOSE_CONV_2D, FLOATS_AND_QUANT8, TRANSPOSE_CONV_INPUTS, transposed),
+];
+
+const CONV_INPUTS: &[Slot] =
+    &[Data, Filter(0), Bias, PADDING, PAIR, Int, Optional, Flag, Optional, PAIR];
+const DEPTHWISE_CONV_INPUTS: &[Slot] =
+    &[Data, Filter(3), Bias, PADDING, PAIR, Int, Int, Optional, Flag, Optional, PAIR];
+const GROUPED_CONV_INPUTS: &[Slot] = &[Data, Filter(0), Bias, PADDING, PAIR, Int, Int, Flag];
+const TRANSPOSE_CONV_INPUTS: &[Slot] =
+    &[Data, Filter(0), Bias, Either(&[List, Int], &[Times(4, &Int)]), PAIR, Int, Flag];
+
+fn conv_2d(c: &mut Cursor) -> Decoded {
     convolution(c, |_| Ok(1))
 }
 
-pub fn grouped(c: &mut Cursor) -> Decoded {
+fn grouped(c: &mut Cursor) -> Decoded {
     convolution(c, |c| c.size("number of groups"))
 }
 
-pub fn plain_rule(inputs: &[&OperandType], _: &[&OperandType]) -> Result<(), BadData> {
+fn conv_2d_rule(inputs: &[&OperandType], _: &[&OperandType]) -> Result<(), BadData> {
     check_rank(1, inputs[1], 4..=4)
 }
 
@@ -33,7 +57,7 @@ fn convolution(c: &mut Cursor, groups: fn(&mut Cursor) -> Read<usize>) -> Decode
     c.image_primitive(input, nchw, |input| Conv2d { input, filter, bias, window, activation })
 }
 
-pub fn depthwise(c: &mut Cursor) -> Decoded {
+fn depthwise(c: &mut Cursor) -> Decoded {
     let (input, filter, bias) = product(c)?;
     let (padding, stride) = (padding(c)?, c.size_pair("stride")?);
     let (multiplier, activation, nchw) = (c.size("depth multiplier")?, c.activation()?, c.flag()?);
@@ -57,7 +81,7 @@ fn dilation(c: &mut Cursor) -> Read<[usize; 2]> {
     if c.remaining() > 0 { c.size_pair("dilation") } else { Ok([1, 1]) }
 }
 
-pub fn transposed(c: &mut Cursor) -> Decoded {
+fn transposed(c: &mut Cursor) -> Decoded {
     let (input, filter, bias) = product(c)?;
     let (shape, padding) = match c.ints_ahead() {
         0 => (c.list("output shape")?, padding_scheme(c)?),
@@ -94,12 +118,12 @@ pub fn transposed(c: &mut Cursor) -> Decoded {
     c.image_primitive(input, nchw, primitive)
 }
 
-pub fn fully_connected(c: &mut Cursor) -> Decoded {
+fn fully_connected(c: &mut Cursor) -> Decoded {
     let ((input, weights, bias), activation) = (product(c)?, c.activation()?);
     c.primitive(FullyConnected { input, weights, bias, activation })
 }
 
-pub fn fully_connected_rule(inputs: &[&OperandType], _: &[&OperandType]) -> Result<(), BadData> {
+fn fully_connected_rule(inputs: &[&OperandType], _: &[&OperandType]) -> Result<(), BadData> {
     let mut ranks = [2..=4, 2..=2, 1..=1].into_iter().enumerate();
     ranks.try_for_each(|(index, ranks)| check_rank(index, inputs[index], ranks))?;
     let (input, weights, bias) =
@@ -114,15 +138,15 @@ pub fn fully_connected_rule(inputs: &[&OperandType], _: &[&OperandType]) -> Resu
     Ok(())
 }
 
-/// The input, the weights and the bias. A model's bias is in steps of the other two's product,
-/// so one that declares another step must not pass.
+/// The input, the weights and the bias. The model takes the bias's scale to be the product of the
+/// other two scales, so a bias that declares another is refused.
 fn product(c: &mut Cursor) -> Read<(OperandId, OperandId, Option<OperandId>)> {
     let [input, weights, bias] = [0, 1, 2].map(|index| c.input_type(index).quantization.scale);
-    let step = input * weights;
+    let expected = input * weights;
     let one_scale =
         matches!(c.input_type(1).code(), OperandCode::Quant8 | OperandCode::Quant8Signed);
-    if one_scale && f64::from(step - bias).abs() > 1e-6 * f64::from(step.min(bias)) {
-        return Err(c.invalid(format!("the bias has scale {bias}; expected {step}")));
+    if one_scale && f64::from(expected - bias).abs() > 1e-6 * f64::from(expected.min(bias)) {
+        return Err(c.invalid(format!("the bias has scale {bias}; expected {expected}")));
     }
     Ok((c.tensor()?, c.tensor()?, Some(c.tensor()?)))
 }

@@ -3,10 +3,42 @@
 use bytes::Bytes;
 use hexbridge_kernels::AlignedBytes;
 
-use super::{Cursor, Decoded, Read};
-use crate::front::nnapi::cursor::fused_activation;
+use super::Decoded;
+use crate::front::nnapi::codes::OperationCode::*;
+use crate::front::nnapi::cursor::{Cursor, Read, fused_activation};
+use crate::front::nnapi::operand::OperandCode::{
+    Quant8, Quant8Signed, Quant8Symmetric, Quant16Symmetric,
+};
+use crate::front::nnapi::row::{FLOATS, Row, row};
+use crate::front::nnapi::signature::Slot::{
+    self, Bias, Data, Flag, Float, Int, Optional, Tensor, Times,
+};
 use crate::model::operation::{Lstm, Lstm16, LstmGate, LstmProjection};
 use crate::model::{OperandId, Quantization, UnaryFunction, limits};
+
+pub(super) const ROWS: &[Row] = &[
+    row(LSTM, FLOATS, LSTM_INPUTS, one_time_step).outputs(&[Times(4, &Data)]),
+    row(QUANTIZED_16BIT_LSTM, &[Quant8], LSTM_16_INPUTS, sixteen_bit)
+        .outputs(&[INT16_TENSOR, Data]),
+    row(QUANTIZED_LSTM, &[Quant8Signed], QUANTIZED_LSTM_INPUTS, quantized).outputs(&[
+        Data,
+        INT16_TENSOR,
+        Data,
+    ]),
+    row(UNIDIRECTIONAL_SEQUENCE_LSTM, FLOATS, SEQUENCE_LSTM_INPUTS, sequence)
+        .outputs(&[Data, Optional, Data, Data]),
+];
+
+const INT8_WEIGHTS: Slot = Tensor(&[Quant8Symmetric]);
+const INT16_TENSOR: Slot = Tensor(&[Quant16Symmetric]);
+const LSTM_INPUTS: &[Slot] = &[Times(20, &Data), Int, Float, Float, Optional, Times(4, &Data)];
+const SEQUENCE_LSTM_INPUTS: &[Slot] = &[Times(20, &Data), Int, Float, Float, Flag, Times(4, &Data)];
+const LSTM_16_INPUTS: &[Slot] = &[Times(9, &Data), Times(4, &Bias), INT16_TENSOR, Data];
+#[rustfmt::skip]
+const QUANTIZED_LSTM_INPUTS: &[Slot] = &[
+    Data, Times(8, &INT8_WEIGHTS), Times(3, &INT16_TENSOR), Times(4, &Bias), INT8_WEIGHTS, Bias,
+    Data, Times(5, &INT16_TENSOR), Times(6, &Float), Int, Float,
+];
 
 /// One operand for each of the input, forget, cell and output gate.
 type PerGate = [Option<OperandId>; 4];
@@ -38,7 +70,7 @@ impl Tensors {
     }
 
     /// Keeps only what every LSTM has, and the projection, which decides the output's size.
-    fn drop_options(&mut self) {
+    fn drop_optional_inputs(&mut self) {
         [self.input_weights[0], self.recurrent_weights[0], self.biases[0]] = [None; 3];
         (self.peepholes, self.projection[1]) = ([None; 4], None);
     }
@@ -88,9 +120,9 @@ impl Tensors {
     }
 }
 
-fn float(c: &mut Cursor, over_sequence: bool) -> Read<Lstm> {
+fn read_float_lstm(c: &mut Cursor, over_sequence: bool) -> Read<Lstm> {
     let mut tensors = Tensors::read(c, |c| c.optional_or_open())?;
-    let (code, clips) = (c.int()?, c.several(Cursor::real)?);
+    let (code, clips) = (c.int()?, c.several(Cursor::float)?);
     let activation = match (code, fused_activation(code)) {
         (_, Some(clamp)) => UnaryFunction::Clamp(clamp),
         (4, _) => UnaryFunction::Tanh,
@@ -100,37 +132,37 @@ fn float(c: &mut Cursor, over_sequence: bool) -> Read<Lstm> {
     let time_major = !over_sequence || c.flag()?;
     let mut layer_norms = c.several(Cursor::optional_or_open)?;
     // An execution decides which optional inputs there are. The DSP takes a float LSTM with any
-    // set of them, so the support query can answer for the plainest.
+    // set of them, so the support query can answer for an LSTM that has none.
     if c.has_skipped_open {
-        tensors.drop_options();
+        tensors.drop_optional_inputs();
         layer_norms = [None; 4];
     }
     Ok(Lstm { activation, time_major, ..tensors.lstm(c, layer_norms, clips)? })
 }
 
-/// Gives the outputs of all steps, the last output and the last cell state.
+/// Gives the outputs of all time steps, the last output and the last cell state.
 fn bind(c: &mut Cursor, lstm: Lstm) -> Decoded {
     let [output, cell] = [lstm.output_state, lstm.cell_state].map(|id| c.binder().element(id));
     c.binder().add_many(lstm.into(), &[output.clone(), output, cell])
 }
 
-/// Binds a sequence of one step. Gives the output state, the cell state and the output.
-fn bind_step(c: &mut Cursor, lstm: Lstm) -> Decoded {
+/// Binds a sequence of one time step. Gives the output state, the cell state and the output.
+fn bind_one_time_step(c: &mut Cursor, lstm: Lstm) -> Decoded {
     let [batch, inputs] = c.sizes("input", lstm.input)?;
     let input = c.binder().reshape(lstm.input, [1, batch, inputs])?;
     let results = bind(c, Lstm { input, ..lstm })?;
     Ok(vec![results[1], results[2], c.binder().squeeze(results[0], &[0])?])
 }
 
-pub fn sequence(c: &mut Cursor) -> Decoded {
-    let lstm = float(c, true)?;
+fn sequence(c: &mut Cursor) -> Decoded {
+    let lstm = read_float_lstm(c, true)?;
     bind(c, lstm)
 }
 
-pub fn step(c: &mut Cursor) -> Decoded {
-    let lstm = float(c, false)?;
+fn one_time_step(c: &mut Cursor) -> Decoded {
+    let lstm = read_float_lstm(c, false)?;
     let gates = lstm.gates().count();
-    let mut results = bind_step(c, lstm)?;
+    let mut results = bind_one_time_step(c, lstm)?;
     // The first output is scratch memory: its size is specified, and its contents are not.
     let [batch, cells] = c.sizes("cell state", results[1])?;
     let scratch = c.output(0).shaped([batch, gates * cells]);
@@ -140,11 +172,11 @@ pub fn step(c: &mut Cursor) -> Decoded {
     Ok(results)
 }
 
-pub fn quantized(c: &mut Cursor) -> Decoded {
+fn quantized(c: &mut Cursor) -> Decoded {
     let (tensors, layer_norms) =
         (Tensors::read(c, |c| c.optional())?, c.several(Cursor::optional)?);
-    let (clips, sum_scales) = (c.several(Cursor::real)?, c.several::<_, 4>(Cursor::real)?);
-    let (zero_point, scale) = (c.int()?, c.real()?);
+    let (clips, sum_scales) = (c.several(Cursor::float)?, c.several::<_, 4>(Cursor::float)?);
+    let (zero_point, scale) = (c.int()?, c.float()?);
     let mut lstm = tensors.lstm(c, layer_norms, clips)?;
     let gates = [&mut lstm.forget_gate, &mut lstm.cell_gate, &mut lstm.output_gate].map(Some);
     for (gate, sum_scale) in [lstm.input_gate.as_mut()].into_iter().chain(gates).zip(sum_scales) {
@@ -163,10 +195,10 @@ pub fn quantized(c: &mut Cursor) -> Decoded {
         // The quarter step gives the same code whether a device rounds or truncates.
         *clip = codes.map(|codes| (codes + 0.25) * to);
     }
-    bind_step(c, lstm)
+    bind_one_time_step(c, lstm)
 }
 
-pub fn sixteen_bit(c: &mut Cursor) -> Decoded {
+fn sixteen_bit(c: &mut Cursor) -> Decoded {
     let (input, parts) = (c.tensor()?, c.several::<_, 12>(Cursor::tensor)?);
     let gates = [0, 1, 2, 3].map(|at| LstmGate::new(parts[at], parts[at + 4], parts[at + 8]));
     let (cell_state, output_state) = (c.tensor()?, c.tensor()?);

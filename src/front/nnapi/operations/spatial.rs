@@ -1,13 +1,40 @@
 //! Operations on the height and width of an image, without weights.
 
-use super::{Cursor, Decoded, Read};
+use super::Decoded;
+use crate::front::nnapi::codes::OperationCode::*;
+use crate::front::nnapi::cursor::{Cursor, Read};
+use crate::front::nnapi::row::{FLOATS, FLOATS_AND_QUANT8, PADDING, PAIR, Row, row};
+use crate::front::nnapi::signature::Slot::{self, Data, Either, Flag, Float, Int, List, Optional};
 use crate::model::operation::{
     BatchToSpace, DepthToSpace, Interpolation, Pool, PoolKind, Resize, Sampling, SpaceToBatch,
     SpaceToDepth,
 };
 use crate::model::{Padding, Window};
 
-/// Four amounts, two strides and an activation. No form with a scheme has as many int32 in a row.
+pub(super) const ROWS: &[Row] = &[
+    row(AVERAGE_POOL_2D, FLOATS_AND_QUANT8, POOL_INPUTS, |c| pool(c, PoolKind::Average)),
+    row(L2_POOL_2D, FLOATS, POOL_INPUTS, |c| pool(c, PoolKind::L2)),
+    row(MAX_POOL_2D, FLOATS_AND_QUANT8, POOL_INPUTS, |c| pool(c, PoolKind::Max)),
+    row(RESIZE_BILINEAR, FLOATS_AND_QUANT8, BILINEAR_INPUTS, |c| {
+        resize(c, Interpolation::Bilinear)
+    }),
+    row(RESIZE_NEAREST_NEIGHBOR, FLOATS_AND_QUANT8, NEAREST_INPUTS, |c| {
+        resize(c, Interpolation::Nearest)
+    }),
+    row(BATCH_TO_SPACE_ND, FLOATS_AND_QUANT8, &[Data, List, Optional, Flag], batch_to_space),
+    row(DEPTH_TO_SPACE, FLOATS_AND_QUANT8, &[Data, Int, Optional, Flag], depth_to_space),
+    row(SPACE_TO_BATCH_ND, FLOATS_AND_QUANT8, &[Data, List, List, Optional, Flag], space_to_batch),
+    row(SPACE_TO_DEPTH, FLOATS_AND_QUANT8, &[Data, Int, Optional, Flag], space_to_depth),
+];
+
+/// Width and height, or the factors of both.
+const NEW_SIZE: Slot = Either(&[PAIR], &[Float, Float]);
+const POOL_INPUTS: &[Slot] = &[Data, PADDING, PAIR, PAIR, Int, Optional, Flag];
+const BILINEAR_INPUTS: &[Slot] = &[Data, NEW_SIZE, Optional, Flag, Optional, Flag, Optional, Flag];
+const NEAREST_INPUTS: &[Slot] = &[Data, NEW_SIZE, Flag, Optional, Flag, Optional, Flag];
+
+/// Explicit padding starts a run of at least this many int32 inputs: four amounts, two strides and
+/// an activation. A padding scheme starts a shorter run.
 const INTS_WITH_AMOUNTS: usize = 7;
 
 pub(super) fn padding(c: &mut Cursor) -> Read<Padding> {
@@ -26,14 +53,14 @@ pub(super) fn padding_scheme(c: &mut Cursor) -> Read<Padding> {
     }
 }
 
-pub fn pool(c: &mut Cursor, kind: PoolKind) -> Decoded {
+fn pool(c: &mut Cursor, kind: PoolKind) -> Decoded {
     let (input, padding) = (c.tensor()?, padding(c)?);
     let (window, size) = (Window::new(c.size_pair("stride")?, padding), c.size_pair("window")?);
     let (activation, nchw) = (c.activation()?, c.flag()?);
     c.image_primitive(input, nchw, |input| Pool { input, kind, size, window, activation })
 }
 
-pub fn resize(c: &mut Cursor, interpolation: Interpolation) -> Decoded {
+fn resize(c: &mut Cursor, interpolation: Interpolation) -> Decoded {
     let (input, by_factor) = (c.tensor()?, c.ints_ahead() == 0);
     let ([width, height], nchw) = (c.several(Cursor::number)?, c.flag()?);
     let sampling = match c.several(Cursor::flag)? {
@@ -50,23 +77,23 @@ pub fn resize(c: &mut Cursor, interpolation: Interpolation) -> Decoded {
     c.image_primitive(input, nchw, |input| Resize { input, interpolation, sampling, size })
 }
 
-pub fn depth_to_space(c: &mut Cursor) -> Decoded {
+fn depth_to_space(c: &mut Cursor) -> Decoded {
     let (input, block, nchw) = (c.tensor()?, c.size("block size")?, c.flag()?);
     c.image_primitive(input, nchw, |input| DepthToSpace { input, block })
 }
 
-pub fn space_to_depth(c: &mut Cursor) -> Decoded {
+fn space_to_depth(c: &mut Cursor) -> Decoded {
     let (input, block, nchw) = (c.tensor()?, c.size("block size")?, c.flag()?);
     c.image_primitive(input, nchw, |input| SpaceToDepth { input, block })
 }
 
-pub fn batch_to_space(c: &mut Cursor) -> Decoded {
+fn batch_to_space(c: &mut Cursor) -> Decoded {
     let (input, block, nchw) = (c.tensor()?, c.tensor()?, c.flag()?);
     let block = c.binder().size_array("block", block)?;
     c.image_primitive(input, nchw, |input| BatchToSpace { input, block, crops: [[0; 2]; 2] })
 }
 
-pub fn space_to_batch(c: &mut Cursor) -> Decoded {
+fn space_to_batch(c: &mut Cursor) -> Decoded {
     let ([input, block, padding], nchw) = (c.several(Cursor::tensor)?, c.flag()?);
     let block = c.binder().size_array("block", block)?;
     let [top, bottom, left, right] = c.binder().size_array("padding", padding)?;
