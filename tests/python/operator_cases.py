@@ -105,7 +105,7 @@ def convolutions() -> Iterator[Case]:
         yield Case("TRANSPOSE_CONV", inputs, options, refused=refused)
         options = schema.Pool2DOptionsT(**window, filterWidth=4, filterHeight=5)
         for name in ("AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D"):
-            yield Case(name, [data(1, 9, 11, 2, high=12)], options, refused=refused)
+            yield Case(name, [data(1, 9, 11, 2, high=5)], options, refused=refused)
     yield Case("MAX_POOL_2D", [image], refused="the padding is missing or unknown")
     # SAME, with strides of 2 across and 3 down. They divide the image, since XNNPACK
     # takes the output's size from the file, where hexbridge computes it.
