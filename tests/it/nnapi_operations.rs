@@ -86,10 +86,9 @@ fn assert_holds(tensor: &Tensor, shape: &[usize], values: &[f64]) {
 /// The output has the first input's type, in any shape.
 #[track_caller]
 fn check(code: i32, inputs: &[&[Operand]], shape: &[usize], values: &[f64]) {
-    let output = match inputs[0][0].0.code() {
-        Code::Quant8 => codes(&[], 0.5, &[]),
-        other => operand::<u8>(other, &[], 0.0, &[]),
-    };
+    let ty = inputs[0][0].0.code();
+    let output =
+        if ty == Code::Quant8 { codes(&[], 0.5, &[]) } else { operand::<u8>(ty, &[], 0.0, &[]) };
     assert_holds(&run(code, &inputs.concat(), &[output]).unwrap()[0], shape, values);
 }
 
