@@ -38,7 +38,12 @@ impl From<ModelError> for Error {
         match error {
             ModelError::Limit(limit) => Self::Limit(limit),
             ModelError::OutOfMemory(error) => Self::OutOfMemory(error),
-            other => Self::Model(other),
+            ModelError::Read(_)
+            | ModelError::Malformed(_)
+            | ModelError::Tensor { .. }
+            | ModelError::Operation { .. }
+            | ModelError::Unsupported(_)
+            | ModelError::InFile { .. } => Self::Model(error),
         }
     }
 }

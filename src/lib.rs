@@ -46,7 +46,11 @@ mod model;
 #[doc(hidden)]
 pub mod options;
 mod runtime;
+#[doc(hidden)]
+pub mod samples;
 mod session;
+#[doc(hidden)]
+pub mod verify;
 
 pub use error::{Error, InputError};
 pub use front::builder::{
@@ -70,9 +74,8 @@ pub use options::{Device, Options, Power};
 pub use runtime::{
     Cause, Domain, LoadError, PreparedGraph, Runtime, RuntimeError, Search, TimeoutError,
 };
-pub use session::{
-    Comparison, Compiled, Cost, Difference, Layer, Partition, Place, Placement, Plan, Session,
-};
+pub use session::{Comparison, Compiled, Cost, Layer, Partition, Place, Placement, Plan, Session};
+pub use verify::Difference;
 
 /// Compiles the code of the page for Rust users.
 #[cfg(doctest)]

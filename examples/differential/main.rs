@@ -12,13 +12,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use hexbridge::{DataType, Device, Error, Options, Plan, Runtime, Tensor};
+use hexbridge::verify::{Tolerance, run_twice};
+use hexbridge::{Device, Error, Options, Plan, Runtime};
 use proptest::test_runner::{TestCaseError, TestError, TestRunner};
 
-use self::generate::{Recipe, noise};
+use self::generate::RandomModel;
 
 /// The share of a float tensor's largest value by which two maths libraries may differ.
-const FLOAT_TOLERANCE: f64 = 1e-4;
+const FLOAT_SHARE: f64 = 1e-4;
+/// What they may differ by in a tensor whose values are all tiny.
+const FLOAT_FLOOR: f64 = 1e-7;
 
 /// Holds a hexagon_nn runtime against the simulator, on random models.
 #[derive(Parser)]
@@ -42,10 +45,12 @@ struct Arguments {
 fn main() -> anyhow::Result<ExitCode> {
     let arguments = Arguments::parse();
     let runtime = Runtime::load(&arguments.library)?;
+    let steps = arguments.steps.into();
+    let tolerance = Tolerance { steps, float_share: FLOAT_SHARE, float_floor: FLOAT_FLOOR };
     let (agreed, identical, shrinking) = (Cell::new(0), Cell::new(0), Cell::new(false));
     let mut runner = TestRunner::new(generate::config(arguments.seed, arguments.count));
-    let outcome = runner.run(&generate::recipes(arguments.operations.into()), |recipe| {
-        let outcome = hold(&recipe, &runtime, arguments.steps);
+    let outcome = runner.run(&generate::models(arguments.operations.into()), |random| {
+        let outcome = compare(&random, &runtime, tolerance);
         shrinking.set(shrinking.get() || matches!(outcome, Err(TestCaseError::Fail(_))));
         if let (Ok(same), false) = (&outcome, shrinking.get()) {
             agreed.set(agreed.get() + 1);
@@ -57,9 +62,9 @@ fn main() -> anyhow::Result<ExitCode> {
     match outcome {
         Ok(()) => return Ok(ExitCode::SUCCESS),
         Err(TestError::Abort(reason)) => println!("stopped: {reason}"),
-        Err(TestError::Fail(reason, recipe)) => {
+        Err(TestError::Fail(reason, random)) => {
             println!("the next does not; shrunk, it gives: {reason}");
-            plan(&recipe, &runtime)?
+            plan(&random, &runtime)?
                 .partitions()
                 .iter()
                 .for_each(|partition| println!("{}", partition.graph()));
@@ -68,13 +73,17 @@ fn main() -> anyhow::Result<ExitCode> {
     Ok(ExitCode::FAILURE)
 }
 
-fn plan(recipe: &Recipe, runtime: &Runtime) -> Result<Plan, Error> {
-    Plan::new(&recipe.model()?, runtime.target(), &Options::default().device(Device::Hexagon))
+fn plan(random: &RandomModel, runtime: &Runtime) -> Result<Plan, Error> {
+    Plan::new(&random.build()?, runtime.target(), &Options::default().device(Device::Hexagon))
 }
 
 /// Whether the two agree byte for byte, or only within the tolerance.
-fn hold(recipe: &Recipe, runtime: &Runtime, steps: u8) -> Result<bool, TestCaseError> {
-    let plan = plan(recipe, runtime)?;
+fn compare(
+    random: &RandomModel,
+    runtime: &Runtime,
+    tolerance: Tolerance,
+) -> Result<bool, TestCaseError> {
+    let plan = plan(random, runtime)?;
     if plan
         .partitions()
         .iter()
@@ -88,40 +97,6 @@ fn hold(recipe: &Recipe, runtime: &Runtime, steps: u8) -> Result<bool, TestCaseE
     };
     let (expected, given) =
         (results("simulator", &Runtime::simulator())?, results("library", runtime)?);
-    for (index, (expected, given)) in expected.iter().zip(&given).enumerate() {
-        let (wanted, found) = (expected.values(), given.values());
-        let tolerance = match (expected.ty().quantization(), expected.ty().data_type()) {
-            (Some(quantization), _) => (f64::from(steps) + 0.5) * f64::from(quantization.scale),
-            (None, DataType::F32) => {
-                FLOAT_TOLERANCE * wanted.iter().fold(1e-3, |most, value| value.abs().max(most))
-            }
-            (None, _) => 0.0,
-        };
-        let differs = |at: &usize| {
-            wanted[*at].total_cmp(&found[*at]).is_ne()
-                && (wanted[*at] - found[*at]).abs().total_cmp(&tolerance).is_gt()
-        };
-        let wrong: Vec<_> = (0..wanted.len()).filter(differs).collect();
-        if let Some(&at) = wrong.first() {
-            let (ty, count) = (expected.ty(), wrong.len());
-            let reason = format!(
-                "result {index}, {ty}, differs in {count} places; element {at} is {}, not {}",
-                found[at], wanted[at]
-            );
-            return Err(TestCaseError::fail(reason));
-        }
-    }
+    tolerance.check(&given, &expected)?;
     Ok(expected == given)
-}
-
-/// The outputs of two runs. Some nodes keep what they saw in the first.
-fn run_twice(plan: &Plan, runtime: &Runtime) -> Result<Vec<Tensor>, Error> {
-    let compiled = plan.compile(runtime)?;
-    let (mut session, mut rng, mut results) =
-        (compiled.session(), fastrand::Rng::with_seed(0), Vec::new());
-    for _ in 0..2 {
-        let input = noise(compiled.model().inputs()[0].ty(), &mut rng)?;
-        results.extend(session.run(&[input.view()])?);
-    }
-    Ok(results)
 }

@@ -8,7 +8,7 @@
 mod decompositions;
 mod fold;
 mod parameters;
-mod rewrite;
+mod passes;
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ use crate::model::{
 #[derive(Default)]
 pub(crate) struct Binder {
     body: Body,
-    /// The operation that primitives and errors are put down to.
+    /// The operation that new primitives and errors belong to.
     current: u32,
     folded_bytes: u64,
 }
@@ -59,7 +59,7 @@ impl Binder {
         ty: TensorType,
         open_axes: Vec<usize>,
     ) -> Result<OperandId, ModelError> {
-        let operand = self.variable(name, ty.clone())?;
+        let operand = self.add_operand(name, ty.clone())?;
         self.body.inputs.push(Port { operand, name: name.to_owned(), ty, open_axes });
         Ok(operand)
     }
@@ -73,7 +73,7 @@ impl Binder {
     ) -> Result<OperandId, ModelError> {
         check_byte_len(name, &ty, data.len())?;
         let aligned = data.as_ptr().addr().is_multiple_of(ty.data_type().size());
-        let id = self.variable(name, ty)?;
+        let id = self.add_operand(name, ty)?;
         self.body.operands.0[id.index()].data =
             Some(if aligned { data } else { Bytes::from_owner(AlignedBytes::copy_of(&data)?) });
         Ok(id)
@@ -81,7 +81,7 @@ impl Binder {
 
     /// Adds a tensor that lasts between runs and starts as the value 0. See [`Self::keep_state`].
     pub fn state(&mut self, name: &str, ty: TensorType) -> Result<OperandId, ModelError> {
-        let read = self.variable(name, ty)?;
+        let read = self.add_operand(name, ty)?;
         self.body.states.push(State { read, written: read });
         Ok(read)
     }
@@ -185,23 +185,24 @@ impl Binder {
         let mut outputs = Vec::with_capacity(shapes.len());
         for (result, shape) in results.iter().zip(shapes) {
             outputs.push(
-                self.variable("", result.clone().shaped(shape))
-                    .map_err(|error| self.blame(error))?,
+                self.add_operand("", result.clone().shaped(shape))
+                    .map_err(|error| self.in_current_operation(error))?,
             );
         }
         let primitive =
             Primitive { origin: OperationId(self.current), operation, outputs: outputs.clone() };
         let work = limits::MULTIPLY_ADDS
             .check(primitive.multiply_adds(&self.body.operands), || "its result".to_owned());
-        work.map_err(|limit| self.blame(limit.into()))?;
+        work.map_err(|limit| self.in_current_operation(limit.into()))?;
         if !self.fold(&primitive)? {
             self.body.primitives.push(primitive);
         }
         Ok(outputs)
     }
 
-    /// Puts an error about a result, which has no name yet, down to the current operation.
-    fn blame(&self, error: ModelError) -> ModelError {
+    /// Names the current operation in an error about its result, which has no name yet.
+    #[expect(clippy::wildcard_enum_match_arm, reason = "any other error is right as it stands")]
+    fn in_current_operation(&self, error: ModelError) -> ModelError {
         match error {
             ModelError::Limit(mut limit) => {
                 limit.subject = self.invalid(limit.subject).to_string();
@@ -212,13 +213,11 @@ impl Binder {
         }
     }
 
-    fn variable(&mut self, name: &str, ty: TensorType) -> Result<OperandId, ModelError> {
+    fn add_operand(&mut self, name: &str, ty: TensorType) -> Result<OperandId, ModelError> {
         limits::check_tensor(name, &ty)?;
         ty.validate_encoding()
             .map_err(|reason| ModelError::Tensor { name: name.to_owned(), reason })?;
-        let operands = &mut self.body.operands.0;
-        operands.push(Operand { name: name.to_owned(), ty, data: None });
-        Ok(OperandId(operands.len() as u32 - 1))
+        Ok(self.body.operands.push(Operand { name: name.to_owned(), ty, data: None }))
     }
 
     /// Lets [`Model::with_input_shapes`] decode the model again.
@@ -226,14 +225,11 @@ impl Binder {
         self.body.source = Some(source);
     }
 
-    /// Ends the model. What the outputs and the states do not depend on is dropped.
+    /// Ends the model and runs the passes. What the outputs and the states do not depend on is dropped.
     pub fn finish(mut self, outputs: &[OperandId]) -> Model {
-        let port = |&operand: &OperandId| {
-            let Operand { name, ty, .. } = self.operand(operand).clone();
-            Port { operand, name, ty, open_axes: Vec::new() }
-        };
+        let port = |&operand| Port::new(&self.body.operands, operand);
         self.body.outputs = outputs.iter().map(port).collect();
-        rewrite::simplify(&mut self.body);
+        passes::rewrite(&mut self.body);
         Model(Arc::new(self.body))
     }
 }

@@ -8,6 +8,7 @@ const LONGEST_LIST: usize = limits::OPERATIONS.most as usize;
 
 impl Binder {
     /// The values of an int32 or int64 constant, which is the current operation's `role`.
+    #[expect(clippy::wildcard_enum_match_arm, reason = "any other type is refused by name")]
     pub fn integers(&self, role: &str, id: OperandId) -> Result<Vec<i64>, ModelError> {
         let operand = self.operand(id);
         let values = match operand.ty.data_type() {

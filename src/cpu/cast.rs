@@ -5,33 +5,36 @@ use half::f16;
 use half::slice::HalfFloatSliceExt;
 
 use super::elementwise::map;
-use super::{Prepared, Site, kernel, typed};
+use super::{Context, Prepare, Prepared, kernel, typed};
 use crate::model::DataType;
 use crate::model::operation::Cast;
 
 /// The numbers that are converted at a time.
 const BLOCK: usize = 256;
 
-pub(super) fn cast(site: &Site, &Cast { input }: &Cast) -> Prepared {
-    let (from, to) = (site.ty(input).data_type(), site.output.data_type());
-    kernel(0, move |inputs, output, _| match (from, to) {
-        _ if from == to => output.copy_from_slice(inputs.bytes(input)),
-        (DataType::F16, DataType::F32) => {
-            inputs.get::<f16>(input).convert_to_f32_slice(typed(output));
-        }
-        (DataType::F32, DataType::F16) => {
-            typed::<f16>(output).convert_from_f32_slice(inputs.get(input));
-        }
-        _ => {
-            // A double holds every number exactly, but for an int64 that no other type holds either.
-            let mut numbers = [0.0; BLOCK];
-            let sources = inputs.bytes(input).chunks(BLOCK * from.size());
-            for (source, target) in sources.zip(output.chunks_mut(BLOCK * to.size())) {
-                widen(from, source, &mut numbers);
-                narrow(to, &numbers, target);
+impl Prepare for Cast {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let &Cast { input } = self;
+        let (from, to) = (context.ty(input).data_type(), context.output.data_type());
+        kernel(0, move |inputs, output, _| match (from, to) {
+            _ if from == to => output.copy_from_slice(inputs.bytes(input)),
+            (DataType::F16, DataType::F32) => {
+                inputs.get::<f16>(input).convert_to_f32_slice(typed(output));
             }
-        }
-    })
+            (DataType::F32, DataType::F16) => {
+                typed::<f16>(output).convert_from_f32_slice(inputs.get(input));
+            }
+            _ => {
+                // A double holds every number exactly, but for an int64 that no other type holds either.
+                let mut numbers = [0.0; BLOCK];
+                let sources = inputs.bytes(input).chunks(BLOCK * from.size());
+                for (source, target) in sources.zip(output.chunks_mut(BLOCK * to.size())) {
+                    widen(from, source, &mut numbers);
+                    narrow(to, &numbers, target);
+                }
+            }
+        })
+    }
 }
 
 fn widen(from: DataType, source: &[u8], numbers: &mut [f64]) {

@@ -4,52 +4,71 @@ use hexbridge_kernels::{
     Codes, Conv8, ConvF32, ConvShape, Filter8, FilterF32, Layout, Requantize, Rescale,
 };
 
-use super::{Prepared, Site, kernel, typed};
+use super::format::{Arithmetic, arithmetic, codes, no_kernel};
+use super::{Context, Prepare, Prepared, kernel, typed};
 use crate::memory::Reader;
 use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d};
-use crate::model::{Activation, DataType, OperandId, Sweep, TensorType};
+use crate::model::{Activation, OperandId, Sweep};
+
+impl Prepare for Conv2d {
+    fn prepare(&self, context: &Context) -> Prepared {
+        conv_2d(context, self, None)
+    }
+}
 
 /// A float convolution adds `addend`, which has the output's shape, before its activation.
-pub(super) fn conv_2d(site: &Site, op: &Conv2d, addend: Option<OperandId>) -> Prepared {
+pub(super) fn conv_2d(context: &Context, op: &Conv2d, addend: Option<OperandId>) -> Prepared {
     let &Conv2d { input, filter, bias, activation, .. } = op;
-    let shape = swept(site, input, op.sweeps(site.operands), op.groups(site.operands));
-    Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }.prepare(site, addend)
+    let shape =
+        conv_shape(context, input, op.sweeps(context.operands), op.groups(context.operands));
+    Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }
+        .prepare(context, addend)
 }
 
-pub(super) fn depthwise_conv_2d(site: &Site, op: &DepthwiseConv2d) -> Prepared {
-    let &DepthwiseConv2d { input, filter, bias, activation, .. } = op;
-    let shape = swept(site, input, op.sweeps(site.operands), site.ty(input).shape()[3]);
-    Product { input, filter, bias, activation, shape, layout: Layout::Hwio }.prepare(site, None)
+impl Prepare for DepthwiseConv2d {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let &DepthwiseConv2d { input, filter, bias, activation, .. } = self;
+        let shape =
+            conv_shape(context, input, self.sweeps(context.operands), context.ty(input).shape()[3]);
+        Product { input, filter, bias, activation, shape, layout: Layout::Hwio }
+            .prepare(context, None)
+    }
 }
 
-pub(super) fn transpose_conv_2d(site: &Site, op: &TransposeConv2d) -> Prepared {
-    let &TransposeConv2d { input, filter, bias, activation, .. } = op;
-    let sweeps = [0, 1].map(|axis| Sweep {
-        input: site.ty(input).shape()[axis + 1],
-        output: op.size[axis],
-        taps: site.ty(filter).shape()[axis + 1],
-        stride: op.stride[axis],
-        dilation: 1,
-        before: op.before[axis],
-    });
-    let shape = ConvShape { transposed: true, ..swept(site, input, sweeps, 1) };
-    Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }.prepare(site, None)
+impl Prepare for TransposeConv2d {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let &TransposeConv2d { input, filter, bias, activation, .. } = self;
+        let sweeps = [0, 1].map(|axis| Sweep {
+            input: context.ty(input).shape()[axis + 1],
+            output: self.size[axis],
+            taps: context.ty(filter).shape()[axis + 1],
+            stride: self.stride[axis],
+            dilation: 1,
+            before: self.before[axis],
+        });
+        let shape = ConvShape { transposed: true, ..conv_shape(context, input, sweeps, 1) };
+        Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }
+            .prepare(context, None)
+    }
 }
 
-pub(super) fn fully_connected(site: &Site, op: &FullyConnected) -> Prepared {
-    let &FullyConnected { input, weights: filter, bias, activation } = op;
-    let weights = site.ty(filter).shape();
-    let shape = ConvShape::matmul(site.output.shape()[0], weights[1], weights[0]);
-    Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }.prepare(site, None)
+impl Prepare for FullyConnected {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let &FullyConnected { input, weights: filter, bias, activation } = self;
+        let weights = context.ty(filter).shape();
+        let shape = ConvShape::matmul(context.output.shape()[0], weights[1], weights[0]);
+        Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }
+            .prepare(context, None)
+    }
 }
 
-fn swept(site: &Site, input: OperandId, sweeps: [Sweep; 2], groups: usize) -> ConvShape {
+fn conv_shape(context: &Context, input: OperandId, sweeps: [Sweep; 2], groups: usize) -> ConvShape {
     ConvShape {
-        batch: site.output.shape()[0],
+        batch: context.output.shape()[0],
         input: sweeps.map(|sweep| sweep.input),
         output: sweeps.map(|sweep| sweep.output),
-        in_channels: site.ty(input).shape()[3],
-        out_channels: site.output.shape()[3],
+        in_channels: context.ty(input).shape()[3],
+        out_channels: context.output.shape()[3],
         groups,
         kernel: sweeps.map(|sweep| sweep.taps),
         stride: sweeps.map(|sweep| sweep.stride),
@@ -59,12 +78,7 @@ fn swept(site: &Site, input: OperandId, sweeps: [Sweep; 2], groups: usize) -> Co
     }
 }
 
-/// How the bytes of an 8-bit tensor are read.
-pub(super) fn codes(ty: &TensorType) -> Codes {
-    Codes { signed: ty.data_type() == DataType::I8, zero_point: ty.zero_point() }
-}
-
-/// The bias, kept so far within 32 bits that no sum of products can make it wrap. Converters give a
+/// The bias, clamped so that adding a sum of products cannot overflow 32 bits. Converters give a
 /// channel whose weights are nearly zero a bias at the very end of the range.
 pub(super) fn bias_with_headroom(filter: &Filter8) -> Vec<i32> {
     const ALWAYS_KEPT: i32 = 1 << 30;
@@ -100,40 +114,41 @@ struct Product {
 }
 
 impl Product {
-    fn prepare(self, site: &Site, addend: Option<OperandId>) -> Prepared {
-        site.with_weights([self.filter].into_iter().chain(self.bias), move |site, weights| {
-            match site.output.data_type() {
-                DataType::F32 => self.float(site, weights, addend),
-                _ => self.quantized(site, weights),
+    fn prepare(self, context: &Context, addend: Option<OperandId>) -> Prepared {
+        context.with_weights([self.filter].into_iter().chain(self.bias), move |context, weights| {
+            match arithmetic(context.output)? {
+                Arithmetic::Float => self.float(context, weights, addend),
+                Arithmetic::Quantized8 => self.quantized(context, weights),
+                Arithmetic::Integer(_) => Err(no_kernel(context.output)),
             }
         })
     }
 
-    fn float(self, site: &Site, weights: Reader, addend: Option<OperandId>) -> Prepared {
+    fn float(self, context: &Context, weights: Reader, addend: Option<OperandId>) -> Prepared {
         let filter = FilterF32 {
             weights: weights.get(self.filter),
             layout: self.layout,
             bias: self.bias.map_or(&[], |bias| weights.get(bias)),
             clamp: self.activation.bounds().into(),
         };
-        let conv = ConvF32::new(site.engine.isa, &self.shape, &filter)?;
-        let threads = site.engine.pool.clone();
+        let conv = ConvF32::new(context.engine.isa, &self.shape, &filter)?;
+        let threads = context.engine.pool.clone();
         kernel(conv.scratch_len(threads.threads()), move |inputs, output, scratch| {
             let (input, addend) = (inputs.get(self.input), addend.map(|id| inputs.get(id)));
             conv.run_adding(&threads, input, addend, typed(output), scratch);
         })
     }
 
-    fn quantized(self, site: &Site, weights: Reader) -> Prepared {
-        let (input, filter_type) = (site.ty(self.input), site.ty(self.filter));
+    fn quantized(self, context: &Context, weights: Reader) -> Prepared {
+        let (input, filter_type) = (context.ty(self.input), context.ty(self.filter));
         let filter = Filter8 {
-            input: codes(input),
+            input: codes(input)?,
             weights: weights.bytes(self.filter),
-            codes: codes(filter_type),
+            codes: codes(filter_type)?,
             layout: self.layout,
             bias: self.bias.map_or(&[], |bias| weights.get(bias)),
         };
-        let ratio = f64::from(input.channel_scale(0)) / f64::from(site.output.channel_scale(0));
+        let ratio = f64::from(input.channel_scale(0)) / f64::from(context.output.channel_scale(0));
         let scales: Vec<_> = (0..self.shape.out_channels)
             .map(|channel| ratio * f64::from(filter_type.channel_scale(channel)))
             // From 2^16 on, every sum but zero saturates alike.
@@ -141,12 +156,12 @@ impl Product {
             .collect();
         let requantize = Requantize::Rescale(Rescale {
             scales: &scales,
-            output: codes(site.output),
-            clamp: self.activation.code_bounds(&site.output.element).into(),
+            output: codes(context.output)?,
+            clamp: self.activation.code_bounds(&context.output.element).into(),
         });
         let filter = Filter8 { bias: &bias_with_headroom(&filter), ..filter };
-        let conv = Conv8::new(site.engine.isa, &self.shape, &filter, &requantize)?;
-        let threads = site.engine.pool.clone();
+        let conv = Conv8::new(context.engine.isa, &self.shape, &filter, &requantize)?;
+        let threads = context.engine.pool.clone();
         kernel(conv.scratch_len(threads.threads()), move |inputs, output, scratch| {
             conv.run(&threads, inputs.bytes(self.input), output, scratch);
         })

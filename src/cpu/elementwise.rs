@@ -5,24 +5,38 @@ use hexbridge_kernels::cpu_float::{
     self, Broadcast, Destination, FloatFunction, Format, Integers, Side, Source,
 };
 
-use super::format::{clamped, format, integers};
-use super::{Prepared, Site, kernel, typed};
+use super::format::{Arithmetic, arithmetic, clamped, format, no_kernel};
+use super::{Context, Prepare, Prepared, kernel, typed};
 use crate::model::operation::{Binary, Convert, Unary};
-use crate::model::{BinaryFunction, Encoding, OperandId, UnaryFunction};
+use crate::model::{BinaryFunction, Encoding, UnaryFunction};
 
-pub(super) fn unary(site: &Site, &Unary { input, function }: &Unary) -> Prepared {
-    let engine = site.engine.clone();
-    if let Some(ty) = integers(site.output) {
-        return integer_unary(ty, input, function);
+impl Prepare for Unary {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let (&Unary { input, function }, engine) = (self, context.engine.clone());
+        match arithmetic(context.output)? {
+            Arithmetic::Float => {
+                let function = float_function(engine.isa, function);
+                kernel(0, move |inputs, output, _| {
+                    engine.unary(&function, inputs.get(input), typed(output))
+                })
+            }
+            Arithmetic::Quantized8 => {
+                let table = function.table(&context.ty(input).element, &context.output.element);
+                kernel(0, move |inputs, output, _| {
+                    engine.look_up(&table, inputs.bytes(input), output)
+                })
+            }
+            Arithmetic::Integer(ty) => {
+                let apply = function.on_integers().ok_or_else(|| no_kernel(context.output))?;
+                kernel(0, move |inputs, output, _| match ty {
+                    Integers::I32 => {
+                        map(inputs.get(input), typed(output), |x: i32| apply(x.into()) as i32)
+                    }
+                    Integers::I64 => map(inputs.get(input), typed(output), apply),
+                })
+            }
+        }
     }
-    if site.output.element.is_quant8() {
-        let table = function.table(&site.ty(input).element, &site.output.element);
-        return kernel(0, move |inputs, output, _| {
-            engine.look_up(&table, inputs.bytes(input), output);
-        });
-    }
-    let function = float_function(engine.isa, function);
-    kernel(0, move |inputs, output, _| engine.unary(&function, inputs.get(input), typed(output)))
 }
 
 pub(super) fn float_function(isa: Isa, function: UnaryFunction) -> FloatFunction {
@@ -33,6 +47,7 @@ pub(super) fn float_function(isa: Isa, function: UnaryFunction) -> FloatFunction
 }
 
 /// The faster form of a function on floats, for those that have one.
+#[expect(clippy::wildcard_enum_match_arm, reason = "the rest are computed by their definition")]
 fn vectorized(function: UnaryFunction) -> Option<cpu_float::Unary> {
     Some(match function {
         UnaryFunction::Abs => cpu_float::Unary::Abs,
@@ -53,68 +68,69 @@ fn vectorized(function: UnaryFunction) -> Option<cpu_float::Unary> {
     })
 }
 
-fn integer_unary(ty: Integers, input: OperandId, function: UnaryFunction) -> Prepared {
-    let apply = move |x: i64| match function {
-        UnaryFunction::Abs => x.wrapping_abs(),
-        UnaryFunction::Neg => x.wrapping_neg(),
-        // Only the square is left.
-        _ => x.wrapping_mul(x),
-    };
-    kernel(0, move |inputs, output, _| match ty {
-        Integers::I32 => map(inputs.get(input), typed(output), |x: i32| apply(x.into()) as i32),
-        Integers::I64 => map(inputs.get(input), typed(output), apply),
-    })
-}
-
 pub(super) fn map<A: Copy, B>(source: &[A], target: &mut [B], convert: impl Fn(A) -> B) {
     target.iter_mut().zip(source).for_each(|(new, &old)| *new = convert(old));
 }
 
-pub(super) fn binary(site: &Site, op: &Binary) -> Prepared {
-    let function = match op.function {
-        BinaryFunction::Add => cpu_float::Binary::Add,
-        BinaryFunction::Div => cpu_float::Binary::Div,
-        BinaryFunction::FloorDiv => cpu_float::Binary::FloorDiv,
-        BinaryFunction::Maximum => cpu_float::Binary::Maximum,
-        BinaryFunction::Minimum => cpu_float::Binary::Minimum,
-        BinaryFunction::Mul => cpu_float::Binary::Mul,
-        BinaryFunction::Prelu => cpu_float::Binary::Prelu,
-        BinaryFunction::SquaredDifference => cpu_float::Binary::SquaredDifference,
-        BinaryFunction::Sub => cpu_float::Binary::Sub,
-    };
-    let sides = [op.a, op.b].map(|id| {
-        (id, format(site.ty(id)), Broadcast::new(site.ty(id).shape(), site.output.shape()))
-    });
-    let (engine, to) = (site.engine.clone(), clamped(site.output, op.activation));
-    if let Some(ty) = integers(site.output) {
-        return kernel(0, move |inputs, output, _| {
-            let sides = sides.each_ref().map(|(id, _, broadcast)| (inputs.bytes(*id), broadcast));
-            ty.binary(function, sides, to.clamp.map(|bound| bound as i64), output);
-        });
+impl Prepare for Binary {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let function = match self.function {
+            BinaryFunction::Add => cpu_float::Binary::Add,
+            BinaryFunction::Div => cpu_float::Binary::Div,
+            BinaryFunction::FloorDiv => cpu_float::Binary::FloorDiv,
+            BinaryFunction::Maximum => cpu_float::Binary::Maximum,
+            BinaryFunction::Minimum => cpu_float::Binary::Minimum,
+            BinaryFunction::Mul => cpu_float::Binary::Mul,
+            BinaryFunction::Prelu => cpu_float::Binary::Prelu,
+            BinaryFunction::SquaredDifference => cpu_float::Binary::SquaredDifference,
+            BinaryFunction::Sub => cpu_float::Binary::Sub,
+        };
+        let sides = [self.a, self.b]
+            .map(|id| (id, Broadcast::new(context.ty(id).shape(), context.output.shape())));
+        match arithmetic(context.output)? {
+            Arithmetic::Integer(ty) => {
+                let clamp = <[f32; 2]>::from(self.activation.bounds()).map(|bound| bound as i64);
+                kernel(0, move |inputs, output, _| {
+                    let sides =
+                        sides.each_ref().map(|(id, broadcast)| (inputs.bytes(*id), broadcast));
+                    ty.binary(function, sides, clamp, output);
+                })
+            }
+            Arithmetic::Float | Arithmetic::Quantized8 => {
+                let from = [format(context.ty(self.a))?, format(context.ty(self.b))?];
+                let (engine, to) =
+                    (context.engine.clone(), clamped(context.output, self.activation)?);
+                kernel(0, move |inputs, output, _| {
+                    let side =
+                        |at: usize| Side(Source(inputs.bytes(sides[at].0), from[at]), &sides[at].1);
+                    engine.binary(function, [side(0), side(1)], Destination(output, to));
+                })
+            }
+        }
     }
-    kernel(0, move |inputs, output, _| {
-        let sides = (sides.each_ref())
-            .map(|(id, from, broadcast)| Side(Source(inputs.bytes(*id), *from), broadcast));
-        engine.binary(function, sides, Destination(output, to));
-    })
 }
 
-pub(super) fn convert(site: &Site, &Convert { input }: &Convert) -> Prepared {
-    let (engine, from, to) = (site.engine.clone(), format(site.ty(input)), format(site.output));
-    let Encoding::PerChannel { axis, scales } = site.ty(input).element.encoding.clone() else {
-        return kernel(0, move |inputs, output, _| {
-            engine.convert(Source(inputs.bytes(input), from), Destination(output, to));
-        });
-    };
-    let shape = site.output.shape();
-    let mut channels = vec![1; shape.len()];
-    channels[axis] = shape[axis];
-    let [dense, by_channel] = [shape, &channels].map(|own| Broadcast::new(own, shape));
-    kernel(0, move |inputs, output, _| {
-        let steps = Side(Source(inputs.bytes(input), from), &dense);
-        let scales = Side(Source(bytemuck::cast_slice(&scales), Format::FLOAT), &by_channel);
-        engine.binary(cpu_float::Binary::Mul, [steps, scales], Destination(output, to));
-    })
+impl Prepare for Convert {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let &Convert { input } = self;
+        let (engine, from, to) =
+            (context.engine.clone(), format(context.ty(input))?, format(context.output)?);
+        let Encoding::PerChannel { axis, scales } = context.ty(input).element.encoding.clone()
+        else {
+            return kernel(0, move |inputs, output, _| {
+                engine.convert(Source(inputs.bytes(input), from), Destination(output, to));
+            });
+        };
+        let shape = context.output.shape();
+        let mut channels = vec![1; shape.len()];
+        channels[axis] = shape[axis];
+        let [dense, by_channel] = [shape, &channels].map(|own| Broadcast::new(own, shape));
+        kernel(0, move |inputs, output, _| {
+            let steps = Side(Source(inputs.bytes(input), from), &dense);
+            let scales = Side(Source(bytemuck::cast_slice(&scales), Format::FLOAT), &by_channel);
+            engine.binary(cpu_float::Binary::Mul, [steps, scales], Destination(output, to));
+        })
+    }
 }
 
 #[cfg(test)]
@@ -125,17 +141,14 @@ mod tests {
     use super::*;
     use crate::cpu::testing::*;
     use crate::model::{Activation, DataType, Element, Tensor, TensorType};
+    use crate::samples::{BINARY_FUNCTIONS, UNARY_FUNCTIONS};
 
     #[test]
     fn every_unary_function_agrees_with_its_definition() {
-        use UnaryFunction::*;
-        let with_parameter = [Clamp(Activation::Relu1), Elu(0.7), LeakyRelu(0.2)];
-        let plain = [Abs, Ceil, Cos, Exp, Floor, Gelu, GeluTanh, HardSwish, Log, Logistic, Neg];
-        let rest = [Round, Rsqrt, Sin, Sqrt, Square, Tanh];
         for element in REAL_TYPES {
             let input = random(&mut Rng::with_seed(1), &element, &[3, 67], 4.0);
             let x = lookup(&input);
-            for function in with_parameter.into_iter().chain(plain).chain(rest) {
+            for function in UNARY_FUNCTIONS.iter().copied().chain([UnaryFunction::Elu(0.7)]) {
                 let output = run([&input], |b, [x]| b.unary(function, x, rescaled(&element, 0.7)));
                 assert_nearest(&output, |at| function.evaluate(x(at)), &format!("{function:?}"));
             }
@@ -173,7 +186,7 @@ mod tests {
     #[test]
     fn every_binary_function_agrees_with_its_definition() {
         for element in REAL_TYPES {
-            for function in [Add, Div, FloorDiv, Maximum, Minimum, Mul, Prelu, SquaredDifference] {
+            for &function in BINARY_FUNCTIONS {
                 check_binary(&element, function, [&[5, 31], &[5, 31]]);
             }
         }

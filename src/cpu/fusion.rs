@@ -2,7 +2,7 @@
 
 use hexbridge_kernels::Pool;
 
-use super::{Kernel, Site, convolution, engine_on};
+use super::{Context, Kernel, convolution, engine_on};
 use crate::model::operation::{Binary, Conv2d};
 use crate::model::{
     Activation, BinaryFunction, DataType, OperandId, Operands, Operation, Primitive,
@@ -45,9 +45,9 @@ impl Residual {
 
     /// Makes the kernel, which writes the output of the second primitive.
     pub fn prepare(&self, operands: &Operands, threads: &Pool) -> Box<dyn Kernel> {
-        let site =
-            Site { operands, output: &operands[self.output].ty, engine: &engine_on(threads) };
-        convolution::conv_2d(&site, &self.conv, Some(self.addend))
-            .unwrap_or_else(|fault| Box::new(fault))
+        let context =
+            Context { operands, output: &operands[self.output].ty, engine: &engine_on(threads) };
+        convolution::conv_2d(&context, &self.conv, Some(self.addend))
+            .unwrap_or_else(|error| Box::new(error))
     }
 }

@@ -24,20 +24,21 @@ use thiserror::Error;
 
 pub(crate) use self::fusion::Residual;
 use crate::memory::{self, Reader, Writer};
+use crate::model::operation::with_operation_names;
 use crate::model::{OperandId, Operands, Operation, Primitive, TensorType, limits};
 
 /// A primitive cannot run on the data that it was given.
 #[derive(Clone, Debug, Error)]
 #[error("{0}")]
-pub(crate) struct Fault(pub String);
+pub(crate) struct KernelError(pub String);
 
-impl From<ConvError> for Fault {
+impl From<ConvError> for KernelError {
     fn from(error: ConvError) -> Self {
         Self(error.to_string())
     }
 }
 
-impl From<OutOfMemory> for Fault {
+impl From<OutOfMemory> for KernelError {
     fn from(error: OutOfMemory) -> Self {
         Self(error.to_string())
     }
@@ -49,10 +50,15 @@ pub(crate) trait Kernel: Send + Sync {
     fn scratch_len(&self) -> usize;
 
     /// Writes every byte of every output. `scratch` is aligned for every data type.
-    fn run(&self, inputs: Reader, outputs: Writer, scratch: &mut [u8]) -> Result<(), Fault>;
+    fn run(&self, inputs: Reader, outputs: Writer, scratch: &mut [u8]) -> Result<(), KernelError>;
 }
 
-type Prepared = Result<Box<dyn Kernel>, Fault>;
+type Prepared = Result<Box<dyn Kernel>, KernelError>;
+
+/// Every operation implements this, in the file of its family.
+trait Prepare {
+    fn prepare(&self, context: &Context) -> Prepared;
+}
 
 /// Makes the kernel of a primitive, at least one of whose outputs is not empty.
 pub(crate) fn prepare(
@@ -69,75 +75,52 @@ fn engine_on(threads: &Pool) -> Engine {
 
 fn prepare_for(operands: &Operands, primitive: &Primitive, engine: &Engine) -> Box<dyn Kernel> {
     let output = &operands[primitive.outputs[0]].ty;
-    let site = &Site { operands, output, engine };
-    let prepared = match &primitive.operation {
-        Operation::Arg(op) => reduction::arg(site, op),
-        Operation::BatchToSpace(op) => movement::batch_to_space(site, op),
-        Operation::Binary(op) => elementwise::binary(site, op),
-        Operation::Cast(op) => cast::cast(site, op),
-        Operation::ChannelShuffle(op) => movement::channel_shuffle(site, op),
-        Operation::Concat(op) => movement::concat(site, op),
-        Operation::Conv2d(op) => convolution::conv_2d(site, op, None),
-        Operation::Convert(op) => elementwise::convert(site, op),
-        Operation::DepthToSpace(op) => movement::depth_to_space(site, op),
-        Operation::DepthwiseConv2d(op) => convolution::depthwise_conv_2d(site, op),
-        Operation::DetectionPostprocess(op) => detection::postprocess(site, op),
-        Operation::FullyConnected(op) => convolution::fully_connected(site, op),
-        Operation::Gather(op) => movement::gather(site, op),
-        Operation::GatherNd(op) => movement::gather_nd(site, op),
-        Operation::L2Normalize(op) => reduction::l2_normalize(site, op),
-        Operation::LogSoftmax(op) => reduction::log_softmax(site, op),
-        Operation::Lrn(op) => reduction::lrn(site, op),
-        Operation::Lstm(op) => lstm::lstm(site, op),
-        Operation::Lstm16(op) => lstm::lstm_16(site, op),
-        Operation::Pad(op) => movement::pad(site, op),
-        Operation::Pool(op) => spatial::pool(site, op),
-        Operation::Reduce(op) => reduction::reduce(site, op),
-        Operation::Reshape(op) => movement::reshape(site, op),
-        Operation::Resize(op) => spatial::resize(site, op),
-        Operation::Slice(op) => movement::slice(site, op),
-        Operation::Softmax(op) => reduction::softmax(site, op),
-        Operation::SpaceToBatch(op) => movement::space_to_batch(site, op),
-        Operation::SpaceToDepth(op) => movement::space_to_depth(site, op),
-        Operation::Split(op) => movement::split(site, op),
-        Operation::Tile(op) => movement::tile(site, op),
-        Operation::Transpose(op) => movement::transpose(site, op),
-        Operation::TransposeConv2d(op) => convolution::transpose_conv_2d(site, op),
-        Operation::Unary(op) => elementwise::unary(site, op),
-    };
-    prepared.unwrap_or_else(|fault| Box::new(fault))
+    let context = &Context { operands, output, engine };
+    macro_rules! prepare_each {
+        ($($name:ident),*) => {
+            match &primitive.operation { $(Operation::$name(op) => op.prepare(context)),* }
+        };
+    }
+    with_operation_names!(prepare_each).unwrap_or_else(|error| Box::new(error))
 }
 
 /// Computes the results of a primitive whose inputs are all constant.
-pub(crate) fn evaluate(operands: &Operands, primitive: &Primitive) -> Result<Vec<Bytes>, Fault> {
+pub(crate) fn evaluate(
+    operands: &Operands,
+    primitive: &Primitive,
+) -> Result<Vec<Bytes>, KernelError> {
     let kernel = prepare(operands, primitive, &Pool::SINGLE);
     let padded_len = |&id: &OperandId| memory::padded_len(operands, id);
     let mut block = AlignedBytes::zeroed(primitive.outputs.iter().map(padded_len).sum())?;
     let outputs = Writer::new(operands, &primitive.outputs, &mut block);
-    run_alone(&*kernel, Reader::new(operands, &[], &[]), outputs)?;
+    run_with_own_scratch(&*kernel, Reader::new(operands, &[], &[]), outputs)?;
     let mut block = Bytes::from_owner(block);
     let result = |id| block.split_to(padded_len(id)).slice(..operands[*id].ty.byte_len());
     Ok(primitive.outputs.iter().map(result).collect())
 }
 
 /// Runs a kernel with scratch memory of its own.
-fn run_alone(kernel: &dyn Kernel, inputs: Reader, outputs: Writer) -> Result<(), Fault> {
+fn run_with_own_scratch(
+    kernel: &dyn Kernel,
+    inputs: Reader,
+    outputs: Writer,
+) -> Result<(), KernelError> {
     limits::MEMORY_BYTES
         .check(kernel.scratch_len() as u64, || "its working memory".to_owned())
-        .map_err(|limit| Fault(limit.to_string()))?;
+        .map_err(|limit| KernelError(limit.to_string()))?;
     kernel.run(inputs, outputs, &mut AlignedBytes::zeroed(kernel.scratch_len())?)
 }
 
-/// What a kernel is made for.
+/// What an operation needs to know to make its kernel.
 #[derive(Clone, Copy)]
-struct Site<'a> {
+struct Context<'a> {
     operands: &'a Operands,
     /// The type of the first output.
     output: &'a TensorType,
     engine: &'a Engine,
 }
 
-impl Site<'_> {
+impl Context<'_> {
     fn ty(&self, id: OperandId) -> &TensorType {
         &self.operands[id].ty
     }
@@ -146,26 +129,26 @@ impl Site<'_> {
     fn with_weights(
         &self,
         weights: impl IntoIterator<Item = OperandId>,
-        pack: impl Fn(&Site, Reader) -> Prepared + Send + Sync + 'static,
+        pack: impl Fn(&Context, Reader) -> Prepared + Send + Sync + 'static,
     ) -> Prepared {
         if weights.into_iter().all(|id| self.operands[id].data.is_some()) {
             return pack(self, Reader::new(self.operands, &[], &[]));
         }
         let (output, engine) = (self.output.clone(), self.engine.clone());
-        kernel_of_many(0, move |inputs, outputs, _| {
-            let site = Site { operands: inputs.operands(), output: &output, engine: &engine };
-            run_alone(&*pack(&site, inputs)?, inputs, outputs)
+        fallible_kernel(0, move |inputs, outputs, _| {
+            let context = Context { operands: inputs.operands(), output: &output, engine: &engine };
+            run_with_own_scratch(&*pack(&context, inputs)?, inputs, outputs)
         })
     }
 }
 
-/// What could not be prepared says why when it runs.
-impl Kernel for Fault {
+/// A kernel that could not be prepared gives the reason when it runs.
+impl Kernel for KernelError {
     fn scratch_len(&self) -> usize {
         0
     }
 
-    fn run(&self, _: Reader, _: Writer, _: &mut [u8]) -> Result<(), Fault> {
+    fn run(&self, _: Reader, _: Writer, _: &mut [u8]) -> Result<(), KernelError> {
         Err(self.clone())
     }
 }
@@ -175,20 +158,22 @@ struct Closure<F> {
     run: F,
 }
 
-impl<F: Fn(Reader, Writer, &mut [u8]) -> Result<(), Fault> + Send + Sync> Kernel for Closure<F> {
+impl<F: Fn(Reader, Writer, &mut [u8]) -> Result<(), KernelError> + Send + Sync> Kernel
+    for Closure<F>
+{
     fn scratch_len(&self) -> usize {
         self.scratch_len
     }
 
-    fn run(&self, inputs: Reader, outputs: Writer, scratch: &mut [u8]) -> Result<(), Fault> {
+    fn run(&self, inputs: Reader, outputs: Writer, scratch: &mut [u8]) -> Result<(), KernelError> {
         (self.run)(inputs, outputs, &mut scratch[..self.scratch_len])
     }
 }
 
-/// A kernel that has several outputs, or that can fail.
-fn kernel_of_many(
+/// A kernel that can fail, with any number of outputs.
+fn fallible_kernel(
     scratch_len: usize,
-    run: impl Fn(Reader, Writer, &mut [u8]) -> Result<(), Fault> + Send + Sync + 'static,
+    run: impl Fn(Reader, Writer, &mut [u8]) -> Result<(), KernelError> + Send + Sync + 'static,
 ) -> Prepared {
     Ok(Box::new(Closure { scratch_len, run }))
 }
@@ -198,15 +183,15 @@ fn kernel(
     scratch_len: usize,
     run: impl Fn(Reader, &mut [u8], &mut [u8]) + Send + Sync + 'static,
 ) -> Prepared {
-    kernel_of_many(scratch_len, move |inputs, outputs, scratch| {
-        let [output] = all(outputs);
+    fallible_kernel(scratch_len, move |inputs, outputs, scratch| {
+        let [output] = output_array(outputs);
         run(inputs, output, scratch);
         Ok(())
     })
 }
 
 /// The outputs of a primitive that has `N`.
-fn all<'a, const N: usize>(mut outputs: Writer<'a>) -> [&'a mut [u8]; N] {
+fn output_array<'a, const N: usize>(mut outputs: Writer<'a>) -> [&'a mut [u8]; N] {
     std::array::from_fn(|_| outputs.next().unwrap_or_default())
 }
 
@@ -225,8 +210,11 @@ mod tests {
     #[test]
     fn working_memory_past_the_limit_is_refused_before_it_is_allocated() {
         let (greedy, none) = (kernel(usize::MAX, |_, _, _| {}).unwrap(), &Operands::default());
-        let fault =
-            run_alone(&*greedy, Reader::new(none, &[], &[]), Writer::new(none, &[], &mut []));
+        let fault = run_with_own_scratch(
+            &*greedy,
+            Reader::new(none, &[], &[]),
+            Writer::new(none, &[], &mut []),
+        );
         assert!(fault.unwrap_err().0.starts_with("its working memory needs"));
     }
 

@@ -1,10 +1,10 @@
 //! Operations that move elements without changing them.
 
-use hexbridge_kernels::cpu_float::{Destination, Source};
+use hexbridge_kernels::cpu_float::{Destination, Integers, Source};
 use hexbridge_kernels::movement::{self, Mirror, Span};
 
-use super::format::format;
-use super::{Fault, Prepared, Site, all, kernel, kernel_of_many};
+use super::format::{format, integers};
+use super::{Context, KernelError, Prepare, Prepared, fallible_kernel, kernel, output_array};
 use crate::memory::Reader;
 use crate::model::operation::{
     BatchToSpace, ChannelShuffle, Concat, DepthToSpace, Gather, GatherNd, Pad, PadFill, Reshape,
@@ -13,12 +13,12 @@ use crate::model::operation::{
 use crate::model::{DataType, Element, OperandId, element_count};
 
 /// A kernel from `run(source, its shape, target, bytes per element)`.
-fn mover(
-    site: &Site,
+fn movement_kernel(
+    context: &Context,
     input: OperandId,
     run: impl Fn(&[u8], &[usize], &mut [u8], usize) + Send + Sync + 'static,
 ) -> Prepared {
-    let (shape, size) = (site.ty(input).shape().to_vec(), site.output.data_type().size());
+    let (shape, size) = (context.ty(input).shape().to_vec(), context.output.data_type().size());
     kernel(0, move |inputs, output, _| run(inputs.bytes(input), &shape, output, size))
 }
 
@@ -40,167 +40,198 @@ pub(super) fn element_bytes(element: &Element, value: f64) -> Vec<u8> {
     }
 }
 
-pub(super) fn reshape(site: &Site, op: &Reshape) -> Prepared {
-    mover(site, op.input, |source, _, target, _| target.copy_from_slice(source))
+impl Prepare for Reshape {
+    fn prepare(&self, context: &Context) -> Prepared {
+        movement_kernel(context, self.input, |source, _, target, _| target.copy_from_slice(source))
+    }
 }
 
-pub(super) fn transpose(site: &Site, op: &Transpose) -> Prepared {
-    let order = op.order.clone();
-    mover(site, op.input, move |source, shape, target, size| {
-        movement::transpose(source, shape, &order, target, size);
-    })
+impl Prepare for Transpose {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let order = self.order.clone();
+        movement_kernel(context, self.input, move |source, shape, target, size| {
+            movement::transpose(source, shape, &order, target, size);
+        })
+    }
 }
 
-pub(super) fn slice(site: &Site, op: &Slice) -> Prepared {
-    let spans: Vec<_> = (op.axes.iter())
-        .map(|axis| Span { start: axis.start, count: axis.count, stride: axis.step })
-        .collect();
-    mover(site, op.input, move |source, shape, target, size| {
-        movement::slice(source, shape, &spans, target, size);
-    })
+impl Prepare for Slice {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let spans: Vec<_> = (self.axes.iter())
+            .map(|axis| Span { start: axis.start, count: axis.count, stride: axis.step })
+            .collect();
+        movement_kernel(context, self.input, move |source, shape, target, size| {
+            movement::slice(source, shape, &spans, target, size);
+        })
+    }
 }
 
-pub(super) fn tile(site: &Site, op: &Tile) -> Prepared {
-    let multiples = op.multiples.clone();
-    mover(site, op.input, move |source, shape, target, size| {
-        movement::tile(source, shape, &multiples, target, size);
-    })
+impl Prepare for Tile {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let multiples = self.multiples.clone();
+        movement_kernel(context, self.input, move |source, shape, target, size| {
+            movement::tile(source, shape, &multiples, target, size);
+        })
+    }
 }
 
-pub(super) fn channel_shuffle(site: &Site, op: &ChannelShuffle) -> Prepared {
-    let &ChannelShuffle { input, axis, groups } = op;
-    mover(site, input, move |source, shape, target, size| {
-        movement::shuffle(source, shape, axis, groups, target, size);
-    })
+impl Prepare for ChannelShuffle {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let &ChannelShuffle { input, axis, groups } = self;
+        movement_kernel(context, input, move |source, shape, target, size| {
+            movement::shuffle(source, shape, axis, groups, target, size);
+        })
+    }
 }
 
-pub(super) fn pad(site: &Site, op: &Pad) -> Prepared {
-    let amounts = op.amounts.clone();
-    let mirror = match op.fill {
-        PadFill::Reflect => Mirror::Reflect,
-        PadFill::Symmetric => Mirror::Symmetric,
-        PadFill::Value(value) => {
-            let value = element_bytes(&site.output.element, value);
-            return mover(site, op.input, move |source, shape, target, _| {
-                movement::pad(source, shape, &amounts, &value, target);
-            });
-        }
-    };
-    mover(site, op.input, move |source, shape, target, size| {
-        movement::mirror_pad(source, shape, &amounts, mirror, target, size);
-    })
-}
-
-pub(super) fn space_to_depth(site: &Site, op: &SpaceToDepth) -> Prepared {
-    let block = [op.block; 2];
-    mover(site, op.input, move |source, shape, target, size| {
-        movement::space_to_depth(source, image(shape), block, target, size);
-    })
-}
-
-pub(super) fn depth_to_space(site: &Site, op: &DepthToSpace) -> Prepared {
-    let block = [op.block; 2];
-    mover(site, op.input, move |source, shape, target, size| {
-        movement::depth_to_space(source, image(shape), block, [[0; 2]; 2], target, size);
-    })
-}
-
-pub(super) fn space_to_batch(site: &Site, op: &SpaceToBatch) -> Prepared {
-    let &SpaceToBatch { input, block, padding } = op;
-    let zero = element_bytes(&site.output.element, 0.0);
-    mover(site, input, move |source, shape, target, _| {
-        movement::space_to_batch(source, image(shape), block, padding, &zero, target);
-    })
-}
-
-pub(super) fn batch_to_space(site: &Site, op: &BatchToSpace) -> Prepared {
-    let &BatchToSpace { input, block, crops } = op;
-    mover(site, input, move |source, shape, target, size| {
-        movement::batch_to_space(source, image(shape), block, crops, target, size);
-    })
-}
-
-pub(super) fn concat(site: &Site, op: &Concat) -> Prepared {
-    let (result, axis) = (&site.output.element, op.axis);
-    let (shape, size) = (site.output.shape().to_vec(), result.data_type.size());
-    let (engine, to, mut scratch_len) = (site.engine.clone(), format(site.output), 0);
-    let piece = |&input: &OperandId| {
-        let ty = site.ty(input);
-        let foreign = (ty.element != *result).then(|| {
-            scratch_len = ty.byte_len().max(scratch_len);
-            format(ty)
-        });
-        (input, ty.shape()[axis], foreign)
-    };
-    let pieces: Vec<_> = op.inputs.iter().map(piece).collect();
-    kernel(scratch_len, move |inputs, output, scratch| {
-        let mut start = 0;
-        for (input, count, foreign) in &pieces {
-            let mut piece = inputs.bytes(*input);
-            if let Some(from) = *foreign {
-                let requantized = &mut scratch[..piece.len()];
-                engine.convert(Source(piece, from), Destination(requantized, to));
-                piece = requantized;
+impl Prepare for Pad {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let amounts = self.amounts.clone();
+        let mirror = match self.fill {
+            PadFill::Reflect => Mirror::Reflect,
+            PadFill::Symmetric => Mirror::Symmetric,
+            PadFill::Value(value) => {
+                let value = element_bytes(&context.output.element, value);
+                return movement_kernel(context, self.input, move |source, shape, target, _| {
+                    movement::pad(source, shape, &amounts, &value, target);
+                });
             }
-            movement::insert(output, &shape, axis, start, *count, piece, size);
-            start += count;
+        };
+        movement_kernel(context, self.input, move |source, shape, target, size| {
+            movement::mirror_pad(source, shape, &amounts, mirror, target, size);
+        })
+    }
+}
+
+impl Prepare for SpaceToDepth {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let block = [self.block; 2];
+        movement_kernel(context, self.input, move |source, shape, target, size| {
+            movement::space_to_depth(source, image(shape), block, target, size);
+        })
+    }
+}
+
+impl Prepare for DepthToSpace {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let block = [self.block; 2];
+        movement_kernel(context, self.input, move |source, shape, target, size| {
+            movement::depth_to_space(source, image(shape), block, [[0; 2]; 2], target, size);
+        })
+    }
+}
+
+impl Prepare for SpaceToBatch {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let &SpaceToBatch { input, block, padding } = self;
+        let zero = element_bytes(&context.output.element, 0.0);
+        movement_kernel(context, input, move |source, shape, target, _| {
+            movement::space_to_batch(source, image(shape), block, padding, &zero, target);
+        })
+    }
+}
+
+impl Prepare for BatchToSpace {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let &BatchToSpace { input, block, crops } = self;
+        movement_kernel(context, input, move |source, shape, target, size| {
+            movement::batch_to_space(source, image(shape), block, crops, target, size);
+        })
+    }
+}
+
+impl Prepare for Concat {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let (result, axis) = (&context.output.element, self.axis);
+        let (shape, size) = (context.output.shape().to_vec(), result.data_type.size());
+        let (engine, mut pieces, mut scratch_len) = (context.engine.clone(), Vec::new(), 0);
+        for &input in &self.inputs {
+            let (ty, mut conversion) = (context.ty(input), None);
+            if ty.element != *result {
+                scratch_len = ty.byte_len().max(scratch_len);
+                conversion = Some((format(ty)?, format(context.output)?));
+            }
+            pieces.push((input, ty.shape()[axis], conversion));
         }
-    })
+        kernel(scratch_len, move |inputs, output, scratch| {
+            let mut start = 0;
+            for (input, count, conversion) in &pieces {
+                let mut piece = inputs.bytes(*input);
+                if let Some((from, to)) = *conversion {
+                    let requantized = &mut scratch[..piece.len()];
+                    engine.convert(Source(piece, from), Destination(requantized, to));
+                    piece = requantized;
+                }
+                movement::insert(output, &shape, axis, start, *count, piece, size);
+                start += count;
+            }
+        })
+    }
 }
 
-pub(super) fn split(site: &Site, op: &Split) -> Prepared {
-    let Split { input, axis, sizes } = op.clone();
-    let (shape, size) = (site.ty(input).shape().to_vec(), site.output.data_type().size());
-    kernel_of_many(0, move |inputs, outputs, _| {
-        let mut start = 0;
-        for (piece, &count) in outputs.zip(&sizes) {
-            movement::extract(inputs.bytes(input), &shape, axis, start, count, piece, size);
-            start += count;
-        }
-        Ok(())
-    })
+impl Prepare for Split {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let Split { input, axis, sizes } = self.clone();
+        let (shape, size) = (context.ty(input).shape().to_vec(), context.output.data_type().size());
+        fallible_kernel(0, move |inputs, outputs, _| {
+            let mut start = 0;
+            for (piece, &count) in outputs.zip(&sizes) {
+                movement::extract(inputs.bytes(input), &shape, axis, start, count, piece, size);
+                start += count;
+            }
+            Ok(())
+        })
+    }
 }
 
-pub(super) fn gather(site: &Site, op: &Gather) -> Prepared {
-    gather_along(site, op.input, op.indices, op.axis..op.axis + 1)
+impl Prepare for Gather {
+    fn prepare(&self, context: &Context) -> Prepared {
+        gather_along(context, self.input, self.indices, self.axis..self.axis + 1)
+    }
 }
 
-pub(super) fn gather_nd(site: &Site, op: &GatherNd) -> Prepared {
-    let depth = site.ty(op.indices).shape().last().copied().unwrap_or(1);
-    gather_along(site, op.input, op.indices, 0..depth)
+impl Prepare for GatherNd {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let depth = context.ty(self.indices).shape().last().copied().unwrap_or(1);
+        gather_along(context, self.input, self.indices, 0..depth)
+    }
 }
 
 /// Gathers along neighbouring `axes` as if they were one. `indices` has one number for each.
 fn gather_along(
-    site: &Site,
+    context: &Context,
     input: OperandId,
     indices: OperandId,
     axes: std::ops::Range<usize>,
 ) -> Prepared {
-    let (shape, size) = (site.ty(input).shape(), site.output.data_type().size());
+    let (shape, size) = (context.ty(input).shape(), context.output.data_type().size());
     let sizes = shape[axes.clone()].to_vec();
     let shape = [&shape[..axes.start], &sizes, &shape[axes.end..]].map(element_count);
-    let count = site.ty(indices).element_count();
-    kernel_of_many(0, move |inputs, outputs, _| {
-        let index = index_reader(inputs, indices);
+    let (count, index_type) = (context.ty(indices).element_count(), integers(context.ty(indices))?);
+    fallible_kernel(0, move |inputs, outputs, _| {
+        let index = index_reader(inputs, indices, index_type);
         for (index, &size) in (0..count).map(index).zip(sizes.iter().cycle()) {
             if !(0..size as i64).contains(&index) {
-                return Err(Fault(format!("index {index} is out of range for a size of {size}")));
+                return Err(KernelError(format!(
+                    "index {index} is out of range for a size of {size}"
+                )));
             }
         }
         let position = |row: usize| {
             let numbered = sizes.iter().zip(row * sizes.len()..);
             numbered.fold(0, |position, (size, at)| position * size + index(at) as usize)
         };
-        let ([output], positions) = (all(outputs), (0..count / sizes.len()).map(position));
+        let ([output], positions) = (output_array(outputs), (0..count / sizes.len()).map(position));
         movement::gather(inputs.bytes(input), &shape, 1, positions, output, size);
         Ok(())
     })
 }
 
-fn index_reader(inputs: Reader<'_>, id: OperandId) -> impl Fn(usize) -> i64 + Copy {
-    let wide = inputs.operands()[id].ty.data_type() == DataType::I64;
-    let (wide, narrow) = (wide.then(|| inputs.get::<i64>(id)), inputs.get::<i32>(id));
+fn index_reader(inputs: Reader<'_>, id: OperandId, ty: Integers) -> impl Fn(usize) -> i64 + Copy {
+    let (wide, narrow): (Option<&[i64]>, &[i32]) = match ty {
+        Integers::I64 => (Some(inputs.get(id)), &[]),
+        Integers::I32 => (None, inputs.get(id)),
+    };
     move |at| wide.map_or_else(|| narrow[at].into(), |wide| wide[at])
 }
 

@@ -1,65 +1,96 @@
 //! Operations that look along an axis.
 
 use hexbridge_kernels::cpu_float::{
-    self, Destination, Fold, Integers, Normalization, Ordered, Rows, Search, Source,
+    self, Destination, Fold, Normalization, Ordered, Rows, Search, Source,
 };
 use hexbridge_kernels::movement;
 
-use super::format::{format, integers};
-use super::{Prepared, Site, kernel};
+use super::format::{Arithmetic, arithmetic, codes, format, integers};
+use super::{Context, Prepare, Prepared, kernel};
 use crate::memory::ALIGNMENT;
 use crate::model::operation::{
     Arg, Extreme, L2Normalize, LogSoftmax, Lrn, Reduce, Reduction, Softmax,
 };
-use crate::model::{DataType, OperandId, element_count};
+use crate::model::{OperandId, element_count};
 
-pub(super) fn reduce(site: &Site, op: &Reduce) -> Prepared {
-    let fold = match op.reduction {
-        Reduction::Max => Fold::Max,
-        Reduction::Mean => Fold::Mean,
-        Reduction::Min => Fold::Min,
-        Reduction::Sum => Fold::Sum,
-    };
-    let (input, engine, plain) = (op.input, site.engine.clone(), integers(site.output));
-    let (from, to) = (format(site.ty(input)), format(site.output));
-    let reduce = cpu_float::Reduce::new(fold, site.ty(input).shape(), site.output.shape());
-    kernel(reduce.scratch_len(), move |inputs, output, scratch| match plain {
-        Some(ty) => reduce.run_integers(ty, inputs.bytes(input), output, scratch),
-        None => {
-            reduce.run(&engine, Source(inputs.bytes(input), from), Destination(output, to), scratch)
+impl Prepare for Reduce {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let fold = match self.reduction {
+            Reduction::Max => Fold::Max,
+            Reduction::Mean => Fold::Mean,
+            Reduction::Min => Fold::Min,
+            Reduction::Sum => Fold::Sum,
+        };
+        let (input, engine) = (self.input, context.engine.clone());
+        let reduce =
+            cpu_float::Reduce::new(fold, context.ty(input).shape(), context.output.shape());
+        match arithmetic(context.output)? {
+            Arithmetic::Integer(ty) => {
+                kernel(reduce.scratch_len(), move |inputs, output, scratch| {
+                    reduce.run_integers(ty, inputs.bytes(input), output, scratch);
+                })
+            }
+            Arithmetic::Float | Arithmetic::Quantized8 => {
+                let (from, to) = (format(context.ty(input))?, format(context.output)?);
+                kernel(reduce.scratch_len(), move |inputs, output, scratch| {
+                    reduce.run(
+                        &engine,
+                        Source(inputs.bytes(input), from),
+                        Destination(output, to),
+                        scratch,
+                    );
+                })
+            }
         }
-    })
+    }
 }
 
-pub(super) fn arg(site: &Site, &Arg { input, extreme, axis }: &Arg) -> Prepared {
-    let ty = site.ty(input);
-    let ordered = match ty.data_type() {
-        DataType::U8 => Ordered::U8,
-        DataType::I8 => Ordered::I8,
-        _ => integers(ty).map_or(Ordered::F32, Ordered::Integers),
-    };
-    let [_, len, inner] = around(ty.shape(), axis);
-    let indexes = integers(site.output).unwrap_or(Integers::I32);
-    let search = Search { largest: extreme == Extreme::Max, len, inner, indexes };
-    let engine = site.engine.clone();
-    kernel(0, move |inputs, output, _| search.run(&engine, ordered, inputs.bytes(input), output))
+impl Prepare for Arg {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let &Arg { input, extreme, axis } = self;
+        let ty = context.ty(input);
+        let ordered = match arithmetic(ty)? {
+            Arithmetic::Float => Ordered::F32,
+            Arithmetic::Quantized8 if codes(ty)?.signed => Ordered::I8,
+            Arithmetic::Quantized8 => Ordered::U8,
+            Arithmetic::Integer(integers) => Ordered::Integers(integers),
+        };
+        let largest = match extreme {
+            Extreme::Max => true,
+            Extreme::Min => false,
+        };
+        let [_, len, inner] = around(ty.shape(), axis);
+        let search = Search { largest, len, inner, indexes: integers(context.output)? };
+        let engine = context.engine.clone();
+        kernel(0, move |inputs, output, _| {
+            search.run(&engine, ordered, inputs.bytes(input), output)
+        })
+    }
 }
 
-pub(super) fn softmax(site: &Site, op: &Softmax) -> Prepared {
-    normalize(site, op.input, op.axis, Normalization::Softmax(op.beta))
+impl Prepare for Softmax {
+    fn prepare(&self, context: &Context) -> Prepared {
+        normalize(context, self.input, self.axis, Normalization::Softmax(self.beta))
+    }
 }
 
-pub(super) fn log_softmax(site: &Site, op: &LogSoftmax) -> Prepared {
-    normalize(site, op.input, op.axis, Normalization::LogSoftmax)
+impl Prepare for LogSoftmax {
+    fn prepare(&self, context: &Context) -> Prepared {
+        normalize(context, self.input, self.axis, Normalization::LogSoftmax)
+    }
 }
 
-pub(super) fn l2_normalize(site: &Site, op: &L2Normalize) -> Prepared {
-    normalize(site, op.input, op.axis, Normalization::L2)
+impl Prepare for L2Normalize {
+    fn prepare(&self, context: &Context) -> Prepared {
+        normalize(context, self.input, self.axis, Normalization::L2)
+    }
 }
 
-pub(super) fn lrn(site: &Site, op: &Lrn) -> Prepared {
-    let &Lrn { input, axis, radius, bias, alpha, beta } = op;
-    normalize(site, input, axis, Normalization::LocalResponse { radius, bias, alpha, beta })
+impl Prepare for Lrn {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let &Lrn { input, axis, radius, bias, alpha, beta } = self;
+        normalize(context, input, axis, Normalization::LocalResponse { radius, bias, alpha, beta })
+    }
 }
 
 /// The number of elements before `axis`, along it and after it.
@@ -67,9 +98,15 @@ fn around(shape: &[usize], axis: usize) -> [usize; 3] {
     [element_count(&shape[..axis]), shape[axis], element_count(&shape[axis + 1..])]
 }
 
-fn normalize(site: &Site, input: OperandId, axis: usize, normalization: Normalization) -> Prepared {
-    let [outer, len, inner] = around(site.output.shape(), axis);
-    let (engine, from, to) = (site.engine.clone(), format(site.ty(input)), format(site.output));
+fn normalize(
+    context: &Context,
+    input: OperandId,
+    axis: usize,
+    normalization: Normalization,
+) -> Prepared {
+    let [outer, len, inner] = around(context.output.shape(), axis);
+    let (engine, from, to) =
+        (context.engine.clone(), format(context.ty(input))?, format(context.output)?);
     let rows = Rows { normalization, count: outer * inner, len };
     if inner == 1 {
         return kernel(rows.scratch_len(&engine), move |inputs, output, scratch| {
@@ -77,7 +114,7 @@ fn normalize(site: &Site, input: OperandId, axis: usize, normalization: Normaliz
         });
     }
     // The axis is moved to the end and back. The output holds the moved input meanwhile.
-    let moved_len = site.output.byte_len().next_multiple_of(ALIGNMENT);
+    let moved_len = context.output.byte_len().next_multiple_of(ALIGNMENT);
     let scratch_len = rows.scratch_len(&engine).saturating_add(moved_len);
     kernel(scratch_len, move |inputs, output, scratch| {
         let (moved, scratch) = scratch.split_at_mut(moved_len);
@@ -98,7 +135,7 @@ mod tests {
     use super::*;
     use crate::cpu::testing::*;
     use crate::front::builder::{LrnOptions, SoftmaxOptions};
-    use crate::model::Tensor;
+    use crate::model::{DataType, Tensor};
 
     /// Gives the values along `axis` through a position.
     fn lines(tensor: &Tensor, axis: usize) -> impl Fn(&[usize]) -> Vec<f64> {

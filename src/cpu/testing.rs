@@ -3,11 +3,12 @@
 use hexbridge_kernels::cpu_float::Engine;
 use hexbridge_kernels::{AlignedBytes, Isa, Pool};
 
-use super::{Fault, prepare_for};
+use super::{KernelError, prepare_for};
 use crate::error::Error;
 use crate::front::builder::ModelBuilder;
 use crate::memory::{self, Reader};
 use crate::model::{DataType, Element, Model, OperandId, Quantization, Tensor, element_count};
+use crate::verify::gap;
 
 pub const F32: Element = Element::plain(DataType::F32);
 pub const I32: Element = Element::plain(DataType::I32);
@@ -56,6 +57,7 @@ pub fn lookup(tensor: &Tensor) -> impl Fn(&[usize]) -> f64 {
 }
 
 /// Asserts that each element is the one nearest to its `expected` value, but for float rounding.
+/// The code for NaN is that of the value 0.
 #[track_caller]
 pub fn assert_nearest(found: &Tensor, expected: impl Fn(&[usize]) -> f64, case: &str) {
     let ty = found.ty();
@@ -63,8 +65,9 @@ pub fn assert_nearest(found: &Tensor, expected: impl Fn(&[usize]) -> f64, case: 
         let expected = expected(&position);
         let right = match (ty.quantization(), ty.data_type().codes()) {
             (Some(q), Some(codes)) => {
-                let saturated = expected.clamp(q.value(*codes.start()), q.value(*codes.end()));
-                expected.is_nan() || (found - saturated).abs() <= 0.501 * f64::from(q.scale)
+                let value = if expected.is_nan() { 0.0 } else { expected };
+                let saturated = value.clamp(q.value(*codes.start()), q.value(*codes.end()));
+                gap(found, saturated) <= 0.501 * f64::from(q.scale)
             }
             _ => is_close(found, expected),
         };
@@ -72,8 +75,9 @@ pub fn assert_nearest(found: &Tensor, expected: impl Fn(&[usize]) -> f64, case: 
     }
 }
 
-fn is_close(a: f64, b: f64) -> bool {
-    a == b || (a - b).abs() <= 1e-5 * (1.0 + b.abs()) || (a.is_nan() && b.is_nan())
+fn is_close(found: f64, expected: f64) -> bool {
+    let allowed = if expected.is_finite() { 1e-5 * (1.0 + expected.abs()) } else { 0.0 };
+    gap(found, expected) <= allowed
 }
 
 /// As [`try_run`], for one result and no fault.
@@ -89,7 +93,7 @@ pub fn run<const N: usize>(
 pub fn try_run<const N: usize>(
     inputs: [&Tensor; N],
     build: impl FnOnce(&mut ModelBuilder, [OperandId; N]) -> Result<Vec<OperandId>, Error>,
-) -> Result<Vec<Tensor>, Fault> {
+) -> Result<Vec<Tensor>, KernelError> {
     static THREADS: std::sync::LazyLock<Pool> = std::sync::LazyLock::new(|| Pool::new(3));
     let mut builder = ModelBuilder::new();
     let ids = inputs.map(|input| builder.input("", input.ty().clone()).unwrap());
@@ -107,7 +111,7 @@ pub fn try_run<const N: usize>(
     Ok(plain)
 }
 
-fn execute(model: &Model, inputs: &[&Tensor], engine: &Engine) -> Result<Vec<Tensor>, Fault> {
+fn execute(model: &Model, inputs: &[&Tensor], engine: &Engine) -> Result<Vec<Tensor>, KernelError> {
     let stale = |len| AlignedBytes::copy_of(&vec![0xa5_u8; len]).unwrap();
     let (operands, mut offsets) = (&model.0.operands, vec![0]);
     for id in 0..operands.0.len() {

@@ -69,7 +69,12 @@ impl ModelError {
                 Self::Limit(limit)
             }
             Self::OutOfMemory(_) => self,
-            error => Self::InFile { path, error: Box::new(error) },
+            Self::Read(_)
+            | Self::Malformed(_)
+            | Self::Tensor { .. }
+            | Self::Operation { .. }
+            | Self::Unsupported(_)
+            | Self::InFile { .. } => Self::InFile { path, error: Box::new(self) },
         }
     }
 }

@@ -39,6 +39,7 @@ impl Activation {
 
 /// A function of one value.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 #[non_exhaustive]
 pub enum UnaryFunction {
     /// The absolute value.
@@ -84,6 +85,34 @@ pub enum UnaryFunction {
 }
 
 impl UnaryFunction {
+    /// As a builder's model reports it, which is TFLite's name.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Abs => "ABS",
+            Self::Ceil => "CEIL",
+            Self::Clamp(Activation::None) => "IDENTITY",
+            Self::Clamp(Activation::Relu) => "RELU",
+            Self::Clamp(Activation::Relu1) => "RELU_N1_TO_1",
+            Self::Clamp(Activation::Relu6) => "RELU6",
+            Self::Cos => "COS",
+            Self::Elu(_) => "ELU",
+            Self::Exp => "EXP",
+            Self::Floor => "FLOOR",
+            Self::Gelu | Self::GeluTanh => "GELU",
+            Self::HardSwish => "HARD_SWISH",
+            Self::LeakyRelu(_) => "LEAKY_RELU",
+            Self::Log => "LOG",
+            Self::Logistic => "LOGISTIC",
+            Self::Neg => "NEG",
+            Self::Round => "ROUND",
+            Self::Rsqrt => "RSQRT",
+            Self::Sin => "SIN",
+            Self::Sqrt => "SQRT",
+            Self::Square => "SQUARE",
+            Self::Tanh => "TANH",
+        }
+    }
+
     #[inline]
     pub(crate) fn evaluate(self, x: f64) -> f64 {
         match self {
@@ -116,6 +145,17 @@ impl UnaryFunction {
         }
     }
 
+    /// The function on plain integers, if it takes them. Results wrap.
+    #[expect(clippy::wildcard_enum_match_arm, reason = "validation refuses integers for the rest")]
+    pub(crate) fn on_integers(self) -> Option<fn(i64) -> i64> {
+        match self {
+            Self::Abs => Some(i64::wrapping_abs),
+            Self::Neg => Some(i64::wrapping_neg),
+            Self::Square => Some(|x| x.wrapping_mul(x)),
+            _ => None,
+        }
+    }
+
     /// The stored result for each stored byte, between two 8-bit quantized types.
     pub(crate) fn table(self, input: &Element, output: &Element) -> [u8; 256] {
         byte_table(input, output, |x| self.evaluate(x))
@@ -131,6 +171,7 @@ fn byte_table(input: &Element, output: &Element, function: impl Fn(f64) -> f64) 
 
 /// A function of two values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 #[non_exhaustive]
 pub enum BinaryFunction {
     /// `a + b`.
@@ -151,4 +192,21 @@ pub enum BinaryFunction {
     SquaredDifference,
     /// `a - b`.
     Sub,
+}
+
+impl BinaryFunction {
+    /// As a builder's model reports it, which is TFLite's name.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Add => "ADD",
+            Self::Div => "DIV",
+            Self::FloorDiv => "FLOOR_DIV",
+            Self::Maximum => "MAXIMUM",
+            Self::Minimum => "MINIMUM",
+            Self::Mul => "MUL",
+            Self::Prelu => "PRELU",
+            Self::SquaredDifference => "SQUARED_DIFFERENCE",
+            Self::Sub => "SUB",
+        }
+    }
 }

@@ -86,6 +86,13 @@ impl Operand {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Operands(pub Vec<Operand>);
 
+impl Operands {
+    pub fn push(&mut self, operand: Operand) -> OperandId {
+        self.0.push(operand);
+        OperandId(self.0.len() as u32 - 1)
+    }
+}
+
 impl Index<OperandId> for Operands {
     type Output = Operand;
 
@@ -94,9 +101,9 @@ impl Index<OperandId> for Operands {
     }
 }
 
-/// One typed operation with its results. A front end may spell an operation of its own as several
+/// One typed operation with its results. One operation of a front end may become several
 /// primitives, such as a convolution between two transposes; they share an origin.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Primitive {
     pub origin: OperationId,
     pub operation: Operation,
@@ -120,6 +127,8 @@ pub(crate) struct Body {
     pub operands: Operands,
     /// Each primitive comes after those that it reads from.
     pub primitives: Vec<Primitive>,
+    /// The live primitives as they were before the passes, if those changed any.
+    pub unrewritten: Option<Arc<[Primitive]>>,
     /// The front end's name for each of its operations, by [`OperationId`].
     pub kinds: Vec<String>,
     pub inputs: Vec<Port>,
@@ -134,6 +143,33 @@ impl Body {
         let outputs = self.outputs.iter().map(|port| port.operand);
         outputs.chain(self.states.iter().map(|state| state.written))
     }
+
+    /// For each operand, whether it has a value when a run starts: a constant, an input or a state.
+    pub fn given_operands(&self) -> Vec<bool> {
+        let mut given: Vec<_> =
+            self.operands.0.iter().map(|operand| operand.data.is_some()).collect();
+        let inputs = self.inputs.iter().map(|port| port.operand);
+        let states = self.states.iter().map(|state| state.read);
+        inputs.chain(states).for_each(|id| given[id.index()] = true);
+        given
+    }
+
+    /// For each operand, the index of the primitive that writes it.
+    pub fn producers(&self) -> Vec<Option<usize>> {
+        let mut producers = vec![None; self.operands.0.len()];
+        for (index, primitive) in self.primitives.iter().enumerate() {
+            primitive.outputs.iter().for_each(|output| producers[output.index()] = Some(index));
+        }
+        producers
+    }
+
+    /// For each operand, how often it is read. Being one of the [results](Self::results) counts.
+    pub fn reader_counts(&self) -> Vec<usize> {
+        let mut readers = vec![0; self.operands.0.len()];
+        let inputs = self.primitives.iter().flat_map(|primitive| primitive.operation.inputs());
+        inputs.chain(self.results()).for_each(|id| readers[id.index()] += 1);
+        readers
+    }
 }
 
 /// An input or output of a model.
@@ -146,6 +182,12 @@ pub struct Port {
 }
 
 impl Port {
+    /// With the operand's name and type, and no open axes.
+    pub(crate) fn new(operands: &Operands, operand: OperandId) -> Self {
+        let Operand { name, ty, .. } = &operands[operand];
+        Self { operand, name: name.clone(), ty: ty.clone(), open_axes: Vec::new() }
+    }
+
     /// The name that the model gives it, which may be empty.
     pub fn name(&self) -> &str {
         &self.name
@@ -176,6 +218,13 @@ impl Model {
     /// What a run gives, in order.
     pub fn outputs(&self) -> &[Port] {
         &self.0.outputs
+    }
+
+    /// This model as it was before the passes rewrote it. Its operands have the same ids.
+    pub(crate) fn unrewritten(&self) -> Self {
+        let Some(primitives) = self.0.unrewritten.as_deref() else { return self.clone() };
+        let primitives = primitives.to_vec();
+        Self(Arc::new(Body { primitives, unrewritten: None, ..Body::clone(&self.0) }))
     }
 
     /// This model for inputs of other shapes, which may differ only on their [open axes](Port::open_axes).

@@ -39,6 +39,15 @@ impl DataType {
         }
     }
 
+    pub(crate) fn is_float(self) -> bool {
+        match self {
+            Self::F32 | Self::F16 => true,
+            Self::I64 | Self::I32 | Self::I16 | Self::U16 | Self::I8 | Self::U8 | Self::Bool => {
+                false
+            }
+        }
+    }
+
     /// The codes that a quantized tensor of this type can hold; `None` for a type that is never quantized.
     pub(crate) fn codes(self) -> Option<RangeInclusive<i32>> {
         match self {
@@ -126,7 +135,7 @@ impl Element {
     pub fn quantization(&self) -> Option<Quantization> {
         match self.encoding {
             Encoding::PerTensor(quantization) => Some(quantization),
-            _ => None,
+            Encoding::Plain | Encoding::PerChannel { .. } => None,
         }
     }
 

@@ -8,9 +8,7 @@ use crate::model::Body;
 
 /// For each primitive that computes the next one too: that next primitive, and their fusion.
 pub(super) fn fusions(body: &Body, groups: &[Group]) -> HashMap<usize, (usize, Residual)> {
-    let mut readers = vec![0_usize; body.operands.0.len()];
-    let inputs = body.primitives.iter().flat_map(|primitive| primitive.operation.inputs());
-    inputs.chain(body.results()).for_each(|id| readers[id.index()] += 1);
+    let readers = body.reader_counts();
     let fusion = |pair: &[Group]| {
         let [Group::Cpu { primitive: first }, Group::Cpu { primitive: second }] = *pair else {
             return None;

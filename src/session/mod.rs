@@ -15,7 +15,7 @@ use std::fmt;
 
 use hexbridge_kernels::AlignedBytes;
 
-pub use self::compare::{Comparison, Difference, Layer};
+pub use self::compare::{Comparison, Layer};
 use self::compiled::Action;
 pub use self::compiled::Compiled;
 pub use self::plan::{Partition, Place, Placement, Plan};

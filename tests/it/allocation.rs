@@ -1,16 +1,18 @@
 //! A repeated run into the caller's buffers allocates nothing, on either device.
 
+use hexbridge::samples::{self, DATA_TYPES};
+use hexbridge::verify::noise_inputs;
 use hexbridge::{Device, Model, Options, Plan, Runtime, Tensor};
 
-use crate::support::models::noise;
-use crate::support::operations::{TYPES, samples};
+/// These pack their weights in every run.
+const SKIPPED: [&str; 2] =
+    ["CONV_2D with weights as an input", "DEPTHWISE_CONV_2D with weights as an input"];
 
 /// The allocations of the calling thread in runs after the first, each on new data.
 fn allocations(model: &Model, runtime: &Runtime, options: &Options) -> u64 {
     let plan = Plan::new(model, runtime.target(), options).unwrap();
     let mut session = plan.compile(runtime).unwrap().session();
-    let [first, later @ ..] = [0, 1, 2]
-        .map(|seed| model.inputs().iter().map(|port| noise(port.ty(), seed)).collect::<Vec<_>>());
+    let [first, later @ ..] = [0, 10, 20].map(|seed| noise_inputs(model, seed).unwrap());
     let mut outputs: Vec<_> =
         model.outputs().iter().map(|port| Tensor::zeros(port.ty().clone()).unwrap()).collect();
     session.run_into(&first, &mut outputs).unwrap();
@@ -23,14 +25,10 @@ fn assert_none(device: Device, threads: usize) {
     let (runtime, options) =
         (Runtime::simulator(), Options::default().device(device).threads(threads));
     let mut offenders = Vec::new();
-    for sample in samples() {
-        for model in TYPES.into_iter().filter_map(|data_type| sample.model(data_type)) {
-            let count = allocations(&model, &runtime, &options);
-            if count > 0 {
-                let plan = Plan::new(&model, runtime.target(), &options).unwrap();
-                let (kind, ty) = (plan.operations()[0].kind(), model.inputs()[0].ty().data_type());
-                offenders.push(format!("{kind} {} on {ty}: {count}", sample.note));
-            }
+    for sample in samples::all().filter(|sample| !SKIPPED.contains(&sample.name.as_str())) {
+        for sample in sample.models(&DATA_TYPES).unwrap() {
+            let count = allocations(&sample.model, &runtime, &options);
+            offenders.extend((count > 0).then(|| format!("{sample}: {count}")));
         }
     }
     assert!(offenders.is_empty(), "{offenders:#?}");

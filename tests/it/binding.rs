@@ -1,5 +1,6 @@
 //! Validation, limits, folding and the rewrites that every front end gets.
 
+use hexbridge::verify::largest_gap;
 use hexbridge::{
     Activation, Conv2dOptions, DataType, Device, Error, ModelBuilder, OperandId, Options, PadFill,
     Place, Plan, Target, TensorType, UnaryFunction,
@@ -41,9 +42,9 @@ fn a_mismatch_names_the_operation_and_what_was_expected() {
 
 #[test]
 fn sizes_past_a_limit_are_refused_before_anything_is_allocated() {
-    let unit = |error| match error {
-        Error::Limit(limit) => limit.unit,
-        other => panic!("{other}"),
+    let unit = |error| {
+        let Error::Limit(limit) = error else { panic!("{error}") };
+        limit.unit
     };
     let mut b = ModelBuilder::new();
     assert_eq!(unit(b.input("", TensorType::f32([1; 9])).unwrap_err()), "axes");
@@ -83,7 +84,7 @@ fn float16_is_rounded_after_each_operation() {
 }
 
 /// Transposes there and back, pads, convolves and clamps.
-fn spelt_out(b: &mut ModelBuilder) -> [OperandId; 5] {
+fn unmerged_chain(b: &mut ModelBuilder) -> [OperandId; 5] {
     let x = b.input("x", TensorType::f32([1, 6, 7, 3])).unwrap();
     let nchw = b.transpose(x, &[0, 3, 1, 2]).unwrap();
     let nhwc = b.transpose(nchw, &[0, 2, 3, 1]).unwrap();
@@ -97,7 +98,7 @@ fn spelt_out(b: &mut ModelBuilder) -> [OperandId; 5] {
 #[test]
 fn transposes_padding_and_activations_merge_into_their_neighbours() {
     let mut b = ModelBuilder::new();
-    let [.., padded, _, clamped] = spelt_out(&mut b);
+    let [.., padded, _, clamped] = unmerged_chain(&mut b);
     let shape = b.ty(padded).unwrap().clone();
     let merged = b.finish([clamped]).unwrap();
     use Place::{Cpu, Folded};
@@ -105,7 +106,7 @@ fn transposes_padding_and_activations_merge_into_their_neighbours() {
 
     // The same from the padded tensor, with the clamp kept apart because its input is an output.
     let mut b = ModelBuilder::new();
-    let outputs = spelt_out(&mut b);
+    let outputs = unmerged_chain(&mut b);
     let apart = b.finish(outputs).unwrap();
     assert_eq!(places(&plan_for(&apart, Device::Cpu)), [Cpu; 5]);
     let [_, _, padded, sums, clamped] = &run_on(&apart, Device::Cpu)[..] else { panic!() };
@@ -117,5 +118,5 @@ fn transposes_padding_and_activations_merge_into_their_neighbours() {
     });
     let direct =
         crate::support::models::session_on(&unpadded, Device::Cpu).run(&[padded.view()]).unwrap();
-    assert!(direct[0].values().iter().zip(sums.values()).all(|(a, b)| (a - b).abs() < 1e-5));
+    assert!(largest_gap(&direct[0].values(), &sums.values()) < 1e-5);
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use hexbridge::verify::largest_tensor_gap;
 use hexbridge::{
     Activation, BinaryFunction, Conv2dOptions, Device, Model, ModelBuilder, Padding, Tensor,
     TensorType,
@@ -31,7 +32,7 @@ fn residual(block: Block, exposed: bool) -> Model {
         Block::Swapped => (x, y),
         Block::Broadcast => (y, weights(&mut b, TensorType::f32([19]))),
         Block::Doubled => (y, y),
-        _ => (y, x),
+        Block::Plain | Block::Activated | Block::Subtracted => (y, x),
     };
     let function =
         if block == Block::Subtracted { BinaryFunction::Sub } else { BinaryFunction::Add };
@@ -57,7 +58,6 @@ fn an_addition_is_fused_only_where_that_keeps_the_result() {
             (matches!(block, Plain | Swapped), false),
             "{block:?}"
         );
-        let mut pairs = found.values().into_iter().zip(expected.values());
-        assert!(pairs.all(|(a, b)| (a - b).abs() < 1e-5), "{block:?}");
+        assert!(largest_tensor_gap(&[found], &[expected]) < 1e-5, "{block:?}");
     }
 }

@@ -7,7 +7,7 @@ use hexbridge::{
     SoftmaxOptions, Target, TensorType, UnaryFunction,
 };
 
-use crate::support::models::{listing, model_of, steps_apart, weights};
+use crate::support::models::{listing, model_of, steps_apart, steps_apart_for, weights};
 
 type Build = fn(&mut ModelBuilder, OperandId) -> Result<OperandId, Error>;
 
@@ -246,7 +246,9 @@ fn a_strict_target_takes_large_windows_one_side_at_a_time() {
     ];
     for model in builds.map(|build| model(&[2, 21, 22, 2], build)) {
         assert_eq!(reason(&model, &Target::default().strict()), None);
-        assert!(steps_apart(&model) < 1e-6);
+        for target in [Target::default(), Target::default().strict()] {
+            assert!(steps_apart_for(&model, &target) < 1e-6);
+        }
     }
 }
 

@@ -1,18 +1,19 @@
 //! The three kinds of LSTM on the simulator, against the CPU.
 
 use fastrand::Rng;
+use hexbridge::verify::largest_tensor_gap;
 use hexbridge::{
     DataType, Device, LstmGate, LstmOptions, LstmProjection, LstmState, Model, ModelBuilder,
-    OperandId, Options, Plan, Quantization, Runtime, Target, Tensor, TensorType,
+    OperandId, Options, Plan, Quantization, Target, TensorType,
 };
 
-use crate::support::models::{listing, noise, plan_for, q, run_on, steps_apart};
+use crate::support::models::{compare, listing, noise, plan_for, q, run_on, steps_apart};
 
 #[derive(Clone, Copy, Debug)]
 struct Lstm {
     /// The base-2 logarithm of the cell state's scale, for an int8 LSTM. Else it is float.
     cell_exponent: Option<i32>,
-    steps: usize,
+    time_steps: usize,
     batch: usize,
     inputs: usize,
     cells: usize,
@@ -26,7 +27,7 @@ struct Lstm {
 
 const PLAIN: Lstm = Lstm {
     cell_exponent: None,
-    steps: 1,
+    time_steps: 1,
     batch: 1,
     inputs: 3,
     cells: 4,
@@ -55,7 +56,7 @@ impl Lstm {
         let most = if cell_exponent.is_some() { 70 } else { 20 };
         Self {
             cell_exponent,
-            steps: rng.usize(1..4),
+            time_steps: rng.usize(1..4),
             batch: rng.usize(1..4),
             inputs: rng.usize(1..most),
             cells: rng.usize(8..most),
@@ -95,8 +96,11 @@ impl Lstm {
     /// Its outputs are the sequence, the last output and the last cell state.
     fn model(self, rng: &mut Rng) -> Model {
         let (mut b, outputs) = (ModelBuilder::new(), self.projection.unwrap_or(self.cells));
-        let [outer, inner] =
-            if self.time_major { [self.steps, self.batch] } else { [self.batch, self.steps] };
+        let [outer, inner] = if self.time_major {
+            [self.time_steps, self.batch]
+        } else {
+            [self.batch, self.time_steps]
+        };
         let x = b.input("x", self.ty(DataType::I8, &[outer, inner, self.inputs], 0.01, 5)).unwrap();
         let output =
             b.input("output", self.ty(DataType::I8, &[self.batch, outputs], 0.008, -2)).unwrap();
@@ -149,15 +153,7 @@ fn lstm_16bit(rng: &mut Rng, [batch, inputs, cells]: [usize; 3]) -> Model {
 fn output_and_cell_apart(model: &Model) -> [f64; 2] {
     assert_eq!(plan_for(model, Device::Hexagon).operations()[0].reason(), None);
     let (dsp, cpu) = (run_on(model, Device::Hexagon), run_on(model, Device::Cpu));
-    [0, dsp.len() - 1].map(|index| {
-        let scale = f64::from(dsp[index].ty().quantization().unwrap().scale);
-        dsp[index]
-            .values()
-            .iter()
-            .zip(cpu[index].values())
-            .map(|(a, b)| ((a - b).abs() / scale).round())
-            .fold(0.0, f64::max)
-    })
+    [0, dsp.len() - 1].map(|at| largest_tensor_gap(&dsp[at..=at], &cpu[at..=at]))
 }
 
 #[test]
@@ -195,12 +191,12 @@ fn assert_within(name: &str, limits: [f64; 2], count: usize, mut model: impl FnM
 }
 
 #[test]
-fn one_quantized_step_stays_within_the_admitted_error() {
+fn one_quantized_time_step_stays_within_the_admitted_error() {
     let rng = &mut Rng::with_seed(2);
     for (name, layer_norm, limit) in [("int8", false, 16.0), ("int8 with layer norm", true, 64.0)] {
         assert_within(name, [1.0, limit], 50, || {
             let exponent = rng.i32(-15..=-9);
-            Lstm { steps: 1, layer_norm, ..Lstm::random(rng, Some(exponent)) }.model(rng)
+            Lstm { time_steps: 1, layer_norm, ..Lstm::random(rng, Some(exponent)) }.model(rng)
         });
     }
     assert_within("16-bit", [1.0, 16.0], 30, || {
@@ -212,8 +208,8 @@ fn one_quantized_step_stays_within_the_admitted_error() {
 #[test]
 fn quantized_sequences_stay_within_the_admitted_error() {
     let rng = &mut Rng::with_seed(3);
-    assert_within("8 steps", [2.0, 8.0 * 16.0], 10, || {
-        Lstm { steps: 8, ..Lstm::random(rng, Some(-11)) }.model(rng)
+    assert_within("8 time steps", [2.0, 8.0 * 16.0], 10, || {
+        Lstm { time_steps: 8, ..Lstm::random(rng, Some(-11)) }.model(rng)
     });
 }
 
@@ -236,7 +232,7 @@ fn a_strict_target_takes_only_the_float_lstm() {
 fn a_sequence_past_the_limit_is_declined() {
     let rng = &mut Rng::with_seed(5);
     assert!(
-        reason(&Lstm { steps: 1025, ..PLAIN }.model(rng), &Target::default())
+        reason(&Lstm { time_steps: 1025, ..PLAIN }.model(rng), &Target::default())
             .unwrap()
             .contains("1024 is the limit")
     );
@@ -244,12 +240,9 @@ fn a_sequence_past_the_limit_is_declined() {
 
 #[test]
 fn a_comparison_counts_what_the_state_carries_along_as_inherited() {
-    let (rng, runtime) = (&mut Rng::with_seed(6), Runtime::simulator());
-    let model = Lstm { steps: 30, cell_exponent: Some(-11), ..PLAIN }.model(rng);
-    let inputs: Vec<_> = model.inputs().iter().map(|port| noise(port.ty(), 1)).collect();
-    let plan = plan_for(&model, Device::Hexagon);
-    let views: Vec<_> = inputs.iter().map(Tensor::view).collect();
-    let comparison = plan.compare(&runtime, None, &views).unwrap();
+    let rng = &mut Rng::with_seed(6);
+    let model = Lstm { time_steps: 30, cell_exponent: Some(-11), ..PLAIN }.model(rng);
+    let comparison = compare(&model, &plan_for(&model, Device::Hexagon), 1).unwrap();
     let [layer] = comparison.layers[..] else { panic!("{comparison:?}") };
     assert!(!layer.is_faulty() && layer.own.max > 0.0, "{layer:?}");
     assert_eq!(layer.accumulated, comparison.outputs[0]);

@@ -72,12 +72,12 @@ fn each_recipe_has_its_nodes_and_is_exact() {
 }
 
 fn random_slice(rng: &mut Rng, size: usize) -> AxisSlice {
-    let (start, step) = (rng.usize(..size), *rng.choice(&[1_isize, 1, 1, 2, -1, -3]).unwrap());
-    let most = (if step > 0 { size - 1 - start } else { start }) / step.unsigned_abs() + 1;
+    let (start, stride) = (rng.usize(..size), *rng.choice(&[1_isize, 1, 1, 2, -1, -3]).unwrap());
+    let most = (if stride > 0 { size - 1 - start } else { start }) / stride.unsigned_abs() + 1;
     if rng.bool() {
         AxisSlice::new(0, size)
     } else {
-        AxisSlice::new(start, rng.usize(1..=most)).step(step)
+        AxisSlice::new(start, rng.usize(1..=most)).step(stride)
     }
 }
 

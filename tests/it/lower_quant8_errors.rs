@@ -4,10 +4,10 @@ use fastrand::Rng;
 use hexbridge::{
     Activation, BinaryFunction, DataType, Device, Extreme, Interpolation, LrnOptions, Model,
     ModelBuilder, OperandId, Options, Padding, Place, Plan, PoolKind, PoolOptions, Quantization,
-    Reduction, Runtime, Sampling, SoftmaxOptions, Tensor, TensorType, UnaryFunction,
+    Reduction, Runtime, Sampling, SoftmaxOptions, TensorType, UnaryFunction,
 };
 
-use crate::support::models::{noise, q, weights};
+use crate::support::models::{compare, q, weights};
 
 const ROUNDS: u64 = 150;
 
@@ -95,10 +95,7 @@ fn assert_within_admitted_error(operation: fn(&mut Maker) -> OperandId) {
         let target = if is_strict { runtime.target().strict() } else { runtime.target().clone() };
         let plan = Plan::new(&model, &target, &options).unwrap();
         offloaded += u64::from(plan.operations()[0].place() == Place::Hexagon);
-        let inputs: Vec<_> =
-            model.inputs().iter().zip(seed..).map(|(port, seed)| noise(port.ty(), seed)).collect();
-        let views: Vec<_> = inputs.iter().map(Tensor::view).collect();
-        let comparison = plan.compare(&runtime, None, &views).unwrap();
+        let comparison = compare(&model, &plan, seed).unwrap();
         let limit = if is_strict { 1 } else { comparison.layers[0].limit };
         assert!(comparison.outputs[0].max <= limit.into(), "seed {seed}: {comparison:?}");
     }

@@ -13,12 +13,12 @@ mod lower_products;
 mod lower_quant8;
 mod lower_quant8_errors;
 mod nnapi_operations;
-mod operations_page;
 #[cfg(feature = "cli")]
 mod options;
 mod random_models;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod runtime;
+mod samples;
 mod sessions;
 mod stub_library;
 mod support;

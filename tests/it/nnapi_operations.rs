@@ -1,6 +1,7 @@
 //! NNAPI's operations, from their positional inputs to their results, and what is refused.
 
 use hexbridge::front::nnapi::{Description, Draft, OperandCode as Code, OperandType, Value};
+use hexbridge::verify::largest_gap;
 use hexbridge::{Device, Place, Tensor};
 
 use crate::support::models::{places, plan_for, session_on};
@@ -78,9 +79,8 @@ fn run(code: i32, inputs: &[Operand], outputs: &[Operand]) -> Result<Vec<Tensor>
 #[track_caller]
 fn assert_holds(tensor: &Tensor, shape: &[usize], values: &[f64]) {
     let found = tensor.values();
-    let close = found.iter().zip(values).all(|(found, value)| (found - value).abs() < 1e-5);
-    assert_eq!((tensor.ty().shape(), found.len()), (shape, values.len()));
-    assert!(close, "{found:?} is not {values:?}");
+    assert_eq!(tensor.ty().shape(), shape);
+    assert!(largest_gap(&found, values) < 1e-5, "{found:?} is not {values:?}");
 }
 
 /// The output has the first input's type, in any shape.

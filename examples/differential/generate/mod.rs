@@ -2,11 +2,12 @@
 
 mod dice;
 mod products;
-mod rest;
+mod weightless;
 
+use hexbridge::samples::quantization_like_uint8;
+use hexbridge::verify::noise;
 use hexbridge::{
-    Activation, DataType, Error, Model, ModelBuilder, OperandId, Padding, Quantization, Tensor,
-    TensorType,
+    Activation, DataType, Error, Model, ModelBuilder, OperandId, Padding, Quantization, TensorType,
 };
 use proptest::collection::vec;
 use proptest::prelude::{Strategy, any};
@@ -16,15 +17,15 @@ use self::dice::Dice;
 
 /// The numbers behind one model: those of its input, then those of each operation.
 #[derive(Clone, Debug)]
-pub struct Recipe(Vec<u16>, Vec<Vec<u16>>);
+pub struct RandomModel(Vec<u16>, Vec<Vec<u16>>);
 
 /// Keeps a model quick under emulation.
 const MOST_ELEMENTS: usize = 40_000;
 
-pub fn recipes(most_operations: usize) -> impl Strategy<Value = Recipe> {
+pub fn models(most_operations: usize) -> impl Strategy<Value = RandomModel> {
     let numbers = |count| vec(any::<u16>(), count);
     (numbers(10), vec(numbers(28), 1..=most_operations))
-        .prop_map(|(input, operations)| Recipe(input, operations))
+        .prop_map(|(input, operations)| RandomModel(input, operations))
 }
 
 pub fn config(seed: u64, cases: u32) -> Config {
@@ -68,28 +69,28 @@ const MAKERS: &[Maker] = &[
     products::depthwise,
     products::fully_connected,
     products::transposed,
-    rest::binary,
-    rest::binary,
-    rest::binary,
-    rest::unary,
-    rest::unary,
-    rest::pool,
-    rest::pool,
-    rest::concat,
-    rest::concat,
-    rest::convert,
-    rest::normalize,
-    rest::reduce,
-    rest::resize,
-    rest::pad,
-    rest::slice,
-    rest::reorder,
-    rest::blocks,
+    weightless::binary,
+    weightless::binary,
+    weightless::binary,
+    weightless::unary,
+    weightless::unary,
+    weightless::pool,
+    weightless::pool,
+    weightless::concat,
+    weightless::concat,
+    weightless::convert,
+    weightless::normalize,
+    weightless::reduce,
+    weightless::resize,
+    weightless::pad,
+    weightless::slice,
+    weightless::reorder,
+    weightless::blocks,
 ];
 
-impl Recipe {
-    /// An operation whose dice do not fit its input is left out.
-    pub fn model(&self) -> Result<Model, Error> {
+impl RandomModel {
+    /// An operation whose random parameters do not fit its input is left out.
+    pub fn build(&self) -> Result<Model, Error> {
         let dice = &mut Dice::new(&self.0);
         let (batch, height, width) =
             (dice.pick(&[1, 1, 1, 2, 3]), dice.range(1..=14), dice.range(1..=19));
@@ -166,11 +167,7 @@ fn coding(dice: &mut Dice, data_type: DataType, size: f32) -> Option<Quantizatio
     let anywhere = dice.range(0..=255) as i32;
     let zero = dice.pick(&[128, 128, 0, anywhere, anywhere, 255]);
     let scale = (size / 64.0 * dice.factor(1.0, 4.0) / 2.0).clamp(1e-4, 1e4);
-    match data_type {
-        DataType::U8 => Some(Quantization::new(scale, zero)),
-        DataType::I8 => Some(Quantization::new(scale, zero - 128)),
-        _ => None,
-    }
+    quantization_like_uint8(data_type, scale, zero)
 }
 
 fn typed(dice: &mut Dice, data_type: DataType, shape: &[usize], size: f32) -> TensorType {
@@ -193,15 +190,4 @@ fn activation(dice: &mut Dice) -> Activation {
 fn padding(dice: &mut Dice, span: [usize; 2]) -> Padding {
     let amounts = span.map(|span| [dice.range(0..=span - 1), dice.range(0..=span - 1)]);
     dice.pick(&[Padding::Same, Padding::Same, Padding::Valid, Padding::Explicit(amounts)])
-}
-
-/// Random codes, or floats from -1 to 1.
-pub fn noise(ty: &TensorType, rng: &mut fastrand::Rng) -> Result<Tensor, Error> {
-    if ty.data_type() == DataType::F32 {
-        let values: Vec<_> = (0..ty.element_count()).map(|_| 2.0 * rng.f32() - 1.0).collect();
-        return Tensor::new(ty.clone(), &values);
-    }
-    let mut tensor = Tensor::zeros(ty.clone())?;
-    rng.fill(tensor.as_mut());
-    Ok(tensor)
 }

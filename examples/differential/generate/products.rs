@@ -25,10 +25,14 @@ fn weights(
     );
     let mut rng = dice.rng();
     let scales: Vec<_> = (0..channels).map(|_| scale / spread.powf(rng.f32())).collect();
+    #[expect(
+        clippy::wildcard_enum_match_arm,
+        reason = "the builder refuses weights that do not fit"
+    )]
     let ty = match x.data_type {
         DataType::U8 => TensorType::u8(shape, Quantization::new(scale, zero)),
         DataType::I8 => TensorType::new(DataType::I8, shape).per_channel(axis, &scales),
-        _ => TensorType::f32(shape),
+        other => TensorType::new(other, shape),
     };
     let filter = net.constant(dice, ty)?;
     let bias = if x.data_type == DataType::F32 {

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use hexbridge::{
     Activation, Conv2dOptions, Device, Model, ModelBuilder, Options, Plan, Quantization, Reduction,
-    SoftmaxOptions, TensorType, TensorView,
+    SoftmaxOptions, Tensor, TensorType, TensorView, verify,
 };
 
 use crate::engine::Engine;
@@ -32,17 +32,16 @@ impl Demo {
         let (plan, runtime) = engine.plan(&model, Device::Hexagon)?;
         let on_cpu = Plan::new(&model, runtime.target(), &Options::default().device(Device::Cpu))?;
         let pictures = stripes(SIDE, 230, 20);
-        let scores = |plan: &Plan| -> Result<Vec<f64>> {
+        let scores = |plan: &Plan| -> Result<Vec<Tensor>> {
             let mut session = plan.compile(&runtime)?.session();
-            Ok(session.run(&[TensorView::new(&SHAPE, &pictures)])?[0].values())
+            Ok(session.run(&[TensorView::new(&SHAPE, &pictures)])?)
         };
         let (found, expected) = (scores(&plan)?, scores(&on_cpu)?);
 
         writeln!(out, "Four filters, a mean and a softmax tell which way stripes run.")?;
         inspect::print_partitions(out, &plan, true)?;
-        print_answers(out, &pictures, &found)?;
-        let gaps = found.iter().zip(&expected).map(|(a, b)| (a - b).abs() / f64::from(SCORE.scale));
-        let steps = gaps.fold(0.0, f64::max);
+        print_answers(out, &pictures, &found[0].values())?;
+        let steps = verify::largest_tensor_gap(&found, &expected);
         ensure!(steps <= TOLERANCE, "the CPU's scores differ by {steps} of 256 steps");
         writeln!(out, "\n{GOOD}The CPU agrees{GOOD:#}, to within {steps} of 256 steps.")?;
         Ok(())

@@ -9,13 +9,14 @@ use hexbridge::{DataType, Scalar, Tensor};
 use npyz::{AutoSerialize, TypeChar, WriteOptions, WriterBuilder};
 
 /// NumPy's letter for a data type.
-pub fn type_char(data_type: DataType) -> TypeChar {
-    match data_type {
+pub fn type_char(data_type: DataType) -> Result<TypeChar> {
+    Ok(match data_type {
         DataType::F32 | DataType::F16 => TypeChar::Float,
-        DataType::U8 | DataType::U16 => TypeChar::Uint,
+        DataType::I64 | DataType::I32 | DataType::I16 | DataType::I8 => TypeChar::Int,
+        DataType::U16 | DataType::U8 => TypeChar::Uint,
         DataType::Bool => TypeChar::Bool,
-        _ => TypeChar::Int,
-    }
+        other => bail!("NumPy has no {other}"),
+    })
 }
 
 /// Every file is whole before the first one takes its name.

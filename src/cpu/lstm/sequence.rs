@@ -1,4 +1,4 @@
-//! The loop over the steps of a sequence, which all LSTMs share.
+//! The loop over the time steps of a sequence, which all LSTMs share.
 
 use bytemuck::cast_slice;
 use hexbridge_kernels::cpu_float::Engine;
@@ -48,7 +48,7 @@ pub(super) struct Requantize {
 
 #[derive(Clone, Copy)]
 pub(super) struct Sizes {
-    pub steps: usize,
+    pub time_steps: usize,
     pub batch: usize,
     pub time_major: bool,
     pub gates: usize,
@@ -58,7 +58,7 @@ pub(super) struct Sizes {
 
 pub(super) struct Sequence {
     pub sizes: Sizes,
-    /// For all steps at once.
+    /// For all time steps at once.
     pub input_matrix: Matrix,
     pub recurrent_matrix: Matrix,
     pub cell: Box<dyn Cell>,
@@ -69,8 +69,8 @@ pub(super) struct Sequence {
 impl Sequence {
     /// The bytes of the input's products, the last output's, the hidden values and the projection.
     fn buffer_lens(&self) -> [usize; 4] {
-        let Sizes { steps, batch, gates, cells, outputs, .. } = self.sizes;
-        [[steps, gates, cells], [1, gates, cells], [1, 1, cells], [1, 1, outputs]]
+        let Sizes { time_steps, batch, gates, cells, outputs, .. } = self.sizes;
+        [[time_steps, gates, cells], [1, gates, cells], [1, 1, cells], [1, 1, outputs]]
             .map(|sizes| sizes.into_iter().fold(batch * SUM_SIZE, usize::saturating_mul))
     }
 
@@ -82,7 +82,7 @@ impl Sequence {
         padded.into_iter().fold(own.unwrap_or(0), usize::saturating_add)
     }
 
-    /// Advances the last `output` and the `cells` through `input`. Every step's output goes to
+    /// Advances the last `output` and the `cells` through `input`. Every time step's output goes to
     /// `sequence` too, if there is one.
     pub fn run(
         &self,
@@ -91,9 +91,9 @@ impl Sequence {
         mut sequence: Option<&mut [u8]>,
         mut scratch: &mut [u8],
     ) {
-        let (Sizes { steps, batch, time_major, .. }, Engine { isa, pool }) =
+        let (Sizes { time_steps, batch, time_major, .. }, Engine { isa, pool }) =
             (self.sizes, &self.engine);
-        if steps == 0 {
+        if time_steps == 0 {
             return;
         }
         let [from_input, from_output, hidden, projected] = self.buffer_lens().map(|len| {
@@ -105,9 +105,10 @@ impl Sequence {
         let hidden_len = output_len / self.sizes.outputs * self.sizes.cells;
         let hidden = &mut hidden[..batch * hidden_len];
         self.input_matrix.multiply(pool, input, from_input, scratch);
-        for step in 0..steps {
-            let row =
-                |item: usize| if time_major { step * batch + item } else { item * steps + step };
+        for time in 0..time_steps {
+            let row = |item: usize| {
+                if time_major { time * batch + item } else { item * time_steps + time }
+            };
             self.recurrent_matrix.multiply(pool, output, from_output, scratch);
             for (item, hidden) in hidden.chunks_exact_mut(hidden_len).enumerate() {
                 let from_input = &mut from_input[row(item) * sums_len..][..sums_len];

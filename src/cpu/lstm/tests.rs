@@ -7,6 +7,7 @@ use crate::error::Error;
 use crate::front::builder::{LstmOptions, LstmState, ModelBuilder};
 use crate::model::operation::{Lstm16, LstmGate, LstmProjection};
 use crate::model::{DataType, Element, Quantization, Tensor};
+use crate::verify::largest_gap;
 
 const BATCH: usize = 2;
 const INPUTS: usize = 5;
@@ -70,11 +71,11 @@ impl Gate {
 
 #[track_caller]
 fn assert_within(found: &[f64], expected: &[f64], most: f64, case: &str) {
-    let error = found.iter().zip(expected).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
-    assert!(found.len() == expected.len() && error <= most, "{case}: off by {error}");
+    let error = largest_gap(found, expected);
+    assert!(error <= most, "{case}: off by {error}");
 }
 
-fn check_sequence(is_float: bool, features: Features, steps: usize) {
+fn check_sequence(is_float: bool, features: Features, time_steps: usize) {
     let Features { coupled, peephole, layer_norm, projection, clip, time_major } = features;
     let typed = |data_type, scale: f32, zero| {
         if is_float { F32 } else { quantized(data_type, scale, zero) }
@@ -96,8 +97,8 @@ fn check_sequence(is_float: bool, features: Features, steps: usize) {
     });
     let projected =
         [draw(&matrix, &[outputs, CELLS], 0.2), draw(&bias_type, &[outputs], 0.2 / plain_step)];
-    let order = |step, item| if time_major { [step, item] } else { [item, step] };
-    let input = draw(&shifted, &[&order(steps, BATCH)[..], &[INPUTS]].concat(), 0.9);
+    let order = |time, item| if time_major { [time, item] } else { [item, time] };
+    let input = draw(&shifted, &[&order(time_steps, BATCH)[..], &[INPUTS]].concat(), 0.9);
     let state = [draw(&data, &[BATCH, outputs], 0.5), draw(&wide, &[BATCH, CELLS], 1.0)];
     let (cell_clip, output_clip) = if clip { (0.5, 0.25) } else { (f64::MAX, f64::MAX) };
 
@@ -123,8 +124,8 @@ fn check_sequence(is_float: bool, features: Features, steps: usize) {
     };
     for item in 0..BATCH {
         let [mut output, mut cells] = state.each_ref().map(|state| row(state, [0, item]));
-        for step in 0..steps {
-            let x = row(&input, order(step, item));
+        for time in 0..time_steps {
+            let x = row(&input, order(time, item));
             let [i, f, c] = [0, 1, 2].map(|gate| gates[gate].sums(&x, &output, &cells));
             for (at, cell) in cells.iter_mut().enumerate() {
                 let share = if coupled { 1.0 - logistic(f[at]) } else { logistic(i[at]) };
@@ -140,7 +141,7 @@ fn check_sequence(is_float: bool, features: Features, steps: usize) {
                     .map(|(sum, bias)| (sum + bias * plain_step).clamp(-output_clip, output_clip))
                     .collect();
             }
-            assert_within(&row(&found[0], order(step, item)), &output, most, &case);
+            assert_within(&row(&found[0], order(time, item)), &output, most, &case);
         }
         assert_within(&row(&found[1], [0, item]), &output, most, &case);
         assert_within(&row(&found[2], [0, item]), &cells, most, &case);
@@ -154,9 +155,9 @@ fn float_and_int8_sequences_follow_the_equations_with_any_features() {
             std::array::from_fn(|bit| bits >> bit & 1 == 1);
         let features = Features { coupled, peephole, layer_norm, projection, clip, time_major };
         // An empty sequence passes the state through.
-        let steps = if bits == 0 { 0 } else { 3 };
-        check_sequence(true, features, steps);
-        check_sequence(false, features, steps);
+        let time_steps = if bits == 0 { 0 } else { 3 };
+        check_sequence(true, features, time_steps);
+        check_sequence(false, features, time_steps);
     }
 }
 

@@ -108,7 +108,7 @@ impl ModelBuilder {
         input: OperandId,
         output: impl Into<Option<Quantization>>,
     ) -> Result<OperandId, Error> {
-        self.push(unary_kind(function), Unary { input, function }, self.result_like(input, output)?)
+        self.push(function.name(), Unary { input, function }, self.result_like(input, output)?)
     }
 
     /// A function of two tensors, which may be int32 or int64 too. Either broadcasts, as in NumPy.
@@ -122,7 +122,7 @@ impl ModelBuilder {
         output: impl Into<Option<Quantization>>,
     ) -> Result<OperandId, Error> {
         let operation = Binary { a, b, function, activation };
-        self.push(binary_kind(function), operation, self.result_like(a, output)?)
+        self.push(function.name(), operation, self.result_like(a, output)?)
     }
 
     /// `a + b`: short for [`binary`](Self::binary) without an activation.
@@ -288,46 +288,5 @@ impl ModelBuilder {
 
     fn axis_or_last(&self, input: OperandId, axis: Option<usize>) -> Result<usize, Error> {
         Ok(axis.unwrap_or(self.ty(input)?.shape().len().saturating_sub(1)))
-    }
-}
-
-fn unary_kind(function: UnaryFunction) -> &'static str {
-    match function {
-        UnaryFunction::Abs => "ABS",
-        UnaryFunction::Ceil => "CEIL",
-        UnaryFunction::Clamp(Activation::None) => "IDENTITY",
-        UnaryFunction::Clamp(Activation::Relu) => "RELU",
-        UnaryFunction::Clamp(Activation::Relu1) => "RELU_N1_TO_1",
-        UnaryFunction::Clamp(Activation::Relu6) => "RELU6",
-        UnaryFunction::Cos => "COS",
-        UnaryFunction::Elu(_) => "ELU",
-        UnaryFunction::Exp => "EXP",
-        UnaryFunction::Floor => "FLOOR",
-        UnaryFunction::Gelu | UnaryFunction::GeluTanh => "GELU",
-        UnaryFunction::HardSwish => "HARD_SWISH",
-        UnaryFunction::LeakyRelu(_) => "LEAKY_RELU",
-        UnaryFunction::Log => "LOG",
-        UnaryFunction::Logistic => "LOGISTIC",
-        UnaryFunction::Neg => "NEG",
-        UnaryFunction::Round => "ROUND",
-        UnaryFunction::Rsqrt => "RSQRT",
-        UnaryFunction::Sin => "SIN",
-        UnaryFunction::Sqrt => "SQRT",
-        UnaryFunction::Square => "SQUARE",
-        UnaryFunction::Tanh => "TANH",
-    }
-}
-
-fn binary_kind(function: BinaryFunction) -> &'static str {
-    match function {
-        BinaryFunction::Add => "ADD",
-        BinaryFunction::Div => "DIV",
-        BinaryFunction::FloorDiv => "FLOOR_DIV",
-        BinaryFunction::Maximum => "MAXIMUM",
-        BinaryFunction::Minimum => "MINIMUM",
-        BinaryFunction::Mul => "MUL",
-        BinaryFunction::Prelu => "PRELU",
-        BinaryFunction::SquaredDifference => "SQUARED_DIFFERENCE",
-        BinaryFunction::Sub => "SUB",
     }
 }

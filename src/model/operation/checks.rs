@@ -91,7 +91,7 @@ pub(super) fn same_kind(input: &Operand, result: &Element) -> Result<(), String>
     Ok(())
 }
 
-/// Requires what moving bytes about needs: one meaning for every code, before and after.
+/// Requires one scale, and the same for the input and the result, so that bytes can be copied.
 pub(super) fn same_element(input: &Operand, result: &Element) -> Result<(), String> {
     let element = &input.ty.element;
     require!(

@@ -12,7 +12,7 @@ use crate::model::{
 
 /// Input `[batch, height, width, in]`, filter `[out, height, width, in / groups]`.
 /// The number of groups follows from the two depths.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Conv2d {
     pub input: OperandId,
     pub filter: OperandId,
@@ -59,7 +59,7 @@ impl Signature for Conv2d {
 }
 
 /// Input `[batch, height, width, in]`, filter `[1, height, width, in * multiplier]`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct DepthwiseConv2d {
     pub input: OperandId,
     pub filter: OperandId,
@@ -105,7 +105,7 @@ impl Signature for DepthwiseConv2d {
 
 /// Input `[batch, height, width, in]`, filter `[out, height, width, in]`. Input position `i` adds
 /// its product with tap `j` at `i * stride + j - before`, if that lies within `size`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TransposeConv2d {
     pub input: OperandId,
     pub filter: OperandId,
@@ -149,7 +149,7 @@ impl Signature for TransposeConv2d {
 }
 
 /// Weights `[out, in]`. The input, of any shape, is read as rows of `in`; the result is `[rows, out]`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct FullyConnected {
     pub input: OperandId,
     pub weights: OperandId,

@@ -47,7 +47,7 @@ impl Default for DetectionOptions {
 /// With `n = max_detections * classes_per_detection`, the results are boxes `[batch, n, 4]` as top,
 /// left, bottom and right, int32 classes `[batch, n]`, scores `[batch, n]`, and the int32 number of
 /// detections `[batch]`. Unused rows are zero. Each input is float or 8-bit quantized.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct DetectionPostprocess {
     /// `[batch, anchors, 4 or more]`.
     pub deltas: OperandId,

@@ -6,8 +6,8 @@ use crate::model::{
     Activation, BinaryFunction, DataType, Element, Encoding, OperandId, Operands, UnaryFunction,
 };
 
-/// On float and 8-bit quantized data; `Abs`, `Neg` and `Square` on plain integers too.
-#[derive(Clone, Debug)]
+/// On float and 8-bit quantized data; some functions take plain integers too.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Unary {
     pub input: OperandId,
     pub function: UnaryFunction,
@@ -20,21 +20,19 @@ impl Signature for Unary {
 
     fn infer(&self, operands: &Operands, results: &[Element]) -> Inferred {
         let (input, [result]) = (&operands[self.input], checks::results(results)?);
-        match self.function {
-            UnaryFunction::Abs | UnaryFunction::Neg | UnaryFunction::Square => {
-                checks::arithmetic_or_integer(input, result)?;
-            }
-            UnaryFunction::Elu(alpha) | UnaryFunction::LeakyRelu(alpha) if !alpha.is_finite() => {
-                return Err(format!("alpha is {alpha}; expected a finite number"));
-            }
-            _ => checks::arithmetic(input, result)?,
+        if let UnaryFunction::Elu(alpha) | UnaryFunction::LeakyRelu(alpha) = self.function {
+            require!(alpha.is_finite(), "alpha is {alpha}; expected a finite number");
+        }
+        match self.function.on_integers() {
+            Some(_) => checks::arithmetic_or_integer(input, result)?,
+            None => checks::arithmetic(input, result)?,
         }
         Ok(vec![input.shape().to_vec()])
     }
 }
 
 /// On float, 8-bit quantized and plain integer data. Either side broadcasts, as in NumPy.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Binary {
     pub a: OperandId,
     pub b: OperandId,
@@ -66,7 +64,7 @@ impl Signature for Binary {
 }
 
 /// Keeps the values and changes how they are stored: quantizes, dequantizes or requantizes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Convert {
     pub input: OperandId,
 }
@@ -94,7 +92,7 @@ impl Signature for Convert {
 
 /// Keeps the stored numbers and changes their data type; scales and zero points play no part.
 /// Floats round towards zero, and what an integer type cannot hold saturates.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Cast {
     pub input: OperandId,
 }

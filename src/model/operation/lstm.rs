@@ -7,7 +7,7 @@ use crate::model::{DataType, Element, OperandId, Operands, Quantization, UnaryFu
 /// The weights of one gate of an LSTM.
 ///
 /// All are float, or else int8 matrices with an int32 bias and int16 peephole and layer-norm weights.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LstmGate {
     /// `[cells, inputs]`.
@@ -48,7 +48,7 @@ impl LstmGate {
 }
 
 /// The matrix that maps an LSTM's cells to its outputs.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LstmProjection {
     /// `[outputs, cells]`.
@@ -67,10 +67,10 @@ impl LstmProjection {
 }
 
 /// A float LSTM, or an int8 one with an int16 cell state, over a sequence.
-/// The results are the outputs of all steps, the last output and the last cell state.
-#[derive(Clone, Debug)]
+/// The results are the outputs of all time steps, the last output and the last cell state.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Lstm {
-    /// `[steps, batch, inputs]` if `time_major`, else `[batch, steps, inputs]`.
+    /// `[time, batch, inputs]` if `time_major`, else `[batch, time, inputs]`.
     pub input: OperandId,
     pub time_major: bool,
     /// `[batch, outputs]`.
@@ -193,11 +193,11 @@ impl Signature for Lstm {
     }
 }
 
-/// One step of NNAPI's `QUANTIZED_16BIT_LSTM`. The results are the cell state and the output.
+/// One time step of NNAPI's `QUANTIZED_16BIT_LSTM`. The results are the cell state and the output.
 ///
 /// The input and the output are uint8 with scale 1/128 and zero point 128; the cell state is int16
 /// with scale 2^-11. All matrices are uint8 with one scale and zero point.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Lstm16 {
     /// `[batch, inputs]`.
     pub input: OperandId,

@@ -9,20 +9,13 @@ mod movement;
 mod reduction;
 mod spatial;
 
-pub(crate) use convolution::{Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d};
-pub use detection::DetectionOptions;
-pub(crate) use detection::DetectionPostprocess;
-pub(crate) use elementwise::{Binary, Cast, Convert, Unary};
-pub(crate) use lstm::{Lstm, Lstm16};
-pub use lstm::{LstmGate, LstmProjection};
-pub use movement::{AxisSlice, PadFill};
-pub(crate) use movement::{
-    ChannelShuffle, Concat, Gather, GatherNd, Pad, Reshape, Slice, Split, Tile, Transpose,
-};
-pub(crate) use reduction::{Arg, L2Normalize, LogSoftmax, Lrn, Reduce, Softmax};
-pub use reduction::{Extreme, Reduction};
-pub(crate) use spatial::{BatchToSpace, DepthToSpace, Pool, Resize, SpaceToBatch, SpaceToDepth};
-pub use spatial::{Interpolation, PoolKind, Sampling};
+pub(crate) use convolution::*;
+pub use detection::*;
+pub(crate) use elementwise::*;
+pub use lstm::*;
+pub use movement::*;
+pub use reduction::*;
+pub use spatial::*;
 
 use super::{Element, OperandId, Operands, element_count};
 
@@ -43,9 +36,23 @@ trait Signature {
     }
 }
 
-macro_rules! operations {
-    ($($name:ident),* $(,)?) => {
-        #[derive(Clone, Debug)]
+/// Calls a macro with the name of every operation. This is the one list of them.
+macro_rules! with_operation_names {
+    ($callback:ident) => {
+        $callback! {
+            Arg, BatchToSpace, Binary, Cast, ChannelShuffle, Concat, Conv2d, Convert, DepthToSpace,
+            DepthwiseConv2d, DetectionPostprocess, FullyConnected, Gather, GatherNd, L2Normalize,
+            LogSoftmax, Lrn, Lstm, Lstm16, Pad, Pool, Reduce, Reshape, Resize, Slice, Softmax,
+            SpaceToBatch, SpaceToDepth, Split, Tile, Transpose, TransposeConv2d, Unary
+        }
+    };
+}
+pub(crate) use with_operation_names;
+
+macro_rules! define_operation {
+    ($($name:ident),*) => {
+        #[derive(Clone, Debug, PartialEq)]
+        #[cfg_attr(test, derive(strum::VariantNames))]
         pub(crate) enum Operation {
             $($name($name)),*
         }
@@ -53,6 +60,11 @@ macro_rules! operations {
         impl Operation {
             fn signature(&self) -> &dyn Signature {
                 match self { $(Self::$name(operation) => operation),* }
+            }
+
+            /// The variant's name.
+            pub fn name(&self) -> &'static str {
+                match self { $(Self::$name(_) => stringify!($name)),* }
             }
 
             pub fn inputs_mut(&mut self) -> Vec<&mut OperandId> {
@@ -68,12 +80,7 @@ macro_rules! operations {
     };
 }
 
-operations! {
-    Arg, BatchToSpace, Binary, Cast, ChannelShuffle, Concat, Conv2d, Convert, DepthToSpace,
-    DepthwiseConv2d, DetectionPostprocess, FullyConnected, Gather, GatherNd, L2Normalize,
-    LogSoftmax, Lrn, Lstm, Lstm16, Pad, Pool, Reduce, Reshape, Resize, Slice, Softmax, SpaceToBatch,
-    SpaceToDepth, Split, Tile, Transpose, TransposeConv2d, Unary,
-}
+with_operation_names!(define_operation);
 
 impl Operation {
     pub fn inputs(&self) -> Vec<OperandId> {

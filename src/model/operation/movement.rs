@@ -4,7 +4,7 @@ use super::checks::{self, label, require};
 use super::{Inferred, Signature};
 use crate::model::{Element, Operand, OperandId, Operands, element_count};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Reshape {
     pub input: OperandId,
     pub shape: Vec<usize>,
@@ -27,7 +27,7 @@ impl Signature for Reshape {
 }
 
 /// 8-bit inputs may each have their own scale and zero point, and are requantized to the result's.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Concat {
     pub inputs: Vec<OperandId>,
     pub axis: usize,
@@ -56,7 +56,7 @@ impl Signature for Concat {
 }
 
 /// One result for each of `sizes`, which add up to the axis.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Split {
     pub input: OperandId,
     pub axis: usize,
@@ -110,7 +110,7 @@ impl AxisSlice {
         Self { start, count, step: 1 }
     }
 
-    /// This slice with another step.
+    /// This slice with another stride.
     pub const fn step(self, step: isize) -> Self {
         Self { step, ..self }
     }
@@ -124,7 +124,7 @@ impl AxisSlice {
 }
 
 /// Keeps the rank; a reshape drops axes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Slice {
     pub input: OperandId,
     pub axes: Vec<AxisSlice>,
@@ -137,10 +137,10 @@ impl Signature for Slice {
 
     fn infer(&self, operands: &Operands, results: &[Element]) -> Inferred {
         per_axis(&operands[self.input], results, &self.axes, |size, slice| {
-            let AxisSlice { start, count, step } = slice;
+            let AxisSlice { start, count, step: stride } = slice;
             require!(
                 slice.fits(size),
-                "{count} indexes from {start} in steps of {step} do not fit a size of {size}"
+                "{count} indexes from {start} with stride {stride} do not fit a size of {size}"
             );
             Ok(count)
         })
@@ -149,6 +149,7 @@ impl Signature for Slice {
 
 /// What a pad puts around its input.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 #[non_exhaustive]
 pub enum PadFill {
     /// This value; in a quantized tensor, the code nearest to it.
@@ -159,7 +160,7 @@ pub enum PadFill {
     Symmetric,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Pad {
     pub input: OperandId,
     /// Before and after, for each axis.
@@ -189,7 +190,7 @@ impl Signature for Pad {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Tile {
     pub input: OperandId,
     pub multiples: Vec<usize>,
@@ -208,7 +209,7 @@ impl Signature for Tile {
 }
 
 /// Axis `i` of the result is axis `order[i]` of the input.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Transpose {
     pub input: OperandId,
     pub order: Vec<usize>,
@@ -233,7 +234,7 @@ impl Signature for Transpose {
 }
 
 /// Reads an axis as `[groups, rest]` and writes it as `[rest, groups]`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ChannelShuffle {
     pub input: OperandId,
     pub axis: usize,
@@ -258,7 +259,7 @@ impl Signature for ChannelShuffle {
 }
 
 /// Replaces an axis by the shape of `indices`, which are int32 or int64 and are checked when it runs.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Gather {
     pub input: OperandId,
     pub indices: OperandId,
@@ -279,7 +280,7 @@ impl Signature for Gather {
 }
 
 /// Each row along the last axis of `indices` is a position in the first axes of the input.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct GatherNd {
     pub input: OperandId,
     pub indices: OperandId,
@@ -323,6 +324,7 @@ fn index_shape<'a>(indices: &'a Operand, sizes: &[usize]) -> Result<&'a [usize],
     Ok(indices.shape())
 }
 
+/// The input's shape, for an operation whose one result has the input's elements.
 fn moved<'a>(input: &'a Operand, results: &[Element]) -> Result<&'a [usize], String> {
     let [result] = checks::results(results)?;
     checks::same_element(input, result)?;

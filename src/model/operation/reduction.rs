@@ -6,6 +6,7 @@ use crate::model::{Element, OperandId, Operands, limits};
 
 /// What a reduction gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 #[non_exhaustive]
 pub enum Reduction {
     /// The largest value.
@@ -19,7 +20,7 @@ pub enum Reduction {
 }
 
 /// The reduced axes stay, with size 1; a reshape drops them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Reduce {
     pub input: OperandId,
     pub reduction: Reduction,
@@ -51,6 +52,7 @@ impl Signature for Reduce {
 
 /// One end of an order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 #[non_exhaustive]
 pub enum Extreme {
     /// The largest value.
@@ -60,7 +62,7 @@ pub enum Extreme {
 }
 
 /// The index of the first extreme along an axis, as int32 or int64. The axis is dropped.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Arg {
     pub input: OperandId,
     pub extreme: Extreme,
@@ -93,7 +95,7 @@ impl Signature for Arg {
 }
 
 /// `exp(beta * x)` over its sum along an axis.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Softmax {
     pub input: OperandId,
     pub axis: usize,
@@ -116,7 +118,7 @@ impl Signature for Softmax {
 }
 
 /// The logarithm of a softmax along an axis.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct LogSoftmax {
     pub input: OperandId,
     pub axis: usize,
@@ -133,7 +135,7 @@ impl Signature for LogSoftmax {
 }
 
 /// `x` over the Euclidean norm along an axis.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct L2Normalize {
     pub input: OperandId,
     pub axis: usize,
@@ -150,7 +152,7 @@ impl Signature for L2Normalize {
 }
 
 /// `x / (bias + alpha * s)^beta`, where `s` sums the squares within `radius` along an axis.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Lrn {
     pub input: OperandId,
     pub axis: usize,

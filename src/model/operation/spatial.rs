@@ -6,6 +6,7 @@ use crate::model::{Activation, Element, Operand, OperandId, Operands, Sweep, Win
 
 /// What a pool gives for each window. Padding is left out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 #[non_exhaustive]
 pub enum PoolKind {
     /// The mean.
@@ -16,7 +17,7 @@ pub enum PoolKind {
     Max,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Pool {
     pub input: OperandId,
     pub kind: PoolKind,
@@ -60,6 +61,7 @@ impl Signature for Pool {
 
 /// How a resize gets a value between pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 #[non_exhaustive]
 pub enum Interpolation {
     /// From the four pixels around it.
@@ -70,6 +72,7 @@ pub enum Interpolation {
 
 /// Where output pixel `i` of a resize lies in the input.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(test, derive(strum::VariantNames))]
 #[non_exhaustive]
 pub enum Sampling {
     /// At `i * in / out`.
@@ -81,7 +84,7 @@ pub enum Sampling {
     HalfPixel,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Resize {
     pub input: OperandId,
     pub interpolation: Interpolation,
@@ -91,30 +94,31 @@ pub(crate) struct Resize {
 }
 
 impl Sampling {
-    fn step(self, input: usize, output: usize) -> f32 {
+    /// Input pixels per output pixel.
+    fn ratio(self, input: usize, output: usize) -> f32 {
         match self {
             Self::AlignCorners if output > 1 => (input - 1) as f32 / (output - 1) as f32,
-            _ => input as f32 / output as f32,
+            Self::Asymmetric | Self::AlignCorners | Self::HalfPixel => input as f32 / output as f32,
         }
     }
 
     /// The input pixel that nearest-neighbour takes for output pixel `i`. Single precision, as in TFLite.
     pub(crate) fn nearest(self, i: usize, input: usize, output: usize) -> usize {
-        let step = self.step(input, output);
+        let ratio = self.ratio(input, output);
         let position = match self {
-            Self::Asymmetric => i as f32 * step,
-            Self::AlignCorners => (i as f32 * step).round(),
-            Self::HalfPixel => (i as f32 + 0.5) * step,
+            Self::Asymmetric => i as f32 * ratio,
+            Self::AlignCorners => (i as f32 * ratio).round(),
+            Self::HalfPixel => (i as f32 + 0.5) * ratio,
         };
         (position as usize).min(input - 1)
     }
 
     /// The two input pixels around output pixel `i`, and the weight of the second.
     pub(crate) fn bilinear(self, i: usize, input: usize, output: usize) -> (usize, usize, f32) {
-        let step = self.step(input, output);
+        let ratio = self.ratio(input, output);
         let position = match self {
-            Self::HalfPixel => ((i as f32 + 0.5) * step - 0.5).max(0.0),
-            _ => i as f32 * step,
+            Self::HalfPixel => ((i as f32 + 0.5) * ratio - 0.5).max(0.0),
+            Self::Asymmetric | Self::AlignCorners => i as f32 * ratio,
         };
         let first = (position as usize).min(input - 1);
         (first, (first + 1).min(input - 1), position - first as f32)
@@ -129,8 +133,9 @@ impl Signature for Resize {
     fn infer(&self, operands: &Operands, results: &[Element]) -> Inferred {
         let input = &operands[self.input];
         let [batch, height, width, depth] = moved_image(input, results)?;
-        if self.interpolation == Interpolation::Bilinear {
-            checks::arithmetic(input, &input.ty.element)?;
+        match self.interpolation {
+            Interpolation::Bilinear => checks::arithmetic(input, &input.ty.element)?,
+            Interpolation::Nearest => {}
         }
         require!(height > 0 && width > 0, "{} has no pixels to resize", label("input", input));
         require!(!self.size.contains(&0), "the size is {:?}; expected at least 1 by 1", self.size);
@@ -139,7 +144,7 @@ impl Signature for Resize {
 }
 
 /// Moves each square of `block` by `block` pixels into the depth of one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SpaceToDepth {
     pub input: OperandId,
     pub block: usize,
@@ -159,7 +164,7 @@ impl Signature for SpaceToDepth {
 }
 
 /// The inverse of [`SpaceToDepth`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct DepthToSpace {
     pub input: OperandId,
     pub block: usize,
@@ -183,7 +188,7 @@ impl Signature for DepthToSpace {
 }
 
 /// Pads with the value 0, then gives each position within a block a batch of its own.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SpaceToBatch {
     pub input: OperandId,
     pub block: [usize; 2],
@@ -216,7 +221,7 @@ impl Signature for SpaceToBatch {
 }
 
 /// The inverse of [`SpaceToBatch`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct BatchToSpace {
     pub input: OperandId,
     pub block: [usize; 2],

@@ -68,9 +68,9 @@ fn bench_reports_host_time_and_no_cycles_on_the_simulator() {
     let folder = Folder::with(&colour_classifier());
     let line = "bench model.tflite --device hexagon --runs 3 --profile";
     let report = folder.json(line);
-    assert!(
-        report["prepare_ms"].is_f64() && report["min_ms"].as_f64() <= report["median_ms"].as_f64()
-    );
+    let [prepare, min, median] =
+        ["prepare_ms", "min_ms", "median_ms"].map(|key| report[key].as_f64().unwrap());
+    assert!(prepare > 0.0 && min <= median);
     assert_eq!((&report["dsp_cycles"], &report["simulated"]), (&Value::Null, &json!(true)));
     assert_eq!(column(&report["operations"], "type"), json!(TYPES));
     let table = folder.output(line);

@@ -2,5 +2,4 @@
 
 pub mod libraries;
 pub mod models;
-pub mod operations;
 pub mod tflite;

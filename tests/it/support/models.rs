@@ -1,24 +1,17 @@
 //! Plans, runs and compares models.
 
 use hexbridge::{
-    DataType, Device, Model, ModelBuilder, OperandId, Options, Place, Plan, Quantization, Runtime,
-    Session, Target, Tensor, TensorType,
+    Comparison, Device, Error, Model, ModelBuilder, OperandId, Options, Place, Plan, Quantization,
+    Runtime, Session, Target, Tensor, TensorType, TensorView, verify,
 };
 
 pub fn q(scale: f32, zero_point: i32) -> Quantization {
     Quantization::new(scale, zero_point)
 }
 
-/// Seeded codes, or floats from -1 to 1.
+/// Seeded codes or integers, or floats from -1 to 1.
 pub fn noise(ty: &TensorType, seed: u64) -> Tensor {
-    let mut rng = fastrand::Rng::with_seed(seed);
-    if ty.data_type() == DataType::F32 {
-        let values: Vec<_> = (0..ty.element_count()).map(|_| 2.0 * rng.f32() - 1.0).collect();
-        return Tensor::new(ty.clone(), &values).unwrap();
-    }
-    let mut tensor = Tensor::zeros(ty.clone()).unwrap();
-    rng.fill(tensor.as_mut());
-    tensor
+    verify::noise(ty, &mut fastrand::Rng::with_seed(seed)).unwrap()
 }
 
 /// A constant of seeded noise.
@@ -49,11 +42,23 @@ pub fn session_on(model: &Model, device: Device) -> Session {
     plan_for(model, device).compile(&Runtime::simulator()).unwrap().session()
 }
 
+pub fn views(tensors: &[Tensor]) -> Vec<TensorView<'_>> {
+    tensors.iter().map(Tensor::view).collect()
+}
+
 /// The outputs for seeded inputs.
 pub fn run_on(model: &Model, device: Device) -> Vec<Tensor> {
-    let inputs: Vec<_> =
-        model.inputs().iter().zip(0..).map(|(port, seed)| noise(port.ty(), seed)).collect();
-    session_on(model, device).run(&inputs.iter().map(Tensor::view).collect::<Vec<_>>()).unwrap()
+    run_plan(model, &plan_for(model, device))
+}
+
+fn run_plan(model: &Model, plan: &Plan) -> Vec<Tensor> {
+    let mut session = plan.compile(&Runtime::simulator()).unwrap().session();
+    session.run(&views(&verify::noise_inputs(model, 0).unwrap())).unwrap()
+}
+
+/// Holds the simulator against the CPU, operation by operation, on seeded inputs.
+pub fn compare(model: &Model, plan: &Plan, seed: u64) -> Result<Comparison, Error> {
+    plan.compare(&Runtime::simulator(), None, &views(&verify::noise_inputs(model, seed)?))
 }
 
 /// The node list of a model that is wholly on the DSP, without the constants.
@@ -70,13 +75,12 @@ pub fn listing(model: &Model) -> String {
 
 /// The most steps by which the simulator and the CPU differ. For floats it is the plain difference.
 pub fn steps_apart(model: &Model) -> f64 {
-    let (dsp, cpu) = (run_on(model, Device::Hexagon), run_on(model, Device::Cpu));
-    let apart = |(dsp, cpu): (&Tensor, &Tensor)| {
-        let most =
-            dsp.values().iter().zip(cpu.values()).fold(0.0, |most, (a, b)| (a - b).abs().max(most));
-        dsp.ty()
-            .quantization()
-            .map_or(most, |quantization| (most / f64::from(quantization.scale)).round())
-    };
-    dsp.iter().zip(&cpu).map(apart).fold(0.0, f64::max)
+    steps_apart_for(model, &Target::default())
+}
+
+/// As [`steps_apart`], with the nodes that `target` gets.
+pub fn steps_apart_for(model: &Model, target: &Target) -> f64 {
+    let plan = Plan::new(model, target, &Options::default().device(Device::Hexagon)).unwrap();
+    assert!(!plan.partitions().is_empty(), "the CPU would be compared with itself");
+    verify::largest_tensor_gap(&run_plan(model, &plan), &run_on(model, Device::Cpu))
 }

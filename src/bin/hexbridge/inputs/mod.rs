@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use hexbridge::{DataType, Model, Port, Tensor, TensorType};
+use hexbridge::{DataType, Model, Port, Tensor, TensorType, verify};
 
 /// Twice the largest tensor, which leaves room for float64.
 const LARGEST_FILE: u64 = 1 << 31;
@@ -140,17 +140,32 @@ pub fn reshaped(ty: &TensorType, shape: &[usize]) -> TensorType {
     ty.quantization().into_iter().fold(plain, TensorType::quantized)
 }
 
-/// Any codes, floats from -1 to 1, and zeros for integers, which may be indexes.
+/// Noise, but zeros for int32 and int64, which may be indexes.
 fn noise(ty: &TensorType, random: &mut fastrand::Rng) -> Result<Tensor> {
-    let mut tensor = Tensor::zeros(ty.clone())?;
-    match ty.data_type() {
-        DataType::F32 | DataType::F16 => {
-            let values = (0..ty.element_count()).map(|_| 2.0 * random.f64() - 1.0);
-            return store::floats(ty.clone(), values);
-        }
-        DataType::I32 | DataType::I64 => {}
-        DataType::Bool => tensor.as_mut().fill_with(|| random.bool().into()),
-        _ => random.fill(tensor.as_mut()),
+    let may_be_indexes = matches!(ty.data_type(), DataType::I32 | DataType::I64);
+    Ok(if may_be_indexes { Tensor::zeros(ty.clone()) } else { verify::noise(ty, random) }?)
+}
+
+#[cfg(test)]
+mod tests {
+    use hexbridge::DataType::{Bool, F16, F32, I16, I32, U8};
+
+    use super::*;
+
+    #[test]
+    fn a_seed_keeps_its_bytes() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let bytes = [F32, I32, F16, U8, Bool, I16].map(|data_type| {
+            noise(&TensorType::new(data_type, [2]), &mut random).unwrap().as_ref().to_vec()
+        });
+        let expected: [&[u8]; 6] = [
+            &[74, 12, 39, 62, 195, 122, 187, 190],
+            &[0; 8],
+            &[205, 178, 144, 59],
+            &[165, 28],
+            &[1, 0],
+            &[59, 69, 65, 50],
+        ];
+        assert_eq!(bytes, expected);
     }
-    Ok(tensor)
 }

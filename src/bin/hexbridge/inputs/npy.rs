@@ -26,7 +26,7 @@ pub fn read(mut bytes: &[u8], port: &Port, scaling: &Scaling) -> Result<Tensor> 
         bytes.len()
     );
     let data_type = ty.data_type();
-    let is_own_type = kind == (type_char(data_type), data_type.size() as u64);
+    let is_own_type = kind == (type_char(data_type)?, data_type.size() as u64);
     let is_own_order = header.order() == Order::C && stored.endianness() != Endianness::Big;
     if is_own_type && is_own_order && !scaling.is_given() {
         return Ok(Tensor::from_bytes(ty, bytes)?);

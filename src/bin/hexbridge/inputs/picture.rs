@@ -43,6 +43,7 @@ pub fn read(bytes: &[u8], port: &Port, scaling: &Scaling) -> Result<Tensor> {
         scaling.apply(&mut values, &shape, layout.channel)?;
         return store::values(ty, &values);
     }
+    #[expect(clippy::wildcard_enum_match_arm, reason = "any other type is refused by name")]
     match ty.data_type() {
         DataType::U8 => store::integers(ty, pixels.map(i64::from)),
         DataType::I8 => store::integers(ty, pixels.map(|pixel| i64::from(pixel) - 128)),

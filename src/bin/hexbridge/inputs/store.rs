@@ -5,7 +5,9 @@ use std::ops::RangeInclusive;
 use anyhow::{Result, bail, ensure};
 use half::f16;
 use hexbridge::{DataType, Tensor, TensorType};
+use npyz::TypeChar;
 
+use crate::outputs::type_char;
 use crate::terminal;
 
 /// Stores real values, as floats or as the nearest codes.
@@ -14,7 +16,7 @@ pub fn values(ty: TensorType, values: &[f64]) -> Result<Tensor> {
         return floats(ty, values.iter().copied());
     };
     ensure!(!values.iter().any(|value| value.is_nan()), "it holds NaN, for which {ty} has no code");
-    let (low, high) = range(ty.data_type()).into_inner();
+    let (low, high) = range(ty.data_type())?.into_inner();
     let codes = values.iter().map(|&value| i64::from(quantization.code(value)));
     // A range such as -1 to 1 often lacks its last step, which is no mistake.
     let beyond = codes.clone().filter(|code| !(low - 1..=high + 1).contains(code)).count();
@@ -28,6 +30,7 @@ pub fn values(ty: TensorType, values: &[f64]) -> Result<Tensor> {
     integers(ty, codes.map(|code| code.clamp(low, high)))
 }
 
+#[expect(clippy::wildcard_enum_match_arm, reason = "any other type is refused by name")]
 pub fn floats(ty: TensorType, values: impl Iterator<Item = f64>) -> Result<Tensor> {
     Ok(match ty.data_type() {
         DataType::F32 => Tensor::new(ty, &values.map(|value| value as f32).collect::<Vec<_>>())?,
@@ -39,7 +42,7 @@ pub fn floats(ty: TensorType, values: impl Iterator<Item = f64>) -> Result<Tenso
 /// Stores whole numbers as they are.
 pub fn integers(ty: TensorType, numbers: impl Iterator<Item = i64>) -> Result<Tensor> {
     let (data_type, mut tensor) = (ty.data_type(), Tensor::zeros(ty)?);
-    let (size, range) = (data_type.size(), range(data_type));
+    let (size, range) = (data_type.size(), range(data_type)?);
     for (element, number) in tensor.as_mut().chunks_exact_mut(size).zip(numbers) {
         ensure!(range.contains(&number), "it holds {number}, which is no {data_type}");
         element.copy_from_slice(&number.to_le_bytes()[..size]);
@@ -47,11 +50,13 @@ pub fn integers(ty: TensorType, numbers: impl Iterator<Item = i64>) -> Result<Te
     Ok(tensor)
 }
 
-fn range(data_type: DataType) -> RangeInclusive<i64> {
+#[expect(clippy::wildcard_enum_match_arm, reason = "any other type is refused by name")]
+fn range(data_type: DataType) -> Result<RangeInclusive<i64>> {
     let unused_bits = 64 - 8 * data_type.size();
-    match data_type {
-        DataType::Bool => 0..=1,
-        DataType::U8 | DataType::U16 => 0..=(u64::MAX >> unused_bits) as i64,
-        _ => i64::MIN >> unused_bits..=i64::MAX >> unused_bits,
-    }
+    Ok(match type_char(data_type)? {
+        TypeChar::Bool => 0..=1,
+        TypeChar::Uint => 0..=(u64::MAX >> unused_bits) as i64,
+        TypeChar::Int => i64::MIN >> unused_bits..=i64::MAX >> unused_bits,
+        _ => bail!("{data_type} holds no whole numbers"),
+    })
 }

@@ -1,5 +1,6 @@
 //! Random operations without weights.
 
+use hexbridge::samples::quantization_like_uint8;
 use hexbridge::{
     Activation, AxisSlice, BinaryFunction, DataType, Extreme, Interpolation, LrnOptions, PadFill,
     PoolKind, PoolOptions, Reduction, Sampling, SoftmaxOptions, TensorType, UnaryFunction,
@@ -31,6 +32,7 @@ pub fn binary(net: &mut Net, dice: &mut Dice, x: Image) -> Built {
             net.image(constant)?
         }
     };
+    #[expect(clippy::wildcard_enum_match_arm, reason = "any estimate gives a valid model")]
     let size = match function {
         Mul => 2.0 * x.size * other.size,
         SquaredDifference => 2.0 * (x.size + other.size).powi(2),
@@ -100,13 +102,7 @@ pub fn concat(net: &mut Net, dice: &mut Dice, x: Image) -> Built {
 
 pub fn normalize(net: &mut Net, dice: &mut Dice, x: Image) -> Built {
     let axis = dice.pick(&[3, 3, 3, 2, 1, 0]);
-    let exactly = |scale: f32, zero: i32| match x.data_type {
-        DataType::F32 => None,
-        data_type => Some(hexbridge::Quantization::new(
-            scale,
-            zero - if data_type == DataType::I8 { 128 } else { 0 },
-        )),
-    };
+    let exactly = |scale, zero| quantization_like_uint8(x.data_type, scale, zero);
     match dice.range(0..=3) {
         0 | 1 => net.builder.softmax(
             x.id,
@@ -201,11 +197,14 @@ pub fn slice(net: &mut Net, dice: &mut Dice, x: Image) -> Built {
         }
         _ => {
             let axes = x.shape.map(|size| {
-                let (start, step) =
+                let (start, stride) =
                     (dice.range(0..=size - 1), dice.pick(&[1_isize, 1, 1, 1, 2, -1]));
-                let most =
-                    if step < 0 { start + 1 } else { (size - start).div_ceil(step.unsigned_abs()) };
-                let part = AxisSlice::new(start, dice.range(1..=most)).step(step);
+                let most = if stride < 0 {
+                    start + 1
+                } else {
+                    (size - start).div_ceil(stride.unsigned_abs())
+                };
+                let part = AxisSlice::new(start, dice.range(1..=most)).step(stride);
                 dice.pick(&[AxisSlice::new(0, size), part])
             });
             net.builder.slice(x.id, &axes)

@@ -1,0 +1,55 @@
+//! What a comparison finds.
+
+use crate::model::OperationId;
+use crate::verify::Difference;
+
+/// What [`Plan::compare`](crate::Plan::compare) found for one operation.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Layer {
+    /// The operation.
+    pub id: OperationId,
+    /// Its error when it is fed the reference's inputs.
+    pub own: Difference,
+    /// The steps that its own error is documented to stay within.
+    pub limit: u32,
+    /// Its own error together with what it inherits.
+    pub accumulated: Difference,
+    /// The share of its 8-bit results at an end of their range, unless that end is the value 0.
+    pub saturated: f64,
+}
+
+impl Layer {
+    /// Whether its own error is beyond its limit.
+    pub fn is_faulty(&self) -> bool {
+        self.own.max > f64::from(self.limit)
+    }
+
+    /// Adds a later primitive of the same operation. The own error is that of the worst primitive,
+    /// and the rest is that of the last.
+    pub(super) fn extend(&mut self, later: Self) {
+        let worst = if self.severity() > later.severity() { *self } else { later };
+        *self = Self { own: worst.own, limit: worst.limit, ..later };
+    }
+
+    fn severity(&self) -> (bool, f64, u32) {
+        (self.is_faulty(), self.own.max, self.limit)
+    }
+}
+
+/// What [`Plan::compare`](crate::Plan::compare) found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// Each operation that is not folded, in the order in which they run.
+    pub layers: Vec<Layer>,
+    /// Each output, when the model runs whole, with the nodes that a runtime fuses fused.
+    pub outputs: Vec<Difference>,
+}
+
+impl Comparison {
+    /// The first operation whose own error is beyond its limit.
+    pub fn first_fault(&self) -> Option<&Layer> {
+        self.layers.iter().find(|layer| layer.is_faulty())
+    }
+}
