@@ -9,6 +9,9 @@ use crate::verify::noise;
 
 const INPUT_SCALE: f32 = 1.0 / 32.0;
 pub(super) const WEIGHT_SCALE: f32 = 1.0 / 256.0;
+/// Of inputs and of uint8 weights. The middle code would hide faults: V65 and V66 round weights
+/// again only where they do not fit a signed byte around their zero point.
+const OFF_CENTRE: i32 = 120;
 
 /// For 8-bit data, the quantization whose values are those of uint8 with this scale and zero point.
 pub fn quantization_like_uint8(
@@ -78,8 +81,18 @@ impl SampleBuilder {
 
     /// Of the sample's data type. Codes have the value 0 in the middle of their range.
     pub fn ty(&self, shape: &[usize], scale: f32) -> TensorType {
+        self.ty_with_zero(shape, scale, 128)
+    }
+
+    pub fn ty_with_zero(&self, shape: &[usize], scale: f32, zero_point: i32) -> TensorType {
         let plain = TensorType::new(self.data_type, shape);
-        self.quantization(scale, 128).into_iter().fold(plain, TensorType::quantized)
+        self.quantization(scale, zero_point).into_iter().fold(plain, TensorType::quantized)
+    }
+
+    /// Int8 weights are symmetric, as both formats ask.
+    pub fn weight_ty(&self, shape: &[usize]) -> TensorType {
+        let zero_point = if self.data_type == DataType::I8 { 128 } else { OFF_CENTRE };
+        self.ty_with_zero(shape, WEIGHT_SCALE, zero_point)
     }
 
     /// Codes of `wider` beside 8-bit data, and else of the sample's data type.
@@ -108,7 +121,7 @@ impl SampleBuilder {
     }
 
     pub fn input(&mut self, shape: &[usize]) -> Result<OperandId, Error> {
-        self.input_of(self.ty(shape, INPUT_SCALE))
+        self.input_of(self.ty_with_zero(shape, INPUT_SCALE, OFF_CENTRE))
     }
 
     pub fn constant(&mut self, values: Tensor) -> Result<OperandId, Error> {
@@ -123,7 +136,7 @@ impl SampleBuilder {
     }
 
     pub fn weights(&mut self, shape: &[usize]) -> Result<OperandId, Error> {
-        self.random_constant(self.ty(shape, WEIGHT_SCALE))
+        self.random_constant(self.weight_ty(shape))
     }
 
     /// For products of an [input](Self::input) and [weights](Self::weights).

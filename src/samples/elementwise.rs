@@ -7,7 +7,7 @@ use super::{Call, IMAGE, Sample};
 use crate::model::BinaryFunction::{self, *};
 use crate::model::DataType::{F16, F32, I8, I32, U8};
 use crate::model::UnaryFunction::{self, *};
-use crate::model::{Activation, Quantization, TensorType};
+use crate::model::{Activation, Quantization};
 
 #[rustfmt::skip]
 pub(crate) const UNARY_FUNCTIONS: &[UnaryFunction] = &[
@@ -23,8 +23,8 @@ pub(crate) const BINARY_FUNCTIONS: &[BinaryFunction] =
 fn unary(function: UnaryFunction) -> Sample {
     let note = if function == GeluTanh { " approximate" } else { "" };
     let sample = Sample::new(format!("{}{note}", function.name()), move |s| {
-        // From -8 to 8, so that every clamp has an effect.
-        let x = s.input_of(s.ty(IMAGE, 1.0 / 16.0))?;
+        // About -8 to 8, so that every clamp has an effect.
+        let x = s.input_of(s.ty_with_zero(IMAGE, 1.0 / 16.0, 131))?;
         Ok(vec![s.b.unary(function, x, s.wide())?])
     });
     match function {
@@ -74,8 +74,7 @@ pub(super) fn arithmetic() -> Vec<Sample> {
         binary(Div, " by a constant", IMAGE, Second::Constant(&[1])),
         binary(Prelu, " with slopes as an input", IMAGE, Second::Input(&[32])),
         Sample::new("SQRT of unsigned codes", |s| {
-            let codes = s.quantization(0.01, 0);
-            let x = s.input_of(codes.into_iter().fold(s.ty(IMAGE, 1.0), TensorType::quantized))?;
+            let x = s.input_of(s.ty_with_zero(IMAGE, 0.01, 0))?;
             Ok(vec![s.b.unary(Sqrt, x, s.wide())?])
         }),
         Sample::on_image("ADD_N", |s, x| {

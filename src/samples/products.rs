@@ -4,7 +4,7 @@
 
 use super::Argument::{Flags, Ints, List, Tensor, Tensors};
 use super::Field::{Byte, Int};
-use super::builder::{SampleBuilder, WEIGHT_SCALE};
+use super::builder::SampleBuilder;
 use super::call::{arguments, options, parameters};
 use super::{Call, CallOptions, Sample};
 use crate::error::Error;
@@ -26,7 +26,7 @@ fn convolution(name: &str, filter: &'static [usize], options: Conv2dOptions) -> 
 fn filter_as_input(s: &mut SampleBuilder) -> Result<OperandId, Error> {
     let (shape, scales) = ([4, 3, 3, 32], [0.004, 0.008, 0.006, 0.002]);
     let per_channel = TensorType::new(DataType::I8, shape).per_channel(0, &scales);
-    let ty = if s.data_type == DataType::I8 { per_channel } else { s.ty(&shape, WEIGHT_SCALE) };
+    let ty = if s.data_type == DataType::I8 { per_channel } else { s.weight_ty(&shape) };
     s.input_of(ty)
 }
 
@@ -54,7 +54,7 @@ pub(super) fn samples() -> Vec<Sample> {
         .tflite(options(2, [Byte(0), Int(1), Int(1), Int(1)]))
         .nnapi(parameters([Ints(&[1, 1, 1, 1, 0])])),
         Sample::on_image("DEPTHWISE_CONV_2D with weights as an input", |s, x| {
-            let filter = s.input_of(s.ty(&[1, 3, 3, 32], WEIGHT_SCALE))?;
+            let filter = s.input_of(s.weight_ty(&[1, 3, 3, 32]))?;
             let bias = s.bias(32)?;
             s.b.depthwise_conv_2d(x, filter, bias, same().activation(Activation::Relu1), s.wide())
         })

@@ -40,6 +40,15 @@ fn every_operation_and_each_of_its_functions_has_a_sample() {
 }
 
 #[test]
+fn a_uint8_convolution_has_weights_that_do_not_fit_a_signed_byte() {
+    let sample = all().find(|sample| sample.name == "CONV_2D").unwrap();
+    let filter = &sample.models(&[DataType::U8]).unwrap()[0].tensors[1];
+    let Source::Constant(weights) = &filter.source else { panic!("the filter is no constant") };
+    let offset = |&code: &u8| i32::from(code) - filter.ty.zero_point();
+    assert!(weights.as_ref().iter().map(offset).any(|offset| i8::try_from(offset).is_err()));
+}
+
+#[test]
 fn no_two_samples_have_one_name() {
     let mut names = HashSet::new();
     all().for_each(|sample| assert!(names.insert(sample.name.clone()), "{}", sample.name));
