@@ -41,8 +41,8 @@ pub fn batch_norm<'a>(ctx: &mut NodeContext<'a>) -> NodeResult<BatchNorm<'a>> {
         weights: ctx.bytes(WEIGHTS, 1)?,
         bias: ctx.ints(6)?,
         bias_step: ctx.range(7)?.step_i32(),
-        coding: coding(ctx, 4, ZeroFormula::ProgramNode)?,
-        input: coding(ctx, 2, ZeroFormula::ProgramNode)?,
+        coding: coding(ctx, 4, ZeroFormula::Step)?,
+        input: coding(ctx, 2, ZeroFormula::Step)?,
     };
     let product_step = node.input.step * node.coding.step;
     let multiplier = product_step / output.step();

@@ -26,7 +26,7 @@ pub struct Coding {
 /// How a node works out a zero point. The ways differ where zero lies halfway between two codes.
 #[derive(Clone, Copy)]
 enum ZeroFormula {
-    ProgramNode,
+    Step,
     Reciprocal,
 }
 
@@ -35,7 +35,7 @@ fn coding(ctx: &NodeContext, index: usize, formula: ZeroFormula) -> NodeResult<C
     let range = ctx.range(index)?;
     let step = range.step();
     let position = match formula {
-        ZeroFormula::ProgramNode => (-range.min / step + 0.5).floor(),
+        ZeroFormula::Step => (-range.min / step + 0.5).floor(),
         ZeroFormula::Reciprocal => (-range.min * (255.0 / range.span())).round(),
     };
     let has_zero = step > 0.0 && (0.0..=255.0).contains(&position);

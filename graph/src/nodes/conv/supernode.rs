@@ -110,9 +110,9 @@ pub fn supernode<'a>(ctx: &mut NodeContext<'a>, form: Form) -> NodeResult<Supern
 
     let (input_zero, weight_zero) = match method {
         ConvMethod::Tiny => (ZeroFormula::Reciprocal, ZeroFormula::Reciprocal),
-        ConvMethod::Depthwise => (ZeroFormula::ProgramNode, ZeroFormula::Reciprocal),
+        ConvMethod::Depthwise => (ZeroFormula::Step, ZeroFormula::Reciprocal),
         ConvMethod::General | ConvMethod::Shallow | ConvMethod::FullyConnected => {
-            (ZeroFormula::ProgramNode, ZeroFormula::ProgramNode)
+            (ZeroFormula::Step, ZeroFormula::Step)
         }
     };
     let scaling = Scaling {
