@@ -74,6 +74,8 @@ pub enum UnaryFunction {
     Round,
     /// `1 / sqrt(x)`.
     Rsqrt,
+    /// -1, 0 or 1, as `x` is below, at or above zero.
+    Sign,
     /// The sine.
     Sin,
     /// The square root.
@@ -106,6 +108,7 @@ impl UnaryFunction {
             Self::Neg => "NEG",
             Self::Round => "ROUND",
             Self::Rsqrt => "RSQRT",
+            Self::Sign => "SIGN",
             Self::Sin => "SIN",
             Self::Sqrt => "SQRT",
             Self::Square => "SQUARE",
@@ -138,6 +141,8 @@ impl UnaryFunction {
             Self::Neg => -x,
             Self::Round => x.round_ties_even(),
             Self::Rsqrt => 1.0 / x.sqrt(),
+            Self::Sign if x == 0.0 => 0.0,
+            Self::Sign => x.signum(),
             Self::Sin => x.sin(),
             Self::Sqrt => x.sqrt(),
             Self::Square => x * x,
@@ -151,6 +156,7 @@ impl UnaryFunction {
         match self {
             Self::Abs => Some(i64::wrapping_abs),
             Self::Neg => Some(i64::wrapping_neg),
+            Self::Sign => Some(i64::signum),
             Self::Square => Some(|x| x.wrapping_mul(x)),
             _ => None,
         }

@@ -13,7 +13,7 @@ use crate::model::{Activation, Quantization};
 pub(crate) const UNARY_FUNCTIONS: &[UnaryFunction] = &[
     Abs, Ceil, Clamp(Activation::Relu), Clamp(Activation::Relu1), Clamp(Activation::Relu6), Cos,
     Elu(1.0), Exp, Floor, Gelu, GeluTanh, HardSwish, LeakyRelu(0.2), Log, Logistic, Neg, Round,
-    Rsqrt, Sin, Sqrt, Square, Tanh,
+    Rsqrt, Sign, Sin, Sqrt, Square, Tanh,
 ];
 
 pub(crate) const BINARY_FUNCTIONS: &[BinaryFunction] =

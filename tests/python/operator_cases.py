@@ -38,7 +38,7 @@ def results(dtype: type, count: int = 1, scale: float = 0) -> list[Tensor]:
 def elementwise() -> Iterator[Case]:
     for name in (
         *("ABS", "CEIL", "COS", "ELU", "EXP", "FLOOR", "HARD_SWISH", "LOGISTIC", "NEG"),
-        *("RELU", "RELU6", "RELU_N1_TO_1", "ROUND", "SIN", "SQUARE", "TANH"),
+        *("RELU", "RELU6", "RELU_N1_TO_1", "ROUND", "SIGN", "SIN", "SQUARE", "TANH"),
     ):
         yield Case(name, [data(4, 9)])
     for name in ("LOG", "RSQRT", "SQRT"):

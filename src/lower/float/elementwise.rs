@@ -52,6 +52,7 @@ pub fn apply(b: &mut Builder, function: UnaryFunction, x: Plain) -> Lowered<Plai
         | UnaryFunction::Log
         | UnaryFunction::Round
         | UnaryFunction::Rsqrt
+        | UnaryFunction::Sign
         | UnaryFunction::Sin
         | UnaryFunction::Sqrt => decline!(
             NoNode,

@@ -28,6 +28,7 @@ pub(super) const ROWS: Rows = &[
     &plain(RELU_N1_TO_1, ..=1, |call| unary(call, UnaryFunction::Clamp(Activation::Relu1))),
     &plain(ROUND, ..=1, |call| unary(call, UnaryFunction::Round)),
     &plain(RSQRT, ..=3, |call| unary(call, UnaryFunction::Rsqrt)),
+    &plain(SIGN, ..=2, |call| unary(call, UnaryFunction::Sign)),
     &plain(SIN, ..=2, |call| unary(call, UnaryFunction::Sin)),
     &plain(SQRT, ..=2, |call| unary(call, UnaryFunction::Sqrt)),
     &plain(SQUARE, ..=1, |call| unary(call, UnaryFunction::Square)),
