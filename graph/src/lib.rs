@@ -4,10 +4,13 @@
 //! prepare blocks every later graph of the process. So a [`Graph`] is judged on the host:
 //! [`analyze`] works out what prepare will make of it, and [`check`] names the first [`Rule`]
 //! that it breaks. Both are linear in the size of the graph. The simulator applies the same code
-//! to the real shapes and ranges of each execution.
+//! to the real shapes and ranges of each execution. Some rules depend on the runtime's [`Build`],
+//! which [`analyze_for`] and [`check_for`] take.
 
 mod abi;
 mod analysis;
+mod build;
+mod chip;
 mod graph;
 /// `hexagon_nn.h` as `bindgen` writes it. Its functions are never called or linked: they are there
 /// to check signatures against, and one that nothing checks is reported as dead code.
@@ -36,9 +39,13 @@ mod zero;
 
 pub use abi::{FunctionTable, status};
 #[doc(hidden)]
-pub use analysis::structure::check_node;
-pub use analysis::{Analysis, Conflict, analyze, check};
+pub use analysis::structure::{MOST_INPUTS, MOST_OUTPUTS, check_node};
+pub use analysis::{Analysis, Conflict, analyze, analyze_for, check, check_for};
+pub use build::Build;
 pub use bytes::Bytes;
+#[doc(hidden)]
+pub use chip::SocFamily;
+pub use chip::{Chip, UnknownChip};
 pub use graph::Graph;
 pub use node::{Constant, Input, Node, NodeId, NodeKind, OpNode, Output, Padding, Shape, elements};
 pub use op::{Op, Role};

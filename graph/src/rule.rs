@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use crate::build::{Build, VERSION_2_20};
+use crate::chip::Chip;
+
 /// When the simulator refuses a graph that breaks a rule, unless an append already did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -14,8 +17,16 @@ pub enum Stage {
     Execute,
 }
 
+/// The builds that a rule is confined to.
+#[derive(Clone, Copy)]
+enum Scope {
+    V65,
+    /// Version 2.15.0 has the fault, and any that has not been checked may have it.
+    Not2_20,
+}
+
 macro_rules! rules {
-    ($($id:ident $stage:ident $requirement:literal $(=> $way_round:literal)?;)*) => {
+    ($($id:ident $stage:ident $(on $scope:ident)? $requirement:literal $(=> $way_round:literal)?;)*) => {
         /// Something that a graph must respect, or the runtime fails, crashes or is silently wrong.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         #[non_exhaustive]
@@ -40,6 +51,15 @@ macro_rules! rules {
             /// How to get the same result within the rule, where that takes a trick.
             pub fn way_round(self) -> Option<&'static str> {
                 match self { $(Self::$id => None$(.or(Some($way_round)))?,)* }
+            }
+
+            /// Whether a build needs it.
+            pub fn applies_to(self, build: Build) -> bool {
+                match match self { $(Self::$id => None$(.or(Some(Scope::$scope)))?,)* } {
+                    None => true,
+                    Some(Scope::V65) => build.chip == Chip::V65,
+                    Some(Scope::Not2_20) => build.version != VERSION_2_20,
+                }
             }
 
             /// When the simulator enforces it.
@@ -92,7 +112,7 @@ rules! {
         => "Raise the small channel scales, and shrink their weights to match";
     R6 Execute "A Supernode with an input depth of 4 or less and a width stride of 3 has channel scales."
         => "Pass the single scale 1";
-    R7 Execute "A Supernode with 3x3x2x2 weights at stride 1 has no channel scales, and an output range that spans less than 2^30 product steps and, if it is one group of several, has zero on a code."
+    R7 Execute "A Supernode with 3x3x2x2 weights at stride 1 has no channel scales, and an output range that spans at least 1/128, less than 2^30 product steps and, if it is one group of several, has zero on a code."
         => "Add a third output channel";
     R8 Execute "A depthwise Supernode has depth multiplier 1, a filter 3, 5 or 7 wide and 2 to 14 high (at most 7 high if 7 wide), and a width stride of 1 or 2."
         => "Extend the filter with zeros, or use a Supernode with diagonal weights";
@@ -217,4 +237,24 @@ rules! {
         => "Add zero with QuantizedAdd_16";
     W10 Prepare "Products with 16-bit results that share a weight constant give it one zero point."
         => "Send the weights once per zero point";
+
+    // New rows go at the end, since `rule as usize` is public.
+    I19 Prepare "An execution has at most 252 inputs and 254 outputs, which is what one FastRPC call carries."
+        => "Split the graph, or join tensors before they cross";
+    R17 Execute on V65 "The input rows of a Supernode fit 8 MiB: 4 x the larger of filter height and height stride x (width + 4 + 8 x width stride) x depth, with the width rounded up to a multiple of 4 and the depth to one of 32. Nodes with 3x3x2x2 weights at stride 1, or without scales on a depth of 4 or less at a width stride of 4 or less, are free of it."
+        => "Put more of the pixels along the height, or convolve slices of the width";
+    R18 FailsPrepare on Not2_20 "Channel scales are at least 1/32."
+        => "Raise a small scale and shrink that channel's weights to match, or give the channels with small scales a node of their own";
+    R19 Execute on Not2_20 "In SuperFC, a product step is 2^-22 to 255/256 output steps. In a Supernode on V66's signed kernels it is at most one output step, times the share of the weight codes' reach from their zero point that fits a signed byte."
+        => "Produce the result at a coarser step, then use Requantize_8to8";
+    R20 Execute on Not2_20 "The output range of a Supernode, depthwise too, spans at least 1/128: it would be widened."
+        => "Scale the ranges of weights, bias and output by one factor, and give the readers the true range as constants";
+    R21 Prepare on Not2_20 "No QuantizedDepthwiseConv2d_8x8to32 has constant 1x1 weights for several channels at stride 1: prepare would lay them along the width."
+        => "Use QuantizedMul_8x8to32, with the weights along the depth";
+    A11 Execute on Not2_20 "There is no QuantizedDiv_8: it would truncate, wrap, and misplace the range for a negative divisor."
+        => "Multiply by the reciprocal";
+    A12 Prepare on Not2_20 "No QuantizedMul_8x8to32 between a Supernode and QuantizeDownAndShrinkRange_32to8 has one negative constant as its second operand: prepare would fold it into the Supernode's ranges."
+        => "Use Requantize_32to8";
+    D7 Execute on Not2_20 "There is no L2Normalize_8: it would divide a vector of zeros by zero."
+        => "Use L2Normalize_8_ref, or LRN_f between Dequantize and Quantize";
 }

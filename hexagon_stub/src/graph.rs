@@ -5,12 +5,12 @@ use std::fmt::Write;
 use std::time::{Duration, Instant};
 
 use hexbridge_graph::{
-    Bytes, Constant, Graph, Node, NodeId, NodeKind, OpNode, Rule, Shape, Stage, analyze, check_node,
+    Build, Bytes, Constant, Graph, Node, NodeId, NodeKind, OpNode, Rule, Shape, Stage, analyze_for,
+    check_node,
 };
 use hexbridge_kernels::{AlignedBytes, Pool};
 
 use crate::error::{Error, Result};
-use crate::op_ids;
 use crate::program::{InputTensor, Program, ProgramNode};
 
 /// The nodes that have been appended.
@@ -107,12 +107,12 @@ impl GraphState {
         })
     }
 
-    pub fn prepare(&mut self) -> std::result::Result<(), PrepareError> {
+    pub fn prepare(&mut self, build: Build) -> std::result::Result<(), PrepareError> {
         let start = Instant::now();
         let draft = self.draft().map_err(|error| PrepareError { error, keeps_lock: true })?;
         let graph = std::mem::take(draft).into_graph();
         self.phase = Phase::Failed;
-        self.phase = prepared(graph).map_err(|error| {
+        self.phase = prepared(graph, build).map_err(|error| {
             let keeps_lock = matches!(&error, Error::Violation(found)
                 if found.rule.stage() == Stage::FailsPrepare);
             PrepareError { error, keeps_lock }
@@ -154,8 +154,8 @@ impl GraphState {
         Ok(())
     }
 
-    /// The id of a node's op.
-    pub fn node_type(&self, id: NodeId) -> Result<u32> {
+    /// The name of a node's op.
+    pub fn op_name(&self, id: NodeId) -> Result<&'static str> {
         let node = match &self.phase {
             Phase::Building(draft) => draft.nodes.iter().find(|node| node.id == id),
             Phase::Prepared { program, .. } => {
@@ -163,7 +163,7 @@ impl GraphState {
             }
             Phase::Failed => None,
         };
-        node.and_then(|node| op_ids::id(node.op_name()))
+        node.map(Node::op_name)
             .ok_or_else(|| Error::Argument(format!("the graph has no node {id}")))
     }
 
@@ -196,12 +196,12 @@ impl Draft {
 }
 
 /// Rules of the execute stage are not enforced here, since the real shapes may satisfy them.
-fn prepared(graph: Graph) -> Result<Phase> {
-    let analysis = analyze(&graph)?;
+fn prepared(graph: Graph, build: Build) -> Result<Phase> {
+    let analysis = analyze_for(&graph, build)?;
     let mut violations = analysis.violations().iter();
     if let Some(violation) = violations.find(|found| found.rule.stage() != Stage::Execute) {
         return Err(violation.clone().into());
     }
     let listing = analysis.prepared().iter().map(Node::to_string).collect();
-    Ok(Phase::Prepared { program: Program::new(analysis.into_prepared())?, listing })
+    Ok(Phase::Prepared { program: Program::new(analysis.into_prepared(), build)?, listing })
 }

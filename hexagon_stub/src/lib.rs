@@ -18,6 +18,7 @@
 //! assert_eq!(simulator.graph_count(), 1);
 //! ```
 
+mod environment;
 mod error;
 mod faults;
 mod graph;
@@ -30,6 +31,7 @@ mod simulation;
 mod simulator;
 mod table;
 
+pub use environment::{CHIP_VARIABLE, VERSION_VARIABLE};
 pub use faults::{Call, FAULTS_VARIABLE, Fault};
 pub use simulator::Simulator;
 pub use table::FUNCTIONS;

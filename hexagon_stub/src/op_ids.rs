@@ -1,15 +1,27 @@
-//! The numbers that version 2.20 of the runtime gives its ops, simulated or not.
+//! The numbers of the runtime's ops, simulated or not.
 
-use std::sync::LazyLock;
+use hexbridge_graph::{Build, Op};
 
-static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| IN_ORDER.split_whitespace().collect());
+use crate::error::{Error, Result};
 
-pub(crate) fn name(id: u32) -> Option<&'static str> {
-    NAMES.get(id as usize).copied()
-}
+/// The ops of version 2.20 in their order, less those that a build lacks. As on a DSP, the
+/// numbers have no gaps, and so differ between versions.
+pub(crate) struct OpIds(Vec<&'static str>);
 
-pub(crate) fn id(name: &str) -> Option<u32> {
-    NAMES.iter().position(|&known| known == name).map(|id| id as u32)
+impl OpIds {
+    pub fn of(build: Build) -> Self {
+        let is_there = |name: &&str| Op::from_name(name).is_none_or(|op| build.has(op));
+        Self(IN_ORDER.split_whitespace().filter(is_there).collect())
+    }
+
+    pub fn name(&self, id: u32) -> Option<&'static str> {
+        self.0.get(id as usize).copied()
+    }
+
+    pub fn id(&self, name: &str) -> Result<u32> {
+        let id = self.0.iter().position(|&known| known == name).map(|id| id as u32);
+        id.ok_or_else(|| Error::Argument(format!("there is no op {name:?}")))
+    }
 }
 
 const IN_ORDER: &str = "
@@ -109,13 +121,14 @@ const IN_ORDER: &str = "
 
 #[cfg(test)]
 mod tests {
-    use hexbridge_graph::Op;
+    use super::*;
 
     #[test]
     fn every_op_has_an_id() {
+        let ids = OpIds::of(Build::default());
         for op in Op::ALL {
-            assert_eq!(super::id(op.name()).and_then(super::name), Some(op.name()));
+            assert_eq!(ids.name(ids.id(op.name()).unwrap()), Some(op.name()));
         }
-        assert_eq!(super::NAMES.len(), 434);
+        assert_eq!(ids.0.len(), 434);
     }
 }

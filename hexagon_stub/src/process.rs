@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use hexbridge_graph::Rule;
+use hexbridge_graph::{Build, Rule};
 use hexbridge_kernels::Pool;
 
 use crate::error::{Error, Result};
@@ -11,6 +11,7 @@ use crate::faults::{Call, Fault, Schedule};
 use crate::graph::GraphState;
 use crate::lock;
 use crate::log::Log;
+use crate::op_ids::OpIds;
 
 /// The log has a lock of its own, so that it can be read while the graph runs.
 pub(crate) struct SharedGraph {
@@ -30,7 +31,7 @@ pub(crate) struct State {
     /// Errors of calls that named no graph. The next `getlog` of any graph gives them.
     pub log: Log,
     pub schedule: Schedule,
-    /// Why no graph can be prepared, if the faults variable cannot be parsed.
+    /// Why no graph can be prepared, if a variable of the environment cannot be parsed.
     pub misconfigured: Option<String>,
     /// The graph whose failed prepare has kept the lock.
     pub blocked_by: Option<i32>,
@@ -52,13 +53,23 @@ impl State {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Process {
+    pub build: Build,
+    pub op_ids: OpIds,
     state: Mutex<State>,
     hang_ended: Condvar,
 }
 
 impl Process {
+    pub fn new(build: Build) -> Self {
+        Self {
+            build,
+            op_ids: OpIds::of(build),
+            state: Mutex::default(),
+            hang_ended: Condvar::new(),
+        }
+    }
+
     pub fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }
@@ -124,7 +135,7 @@ impl Process {
     }
 
     pub fn prepare(&self, id: i32) -> Result<()> {
-        let result = lock(&self.graph(id)?.state).prepare();
+        let result = lock(&self.graph(id)?.state).prepare(self.build);
         result.map_err(|failure| {
             if failure.keeps_lock {
                 self.state().blocked_by = Some(id);

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
+use hexbridge_graph::Build;
 use hexbridge_kernels::Pool;
 
+use crate::environment::{CHIP_VARIABLE, VERSION_VARIABLE, parse_build, variable};
 use crate::error::Error;
 use crate::faults::{Call, FAULTS_VARIABLE, Fault};
 use crate::process::Process;
@@ -29,26 +31,41 @@ pub struct Simulator {
 }
 
 impl Simulator {
-    /// A simulator that runs graphs on the caller's thread.
+    /// A simulator of the default build.
     pub fn new() -> Self {
-        let (handle, process) = (NEXT_HANDLE.fetch_add(1, Ordering::Relaxed), Arc::default());
+        Self::of(Build::default())
+    }
+
+    /// A simulator with the bytes, the refusals, the version and the ops of a build. It runs
+    /// graphs on the caller's thread.
+    pub fn of(build: Build) -> Self {
+        let handle = NEXT_HANDLE.fetch_add(1, Ordering::Relaxed);
+        let process = Arc::new(Process::new(build));
         lock(&PROCESSES).insert(handle, Arc::clone(&process));
         Self { handle, process }
     }
 
-    /// A simulator with the faults of [`FAULTS_VARIABLE`]. If that cannot be parsed, every prepare
-    /// fails and the log says why.
+    /// A simulator of the build in [`CHIP_VARIABLE`] and [`VERSION_VARIABLE`], with the faults of
+    /// [`FAULTS_VARIABLE`]. If one cannot be parsed, every prepare fails and the log says why.
     pub fn from_env() -> Self {
-        let simulator = Self::new();
-        match faults::parse(
-            &std::env::var_os(FAULTS_VARIABLE).unwrap_or_default().to_string_lossy(),
-        ) {
-            Ok(faults) => {
-                faults.into_iter().for_each(|(call, nth, fault)| simulator.inject(call, nth, fault))
+        let configured = || -> Result<Self, String> {
+            let build = parse_build(&variable(CHIP_VARIABLE), &variable(VERSION_VARIABLE))?;
+            let simulator = Self::of(build);
+            for (call, nth, fault) in faults::parse(&variable(FAULTS_VARIABLE))? {
+                simulator.inject(call, nth, fault);
             }
-            Err(cause) => simulator.process.state().misconfigured = Some(cause),
-        }
-        simulator
+            Ok(simulator)
+        };
+        configured().unwrap_or_else(|cause| {
+            let simulator = Self::new();
+            simulator.process.state().misconfigured = Some(cause);
+            simulator
+        })
+    }
+
+    /// The build that it simulates.
+    pub fn build(&self) -> Build {
+        self.process.build
     }
 
     /// The first argument of every call.

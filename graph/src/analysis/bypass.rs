@@ -3,13 +3,14 @@
 
 use std::collections::HashMap;
 
+use crate::build::Build;
 use crate::graph::Graph;
 use crate::node::{Input, NodeId, NodeKind, OpNode};
 use crate::nodes::Family;
 use crate::op::Op;
 
 /// The same graph, in which no node reads such a conversion.
-pub(super) fn apply(graph: &Graph) -> Graph {
+pub(super) fn apply(graph: &Graph, build: Build) -> Graph {
     let mut rewired = Graph::new();
     let mut replacements = HashMap::new();
     for node in graph {
@@ -18,7 +19,7 @@ pub(super) fn apply(graph: &Graph) -> Graph {
             for input in &mut op.inputs {
                 input.src_id = replacements.get(&input.src_id).copied().unwrap_or(input.src_id);
             }
-            replacements.extend(repeated(&rewired, op).map(|source| (node.id, source)));
+            replacements.extend(repeated(&rewired, op, build).map(|source| (node.id, source)));
         }
         rewired.push(node);
     }
@@ -26,12 +27,12 @@ pub(super) fn apply(graph: &Graph) -> Graph {
 }
 
 /// The `Requantize_32to8` whose result a node only repeats.
-fn repeated(graph: &Graph, node: &OpNode) -> Option<NodeId> {
+fn repeated(graph: &Graph, node: &OpNode, build: Build) -> Option<NodeId> {
     let producer =
         |tensor: Input, op| graph.get(tensor.src_id)?.as_op().filter(|node| node.op == op);
     #[expect(clippy::wildcard_enum_match_arm, reason = "prepare drops only these two conversions")]
     let (read, asked) = match node.op.family()? {
-        Family::Requantize => node.inputs.split_at(3),
+        Family::Requantize if !build.computes_like_2_15() => node.inputs.split_at(3),
         Family::Quantize => {
             (&producer(node.inputs[0], Op::Dequantize)?.inputs[..], &node.inputs[1..])
         }

@@ -57,7 +57,7 @@ fn infer_node(analysis: &Analysis, node: &Node) -> (Vec<Fact>, Findings) {
         Role::Compute(family) => {
             let mut facts: Vec<_> = outputs.map(Fact::declared).collect();
             let operands = StaticOperands { analysis, inputs: &node.inputs };
-            let mut ctx = NodeContext::new(node, &operands, &mut facts);
+            let mut ctx = NodeContext::new(analysis.build, node, &operands, &mut facts);
             let violation = match family.infer(&mut ctx) {
                 Err(Stop::Broken(violation)) => Some(*violation),
                 Ok(_) | Err(Stop::Unknown) => concat::merged_shuffle(analysis, node),

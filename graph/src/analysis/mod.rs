@@ -7,8 +7,9 @@ mod rewrite;
 pub(crate) mod structure;
 mod weights16;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+use crate::build::{Build, VERSION_2_15, VERSION_2_20};
 use crate::graph::Graph;
 use crate::node::{Input, NodeId, Shape};
 use crate::nodes::Fact;
@@ -21,7 +22,7 @@ use crate::violation::Violation;
 ///
 /// A node in between resolves it: a `QuantizedPad_8` that pads nothing for [`Rule::R10`] and
 /// [`Rule::M1`], a `Requantize_8to8` for [`Rule::L2`] and [`Rule::L3`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Conflict {
     /// The rule.
@@ -35,6 +36,7 @@ pub struct Conflict {
 /// A graph as it is after prepare, with what is known of its tensors before it runs.
 #[derive(Clone, Debug)]
 pub struct Analysis {
+    build: Build,
     prepared: Graph,
     /// For each node of `prepared`, its outputs.
     facts: Vec<Vec<Fact>>,
@@ -45,6 +47,33 @@ pub struct Analysis {
 }
 
 impl Analysis {
+    /// Takes a graph whose structure is sound.
+    fn new(graph: &Graph, build: Build) -> Result<Self, Violation> {
+        let live = without_dead_nodes(&bypass::apply(graph, build));
+        let (rewritten, heads) = rewrite::apply(&live, build)?;
+        let mut analysis = Self {
+            build,
+            prepared: without_dead_nodes(&rewritten),
+            facts: Vec::new(),
+            heads,
+            violations: Vec::new(),
+            conflicts: Vec::new(),
+        };
+        infer::apply(&mut analysis);
+        analysis.violations.extend(weights16::violations(&analysis));
+        Ok(analysis)
+    }
+
+    /// Adds what only another analysis of the same graph has found.
+    fn add_findings(&mut self, other: Self) {
+        let place = |violation: &Violation| (violation.rule, violation.node);
+        let known: HashSet<_> = self.violations.iter().map(place).collect();
+        let violations = other.violations.into_iter();
+        self.violations.extend(violations.filter(|found| !known.contains(&place(found))));
+        let known: HashSet<_> = self.conflicts.iter().copied().collect();
+        self.conflicts.extend(other.conflicts.into_iter().filter(|found| !known.contains(found)));
+    }
+
     /// The nodes that run: chains are fused, and what `OUTPUT` does not need is dropped.
     pub fn prepared(&self) -> &Graph {
         &self.prepared
@@ -90,32 +119,45 @@ impl Analysis {
     }
 }
 
-/// Works out what prepare does with a graph.
+/// [`analyze_for`] the default build.
+///
+/// # Errors
+/// As for [`analyze_for`].
+pub fn analyze(graph: &Graph) -> Result<Analysis, Violation> {
+    analyze_for(graph, Build::default())
+}
+
+/// Works out what the prepare of a build does with a graph.
 ///
 /// # Errors
 /// If the graph is wired wrongly, or prepare would rewrite it into something else.
 /// Other violations are listed in the result.
-pub fn analyze(graph: &Graph) -> Result<Analysis, Violation> {
-    structure::check(graph)?;
-    let (rewritten, heads) = rewrite::apply(&without_dead_nodes(&bypass::apply(graph)))?;
-    let mut analysis = Analysis {
-        prepared: without_dead_nodes(&rewritten),
-        facts: Vec::new(),
-        heads,
-        violations: Vec::new(),
-        conflicts: Vec::new(),
-    };
-    infer::apply(&mut analysis);
-    analysis.violations.extend(weights16::violations(&analysis));
+pub fn analyze_for(graph: &Graph, build: Build) -> Result<Analysis, Violation> {
+    structure::check(graph, build)?;
+    let mut analysis = Analysis::new(graph, build)?;
+    if !build.is_checked() {
+        // It may as well rewrite and lay out as the checked version that it is further from.
+        let other = if build.computes_like_2_15() { VERSION_2_20 } else { VERSION_2_15 };
+        analysis.add_findings(Analysis::new(graph, build.with_version(other))?);
+    }
+    analysis.violations.extend(structure::call_violations(graph));
     Ok(analysis)
 }
 
-/// Checks a graph against every rule that can be judged before it runs.
+/// [`check_for`] the default build.
+///
+/// # Errors
+/// As for [`check_for`].
+pub fn check(graph: &Graph) -> Result<(), Violation> {
+    check_for(graph, Build::default())
+}
+
+/// Checks a graph against every rule of a build that can be judged before it runs.
 ///
 /// # Errors
 /// The first violation, given inputs of the declared shapes.
-pub fn check(graph: &Graph) -> Result<(), Violation> {
-    analyze(graph)?.violations.into_iter().next().map_or(Ok(()), Err)
+pub fn check_for(graph: &Graph, build: Build) -> Result<(), Violation> {
+    analyze_for(graph, build)?.violations.into_iter().next().map_or(Ok(()), Err)
 }
 
 /// The nodes that `OUTPUT` depends on.

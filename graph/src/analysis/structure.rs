@@ -2,16 +2,22 @@
 
 use std::ops::RangeInclusive;
 
+use crate::build::Build;
 use crate::graph::Graph;
 use crate::node::{Node, NodeId, NodeKind, OpNode, elements};
 use crate::nodes::Family;
-use crate::op::Op;
+use crate::op::{Op, Role};
 use crate::rule::Rule;
 use crate::violation::Violation;
 
 const IDS: RangeInclusive<NodeId> = NodeId(1)..=NodeId((1 << 31) - 1);
 const CONSTANT_ELEMENTS: usize = 1 << 28;
 const TENSOR_BYTES: usize = 1 << 31;
+
+/// FastRPC counts a call's buffers in one byte each way, and the execution needs three going in.
+pub const MOST_INPUTS: usize = 255 - 3;
+/// The execution needs one of the buffers that come back.
+pub const MOST_OUTPUTS: usize = 255 - 1;
 
 fn ensure(holds: bool, rule: Rule, cause: impl FnOnce() -> String) -> Result<(), Violation> {
     if holds { Ok(()) } else { Err(Violation::new(rule, cause())) }
@@ -61,10 +67,27 @@ fn check_count(what: &str, count: usize, allowed: RangeInclusive<usize>) -> Resu
     })
 }
 
+/// Whether the tensors of an execution fit one FastRPC call.
+pub(super) fn call_violations(graph: &Graph) -> impl Iterator<Item = Violation> {
+    graph.iter().filter_map(|node| {
+        let OpNode { op, inputs, outputs, .. } = node.as_op()?;
+        let (count, most) = match op.role() {
+            Role::Input => (outputs.len(), MOST_INPUTS),
+            Role::Output => (inputs.len(), MOST_OUTPUTS),
+            Role::Compute(_) => return None,
+        };
+        let cause = || format!("it has {count} tensors, but a call carries at most {most}");
+        (count > most).then(|| Violation::new(Rule::I19, cause()).at(node))
+    })
+}
+
 /// Checks every node, and how they are wired.
-pub(super) fn check(graph: &Graph) -> Result<(), Violation> {
+pub(super) fn check(graph: &Graph, build: Build) -> Result<(), Violation> {
     for (position, node) in graph.iter().enumerate() {
         check_node(node)?;
+        if let Some(op) = node.as_op().map(|node| node.op).filter(|&op| !build.has(op)) {
+            return Err(Violation::new(Rule::I3, format!("{build} has no {op}")).at(node));
+        }
         check_wiring(graph, position, node).map_err(|violation| violation.at(node))?;
     }
     let all = |op| graph.iter().filter(move |node| node.as_op().is_some_and(|node| node.op == op));

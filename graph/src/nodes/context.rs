@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 
 use super::{FULL_MARGIN, Fact, Layout, NodeResult, Stop, Values};
+use crate::build::Build;
 use crate::node::{OpNode, Output, Padding, Shape, elements};
 use crate::range::Range;
 use crate::require;
@@ -18,6 +19,7 @@ pub trait Operands {
 
 /// One node: what is known of its inputs, and the facts about its outputs, to be filled in.
 pub struct NodeContext<'a> {
+    build: Build,
     node: &'a OpNode,
     operands: &'a dyn Operands,
     outputs: &'a mut [Fact],
@@ -27,9 +29,19 @@ pub struct NodeContext<'a> {
 /// The node and its inputs.
 impl<'a> NodeContext<'a> {
     /// Forgets what `outputs` held.
-    pub fn new(node: &'a OpNode, operands: &'a dyn Operands, outputs: &'a mut [Fact]) -> Self {
+    pub fn new(
+        build: Build,
+        node: &'a OpNode,
+        operands: &'a dyn Operands,
+        outputs: &'a mut [Fact],
+    ) -> Self {
         outputs.iter_mut().for_each(|fact| *fact = Fact::declared(fact.declared));
-        Self { node, operands, outputs, short_margin: None }
+        Self { build, node, operands, outputs, short_margin: None }
+    }
+
+    /// The runtime that runs the node.
+    pub fn build(&self) -> Build {
+        self.build
     }
 
     pub fn padding(&self) -> Padding {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use hexbridge_graph::{Rule, Stage};
+use hexbridge_graph::{Build, Chip, Rule, Stage};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rules.md");
 
@@ -22,6 +22,17 @@ const SECTIONS: [(char, &str); 12] = [
     ('W', "16-bit nodes"),
 ];
 
+/// The chips and versions on which a rule holds.
+fn builds(rule: Rule) -> String {
+    let holds_on = |&&chip: &&Chip| rule.applies_to(Build::new(chip));
+    let chips: Vec<_> = Chip::ALL.iter().filter(holds_on).map(|chip| format!("{chip:?}")).collect();
+    match chips.len() {
+        0 => "Not 2.20.1".into(),
+        count if count == Chip::ALL.len() => "All".into(),
+        _ => chips.join(", "),
+    }
+}
+
 fn tables() -> String {
     let (mut text, mut listed) = (String::new(), 0);
     for (letter, title) in SECTIONS {
@@ -29,14 +40,18 @@ fn tables() -> String {
             Rule::ALL.iter().filter(|rule| rule.id().starts_with(letter)).collect();
         rules.sort_by_key(|rule| (rule.id().len(), rule.id()));
         if !rules.is_empty() {
-            write!(text, "\n## {title}\n\n| Id | Rule | Way round |\n| --- | --- | --- |\n")
-                .unwrap();
+            write!(
+                text,
+                "\n## {title}\n\n| Id | On | Rule | Way round |\n| --- | --- | --- | --- |\n"
+            )
+            .unwrap();
         }
         for rule in rules {
             let mark = if rule.stage() == Stage::FailsPrepare { " †" } else { "" };
             let (requirement, way_round) =
                 (rule.requirement(), rule.way_round().unwrap_or_default());
-            writeln!(text, "| {rule}{mark} | {requirement} | {way_round} |").unwrap();
+            writeln!(text, "| {rule}{mark} | {} | {requirement} | {way_round} |", builds(*rule))
+                .unwrap();
             listed += 1;
         }
     }

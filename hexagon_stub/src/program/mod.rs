@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use hexbridge_graph::nodes::Fact;
-use hexbridge_graph::{Bytes, Graph, NodeKind, Role, Rule, Shape, Violation, elements};
+use hexbridge_graph::{Build, Bytes, Graph, NodeKind, Role, Rule, Shape, Violation, elements};
 use hexbridge_kernels::{AlignedBytes, Pool};
 pub(crate) use node::ProgramNode;
 pub(crate) use store::Tensors;
@@ -27,14 +27,15 @@ pub(crate) struct InputTensor<'a> {
 
 /// The nodes of a graph, in order, and their memory. The last is `OUTPUT`.
 pub(crate) struct Program {
+    build: Build,
     nodes: Vec<ProgramNode>,
     memory: Memory,
 }
 
 impl Program {
-    /// Takes a graph that has been through `analyze`.
-    pub fn new(graph: Graph) -> Result<Self> {
-        let mut program = Self { nodes: Vec::new(), memory: Memory::default() };
+    /// Takes a graph that has been through `analyze_for` this build.
+    pub fn new(graph: Graph, build: Build) -> Result<Self> {
+        let mut program = Self { build, nodes: Vec::new(), memory: Memory::default() };
         let Memory { facts, store, .. } = &mut program.memory;
         let mut first_tensor = HashMap::new();
         for node in graph {
@@ -111,7 +112,9 @@ impl Program {
             match node.op().role() {
                 Role::Input => load_inputs(node, &mut self.memory, inputs)?,
                 Role::Output => expect_count(node, output_count, node.inputs.len())?,
-                Role::Compute(family) => node.execute(family, &mut self.memory, pool)?,
+                Role::Compute(family) => {
+                    node.execute(self.build, family, &mut self.memory, pool)?
+                }
             }
             let end = Instant::now();
             node.time += end - std::mem::replace(&mut start, end);

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use hexbridge_graph::nodes::{Fact, Family, NodeContext, Stop};
-use hexbridge_graph::{Node, Op, OpNode};
+use hexbridge_graph::{Build, Node, Op, OpNode};
 use hexbridge_kernels::{AlignedBytes, Pool};
 
 use super::changes::ChangeTracker;
@@ -55,13 +55,14 @@ impl ProgramNode {
 
     pub(super) fn execute(
         &mut self,
+        build: Build,
         family: Family,
         memory: &mut Memory,
         pool: &Pool,
     ) -> Result<()> {
         let inputs = Tensors { indices: &self.inputs, facts: &memory.facts, store: &memory.store };
         if !self.changes.is_current(inputs) {
-            self.infer(family, memory)?;
+            self.infer(build, family, memory)?;
         }
         let simulation = self.simulation.as_mut().expect("the inference makes a simulation");
         let Memory { facts, store, outputs, scratch } = memory;
@@ -89,13 +90,13 @@ impl ProgramNode {
     }
 
     /// Applies the rules to the real inputs, and makes or updates the simulation.
-    fn infer(&mut self, family: Family, memory: &mut Memory) -> Result<()> {
+    fn infer(&mut self, build: Build, family: Family, memory: &mut Memory) -> Result<()> {
         let (earlier, rest) = memory.facts.split_at_mut(self.outputs.start);
         let outputs = &mut rest[..self.outputs.len()];
         let inputs = Tensors { indices: &self.inputs, facts: earlier, store: &memory.store };
         let (node, is_first) = (op_of(&self.definition), self.simulation.is_none());
         let operands = self.changes.begin(inputs);
-        let mut ctx = NodeContext::new(node, &operands, outputs);
+        let mut ctx = NodeContext::new(build, node, &operands, outputs);
         let result = family
             .infer(&mut ctx)
             .and_then(|spec| nodes::simulate(&mut self.simulation, spec, &ctx));

@@ -8,7 +8,8 @@ use hexbridge_graph::{NodeId, Op, OpNode, Output, Padding, Rule};
 use super::{guard, raw, with_graph};
 use crate::error::{Error, Result};
 use crate::faults::Call;
-use crate::op_ids;
+use crate::lock;
+use crate::op_ids::OpIds;
 
 pub(super) unsafe extern "C" fn append_const_node(
     handle: u64,
@@ -73,18 +74,19 @@ pub(super) unsafe extern "C" fn append_node(
     outputs: *const hexagon_nn_output,
     output_count: c_int,
 ) -> c_int {
-    with_graph(handle, Call::AppendNode, graph, &mut |graph| {
+    guard(handle, Call::AppendNode, Some(graph), &mut |process| {
+        let graph = process.graph(graph)?;
         // SAFETY: the caller's contract.
         let (inputs, outputs) =
             unsafe { (raw::slice(inputs, input_count)?, raw::slice(outputs, output_count)?) };
         let node = OpNode {
-            op: op_of(op)?,
+            op: op_of(&process.op_ids, op)?,
             // An op with a window refuses NA, and the others ignore their padding.
             padding: Padding::from_raw(padding).unwrap_or_default(),
             inputs: inputs.iter().map(|&input| input.into()).collect(),
             outputs: outputs.iter().map(output_of).collect::<Result<_>>()?,
         };
-        graph.append_op(NodeId(id), node)
+        lock(&graph.state).append_op(NodeId(id), node)
     })
 }
 
@@ -92,8 +94,8 @@ pub(super) extern "C" fn prepare(handle: u64, graph: c_int) -> c_int {
     guard(handle, Call::Prepare, Some(graph), &mut |process| process.prepare(graph))
 }
 
-fn op_of(id: u32) -> Result<Op> {
-    match op_ids::name(id) {
+fn op_of(ids: &OpIds, id: u32) -> Result<Op> {
+    match ids.name(id) {
         None => Err(Error::broken(Rule::I3, format!("there is no op {id}"))),
         Some("Const") => Err(Error::broken(Rule::I3, "a constant takes append_const_node")),
         Some(name) => {

@@ -18,10 +18,8 @@ use crate::error::{Error, Result};
 use crate::faults::Call;
 use crate::graph::GraphState;
 use crate::process::Process;
-use crate::{THREADS_OPTION, lock, op_ids, simulator};
+use crate::{THREADS_OPTION, lock, simulator};
 
-/// Version 2.20.1.
-const VERSION: c_int = 0x21401;
 const NO_POWER_VOTE: u32 = 0x7FFF_FFFF;
 
 /// The simulator's entry points. Their handle is that of a [`Simulator`](crate::Simulator).
@@ -85,7 +83,9 @@ fn with_graph(
 
 unsafe extern "C" fn version(handle: u64, version: *mut c_int) -> c_int {
     // SAFETY: the caller's contract.
-    guard(handle, Call::Version, None, &mut |_| unsafe { raw::store(version, VERSION) })
+    guard(handle, Call::Version, None, &mut |process| unsafe {
+        raw::store(version, process.build.version.cast_signed())
+    })
 }
 
 extern "C" fn config(handle: u64) -> c_int {
@@ -100,19 +100,18 @@ extern "C" fn set_powersave_level(handle: u64, level: u32) -> c_int {
 }
 
 unsafe extern "C" fn op_name_to_id(handle: u64, name: *const c_char, id: *mut u32) -> c_int {
-    guard(handle, Call::OpNameToId, None, &mut |_| {
+    guard(handle, Call::OpNameToId, None, &mut |process| {
         // SAFETY: the caller's contract.
         let name = unsafe { raw::name(name) }?;
-        let found = name.to_str().ok().and_then(op_ids::id);
-        let found = found.ok_or_else(|| Error::Argument(format!("there is no op {name:?}")))?;
+        let found = process.op_ids.id(&name.to_string_lossy())?;
         // SAFETY: the caller's contract.
         unsafe { raw::store(id, found) }
     })
 }
 
 unsafe extern "C" fn op_id_to_name(handle: u64, id: u32, name: *mut c_char, len: c_int) -> c_int {
-    guard(handle, Call::OpIdToName, None, &mut |_| {
-        let found = op_ids::name(id).filter(|found| (found.len() as c_int) < len);
+    guard(handle, Call::OpIdToName, None, &mut |process| {
+        let found = process.op_ids.name(id).filter(|found| (found.len() as c_int) < len);
         let found = found.ok_or_else(|| Error::Argument(format!("no op {id} fits {len} bytes")))?;
         // SAFETY: the caller's contract.
         unsafe { raw::store_text(name.cast(), len, found) }

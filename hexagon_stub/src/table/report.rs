@@ -82,9 +82,10 @@ pub(super) unsafe extern "C" fn get_nodetype(
     node: u32,
     op: *mut u32,
 ) -> c_int {
-    // SAFETY: the caller's contract.
-    with_graph(handle, Call::GetNodetype, id, &mut |graph| unsafe {
-        raw::store(op, graph.node_type(NodeId(node))?)
+    guard(handle, Call::GetNodetype, Some(id), &mut |process| {
+        let name = lock(&process.graph(id)?.state).op_name(NodeId(node))?;
+        // SAFETY: the caller's contract.
+        unsafe { raw::store(op, process.op_ids.id(name)?) }
     })
 }
 

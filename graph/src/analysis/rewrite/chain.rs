@@ -6,6 +6,9 @@ use crate::nodes::conv::ConvMethod;
 use crate::nodes::parameters::{Form, Product};
 use crate::nodes::{Family, NodeResult};
 use crate::op::Op;
+use crate::range::Range;
+use crate::require;
+use crate::rule::Rule;
 
 /// A depthwise convolution that is only a multiplication, or that has one input channel.
 pub(super) fn simplify_depthwise(
@@ -25,6 +28,8 @@ pub(super) fn simplify_depthwise(
         // Weights of another depth than the input's would be broadcast; R1 refuses them as they
         // are.
         ([1, 1, depth, 1], [1, 1, 1, 1]) if depth == rewriter.declared(node.inputs[0])[3] => {
+            let misreads = depth > 1 && Rule::R21.applies_to(rewriter.build);
+            require!(!misreads, R21, "the filter is 1x1, with {depth} channels");
             let weights = Constant { shape: [1, 1, 1, depth], data: weights.data.clone() };
             node.inputs[1] = rewriter.add_constant(weights);
             node.inputs.pop();
@@ -126,4 +131,28 @@ pub(super) fn absorb_activation(
     let range = rewriter.clamp_range(node, bounds, fused.inputs[at + 1]);
     fused.inputs[at..at + 2].copy_from_slice(&range);
     Ok(Some(Fused { head, node: fused }))
+}
+
+/// Prepare folds a constant factor into the ranges of the fused node before it.
+pub(super) fn refuse_negative_fold(
+    rewriter: &mut Rewriter,
+    node: &OpNode,
+) -> NodeResult<Option<Fused>> {
+    if node.op == Op::QuantizeDownAndShrinkRange_32to8
+        && Rule::A12.applies_to(rewriter.build)
+        && let Some(factor) = folded_factor(rewriter, node)
+    {
+        require!(factor >= 0.0, A12, "the factor is {factor}");
+    }
+    Ok(None)
+}
+
+fn folded_factor(rewriter: &Rewriter, node: &OpNode) -> Option<f32> {
+    let product =
+        rewriter.producer(node.inputs[0]).filter(|node| node.op == Op::QuantizedMul_8x8to32)?;
+    let source = rewriter.producer(product.inputs[0])?.op.family()?;
+    let factor = rewriter.constant(product.inputs[1]).filter(|factor| factor.shape == [1; 4])?;
+    let range = Range::new(rewriter.float(product.inputs[4])?, rewriter.float(product.inputs[5])?);
+    let value = range.min + f32::from(*factor.data.first()?) * range.step();
+    matches!(source, Family::Supernode(_) | Family::BatchNorm).then_some(value)
 }

@@ -11,6 +11,7 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 
+use crate::build::Build;
 use crate::graph::Graph;
 use crate::node::{Constant, Input, Node, NodeId, NodeKind, OpNode, Shape};
 use crate::nodes::parameters::{Bounds, OutputRange};
@@ -31,6 +32,7 @@ const REWRITES: &[Rewrite] = &[
     chain::simplify_depthwise,
     chain::fuse,
     chain::absorb_activation,
+    chain::refuse_negative_fold,
     add::fuse_narrowing,
     add::fuse_activation,
     add::refuse_dropped_requantize,
@@ -40,6 +42,7 @@ const REWRITES: &[Rewrite] = &[
 
 /// The graph so far, with its rewrites applied.
 struct Rewriter {
+    build: Build,
     graph: Graph,
     /// How many nodes read each node.
     readers: HashMap<NodeId, usize>,
@@ -131,8 +134,12 @@ impl Rewriter {
 }
 
 /// The rewritten graph, and the first node of each fused chain by the id of its last.
-pub(super) fn apply(graph: &Graph) -> Result<(Graph, HashMap<NodeId, NodeId>), Violation> {
+pub(super) fn apply(
+    graph: &Graph,
+    build: Build,
+) -> Result<(Graph, HashMap<NodeId, NodeId>), Violation> {
     let mut rewriter = Rewriter {
+        build,
         graph: Graph::new(),
         readers: readers(graph),
         next_id: u32::MAX,

@@ -38,7 +38,7 @@ fn part_method(
     if one_pixel && !ctx.has(SCALES) && ConvMethod::suits_fully_connected(weights) {
         return Ok(ConvMethod::FullyConnected);
     }
-    geometry.method(ctx.has(SCALES))
+    geometry.method(ctx.build(), ctx.has(SCALES))
 }
 
 fn method(ctx: &NodeContext, geometry: &Geometry) -> NodeResult<ConvMethod> {
@@ -108,6 +108,8 @@ pub(super) fn grouped(ctx: &mut NodeContext) -> NodeResult<Inferred> {
 }
 
 pub(super) fn transposed(ctx: &mut NodeContext) -> NodeResult<Inferred> {
+    let lacks_groups = ctx.has(14) && ctx.build().computes_like_2_15();
+    require!(!lacks_groups, I3, "it has an input for groups, which {} lacks", ctx.build());
     require!(!ctx.has(14) || ctx.int(14)? == 1, I18, "groups are not simulated");
     let weights @ [outputs, height, width, depth] = ctx.tensor(WEIGHTS, 1)?;
     let ([top, bottom, left, right], stride) = (sizes(ctx, 6, "padding", 0)?, ctx.window(7)?);

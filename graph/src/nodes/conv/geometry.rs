@@ -1,6 +1,7 @@
 //! The shapes of convolutions, and the rules on them.
 
-use super::WEIGHTS;
+use super::{ConvMethod, WEIGHTS};
+use crate::build::Build;
 use crate::node::{Shape, elements};
 use crate::nodes::window::Axis;
 use crate::nodes::{FULL_MARGIN, Layout, NodeContext, NodeResult};
@@ -32,19 +33,6 @@ pub struct Phases {
     /// The rows and columns that are cut from the top and the left.
     pub crop: [usize; 2],
     pub output: Shape,
-}
-
-/// Which of the runtime's implementations runs a fused node. Each rounds its constants in its own
-/// way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ConvMethod {
-    General,
-    /// For an input depth of at most 4.
-    Shallow,
-    /// For 3x3x2x2 weights at stride 1.
-    Tiny,
-    Depthwise,
-    FullyConnected,
 }
 
 impl Geometry {
@@ -124,7 +112,7 @@ impl Geometry {
     }
 
     /// The method of a Supernode, given whether it has an input for channel scales.
-    pub(super) fn method(&self, has_scales: bool) -> NodeResult<ConvMethod> {
+    pub(super) fn method(&self, build: Build, has_scales: bool) -> NodeResult<ConvMethod> {
         let weights = self.group_weights();
         // The runtime sums each window within one vector of 32 words.
         require!(weights[1] < 32, R16, "the filter is {} wide", weights[1]);
@@ -135,19 +123,25 @@ impl Geometry {
             "the stride is {:?}",
             self.stride
         );
-        if weights == [3, 3, 2, 2] && self.stride == [1; 2] {
-            return Ok(ConvMethod::Tiny);
+        let method = build.supernode_method(weights, self.stride, has_scales);
+        let falls_back = method == ConvMethod::Shallow && self.stride[1] == 3;
+        require!(!falls_back, R6, "the depth is {} and the width stride 3", weights[2]);
+        Ok(method)
+    }
+
+    /// The width of the tensor that the Supernode reads. `is_padded` if a node pads it in any case.
+    pub(super) fn read_width(&self, is_padded: bool) -> usize {
+        let ([top, left], [bottom, right]) = (self.before, self.after);
+        // Prepare leaves this much padding to the Supernode itself.
+        if !is_padded && left.max(right) <= 3 && top.max(bottom) <= 4 {
+            return self.input[2];
         }
-        if weights[2] > 4 || self.stride[1] > 4 || has_scales {
-            return Ok(ConvMethod::General);
-        }
-        require!(self.stride[1] != 3, R6, "the depth is {} and the width stride 3", weights[2]);
-        Ok(ConvMethod::Shallow)
+        (left + self.input[2] + right).div_ceil(self.dilation[1])
     }
 
     /// Applies R10 to a Supernode, and gives the layout of its result.
     pub(super) fn supernode_layout(&self, ctx: &mut NodeContext, method: ConvMethod) -> Layout {
-        if method == ConvMethod::General {
+        if method.is_general_or_signed() {
             ctx.require_margin(0, self.margin_needed(), Rule::R10);
         }
         method.layout()
@@ -171,21 +165,5 @@ impl Geometry {
         let needed = if stride == 2 { FULL_MARGIN } else { self.margin_needed().max(1) };
         let margin = ctx.require_margin(0, needed, Rule::R10);
         Ok(Layout::D32 { margin: (margin - self.before[1]) / stride })
-    }
-}
-
-impl ConvMethod {
-    /// Whether prepare makes a SuperFC of a chain without scales that gives one pixel from the
-    /// whole of its input.
-    pub(crate) fn suits_fully_connected([height, width, depth, outputs]: Shape) -> bool {
-        let depth = elements([1, height, width, depth]);
-        [depth, outputs].iter().all(|&size| size >= 32 && size.is_multiple_of(16))
-    }
-
-    pub(super) fn layout(self) -> Layout {
-        match self {
-            Self::Tiny | Self::FullyConnected => Layout::Flat,
-            Self::General | Self::Shallow | Self::Depthwise => Layout::D32_FULL_MARGIN,
-        }
     }
 }

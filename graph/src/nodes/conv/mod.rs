@@ -3,10 +3,12 @@
 pub mod batch_norm;
 mod expanded;
 mod geometry;
+mod method;
 pub mod sums;
 mod supernode;
 
-pub use geometry::{ConvMethod, Geometry, Phases};
+pub use geometry::{Geometry, Phases};
+pub use method::{ConvMethod, Shrink};
 pub use supernode::{Scaling, Supernode, supernode};
 
 use super::{NodeContext, NodeResult};

@@ -1,18 +1,19 @@
 //! The nodes that convolve, add a bias and requantize in one.
 
 use super::expanded::{self, Inferred};
+use super::method::{LARGEST_MULTIPLIER, LEAST_SCALE};
 use super::{
     Coding, ConvMethod, Geometry, Phases, WEIGHTS, ZeroFormula, coding, output_range,
     require_constants, require_per_channel,
 };
+use crate::build::Build;
 use crate::node::elements;
 use crate::nodes::parameters::Form;
-use crate::nodes::{NodeContext, NodeResult, Values};
+use crate::nodes::{NodeContext, NodeResult, Stop, Values};
 use crate::range::Range;
 use crate::require;
+use crate::rule::Rule;
 
-const LEAST_SCALE: f32 = 1.0 / 2048.0;
-const LARGEST_MULTIPLIER: f32 = 2.0;
 /// In steps of the products.
 const LARGEST_OFFSET: f32 = (1 << 30) as f32;
 
@@ -45,13 +46,13 @@ impl Scaling<'_> {
         self.product_step() / self.output.step()
     }
 
-    /// For each channel, its scale, and bias minus output minimum in steps of its products.
+    /// For each channel, its scale, and bias minus output minimum in product steps.
     pub fn channels(&self) -> impl Iterator<Item = (f32, f32)> + Clone {
         let per_bias = self.bias_step / self.product_step();
         let origin = -self.output.min / self.product_step();
         self.bias.iter().enumerate().map(move |(channel, bias)| {
             let scale = self.scales.and_then(|scales| scales.get(channel)).unwrap_or(1.0);
-            (scale, (bias as f32 * per_bias + origin) * scale.recip())
+            (scale, bias as f32 * per_bias + origin)
         })
     }
 }
@@ -97,6 +98,7 @@ pub fn supernode<'a>(ctx: &mut NodeContext<'a>, form: Form) -> NodeResult<Supern
     let shape = phases.map_or(geometry.output, |phases| phases.output);
     ctx.set_output(0, shape, 1)?;
     ctx.set_layout(0, layout);
+    check_limits(ctx.build(), form, &geometry, method, asked)?;
     let adjusted = asked.zero_adjusted_keeping([true; 2]);
     let output = if method == ConvMethod::Tiny { asked } else { adjusted };
     // The groups are concatenated, which would requantize them.
@@ -111,9 +113,10 @@ pub fn supernode<'a>(ctx: &mut NodeContext<'a>, form: Form) -> NodeResult<Supern
     let (input_zero, weight_zero) = match method {
         ConvMethod::Tiny => (ZeroFormula::Reciprocal, ZeroFormula::Reciprocal),
         ConvMethod::Depthwise => (ZeroFormula::Step, ZeroFormula::Reciprocal),
-        ConvMethod::General | ConvMethod::Shallow | ConvMethod::FullyConnected => {
-            (ZeroFormula::Step, ZeroFormula::Step)
-        }
+        ConvMethod::General
+        | ConvMethod::Signed
+        | ConvMethod::Shallow
+        | ConvMethod::FullyConnected => (ZeroFormula::Step, ZeroFormula::Step),
     };
     let scaling = Scaling {
         output,
@@ -123,7 +126,7 @@ pub fn supernode<'a>(ctx: &mut NodeContext<'a>, form: Form) -> NodeResult<Supern
         weights: coding(ctx, slots.range + 2, weight_zero)?,
         input: coding(ctx, slots.range, input_zero)?,
     };
-    check_scaling(&scaling, method)?;
+    check_scaling(ctx.build(), &scaling, method)?;
     Ok(Supernode { geometry, method, phases, scaling })
 }
 
@@ -145,7 +148,7 @@ fn infer_shapes(ctx: &mut NodeContext, form: Form, slots: &Slots) -> NodeResult<
         }
         Form::Dense => {
             let geometry = Geometry::dense(ctx, 6, [1; 2], 1)?;
-            let method = geometry.method(ctx.has(slots.scales()))?;
+            let method = geometry.method(ctx.build(), ctx.has(slots.scales()))?;
             (geometry, method, geometry.supernode_layout(ctx, method))
         }
     };
@@ -164,8 +167,28 @@ fn channel_scales<'a>(ctx: &NodeContext<'a>, index: usize) -> NodeResult<Option<
             R3,
             "channel {channel} has the scale {scale}"
         );
+        let least = ctx.build().least_channel_scale();
+        require!(scale >= least, R18, "channel {channel} has the scale {scale}");
     }
     Ok((scales.to_array() != Some([1.0])).then_some(scales))
+}
+
+/// What a method cannot do with any input range.
+fn check_limits(
+    build: Build,
+    form: Form,
+    geometry: &Geometry,
+    method: ConvMethod,
+    asked: Range,
+) -> NodeResult<()> {
+    let width = geometry.read_width(matches!(form, Form::Dilated | Form::Transposed));
+    let widest = build.widest_input(method, geometry.group_weights(), geometry.stride);
+    require!(width <= widest, R17, "its rows are {width} wide, but at most {widest} fit");
+    if asked.max < asked.min + build.least_output_span(method) {
+        let rule = if method == ConvMethod::Tiny { Rule::R7 } else { Rule::R20 };
+        return Err(Stop::broken(rule, format!("the output range is {asked}")));
+    }
+    Ok(())
 }
 
 /// The shapes for which channel scales go wrong.
@@ -182,22 +205,28 @@ fn check_scaled(geometry: &Geometry, method: ConvMethod) -> NodeResult<()> {
     Ok(())
 }
 
-fn check_scaling(scaling: &Scaling, method: ConvMethod) -> NodeResult<()> {
+fn check_scaling(build: Build, scaling: &Scaling, method: ConvMethod) -> NodeResult<()> {
     let multiplier = scaling.multiplier();
     require!(multiplier <= LARGEST_MULTIPLIER, R4, "a product step is {multiplier} output steps");
-    for (channel, (_, offset)) in scaling.channels().enumerate() {
+    let largest = build.largest_multiplier(method, scaling.weights.zero);
+    require!(
+        multiplier <= largest,
+        R19,
+        "a product step is {multiplier} output steps, but can be at most {largest}"
+    );
+    for (channel, (scale, offset)) in scaling.channels().enumerate() {
+        let offset = offset * scale.recip();
         require!(
             offset.abs() < LARGEST_OFFSET,
             R5,
             "channel {channel} is offset by {offset} product steps"
         );
     }
-    // `Tiny` counts the product steps of the range in 32 bits.
+    // Such a method counts the product steps of the range in 32 bits.
     let span = scaling.output.span() / scaling.product_step();
-    require!(
-        method != ConvMethod::Tiny || span < LARGEST_OFFSET,
-        R7,
-        "the output spans {span} product steps"
-    );
+    if build.divides_span(method) && span >= LARGEST_OFFSET {
+        let rule = if method == ConvMethod::Tiny { Rule::R7 } else { Rule::R19 };
+        return Err(Stop::broken(rule, format!("the output spans {span} product steps")));
+    }
     Ok(())
 }

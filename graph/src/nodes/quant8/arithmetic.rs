@@ -7,6 +7,7 @@ use crate::nodes::parameters::{Extreme, Operator32, Sign};
 use crate::nodes::{Layout, NodeContext, NodeResult, known};
 use crate::range::Range;
 use crate::require;
+use crate::rule::Rule;
 
 /// An add fails from about this ratio of its input steps to its output step.
 pub const ADD_GAIN_LIMIT: f32 = 4095.0;
@@ -132,7 +133,8 @@ pub fn product_centre(zeros: [u8; 2]) -> i32 {
 }
 
 pub fn multiply(ctx: &mut NodeContext) -> NodeResult<Multiply> {
-    let is_d32 = !both_broadcast([ctx.declared(0)?, ctx.declared(1)?]);
+    let is_d32 =
+        !ctx.build().computes_like_2_15() && !both_broadcast([ctx.declared(0)?, ctx.declared(1)?]);
     if is_d32 {
         set_d32_layout(ctx);
     }
@@ -221,6 +223,7 @@ impl Divide {
 }
 
 pub fn divide(ctx: &mut NodeContext) -> NodeResult<Divide> {
+    require!(!Rule::A11.applies_to(ctx.build()), A11, "the runtime is {}", ctx.build());
     let (shape, divisor) = (same_shape(ctx, 1, 1)?, ctx.tensor(1, 1)?);
     require!(divisor == [1; 4] || divisor == [1, 1, 1, shape[3]], A7, "the divisor is {divisor:?}");
     require!(ctx.input_count() != 7, I3, "there is an output minimum but no maximum");

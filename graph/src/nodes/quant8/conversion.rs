@@ -2,7 +2,7 @@
 
 use super::{range_with_zero, same_shape, same_shape_and_layout, set_output_range};
 use crate::nodes::parameters::OutputRange;
-use crate::nodes::{NodeContext, NodeResult};
+use crate::nodes::{Layout, NodeContext, NodeResult};
 use crate::range::Range;
 use crate::require;
 
@@ -21,6 +21,9 @@ pub struct Requantize {
 
 pub fn requantize(ctx: &mut NodeContext) -> NodeResult<Requantize> {
     same_shape_and_layout(ctx)?;
+    if ctx.build().computes_like_2_15() {
+        ctx.set_layout(0, Layout::Flat);
+    }
     ctx.set_varying_range(1)?;
     let output = ctx.range(3)?;
     let adjusted = output.for_requantizing().0;

@@ -6,6 +6,7 @@ use crate::nodes::parameters::{Extreme, Precision, Total};
 use crate::nodes::{Layout, NodeContext, NodeResult, known};
 use crate::range::Range;
 use crate::require;
+use crate::rule::Rule;
 
 /// The most input elements of a mean or a sum.
 pub const SUM_ELEMENT_LIMIT: usize = 1 << 21;
@@ -160,6 +161,7 @@ pub fn l2_normalize(ctx: &mut NodeContext, precision: Precision) -> NodeResult<L
     ctx.set_range(1, Range::new(-1.0, 1.0))?;
     let axis = if ctx.has(3) { axis(ctx.int(3)?)? } else { 3 };
     if precision == Precision::FixedPoint {
+        require!(!Rule::D7.applies_to(ctx.build()), D7, "the runtime is {}", ctx.build());
         require!(axis != 3, D4, "the axis is the depth");
         require!(shape[axis] <= L2_LENGTH_LIMIT, D4, "the axis is {} long", shape[axis]);
     }

@@ -5,6 +5,7 @@ mod output_stage;
 mod sums;
 mod supernode;
 mod transposed;
+mod weights;
 
 pub(super) use batch_norm::BatchNorm;
 use hexbridge_graph::Rule;

@@ -3,10 +3,12 @@
 //! It has no output zero point: the distance from the range's minimum is part of the bias. All
 //! float operations here are in the runtime's order, since the last bit shows in the results.
 
+use hexbridge_graph::Build;
 use hexbridge_graph::nodes::conv::{ConvMethod, Supernode};
 use hexbridge_kernels::{FixedPoint, Requantize};
 
 use super::exponent;
+use super::weights::Channel;
 
 #[derive(Default)]
 pub(super) struct OutputStage {
@@ -17,24 +19,30 @@ pub(super) struct OutputStage {
 }
 
 impl OutputStage {
-    /// `weight_sums` holds the sum of each channel's weight codes.
-    pub fn set(&mut self, node: &Supernode, weight_sums: &[i32]) {
+    pub fn set(&mut self, build: Build, node: &Supernode, channels: &[Channel]) {
         let scaling = &node.scaling;
-        let multiplier = scaling.multiplier();
-        self.left_shift = if multiplier <= 1.0 { 0 } else { exponent(multiplier) as u32 };
-        let common = multiplier * 2f32.powi(31 - self.left_shift as i32);
+        // A channel's gain makes up for weights that were shrunk.
+        let channels =
+            channels.iter().zip(scaling.channels().cycle()).map(|(channel, (scale, offset))| {
+                let factor = channel.shrink.factor();
+                (channel.sum, scale / factor, offset * (factor / scale))
+            });
+        let highest_gain = channels.clone().fold(1.0, |most, (_, gain, _)| gain.max(most));
+        let top = highest_gain * scaling.product_step() / scaling.output.step();
+        self.left_shift = if top <= 1.0 { 0 } else { exponent(top) as u32 };
+        let common = scaling.multiplier() * 2f32.powi(31 - self.left_shift as i32);
         let (input_zero, surplus) = (i32::from(scaling.input.zero), weight_surplus(node));
         self.bias.clear();
         self.multipliers.clear();
-        for (sum, (scale, offset)) in weight_sums.iter().zip(scaling.channels().cycle()) {
+        for (sum, gain, offset) in channels {
             // The term for the input's zero point is rounded together with the offset.
             let term =
                 surplus.map_or(0, |surplus| sum.wrapping_add(surplus).wrapping_mul(input_zero));
             let rounded = (offset - term as f32).round_ties_even() as i64;
             self.bias.push((rounded + i64::from(term)) as i32);
-            self.multipliers.push((common * scale + 0.5) as i32);
+            self.multipliers.push((common * gain + 0.5) as i32);
         }
-        if node.method == ConvMethod::Tiny {
+        if build.divides_span(node.method) {
             self.divide_span(
                 (scaling.output.span() / scaling.product_step()).round_ties_even() as u64
             );
@@ -62,6 +70,7 @@ fn weight_surplus(node: &Supernode) -> Option<i32> {
     let filled = |lanes| per_channel.wrapping_mul((depth.next_multiple_of(lanes) - depth) as i32);
     match node.method {
         ConvMethod::General => Some(filled(32)),
+        ConvMethod::Signed => Some(0),
         ConvMethod::Shallow => Some(filled(4)),
         ConvMethod::Depthwise => Some(-per_channel),
         ConvMethod::Tiny | ConvMethod::FullyConnected => None,

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
-use hexbridge_graph::elements;
 use hexbridge_graph::nodes::conv::{self, Geometry, Phases, WEIGHTS};
 use hexbridge_graph::nodes::{NodeContext, NodeResult};
+use hexbridge_graph::{Build, elements};
 use hexbridge_kernels::{Codes, Conv8, Isa};
 
 use super::output_stage::OutputStage;
+use super::weights::{Channel, keep, kept_zero};
 use super::{conv_shape, filter, too_large, transposed};
 use crate::simulation::{Io, Simulation};
 
@@ -15,31 +16,28 @@ pub(crate) struct Supernode {
     conv: Conv8,
     geometry: Geometry,
     phases: Option<Phases>,
-    weight_sums: Vec<i32>,
+    channels: Vec<Channel>,
     stage: OutputStage,
 }
 
 impl Supernode {
     /// `weights` are in the order height, width, input channels, output channels.
-    fn pack(node: &conv::Supernode, weights: &[u8]) -> NodeResult<Self> {
-        let mut weight_sums = vec![0i32; node.geometry.output[3]];
-        for row in weights.chunks_exact(weight_sums.len()) {
-            weight_sums
-                .iter_mut()
-                .zip(row)
-                .for_each(|(sum, &code)| *sum = sum.wrapping_add(code.into()));
-        }
+    fn pack(
+        build: Build,
+        node: &conv::Supernode,
+        weights: &[u8],
+        channels: Vec<Channel>,
+    ) -> NodeResult<Self> {
         let mut stage = OutputStage::default();
-        stage.set(node, &weight_sums);
-        let filter =
-            filter(node.scaling.input.zero, weights, node.scaling.weights.zero, &stage.bias);
+        stage.set(build, node, &channels);
+        let filter = filter(node.scaling.input.zero, weights, kept_zero(node), &stage.bias);
         let conv =
             Conv8::new(Isa::detect(), &conv_shape(&node.geometry), &filter, &stage.requantize());
         Ok(Self {
             conv: conv.map_err(too_large)?,
             geometry: node.geometry,
             phases: node.phases,
-            weight_sums,
+            channels,
             stage,
         })
     }
@@ -58,15 +56,16 @@ impl Simulation for Supernode {
         if let Some(phases) = &node.phases {
             weights = transposed::phase_weights(phases, &weights, node.scaling.weights.zero).into();
         }
-        Self::pack(&node, &weights)
+        let channels = keep(&node, &mut weights);
+        Self::pack(ctx.build(), &node, &weights, channels)
     }
 
-    fn update(&mut self, node: Self::Spec<'_>, _: &NodeContext) -> NodeResult<()> {
+    fn update(&mut self, node: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<()> {
         if node.geometry != self.geometry {
-            *self = Self::pack(&node, &self.conv.weights())?;
+            *self = Self::pack(ctx.build(), &node, &self.conv.weights(), self.channels.clone())?;
             return Ok(());
         }
-        self.stage.set(&node, &self.weight_sums);
+        self.stage.set(ctx.build(), &node, &self.channels);
         let input = Codes::unsigned(node.scaling.input.zero);
         self.conv.retune(input, &self.stage.bias, &self.stage.requantize()).map_err(too_large)
     }

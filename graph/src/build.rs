@@ -1,0 +1,105 @@
+//! One build of the runtime, and what sets it apart from the others.
+
+use std::fmt;
+
+use crate::chip::Chip;
+use crate::op::Op;
+
+/// A build of the vendor's runtime: the chip that it was compiled for, and its version.
+///
+/// Versions 2.20.1 (`0x21401`) and 2.15.0 (`0x20F00`) have been checked. Any other, newer ones
+/// too, gets the rules of both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Build {
+    /// What it was compiled for, which may be older than what it runs on.
+    pub chip: Chip,
+    /// As `hexagon_nn_version` gives it: one byte each for the major, minor and patch number.
+    pub version: u32,
+}
+
+pub(crate) const VERSION_2_20: u32 = 0x21401;
+pub(crate) const VERSION_2_15: u32 = 0x20F00;
+
+/// The ops that the oldest skels lack, by the first version that is known to have them.
+const ADDED: [(u32, &[Op]); 4] = [
+    (VERSION_2_20, &[Op::QuantizedPack_8, Op::QuantizedUnpack_8, Op::L2Normalize_8_ref]),
+    (0x20E00, &[Op::Requantize_8to8]),
+    (
+        0x20B00,
+        &[
+            Op::QuantizedChannelScale_32xf,
+            Op::QuantizedMean_8,
+            Op::QuantizedDilatedConv2d_8x8p32to8,
+            Op::QuantizedAdd_16,
+            Op::QuantizedSub_16,
+            Op::QuantizedMul_16,
+            Op::QuantizedPad_16,
+            Op::Convert_16_8,
+            Op::Convert_u16_16,
+            Op::Convert_16_u16,
+            Op::Requantize_u16_u16,
+            Op::Requantize_16_16,
+            Op::MirrorPad_8,
+            Op::QuantizedPad_V2_8,
+            Op::QuantizedPRelu_8_V2,
+            Op::L2Normalize_8,
+            Op::Floor_f,
+        ],
+    ),
+    (
+        0x20600,
+        &[
+            Op::QuantizedTransposeConv2d_8x8p32to8,
+            Op::QuantizedGroupedConv2d_8x8p32to8,
+            Op::ResizeNearestNeighbor_8,
+            Op::ArgMin_8,
+            Op::CastUInt8ToInt32,
+        ],
+    ),
+];
+
+impl Build {
+    /// Version 2.20.1 for a chip.
+    pub const fn new(chip: Chip) -> Self {
+        Self { chip, version: VERSION_2_20 }
+    }
+
+    /// Another version for the same chip.
+    #[must_use]
+    pub const fn with_version(self, version: u32) -> Self {
+        Self { version, ..self }
+    }
+
+    /// Whether the rules and the simulator have been held against this very version.
+    #[doc(hidden)]
+    pub fn is_checked(self) -> bool {
+        matches!(self.version, VERSION_2_15 | VERSION_2_20)
+    }
+
+    /// Whether skels of this version have an op. A runtime that is at hand knows better.
+    #[doc(hidden)]
+    pub fn has(self, op: Op) -> bool {
+        !ADDED.iter().any(|(version, ops)| self.version < *version && ops.contains(&op))
+    }
+
+    /// Whether it is taken to round, and to lay tensors out, as 2.15.0 does and not as 2.20.1.
+    #[doc(hidden)]
+    pub fn computes_like_2_15(self) -> bool {
+        self.version < VERSION_2_20
+    }
+}
+
+impl Default for Build {
+    /// Version 2.20.1 for V60.
+    fn default() -> Self {
+        Self::new(Chip::default())
+    }
+}
+
+impl fmt::Display for Build {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [.., minor, patch] = self.version.to_be_bytes();
+        write!(f, "hexagon_nn {}.{minor}.{patch} for {}", self.version >> 16, self.chip)
+    }
+}
