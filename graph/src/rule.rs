@@ -129,7 +129,7 @@ rules! {
     R14 Execute "A transposed convolution gives no position that its filter cannot reach; at stride 1x1, each padding is below the filter size and the output size follows from it.";
     R15 Execute "In a fused 1x1 depthwise chain, a product step is 2^-15 to 63 output steps, a bias step is below 511 product steps, and bias and output minimum together stay below 2^23 product steps."
         => "Put a Nop on the 32-bit sums";
-    R16 Execute "A Supernode's filter is at most 31 wide, and its strides are below 32768."
+    R16 Execute "A Supernode's filter is at most 31 wide and 32736 deep, and its strides are below 32768."
         => "Exchange height and width, or use the chain of separate nodes with a Nop on the 32-bit sums";
 
     // Other 8-bit nodes
@@ -251,6 +251,10 @@ rules! {
         => "Scale the ranges of weights, bias and output by one factor, and give the readers the true range as constants";
     R21 Prepare on Not2_20 "No QuantizedDepthwiseConv2d_8x8to32 has constant 1x1 weights for several channels at stride 1: prepare would lay them along the width."
         => "Use QuantizedMul_8x8to32, with the weights along the depth";
+    R22 Execute on Not2_20 "A depthwise Supernode pads at most two rows at the bottom: it would write past its input, into other tensors."
+        => "Pad with QuantizedPad_8, then use VALID";
+    R23 Execute on Not2_20 "For each channel of a Supernode, 255 x the input's zero point x the weights of a window, with the depth rounded up to a multiple of 32, and the offset of R5 together stay below 2^31."
+        => "Use the chain of separate nodes, with a Nop on the 32-bit sums";
     A11 Execute on Not2_20 "There is no QuantizedDiv_8: it would truncate, wrap, and misplace the range for a negative divisor."
         => "Multiply by the reciprocal";
     A12 Prepare on Not2_20 "No QuantizedMul_8x8to32 between a Supernode and QuantizeDownAndShrinkRange_32to8 has one negative constant as its second operand: prepare would fold it into the Supernode's ranges."

@@ -7,7 +7,7 @@
 use std::ffi::CString;
 use std::path::{Path, PathBuf};
 
-use super::chips::{Chip, Generation};
+use super::chips::Chip;
 use super::error::{Cause, LoadError};
 use super::fastrpc;
 use super::flavour::{Flavour, SessionConfig};
@@ -33,7 +33,7 @@ impl Board {
         let names = match (uri_skel.or(search.skel.as_deref()), flavour) {
             (Some(name), _) => vec![name],
             (None, Flavour::Aosp | Flavour::Mace) => vec![COMMON_SKEL],
-            (None, Flavour::Tflite) if chip.generation.is_some() => vec![chip.skel()],
+            (None, Flavour::Tflite) if chip.family.is_some() => vec![chip.skel()],
             (None, Flavour::Tflite | Flavour::Domains | Flavour::Plain | Flavour::Simulator) => {
                 vec![chip.skel(), COMMON_SKEL]
             }
@@ -58,10 +58,8 @@ impl Board {
 
     /// Refuses a chip that is known to be too new, unless the user has chosen a skel for it.
     pub fn check_chip(&self, search: &Search) -> Result<(), LoadError> {
-        match (self.chip.generation, &search.skel, &search.uri) {
-            (Some(Generation::Later), None, None) => {
-                Err(Cause::ChipTooNew.because(self.chip.to_string()))
-            }
+        match (self.chip.is_too_new(), &search.skel, &search.uri) {
+            (true, None, None) => Err(Cause::ChipTooNew.because(self.chip.to_string())),
             _ => Ok(()),
         }
     }

@@ -1,26 +1,26 @@
 //! `libhexagon_stub.so` and its header, as a C program sees them.
 
 use assert_cmd::Command;
-use hexbridge_stub::{FAULTS_VARIABLE, MARKER_SYMBOL};
+use hexbridge_stub::{CHIP_VARIABLE, FAULTS_VARIABLE, MARKER_SYMBOL, VERSION_VARIABLE};
 
 use crate::support::libraries::{compile_c, stub_library};
 
 const FIRST_RESULT: &str = "version 21401: 3 104 70 180 255 255\n";
 
-/// Runs the client once per value of the faults variable, and gives what it printed.
-fn run_client<const N: usize>(faults: [&str; N]) -> [String; N] {
+/// Runs the client once per variable and value, and gives what it printed.
+fn run_client<const N: usize>(settings: [(&str, &str); N]) -> [String; N] {
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("client");
     compile_c("stub_client.c", &program, &[stub_library().as_ref()]);
-    faults.map(|faults| {
-        let output = Command::new(&program).env(FAULTS_VARIABLE, faults).output().unwrap();
+    settings.map(|(name, value)| {
+        let output = Command::new(&program).env(name, value).output().unwrap();
         String::from_utf8(output.stdout).unwrap()
     })
 }
 
 #[test]
 fn a_c_program_runs_a_graph() {
-    let [printed] = run_client([""]);
+    let [printed] = run_client([(FAULTS_VARIABLE, "")]);
     let rest = "width 1, 2 bytes: 70 180\nstatus -1\n\
         get_num_nodes_in_graph:0:the call hexagon_nn_get_num_nodes_in_graph is not simulated\n";
     assert_eq!(printed, format!("{FIRST_RESULT}{rest}"));
@@ -28,9 +28,17 @@ fn a_c_program_runs_a_graph() {
 
 #[test]
 fn faults_come_from_the_environment() {
-    let [died, misspelt] = run_client(["execute_new#2=die", "execute=die"]);
+    let [died, misspelt] =
+        run_client(["execute_new#2=die", "execute=die"].map(|faults| (FAULTS_VARIABLE, faults)));
     assert_eq!(died, format!("{FIRST_RESULT}status 39\n"));
     assert!(misspelt.contains("HEXAGON_STUB_FAULTS has the entry \"execute=die\""), "{misspelt}");
+}
+
+#[test]
+fn the_build_comes_from_the_environment() {
+    let [old, too_new] = run_client([(VERSION_VARIABLE, "2.15.0"), (CHIP_VARIABLE, "v68")]);
+    assert!(old.to_lowercase().starts_with("version 20f00: "), "{old}");
+    assert!(too_new.contains("HEXAGON_STUB_CHIP: \"v68\" is no chip"), "{too_new}");
 }
 
 #[test]

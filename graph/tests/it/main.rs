@@ -1,4 +1,5 @@
 //! Tests of the analysis as a whole. Each rule is tested with the simulator, which must agree.
 
 mod analysis;
+mod chips;
 mod rules_page;

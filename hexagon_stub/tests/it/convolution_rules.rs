@@ -67,6 +67,8 @@ fn scales_multipliers_and_offsets_are_limited() {
 
 #[test]
 fn wide_filters_and_strides_are_limited() {
+    let deep = |depth| Layer::new(CONV, [1, 1, 1, depth], [1, 1, depth, 1]);
+    boundary(R16, &deep(32736), |layer| *layer = deep(32737));
     for op in [CONV, CONV_CHAIN, DILATED, GROUPED] {
         boundary(R16, &layer(op, [40, 31, 1, 2]), |layer| layer.weights[1] = 32);
     }

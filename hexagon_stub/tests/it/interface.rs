@@ -8,6 +8,7 @@ use hexbridge_graph::{Graph, Node, NodeId, NodeKind, Op, OpNode, Output, Padding
 use hexbridge_stub::{FUNCTIONS, Simulator, THREADS_OPTION};
 
 use crate::layers::{CONV_CHAIN, Layer};
+use crate::one_node::assert_boundary;
 use crate::support::{Client, Refusal, Tensor, run, verdict};
 
 const ROW: Output = Output::new([1, 1, 1, 200], 1);
@@ -307,4 +308,17 @@ fn many_threads_can_share_a_simulator_and_a_graph() {
         }
     });
     assert_eq!(simulator.graph_count(), 1);
+}
+
+#[test]
+fn an_execution_fits_one_call() {
+    let graph = |[inputs, outputs]: [usize; 2]| {
+        let mut graph = Graph::new();
+        let source = graph.input(&vec![Output::new([1; 4], 1); inputs]);
+        graph.output(&vec![source.output(0); outputs]);
+        graph
+    };
+    for refused in [[253, 254], [252, 255]] {
+        assert_boundary(Rule::I19, [[252, 254], refused], graph);
+    }
 }

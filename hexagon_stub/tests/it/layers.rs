@@ -1,9 +1,9 @@
 //! Convolution layers for tests, and their results in exact arithmetic.
 
 use hexbridge_graph::nodes::Family;
-use hexbridge_graph::{Graph, Input, Op, Output, Padding, Range, Shape, elements};
+use hexbridge_graph::{Build, Graph, Input, Op, Output, Padding, Range, Shape, elements};
 
-use crate::support::Tensor;
+use crate::support::{Tensor, run_on};
 
 /// Codes, minimum and maximum.
 pub type Quantized = [Input; 3];
@@ -11,7 +11,6 @@ pub type Quantized = [Input; 3];
 pub const STEP: f32 = 0.125;
 pub const ZERO: u8 = 100;
 const WEIGHT_STEP: f32 = 1.0 / 64.0;
-const WEIGHT_ZERO: u8 = 120;
 pub const PRODUCT_STEP: f32 = STEP * WEIGHT_STEP;
 
 /// A fused node or, if `op` gives 32 bits, a chain.
@@ -20,6 +19,9 @@ pub struct Layer {
     pub op: Op,
     pub input: Shape,
     pub weights: Shape,
+    /// The codes of the weights. Without them they are random.
+    pub codes: Option<Vec<u8>>,
+    pub weight_zero: u8,
     pub padding: Padding,
     pub stride: [usize; 2],
     pub dilation: [usize; 2],
@@ -44,6 +46,8 @@ impl Layer {
             op,
             input,
             weights,
+            codes: None,
+            weight_zero: 120,
             padding: Padding::Same,
             stride: [1; 2],
             dilation: [1; 2],
@@ -56,6 +60,18 @@ impl Layer {
             nop: false,
             variable: 0,
         }
+    }
+
+    /// A node on one pixel that gives its sums as they are, from the code 0 up.
+    pub fn of_sums(op: Op, weights: Shape, codes: Vec<u8>, weight_zero: u8) -> Self {
+        let (codes, output) = (Some(codes), Range::from_step(PRODUCT_STEP, 0));
+        let layer = Self::new(op, [1, 1, 1, weights[2]], weights);
+        Self { codes, weight_zero, output, bias: 0, ..layer }
+    }
+
+    /// The codes that a build gives for these input codes.
+    pub fn run_on(&self, build: Build, input: &[u8]) -> Vec<u8> {
+        run_on(build, &self.graph(), &[Tensor::new(self.input, input)]).unwrap().remove(0).data
     }
 
     pub fn with(&self, edit: impl FnOnce(&mut Self)) -> Self {
@@ -114,7 +130,7 @@ impl Layer {
     }
 
     fn weight_codes(&self) -> Vec<u8> {
-        Tensor::random(7, self.weights).data
+        self.codes.clone().unwrap_or_else(|| Tensor::random(7, self.weights).data)
     }
 
     /// Appends the layer to a graph.
@@ -128,7 +144,7 @@ impl Layer {
             2 => bias = nop(graph, bias, Output::new([1, 1, 1, depth], 4)),
             _ => {}
         }
-        let [low, high] = graph.range(Range::from_step(WEIGHT_STEP, WEIGHT_ZERO));
+        let [low, high] = graph.range(Range::from_step(WEIGHT_STEP, self.weight_zero));
         let ranges = [min, max, low, high];
         let stride = graph.window(self.stride[0], self.stride[1]);
         let bias_range = graph.range(Range::from_step_i32(PRODUCT_STEP));
@@ -200,7 +216,7 @@ impl Layer {
                 let place = [pixel / (height * width), pixel / width % height, pixel % width];
                 if let Some(start) = self.source(shape, place, offsets) {
                     let code = i64::from(input[start + read]) - i64::from(zero);
-                    *sum += code * (i64::from(weight) - i64::from(WEIGHT_ZERO));
+                    *sum += code * (i64::from(weight) - i64::from(self.weight_zero));
                 }
             }
         }

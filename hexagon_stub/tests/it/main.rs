@@ -1,5 +1,6 @@
 //! Tests of the simulator, through its C functions.
 
+mod chips;
 mod convolution_rules;
 mod convolutions;
 mod faults;
@@ -13,3 +14,4 @@ mod one_node;
 mod quant8;
 mod robustness;
 mod support;
+mod versions;

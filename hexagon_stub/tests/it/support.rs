@@ -4,7 +4,9 @@ use std::ffi::CString;
 
 use bytemuck::Pod;
 use hexbridge_graph::sys::{hexagon_nn_input, hexagon_nn_output, hexagon_nn_tensordef};
-use hexbridge_graph::{Graph, Input, Node, NodeKind, Range, Rule, Shape, check, elements};
+use hexbridge_graph::{
+    Build, Graph, Input, Node, NodeKind, Range, Rule, Shape, check_for, elements,
+};
 use hexbridge_stub::{FUNCTIONS, Simulator};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -210,18 +212,27 @@ impl Drop for Client<'_> {
 
 /// Runs a graph once, on a simulator of its own.
 pub fn run(graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Tensor>, Refusal> {
-    Client::prepared(&Simulator::new(), graph)?.execute(inputs)
+    run_on(Build::default(), graph, inputs)
+}
+
+pub fn run_on(build: Build, graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Tensor>, Refusal> {
+    Client::prepared(&Simulator::of(build), graph)?.execute(inputs)
 }
 
 /// The rule that a graph breaks, if any. `check` and the simulator, given zeros, must agree.
 #[track_caller]
 pub fn verdict(graph: &Graph) -> Option<Rule> {
+    verdict_on(Build::default(), graph)
+}
+
+#[track_caller]
+pub fn verdict_on(build: Build, graph: &Graph) -> Option<Rule> {
     let input = graph.iter().find(|node| node.op_name() == "INPUT").and_then(Node::as_op);
     let declared = input.iter().flat_map(|node| &node.outputs);
     let zeros: Vec<_> =
         declared.map(|out| Tensor { shape: out.max_sizes, data: vec![0; out.bytes()] }).collect();
-    let checked = check(graph).err();
-    let refusal = run(graph, &zeros).err();
+    let checked = check_for(graph, build).err();
+    let refusal = run_on(build, graph, &zeros).err();
     let rule = checked.as_ref().map(|violation| violation.rule);
     assert_eq!(
         refusal.as_ref().map(Refusal::rule),

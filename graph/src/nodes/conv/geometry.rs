@@ -8,6 +8,9 @@ use crate::nodes::{FULL_MARGIN, Layout, NodeContext, NodeResult};
 use crate::require;
 use crate::rule::Rule;
 
+/// The runtime crashes where a Supernode's slices of 32 input channels add up to 2^15.
+const MOST_DEPTH: usize = (1 << 15) - 32;
+
 /// Which inputs each output is the sum of. Pairs are height and width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Geometry {
@@ -116,6 +119,7 @@ impl Geometry {
         let weights = self.group_weights();
         // The runtime sums each window within one vector of 32 words.
         require!(weights[1] < 32, R16, "the filter is {} wide", weights[1]);
+        require!(weights[2] <= MOST_DEPTH, R16, "the filter is {} deep", weights[2]);
         // Its kernels take both strides in one word.
         require!(
             self.stride[0].max(self.stride[1]) < 1 << 15,

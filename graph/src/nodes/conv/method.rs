@@ -11,7 +11,7 @@ const ON_CHIP_BYTES: usize = 256 << 10;
 /// The scratch memory in which V65 keeps the input rows of a Supernode.
 const SCRATCH_BYTES: usize = 8 << 20;
 /// The channels of a slice.
-const LANES: usize = 32;
+pub(super) const LANES: usize = 32;
 
 pub(super) const LEAST_SCALE: f32 = 1.0 / 2048.0;
 pub(super) const LARGEST_MULTIPLIER: f32 = 2.0;
@@ -121,6 +121,12 @@ impl Build {
             elements([2, 2, weights[0].max(stride[0]), weights[2].next_multiple_of(LANES)]);
         let columns = (SCRATCH_BYTES / column).saturating_sub(stride[1].saturating_mul(8));
         (columns / 4 * 4).saturating_sub(FULL_MARGIN)
+    }
+
+    /// The most rows that a node may itself pad at the bottom (R22).
+    pub fn most_bottom_padding(self, method: ConvMethod) -> usize {
+        // It clears the margin of two rows more than it pads, and a tensor has four to spare.
+        if method == ConvMethod::Depthwise && Rule::R22.applies_to(self) { 2 } else { usize::MAX }
     }
 
     /// The least channel scale (R3, R18).

@@ -1,7 +1,7 @@
 //! The nodes that convolve, add a bias and requantize in one.
 
 use super::expanded::{self, Inferred};
-use super::method::{LARGEST_MULTIPLIER, LEAST_SCALE};
+use super::method::{LANES, LARGEST_MULTIPLIER, LEAST_SCALE};
 use super::{
     Coding, ConvMethod, Geometry, Phases, WEIGHTS, ZeroFormula, coding, output_range,
     require_constants, require_per_channel,
@@ -54,6 +54,11 @@ impl Scaling<'_> {
             let scale = self.scales.and_then(|scales| scales.get(channel)).unwrap_or(1.0);
             (scale, bias as f32 * per_bias + origin)
         })
+    }
+
+    /// Each channel's offset in steps of its own products.
+    fn scaled_offsets(&self) -> impl Iterator<Item = f32> {
+        self.channels().map(|(scale, offset)| offset * scale.recip())
     }
 }
 
@@ -127,6 +132,9 @@ pub fn supernode<'a>(ctx: &mut NodeContext<'a>, form: Form) -> NodeResult<Supern
         input: coding(ctx, slots.range, input_zero)?,
     };
     check_scaling(ctx.build(), &scaling, method)?;
+    if method.is_general_or_signed() && Rule::R23.applies_to(ctx.build()) {
+        check_zero_term(&geometry, &scaling)?;
+    }
     Ok(Supernode { geometry, method, phases, scaling })
 }
 
@@ -184,6 +192,12 @@ fn check_limits(
     let width = geometry.read_width(matches!(form, Form::Dilated | Form::Transposed));
     let widest = build.widest_input(method, geometry.group_weights(), geometry.stride);
     require!(width <= widest, R17, "its rows are {width} wide, but at most {widest} fit");
+    let bottom = geometry.after[0];
+    require!(
+        bottom <= build.most_bottom_padding(method),
+        R22,
+        "it pads {bottom} rows at the bottom"
+    );
     if asked.max < asked.min + build.least_output_span(method) {
         let rule = if method == ConvMethod::Tiny { Rule::R7 } else { Rule::R20 };
         return Err(Stop::broken(rule, format!("the output range is {asked}")));
@@ -214,8 +228,7 @@ fn check_scaling(build: Build, scaling: &Scaling, method: ConvMethod) -> NodeRes
         R19,
         "a product step is {multiplier} output steps, but can be at most {largest}"
     );
-    for (channel, (scale, offset)) in scaling.channels().enumerate() {
-        let offset = offset * scale.recip();
+    for (channel, offset) in scaling.scaled_offsets().enumerate() {
         require!(
             offset.abs() < LARGEST_OFFSET,
             R5,
@@ -228,5 +241,20 @@ fn check_scaling(build: Build, scaling: &Scaling, method: ConvMethod) -> NodeRes
         let rule = if method == ConvMethod::Tiny { Rule::R7 } else { Rule::R19 };
         return Err(Stop::broken(rule, format!("the output spans {span} product steps")));
     }
+    Ok(())
+}
+
+/// The input's zero point times a channel's weights saturates at 32 bits, where it should wrap.
+fn check_zero_term(geometry: &Geometry, scaling: &Scaling) -> NodeResult<()> {
+    let [height, width, depth, _] = geometry.group_weights();
+    let window = elements([1, height, width, depth.next_multiple_of(LANES)]);
+    let term = window as f32 * 255.0 * f32::from(scaling.input.zero);
+    let offset = scaling.scaled_offsets().fold(0.0, |most, offset| offset.abs().max(most));
+    require!(
+        term + offset < 2.0 * LARGEST_OFFSET,
+        R23,
+        "a window has {window} weights, and the input's zero point is {}",
+        scaling.input.zero
+    );
     Ok(())
 }

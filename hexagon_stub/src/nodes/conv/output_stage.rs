@@ -31,15 +31,19 @@ impl OutputStage {
         let top = highest_gain * scaling.product_step() / scaling.output.step();
         self.left_shift = if top <= 1.0 { 0 } else { exponent(top) as u32 };
         let common = scaling.multiplier() * 2f32.powi(31 - self.left_shift as i32);
-        let (input_zero, surplus) = (i32::from(scaling.input.zero), weight_surplus(node));
+        let (input_zero, surplus) = (scaling.input.zero, weight_surplus(node));
         self.bias.clear();
         self.multipliers.clear();
         for (sum, gain, offset) in channels {
             // The term for the input's zero point is rounded together with the offset.
-            let term =
-                surplus.map_or(0, |surplus| sum.wrapping_add(surplus).wrapping_mul(input_zero));
-            let rounded = (offset - term as f32).round_ties_even() as i64;
-            self.bias.push((rounded + i64::from(term)) as i32);
+            let sum = surplus.map_or(0, |surplus| sum.wrapping_add(surplus));
+            let term = sum.wrapping_mul(input_zero.into());
+            let difference = if build.computes_like_2_15() {
+                (-(sum as f32)).mul_add(input_zero.into(), offset)
+            } else {
+                offset - term as f32
+            };
+            self.bias.push((difference.round_ties_even() as i64 + i64::from(term)) as i32);
             self.multipliers.push((common * gain + 0.5) as i32);
         }
         if build.divides_span(node.method) {
