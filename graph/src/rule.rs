@@ -21,6 +21,7 @@ pub enum Stage {
 #[derive(Clone, Copy)]
 enum Scope {
     V65,
+    BeforeV66,
     /// Version 2.15.0 has the fault, and any that has not been checked may have it.
     Not2_20,
 }
@@ -58,6 +59,7 @@ macro_rules! rules {
                 match match self { $(Self::$id => None$(.or(Some(Scope::$scope)))?,)* } {
                     None => true,
                     Some(Scope::V65) => build.chip == Chip::V65,
+                    Some(Scope::BeforeV66) => build.chip < Chip::V66,
                     Some(Scope::Not2_20) => build.version != VERSION_2_20,
                 }
             }
@@ -118,7 +120,7 @@ rules! {
         => "Extend the filter with zeros, or use a Supernode with diagonal weights";
     R9 Execute "A depthwise Supernode with channel scales and a depth above 32 is neither 5 wide at width stride 2 nor 7 wide at width stride 1."
         => "Widen 5 to 7 with zeros, or split into parts of 32 channels";
-    R10 Execute "A convolution finds enough spare columns left of its input: depthwise nodes use them up. Around an input of one row it finds enough spare rows too: concatenations, pools and moves between space, depth and batch leave few."
+    R10 Execute "A convolution finds enough spare columns left of its input: depthwise nodes use them up. Around an input of one row it finds enough spare rows too: concatenations, pools and moves between space, depth and batch leave few, and a bilinear resize passes that on to its result, however high."
         => "Put a QuantizedPad_8 that pads nothing in between";
     R11 Prepare "Supernodes that alone feed a concatenation have equal output ranges. The same as L2, which is the id that is reported."
         => "Put a Requantize_8to8 on an input";
@@ -251,10 +253,12 @@ rules! {
         => "Scale the ranges of weights, bias and output by one factor, and give the readers the true range as constants";
     R21 Prepare on Not2_20 "No QuantizedDepthwiseConv2d_8x8to32 has constant 1x1 weights for several channels at stride 1: prepare would lay them along the width."
         => "Use QuantizedMul_8x8to32, with the weights along the depth";
-    R22 Execute on Not2_20 "A depthwise Supernode pads at most two rows at the bottom: it would write past its input, into other tensors."
+    R22 Execute on Not2_20 "A depthwise Supernode pads at most two rows at the bottom, unless prepare pads for it: it would write past its input, into other tensors."
         => "Pad with QuantizedPad_8, then use VALID";
     R23 Execute on Not2_20 "For each channel of a Supernode, 255 x the input's zero point x the weights of a window, with the depth rounded up to a multiple of 32, and the offset of R5 together stay below 2^31."
         => "Use the chain of separate nodes, with a Nop on the 32-bit sums";
+    R24 Execute on BeforeV66 "A Supernode, depthwise too, pads at most three rows at the top, unless prepare pads for it: it would write before its input, into other tensors. That rules out SAME for a 9x1 filter, and SAME_CAFFE for some that are 8 or 9 high."
+        => "Pad with QuantizedPad_8, then use VALID";
     A11 Execute on Not2_20 "There is no QuantizedDiv_8: it would truncate, wrap, and misplace the range for a negative divisor."
         => "Multiply by the reciprocal";
     A12 Prepare on Not2_20 "No QuantizedMul_8x8to32 between a Supernode and QuantizeDownAndShrinkRange_32to8 has one negative constant as its second operand: prepare would fold it into the Supernode's ranges."

@@ -158,11 +158,12 @@ impl<'a> NodeContext<'a> {
     /// Too few break `rule`, but the inference goes on as if they had been restored, so that one
     /// analysis finds every place that needs it.
     pub fn require_margin(&mut self, index: usize, needed: usize, rule: Rule) -> usize {
-        let margin = self.layout(index).margin();
+        let layout = self.layout(index);
+        let margin = if layout.lacks_rows() { 0 } else { layout.margin() };
         if margin >= needed {
             return margin;
         }
-        let cause = format!("input {index} has a left margin of {margin}, but {needed} is needed");
+        let cause = format!("input {index} has a margin of {margin}, but {needed} is needed");
         self.short_margin = Some((index, Violation::new(rule, cause)));
         FULL_MARGIN
     }

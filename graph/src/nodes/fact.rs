@@ -13,6 +13,8 @@ pub enum Layout {
     /// In padded slices of 32 channels, with this many spare columns on the left. A tensor that is
     /// one row high may also lack spare rows, and then `margin` is the lesser of the two.
     D32 { margin: usize },
+    /// The same, for a tensor of any height that may have no spare rows.
+    D32WithoutRows { margin: usize },
 }
 
 impl Layout {
@@ -28,7 +30,26 @@ impl Layout {
     pub fn margin(self) -> usize {
         match self {
             Self::Flat => FULL_MARGIN,
-            Self::D32 { margin } => margin,
+            Self::D32 { margin } | Self::D32WithoutRows { margin } => margin,
+        }
+    }
+
+    pub fn lacks_rows(self) -> bool {
+        matches!(self, Self::D32WithoutRows { .. })
+    }
+
+    /// The layout in which a d32 node finds the tensor.
+    pub fn to_d32(self) -> Self {
+        self.least(Self::D32_FULL_MARGIN)
+    }
+
+    /// The d32 layout with no more room than either has.
+    pub fn least(self, other: Self) -> Self {
+        let margin = self.margin().min(other.margin());
+        if self.lacks_rows() || other.lacks_rows() {
+            Self::D32WithoutRows { margin }
+        } else {
+            Self::D32 { margin }
         }
     }
 }

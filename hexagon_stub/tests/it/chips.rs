@@ -1,7 +1,7 @@
 //! What V65 and V66 compute and refuse, where V60 does otherwise.
 
 use hexbridge_graph::Chip::{self, V60, V65, V66};
-use hexbridge_graph::{Build, Rule};
+use hexbridge_graph::{Build, Padding, Rule};
 use hexbridge_stub::Simulator;
 
 use crate::layers::*;
@@ -101,4 +101,24 @@ fn wide_rows_do_not_fit_the_scratch_of_v65() {
         Layer::new(CONV, [1, 1, 600, 4], [1, 1, 4, 1]).with(|layer| layer.stride[0] = 128);
     assert_eq!(verdict_on(Build::new(V65), &strided.graph()), None);
     assert_eq!(verdict_on(Build::new(V65), &strided.scaled().graph()), Some(Rule::R17));
+}
+
+#[test]
+fn v60_and_v65_clear_a_row_above_the_padding() {
+    let (same, caffe) = (Padding::Same, Padding::SameCaffe);
+    for (op, [height, width], padding, overruns) in [
+        (CONV, [9, 1], same, true),
+        (CONV, [9, 2], caffe, true),
+        (DEPTHWISE, [8, 3], caffe, true),
+        (CONV, [8, 1], same, false),
+        // Prepare pads for these.
+        (CONV, [9, 2], same, false),
+        (CONV, [11, 1], same, false),
+    ] {
+        let layer = Layer::new(op, [1, 6, 6, 8], [height, width, 8, 1]);
+        let graph = layer.with(|layer| layer.padding = padding).graph();
+        let rule = overruns.then_some(Rule::R24);
+        let verdicts = [V60, V65, V66].map(|chip| verdict_on(Build::new(chip), &graph));
+        assert_eq!(verdicts, [rule, rule, None], "{layer:?}");
+    }
 }

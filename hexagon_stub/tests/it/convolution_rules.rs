@@ -4,6 +4,7 @@ use hexbridge_graph::Rule::{self, *};
 use hexbridge_graph::{Graph, Op, Output, Padding, Range, Shape, analyze};
 
 use crate::layers::*;
+use crate::one_node::assert_boundary;
 use crate::support::verdict;
 
 #[track_caller]
@@ -174,8 +175,8 @@ fn margins_must_last() {
             false,
         ),
         (one_row(CONV), conv(5, 1), false),
-        (one_row(DILATED), conv(3, 1), false),
-        (one_row(DILATED), conv(5, 1), true),
+        (one_row(DILATED), conv(2, 1), false),
+        (one_row(DILATED), conv(3, 1), true),
         (one_row(DILATED), conv(3, 3), true),
     ] {
         let first = first.with(small);
@@ -267,4 +268,22 @@ fn a_conversion_to_the_range_of_a_chain_is_dropped_and_shields_nothing() {
         }))
     };
     assert_eq!([shielded(CONV), shielded(CONV_CHAIN)], [None, Some(L3)]);
+}
+
+#[test]
+fn a_resize_inherits_the_spare_rows_of_its_input() {
+    let pool_resize_convolve = |(input_height, filter_height)| {
+        let (shape, resized) = ([1, input_height, 4, 8], [1, 6, 6, 8]);
+        graph_of(shape, |graph, x| {
+            let windows = [graph.window(1, 3), graph.window(1, 1)];
+            let [y, min, max] = follow(graph, Op::QuantizedAvgPool_8, x, &windows, shape);
+            let (inputs, outputs) =
+                ([y, graph.list(&[6, 6]), min, max], Output::with_range(resized, 1));
+            let y = graph.node(Op::QuantizedResizeBilinear_8, Padding::Na, &inputs, &outputs);
+            let y = follow(graph, Op::QuantizedNeg_8, y.outputs(), &[], resized);
+            layer(CONV, [filter_height, 1, 8, 2]).append(graph, y)
+        })
+    };
+    assert_boundary(R10, [(2, 3), (1, 3)], pool_resize_convolve);
+    assert_boundary(R10, [(1, 1), (1, 2)], pool_resize_convolve);
 }

@@ -2,7 +2,7 @@
 //! depthwise chain.
 
 use super::{Coding, WEIGHTS, ZeroFormula, coding, output_range, require_constants};
-use crate::nodes::{Layout, NodeContext, NodeResult, Values};
+use crate::nodes::{NodeContext, NodeResult, Values};
 use crate::range::Range;
 use crate::require;
 
@@ -29,7 +29,7 @@ pub fn batch_norm<'a>(ctx: &mut NodeContext<'a>) -> NodeResult<BatchNorm<'a>> {
     ctx.set_range(1, output)?;
     let shape @ [.., depth] = ctx.tensor(0, 1)?;
     ctx.set_output(0, shape, 1)?;
-    ctx.set_layout(0, Layout::D32 { margin: ctx.layout(0).margin() });
+    ctx.set_layout(0, ctx.layout(0).to_d32());
     for index in [WEIGHTS, 6] {
         let shape = ctx.shape(index)?;
         let fits = shape == [1; 4] || shape == [1, 1, 1, depth];

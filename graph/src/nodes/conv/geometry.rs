@@ -133,29 +133,22 @@ impl Geometry {
         Ok(method)
     }
 
-    /// The width of the tensor that the Supernode reads. `is_padded` if a node pads it in any case.
-    pub(super) fn read_width(&self, is_padded: bool) -> usize {
-        let ([top, left], [bottom, right]) = (self.before, self.after);
-        // Prepare leaves this much padding to the Supernode itself.
-        if !is_padded && left.max(right) <= 3 && top.max(bottom) <= 4 {
-            return self.input[2];
-        }
-        (left + self.input[2] + right).div_ceil(self.dilation[1])
-    }
-
     /// Applies R10 to a Supernode, and gives the layout of its result.
     pub(super) fn supernode_layout(&self, ctx: &mut NodeContext, method: ConvMethod) -> Layout {
         if method.is_general_or_signed() {
-            ctx.require_margin(0, self.margin_needed(), Rule::R10);
+            ctx.require_margin(0, self.margin_needed(ctx.layout(0)), Rule::R10);
         }
         method.layout()
     }
 
-    fn margin_needed(&self) -> usize {
+    fn margin_needed(&self, input: Layout) -> usize {
         let ([top, left], [bottom, right]) = (self.before, self.after);
         // Padding that does not fit on the right spills into the next row.
         let spill = usize::from(right > 0 && (self.input[2] > 1 || right > 2));
-        let rows = if self.input[1] == 1 { top.max(bottom + spill) } else { 0 };
+        // V60 and V65 also clear the row above the padding.
+        let above = top + usize::from(top > 0);
+        let may_lack_rows = self.input[1] == 1 || input.lacks_rows();
+        let rows = if may_lack_rows { above.max(bottom + spill) } else { 0 };
         left.max(right).max(rows).min(FULL_MARGIN)
     }
 
@@ -166,7 +159,8 @@ impl Geometry {
         let fits = matches!((height, width), (2..=14, 3 | 5) | (2..=7, 7));
         require!(fits, R8, "the filter is {height} high and {width} wide");
         require!(stride <= 2, R8, "the width stride is {stride}");
-        let needed = if stride == 2 { FULL_MARGIN } else { self.margin_needed().max(1) };
+        let needed =
+            if stride == 2 { FULL_MARGIN } else { self.margin_needed(ctx.layout(0)).max(1) };
         let margin = ctx.require_margin(0, needed, Rule::R10);
         Ok(Layout::D32 { margin: (margin - self.before[1]) / stride })
     }

@@ -2,7 +2,7 @@
 
 use crate::build::Build;
 use crate::chip::Chip;
-use crate::node::{Shape, elements};
+use crate::node::{Padding, Shape, elements};
 use crate::nodes::{FULL_MARGIN, Layout};
 use crate::rule::Rule;
 
@@ -51,6 +51,16 @@ impl ConvMethod {
             }
         }
     }
+}
+
+/// Whether prepare puts a padding node before a Supernode, which it decides by the filter alone.
+pub(super) fn prepare_pads(filter: [usize; 2], padding: Padding) -> bool {
+    let [[top, bottom], [left, right]] = filter.map(|size| {
+        let before = (size - usize::from(padding != Padding::SameCaffe)) / 2;
+        [before, size - 1 - before]
+    });
+    let is_oversize = top.max(bottom) > 4 || left.max(right) > 3 || (right > 0 && bottom > 3);
+    padding != Padding::Valid && is_oversize
 }
 
 /// The factor, in 256ths, with which the signed kernels fit one output channel's weights into bytes.
@@ -123,10 +133,19 @@ impl Build {
         (columns / 4 * 4).saturating_sub(FULL_MARGIN)
     }
 
-    /// The most rows that a node may itself pad at the bottom (R22).
-    pub fn most_bottom_padding(self, method: ConvMethod) -> usize {
-        // It clears the margin of two rows more than it pads, and a tensor has four to spare.
-        if method == ConvMethod::Depthwise && Rule::R22.applies_to(self) { 2 } else { usize::MAX }
+    /// The most rows that the padding type may stand for at the top (R24) and the bottom (R22).
+    pub fn most_padded_rows(
+        self,
+        method: ConvMethod,
+        filter: [usize; 2],
+        padding: Padding,
+    ) -> [usize; 2] {
+        let is_depthwise = method == ConvMethod::Depthwise;
+        let pads_in_place =
+            (is_depthwise || method.is_general_or_signed()) && !prepare_pads(filter, padding);
+        let limit = |applies, rows| if pads_in_place && applies { rows } else { usize::MAX };
+        // A tensor has four spare rows on each side, and these nodes clear more than they pad.
+        [limit(Rule::R24.applies_to(self), 3), limit(Rule::R22.applies_to(self) && is_depthwise, 2)]
     }
 
     /// The least channel scale (R3, R18).
@@ -155,11 +174,5 @@ impl Build {
         let widens = method == ConvMethod::Tiny
             || (method != ConvMethod::FullyConnected && Rule::R20.applies_to(self));
         if widens { 1.0 / 128.0 } else { 0.0 }
-    }
-
-    /// Whether a method finds its multiplier from the product steps that the output range spans.
-    pub fn divides_span(self, method: ConvMethod) -> bool {
-        method == ConvMethod::Tiny
-            || (method == ConvMethod::FullyConnected && self.computes_like_2_15())
     }
 }

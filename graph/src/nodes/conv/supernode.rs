@@ -1,7 +1,7 @@
 //! The nodes that convolve, add a bias and requantize in one.
 
 use super::expanded::{self, Inferred};
-use super::method::{LANES, LARGEST_MULTIPLIER, LEAST_SCALE};
+use super::method::{LANES, LARGEST_MULTIPLIER, LEAST_SCALE, prepare_pads};
 use super::{
     Coding, ConvMethod, Geometry, Phases, WEIGHTS, ZeroFormula, coding, output_range,
     require_constants, require_per_channel,
@@ -103,7 +103,7 @@ pub fn supernode<'a>(ctx: &mut NodeContext<'a>, form: Form) -> NodeResult<Supern
     let shape = phases.map_or(geometry.output, |phases| phases.output);
     ctx.set_output(0, shape, 1)?;
     ctx.set_layout(0, layout);
-    check_limits(ctx.build(), form, &geometry, method, asked)?;
+    check_limits(ctx, form, &geometry, method, asked)?;
     let adjusted = asked.zero_adjusted_keeping([true; 2]);
     let output = if method == ConvMethod::Tiny { asked } else { adjusted };
     // The groups are concatenated, which would requantize them.
@@ -183,21 +183,27 @@ fn channel_scales<'a>(ctx: &NodeContext<'a>, index: usize) -> NodeResult<Option<
 
 /// What a method cannot do with any input range.
 fn check_limits(
-    build: Build,
+    ctx: &NodeContext,
     form: Form,
     geometry: &Geometry,
     method: ConvMethod,
     asked: Range,
 ) -> NodeResult<()> {
-    let width = geometry.read_width(matches!(form, Form::Dilated | Form::Transposed));
-    let widest = build.widest_input(method, geometry.group_weights(), geometry.stride);
+    let Geometry { input, filter, stride, dilation, before, after, .. } = *geometry;
+    let build = ctx.build();
+    let is_padded =
+        matches!(form, Form::Dilated | Form::Transposed) || prepare_pads(filter, ctx.padding());
+    let padding = if is_padded { before[1] + after[1] } else { 0 };
+    // The parts of a dilated node each read one phase of the input.
+    let width = (input[2] + padding).div_ceil(dilation[1]);
+    let widest = build.widest_input(method, geometry.group_weights(), stride);
     require!(width <= widest, R17, "its rows are {width} wide, but at most {widest} fit");
-    let bottom = geometry.after[0];
-    require!(
-        bottom <= build.most_bottom_padding(method),
-        R22,
-        "it pads {bottom} rows at the bottom"
-    );
+    if form != Form::Transposed {
+        let [top, bottom] = [before[0], after[0]].map(|rows| rows.div_ceil(dilation[0]));
+        let most = build.most_padded_rows(method, filter, ctx.padding());
+        require!(top <= most[0], R24, "it pads {top} rows at the top");
+        require!(bottom <= most[1], R22, "it pads {bottom} rows at the bottom");
+    }
     if asked.max < asked.min + build.least_output_span(method) {
         let rule = if method == ConvMethod::Tiny { Rule::R7 } else { Rule::R20 };
         return Err(Stop::broken(rule, format!("the output range is {asked}")));
@@ -235,10 +241,11 @@ fn check_scaling(build: Build, scaling: &Scaling, method: ConvMethod) -> NodeRes
             "channel {channel} is offset by {offset} product steps"
         );
     }
-    // Such a method counts the product steps of the range in 32 bits.
+    // These two count the product steps of the range in 32 bits.
     let span = scaling.output.span() / scaling.product_step();
-    if build.divides_span(method) && span >= LARGEST_OFFSET {
-        let rule = if method == ConvMethod::Tiny { Rule::R7 } else { Rule::R19 };
+    let rule = if method == ConvMethod::Tiny { Rule::R7 } else { Rule::R19 };
+    let counts = matches!(method, ConvMethod::Tiny | ConvMethod::FullyConnected);
+    if counts && rule.applies_to(build) && span >= LARGEST_OFFSET {
         return Err(Stop::broken(rule, format!("the output spans {span} product steps")));
     }
     Ok(())

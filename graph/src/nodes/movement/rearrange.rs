@@ -3,7 +3,7 @@
 use super::{Move, Movement, forward_range, per_axis, set_moved_output};
 use crate::node::elements;
 use crate::nodes::parameters::Element;
-use crate::nodes::{Layout, NodeContext, NodeResult};
+use crate::nodes::{NodeContext, NodeResult};
 use crate::require;
 
 /// Copies all bytes of its input, whatever their type, and a range if it is given one.
@@ -59,7 +59,7 @@ pub fn shuffle(ctx: &mut NodeContext, element: Element) -> NodeResult<Move> {
         shape[3]
     );
     if ctx.is_constant(0) && matches!(groups, 2 | 4) {
-        ctx.set_layout(0, Layout::D32 { margin: ctx.layout(1).margin() });
+        ctx.set_layout(0, ctx.layout(1).to_d32());
     }
     forward_range_from_zero(ctx, element)?;
     Ok(Move { input: 1, shape, element_size, how: Movement::Shuffle { groups } })

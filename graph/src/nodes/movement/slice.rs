@@ -4,7 +4,7 @@ use super::rearrange::forward_range_from_zero;
 use super::{Move, Movement, forward_range, per_axis, set_moved_output, signed_axis};
 use crate::node::{Shape, elements};
 use crate::nodes::parameters::Element;
-use crate::nodes::{Layout, NodeContext, NodeResult};
+use crate::nodes::{NodeContext, NodeResult};
 use crate::require;
 
 pub fn slice(ctx: &mut NodeContext, element: Element) -> NodeResult<Move> {
@@ -135,7 +135,7 @@ pub fn split(ctx: &mut NodeContext, element: Element) -> NodeResult<Split> {
     for index in 0..pieces {
         ctx.set_output(index, piece, element_size)?;
         if is_d32 {
-            ctx.set_layout(index, Layout::D32 { margin: ctx.layout(1).margin() });
+            ctx.set_layout(index, ctx.layout(1).to_d32());
         }
     }
     if is_d32 {

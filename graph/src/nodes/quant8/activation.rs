@@ -83,7 +83,7 @@ pub fn softmax(ctx: &mut NodeContext) -> NodeResult<Softmax> {
     let is_image = matches!(ctx.declared_output(0).max_sizes, [_, (4..), 4 | (8..), (3..)]);
     let is_d32 = is_image || ctx.layout(0) != Layout::Flat;
     if is_d32 {
-        ctx.set_layout(0, Layout::D32 { margin: ctx.layout(0).margin() });
+        ctx.set_layout(0, ctx.layout(0).to_d32());
     }
     ctx.set_range(1, UNIT_RANGE)?;
     let span = ctx.range(1)?.span() * float_or(ctx, 3, 1.0)?;

@@ -47,7 +47,7 @@ fn both_broadcast([a, b]: [Shape; 2]) -> bool {
 }
 
 fn set_d32_layout(ctx: &mut NodeContext) {
-    ctx.set_layout(0, Layout::D32 { margin: ctx.layout(0).margin().min(ctx.layout(1).margin()) });
+    ctx.set_layout(0, ctx.layout(0).least(ctx.layout(1)));
 }
 
 /// An add or a subtract to 8 bits.

@@ -3,7 +3,7 @@
 use super::{range_or, range_with_zero, same_shape, set_output_range};
 use crate::node::{Shape, elements};
 use crate::nodes::parameters::{Extreme, Precision, Total};
-use crate::nodes::{Layout, NodeContext, NodeResult, known};
+use crate::nodes::{NodeContext, NodeResult, known};
 use crate::range::Range;
 use crate::require;
 use crate::rule::Rule;
@@ -214,7 +214,7 @@ pub fn lrn(ctx: &mut NodeContext) -> NodeResult<Lrn> {
     let [size, bias, alpha, beta] = [ctx.float(3)?, ctx.float(4)?, ctx.float(5)?, ctx.float(6)?];
     let is_sound = size >= 1.0 && bias >= 1e-6 && alpha > 0.0 && beta > 0.0 && beta < 1.0;
     require!(is_sound, D5, "the size is {size}, the bias {bias}, alpha {alpha} and beta {beta}");
-    ctx.set_layout(0, Layout::D32 { margin: ctx.layout(0).margin() });
+    ctx.set_layout(0, ctx.layout(0).to_d32());
     let (depth, window) = (same_shape(ctx, 1, 1)?[3], ctx.shape(3)?);
     let radius = (window[3] - 1) / 2;
     require!(

@@ -2,7 +2,7 @@
 
 use crate::node::Shape;
 use crate::nodes::parameters::Interpolation;
-use crate::nodes::{Layout, NodeContext, NodeResult};
+use crate::nodes::{FULL_MARGIN, Layout, NodeContext, NodeResult};
 use crate::{refuse, require};
 
 /// Which of the runtime's implementations resizes.
@@ -36,6 +36,17 @@ pub fn stays_flat([_, _, width, depth]: Shape) -> bool {
 }
 
 impl Resize {
+    /// The result of a d32 resize gets new spare columns, but inherits the spare rows.
+    fn layout(&self, input: Layout) -> Layout {
+        if self.is_scaled_by(1) {
+            input.to_d32()
+        } else if input.lacks_rows() || (self.input[1] == 1 && input.margin() < FULL_MARGIN) {
+            Layout::D32WithoutRows { margin: FULL_MARGIN }
+        } else {
+            Layout::D32_FULL_MARGIN
+        }
+    }
+
     fn is_scaled_by(&self, factor: usize) -> bool {
         self.size == [self.input[1] * factor, self.input[2] * factor]
     }
@@ -91,14 +102,7 @@ pub fn resize(
         }
         Interpolation::Bilinear => {
             require!(batches == 1 || depth.div_ceil(32) % 2 == 1, S2, "the input is {input:?}");
-            ctx.set_layout(
-                0,
-                if resize.is_scaled_by(1) {
-                    Layout::D32 { margin }
-                } else {
-                    Layout::D32_FULL_MARGIN
-                },
-            );
+            ctx.set_layout(0, resize.layout(ctx.layout(0)));
             match resize.is_scaled_by(2) && !resize.align_corners && margin.is_multiple_of(2) {
                 true => ResizeMethod::D32Double { margin },
                 false if resize.is_scaled_by(1) => ResizeMethod::Copy,

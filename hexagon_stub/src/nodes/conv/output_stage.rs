@@ -46,7 +46,9 @@ impl OutputStage {
             self.bias.push((difference.round_ties_even() as i64 + i64::from(term)) as i32);
             self.multipliers.push((common * gain + 0.5) as i32);
         }
-        if build.divides_span(node.method) {
+        let is_old_product =
+            node.method == ConvMethod::FullyConnected && build.computes_like_2_15();
+        if node.method == ConvMethod::Tiny || is_old_product {
             self.divide_span(
                 (scaling.output.span() / scaling.product_step()).round_ties_even() as u64
             );
