@@ -59,6 +59,7 @@ pub use front::builder::{
 };
 /// Node lists as plain data, and the rules that they must follow.
 pub use hexbridge_graph as graph;
+pub use hexbridge_graph::Chip;
 pub use hexbridge_kernels::OutOfMemory;
 pub use lower::{ReasonKind, Target};
 pub use model::operation::{

@@ -1,4 +1,4 @@
-//! Holds a hexagon_nn runtime against the simulator, on random models.
+//! Holds a hexagon_nn runtime against the simulator of its chip and version, on random models.
 //!
 //!     cargo run --release --example differential -- LIBRARY --seed 1 --count 5000
 //!
@@ -23,7 +23,7 @@ const FLOAT_SHARE: f64 = 1e-4;
 /// What they may differ by in a tensor whose values are all tiny.
 const FLOAT_FLOOR: f64 = 1e-7;
 
-/// Holds a hexagon_nn runtime against the simulator, on random models.
+/// Holds a hexagon_nn runtime against the simulator of its chip and version, on random models.
 #[derive(Parser)]
 struct Arguments {
     /// A library that exports the hexagon_nn interface
@@ -96,7 +96,7 @@ fn compare(
             .map_err(|error| TestCaseError::fail(format!("on the {name}: {error}")))
     };
     let (expected, given) =
-        (results("simulator", &Runtime::simulator())?, results("library", runtime)?);
+        (results("simulator", &runtime.to_simulator())?, results("library", runtime)?);
     tolerance.check(&given, &expected)?;
     Ok(expected == given)
 }

@@ -24,6 +24,7 @@ pub(crate) fn choose(settings: &Settings) -> Result<Runtime, Error> {
     match settings.runtime {
         Some(_) => settings.find_runtime(),
         None if settings.device == Some(hexbridge::Device::Cpu) => Ok(Runtime::simulator()),
+        None if settings.chip.is_some() => settings.find_runtime(),
         None => shared(settings),
     }
 }

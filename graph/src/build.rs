@@ -90,6 +90,12 @@ impl Build {
     }
 }
 
+impl From<Chip> for Build {
+    fn from(chip: Chip) -> Self {
+        Self::new(chip)
+    }
+}
+
 impl Default for Build {
     /// Version 2.20.1 for V60.
     fn default() -> Self {

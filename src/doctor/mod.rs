@@ -62,7 +62,7 @@ fn connect_in_time(search: &Search, note: connect::Reporter) -> Result<Runtime, 
 }
 
 fn try_nodes(runtime: &Runtime, note: connect::Reporter) -> Result<(), LoadError> {
-    let simulator = Runtime::simulator();
+    let simulator = runtime.to_simulator();
     let (mut usual, mut tried) = (BTreeSet::new(), BTreeSet::new());
     for family in samples::FAMILIES {
         let (mut graphs, mut identical) = (0, 0);

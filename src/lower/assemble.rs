@@ -7,12 +7,13 @@ use hexbridge_graph::{
 
 use super::builder::{four_axes, reshape};
 use super::fragment::{Definition, Fragment, INPUT};
-use super::{Edge, legalize};
+use super::{Edge, Target, legalize};
 use crate::model::{OperandId, Operands};
 
 /// The graph that computes `outputs` with `fragments`, and the operands that it takes, in order.
 pub(crate) fn assemble<'a>(
     operands: &Operands,
+    target: &Target,
     fragments: impl Iterator<Item = &'a Fragment>,
     outputs: &[OperandId],
 ) -> (Graph, Vec<OperandId>) {
@@ -35,7 +36,7 @@ pub(crate) fn assemble<'a>(
         OpNode { op: Op::INPUT, padding: Padding::Na, inputs: Vec::new(), outputs: declared };
     let input =
         (!inputs.is_empty()).then_some(Node { id: INPUT, origin: None, kind: NodeKind::Op(input) });
-    (legalize::legalize(input.into_iter().chain(assembly.graph).collect()), inputs)
+    (legalize::legalize(input.into_iter().chain(assembly.graph).collect(), target), inputs)
 }
 
 struct Assembly<'a> {

@@ -5,7 +5,8 @@ use std::ops::{Deref, DerefMut};
 use bytes::Bytes;
 use foldhash::HashMap;
 use hexbridge_graph::{
-    Graph, Input, NodeId, NodeKind, Op, Output, Padding, Shape, analyze, elements,
+    Build, Conflict, Graph, Input, NodeKind, Op, Output, Padding, Rule, Shape, Violation,
+    analyze_for, elements,
 };
 
 use super::fragment::{Context, Definition, Fragment, INPUT};
@@ -23,7 +24,7 @@ pub(super) struct Plain {
 pub(super) struct Builder<'a> {
     pub operands: &'a Operands,
     primitive: &'a Primitive,
-    target: &'a Target,
+    pub target: &'a Target,
     context: &'a mut Context,
     /// Whether tensors may be computed in other shapes than their own, where that is cheaper.
     pub may_rearrange: bool,
@@ -261,28 +262,27 @@ impl<'a> Builder<'a> {
         }
         graph.iter().for_each(|node| whole.push(node.clone()));
         whole.output(&results);
-        let broken = |violation: &hexbridge_graph::Violation| {
-            Declined::new(
-                ReasonKind::Rule,
-                format_args!(
-                    "it breaks the runtime's rule {}: {}",
-                    violation.rule, violation.cause
-                ),
-            )
-        };
-        let analysis = analyze(&whole).map_err(|violation| broken(&violation))?;
-        let repaired = |node: Option<NodeId>, rule| {
-            analysis
-                .conflicts()
-                .iter()
-                .any(|conflict| Some(conflict.node) == node && conflict.rule == rule)
-        };
-        let violation = analysis
-            .violations()
-            .iter()
-            .find(|violation| !repaired(violation.node, violation.rule));
-        violation.map_or(Ok(()), |violation| Err(broken(violation)))
+        self.target.builds().try_for_each(|build| check_alone(&whole, build))
     }
+}
+
+fn check_alone(graph: &Graph, build: Build) -> Lowered {
+    let broken = |Violation { rule, cause, .. }: &Violation| {
+        Declined::new(
+            ReasonKind::Rule,
+            format_args!("it breaks the runtime's rule {rule}: {cause}"),
+        )
+    };
+    let analysis = analyze_for(graph, build).map_err(|violation| broken(&violation))?;
+    // How many tensors a call carries depends on the whole partition.
+    let is_left_for_later = |violation: &Violation| {
+        let is_it = |conflict: &Conflict| {
+            (Some(conflict.node), conflict.rule) == (violation.node, violation.rule)
+        };
+        violation.rule == Rule::I19 || analysis.conflicts().iter().any(is_it)
+    };
+    let violation = analysis.violations().iter().find(|violation| !is_left_for_later(violation));
+    violation.map_or(Ok(()), |violation| Err(broken(violation)))
 }
 
 /// Appends a node that gives `data` the shape of `output`.

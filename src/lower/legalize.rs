@@ -1,13 +1,21 @@
 //! Puts a node between two neighbours that a rule forbids to meet.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashMapExt};
-use hexbridge_graph::{Graph, Input, NodeId, NodeKind, Op, Output, Padding, Range, Rule, analyze};
+use hexbridge_graph::{
+    Graph, Input, NodeId, NodeKind, Op, Output, Padding, Range, Rule, analyze_for,
+};
+
+use super::Target;
 
 /// One pass over `graph`. A graph that cannot be analyzed stays as it is, for `check` to report.
-pub(super) fn legalize(graph: Graph) -> Graph {
-    let mut repairs: HashMap<NodeId, Vec<(usize, Rule)>> = HashMap::new();
-    for conflict in analyze(&graph).iter().flat_map(|analysis| analysis.conflicts()) {
-        repairs.entry(conflict.node).or_default().push((conflict.input, conflict.rule));
+pub(super) fn legalize(graph: Graph, target: &Target) -> Graph {
+    let mut repairs: HashMap<NodeId, BTreeSet<(usize, Rule)>> = HashMap::new();
+    for analysis in target.builds().flat_map(|build| analyze_for(&graph, build)) {
+        for conflict in analysis.conflicts() {
+            repairs.entry(conflict.node).or_default().insert((conflict.input, conflict.rule));
+        }
     }
     if repairs.is_empty() {
         return graph;
@@ -23,8 +31,10 @@ pub(super) fn legalize(graph: Graph) -> Graph {
                 let source = reader.inputs[index];
                 reader.inputs[index] = if matches!(rule, Rule::R10 | Rule::M1) {
                     *padded.entry(source).or_insert_with(|| copy(&mut legal, source, CopyNode::Pad))
-                } else {
+                } else if target.has(Op::Requantize_8to8) {
                     copy(&mut legal, source, CopyNode::Requantize)
+                } else {
+                    copy(&mut legal, source, CopyNode::Pad)
                 };
             }
         }

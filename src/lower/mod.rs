@@ -21,6 +21,7 @@ mod quant8;
 mod quantized;
 mod reason;
 mod target;
+mod through_floats;
 mod window;
 
 use accuracy::Accuracy;
@@ -36,7 +37,8 @@ pub use target::Target;
 
 use crate::model::{DataType, OperandId, Operands, Operation, Primitive};
 
-/// Lowers one primitive for `target`. If it does not lower in a cheaper layout, it gets its own.
+/// Lowers one primitive for `target`. If it does not lower in a cheaper layout it gets its own, and
+/// if the runtime lacks a node for its 8-bit recipe, it gets the float one.
 pub(crate) fn lower(
     operands: &Operands,
     primitive: &Primitive,
@@ -49,7 +51,15 @@ pub(crate) fn lower(
         write_nodes(&mut builder, &primitive.operation)?;
         builder.finish()
     };
-    attempt(true).or_else(|_| attempt(false))
+    attempt(true).or_else(|_| attempt(false)).or_else(|declined| {
+        if declined.kind != ReasonKind::MissingNode {
+            return Err(declined);
+        }
+        let mut builder = Builder::new(operands, primitive, target, context);
+        through_floats::write_nodes(&mut builder, primitive)
+            .and_then(|()| builder.finish())
+            .map_err(|_| declined)
+    })
 }
 
 fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use hexbridge_graph::{Input, Op, Output, Padding, Range, Shape};
 
+use super::movement::Moved;
 use super::{Accuracy, Builder, Lowered, Plain, decline};
 use crate::model::{Activation, DataType, OperandId, TensorType};
 
@@ -31,6 +32,11 @@ impl Coding {
     /// The code nearest to `value`, saturated.
     pub fn code(self, value: f32) -> u8 {
         ((value / self.step).round() + f32::from(self.zero)) as u8
+    }
+
+    /// The most steps between a code and zero.
+    pub fn reach(self) -> f32 {
+        f32::from(self.zero.max(255 - self.zero))
     }
 
     /// The lowest and the highest code that `activation` lets through.
@@ -63,6 +69,9 @@ impl Quantized {
 
 /// The runtime works out steps and their products in single precision, and widens tiny ranges.
 const STEPS: std::ops::RangeInclusive<f32> = 1e-6..=1e9;
+
+/// Up to this ratio of the steps, adding zero is as close as requantizing.
+const LARGEST_ADD_GAIN: f32 = 2.0;
 
 impl Builder<'_> {
     /// What an 8-bit operand's codes mean on the DSP.
@@ -133,13 +142,59 @@ impl Builder<'_> {
         self.with_coding(Plain { data, shape }, coding)
     }
 
+    /// Appends a node whose range is its own choice.
+    pub fn self_ranged(
+        &mut self,
+        op: Op,
+        padding: Padding,
+        inputs: &[Input],
+        result: Output,
+    ) -> [Input; 3] {
+        self.node(op, padding, inputs, &[result, Output::SCALAR, Output::SCALAR]).outputs()
+    }
+
+    /// From 32-bit values with their range to codes.
+    pub fn narrow(
+        &mut self,
+        [data, min, max]: [Input; 3],
+        shape: Shape,
+        coding: Coding,
+    ) -> Quantized {
+        let [low, high] = self.range(coding.range());
+        self.node8(Op::Requantize_32to8, Padding::Na, &[data, min, max, low, high], shape, coding)
+    }
+
+    /// `x` after a move, which keeps what the codes mean.
+    pub fn moved(
+        &mut self,
+        x: Quantized,
+        moving: impl FnOnce(&mut Self, Moved) -> Moved,
+    ) -> Quantized {
+        let Moved { data, shape, .. } = moving(self, x.into());
+        Quantized { data, shape, ..x }
+    }
+
     pub fn reshape(&mut self, x: Quantized, shape: Shape) -> Quantized {
         Quantized { data: self.reshape_plain(x.plain(), shape, 1).data, shape, ..x }
     }
 
     /// The values of `x` in another coding, saturated.
     pub fn requantize(&mut self, x: Quantized, coding: Coding) -> Quantized {
-        if x.coding == coding { x } else { self.requantize_from(x.triple(), x.shape, coding) }
+        if x.coding == coding {
+            return x;
+        }
+        if self.has(Op::Requantize_8to8) || x.coding.step <= LARGEST_ADD_GAIN * coding.step {
+            return self.requantize_from(x.triple(), x.shape, coding);
+        }
+        let one = self.constant8([1; 4], vec![1], Coding { step: 1.0, zero: 0 });
+        let inputs = [x.data, one.data, x.min, x.max, one.min, one.max];
+        let wide = self.self_ranged(
+            Op::QuantizedMul_8x8to32,
+            Padding::Na,
+            &inputs,
+            Output::new(x.shape, 4),
+        );
+        self.narrow(wide, x.shape, coding)
     }
 
     /// As [`Self::requantize`], from the three outputs of a node whose range is its own choice.
@@ -150,7 +205,13 @@ impl Builder<'_> {
         coding: Coding,
     ) -> Quantized {
         let [low, high] = self.range(coding.range());
-        self.node8(Op::Requantize_8to8, Padding::Na, &[data, min, max, low, high], shape, coding)
+        if self.has(Op::Requantize_8to8) {
+            let inputs = [data, min, max, low, high];
+            return self.node8(Op::Requantize_8to8, Padding::Na, &inputs, shape, coding);
+        }
+        let zero = self.constant8([1; 4], vec![0], Coding { zero: 0, ..coding });
+        let inputs = [data, zero.data, min, max, zero.min, zero.max, low, high];
+        self.node8(Op::QuantizedAdd_8p8to8, Padding::Na, &inputs, shape, coding)
     }
 
     /// Clamps `x`, unless its range lies within the activation's already.

@@ -36,6 +36,11 @@ pub(crate) struct Sweep {
 }
 
 impl Sweep {
+    /// The same windows, on an input that has its padding already.
+    pub fn of_padded_input(self) -> Self {
+        Self { input: self.before + self.input + self.after(), before: 0, ..self }
+    }
+
     /// The positions that one window spans.
     pub fn span(&self) -> usize {
         (self.taps - 1) * self.dilation + 1

@@ -11,10 +11,12 @@ mod syntax;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use hexbridge_graph::Chip;
+
 pub use self::choices::{Device, Power};
 pub use self::settings::{OptionError, OptionRow};
 pub use self::syntax::Form;
-use self::syntax::{Choice, FilePath, Milliseconds, Number, Switch, Syntax};
+use self::syntax::{ChipName, Choice, FilePath, Milliseconds, Number, Switch, Syntax};
 
 /// The most host threads that can be asked for.
 pub const MAX_THREADS: u64 = 64;
@@ -136,5 +138,8 @@ options! {
         /// The hexagon_nn library to load. Without it, hexbridge takes the one that
         /// `HEXBRIDGE_RUNTIME` names, else one that is installed, else on a host the simulator.
         runtime: PathBuf as FilePath;
+        /// The chip to simulate and plan for where there is no DSP; without it, v60. A runtime's own
+        /// chip is found by itself.
+        chip: Chip as ChipName;
     }
 }

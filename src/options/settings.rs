@@ -74,7 +74,8 @@ impl Settings {
 
     /// Where to look for a runtime: as the environment says, but for the library if one is given.
     pub fn search(&self) -> Result<Search, Error> {
-        Ok(self.runtime.iter().fold(Search::from_env()?, Search::library))
+        let search = self.runtime.iter().fold(Search::from_env()?, Search::library);
+        Ok(self.chip.into_iter().fold(search, Search::chip))
     }
 
     /// Finds and starts the runtime.

@@ -5,6 +5,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use hexbridge_graph::Chip;
+
 /// The values that an option takes. It displays as the words after "expected" in an error.
 #[derive(Clone, Copy, Debug)]
 pub enum Form {
@@ -18,6 +20,8 @@ pub enum Form {
     Milliseconds,
     /// A file.
     Path,
+    /// A generation of the DSP, or a product that has it.
+    Chip,
 }
 
 impl fmt::Display for Form {
@@ -28,6 +32,7 @@ impl fmt::Display for Form {
             Self::Number(min, u64::MAX) => write!(f, "a whole number from {min}"),
             Self::Number(min, max) => write!(f, "a whole number from {min} to {max}"),
             Self::Milliseconds => f.write_str("a whole number of milliseconds from 1"),
+            Self::Chip => f.write_str("v60, v65 or v66, or a name such as sdm845, sm8150, qrb5165 or qcs610 (V68 and later are out of scope)"),
             Self::Path => f.write_str("a path"),
         }
     }
@@ -60,6 +65,7 @@ pub(super) struct Choice;
 pub(super) struct Number<const MIN: u64, const MAX: u64>;
 pub(super) struct Milliseconds;
 pub(super) struct FilePath;
+pub(super) struct ChipName;
 
 /// Case and surrounding space do not count, so that Python's `True` or a line with a CR is read.
 fn normalized(text: &OsStr) -> Option<String> {
@@ -110,5 +116,13 @@ impl Syntax<PathBuf> for FilePath {
 
     fn parse(text: &OsStr) -> Option<PathBuf> {
         (!text.is_empty()).then(|| text.into())
+    }
+}
+
+impl Syntax<Chip> for ChipName {
+    const FORM: Form = Form::Chip;
+
+    fn parse(text: &OsStr) -> Option<Chip> {
+        text.to_str()?.parse().ok()
     }
 }

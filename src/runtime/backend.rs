@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use hexbridge_graph::Build;
 use hexbridge_kernels::Pool;
 use hexbridge_stub::{FUNCTIONS, Simulator, THREADS_OPTION};
 
@@ -26,8 +27,8 @@ pub(super) struct Threads {
 }
 
 impl Backend {
-    pub fn built_in() -> Self {
-        Self::BuiltIn { simulator: Simulator::new(), lost: Cell::default() }
+    pub fn built_in(build: Build) -> Self {
+        Self::BuiltIn { simulator: Simulator::of(build), lost: Cell::default() }
     }
 
     pub fn host(&self) -> Option<&HostLibrary> {
@@ -72,7 +73,7 @@ impl Backend {
     pub fn stop(&mut self) {
         match self {
             Self::BuiltIn { lost, .. } if lost.take().is_some() => {}
-            Self::BuiltIn { .. } => *self = Self::built_in(),
+            Self::BuiltIn { simulator, .. } => *self = Self::built_in(simulator.build()),
             Self::Library(host) => host.stop(),
         }
     }

@@ -15,7 +15,7 @@ use super::library::Library;
 use super::process::DspProcess;
 use super::queue::{DspQueue, HUNG_AFTER, Lease, Timeouts};
 use super::search::Search;
-use super::{Runtime, elf, fastrpc};
+use super::{Runtime, elf, fastrpc, probe};
 
 /// Receives each finding of a start-up: its subject, such as `skel`, and a line about it.
 pub(crate) type Reporter<'a> = &'a mut dyn FnMut(&'static str, String);
@@ -82,7 +82,17 @@ fn start(
     note("version", version.unwrap_or_else(|| "not told".to_owned()));
     let (has, all) = (process.op_ids.len(), Op::ALL.len());
     note("ops", format!("it has {has} of the {all} kinds of node that hexbridge knows"));
-    Ok(Runtime::new(lease, process))
+    let runtime = Runtime::new(lease, process);
+    drop(guard);
+    let chip = probe::find_chip(&runtime, search.chip);
+    note(
+        "build",
+        chip.map_or(
+            "for a chip that cannot be told, so plans are right on all".to_owned(),
+            |chip| format!("for {chip}"),
+        ),
+    );
+    Ok(runtime.with_chip(chip))
 }
 
 fn open_on_board(process: &mut DspProcess, board: &Board) -> Result<(), LoadError> {

@@ -18,6 +18,7 @@ mod fastrpc;
 mod flavour;
 mod library;
 mod prepared;
+mod probe;
 mod process;
 mod queue;
 mod search;
@@ -27,7 +28,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use hexbridge_graph::Graph;
+use hexbridge_graph::{Build, Chip, Graph};
 use hexbridge_kernels::Pool;
 
 use self::backend::Backend;
@@ -56,11 +57,17 @@ struct Connection {
 }
 
 impl Runtime {
-    /// A new instance of the built-in simulator.
+    /// A new instance of the built-in simulator, for V60.
     pub fn simulator() -> Self {
-        let mut process = DspProcess::new(Backend::built_in());
+        Self::simulator_for(Build::default())
+    }
+
+    /// A new instance of the built-in simulator, for a [`Chip`] or for one version on a chip.
+    pub fn simulator_for(build: impl Into<Build>) -> Self {
+        let build = build.into();
+        let mut process = DspProcess::new(Backend::built_in(build));
         process.open().expect("a new simulator has no faults to refuse a call with");
-        let target = target_of(&process);
+        let target = target_of(&process, Some(build.chip));
         let lease = Lease::new(DspQueue::new(process));
         Self(Arc::new(Connection { lease, target, flavour: Flavour::Simulator, is_built_in: true }))
     }
@@ -89,14 +96,29 @@ impl Runtime {
             None if cfg!(target_os = "android") => Err(search.nothing_found().into()),
             None => {
                 log::info!("no hexagon_nn library was found, so graphs run on the simulator");
-                Ok(Self::simulator())
+                Ok(Self::simulator_for(search.chip.unwrap_or_default()))
             }
         }
     }
 
     fn new(lease: Lease, process: &DspProcess) -> Self {
-        let (target, flavour) = (target_of(process), process.backend.flavour());
+        let (target, flavour) = (target_of(process, None), process.backend.flavour());
         Self(Arc::new(Connection { lease, target, flavour, is_built_in: false }))
+    }
+
+    /// Makes the target of a runtime that has no clone yet one for `chip`.
+    fn with_chip(mut self, chip: Option<Chip>) -> Self {
+        let connection = Arc::get_mut(&mut self.0).expect("the probe's graph has been dropped");
+        connection.target = connection.target.with_chip(chip);
+        self
+    }
+
+    /// A new instance of the built-in simulator, for this runtime's chip and version.
+    pub fn to_simulator(&self) -> Self {
+        let target = self.target();
+        Self::simulator_for(
+            Build::new(target.chip().unwrap_or_default()).with_version(target.version()),
+        )
     }
 
     /// Whether this is the simulator, built in or loaded, and not a DSP.
@@ -130,8 +152,9 @@ impl Runtime {
     }
 }
 
-fn target_of(process: &DspProcess) -> Target {
-    Target::with_nodes(|op| process.op_ids.contains_key(&op))
+fn target_of(process: &DspProcess, chip: Option<Chip>) -> Target {
+    let version = process.startup.version.map_or(0, |version| version as u32);
+    Target::new(chip, version, |op| process.op_ids.contains_key(&op))
 }
 
 impl fmt::Debug for Runtime {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use hexbridge_graph::{Graph, Node, NodeId, NodeKind, Op, Output, Shape, check};
+use hexbridge_graph::{Graph, Node, NodeId, NodeKind, Op, Output, Shape, check_for};
 use hexbridge_kernels::Pool;
 
 use super::Runtime;
@@ -35,6 +35,14 @@ pub struct PreparedGraph {
     timeouts: Timeouts,
 }
 
+fn check(runtime: &Runtime, graph: &Graph) -> Result<(), RuntimeError> {
+    runtime
+        .target()
+        .builds()
+        .try_for_each(|build| check_for(graph, build))
+        .map_err(RuntimeError::Violation)
+}
+
 impl PreparedGraph {
     pub(crate) fn new(
         runtime: &Runtime,
@@ -42,7 +50,7 @@ impl PreparedGraph {
         options: &Options,
         pool: &Pool,
     ) -> Result<Self, Error> {
-        check(&graph).map_err(RuntimeError::Violation)?;
+        check(runtime, &graph)?;
         let mut ops = graph.iter().filter_map(Node::as_op).map(|node| node.op);
         if let Some(op) = ops.find(|&op| !runtime.target().has(op)) {
             return Err(RuntimeError::MissingNode(op).into());
@@ -131,7 +139,7 @@ impl PreparedGraph {
                 node
             };
             let graph = self.graph.iter().cloned().map(redeclare).collect();
-            check(&graph).map_err(RuntimeError::Violation)?;
+            check(&self.runtime, &graph)?;
         }
         Ok(given)
     }

@@ -4,6 +4,8 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use hexbridge_graph::Chip;
+
 use super::error::{Cause, LoadError};
 use super::library::loader_accepts;
 use crate::error::Error;
@@ -76,6 +78,7 @@ pub struct Search {
     pub(super) domain: Option<Domain>,
     pub(super) uri: Option<String>,
     pub(super) unsigned: Option<bool>,
+    pub(super) chip: Option<Chip>,
     root: Option<PathBuf>,
 }
 
@@ -91,6 +94,7 @@ impl Search {
             domain: choice("HEXBRIDGE_DOMAIN", &domains)?,
             uri: text("HEXBRIDGE_URI"),
             unsigned: choice("HEXBRIDGE_UNSIGNED", &switches)?,
+            chip: None,
             root: variable("HEXBRIDGE_ROOT").map(PathBuf::from),
         })
     }
@@ -99,6 +103,11 @@ impl Search {
     /// folder, then in the usual ones, then by the system's loader.
     pub fn library(self, path: impl Into<PathBuf>) -> Self {
         Self { library: Some(path.into()), ..self }
+    }
+
+    /// The chip to simulate if no library is found. A library's own chip is found by itself.
+    pub fn chip(self, chip: Chip) -> Self {
+        Self { chip: Some(chip), ..self }
     }
 
     /// A folder to put first in `ADSP_LIBRARY_PATH` (`HEXBRIDGE_SKEL_DIR`).

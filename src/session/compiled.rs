@@ -40,7 +40,15 @@ pub(super) enum Action {
 
 impl Plan {
     /// Packs the CPU's weights, and prepares each partition on `runtime`.
+    ///
+    /// A plan for another chip or version would be wrong there, so the model is then planned again.
+    /// [`Compiled::plan`] gives the plan that runs.
     pub fn compile(&self, runtime: &Runtime) -> Result<Compiled, Error> {
+        if let Some(target) =
+            self.target.replacement_on(runtime.target()).filter(|_| !self.partitions().is_empty())
+        {
+            return Self::new(&self.model, &target, &self.options)?.compile(runtime);
+        }
         match self.compile_as_planned(runtime) {
             Err(error) if self.falls_back_on(&error) => {
                 log::warn!("the model will run on the CPU, since the DSP failed: {error}");

@@ -1,6 +1,7 @@
 //! From a model to its results: [`Plan`], then [`Compiled`], then a [`Session`] per thread.
 
 mod arena;
+mod calls;
 mod compare;
 mod compiled;
 mod dot;

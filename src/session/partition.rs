@@ -1,7 +1,8 @@
 //! Decides which primitives go to the DSP, and groups them into as few calls as the data flow allows.
 
-use hexbridge_graph::{Graph, Node};
+use hexbridge_graph::{Graph, MOST_INPUTS, MOST_OUTPUTS, Node};
 
+use super::calls::Lifetimes;
 use crate::lower::{self, Context, Declined, Fragment, ReasonKind, Target, decline};
 use crate::model::{Body, DataType, OperandId, Primitive};
 use crate::options::{Device, Options};
@@ -15,7 +16,7 @@ pub(super) enum Group {
     Dsp { graph: Graph, inputs: Vec<OperandId>, outputs: Vec<OperandId> },
 }
 
-/// The lowering on each primitive, and the groups in the order in which they run.
+/// The lowering of each primitive, and the groups in the order in which they run.
 pub(super) fn partition(
     body: &Body,
     target: &Target,
@@ -31,9 +32,17 @@ pub(super) fn partition(
         {
             continue;
         }
-        let groups = stages.groups(body, &lowerings);
-        if !decline_missing_connectors(body, &groups, target, &mut lowerings) {
-            return (lowerings, groups);
+        match stages.groups(body, target, &lowerings) {
+            Ok(groups) if decline_missing_connectors(body, &groups, target, &mut lowerings) => {}
+            Ok(groups) => return (lowerings, groups),
+            Err(too_wide) => {
+                let text = format!(
+                    "a call of the DSP carries at most {MOST_INPUTS} inputs and {MOST_OUTPUTS} outputs, and it needs more"
+                );
+                too_wide.into_iter().for_each(|index| {
+                    lowerings[index] = Err(Declined::new(ReasonKind::Shape, &text))
+                });
+            }
         }
     }
 }
@@ -103,31 +112,34 @@ impl Stages {
         stages.map(|primitives| (primitives, self.stage_of[primitives[0]] % 2 == 1))
     }
 
-    fn groups(&self, body: &Body, lowerings: &[Lowering]) -> Vec<Group> {
-        let mut last_read = vec![0; body.operands.0.len()];
-        for (primitive, &stage) in body.primitives.iter().zip(&self.stage_of) {
-            for input in primitive.operation.inputs() {
-                last_read[input.index()] = stage.max(last_read[input.index()]);
-            }
-        }
-        body.results().for_each(|result| last_read[result.index()] = usize::MAX);
-        let mut groups = Vec::new();
+    /// The groups, or the primitives that no call can start with.
+    fn groups(
+        &self,
+        body: &Body,
+        target: &Target,
+        lowerings: &[Lowering],
+    ) -> Result<Vec<Group>, Vec<usize>> {
+        let lifetimes = Lifetimes::new(body, &self.order);
+        let (mut groups, mut too_wide, mut start) = (Vec::new(), Vec::new(), 0);
         for (primitives, on_dsp) in self.iter() {
-            if !on_dsp {
-                groups.extend(primitives.iter().map(|&primitive| Group::Cpu { primitive }));
-                continue;
+            let stage_end = start + primitives.len();
+            while start < stage_end {
+                let Some(end) = on_dsp.then(|| lifetimes.end_of_call(start..stage_end)).flatten()
+                else {
+                    too_wide.extend(on_dsp.then_some(self.order[start]));
+                    groups.push(Group::Cpu { primitive: self.order[start] });
+                    start += 1;
+                    continue;
+                };
+                let outputs = lifetimes.outputs(start..end);
+                let fragments =
+                    self.order[start..end].iter().flat_map(|&primitive| &lowerings[primitive]);
+                let (graph, inputs) = lower::assemble(&body.operands, target, fragments, &outputs);
+                groups.push(Group::Dsp { graph, inputs, outputs });
+                start = end;
             }
-            let written = primitives
-                .iter()
-                .flat_map(|&primitive| body.primitives[primitive].outputs.iter().copied());
-            let outputs: Vec<_> = written
-                .filter(|output| last_read[output.index()] > self.stage_of[primitives[0]])
-                .collect();
-            let fragments = primitives.iter().flat_map(|&primitive| &lowerings[primitive]);
-            let (graph, inputs) = lower::assemble(&body.operands, fragments, &outputs);
-            groups.push(Group::Dsp { graph, inputs, outputs });
         }
-        groups
+        if too_wide.is_empty() { Ok(groups) } else { Err(too_wide) }
     }
 }
 
@@ -224,7 +236,7 @@ mod tests {
         ] {
             assert_eq!(reason(ty, function, &Target::default(), device), kind);
         }
-        let older = Target::with_nodes(|op| op != Op::Tanh_f);
+        let older = Target::new(None, 0, |op| op != Op::Tanh_f);
         assert_eq!(reason(floats, Tanh, &older, Device::Hexagon), Some(ReasonKind::MissingNode));
     }
 }

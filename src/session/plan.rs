@@ -110,6 +110,7 @@ pub(super) enum Task {
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub(super) model: Model,
+    pub(super) target: Target,
     pub(super) options: Options,
     placements: Vec<Placement>,
     partitions: Vec<Partition>,
@@ -162,6 +163,7 @@ impl Plan {
         let placements = placements(body, lowerings);
         Ok(Self {
             model: model.clone(),
+            target: target.clone(),
             options: options.clone(),
             placements,
             partitions,
@@ -173,12 +175,17 @@ impl Plan {
     /// The plan for the same model on the CPU alone, since the DSP failed as `failure` says.
     pub(super) fn on_cpu(&self, failure: &Error) -> Result<Self, Error> {
         let options = self.options.clone().device(crate::options::Device::Cpu);
-        let mut plan = Self::new(&self.model, &Target::default(), &options)?;
+        let mut plan = Self::new(&self.model, &self.target, &options)?;
         let reasons = plan.placements.iter_mut().filter_map(|placement| placement.reason.as_mut());
         let failed =
             Declined::new(ReasonKind::DspFailed, format_args!("the DSP failed: {failure}"));
         reasons.for_each(|reason| reason.clone_from(&failed));
         Ok(plan)
+    }
+
+    /// What it was made for.
+    pub fn target(&self) -> &Target {
+        &self.target
     }
 
     /// The decision on each operation of the model, in its order.

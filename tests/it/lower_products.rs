@@ -211,24 +211,20 @@ fn weights_that_arrive_with_each_run_stay_unfused_and_off_the_automatic_device()
 }
 
 #[test]
-fn a_large_multiplier_with_channel_scales_is_admitted_or_declined() {
-    let model = |multiplier| {
-        Layer { multiplier: Some(multiplier), ..conv([1, 4, 4, 64], [4, 3, 3, 64]).per_channel() }
-            .model()
+fn a_large_multiplier_with_channel_scales_takes_a_second_node_unless_two_steps_will_do() {
+    let nodes = |multiplier, target: Target| {
+        let layer = conv([1, 4, 4, 64], [4, 3, 3, 64]).per_channel();
+        let model = Layer { multiplier: Some(multiplier), ..layer }.model();
+        let plan = Plan::new(&model, &target, &Options::default().device(Device::Hexagon)).unwrap();
+        plan.partitions()[0]
+            .graph()
+            .iter()
+            .filter(|node| node.op_name().contains("Supernode"))
+            .count()
     };
-    let strict = |model| {
-        Plan::new(model, &Target::default().strict(), &Options::default().device(Device::Hexagon))
-            .unwrap()
-    };
-    let (slightly, far) = (model(1.5), model(3.0));
-    assert_eq!(places(&plan_for(&slightly, Device::Hexagon)), [Place::Hexagon]);
-    assert!(strict(&slightly).operations()[0].reason().unwrap().contains("2 steps off"));
-    assert!(
-        plan_for(&far, Device::Hexagon).operations()[0]
-            .reason()
-            .unwrap()
-            .contains("larger output scale")
-    );
+    assert_eq!(nodes(1.5, Target::default()), 1);
+    assert_eq!(nodes(1.5, Target::default().strict()), 2);
+    assert_eq!(nodes(3.0, Target::default()), 2);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod c_clients;
 #[cfg(feature = "cli")]
 mod command;
 mod fusion;
+mod lower_builds;
 mod lower_float;
 mod lower_lstm;
 mod lower_movement;

@@ -52,6 +52,7 @@ fn samples(form: Form) -> [String; 2] {
         Form::Choice(names) => [names()[1].into(), "other".into()],
         Form::Number(min, max) => [(min + 1).to_string(), (u128::from(max) + 1).to_string()],
         Form::Milliseconds => ["600000".into(), "0".into()],
+        Form::Chip => ["SM8150".into(), "v68".into()],
         Form::Path => [stub_library().display().to_string(), "/no/such/file".into()],
     }
 }

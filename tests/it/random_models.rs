@@ -18,7 +18,7 @@ use crate::support::models::{compare, places, plan_for};
 const KNOWN_REFUSALS: &[(&str, &str)] = &[
     ("AVERAGE_POOL_2D", "its padding is more than half its window"),
     ("CONV_2D", "its dilated filter spans"),
-    ("CONV_2D", "with a scale per channel the DSP takes 2 at most"),
+    ("CONV_2D", "its sums start so far from the output's range"),
     ("DEPTHWISE_CONV_2D", "its dilated filter spans"),
     ("DEPTHWISE_CONV_2D", "rule R13"),
     ("ELU", "no float node"),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
-use hexbridge::{Comparison, Device, Difference, Model, Plan, Runtime, Tensor};
+use hexbridge::{Comparison, Device, Difference, Model, Plan, Tensor};
 use serde_json::{Value, json};
 
 use crate::engine::Engine;
@@ -46,7 +46,7 @@ impl Compare {
         if plan.partitions().is_empty() {
             terminal::note("no operation runs on the DSP; `hexbridge inspect` says why");
         }
-        let simulator = (self.against == Against::Simulator).then(Runtime::simulator);
+        let simulator = (self.against == Against::Simulator).then(|| runtime.to_simulator());
         let progress = terminal::spinner("comparing");
         let inputs: Vec<_> = inputs.iter().map(Tensor::view).collect();
         let comparison = plan.compare(&runtime, simulator.as_ref(), &inputs)?;

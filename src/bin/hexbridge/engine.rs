@@ -25,7 +25,7 @@ fn flag(row: &'static OptionRow) -> Arg {
             .num_args(0..=1)
             .require_equals(true)
             .default_missing_value("true"),
-        Form::Choice(_) => arg.value_name("NAME"),
+        Form::Choice(_) | Form::Chip => arg.value_name("NAME"),
         Form::Number(..) => arg.value_name("N"),
         Form::Milliseconds => arg.value_name("MS"),
         Form::Path => arg.value_name("PATH"),
@@ -81,7 +81,8 @@ impl Engine {
     pub fn plan(&self, model: &Model, default: Device) -> Result<(Plan, Runtime)> {
         let (plan, runtime) = self.plan_quietly(model, default)?;
         if runtime.is_simulator() && !plan.partitions().is_empty() {
-            terminal::note("the DSP's part runs on the simulator");
+            let chip = runtime.target().chip().unwrap_or_default();
+            terminal::note(format_args!("the DSP's part runs on the simulator, as a {chip} chip"));
         }
         Ok((plan, runtime))
     }

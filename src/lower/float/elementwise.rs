@@ -25,8 +25,12 @@ pub fn apply(b: &mut Builder, function: UnaryFunction, x: Plain) -> Lowered<Plai
     Ok(match function {
         UnaryFunction::Abs => chain(&[(Op::Abs_f, &[])]),
         UnaryFunction::Neg => chain(&[(Op::Neg_f, &[])]),
-        UnaryFunction::Floor => chain(&[(Op::Floor_f, &[])]),
-        UnaryFunction::Ceil => chain(&[(Op::Neg_f, &[]), (Op::Floor_f, &[]), (Op::Neg_f, &[])]),
+        UnaryFunction::Floor => floor(b, x),
+        UnaryFunction::Ceil => {
+            let negated = chain(&[(Op::Neg_f, &[])]);
+            let floored = floor(b, negated);
+            b.map(Op::Neg_f, floored, &[])
+        }
         UnaryFunction::Tanh => chain(&[(Op::Tanh_f, &[])]),
         UnaryFunction::Logistic => chain(&[(Op::Sigmoid_f, &[])]),
         UnaryFunction::LeakyRelu(slope) => chain(&[(Op::PRelu_f, &[slope])]),
@@ -59,6 +63,28 @@ pub fn apply(b: &mut Builder, function: UnaryFunction, x: Plain) -> Lowered<Plai
             "the runtime has no float node for this function; on 8-bit data it runs as a table"
         ),
     })
+}
+
+fn floor(b: &mut Builder, x: Plain) -> Plain {
+    /// From here on every float is whole, so adding this rounds a smaller one.
+    const WHOLE: f32 = (1 << 23) as f32;
+    if b.has(Op::Floor_f) {
+        return b.map(Op::Floor_f, x, &[]);
+    }
+    let small = b.map(Op::Clamp_f, x, &[-WHOLE, WHOLE]);
+    let [above, below] = [WHOLE, -WHOLE].map(|bound| {
+        let part = b.map(Op::Clamp_f, x, &[bound.min(0.0), bound.max(0.0)]);
+        [bound, -bound].into_iter().fold(part, |x, term| b.map(Op::Add_f, x, &[term]))
+    });
+    let nearest = b.combine(Op::Add_f, above, below);
+    // 1 where that is above `x`. The smallest float needs two factors to reach 1.
+    let excess = b.combine(Op::Sub_f, nearest, small);
+    let magnified =
+        [1e30, 1e30].into_iter().fold(excess, |x, factor| b.map(Op::Mul_f, x, &[factor]));
+    let rounded_up = b.map(Op::Clamp_f, magnified, &[0.0, 1.0]);
+    let floored = b.combine(Op::Sub_f, nearest, rounded_up);
+    let beyond = b.combine(Op::Sub_f, x, small);
+    b.combine(Op::Add_f, floored, beyond)
 }
 
 pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {

@@ -220,7 +220,8 @@ mod tests {
         let taps = [1.0_f32, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0];
         let filter = b.constant("filter", TensorType::f32([1, 1, 2, 4]), &taps).unwrap();
         let y = b.depthwise_conv_2d(x, filter, None, Conv2dOptions::default(), None).unwrap();
-        let target = Target::with_nodes(|op| op != Op::DepthwiseConv2d_f_ref);
+        let target =
+            Target::new(None, Target::default().version(), |op| op != Op::DepthwiseConv2d_f_ref);
         let plan = Plan::new(
             &b.finish([y]).unwrap(),
             &target,

@@ -2,7 +2,7 @@
 
 use hexbridge_graph::{Op, Padding};
 
-use super::wide::{CODES, Dense, Wide, constant, range};
+use super::wide::{CODES, Dense, Operator, Wide, constant};
 use super::{Sequence, layer_norm, quantized_accuracy};
 use crate::lower::quantized::Coding;
 use crate::lower::{Builder, Lowered, Plain, Quantized, decline};
@@ -91,21 +91,21 @@ impl Gate {
         let second = self.matrices[1].dense.apply(b, data[1], term_step);
         let depth = if first.shape == second.shape { first.shape[3] } else { cells };
         let [first, second] = [first, second].map(|sums| sums.with_depth(b, depth));
-        let mut sum = first.combine(b, Op::QuantizedAdd_16, second, step).with_depth(b, cells);
+        let mut sum = first.combine(b, Operator::Add, second, step).with_depth(b, cells);
         if let Some(weights) = self.peephole {
             // The node cannot give steps as fine as those of its products.
             let peeped = cell.combine(
                 b,
-                Op::QuantizedMul_16,
+                Operator::Mul,
                 weights,
                 term_step.max(2.0 * cell.step * weights.step),
             );
-            sum = sum.combine(b, Op::QuantizedAdd_16, peeped, step);
+            sum = sum.combine(b, Operator::Add, peeped, step);
         }
         if let Some([weights, bias]) = self.layer_norm {
             let codes = sum.codes_as_floats(b);
-            let (normal, [min, max]) = (layer_norm(b, codes, weights, bias), range(b, GATE_STEP));
-            sum = Wide::node(b, Op::Quantize_16, &[normal.data, min, max], sum.shape, GATE_STEP);
+            let normal = layer_norm(b, codes, weights, bias);
+            sum = Wide::of_values(b, normal, GATE_STEP);
         }
         Wide { step: GATE_STEP, ..sum }.squash(b, activation)
     }
@@ -126,14 +126,14 @@ fn clip_cell(b: &mut Builder, cell: Wide, clip: Option<f32>) -> Wide {
     };
     [(room, 1.0), (-room, 2.0), (room, 1.0)].into_iter().fold(cell, |cell, (code, factor)| {
         let shift = Wide::scalar(b, code, factor * cell.step);
-        cell.combine(b, Op::QuantizedAdd_16, shift, cell.step)
+        cell.combine(b, Operator::Add, shift, cell.step)
     })
 }
 
 /// `x` as 8-bit codes, saturated.
 fn narrow(b: &mut Builder, x: Wide, coding: Coding) -> Quantized {
     // Convert_16_8 wraps values beyond 512 of its steps; floats do not.
-    if x.step * CODES <= 512.0 * coding.step {
+    if x.step * CODES <= 512.0 * coding.step && b.has(Op::Convert_16_8) {
         let inputs = [&x.triple(b)[..], &b.range(coding.range())].concat();
         return b.node8(Op::Convert_16_8, Padding::Na, &inputs, x.shape, coding);
     }
@@ -155,16 +155,16 @@ fn advance(
     let admit = if op.input_gate.is_some() {
         gates[0].value(b, data, cell, Op::QuantizedSigmoid_16)
     } else {
-        let one = Wide { shape: keep.shape, ..Wide::scalar(b, i16::MAX, fraction) };
-        one.combine(b, Op::QuantizedSub_16, keep, fraction)
+        let one = Wide::scalar(b, i16::MAX, fraction);
+        one.combine(b, Operator::Sub, keep, fraction)
     };
     let candidate = gates[forget + 1].value(b, data, cell, Op::QuantizedTanh_16);
     let [kept, admitted] = [(cell, keep), (candidate, admit)]
-        .map(|(value, gate)| value.combine(b, Op::QuantizedMul_16, gate, cell.step));
-    let next = kept.combine(b, Op::QuantizedAdd_16, admitted, cell.step);
+        .map(|(value, gate)| value.combine(b, Operator::Mul, gate, cell.step));
+    let next = kept.combine(b, Operator::Add, admitted, cell.step);
     let next = clip_cell(b, next, op.cell_clip);
     let reveal = gates[forget + 2].value(b, data, next, Op::QuantizedSigmoid_16);
-    (next.squash(b, Op::QuantizedTanh_16).combine(b, Op::QuantizedMul_16, reveal, fraction), next)
+    (next.squash(b, Op::QuantizedTanh_16).combine(b, Operator::Mul, reveal, fraction), next)
 }
 
 fn project(

@@ -3,7 +3,7 @@
 use hexbridge_graph::{Input, Op, Output, Padding, Range, Shape};
 
 use crate::lower::quantized::Coding;
-use crate::lower::{Builder, Lowered, Plain, Quantized, decline};
+use crate::lower::{Builder, Lowered, Plain, Quantized, decline, movement};
 use crate::model::OperandId;
 
 /// The codes on either side of zero.
@@ -15,6 +15,13 @@ pub(super) struct Wide {
     pub data: Input,
     pub shape: Shape,
     pub step: f32,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Operator {
+    Add,
+    Sub,
+    Mul,
 }
 
 pub(super) fn range(b: &mut Builder, step: f32) -> [Input; 2] {
@@ -57,22 +64,39 @@ impl Wide {
         Self::node(b, op, &inputs, self.shape, 1.0 / CODES)
     }
 
-    /// A sum, difference or product, saturated. `other` may be broadcast.
-    pub fn combine(self, b: &mut Builder, op: Op, other: Self, step: f32) -> Self {
+    /// A sum, difference or product, saturated. Either side may be broadcast.
+    pub fn combine(self, b: &mut Builder, operator: Operator, other: Self, step: f32) -> Self {
+        let [node, on_floats] = match operator {
+            Operator::Add => [Op::QuantizedAdd_16, Op::Add_f],
+            Operator::Sub => [Op::QuantizedSub_16, Op::Sub_f],
+            Operator::Mul => [Op::QuantizedMul_16, Op::Mul_f],
+        };
+        if !b.has(node) {
+            let [x, y] = [self, other].map(|operand| operand.values(b));
+            let result = b.combine(on_floats, x, y);
+            return Self::of_values(b, result, step);
+        }
         let ranges = [self.step, other.step, step].map(|step| range(b, step));
-        Self::node(
-            b,
-            op,
-            &[&[self.data, other.data], ranges.as_flattened()].concat(),
-            self.shape,
-            step,
-        )
+        let inputs = [&[self.data, other.data], ranges.as_flattened()].concat();
+        let shape = std::array::from_fn(|axis| self.shape[axis].max(other.shape[axis]));
+        Self::node(b, node, &inputs, shape, step)
+    }
+
+    /// The codes that are nearest to float `values`, saturated.
+    pub fn of_values(b: &mut Builder, values: Plain, step: f32) -> Self {
+        let [min, max] = range(b, step);
+        Self::node(b, Op::Quantize_16, &[values.data, min, max], values.shape, step)
+    }
+
+    /// What the codes stand for, as floats.
+    fn values(self, b: &mut Builder) -> Plain {
+        let inputs = self.triple(b);
+        b.node32(Op::Dequantize_16, Padding::Na, &inputs, self.shape)
     }
 
     /// The codes themselves, as floats.
     pub fn codes_as_floats(self, b: &mut Builder) -> Plain {
-        let inputs = Self { step: 1.0, ..self }.triple(b);
-        b.node32(Op::Dequantize_16, Padding::Na, &inputs, self.shape)
+        Self { step: 1.0, ..self }.values(b)
     }
 
     /// Cut to `depth`, or padded to it with zeros.
@@ -83,7 +107,13 @@ impl Wide {
         }
         let ([data, min, max], shape) = (self.triple(b), [1, 1, rows, depth]);
         if own < depth {
-            let pads = b.size_pairs(&[[0, 0], [0, 0], [0, 0], [0, depth - own]]);
+            let amounts = [[0, 0], [0, 0], [0, 0], [0, depth - own]];
+            if !b.has(Op::QuantizedPad_16) {
+                let values = self.values(b);
+                let padded = movement::pad(b, values.into(), amounts, 0.0);
+                return Self::of_values(b, padded.plain(), self.step);
+            }
+            let pads = b.size_pairs(&amounts);
             return Self::node(b, Op::QuantizedPad_16, &[data, min, max, pads], shape, self.step);
         }
         let inputs = [data, b.sizes(&[0; 4]), b.sizes(&shape), min, max];

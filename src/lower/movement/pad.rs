@@ -67,11 +67,13 @@ pub fn pad(b: &mut Builder, x: Moved, amounts: Amounts, value: f32) -> Moved {
 
 fn mirror(b: &mut Builder, x: Moved, amounts: Amounts, repeats_edge: bool) -> Moved {
     // The node cannot repeat a whole axis, which only a mirror that repeats the edge may do.
-    if (0..4).any(|axis| amounts[axis].contains(&x.shape[axis])) {
+    let lacks_node = x.coding.is_some() && !b.has(Op::MirrorPad_8);
+    if lacks_node || (0..4).any(|axis| amounts[axis].contains(&x.shape[axis])) {
         return (0..4).rev().fold(x, |x, axis| {
             let ([before, after], size) = (amounts[axis], x.shape[axis]);
-            let indices: Vec<_> =
-                (0..before).rev().chain(0..size).chain((size - after..size).rev()).collect();
+            let skipped = usize::from(!repeats_edge);
+            let (front, back) = (skipped..before + skipped, size - skipped - after..size - skipped);
+            let indices: Vec<_> = front.rev().chain(0..size).chain(back.rev()).collect();
             pick(b, x, axis, &indices)
         });
     }

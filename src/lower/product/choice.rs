@@ -8,7 +8,8 @@ pub(super) use layout::BLOCK;
 
 use super::arrangement::Arrangement;
 use super::layer::{Layer, pointwise};
-use crate::lower::{Builder, layout};
+use super::scaling::multiplier;
+use crate::lower::{Builder, Quantized, layout};
 use crate::model::Sweep;
 
 /// For each tap and each pair of an input and an output block.
@@ -50,14 +51,14 @@ pub(super) enum Recipe {
     Interleave([usize; 2]),
 }
 
-pub(super) fn recipe(b: &Builder, layer: &Layer, input: Shape) -> Recipe {
+pub(super) fn recipe(b: &Builder, layer: &Layer, input: Quantized) -> Recipe {
     match layer.filter.groups {
         1 => dense(b, layer, input),
         _ => depthwise(b, layer).unwrap_or_else(|| grouped(layer).0),
     }
 }
 
-fn dense(b: &Builder, layer: &Layer, input: Shape) -> Recipe {
+fn dense(b: &Builder, layer: &Layer, input: Quantized) -> Recipe {
     let filter = &layer.filter;
     let ([height, width], depth) = (filter.taps, filter.group_depth);
     let shallow_with_scales = depth <= 4 && filter.has_channel_scales() && width > 1;
@@ -65,11 +66,17 @@ fn dense(b: &Builder, layer: &Layer, input: Shape) -> Recipe {
     if width > WIDEST && height <= WIDEST {
         Recipe::SwapAxes
     } else if layer.is_dilated() {
-        let node = !layer.is_strided()
-            && !shallow_with_scales
-            && b.has(Op::QuantizedDilatedConv2d_8x8p32to8);
-        if node { Recipe::DilatedNode } else { Recipe::Spread }
-    } else if layer.fits_super_fc() && elements(input) <= 3 * depth && b.has(Op::SuperFC_8x8p32to8)
+        if layer.is_strided() || shallow_with_scales {
+            Recipe::Spread
+        } else if b.has(Op::QuantizedDilatedConv2d_8x8p32to8) {
+            Recipe::DilatedNode
+        } else {
+            Recipe::Interleave(layer.sweeps.map(|sweep| sweep.dilation))
+        }
+    } else if layer.fits_super_fc()
+        && elements(input.shape) <= 3 * depth
+        && b.has(Op::SuperFC_8x8p32to8)
+        && b.target.super_fc_takes(multiplier(filter, input.coding, layer.output))
     {
         Recipe::SuperFc
     } else if shallow_with_scales && layer.sweeps[1].stride != 3 && width * depth <= 2 * BLOCK {
@@ -160,8 +167,14 @@ fn part_size(channels: usize) -> usize {
 }
 
 /// How to lay out the rows of a matrix product: threads divide the height, and vectors the width.
-pub(super) fn row_layout(rows: usize) -> [usize; 2] {
-    let height = [4, 2].into_iter().find(|height| rows.is_multiple_of(16 * height)).unwrap_or(1);
+pub(super) fn row_layout(b: &Builder, rows: usize, depth: usize) -> [usize; 2] {
+    let usual = [4, 2].into_iter().find(|height| rows.is_multiple_of(16 * height)).unwrap_or(1);
+    // Where no height will do, the rows are cut into strips.
+    let fits = |&height: &usize| {
+        rows.is_multiple_of(height)
+            && b.target.rows_fit([height, rows / height].map(pointwise), depth)
+    };
+    let height = (usual..=rows / 16).find(fits).unwrap_or(usual);
     [height, rows / height]
 }
 
@@ -185,7 +198,7 @@ pub(super) fn arrangement(
     let mut arrangements = vec![Arrangement::Own];
     if layer.sweeps.iter().all(|sweep| *sweep == pointwise(sweep.input)) {
         let own = [1, 1, elements(shape) / shape[3], shape[3]];
-        arrangements.push(Arrangement::Rows(row_layout(own[2])));
+        arrangements.push(Arrangement::Rows(row_layout(b, own[2], own[3])));
         arrangements.extend(
             given
                 .filter(|given| given[0] == 1 && given[3] == shape[3])
@@ -208,5 +221,8 @@ pub(super) fn arrangement(
             + layout::reshape_cost(y, result);
         products + layout::blocks(x) * SUM as u64 + reshapes
     };
-    arrangements.into_iter().min_by_key(cost).unwrap_or(Arrangement::Own)
+    let fits = |arrangement: &Arrangement| {
+        b.target.rows_fit(arrangement.sweeps(layer.sweeps), arrangement.input(shape)[3])
+    };
+    arrangements.into_iter().filter(fits).min_by_key(cost).unwrap_or(Arrangement::Own)
 }

@@ -7,6 +7,12 @@ use hexbridge_kernels::movement;
 use crate::lower::quantized::Coding;
 use crate::model::{DataType, Operand};
 
+/// The largest gain of [`Filter::amplifying`].
+pub(super) const LARGEST_GAIN: f32 = 64.0;
+
+/// The weight that stands for 1 in a copy. The larger it is, the less the rounding of an offset shows.
+const COPY_WEIGHT: u8 = 64;
+
 /// The weights and bias of a convolution that may have groups. A depthwise one has a group per
 /// input channel, and a matrix product is a convolution with one tap.
 #[derive(Clone, Debug)]
@@ -53,15 +59,26 @@ impl Filter {
     ) -> Self {
         let (zero, row) = (128, taps[0] * taps[1] * group_depth);
         let mut codes = vec![zero; out * row];
-        (0..out).for_each(|channel| codes[channel * row + source(channel)] = zero + 1);
+        (0..out).for_each(|channel| codes[channel * row + source(channel)] = zero + COPY_WEIGHT);
         Self {
             codes,
             taps,
             group_depth,
             groups,
             zero,
-            scales: vec![1.0; out],
+            scales: vec![1.0 / f32::from(COPY_WEIGHT); out],
             bias: vec![0.0; out],
+        }
+    }
+
+    /// A depthwise filter that multiplies each channel by its gain, which is from 1 to [`LARGEST_GAIN`].
+    pub fn amplifying(gains: &[f32]) -> Self {
+        // Each weight is a little above its gain, so that every multiplier is a little below 1.
+        let weights = gains.iter().map(|gain| gain.floor() + 1.0);
+        Self {
+            codes: weights.clone().map(|weight| 128 + weight as u8).collect(),
+            scales: gains.iter().zip(weights).map(|(gain, weight)| gain / weight).collect(),
+            ..Self::copying(gains.len(), [1, 1], 1, gains.len(), |_| 0)
         }
     }
 
@@ -72,6 +89,26 @@ impl Filter {
     /// The weights of one output channel.
     pub fn row_len(&self) -> usize {
         self.taps[0] * self.taps[1] * self.group_depth
+    }
+
+    pub fn row(&self, channel: usize) -> &[u8] {
+        &self.codes[channel * self.row_len()..][..self.row_len()]
+    }
+
+    /// The sum of an output channel's codes.
+    pub fn row_sum(&self, channel: usize) -> u64 {
+        self.row(channel).iter().copied().map(u64::from).sum()
+    }
+
+    pub fn set_row(&mut self, channel: usize, codes: &[u8], scale: f32) {
+        self.codes[channel * codes.len()..][..codes.len()].copy_from_slice(codes);
+        self.scales[channel] = scale;
+    }
+
+    /// Makes an output channel give zero.
+    pub fn clear_row(&mut self, channel: usize, scale: f32) {
+        self.set_row(channel, &vec![self.zero; self.row_len()], scale);
+        self.bias[channel] = 0.0;
     }
 
     pub fn largest_scale(&self) -> f32 {

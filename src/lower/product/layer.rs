@@ -6,7 +6,7 @@ use super::filter::Filter;
 use super::scaling::Scaling;
 use crate::lower::quantized::Coding;
 use crate::lower::window::native_padding;
-use crate::lower::{Builder, Quantized};
+use crate::lower::{Builder, Quantized, Target};
 use crate::model::Sweep;
 
 /// What is to be computed from an input. The filter's scales already fit the output.
@@ -33,6 +33,22 @@ impl Layer {
 
     pub fn is_strided(&self) -> bool {
         self.sweeps.iter().any(|sweep| sweep.stride > 1)
+    }
+
+    /// Whether a dense node for it could hold its weights as signed bytes.
+    pub fn takes_signed_kernels(&self, target: &Target) -> bool {
+        let (filter, [height, width]) = (&self.filter, self.filter.taps);
+        let weights = [height, width, filter.group_depth, filter.out()];
+        target.takes_signed_kernels(
+            weights,
+            self.sweeps.map(|sweep| sweep.stride),
+            filter.has_channel_scales() || self.needs_dummy_scale(),
+        )
+    }
+
+    /// R6: the kernel for shallow inputs is wrong at a width stride of 3, and any scale turns it off.
+    pub fn needs_dummy_scale(&self) -> bool {
+        self.filter.group_depth * self.filter.groups <= 4 && self.sweeps[1].stride == 3
     }
 
     /// The same layer with zeros between its taps, which leave `dilation` of its own.
@@ -72,8 +88,8 @@ impl Layer {
         Self { filter, sweeps, output: self.output }
     }
 
-    fn weights(&self, b: &mut Builder, shape: Shape) -> (Quantized, Scaling) {
-        let scaling = Scaling::new(b, &self.filter);
+    fn weights(&self, b: &mut Builder, x: Quantized, shape: Shape) -> (Quantized, Scaling) {
+        let scaling = Scaling::new(b, &self.filter, x.coding, self.output);
         (b.constant8(shape, self.filter.out_last(), scaling.weights), scaling)
     }
 
@@ -91,14 +107,14 @@ impl Layer {
 
     fn fused(&self, b: &mut Builder, x: Quantized, op: Op, weight_shape: Shape) -> Quantized {
         let (x, padding) = b.windowed(x, self.sweeps);
-        let (w, scaling) = self.weights(b, weight_shape);
+        let (w, scaling) = self.weights(b, x, weight_shape);
         let stride = b.window(self.sweeps[0].stride, self.sweeps[1].stride);
         let mut inputs = vec![x.data, w.data, x.min, x.max, w.min, w.max, stride];
         inputs.extend(scaling.bias);
-        inputs.extend(b.range(self.output.range()));
-        // R6: the kernel for shallow inputs is wrong at this stride, and any scale turns it off.
-        let shallow_fault = x.shape[3] <= 4 && self.sweeps[1].stride == 3;
-        inputs.extend(scaling.channel_scales.or_else(|| shallow_fault.then(|| b.scalar(1.0))));
+        inputs.extend(b.range(scaling.output));
+        inputs.extend(
+            scaling.channel_scales.or_else(|| self.needs_dummy_scale().then(|| b.scalar(1.0))),
+        );
         b.node8(op, padding, &inputs, self.output_shape(&x), self.output)
     }
 
@@ -112,11 +128,11 @@ impl Layer {
         };
         let [height, width] = self.filter.taps;
         let (w, scaling) =
-            self.weights(b, [height, width, self.filter.group_depth, self.filter.out()]);
+            self.weights(b, x, [height, width, self.filter.group_depth, self.filter.out()]);
         let [bias, bias_min, bias_max] = scaling.bias;
         let mut inputs = vec![x.data, w.data, bias, x.min, x.max, w.min, w.max, bias_min, bias_max];
         inputs.extend([b.window(1, 1), b.sizes(&self.sweeps.map(|sweep| sweep.dilation))]);
-        inputs.extend(b.range(self.output.range()));
+        inputs.extend(b.range(scaling.output));
         inputs.extend(scaling.channel_scales);
         b.node8(
             Op::QuantizedDilatedConv2d_8x8p32to8,
@@ -138,10 +154,10 @@ impl Layer {
 
     pub fn super_fc(&self, b: &mut Builder, x: Quantized) -> Quantized {
         let (depth, out) = (self.filter.group_depth, self.filter.out());
-        let (w, scaling) = self.weights(b, [1, 1, depth, out]);
+        let (w, scaling) = self.weights(b, x, [1, 1, depth, out]);
         let mut inputs = vec![x.data, w.data, x.min, x.max, w.min, w.max];
         inputs.extend(scaling.bias);
-        inputs.extend(b.range(self.output.range()));
+        inputs.extend(b.range(scaling.output));
         let rows = b.node8(
             Op::SuperFC_8x8p32to8,
             Padding::Na,

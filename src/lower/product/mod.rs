@@ -2,10 +2,14 @@
 
 mod arrangement;
 mod choice;
+mod dense;
 mod filter;
 mod layer;
+mod limits;
+mod offset;
 mod recipes;
 mod scaling;
+mod signed;
 mod transposed;
 mod unfused;
 
@@ -14,8 +18,9 @@ use hexbridge_kernels::movement;
 
 use self::filter::Filter;
 use self::layer::{Layer, pointwise};
+use self::scaling::Fitted;
 use super::quantized::Coding;
-use super::{Accuracy, Builder, Lowered, Quantized, decline};
+use super::{Accuracy, Builder, Lowered, Quantized, decline, quant8};
 use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d};
 use crate::model::{Activation, OperandId, Sweep};
 
@@ -48,7 +53,7 @@ pub(super) fn depthwise_conv_2d(b: &mut Builder, op: &DepthwiseConv2d) -> Lowere
 
 pub(super) fn fully_connected(b: &mut Builder, op: &FullyConnected) -> Lowered {
     let [_, _, out, depth] = b.shape(op.weights)?;
-    let [height, width] = choice::row_layout(b.operand(b.result()).shape()[0]);
+    let [height, width] = choice::row_layout(b, b.operand(b.result()).shape()[0], depth);
     let product = Product::new(op.weights, [out, 1, 1, depth], op.bias, op.activation);
     product.convolve(b, op.input, [1, height, width, depth], [pointwise(height), pointwise(width)])
 }
@@ -56,13 +61,14 @@ pub(super) fn fully_connected(b: &mut Builder, op: &FullyConnected) -> Lowered {
 pub(super) fn transpose_conv_2d(b: &mut Builder, op: &TransposeConv2d) -> Lowered {
     let x = b.quantized(op.input)?;
     let product = Product::new(op.filter, b.shape(op.filter)?, op.bias, op.activation);
-    let Some((filter, output)) = product.constant_filter(b, x.coding, x.shape[3])? else {
+    let Some(fitted) = product.constant_filter(b, x.coding, x.shape[3])? else {
         decline!(
             NotConstant,
             "the DSP needs constant weights and bias for a transposed convolution"
         );
     };
-    let y = transposed::convolve(b, x, op, filter, output)?;
+    let y =
+        fitted.compute(b, |b, filter, output| transposed::convolve(b, x, op, filter, output))?;
     product.finish(b, y)
 }
 
@@ -87,25 +93,27 @@ impl Product {
         // One tap has no gaps.
         let sweeps = sweeps
             .map(|sweep| if sweep.taps == 1 { Sweep { dilation: 1, ..sweep } } else { sweep });
-        let Some((filter, output)) = self.constant_filter(b, b.coding(input)?, shape[3])? else {
+        let Some(fitted) = self.constant_filter(b, b.coding(input)?, shape[3])? else {
             let x = b.quantized_as(input, shape)?;
             let y = unfused::convolve(b, x, self, sweeps)?;
             return self.finish(b, y);
         };
-        let layer = Layer { filter, sweeps, output };
-        let arrangement = choice::arrangement(b, &layer, shape, b.given_shape(input));
-        let x = b.quantized_as(input, arrangement.input(shape))?;
-        let y = recipes::convolve(b, x, arrangement.apply(layer))?;
+        let y = fitted.compute(b, |b, filter, output| {
+            let layer = Layer { filter, sweeps, output };
+            let arrangement = choice::arrangement(b, &layer, shape, b.given_shape(input));
+            let x = b.quantized_as(input, arrangement.input(shape))?;
+            recipes::convolve(b, x, arrangement.apply(layer))
+        })?;
         self.finish(b, y)
     }
 
-    /// The filter, fitted to the runtime, and the coding to ask of its node. `None` unless it is constant.
+    /// The filter, fitted to the runtime. `None` unless it is constant.
     fn constant_filter(
         &self,
         b: &mut Builder,
         input: Coding,
         depth: usize,
-    ) -> Lowered<Option<(Filter, Coding)>> {
+    ) -> Lowered<Option<Fitted>> {
         let weights = b.operand(self.weights);
         let bias = self.bias.map_or(Some(&[][..]), |bias| b.operand(bias).constant::<i32>());
         let (Some(codes), Some(bias)) = (weights.constant::<u8>(), bias) else { return Ok(None) };
@@ -121,8 +129,7 @@ impl Product {
         for ((value, &code), &scale) in filter.bias.iter_mut().zip(bias).zip(&filter.scales) {
             *value = f64::from(code) * f64::from(input.step) * f64::from(scale);
         }
-        let output = scaling::fit(b, &mut filter, input, b.coding(b.result())?, self.activation)?;
-        Ok(Some((filter, output)))
+        scaling::fit(b, filter, input, b.coding(b.result())?, self.activation).map(Some)
     }
 
     /// Brings `y` to the result's coding and within the activation.
@@ -134,5 +141,26 @@ impl Product {
         let y = if saturated { y } else { b.activate(y, self.activation) };
         // Fitting the scales has admitted whatever it adds to this.
         b.define(b.result(), y, Accuracy::ROUNDING)
+    }
+}
+
+impl Fitted {
+    /// The whole filter's result, from what `convolve` gives for each band in the coding that it is asked for.
+    fn compute(
+        self,
+        b: &mut Builder,
+        mut convolve: impl FnMut(&mut Builder, Filter, Coding) -> Lowered<Quantized>,
+    ) -> Lowered<Quantized> {
+        let mut bands = self.bands.into_iter();
+        let mut sum = convolve(b, bands.next().expect("a filter has a first band"), self.output)?;
+        for filter in bands {
+            // One of the two is always zero, so their sum is exact.
+            let band = convolve(b, filter, self.output)?;
+            let band = b.reshape(band, sum.shape);
+            sum = quant8::add(b, sum, quant8::Sign::Plus, band, self.output)?;
+        }
+        let Some(gains) = self.gains else { return Ok(sum) };
+        // An arrangement may have folded several pixels into one.
+        recipes::amplify(b, sum, &gains.repeat(sum.shape[3] / gains.len()))
     }
 }

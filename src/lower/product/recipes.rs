@@ -3,8 +3,9 @@
 use hexbridge_graph::{Input, Op, Output, Padding};
 
 use super::choice::{self, Recipe};
-use super::filter::Filter;
+use super::filter::{Filter, LARGEST_GAIN};
 use super::layer::{Layer, pointwise};
+use super::{dense, offset};
 use crate::lower::{Builder, Lowered, Quantized, decline, movement};
 use crate::model::Sweep;
 
@@ -12,13 +13,14 @@ use crate::model::Sweep;
 const WIDEST_SPREAD: usize = 16;
 
 pub(super) fn convolve(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {
-    match choice::recipe(b, &layer, x.shape) {
-        Recipe::Supernode => Ok(layer.supernode(b, x)),
+    offset::check_bias(&layer, x.coding)?;
+    match choice::recipe(b, &layer, x) {
+        Recipe::Supernode => dense::supernode(b, x, layer),
         Recipe::SuperFc => Ok(layer.super_fc(b, x)),
-        Recipe::DilatedNode => Ok(layer.dilated_node(b, x)),
+        Recipe::DilatedNode => dense::dilated(b, x, layer),
         Recipe::Depthwise(taps) => Ok(layer.extended(taps).depthwise_supernode(b, x)),
-        Recipe::GatherWindows => Ok(gather(b, x, layer, true)),
-        Recipe::GatherRows => Ok(gather(b, x, layer, false)),
+        Recipe::GatherWindows => gather(b, x, layer, true),
+        Recipe::GatherRows => gather(b, x, layer, false),
         Recipe::BlockDiagonal => {
             convolve(b, x, Layer { filter: layer.filter.block_diagonal(), ..layer })
         }
@@ -28,6 +30,20 @@ pub(super) fn convolve(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Q
         Recipe::RepeatChannels => repeat_channels(b, x, layer),
         Recipe::Interleave(block) => interleave(b, x, layer, block),
     }
+}
+
+/// Multiplies each channel of `x` by its gain, which is at least 1.
+pub(super) fn amplify(b: &mut Builder, mut x: Quantized, gains: &[f32]) -> Lowered<Quantized> {
+    // Beyond this, every code but zero saturates.
+    let mut gains: Vec<_> = gains.iter().map(|gain| gain.min(256.0)).collect();
+    // A whole factor comes first, since it rounds nothing.
+    let first: Vec<_> = gains.iter().map(|gain| (gain / LARGEST_GAIN).ceil()).collect();
+    gains.iter_mut().zip(&first).for_each(|(gain, first)| *gain /= first);
+    for gains in [first, gains].iter().filter(|gains| gains.iter().any(|&gain| gain > 1.0)) {
+        let sweeps = [pointwise(x.shape[1]), pointwise(x.shape[2])];
+        x = convolve(b, x, Layer { filter: Filter::amplifying(gains), sweeps, output: x.coding })?;
+    }
+    Ok(x)
 }
 
 fn swap_axes(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {
@@ -55,17 +71,20 @@ fn spread(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {
 }
 
 /// Copies the columns of each window, and its rows too if `whole`, into channels. The copy is exact.
-fn gather(b: &mut Builder, x: Quantized, layer: Layer, whole: bool) -> Quantized {
+fn gather(b: &mut Builder, x: Quantized, layer: Layer, whole: bool) -> Lowered<Quantized> {
     let [rows, columns] = layer.sweeps;
     let (first, second) =
         if whole { (rows, pointwise(rows.output)) } else { (pointwise(rows.input), rows) };
     let depth = first.taps * columns.taps * x.shape[3];
     let copy = Filter::copying(depth, [first.taps, columns.taps], x.shape[3], 1, |channel| channel);
     let gathered =
-        Layer { filter: copy, sweeps: [first, columns], output: x.coding }.supernode(b, x);
+        dense::supernode(b, x, Layer { filter: copy, sweeps: [first, columns], output: x.coding })?;
     let filter = Filter { taps: [second.taps, 1], group_depth: depth, ..layer.filter };
-    Layer { filter, sweeps: [second, pointwise(columns.output)], output: layer.output }
-        .supernode(b, gathered)
+    dense::supernode(
+        b,
+        gathered,
+        Layer { filter, sweeps: [second, pointwise(columns.output)], output: layer.output },
+    )
 }
 
 fn repeat_channels(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {

@@ -7,49 +7,60 @@ use crate::lower::quantized::Coding;
 use crate::lower::{Accuracy, Builder, Lowered, decline};
 use crate::model::Activation;
 
-/// The runtime refuses a channel scale below this share of the largest.
-const LEAST_RATIO: f64 = 1.0 / 2047.0;
 /// The most product steps from a channel's bias to the output's minimum, with room for rounding.
 const BIAS_REACH: f64 = (1 << 30) as f64 * 0.99;
-/// The most output steps by which coarser weights may move a result.
-const MOST_DRIFT: f64 = 2.0;
+/// The most output steps by which coarser weights may move a result that stays within one step.
+const MOST_DRIFT: f64 = 0.5;
+/// A multiplier that the runtime's own rounding cannot take above 1, and that moves no code.
+const ALMOST_ONE: f32 = 0.9999;
+/// Some kernels widen an output range that spans less than half of this (rules R7 and R20).
+const LEAST_SPAN: f32 = 1.0 / 64.0;
+
+/// A filter, as filters that the nodes can compute, and what completes their results.
+pub(super) struct Fitted {
+    /// Their results add up. Each computes the channels whose scales are alike, and gives zero for the rest.
+    pub bands: Vec<Filter>,
+    /// The coding to ask of each node. Requantizing and the activation come afterwards.
+    pub output: Coding,
+    /// What each channel of the sum must be multiplied by.
+    pub gains: Option<Vec<f32>>,
+}
 
 /// The output steps that one step of a product makes.
-fn multiplier(filter: &Filter, input: Coding, output: Coding) -> f32 {
+pub(super) fn multiplier(filter: &Filter, input: Coding, output: Coding) -> f32 {
     input.step * filter.largest_scale() / output.step
 }
 
-/// Adapts `filter`, and gives the coding that its node should be asked for. Requantizing that to
-/// `output` and applying `activation` completes the result.
 pub(super) fn fit(
     b: &mut Builder,
-    filter: &mut Filter,
+    mut filter: Filter,
     input: Coding,
     output: Coding,
     activation: Activation,
-) -> Lowered<Coding> {
-    if multiplier(filter, input, output) > 1.0 {
-        refine(filter);
+) -> Lowered<Fitted> {
+    if filter.has_channel_scales() && !b.target.has_channel_scales() {
+        decline!(MissingNode, "this runtime's convolutions take no scale per channel");
     }
-    coarsen(b, filter, input, output)?;
-    let multiplier = multiplier(filter, input, output);
-    if multiplier <= 1.0 {
-        return Ok(narrowed(output, activation, multiplier));
+    if multiplier(&filter, input, output) > 1.0 {
+        refine(&mut filter);
     }
-    if !filter.has_channel_scales() {
+    fit_biases(&mut filter, input, output)?;
+    let (multiplier, mut gains) = (multiplier(&filter, input, output), None);
+    let coding = if multiplier <= 1.0 {
+        narrowed(output, activation, multiplier)
+    } else if !filter.has_channel_scales() {
         // At the step of the products the node is exact, and its range holds the output's.
         let zero = (f32::from(output.zero) / multiplier).ceil() as u8;
-        return Ok(Coding { step: output.step * multiplier, zero });
-    }
-    if multiplier > 2.0 {
-        decline!(
-            Scales,
-            "input scale x weight scale is {multiplier:.3} times the output scale, and with a scale per channel the DSP \
-             takes 2 at most; use a larger output scale or one weight scale"
-        );
-    }
-    b.admit_error(Accuracy::within(2, "input scale x weight scale is above the output scale"))?;
-    Ok(output)
+        Coding { step: output.step * multiplier, zero }
+    } else if multiplier <= 2.0 && b.target.can_amplify() && !b.is_strict() {
+        b.admit_error(Accuracy::within(2, "input scale x weight scale is above the output scale"))?;
+        output
+    } else {
+        gains = Some(take_out_gains(&mut filter, input, output));
+        output
+    };
+    let bands = into_bands(filter, b.target.least_channel_scale(), input, coding);
+    Ok(Fitted { bands, output: coding, gains })
 }
 
 /// The range from 0 up to the activation's bound, if a node can have it: saturation then clamps.
@@ -82,45 +93,107 @@ fn refine(filter: &mut Filter) {
     filter.zero = 128;
 }
 
-/// Raises the scales that are too small for the runtime, and shrinks their weights to match.
-fn coarsen(b: &mut Builder, filter: &mut Filter, input: Coding, output: Coding) -> Lowered {
-    let (step, lowest) = (f64::from(input.step), f64::from(output.range().min));
-    let reach = |bias: &f64| (bias.abs().max((bias - lowest).abs())) / (step * BIAS_REACH);
-    let mut floors: Vec<f64> = filter.bias.iter().map(reach).collect();
-    let highest = floors.iter().copied().fold(0.0, f64::max);
-    let largest = highest.max(filter.largest_scale().into());
-    let common = if filter.has_channel_scales() { largest * LEAST_RATIO } else { highest };
-    floors.iter_mut().for_each(|floor| *floor = floor.max(common));
+fn largest_value(coding: Coding) -> f64 {
+    f64::from(coding.step) * f64::from(coding.reach())
+}
 
-    let (zero, row_len) = (f64::from(filter.zero), filter.row_len());
-    let largest_input = step * f64::from(input.zero.max(255 - input.zero));
-    let mut drift = 0.0_f64;
-    for ((row, scale), floor) in
-        filter.codes.chunks_mut(row_len).zip(&mut filter.scales).zip(floors)
-    {
-        let shrink = f64::from(*scale) / floor;
-        if shrink >= 1.0 {
+/// The weights of a channel at a coarser `scale`, and by how many output steps that can move a result.
+fn coarsened(
+    filter: &Filter,
+    channel: usize,
+    scale: f64,
+    input: Coding,
+    output: Coding,
+) -> (Vec<u8>, f64) {
+    let (zero, shrink) = (f64::from(filter.zero), f64::from(filter.scales[channel]) / scale);
+    let exact = filter.row(channel).iter().map(|&code| (f64::from(code) - zero) * shrink);
+    let lost: f64 = exact.clone().map(|weight| (weight - weight.round()).abs()).sum();
+    let drift = lost * scale * largest_value(input) / f64::from(output.step);
+    (exact.map(|weight| (zero + weight.round()) as u8).collect(), drift)
+}
+
+/// Makes each bias fit the node's 32 bits (rule R5), if need be by coarser weights.
+fn fit_biases(filter: &mut Filter, input: Coding, output: Coding) -> Lowered {
+    let (step, lowest) = (f64::from(input.step), f64::from(output.range().min));
+    for channel in 0..filter.out() {
+        // A bias beyond this saturates the result whatever the input, so it need be no larger.
+        let span = 256.0 * f64::from(output.step);
+        if filter.bias[channel].abs() > span {
+            let weights =
+                filter.row(channel).iter().map(|&code| u64::from(code.abs_diff(filter.zero)));
+            let products = weights.sum::<u64>() as f64
+                * f64::from(filter.scales[channel])
+                * largest_value(input);
+            filter.bias[channel] = filter.bias[channel].clamp(-products - span, products + span);
+        }
+    }
+    let least_scale = |bias: &f64| bias.abs().max((bias - lowest).abs()) / (step * BIAS_REACH);
+    let mut floors: Vec<f64> = filter.bias.iter().map(least_scale).collect();
+    if !filter.has_channel_scales() {
+        let highest = floors.iter().copied().fold(0.0, f64::max);
+        floors.fill(highest);
+    }
+    for (channel, floor) in floors.into_iter().enumerate() {
+        if f64::from(filter.scales[channel]) >= floor {
             continue;
         }
-        let mut lost = 0.0;
-        for code in row {
-            let exact = (f64::from(*code) - zero) * shrink;
-            lost += (exact - exact.round()).abs();
-            *code = (zero + exact.round()) as u8;
+        let (codes, drift) = coarsened(filter, channel, floor, input, output);
+        if drift > MOST_DRIFT {
+            decline!(
+                Scales,
+                "its bias does not fit the DSP's sums, and coarser weights could cost {drift:.1} steps"
+            );
         }
-        drift = drift.max(lost * floor * largest_input / f64::from(output.step));
-        *scale = floor as f32;
+        filter.set_row(channel, &codes, floor as f32);
     }
-    if drift > MOST_DRIFT {
-        decline!(
-            Scales,
-            "its weight scales lie over 2048 times apart, and evening them out could cost {drift:.0} steps"
-        );
+    Ok(())
+}
+
+/// Scales each channel whose multiplier is above 1 down to 1, where the node is exact. Returns the factors.
+fn take_out_gains(filter: &mut Filter, input: Coding, output: Coding) -> Vec<f32> {
+    let take = |(scale, bias): (&mut f32, &mut f64)| {
+        let gain = (input.step * *scale / output.step).max(1.0);
+        (*scale, *bias) = (*scale / gain, *bias / f64::from(gain));
+        gain
+    };
+    filter.scales.iter_mut().zip(&mut filter.bias).map(take).collect()
+}
+
+/// Filters in each of which no scale is below `least_ratio` of the largest (rule R3). A channel with a
+/// smaller one gets coarser weights if that does no harm, and otherwise goes to the next filter.
+fn into_bands(mut filter: Filter, least_ratio: f32, input: Coding, output: Coding) -> Vec<Filter> {
+    let mut bands = Vec::new();
+    loop {
+        let largest = filter.largest_scale();
+        // A little above the limit, so that rounding cannot take the ratio below it.
+        let floor = f64::from(largest) * f64::from(least_ratio) * (2048.0 / 2047.0);
+        let mut deferred = Vec::new();
+        for channel in 0..filter.out() {
+            if f64::from(filter.scales[channel]) >= floor {
+                continue;
+            }
+            match coarsened(&filter, channel, floor, input, output) {
+                (codes, drift) if drift <= MOST_DRIFT => {
+                    filter.set_row(channel, &codes, floor as f32)
+                }
+                _ => deferred.push(channel),
+            }
+        }
+        let Some(next_largest) =
+            deferred.iter().map(|&channel| filter.scales[channel]).reduce(f32::max)
+        else {
+            bands.push(filter);
+            return bands;
+        };
+        let mut next = filter.clone();
+        for channel in 0..filter.out() {
+            match deferred.binary_search(&channel) {
+                Ok(_) => filter.clear_row(channel, largest),
+                Err(_) => next.clear_row(channel, next_largest),
+            }
+        }
+        bands.push(std::mem::replace(&mut filter, next));
     }
-    b.admit_error(Accuracy::within(
-        1 + (drift + 0.5) as u32,
-        "its weight scales lie over 2048 times apart",
-    ))
 }
 
 /// The inputs that describe a filter's scales and bias to a fused node.
@@ -128,24 +201,41 @@ pub(super) struct Scaling {
     pub weights: Coding,
     /// Codes, minimum and maximum.
     pub bias: [Input; 3],
+    /// The range to ask for.
+    pub output: Range,
     pub channel_scales: Option<Input>,
 }
 
 impl Scaling {
-    pub fn new(b: &mut Builder, filter: &Filter) -> Self {
+    pub fn new(b: &mut Builder, filter: &Filter, input: Coding, output: Coding) -> Self {
         let (shape, largest) = ([1, 1, 1, filter.out()], filter.largest_scale());
-        let step = (filter.bias.iter().fold(0.0, |most, bias| bias.abs().max(most))
-            / f64::from(1 << 30)) as f32;
+        let step = bias_step(filter) as f32;
         let code =
             |bias: &f64| if step > 0.0 { (bias / f64::from(step)).round() as i32 } else { 0 };
         let bias = b.ints(shape, &filter.bias.iter().map(code).collect::<Vec<_>>());
-        let [min, max] =
-            b.range(if step > 0.0 { Range::from_step_i32(step) } else { Range::default() });
+        // Magnifying weights, bias and output alike changes no code.
+        let magnify = (LEAST_SPAN / output.range().span()).max(1.0).log2().ceil().exp2();
+        let factor = magnify
+            * match b.target.can_amplify() {
+                true => 1.0,
+                false => (ALMOST_ONE / multiplier(filter, input, output)).min(1.0),
+            };
+        let [min, max] = b.range(if step > 0.0 {
+            Range::from_step_i32(step * factor)
+        } else {
+            Range::default()
+        });
         let ratios: Vec<_> = filter.scales.iter().map(|scale| scale / largest).collect();
         Self {
-            weights: Coding { step: largest, zero: filter.zero },
+            weights: Coding { step: largest * factor, zero: filter.zero },
             bias: [bias, min, max],
+            output: Coding { step: output.step * magnify, ..output }.range(),
             channel_scales: filter.has_channel_scales().then(|| b.floats(shape, &ratios)),
         }
     }
+}
+
+/// The step in which all biases of a filter are sent.
+pub(super) fn bias_step(filter: &Filter) -> f64 {
+    filter.bias.iter().fold(0.0, |most, bias| bias.abs().max(most)) / f64::from(1 << 30)
 }

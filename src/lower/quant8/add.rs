@@ -10,7 +10,7 @@ use crate::lower::{Builder, Lowered, Quantized};
 use crate::model::operation::Extreme;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Sign {
+pub enum Sign {
     Plus,
     Minus,
 }
@@ -43,7 +43,7 @@ fn wide_error(operands: [Coding; 2], output: Coding) -> RoundingError {
 }
 
 /// `x + y` or `x - y`.
-pub(super) fn add(
+pub fn add(
     b: &mut Builder,
     x: Quantized,
     sign: Sign,

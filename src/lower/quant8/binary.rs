@@ -99,11 +99,12 @@ fn divide(b: &mut Builder, x: Quantized, divisor: &Side, coding: Coding) -> Quan
 
 fn prelu(b: &mut Builder, x: Quantized, slopes: &Side, coding: Coding) -> Lowered<Quantized> {
     let (y, channels) = (slopes.tensor, [1, 1, 1, x.shape[3]]);
-    let has_small_gain = x.coding.step / coding.step * y.coding.step.max(1.0) < 1024.0;
-    if has_small_gain && let Some(slope) = slopes.scalar() {
+    let node_fits = b.has(Op::QuantizedPRelu_8_V2)
+        && x.coding.step / coding.step * y.coding.step.max(1.0) < 1024.0;
+    if node_fits && let Some(slope) = slopes.scalar() {
         return Ok(leaky_relu(b, x, slope, coding));
     }
-    if has_small_gain && y.shape == channels {
+    if node_fits && y.shape == channels {
         let values = slopes.values().map(Vec::from_iter);
         return Ok(multiply::prelu(b, x, y, values.as_deref(), coding));
     }

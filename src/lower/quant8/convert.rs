@@ -9,11 +9,11 @@ use crate::lower::{Accuracy, Builder, Lowered, Plain, Quantized, decline};
 use crate::model::DataType;
 use crate::model::operation::{Cast, Convert};
 
-pub(super) fn dequantize(b: &mut Builder, x: Quantized) -> Plain {
+pub fn dequantize(b: &mut Builder, x: Quantized) -> Plain {
     b.node32(Op::Dequantize, Padding::Na, &x.triple(), x.shape)
 }
 
-pub(super) fn quantize(b: &mut Builder, x: Plain, coding: Coding) -> Quantized {
+pub fn quantize(b: &mut Builder, x: Plain, coding: Coding) -> Quantized {
     // The node is wrong for values far outside its range.
     let range = coding.range();
     let clamped = b.map(Op::Clamp_f, x, &[range.min, range.max]);
@@ -23,7 +23,21 @@ pub(super) fn quantize(b: &mut Builder, x: Plain, coding: Coding) -> Quantized {
 
 /// Codes as int32.
 pub(super) fn indices(b: &mut Builder, codes: Plain) -> Plain {
+    if !b.has(Op::CastUInt8ToInt32) {
+        let row = less_zero(b, codes, whole_numbers(DataType::U8));
+        return b.reshape_plain(row, codes.shape, 4);
+    }
     b.node32(Op::CastUInt8ToInt32, Padding::Na, &[codes.data], codes.shape)
+}
+
+/// Codes less their zero code, as one row of int32: a sum of one term takes that off.
+fn less_zero(b: &mut Builder, codes: Plain, coding: Coding) -> Plain {
+    let x = b.reshape_plain(codes, [1, 1, 1, elements(codes.shape)], 1);
+    let x = b.with_coding(x, coding);
+    let inputs = [x.data, x.min, x.max, b.sizes(&[2])];
+    let [data, ..] =
+        b.self_ranged(Op::QuantizedSum_8to32, Padding::Na, &inputs, Output::new(x.shape, 4));
+    Plain { data, shape: x.shape }
 }
 
 pub fn convert(b: &mut Builder, &Convert { input }: &Convert) -> Lowered {
@@ -65,21 +79,7 @@ pub fn cast(b: &mut Builder, &Cast { input }: &Cast) -> Lowered {
     let x = b.plain_as(input, four_axes(b.operand(input).shape()))?;
     let result = match (from, to) {
         (U8, I32 | I64) => indices(b, x),
-        (I8, I32 | I64) => {
-            // A sum of one term takes the zero code off.
-            let x = b.reshape_plain(x, [1, 1, 1, elements(x.shape)], 1);
-            let x = b.with_coding(x, whole_numbers(from));
-            let inputs = [x.data, x.min, x.max, b.sizes(&[2])];
-            Plain {
-                data: b.self_ranged(
-                    Op::QuantizedSum_8to32,
-                    Padding::Na,
-                    &inputs,
-                    Output::new(x.shape, 4),
-                )[0],
-                ..x.plain()
-            }
-        }
+        (I8, I32 | I64) => less_zero(b, x, whole_numbers(from)),
         (U8 | I8, F32) => {
             let x = b.with_coding(x, whole_numbers(from));
             dequantize(b, x)

@@ -15,16 +15,16 @@ mod rescale;
 mod resize;
 mod unary;
 
+pub(super) use add::{Sign, add};
 pub(super) use binary::binary;
-pub(super) use convert::{cast, convert};
-use hexbridge_graph::{Input, Op, Output, Padding, Range, Shape};
+pub(super) use convert::{cast, convert, dequantize, quantize};
+use hexbridge_graph::{Input, Op, Padding, Range, Shape};
 pub(super) use normalize::{l2_normalize, lrn, softmax};
 pub(super) use pool::pool;
 pub(super) use reduce::{arg, reduce};
 pub(super) use resize::resize;
 pub(super) use unary::unary;
 
-use super::movement::Moved;
 use super::quantized::Coding;
 use super::{Accuracy, Builder, Lowered, Quantized};
 
@@ -66,11 +66,6 @@ impl Coding {
     fn negated(self) -> Self {
         Self { zero: 255 - self.zero, ..self }
     }
-
-    /// The most steps between a code and zero.
-    fn reach(self) -> f32 {
-        f32::from(self.zero.max(255 - self.zero))
-    }
 }
 
 impl Builder<'_> {
@@ -82,29 +77,6 @@ impl Builder<'_> {
     /// Appends a node that reads `x` and then `parameters`, and gives codes of the same shape.
     fn map8(&mut self, op: Op, x: Quantized, parameters: &[Input], coding: Coding) -> Quantized {
         self.node8(op, Padding::Na, &[&x.triple(), parameters].concat(), x.shape, coding)
-    }
-
-    /// Appends a node whose range is its own choice.
-    fn self_ranged(
-        &mut self,
-        op: Op,
-        padding: Padding,
-        inputs: &[Input],
-        result: Output,
-    ) -> [Input; 3] {
-        self.node(op, padding, inputs, &[result, Output::SCALAR, Output::SCALAR]).outputs()
-    }
-
-    /// `x` after a move, which keeps what the codes mean.
-    fn moved(&mut self, x: Quantized, moving: impl FnOnce(&mut Self, Moved) -> Moved) -> Quantized {
-        let Moved { data, shape, .. } = moving(self, x.into());
-        Quantized { data, shape, ..x }
-    }
-
-    /// From 32-bit values with their range to codes.
-    fn narrow(&mut self, [data, min, max]: [Input; 3], shape: Shape, coding: Coding) -> Quantized {
-        let [low, high] = self.range(coding.range());
-        self.node8(Op::Requantize_32to8, Padding::Na, &[data, min, max, low, high], shape, coding)
     }
 }
 

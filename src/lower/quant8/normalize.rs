@@ -4,7 +4,7 @@ use hexbridge_graph::nodes::quant8::activation::{
     DEEP_SOFTMAX_STEP_LIMIT, UNIT_RANGE, is_deep_softmax,
 };
 use hexbridge_graph::nodes::quant8::reduce::{L2_LENGTH_LIMIT, LRN_RADIUS_LIMIT, Lrn as LrnNode};
-use hexbridge_graph::{Op, Output, elements};
+use hexbridge_graph::{Op, Output, Rule, elements};
 
 use super::choice::{Offer, best, cost};
 use super::rescale::define;
@@ -72,7 +72,9 @@ pub fn l2_normalize(b: &mut Builder, op: &L2Normalize) -> Lowered {
     };
     let scalar = offer(Op::L2Normalize_8_ref, cost::SCALAR_L2_NORMALIZE, 1.0);
     let vector = offer(Op::L2Normalize_8, cost::L2_NORMALIZE, 1.9);
-    let offer = if b.is_strict() || shape[op.axis] > L2_LENGTH_LIMIT {
+    let offer = if !b.has(vector.recipe) || b.target.is_bound_by(Rule::D7) {
+        scalar
+    } else if b.is_strict() || shape[op.axis] > L2_LENGTH_LIMIT {
         best(scalar, [vector])
     } else {
         vector

@@ -5,7 +5,7 @@ use hexbridge_graph::{Op, Output, Padding, Range, Shape, elements};
 
 use super::choice::{self, Offer, best, cost};
 use super::pool::Windows;
-use super::rescale::{define, times};
+use super::rescale::{define, negate, times};
 use super::{Coding, FINE_OUTPUT, RoundingError};
 use crate::lower::builder::four_axes;
 use crate::lower::movement::{along, fits_four_axes, transpose};
@@ -146,7 +146,8 @@ fn sum(
         Recipe::Reduction => {
             let (x, view) = summable(b, x, own)?;
             let (inputs, shape) = ([x.data, x.min, x.max, b.sizes(&view.axes())], view.result());
-            if x.coding.step / as_mean.step >= 0.999 * MEAN_GAIN_LIMIT.min(view.count() as f32) {
+            let gain_limit = 0.999 * MEAN_GAIN_LIMIT.min(view.count() as f32);
+            if x.coding.step / as_mean.step >= gain_limit || !b.has(Op::QuantizedMean_8) {
                 let [sums, ..] = b.self_ranged(
                     Op::QuantizedSum_8to32,
                     Padding::Na,
@@ -182,7 +183,11 @@ fn summable(b: &mut Builder, x: Quantized, own: View) -> Lowered<(Quantized, Vie
 pub fn arg(b: &mut Builder, op: &Arg) -> Lowered {
     let (shape, axis) = along(b.operand(op.input).shape(), op.axis);
     let x = b.quantized_as(op.input, shape)?;
-    let node = if op.extreme == Extreme::Max { Op::ArgMax_8toInt32 } else { Op::ArgMin_8 };
+    let (node, x) = match op.extreme {
+        Extreme::Max => (Op::ArgMax_8toInt32, x),
+        Extreme::Min if b.has(Op::ArgMin_8) => (Op::ArgMin_8, x),
+        Extreme::Min => (Op::ArgMax_8toInt32, negate(b, x)),
+    };
     let inputs = [x.data, b.sizes(&[axis]), x.min, x.max];
     let result = View { shape, reduced: std::array::from_fn(|index| index == axis) }.result();
     let positions = b.node32(node, Padding::Na, &inputs, result);

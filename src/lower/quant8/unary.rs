@@ -79,7 +79,10 @@ pub fn unary(b: &mut Builder, op: &Unary) -> Lowered {
         return define(b, x, activation, Accuracy::ROUNDING);
     }
     let table = Offer { recipe: Recipe::Lookup, cost: cost::LOOKUP, error: RoundingError(0.0) };
-    let offer = best(table, shortcut(op.function, x.coding, output));
+    let has_nodes = |offer: &Offer<Recipe>| {
+        !matches!(offer.recipe, Recipe::Leaky(_)) || b.has(Op::QuantizedPRelu_8_V2)
+    };
+    let offer = best(table, shortcut(op.function, x.coding, output).filter(has_nodes));
     let y = match offer.recipe {
         Recipe::Lookup => look_up(b, x, op, output),
         Recipe::Node(node, coding) => b.map8(node, x, &[], coding),

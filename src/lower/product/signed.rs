@@ -1,0 +1,76 @@
+//! Keeps the kernels of V65 and V66 from rounding weights again.
+//!
+//! They hold each weight, less its zero point, in a signed byte, and scale a whole output channel down
+//! if one of its weights does not fit. So such a weight is shared among copies of its input channel.
+
+use super::dense;
+use super::filter::Filter;
+use super::layer::{Layer, pointwise};
+use crate::lower::layout::BLOCK;
+use crate::lower::{Builder, Lowered, Quantized, movement};
+
+/// The input and a filter of one group that give the same sums with weights that fit signed bytes.
+pub(super) fn fit_weights(
+    b: &mut Builder,
+    x: Quantized,
+    filter: Filter,
+) -> Lowered<(Quantized, Filter)> {
+    let repeated = channels_to_repeat(&filter);
+    let x = if repeated.is_empty() { x } else { append_channels(b, x, &repeated)? };
+    // Older runtimes go by the zero point alone, whatever the weights are.
+    Ok((x, if filter.zero == 128 { filter } else { shared_out(filter, &repeated) }))
+}
+
+/// Each input channel, as often as its largest weight needs another byte.
+fn channels_to_repeat(filter: &Filter) -> Vec<usize> {
+    let mut extremes = vec![[filter.zero; 2]; filter.group_depth];
+    for weights in filter.codes.chunks(filter.group_depth) {
+        for ([low, high], &code) in extremes.iter_mut().zip(weights) {
+            (*low, *high) = (code.min(*low), code.max(*high));
+        }
+    }
+    let bytes = |[low, high]: [u8; 2]| {
+        (filter.zero - low).div_ceil(128).max((high - filter.zero).div_ceil(127))
+    };
+    let repeats =
+        |(channel, ends)| std::iter::repeat_n(channel, bytes(ends).saturating_sub(1).into());
+    extremes.into_iter().enumerate().flat_map(repeats).collect()
+}
+
+/// Each channel keeps what fits of its weight, and each of its repeats takes what fits of the rest.
+fn shared_out(filter: Filter, repeated: &[usize]) -> Filter {
+    let (depth, zero) = (filter.group_depth, i16::from(filter.zero));
+    let mut codes = Vec::with_capacity(filter.codes.len() / depth * (depth + repeated.len()));
+    let take = |rest: &mut i16| {
+        let part = (*rest).clamp(-128, 127);
+        *rest -= part;
+        (part + 128) as u8
+    };
+    let mut rests = Vec::with_capacity(depth);
+    for weights in filter.codes.chunks(depth) {
+        rests.clear();
+        rests.extend(weights.iter().map(|&code| i16::from(code) - zero));
+        codes.extend(rests.iter_mut().map(take));
+        codes.extend(repeated.iter().map(|&channel| take(&mut rests[channel])));
+    }
+    Filter { codes, zero: 128, group_depth: depth + repeated.len(), ..filter }
+}
+
+/// `x`, followed by these of its channels.
+fn append_channels(b: &mut Builder, x: Quantized, channels: &[usize]) -> Lowered<Quantized> {
+    let [_, height, width, depth] = x.shape;
+    let pick = |b: &mut Builder, sources: &[usize]| {
+        let filter = Filter::copying(sources.len(), [1, 1], depth, 1, |out| sources[out]);
+        dense::supernode(
+            b,
+            x,
+            Layer { filter, sweeps: [pointwise(height), pointwise(width)], output: x.coding },
+        )
+    };
+    // For so few blocks, copying them all is cheaper than a concatenation.
+    if depth + channels.len() <= 2 * BLOCK {
+        return pick(b, &(0..depth).chain(channels.iter().copied()).collect::<Vec<_>>());
+    }
+    let repeats = pick(b, channels)?;
+    Ok(b.moved(x, |b, x| movement::concat(b, &[x, repeats.into()], 3)))
+}
