@@ -1,18 +1,74 @@
-/* A mock of libcdsprpc.so: its allocator and its two control calls.
+/* A mock of libcdsprpc.so or libadsprpc.so, to be linked with mock_skel.c.
  *
- *   MOCK_GENERATION   what the DSP says that it is, such as 0x8c66
- *   MOCK_NO_RPCMEM    1: every allocation fails
+ * The first handle opens a session, which is one DSP process. A session outlasts that process's
+ * death. It ends when its last handle is closed, on request, or when this library is unloaded.
+ *
+ *   MOCK_OLD_FASTRPC   1: as on a Pixel 4, no request closes a session, and a bad handle gives 44.
+ *                      Otherwise a call on a bad handle gives 0, and no result
+ *   MOCK_OPEN_STATUS   no handle can be opened, and this is the status
+ *   MOCK_SIGNED_ONLY   1: an unsigned process loads no skel
+ *   MOCK_GENERATION    what the DSP says that it is, such as 0x8c66
+ *   MOCK_NO_RPCMEM     1: every allocation fails
  */
-#include <stdint.h>
-
-#include "mock_journal.h"
+#include "mock.h"
 
 enum { MOST_BLOCKS = 64, PAGE = 4096 };
+enum { ALREADY_OPEN = 5, INVALID_HANDLE = 44, UNSUPPORTED = 108 };
+enum { REQUEST_UNSIGNED = 2, REQUEST_CLOSE = 7 };
+#define UNABLE_TO_LOAD ((int)0x80000406)
+/* A handle is an address, so each session may give out the same ones. */
+#define FIRST_HANDLE UINT64_C(0x1234567800000000)
 
 static struct { unsigned char *start; int size; } blocks[MOST_BLOCKS];
+static bool has_session, wants_unsigned;
+static unsigned handles_given, handles_open;
 
-void *rpcmem_alloc(int heap, uint32_t flags, int size) {
-    if (heap != 25 || flags != 1) note("ERROR rpcmem_alloc(%d, %u)", heap, flags);
+static bool is_old(void) { return setting("MOCK_OLD_FASTRPC", 0); }
+
+__attribute__((destructor)) static void end_session(void) {
+    if (!has_session) return;
+    note("end session");
+    mock_process_end();
+    has_session = false;
+    handles_given = handles_open = 0;
+}
+
+static bool is_loaded(const char *name) {
+    void *library = dlopen(name, RTLD_NOW | RTLD_NOLOAD);
+    return library && dlclose(library) == 0;
+}
+
+static int open_handle(int version, uint64_t *handle) {
+    if (!is_old() && is_loaded("libadsprpc.so") && is_loaded("libcdsprpc.so")) exit(EXIT_FAILURE);
+    if (!has_session) {
+        note(wants_unsigned ? "unsigned session" : "signed session");
+        has_session = true;
+        mock_process_start(version);
+    }
+    int status = setting("MOCK_OPEN_STATUS", 0);
+    if (status == 0) status = mock_process_death();
+    if (wants_unsigned && setting("MOCK_SIGNED_ONLY", 0)) status = UNABLE_TO_LOAD;
+    if (status != 0) return status;
+    *handle = FIRST_HANDLE + handles_given++;
+    handles_open++;
+    return 0;
+}
+
+static const Skel *reach(uint64_t handle, int *status) {
+    if (handle - FIRST_HANDLE >= handles_given) {
+        *status = is_old() ? INVALID_HANDLE : 0;
+        return NULL;
+    }
+    *status = mock_process_death();
+    return *status ? NULL : &mock_skel;
+}
+
+static int close_handle(uint64_t handle) {
+    if (handle - FIRST_HANDLE < handles_given && --handles_open == 0) end_session();
+    return 0;
+}
+
+static void *allocate(int size) {
     for (int i = 0; i < MOST_BLOCKS && !setting("MOCK_NO_RPCMEM", 0); i++) {
         if (blocks[i].start) continue;
         blocks[i].size = size;
@@ -21,7 +77,7 @@ void *rpcmem_alloc(int heap, uint32_t flags, int size) {
     return NULL;
 }
 
-void rpcmem_free(void *start) {
+static void release(void *start) {
     for (int i = 0; i < MOST_BLOCKS; i++) {
         if (blocks[i].start != start) continue;
         free(start);
@@ -31,28 +87,47 @@ void rpcmem_free(void *start) {
     note("ERROR rpcmem_free of other memory");
 }
 
-int mock_is_shared(const unsigned char *start, int size) {
+static bool is_clean(void) {
+    for (int i = 0; i < MOST_BLOCKS; i++) {
+        if (blocks[i].start) return false;
+    }
+    return mock_process_is_clean();
+}
+
+const FastRpc mock_fastrpc = {open_handle, close_handle, reach, is_clean, allocate, release};
+
+bool mock_is_shared(const unsigned char *start, int size) {
     for (int i = 0; i < MOST_BLOCKS; i++) {
         const unsigned char *block = blocks[i].start;
-        if (block && start >= block && start + size <= block + blocks[i].size) return 1;
+        if (block && start >= block && start + size <= block + blocks[i].size) return true;
     }
-    return 0;
+    return false;
 }
 
-int mock_block_count(void) {
-    int count = 0;
-    for (int i = 0; i < MOST_BLOCKS; i++) count += blocks[i].start != NULL;
-    return count;
+void *rpcmem_alloc(int heap, uint32_t flags, int size) {
+    if (heap != 25 || flags != 1) note("ERROR rpcmem_alloc(%d, %u)", heap, flags);
+    return allocate(size);
 }
+
+void rpcmem_free(void *start) { release(start); }
 
 int remote_session_control(uint32_t request, int *words, uint32_t size) {
-    if (request != 2 || size != 8 || words[1] != 1) note("ERROR remote_session_control(%u)", request);
-    note("unsigned %d", words[0]);
+    if (request == REQUEST_UNSIGNED) {
+        REQUIRE(size == 8);
+        note("request %s %d", words[1] ? "unsigned" : "signed", words[0]);
+        if (has_session && wants_unsigned != (words[1] != 0)) return ALREADY_OPEN;
+        wants_unsigned = words[1];
+        return 0;
+    }
+    if (is_old()) return UNSUPPORTED;
+    REQUIRE(request == REQUEST_CLOSE && size == 4);
+    note("request close %d", words[0]);
+    end_session();
     return 0;
 }
 
 int remote_handle_control(uint32_t request, uint32_t *words, uint32_t size) {
-    if (request != 2 || size != 12 || words[1] != 6) note("ERROR remote_handle_control(%u)", request);
+    REQUIRE(request == 2 && size == 12 && words[1] == 6);
     words[2] = setting("MOCK_GENERATION", 0x8c66);
     return 0;
 }

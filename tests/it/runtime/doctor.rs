@@ -2,10 +2,11 @@
 
 use std::process::Output;
 
-use assert_cmd::cargo::cargo_bin_cmd;
+use assert_cmd::cargo::cargo_bin;
 use serde_json::Value;
 
-use super::mocks::{Board, FLAVOURS, Flavour, compile, inherited, simulator};
+use super::mocks::{Board, FLAVOURS, Flavour, MACE, compile, simulator};
+use crate::support::tflite::colour_classifier;
 
 const SKEL: &str = "vendor/lib/rfsa/adsp/libhexagon_nn_skel.so";
 const DEVICE: &str = "dev/adsprpc-smd";
@@ -31,13 +32,8 @@ fn board(flavour: Flavour) -> Board {
 }
 
 fn call(board: &Board, line: &str, settings: Settings) -> Output {
-    let mut command = cargo_bin_cmd!("hexbridge");
-    command
-        .current_dir(board.path(""))
-        .env_clear()
-        .envs(inherited())
-        .env("HEXBRIDGE_ROOT", board.path(""));
-    command.env("MOCK_SIMULATOR", simulator()).env("MOCK_JOURNAL", board.path("journal"));
+    let mut command = board.command(cargo_bin!("hexbridge"));
+    command.current_dir(board.path("")).env("HEXBRIDGE_ROOT", board.path(""));
     command.envs(settings.iter().copied()).args(line.split_whitespace()).output().unwrap()
 }
 
@@ -70,7 +66,7 @@ fn fails(board: &Board, settings: Settings, cause: &str, words: &str) {
 #[test]
 fn every_flavour_is_found_and_passes() {
     for (flavour, name) in
-        FLAVOURS.into_iter().zip(["AOSP's", "TFLite's", "MACE's", "domains stub"])
+        FLAVOURS.into_iter().zip(["AOSP's", "TFLite's", "MACE's", "domains stub", "plain"])
     {
         let board = board(flavour);
         let doctor = call(&board, "doctor", &[]);
@@ -104,7 +100,7 @@ fn the_simulator_loads_by_a_bare_name_and_is_not_taken_for_a_dsp() {
 #[test]
 fn a_file_that_is_no_runtime_is_told_by_its_fault() {
     let board = board(Flavour::Domains);
-    let whole = std::fs::read(&board.library).unwrap();
+    let whole = std::fs::read(board.library()).unwrap();
     board.write("text.so", "version https://git-lfs\n");
     board.write("cut.so", &whole[..whole.len() / 2]);
     board.write("arm.so", elf(32, 40));
@@ -135,7 +131,7 @@ fn a_file_that_is_no_runtime_is_told_by_its_fault() {
     }
     std::fs::remove_file(board.path("usr/lib/libcdsprpc.so")).unwrap();
     fails(&board, &[], "missing-dependency", "libcdsprpc.so");
-    std::fs::remove_file(&board.library).unwrap();
+    std::fs::remove_file(board.library()).unwrap();
     detail(&board, &[], "no-library", "libhexagon_interface.so");
 }
 
@@ -174,7 +170,54 @@ fn versions_are_checked_where_the_flavour_has_a_check() {
     fails(&tflite, &[("MOCK_VERSION", "0x21401")], "version-mismatch", "0x21a01");
     fails(&tflite, &[HIDDEN_FAILURE, ("MOCK_UNLISTED", "1")], "chip-not-listed", "this chip");
     fails(&aosp, &[("MOCK_VERSION", "90")], "version-mismatch", "is for 92");
-    assert_eq!(aosp.journal(), ["load", "version", "load", "version"]);
+    assert_eq!(aosp.count("version"), 2, "it is asked again after a reload");
+}
+
+#[test]
+fn a_skel_that_seems_to_start_and_is_not_there_is_explained() {
+    let board = board(MACE);
+    let fastrpcs = ["0", "1"].map(|is_old| [UNABLE_TO_LOAD, ("MOCK_OLD_FASTRPC", is_old)]);
+    for settings in &fastrpcs {
+        fails(&board, settings, "no-answer", "the skel did not load");
+    }
+    std::fs::remove_file(board.path(SKEL)).unwrap();
+    for settings in &fastrpcs {
+        fails(&board, settings, "no-skel", "is missing");
+    }
+}
+
+#[test]
+fn it_reports_the_process_and_the_buffers_that_it_really_got() {
+    let board = board(Flavour::Mace(13));
+    // The first trial fails, which spares the rest.
+    let found = |subject: &str, settings: Settings| {
+        let doctor =
+            call(&board, "doctor --json", &[settings, &[("MOCK_NEXT_PREPARE", "-1")]].concat());
+        let report: Value = serde_json::from_slice(&doctor.stdout).unwrap();
+        let findings = report["steps"].as_array().unwrap();
+        findings.iter().find(|finding| finding["step"] == subject).unwrap()["found"].to_string()
+    };
+    assert!(found("buffers", &[]).contains("shared"));
+    assert!(found("buffers", &[("MOCK_NO_RPCMEM", "1")]).contains("ordinary"));
+    let unsigned = ("HEXBRIDGE_UNSIGNED", "1");
+    assert!(found("process", &[unsigned]).contains("unsigned, on request"));
+    let signed = found("process", &[unsigned, ("MOCK_SIGNED_ONLY", "1")]);
+    assert!(signed.contains("signed, since an unsigned one did not open"), "{signed}");
+}
+
+#[test]
+fn what_a_library_prints_stays_out_of_the_results() {
+    let board = board(Flavour::Tflite);
+    board.write("model.tflite", colour_classifier().bytes());
+    for line in ["inspect model.tflite --json", "bench model.tflite --json --runs 1"] {
+        let output = call(&board, line, &[]);
+        assert!(
+            serde_json::from_slice::<Value>(&output.stdout).is_ok(),
+            "{}",
+            text(&output.stdout)
+        );
+        assert!(text(&output.stderr).contains("loaded libcdsprpc.so"));
+    }
 }
 
 #[test]
@@ -197,7 +240,7 @@ fn wrong_and_absent_nodes_are_named() {
 
 #[test]
 fn a_fallback_is_logged() {
-    let board = board(Flavour::Mace);
+    let board = board(MACE);
     for fault in ["prepare=fail", "execute_new=fail"] {
         let faults = [("HEXAGON_STUB_FAULTS", fault)];
         assert_eq!(call(&board, "demo", &faults).status.code(), Some(1));

@@ -4,33 +4,37 @@ use std::time::Duration;
 
 use hexbridge::{Compiled, Runtime, Tensor};
 
-use super::mocks::{Board, FLAVOURS, Flavour, in_own_process, simulator};
+use super::mocks::{FLAVOURS, Flavour, on_each, simulator};
 use super::{convolution, hexagon, open, reference, run};
 
+fn eight_threads_get_the_bytes_of_one(runtime: &Runtime) {
+    let results = |compiled: &Compiled| -> Vec<Vec<Tensor>> {
+        let mut session = compiled.session();
+        (0..20).map(|seed| run(&mut session, seed).unwrap()).collect()
+    };
+    let options = [hexagon().threads(2), hexagon().deadline(Duration::from_secs(60))];
+    let shared = open(&convolution(8), runtime, &options[0]).unwrap().compiled().clone();
+    let work = |thread: usize| {
+        let model = convolution(thread + 1);
+        let own = open(&model, runtime, &options[thread % 2]).unwrap();
+        assert_eq!(results(own.compiled()), results(reference(&model).compiled()));
+        assert_eq!(results(&shared), results(reference(shared.model()).compiled()));
+    };
+    std::thread::scope(|scope| (0..8).for_each(|thread| drop(scope.spawn(move || work(thread)))));
+}
+
 #[test]
-fn eight_threads_get_the_bytes_of_one() {
-    in_own_process(|| {
-        let boards = FLAVOURS.map(Board::with);
-        let simulators = [Runtime::simulator(), Runtime::load(simulator()).unwrap()];
-        let results = |compiled: &Compiled| -> Vec<Vec<Tensor>> {
-            let mut session = compiled.session();
-            (0..20).map(|seed| run(&mut session, seed).unwrap()).collect()
-        };
-        for runtime in boards.iter().map(|board| board.start("")).chain(simulators) {
-            let options = [hexagon().threads(2), hexagon().deadline(Duration::from_secs(60))];
-            let shared = open(&convolution(8), &runtime, &options[0]).unwrap().compiled().clone();
-            let work = |thread: usize| {
-                let model = convolution(thread + 1);
-                let own = open(&model, &runtime, &options[thread % 2]).unwrap();
-                assert_eq!(results(own.compiled()), results(reference(&model).compiled()));
-                assert_eq!(results(&shared), results(reference(shared.model()).compiled()));
-            };
-            std::thread::scope(|scope| {
-                (0..8).for_each(|thread| drop(scope.spawn(move || work(thread))))
-            });
-        }
-        boards.iter().for_each(|board| assert_eq!(board.count("teardown"), 10));
+fn threads_share_a_vendors_library() {
+    on_each(&FLAVOURS, |board| {
+        eight_threads_get_the_bytes_of_one(&board.start(""));
+        assert_eq!(board.count("teardown"), 10);
     });
+}
+
+#[test]
+fn threads_share_a_simulator() {
+    eight_threads_get_the_bytes_of_one(&Runtime::simulator());
+    eight_threads_get_the_bytes_of_one(&Runtime::load(simulator()).unwrap());
 }
 
 /// The bytes that `malloc` has given out, to the mock and the simulator too; threads; descriptors.
@@ -43,8 +47,7 @@ fn resources() -> [usize; 3] {
 
 #[test]
 fn ten_thousand_cycles_leave_nothing_behind() {
-    in_own_process(|| {
-        let board = Board::with(Flavour::Domains);
+    on_each(&[Flavour::Domains], |board| {
         let runtime = board.start("");
         let plans = [hexagon(), hexagon().deadline(Duration::from_secs(60))].map(|options| {
             hexbridge::Plan::new(&super::running_sum(), runtime.target(), &options).unwrap()
@@ -65,14 +68,14 @@ fn ten_thousand_cycles_leave_nothing_behind() {
         assert_eq!(after[1..], [threads, files]);
         drop(runtime);
         // The mock objects to a close while a graph, a vote or a shared block is left.
-        assert_eq!(board.journal().last().unwrap(), "close");
+        assert_eq!(board.journal().last().unwrap(), "end session");
     });
 }
 
 #[test]
 fn a_repeated_run_allocates_nothing_with_a_deadline_or_shared_memory() {
-    in_own_process(|| {
-        let (board, model) = (Board::with(Flavour::Domains), convolution(8));
+    on_each(&[Flavour::Domains], |board| {
+        let model = convolution(8);
         let runtime = board.start("");
         for options in [hexagon(), hexagon().deadline(Duration::from_secs(60)).cpu_fallback(true)] {
             let mut session = open(&model, &runtime, &options).unwrap();

@@ -9,36 +9,36 @@ use tempfile::TempDir;
 
 use crate::support::libraries::{compile_c, stub_library};
 
-/// Holds the simulator's path in a process that [`in_own_process`] started.
-const CHILD: &str = "HEXBRIDGE_TEST_SIMULATOR";
+/// In a process that [`on_each`] started, these hold the board's folder and its flavour.
+const ROOT: &str = "TEST_BOARD_ROOT";
+const FLAVOUR: &str = "TEST_BOARD_FLAVOUR";
 
 pub fn simulator() -> PathBuf {
-    std::env::var_os(CHILD).map_or_else(|| stub_library().to_owned(), PathBuf::from)
+    std::env::var_os("MOCK_SIMULATOR").map_or_else(|| stub_library().to_owned(), PathBuf::from)
 }
 
-/// Runs a test's body in a process of its own, since libraries and the environment belong to one.
-pub fn in_own_process(body: impl FnOnce()) {
-    if std::env::var_os(CHILD).is_some() {
-        return body();
+/// Runs a test's body on a board of each flavour. Each gets a process of its own, since a program
+/// has one FastRPC library and one environment.
+pub fn on_each(flavours: &[Flavour], body: impl FnOnce(&Board)) {
+    if let (Some(root), Ok(index)) = (std::env::var_os(ROOT), std::env::var(FLAVOUR)) {
+        let flavour = flavours[index.parse::<usize>().unwrap()];
+        return body(&Board { root: root.into(), flavour, _folder: None });
     }
     let closure = std::any::type_name_of_val(&body);
     let test = closure.split_once("::").unwrap().1.trim_end_matches("::{{closure}}");
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", test]).env_clear().envs(inherited()).env(CHILD, simulator());
-    let output = command.output().unwrap();
-    let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.success() && report.contains(" 1 passed"), "{report}");
+    for (index, &flavour) in flavours.iter().enumerate() {
+        let board = Board::with(flavour);
+        let mut command = board.command(std::env::current_exe().unwrap());
+        command.args(["--exact", test]).env(ROOT, &board.root).env(FLAVOUR, index.to_string());
+        let output = command.output().unwrap();
+        let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        assert!(output.status.success() && report.contains(" 1 passed"), "{flavour:?}: {report}");
+    }
 }
 
-/// The environment, without the variables that affect the search.
-pub fn inherited() -> impl Iterator<Item = (String, String)> {
-    let affects_search = |name: &str| name.starts_with("HEX") || name.contains("DSP_LIBRARY_PATH");
-    std::env::vars().filter(move |(name, _)| !affects_search(name))
-}
-
-/// Only for the body of [`in_own_process`].
+/// Only for the body of [`on_each`].
 pub fn set(name: &str, value: impl AsRef<OsStr>) {
-    assert!(std::env::var_os(CHILD).is_some());
+    assert!(std::env::var_os(ROOT).is_some());
     // SAFETY: no other test runs in this process, and this one's threads are idle.
     unsafe { std::env::set_var(name, value) };
 }
@@ -47,41 +47,75 @@ pub fn set(name: &str, value: impl AsRef<OsStr>) {
 pub enum Flavour {
     Aosp,
     Tflite,
-    Mace,
+    /// With its release: 10 to 13 for 0.10 to 0.13, and 100 for 1.0.
+    Mace(u8),
     Domains,
+    Plain,
 }
 
-pub const FLAVOURS: [Flavour; 4] =
-    [Flavour::Aosp, Flavour::Tflite, Flavour::Mace, Flavour::Domains];
+pub const MACE: Flavour = Flavour::Mace(100);
+pub const FLAVOURS: [Flavour; 5] =
+    [Flavour::Aosp, Flavour::Tflite, MACE, Flavour::Domains, Flavour::Plain];
 
-/// A folder that stands for a board's file system, with a mock in it.
+/// A folder that stands for a board's file system, with a host library and FastRPC in it.
 pub struct Board {
-    root: TempDir,
-    pub library: PathBuf,
+    root: PathBuf,
+    pub flavour: Flavour,
+    /// Removes the folder, in the process that made it.
+    _folder: Option<TempDir>,
 }
 
 impl Board {
     pub fn with(flavour: Flavour) -> Self {
-        let (define, name) = match flavour {
-            Flavour::Aosp => ("-DAOSP", "libhexagon_nn_controller.so"),
-            Flavour::Tflite => ("-DTFLITE", "libhexagon_interface.so"),
-            Flavour::Mace => ("-DMACE", "libhexagon_controller.so"),
-            Flavour::Domains => ("-DDOMAINS", "libhexagon_nn_stub.so"),
-        };
-        let root = tempfile::tempdir().unwrap();
+        let folder = tempfile::tempdir().unwrap();
         let board =
-            Self { library: root.path().canonicalize().unwrap().join("usr/lib").join(name), root };
-        let mut arguments = vec![define.into()];
-        if matches!(flavour, Flavour::Mace | Flavour::Domains) {
-            arguments.push(board.path("usr/lib/libcdsprpc.so"));
-            compile("mock_fastrpc.c", &arguments[1], &[]);
-        }
-        compile("mock_vendor.c", &board.library, &arguments);
+            Self { root: folder.path().canonicalize().unwrap(), flavour, _folder: Some(folder) };
+        let fastrpc = board.add_fastrpc("libcdsprpc.so");
+        let define = match flavour {
+            Flavour::Aosp => "-DAOSP".to_owned(),
+            Flavour::Tflite => "-DTFLITE".to_owned(),
+            Flavour::Mace(release) => format!("-DMACE={release}"),
+            Flavour::Domains => "-DDOMAINS".to_owned(),
+            Flavour::Plain => "-DPLAIN".to_owned(),
+        };
+        let linked = (flavour != Flavour::Tflite).then_some(fastrpc);
+        compile(
+            "mock_vendor.c",
+            &board.library(),
+            &Vec::from_iter(linked.into_iter().chain([define.into()])),
+        );
         board
     }
 
+    pub fn add_fastrpc(&self, name: &str) -> PathBuf {
+        let skel = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/c/mock_skel.c");
+        let library = self.path("usr/lib").join(name);
+        compile("mock_fastrpc.c", &library, &[skel.into(), format!("-Wl,-soname,{name}").into()]);
+        library
+    }
+
+    pub fn library(&self) -> PathBuf {
+        self.path("usr/lib").join(match self.flavour {
+            Flavour::Aosp => "libhexagon_nn_controller.so",
+            Flavour::Tflite => "libhexagon_interface.so",
+            Flavour::Mace(_) => "libhexagon_controller.so",
+            Flavour::Domains | Flavour::Plain => "libhexagon_nn_stub.so",
+        })
+    }
+
+    /// A program on this board, without the host's variables that affect the search.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let affects_search =
+            |name: &str| name.starts_with("HEX") || name.contains("DSP_LIBRARY_PATH");
+        let mut command = Command::new(program);
+        command.env_clear().envs(std::env::vars().filter(|(name, _)| !affects_search(name)));
+        command.env("LD_LIBRARY_PATH", self.path("usr/lib")).env("MOCK_SIMULATOR", simulator());
+        command.env("MOCK_JOURNAL", self.path("journal"));
+        command
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
-        self.root.path().canonicalize().unwrap().join(name)
+        self.root.join(name)
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
@@ -91,31 +125,28 @@ impl Board {
         path
     }
 
-    /// Makes the next DSP process that the mock opens a new simulator, with these faults.
-    pub fn next_process(&self, faults: &str) {
-        let copy = tempfile::NamedTempFile::new_in(&self.root).unwrap().keep().unwrap().1;
-        std::fs::copy(simulator(), &copy).unwrap();
-        set("MOCK_SIMULATOR", copy);
-        set("HEXAGON_STUB_FAULTS", faults);
-        set("MOCK_JOURNAL", self.path("journal"));
-    }
-
     pub fn search(&self) -> Search {
-        Search::default().root(self.path("")).library(&self.library)
+        Search::default().root(&self.root).library(self.library())
     }
 
-    /// Loads the mock on a new simulator with these faults.
+    /// Loads the mock for the first time, on a simulator with these faults.
     pub fn start(&self, faults: &str) -> Runtime {
-        self.next_process(faults);
+        set("HEXAGON_STUB_FAULTS", faults);
         Runtime::find(&self.search()).unwrap()
     }
 
-    /// What has happened to the mock since the last look, none of it out of order.
+    /// Keeps a library of the board loaded, as another part of a program might.
+    pub fn hold(&self, library: impl AsRef<Path>) -> libloading::Library {
+        // SAFETY: it is one of the mocks.
+        unsafe { libloading::Library::new(self.path("usr/lib").join(library)) }.unwrap()
+    }
+
+    /// What has happened to the mocks since the last look, none of it out of order.
     #[track_caller]
     pub fn journal(&self) -> Vec<String> {
         let text = std::fs::read_to_string(self.path("journal")).unwrap_or_default();
         self.write("journal", "");
-        assert_eq!(text.lines().find(|line| line.starts_with("ERROR")), None, "{:?}", self.library);
+        assert_eq!(text.lines().find(|line| line.starts_with("ERROR")), None, "{:?}", self.flavour);
         text.lines().map(str::to_owned).collect()
     }
 

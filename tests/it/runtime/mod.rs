@@ -7,6 +7,8 @@ mod flavours;
 mod mocks;
 mod node_lists;
 mod recovery;
+mod replacement;
+mod starting;
 
 use hexbridge::{
     Conv2dOptions, Device, Error, Model, Options, Padding, Plan, Runtime, Session, Tensor,
@@ -49,6 +51,13 @@ fn open(model: &Model, runtime: &Runtime, options: &Options) -> Result<Session, 
 /// The same model where nothing goes wrong.
 fn reference(model: &Model) -> Session {
     open(model, &Runtime::simulator(), &hexagon()).unwrap()
+}
+
+/// Runs a model without state, and checks its result.
+#[track_caller]
+fn assert_works(session: &mut Session) {
+    let mut expected = reference(session.compiled().model());
+    assert_eq!(run(session, 1).unwrap(), run(&mut expected, 1).unwrap());
 }
 
 fn run(session: &mut Session, seed: u64) -> Result<Vec<Tensor>, Error> {

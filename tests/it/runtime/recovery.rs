@@ -1,13 +1,11 @@
-//! Deaths, restarts, failed prepares and hangs.
+//! Deaths, restarts and hangs.
 
 use std::time::Duration;
 
-use hexbridge::graph::status;
-use hexbridge::{Error, Options, Place, Runtime, RuntimeError};
+use hexbridge::{Error, Options, Runtime, RuntimeError};
 
-use super::mocks::{Board, FLAVOURS, Flavour, in_own_process, set};
-use super::{convolution, hexagon, open, reference, run, running_sum};
-use crate::support::models::places;
+use super::mocks::{FLAVOURS, Flavour, MACE, on_each, set};
+use super::{assert_works, convolution, hexagon, open, reference, run, running_sum};
 
 /// The simulator's calls that a load makes are fewer than this.
 const CALLS_OF_A_LOAD: u64 = 500;
@@ -22,65 +20,60 @@ fn repeated(call: &str, counts: std::ops::RangeInclusive<u32>) -> String {
 
 #[test]
 fn through_200_deaths_and_restarts_each_run_is_right_or_a_typed_error() {
-    in_own_process(|| {
-        let models = [convolution(8), running_sum()];
-        for (flavour, seed) in FLAVOURS.into_iter().zip(1..) {
-            let (mut rng, mut nth) = (fastrand::Rng::with_seed(seed), CALLS_OF_A_LOAD);
-            let faults = ["die", "restart", "interrupt"].repeat(100).into_iter().map(|fault| {
-                nth += rng.u64(1..50);
-                format!("any#{nth}={fault},")
-            });
-            let board = Board::with(flavour);
-            let runtime = board.start(&faults.collect::<String>());
-            let options = [hexagon(), hexagon().deadline(Duration::from_secs(60))];
-            let (mut sessions, mut references) = ([None, None], models.each_ref().map(reference));
-            let (mut lost, mut right, mut failed) = (0, 0, 0);
-            while lost < 200 {
-                let (which, seed) = (rng.usize(..2), rng.u64(..));
-                let outcome = match &mut sessions[which] {
-                    Some(session) => run(session, seed).map(|outputs| {
-                        assert_eq!(outputs, run(&mut references[which], seed).unwrap());
-                        right += 1;
-                    }),
-                    none => open(&models[which], &runtime, &options[rng.usize(..2)]).map(|new| {
-                        *none = Some(new);
-                        references[which].reset_state();
-                    }),
-                };
-                match outcome {
-                    Ok(()) => {}
-                    Err(Error::Runtime(RuntimeError::Call { status: 39 | 46 | 104, .. })) => {
-                        failed += 1
-                    }
-                    Err(other) => panic!("{flavour:?}: {other}"),
+    on_each(&FLAVOURS, |board| {
+        let (flavour, models) = (board.flavour, [convolution(8), running_sum()]);
+        let seed = FLAVOURS.iter().position(|&other| other == flavour).unwrap() as u64;
+        let (mut rng, mut nth) = (fastrand::Rng::with_seed(seed), CALLS_OF_A_LOAD);
+        let faults = ["die", "restart", "interrupt"].repeat(100).into_iter().map(|fault| {
+            nth += rng.u64(1..50);
+            format!("any#{nth}={fault},")
+        });
+        let runtime = board.start(&faults.collect::<String>());
+        let options = [hexagon(), hexagon().deadline(Duration::from_secs(60))];
+        let (mut sessions, mut references) = ([None, None], models.each_ref().map(reference));
+        let (mut lost, mut right, mut failed) = (0, 0, 0);
+        while lost < 200 {
+            let (which, seed) = (rng.usize(..2), rng.u64(..));
+            let outcome = match &mut sessions[which] {
+                Some(session) => run(session, seed).map(|outputs| {
+                    assert_eq!(outputs, run(&mut references[which], seed).unwrap());
+                    right += 1;
+                }),
+                none => open(&models[which], &runtime, &options[rng.usize(..2)]).map(|new| {
+                    *none = Some(new);
+                    references[which].reset_state();
+                }),
+            };
+            match outcome {
+                Ok(()) => {}
+                Err(Error::Runtime(RuntimeError::Call { status: 39 | 46 | 104, .. })) => {
+                    failed += 1
                 }
-                if rng.u8(..20) == 0 {
-                    sessions[which] = None;
-                }
-                lost += board.count("lost");
+                Err(other) => panic!("{flavour:?}: {other}"),
             }
-            assert!(right > 10 * failed, "{flavour:?}: {right} right, {failed} failed");
-            drop((sessions, runtime));
-            board.journal();
+            if rng.u8(..20) == 0 {
+                sessions[which] = None;
+            }
+            lost += board.count("lost");
         }
+        assert!(right > 10 * failed, "{flavour:?}: {right} right, {failed} failed");
+        drop((sessions, runtime));
+        board.journal();
     });
 }
 
 #[test]
 fn a_death_while_ops_are_looked_up_loses_none_of_them() {
-    in_own_process(|| {
-        for flavour in FLAVOURS {
-            let board = Board::with(flavour);
-            assert_eq!(board.start("any#50=die").target(), Runtime::simulator().target());
-            assert_eq!(board.count("lost"), 1);
-        }
+    on_each(&FLAVOURS, |board| {
+        assert_eq!(board.start("any#50=die").target(), Runtime::simulator().target());
+        assert_eq!(board.count("lost"), 1);
     });
 }
 
 #[test]
 fn retries_are_bounded_and_leave_the_state_as_it_was() {
-    in_own_process(|| {
-        let (board, model) = (Board::with(Flavour::Domains), running_sum());
+    on_each(&[Flavour::Domains], |board| {
+        let model = running_sum();
         let runtime = board.start(&repeated("execute_new", 2..=6));
         let (mut session, mut expected) =
             (open(&model, &runtime, &hexagon()).unwrap(), reference(&model));
@@ -97,8 +90,8 @@ fn retries_are_bounded_and_leave_the_state_as_it_was() {
 
 #[test]
 fn the_cpu_takes_a_failed_run_with_its_state_and_hands_both_back() {
-    in_own_process(|| {
-        let (board, model) = (Board::with(Flavour::Aosp), running_sum());
+    on_each(&[Flavour::Aosp], |board| {
+        let model = running_sum();
         let runtime = board.start("execute_new#2=fail,execute_new#3=out_of_memory");
         let mut session = open(&model, &runtime, &hexagon().cpu_fallback(true)).unwrap();
         let mut expected = reference(&model);
@@ -111,8 +104,8 @@ fn the_cpu_takes_a_failed_run_with_its_state_and_hands_both_back() {
 
 #[test]
 fn a_dsp_that_stays_down_is_an_error_until_it_is_back() {
-    in_own_process(|| {
-        let (board, model) = (Board::with(Flavour::Domains), convolution(8));
+    on_each(&[Flavour::Domains], |board| {
+        let model = convolution(8);
         let mut session = open(&model, &board.start("execute_new=restart"), &hexagon()).unwrap();
         set("MOCK_OPEN_STATUS", "104");
         assert!(matches!(run(&mut session, 0), Err(Error::Runtime(RuntimeError::Unreachable(_)))));
@@ -121,79 +114,54 @@ fn a_dsp_that_stays_down_is_an_error_until_it_is_back() {
         assert!(run(&mut session, 0).is_err());
         assert_eq!(opens(), 1, "only the first call waits for the restart");
         set("MOCK_OPEN_STATUS", "0");
-        assert_eq!(run(&mut session, 0).unwrap(), run(&mut reference(&model), 0).unwrap());
+        assert_works(&mut session);
     });
 }
 
 #[test]
-fn after_a_failed_prepare_that_process_is_never_used_again() {
-    in_own_process(|| {
-        let model = running_sum();
-        for flavour in FLAVOURS {
-            let board = Board::with(flavour);
-            let runtime = board.start("prepare#3=fail");
-            let with_fallback = hexagon().cpu_fallback(true);
-            let mut sessions = [&hexagon(), &with_fallback]
-                .map(|options| open(&model, &runtime, options).unwrap());
-            let error = open(&model, &runtime, &hexagon()).unwrap_err();
-            let Error::Runtime(RuntimeError::Call {
-                call: "prepare",
-                status: status::REFUSED,
-                log,
-                ..
-            }) = error
-            else {
-                panic!("{error}");
-            };
-            assert_ne!(log, "");
-            board.journal();
-
-            assert!(matches!(run(&mut sessions[0], 0), Err(Error::Runtime(RuntimeError::Blocked))));
-            assert_eq!(run(&mut sessions[1], 0).unwrap(), run(&mut reference(&model), 0).unwrap());
-            drop((sessions, runtime));
-            let reloaded = Runtime::find(&board.search()).unwrap();
-            assert!(matches!(
-                open(&model, &reloaded, &hexagon()),
-                Err(Error::Runtime(RuntimeError::Blocked))
-            ));
-            let on_cpu = open(&model, &reloaded, &with_fallback).unwrap();
-            assert_eq!(places(on_cpu.compiled().plan()), [Place::Cpu]);
-            assert!(
-                on_cpu.compiled().plan().operations()[0]
-                    .reason()
-                    .unwrap()
-                    .contains("prepare failed")
-            );
-            assert!(
-                !board
-                    .journal()
-                    .iter()
-                    .any(|line| line == "prepare" || line.starts_with("execute"))
-            );
+fn a_transport_failure_in_prepare_is_no_refusal_of_the_graph() {
+    on_each(&[Flavour::Tflite], |board| {
+        // Here the DSP process cannot be replaced, so giving it up would be for good.
+        set("MOCK_OLD_FASTRPC", "1");
+        let (runtime, model) = (board.start(""), convolution(8));
+        for (status, is_retried) in [(2, false), (12, true), (14, false), (78, false), (512, true)]
+        {
+            set("MOCK_NEXT_PREPARE", status.to_string());
+            assert_eq!(open(&model, &runtime, &hexagon()).is_ok(), is_retried, "status {status}");
+            assert_works(&mut open(&model, &runtime, &hexagon()).unwrap());
         }
     });
 }
 
 #[test]
-fn after_a_failed_prepare_other_models_go_on_in_a_new_process() {
-    in_own_process(|| {
-        let model = convolution(8);
-        for flavour in [Flavour::Aosp, Flavour::Tflite, Flavour::Domains] {
-            let board = Board::with(flavour);
-            let runtime = board.start("prepare#2=fail");
-            let mut session = open(&model, &runtime, &hexagon()).unwrap();
-            open(&model, &runtime, &hexagon()).unwrap_err();
-            board.next_process("");
-            assert_eq!(run(&mut session, 0).unwrap(), run(&mut reference(&model), 0).unwrap());
-            assert_eq!(board.count("prepare"), 3);
+fn a_graph_whose_rebuild_met_a_transport_failure_is_sent_again() {
+    on_each(&[Flavour::Domains], |board| {
+        let mut session =
+            open(&convolution(8), &board.start("execute_new=die"), &hexagon()).unwrap();
+        set("MOCK_NEXT_PREPARE", "2");
+        let error = run(&mut session, 0).unwrap_err().to_string();
+        assert_eq!(error, "hexagon_nn_prepare failed with status 2 (the host is out of memory)");
+        assert_works(&mut session);
+    });
+}
+
+#[test]
+fn a_death_is_survived_whatever_status_fastrpc_gives_for_it() {
+    on_each(&[MACE], |board| {
+        let runtime = board.start("execute_new#1=die,execute_new#3=die,execute_new#5=die");
+        let mut session = open(&convolution(8), &runtime, &hexagon()).unwrap();
+        for status in ["12", "114", "512"] {
+            set("MOCK_DEATH_STATUS", status);
+            assert_works(&mut session);
+            assert_eq!(board.count("lost"), 1);
         }
     });
 }
 
 #[test]
 fn a_hung_execution_times_out_and_nothing_else_hangs_on_it() {
-    in_own_process(|| {
-        let (board, model) = (Board::with(Flavour::Domains), running_sum());
+    on_each(&[Flavour::Domains], |board| {
+        let model = running_sum();
         let runtime = board.start("execute_new=hang");
         let options = [short_deadline(), short_deadline(), hexagon().cpu_fallback(true), hexagon()];
         let [mut hung, mut other, mut with_fallback, mut unlimited] =
@@ -214,8 +182,8 @@ fn a_hung_execution_times_out_and_nothing_else_hangs_on_it() {
 
 #[test]
 fn a_late_call_is_cleaned_up_when_it_returns() {
-    in_own_process(|| {
-        let (board, model) = (Board::with(Flavour::Domains), running_sum());
+    on_each(&[Flavour::Domains], |board| {
+        let model = running_sum();
         let runtime = board.start("prepare#2=hang:1500,execute_new#2=hang:1500");
         let (mut unlimited, mut expected) =
             (open(&model, &runtime, &hexagon()).unwrap(), reference(&model));
@@ -229,6 +197,6 @@ fn a_late_call_is_cleaned_up_when_it_returns() {
         drop(late);
         assert_eq!(run(&mut unlimited, 2).unwrap(), run(&mut expected, 2).unwrap());
         drop((unlimited, runtime));
-        assert_eq!(board.journal().last().unwrap(), "close");
+        assert_eq!(board.journal().last().unwrap(), "end session");
     });
 }
