@@ -7,9 +7,11 @@ use hexbridge_kernels::Pool;
 use hexbridge_stub::{FUNCTIONS, Simulator, THREADS_OPTION};
 
 use super::calls::{CallResult, Calls, GraphId, succeeded};
-use super::error::FailedCall;
+use super::failure::FailedCall;
 use super::fastrpc::Rpcmem;
-use super::flavour::{self, Flavour, HostLibrary, StartError, StartupInfo};
+use super::flavour::Flavour;
+use super::host::{self, HostLibrary, Shutdown, StartError};
+use super::power::vote_of;
 use crate::options::Power;
 
 pub(super) enum Backend {
@@ -38,6 +40,13 @@ impl Backend {
         }
     }
 
+    pub fn host_mut(&mut self) -> Option<&mut HostLibrary> {
+        match self {
+            Self::BuiltIn { .. } => None,
+            Self::Library(host) => Some(host),
+        }
+    }
+
     pub fn flavour(&self) -> Flavour {
         self.host().map_or(Flavour::Simulator, |host| host.library.flavour)
     }
@@ -60,21 +69,20 @@ impl Backend {
         }
     }
 
-    pub fn start(&mut self) -> Result<StartupInfo, StartError> {
+    /// Gives the runtime's version, if it tells one.
+    pub fn start(&mut self) -> Result<Option<i32>, StartError> {
         match self {
-            Self::BuiltIn { .. } => {
-                Ok(StartupInfo { version: flavour::configure(self.calls())?, unsigned: None })
-            }
+            Self::BuiltIn { .. } => Ok(host::configure(self.calls())?),
             Self::Library(host) => host.start(),
         }
     }
 
     /// Ends the DSP process. A built-in simulator is replaced, unless a fault has already emptied it.
-    pub fn stop(&mut self) {
+    pub fn stop(&mut self, shutdown: Shutdown) {
         match self {
             Self::BuiltIn { lost, .. } if lost.take().is_some() => {}
             Self::BuiltIn { simulator, .. } => *self = Self::built_in(simulator.build()),
-            Self::Library(host) => host.stop(),
+            Self::Library(host) => host.stop(shutdown),
         }
     }
 
@@ -97,14 +105,14 @@ impl Backend {
     pub fn vote(&self, power: Power) -> CallResult {
         match self.host() {
             Some(host) => host.vote(power),
-            None => self.calls().set_powersave_level(flavour::vote_of(power).0),
+            None => self.calls().set_powersave_level(vote_of(power).0),
         }
     }
 
     /// # Safety
     /// The result and its blocks are dropped before the next [`Self::stop`].
     pub unsafe fn rpcmem(&self) -> Option<Rpcmem> {
-        // SAFETY: a library is shut down in `stop`, and reloaded only in the start that follows.
+        // SAFETY: a running library is shut down and unloaded only in `stop`.
         unsafe { Rpcmem::of(&self.host()?.library) }
     }
 }

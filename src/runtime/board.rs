@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use super::chips::Chip;
 use super::error::{Cause, LoadError};
 use super::fastrpc;
-use super::flavour::{Flavour, SessionConfig};
+use super::flavour::Flavour;
+use super::host::SessionConfig;
 use super::search::{Domain, Search};
 use super::skel::{COMMON_SKEL, SkelPath};
 
@@ -28,7 +29,9 @@ impl Board {
     pub fn inspect(search: &Search, library: &Path, flavour: Flavour) -> Result<Self, LoadError> {
         let chip = Chip::identify(search);
         let (uri_skel, uri_domain) = search.uri.as_deref().map(parse_uri).unwrap_or_default();
-        let domain = uri_domain.or(search.domain).unwrap_or(chip.domain);
+        // The other flavours go by the chip, so FastRPC must be asked about that DSP.
+        let chosen = uri_domain.or(search.domain).filter(|_| flavour == Flavour::Domains);
+        let domain = chosen.unwrap_or(chip.domain);
         let skel_path = SkelPath::new(search, library)?;
         let names = match (uri_skel.or(search.skel.as_deref()), flavour) {
             (Some(name), _) => vec![name],

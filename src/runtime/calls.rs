@@ -8,7 +8,7 @@ use hexbridge_graph::sys::{hexagon_nn_input, hexagon_nn_output};
 use hexbridge_graph::{Constant, FunctionTable, NodeId, Op, OpNode, status};
 
 use super::buffers::Buffers;
-use super::error::FailedCall;
+use super::failure::{FailedCall, NO_ANSWER};
 
 /// How many times a call is tried while it is being interrupted.
 const ATTEMPTS: usize = 4;
@@ -54,8 +54,12 @@ impl<'a> Calls<'a> {
     fn once(self, call: &'static str, body: &mut dyn FnMut(u64) -> c_int) -> CallResult {
         self.lost.get().map_or(Ok(()), Err)?;
         let failed = FailedCall { call, status: body(self.handle) };
+        if failed.status == status::OK { Ok(()) } else { Err(self.record(failed)) }
+    }
+
+    fn record(self, failed: FailedCall) -> FailedCall {
         self.lost.set(Some(failed).filter(|failed| failed.is_fatal()));
-        if failed.status == status::OK { Ok(()) } else { Err(failed) }
+        failed
     }
 
     /// Makes a call, and again if it is interrupted. `body` is given the handle.
@@ -88,32 +92,49 @@ impl<'a> Calls<'a> {
         })
     }
 
+    /// `None` if the runtime has no such op, or the library cannot ask by name.
+    fn op_id(self, name: &str) -> CallResult<Option<u32>> {
+        let Some(look_up) = self.table.op_name_to_id else { return Ok(None) };
+        let (name, mut id) = (CString::new(name).unwrap_or_default(), 0);
+        // SAFETY: the name ends in NUL, and the other pointer is to a live number.
+        let mut body = |h| unsafe { look_up(h, name.as_ptr(), &raw mut id) };
+        Ok(succeeded(self.call("op_name_to_id", &mut body))?.then_some(id))
+    }
+
+    /// `None` if the runtime has no such op.
+    fn op_name(self, id: u32) -> CallResult<Option<String>> {
+        let mut name = [0_u8; 128];
+        // SAFETY: the length is that of the buffer.
+        let mut body = |h| unsafe {
+            (self.table.op_id_to_name)(h, id, name.as_mut_ptr().cast(), name.len() as _)
+        };
+        Ok(succeeded(self.call("op_id_to_name", &mut body))?.then(|| text(&name)))
+    }
+
+    /// Fails if calls succeed although no skel answers them, as they do on a bad handle: an op's
+    /// name and id must agree both ways. A refusal is left for the next call to report.
+    pub fn check_skel_answers(self) -> CallResult {
+        // Every runtime has this op, and a result that was never written is more likely 0.
+        const OP: u32 = 1;
+        let Some(name) = self.op_name(OP)? else { return Ok(()) };
+        if name.is_empty() || self.op_id(&name)?.is_some_and(|id| id != OP) {
+            return Err(self.record(FailedCall { call: "op_id_to_name", status: NO_ANSWER }));
+        }
+        Ok(())
+    }
+
     /// The runtime's number for each op that it has.
     pub fn op_ids(self) -> CallResult<HashMap<Op, u32>> {
         let mut ids = HashMap::new();
-        if let Some(look_up) = self.table.op_name_to_id {
-            for &op in Op::ALL {
-                let (name, mut id) = (CString::new(op.name()).unwrap_or_default(), 0);
-                // SAFETY: the name ends in NUL, and the other pointer is to a live number.
-                let mut body = |h| unsafe { look_up(h, name.as_ptr(), &raw mut id) };
-                if succeeded(self.call("op_name_to_id", &mut body))? {
-                    ids.insert(op, id);
-                }
-            }
+        for &op in Op::ALL {
+            ids.extend(self.op_id(op.name())?.map(|id| (op, id)));
         }
         if !ids.is_empty() {
             return Ok(ids);
         }
         for id in 0..MAX_OPS {
-            let mut name = [0_u8; 128];
-            // SAFETY: the length is that of the buffer.
-            let mut body = |h| unsafe {
-                (self.table.op_id_to_name)(h, id, name.as_mut_ptr().cast(), name.len() as _)
-            };
-            if !succeeded(self.call("op_id_to_name", &mut body))? {
-                break;
-            }
-            ids.extend(Op::from_name(&text(&name)).map(|op| (op, id)));
+            let Some(name) = self.op_name(id)? else { break };
+            ids.extend(Op::from_name(&name).map(|op| (op, id)));
         }
         // Otherwise every model would run on the CPU, as if the DSP worked.
         Some(ids)
@@ -174,7 +195,12 @@ impl<'a> Calls<'a> {
             unsafe {
                 (self.table.execute_new)(h, graph, inputs.as_ptr(), n, outputs.as_mut_ptr(), m)
             }
-        })
+        })?;
+        // Another part of the program may have closed the session.
+        if buffers.outputs().any(|(_, bytes)| bytes.is_empty()) {
+            self.check_skel_answers()?;
+        }
+        Ok(())
     }
 
     /// A failure is only logged: the graph is never used again.
@@ -235,12 +261,10 @@ impl<'a> Calls<'a> {
     }
 }
 
-/// Whether an optional call succeeded. A lost process or a lack of memory is still an error.
+/// Whether an optional call succeeded. A failure of FastRPC or a lack of memory is still an error.
 pub(super) fn succeeded(result: CallResult) -> CallResult<bool> {
     match result {
-        Err(failed) if failed.is_transient() || failed.status == status::OUT_OF_MEMORY => {
-            Err(failed)
-        }
+        Err(failed) if failed.is_transient() || failed.is_out_of_memory() => Err(failed),
         result => Ok(result.is_ok()),
     }
 }

@@ -10,9 +10,6 @@ use super::skel::COMMON_SKEL;
 
 const ID_FILES: [&str; 2] = ["sys/devices/soc0/soc_id", "sys/devices/system/soc/soc0/id"];
 
-/// The Snapdragon 855, on which unsigned processes are reported not to work.
-const SM8150: u32 = 339;
-
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Chip {
     id: Option<u32>,
@@ -47,7 +44,7 @@ impl Chip {
 
     /// Whether it is worth asking for an unsigned process.
     pub fn may_run_unsigned(self) -> bool {
-        self.family.is_none_or(|family| family.chip == Some(V66)) && self.id != Some(SM8150)
+        self.family.is_none_or(|family| family.chip == Some(V66))
     }
 }
 

@@ -10,12 +10,13 @@ use super::backend::Backend;
 use super::board::Board;
 use super::diagnosis::diagnose;
 use super::error::{Cause, LoadError, RuntimeError};
-use super::flavour::{Flavour, HostLibrary};
+use super::flavour::Flavour;
+use super::host::{HostLibrary, Signing};
 use super::library::Library;
 use super::process::DspProcess;
 use super::queue::{DspQueue, HUNG_AFTER, Lease, Timeouts};
 use super::search::Search;
-use super::{Runtime, elf, fastrpc, probe};
+use super::{Runtime, elf, probe};
 
 /// Receives each finding of a start-up: its subject, such as `skel`, and a line about it.
 pub(crate) type Reporter<'a> = &'a mut dyn FnMut(&'static str, String);
@@ -49,9 +50,8 @@ fn load(path: &Path) -> Result<Arc<DspQueue>, LoadError> {
     if !is_bare_name {
         elf::check_library(path)?;
     }
-    let queue = DspQueue::new(DspProcess::new(Backend::Library(Box::new(HostLibrary::new(
-        Library::open(path)?,
-    )))));
+    let host = HostLibrary::new(Library::open(path)?);
+    let queue = DspQueue::new(DspProcess::new(Backend::Library(Box::new(host))));
     libraries.insert(path.to_owned(), Arc::clone(&queue));
     Ok(queue)
 }
@@ -78,7 +78,7 @@ fn start(
         open_on_board(process, &board)?;
         describe_process(process, note);
     }
-    let version = process.startup.version.map(|version| format!("{version} ({version:#x})"));
+    let version = process.version.map(|version| format!("{version} ({version:#x})"));
     note("version", version.unwrap_or_else(|| "not told".to_owned()));
     let (has, all) = (process.op_ids.len(), Op::ALL.len());
     note("ops", format!("it has {has} of the {all} kinds of node that hexbridge knows"));
@@ -97,18 +97,16 @@ fn start(
 
 fn open_on_board(process: &mut DspProcess, board: &Board) -> Result<(), LoadError> {
     let is_open = process.is_open();
-    if let Backend::Library(host) = &mut process.backend {
+    if let Some(host) = process.backend.host_mut() {
         if !is_open {
             board.skel_path.export();
-            host.config = board.config.clone();
+            (host.config, host.signing) = (board.config.clone(), Signing::default());
         } else if host.config != board.config {
             log::warn!("the runtime is already in use, and keeps its skel, domain and process");
         }
     }
     process.open().map_err(|error| {
-        let generation =
-            |host: &HostLibrary| fastrpc::generation(&host.library, board.config.domain);
-        diagnose(board, error, process.backend.host().and_then(generation))
+        diagnose(board, error, process.backend.host_mut().and_then(HostLibrary::generation))
     })
 }
 
@@ -131,16 +129,11 @@ fn describe_board(board: &Board, search: &Search, flavour: Flavour, note: Report
 
 fn describe_process(process: &DspProcess, note: Reporter) {
     let Some(host) = process.backend.host() else { return };
-    let signing = match (host.config.unsigned, process.startup.unsigned) {
-        (false, _) => "signed".to_owned(),
-        (true, None) => "signed, since this system takes no request for an unsigned one".to_owned(),
-        (true, Some(0)) => "unsigned, on request".to_owned(),
-        (true, Some(status)) => {
-            format!("signed; the request for an unsigned one gave status {status}")
-        }
-    };
-    note("process", signing);
-    let buffers = match host.library.exports("rpcmem_alloc") {
+    note("process", host.signing.to_string());
+    // SAFETY: the block is dropped at once, while the library is running.
+    let can_share =
+        unsafe { process.backend.rpcmem() }.and_then(|rpcmem| rpcmem.allocate(1)).is_some();
+    let buffers = match can_share {
         true => "shared with the DSP through rpcmem",
         false => "ordinary memory, which FastRPC copies on each call",
     };

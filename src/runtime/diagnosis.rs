@@ -3,8 +3,9 @@
 use hexbridge_graph::status;
 
 use super::board::Board;
-use super::error::{Cause, FailedCall, LoadError};
-use super::flavour::StartError;
+use super::error::{Cause, LoadError};
+use super::failure::FailedCall;
+use super::host::StartError;
 
 /// What [`status::UNABLE_TO_LOAD`] was on older firmware.
 const OLD_UNABLE_TO_LOAD: i32 = -5;
@@ -22,6 +23,7 @@ pub(super) fn diagnose(board: &Board, error: StartError, generation: Option<u8>)
             Cause::VersionMismatch.because(format!("version mismatch: {error}"))
         }
         StartError::ChipNotListed => Cause::ChipNotListed.because(error.to_string()),
+        StartError::Obstructed(_) => Cause::RestartNeeded.because(error.to_string()),
         StartError::Call(failed) => {
             let (cause, finding) = explain_call(board, failed);
             cause.because(format!("{finding}; {failed}"))
@@ -41,7 +43,10 @@ fn explain_call(board: &Board, failed: FailedCall) -> (Cause, String) {
             let finding = "the skel names none of its ops, as one of another release may not";
             (Cause::VersionMismatch, finding.to_owned())
         }
-        _ if failed.is_transient() || failed.status == status::OUT_OF_MEMORY => {
+        _ if failed.process_died()
+            || failed.status == status::INTERRUPTED
+            || failed.is_out_of_memory() =>
+        {
             (Cause::NoAnswer, "the DSP does not stay up".to_owned())
         }
         (Err(fault), _) if !not_loaded => (Cause::NoDevice, fault.clone()),
@@ -49,6 +54,10 @@ fn explain_call(board: &Board, failed: FailedCall) -> (Cause, String) {
         (_, Ok(skel)) if not_loaded => (
             Cause::SignatureRefused,
             format!("the DSP refuses {skel:?}, most likely for its signature"),
+        ),
+        _ if failed.has_no_handle() => (
+            Cause::NoAnswer,
+            "the device and the skel's file are in order, but the skel did not load".to_owned(),
         ),
         _ => (Cause::NoAnswer, "the device and the skel are in order".to_owned()),
     }

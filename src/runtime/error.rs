@@ -4,8 +4,10 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hexbridge_graph::{Op, Violation, status};
+use hexbridge_graph::{Op, Violation};
 use thiserror::Error;
+
+use super::failure::FailedCall;
 
 /// A runtime cannot be used. Its message ends with the [remedy](Cause::remedy).
 #[derive(Clone, Debug, Error)]
@@ -96,6 +98,8 @@ causes! {
     /// A graph is refused, or gives other results than on the simulator.
     WrongResults "wrong-results"
         "This runtime differs from hexagon_nn 2.20.1. Use another release, or the cpu device for models that need these nodes.",
+    /// An earlier DSP process of this program is dead, and cannot be replaced.
+    RestartNeeded "restart-needed" "Restart the program.",
 }
 
 impl Cause {
@@ -120,7 +124,7 @@ pub enum RuntimeError {
     Call {
         /// The function, without its prefix.
         call: &'static str,
-        /// What it returned.
+        /// What it returned. 0 means that FastRPC reported success, but no skel answered.
         status: i32,
         /// What the runtime logged.
         log: String,
@@ -150,6 +154,9 @@ pub enum RuntimeError {
     /// The system gave no thread for a call with a deadline.
     #[error("cannot start the thread that waits for the DSP: {0}")]
     NoThread(std::io::ErrorKind),
+    /// The DSP process is gone, and this program cannot open another.
+    #[error("the DSP process is gone, and {0}; restart the program")]
+    RestartNeeded(String),
 }
 
 /// The DSP did not answer in time.
@@ -161,53 +168,4 @@ pub struct TimeoutError {
     pub action: &'static str,
     /// The time that was allowed.
     pub deadline: Duration,
-}
-
-/// A call that did not return 0.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct FailedCall {
-    pub call: &'static str,
-    pub status: i32,
-}
-
-impl FailedCall {
-    /// Whether all graphs are gone with the DSP process.
-    pub fn is_fatal(self) -> bool {
-        matches!(self.status, status::PROCESS_DIED | status::RESTARTED | status::GOING_DOWN)
-    }
-
-    /// Whether the same work may succeed from the start.
-    pub fn is_transient(self) -> bool {
-        self.is_fatal() || self.status == status::INTERRUPTED
-    }
-
-    pub fn with_log(self, log: String) -> RuntimeError {
-        RuntimeError::Call { call: self.call, status: self.status, log }
-    }
-}
-
-impl From<FailedCall> for RuntimeError {
-    fn from(failed: FailedCall) -> Self {
-        failed.with_log(String::new())
-    }
-}
-
-impl fmt::Display for FailedCall {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "hexagon_nn_{} failed with status ", self.call)?;
-        match self.status {
-            // The DSP's own statuses are known by their hexadecimal form.
-            ..-0xFFFF => write!(f, "{:#X}", self.status)?,
-            _ => write!(f, "{}", self.status)?,
-        }
-        f.write_str(match self.status {
-            status::PROCESS_DIED => " (the DSP process died)",
-            status::GOING_DOWN => " (the DSP process is going down)",
-            status::RESTARTED => " (the DSP restarted)",
-            status::INTERRUPTED => " (interrupted)",
-            status::OUT_OF_MEMORY => " (the DSP is out of memory)",
-            status::UNABLE_TO_LOAD => " (the DSP cannot load the skel)",
-            _ => "",
-        })
-    }
 }

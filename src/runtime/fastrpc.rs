@@ -1,21 +1,25 @@
 //! What hexbridge asks of FastRPC itself.
 //!
-//! Its functions are looked up through the runtime library, whose dependency it is, so that both
-//! use the same copy. Any of them may be absent.
+//! Its functions are looked up through the host library, so that both use the same copy.
+//! Any of them may be absent.
 
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 
 use super::library::Library;
+use super::loader;
 use super::search::{Domain, Search};
 
 const SYSTEM_HEAP: c_int = 25;
 const CACHED: u32 = 1;
+const SESSION_CONTROL: &str = "remote_session_control";
 /// `DSPRPC_CONTROL_UNSIGNED_MODULE`, for `remote_session_control`.
 const UNSIGNED_MODULE: u32 = 2;
+/// `FASTRPC_SESSION_CLOSE`, likewise.
+const SESSION_CLOSE: u32 = 7;
 /// `DSPRPC_GET_DSP_INFO`, for `remote_handle_control`.
 const GET_DSP_INFO: u32 = 2;
 /// `ARCH_VER` among the attributes of a DSP.
@@ -36,7 +40,7 @@ pub(super) struct SharedBlock {
 
 impl Rpcmem {
     /// # Safety
-    /// The result and its blocks are dropped before the library is shut down or reloaded.
+    /// The result and its blocks are dropped before the library is shut down or unloaded.
     pub unsafe fn of(library: &Library) -> Option<Self> {
         // SAFETY: the types are those of `rpcmem.h`.
         unsafe {
@@ -71,9 +75,32 @@ impl Drop for SharedBlock {
     }
 }
 
-/// Asks that the next process on a DSP be one that loads unsigned skels. Gives the status.
-pub(super) fn request_unsigned(library: &Library, domain: Domain) -> Option<c_int> {
-    control(library, "remote_session_control", UNSIGNED_MODULE, &mut [domain.id(), 1])
+/// The FastRPC library whose default DSP is `domain`.
+pub(super) fn library_name(domain: Domain) -> &'static Path {
+    Path::new(match domain {
+        Domain::Adsp => "libadsprpc.so",
+        Domain::Cdsp => "libcdsprpc.so",
+    })
+}
+
+/// Opens the FastRPC library of `domain` by name. It is not loaded beside the other one, since
+/// newer FastRPC then ends the program.
+pub(super) fn open_by_name(domain: Domain) -> Option<libloading::Library> {
+    let name = library_name(domain);
+    let any_is_loaded =
+        [Domain::Adsp, Domain::Cdsp].map(library_name).into_iter().any(loader::is_loaded);
+    if any_is_loaded { loader::if_loaded(name) } else { loader::load(name).ok() }
+}
+
+/// Chooses whether later processes on a DSP load unsigned skels, and gives the status. The
+/// request outlasts a session, and is refused while one of the other kind is open.
+pub(super) fn request_unsigned(library: &Library, domain: Domain, unsigned: bool) -> Option<c_int> {
+    control(library, SESSION_CONTROL, UNSIGNED_MODULE, &mut [domain.id(), unsigned.into()])
+}
+
+/// Ends this program's process on a DSP, and closes every handle to it. Older FastRPC cannot.
+pub(super) fn close_session(library: &Library, domain: Domain) -> bool {
+    control(library, SESSION_CONTROL, SESSION_CLOSE, &mut [domain.id()]) == Some(0)
 }
 
 /// The DSP's generation as its hexadecimal digits, such as 0x66.

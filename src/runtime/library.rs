@@ -1,7 +1,6 @@
 //! Loads a host library, and fills the function table from its symbols.
 
 use std::cell::Cell;
-use std::error::Error as _;
 use std::ffi::{c_char, c_int};
 use std::path::{Path, PathBuf};
 
@@ -11,8 +10,10 @@ use hexbridge_graph::sys::{
 use hexbridge_graph::{FunctionTable, status};
 
 use super::calls::Calls;
-use super::error::{Cause, FailedCall, LoadError};
+use super::error::{Cause, LoadError};
+use super::failure::FailedCall;
 use super::flavour::Flavour;
+use super::loader;
 
 /// A function of the library, which takes a leading handle in the domains flavour.
 #[derive(Default)]
@@ -30,7 +31,7 @@ macro_rules! symbols {
         #[derive(Default)]
         struct Symbols {
             /// What the domains flavour's `open` gave.
-            session: u64,
+            domains_handle: u64,
             $($name: Entry<
                 unsafe extern "C" fn($($ty),*) -> c_int,
                 unsafe extern "C" fn(u64, $($ty),*) -> c_int,
@@ -40,11 +41,11 @@ macro_rules! symbols {
         impl Symbols {
             fn resolve(library: &Library) -> Self {
                 let with_handle = library.flavour == Flavour::Domains;
-                // SAFETY: each type is the one that `hexagon_nn.h` declares, and `reload` forgets
+                // SAFETY: each type is the one that `hexagon_nn.h` declares, and `unload` forgets
                 // the functions before their code goes.
                 unsafe {
                     Self {
-                        session: 0,
+                        domains_handle: 0,
                         $($name: if with_handle {
                             library.function(stringify!($name)).map(Entry::WithHandle)
                         } else {
@@ -63,7 +64,7 @@ macro_rules! symbols {
                 match symbols.$name {
                     Entry::Absent => status::REFUSED,
                     Entry::Plain(function) => function($($argument),*),
-                    Entry::WithHandle(function) => function(symbols.session, $($argument),*),
+                    Entry::WithHandle(function) => function(symbols.domains_handle, $($argument),*),
                 }
             }
         })*
@@ -125,14 +126,24 @@ const ADAPTERS: FunctionTable = FunctionTable {
 };
 
 /// No graph runs without these.
-const REQUIRED: [&str; 7] =
-    ["config", "init", "append_const_node", "append_node", "prepare", "execute_new", "teardown"];
+const REQUIRED: [&str; 8] = [
+    "config",
+    "op_id_to_name",
+    "init",
+    "append_const_node",
+    "append_node",
+    "prepare",
+    "execute_new",
+    "teardown",
+];
 
-/// A loaded host library.
+/// A host library, which can be unloaded and loaded again.
 pub(super) struct Library {
     path: PathBuf,
-    /// Absent only after a reload that failed.
+    /// `None` while it is unloaded.
     code: Option<libloading::Library>,
+    /// Only for a library that loads FastRPC by name.
+    fastrpc: Option<libloading::Library>,
     pub flavour: Flavour,
     symbols: Symbols,
     table: FunctionTable,
@@ -143,33 +154,49 @@ impl Library {
         let mut library = Self {
             path: path.to_owned(),
             code: None,
+            fastrpc: None,
             flavour: Flavour::Plain,
             symbols: Symbols::default(),
             table: ADAPTERS,
         };
-        library.reload()?;
+        library.load()?;
         Ok(library)
     }
 
-    /// Closes the library, which ends what it holds on the DSP, and loads it again.
-    pub fn reload(&mut self) -> Result<(), LoadError> {
-        (self.symbols, self.code) = (Symbols::default(), None);
-        self.code = Some(load(&self.path)?);
-        self.flavour = Flavour::of(&|symbol| self.exports(symbol));
-        self.check_symbols()?;
-        self.symbols = Symbols::resolve(self);
-        self.table.op_name_to_id = self.has("op_name_to_id").then_some(op_name_to_id);
+    /// Loads the library, unless it is loaded.
+    pub fn load(&mut self) -> Result<(), LoadError> {
+        if self.code.is_none() {
+            self.code = Some(loader::load(&self.path)?);
+            self.flavour = Flavour::of(&|symbol| self.exports(symbol));
+            self.check_symbols().inspect_err(|_| self.code = None)?;
+            self.symbols = Symbols::resolve(self);
+            self.table.op_name_to_id = self.has("op_name_to_id").then_some(op_name_to_id);
+        }
         Ok(())
     }
 
+    /// Releases the library and its FastRPC. Every call is refused until the next [`Self::load`].
+    pub fn unload(&mut self) {
+        (self.symbols, self.code, self.fastrpc) = (Symbols::default(), None, None);
+    }
+
+    /// After [`Self::unload`], whether something else in the program keeps the library loaded.
+    pub fn is_still_loaded(&self) -> bool {
+        loader::is_loaded(&self.path)
+    }
+
+    /// Makes the symbols of a FastRPC that the library does not link to available through it.
+    pub fn attach_fastrpc(&mut self, fastrpc: Option<libloading::Library>) {
+        self.fastrpc = fastrpc;
+    }
+
     fn check_symbols(&self) -> Result<(), LoadError> {
-        let names_ops = if self.has("op_name_to_id") { "op_name_to_id" } else { "op_id_to_name" };
-        let needed = REQUIRED.iter().chain(self.flavour.required()).chain([&names_ops]);
+        let needed = REQUIRED.iter().chain(self.flavour.required());
         let missing = needed.filter(|name| !self.has(name));
         let missing: Vec<_> = missing.map(|name| [self.flavour.prefix(), name].concat()).collect();
         let detail = match missing.len() {
             0 => return Ok(()),
-            count if count > REQUIRED.len() && self.flavour == Flavour::Plain => {
+            count if count == REQUIRED.len() && self.flavour == Flavour::Plain => {
                 "it exports no hexagon_nn symbol".to_owned()
             }
             _ => format!("it lacks the symbols {}", missing.join(", ")),
@@ -189,10 +216,12 @@ impl Library {
     }
 
     /// # Safety
-    /// `T` is the symbol's type, and the result is not used after a reload.
+    /// `T` is the symbol's type, and the result is not used after an unload.
     pub unsafe fn symbol<T: Copy>(&self, name: &str) -> Option<T> {
-        // SAFETY: the caller's promise.
-        unsafe { self.code.as_ref()?.get::<T>(name.as_bytes()).ok().map(|symbol| *symbol) }
+        self.code.iter().chain(&self.fastrpc).find_map(|library| {
+            // SAFETY: the caller's promise.
+            unsafe { library.get::<T>(name.as_bytes()) }.ok().map(|symbol| *symbol)
+        })
     }
 
     /// Like [`Self::symbol`], for a name without the flavour's prefix.
@@ -204,9 +233,9 @@ impl Library {
         unsafe { self.symbol(&[self.flavour.prefix(), name].concat()) }
     }
 
-    /// The handle of the domains flavour's open session, or 0.
-    pub fn session(&mut self) -> &mut u64 {
-        &mut self.symbols.session
+    /// The handle that the domains flavour's `open` gave, or 0.
+    pub fn domains_handle(&mut self) -> &mut u64 {
+        &mut self.symbols.domains_handle
     }
 
     pub fn calls<'a>(&'a self, lost: &'a Cell<Option<FailedCall>>) -> Calls<'a> {
@@ -214,33 +243,4 @@ impl Library {
         // SAFETY: the adapters take this handle, and the borrow keeps the symbols in place.
         unsafe { Calls::new(&self.table, handle, lost) }
     }
-}
-
-/// Whether the system's loader finds a library by its name, and accepts it.
-pub(super) fn loader_accepts(name: &Path) -> bool {
-    // It stays loaded: its finalizers are not to run between this look and its use.
-    load(name).map(std::mem::forget).is_ok()
-}
-
-fn load(path: &Path) -> Result<libloading::Library, LoadError> {
-    // SAFETY: whoever names or installs a hexagon_nn runtime vouches for its code.
-    let loaded = unsafe {
-        // Bound lazily, a function that a dependency lacks would end the program at its first call.
-        #[cfg(unix)]
-        {
-            use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-            Library::open(Some(path), RTLD_NOW | RTLD_LOCAL).map(libloading::Library::from)
-        }
-        #[cfg(not(unix))]
-        libloading::Library::new(path)
-    };
-    loaded.map_err(|error| {
-        let reason = error.source().map_or_else(|| error.to_string(), ToString::to_string);
-        if path.exists() {
-            Cause::MissingDependency
-                .because(format!("a dependency is missing or refused: {reason}"))
-        } else {
-            Cause::NoLibrary.because(format!("the library was not found: {reason}"))
-        }
-    })
 }

@@ -3,7 +3,7 @@
 //! The built-in simulator and a vendor's library are called through the same table of C functions,
 //! so a test on a host runs the code that ships. From the top: [`prepared`] checks a graph,
 //! [`queue`] queues callers and keeps deadlines, [`process`] rebuilds graphs in a new DSP process,
-//! [`flavour`] starts and stops a library, and [`calls`] makes the C calls.
+//! [`host`] starts and stops a library, and [`calls`] makes the C calls.
 
 mod backend;
 mod board;
@@ -14,9 +14,13 @@ pub(crate) mod connect;
 mod diagnosis;
 mod elf;
 mod error;
+mod failure;
 mod fastrpc;
 mod flavour;
+mod host;
 mod library;
+mod loader;
+mod power;
 mod prepared;
 mod probe;
 mod process;
@@ -153,7 +157,7 @@ impl Runtime {
 }
 
 fn target_of(process: &DspProcess, chip: Option<Chip>) -> Target {
-    let version = process.startup.version.map_or(0, |version| version as u32);
+    let version = process.version.map_or(0, |version| version as u32);
     Target::new(chip, version, |op| process.op_ids.contains_key(&op))
 }
 

@@ -9,8 +9,10 @@ use hexbridge_graph::{Graph, NodeId, NodeKind, Op};
 use super::backend::{Backend, Threads};
 use super::buffers::Buffers;
 use super::calls::{CallResult, Event, GraphId, succeeded};
-use super::error::{FailedCall, RuntimeError};
-use super::flavour::{Flavour, HostLibrary, StartError, StartupInfo};
+use super::error::RuntimeError;
+use super::failure::FailedCall;
+use super::flavour::Flavour;
+use super::host::{HostLibrary, Obstacle, Shutdown, StartError};
 use crate::options::Power;
 
 /// How often one prepare or execution is tried in all, while the DSP process dies under it.
@@ -19,7 +21,9 @@ pub(super) const ATTEMPTS: usize = 4;
 const RESTART_TIME: Duration = Duration::from_secs(8);
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
-/// Graph ids count up from this in each DSP process, and are not used again.
+/// Up to this version a failed prepare holds no lock, and a graph's id is its address.
+const LAST_VERSION_WITHOUT_LOCK: i32 = 0x20600;
+/// In later versions, graph ids count up from this in each DSP process.
 const FIRST_GRAPH: GraphId = 1;
 
 /// Identifies a graph for as long as it lives, whereas its [`GraphId`] changes with the DSP process.
@@ -34,7 +38,7 @@ pub(super) struct GraphRecord {
     threads: Threads,
     /// Its id in the present DSP process, once it has been sent there.
     id: Option<GraphId>,
-    /// How its prepare failed. It is never sent again, since each failure makes the process unusable.
+    /// How the runtime refused to prepare it. It is never sent again, since that can block the process.
     prepare_error: Option<RuntimeError>,
     counts_cycles: bool,
     pub buffers: Buffers,
@@ -68,6 +72,8 @@ enum State {
     MustRestart,
     /// Stopped at this time, and not yet started again.
     Restarting(Instant),
+    /// Stopped, and no other process can be opened, so calls no longer try.
+    Abandoned(Obstacle),
 }
 
 pub(super) struct DspProcess {
@@ -77,15 +83,15 @@ pub(super) struct DspProcess {
     /// A failed prepare keeps the runtime's lock, on which any prepare or execution would hang.
     is_blocked: bool,
     vote: Power,
-    pub startup: StartupInfo,
+    pub version: Option<i32>,
     pub op_ids: HashMap<Op, u32>,
 }
 
 impl DspProcess {
     pub fn new(backend: Backend) -> Self {
-        let (graphs, startup, op_ids) = Default::default();
+        let (graphs, version, op_ids) = Default::default();
         let (state, vote) = (State::Stopped, Power::System);
-        Self { graphs, backend, state, is_blocked: false, vote, startup, op_ids }
+        Self { graphs, backend, state, is_blocked: false, vote, version, op_ids }
     }
 
     pub fn is_open(&self) -> bool {
@@ -94,6 +100,17 @@ impl DspProcess {
 
     /// Starts the runtime for its first user, and learns its ops.
     pub fn open(&mut self) -> Result<(), StartError> {
+        let mut result = self.open_with_retries();
+        if let Err(StartError::Call(failed)) = result
+            && self.backend.host_mut().is_some_and(HostLibrary::fall_back_on_signed)
+        {
+            log::info!("in an unsigned DSP process, {failed}; trying a signed one");
+            result = self.open_with_retries();
+        }
+        result.map_err(|error| self.blame_obstacle(error))
+    }
+
+    fn open_with_retries(&mut self) -> Result<(), StartError> {
         let mut attempts = 1..ATTEMPTS;
         while !self.is_open() {
             // Only `init` finds out that the skel is for another generation.
@@ -101,44 +118,63 @@ impl DspProcess {
             match self.start(probe).and_then(|()| Ok(self.backend.calls().op_ids()?)) {
                 Ok(op_ids) => (self.op_ids, self.state) = (op_ids, State::Running),
                 Err(error) => {
-                    self.stop();
-                    let transient =
-                        matches!(error, StartError::Call(failed) if failed.is_transient());
-                    attempts.next().filter(|_| transient).ok_or(error)?;
+                    self.stop(Shutdown::Unload);
+                    // A bad handle is worth a retry only if it may be left from an earlier start.
+                    let has_run = !self.op_ids.is_empty();
+                    let may_pass = matches!(error, StartError::Call(failed)
+                        if failed.is_transient() && (has_run || !failed.has_no_handle()));
+                    attempts.next().filter(|_| may_pass).ok_or(error)?;
                 }
             }
         }
         Ok(())
     }
 
+    fn blame_obstacle(&self, error: StartError) -> StartError {
+        match self.backend.host() {
+            Some(host) => host.blame_obstacle(error),
+            None => error,
+        }
+    }
+
     /// Shuts the runtime down after its last user.
     pub fn close(&mut self) {
-        if matches!(self.state, State::Running | State::MustRestart) {
-            self.stop();
+        match self.state {
+            State::Running => self.stop(Shutdown::Orderly),
+            State::MustRestart => self.stop(Shutdown::EndSession),
+            State::Stopped | State::Restarting(_) | State::Abandoned(_) => {}
         }
         self.state = State::Stopped;
     }
 
     fn start(&mut self, probe: bool) -> Result<(), StartError> {
-        self.startup = self.backend.start()?;
+        self.version = self.backend.start()?;
         if probe || self.is_blocked {
             let graph = self.backend.begin_graph()?;
             self.backend.calls().teardown(graph);
-            // Closing ends the DSP process only if nothing else in this program holds it.
+            // Whatever was done to end the blocked process, only its ids show that this is another.
             self.is_blocked &= graph != FIRST_GRAPH;
         }
         Ok(())
     }
 
-    fn stop(&mut self) {
+    /// Does at least `shutdown`, and more if the process or the handle turns out to be lost.
+    fn stop(&mut self, shutdown: Shutdown) {
         for record in self.graphs.values_mut() {
             record.id.take().into_iter().for_each(|id| self.backend.calls().teardown(id));
             record.buffers.unshare();
         }
         self.update_vote();
-        self.is_blocked &= self.backend.lost().is_none();
         self.vote = Power::System;
-        self.backend.stop();
+        let needed = match self.backend.lost() {
+            Some(failed) if failed.process_died() => {
+                self.is_blocked = false;
+                Shutdown::EndSession
+            }
+            Some(_) => Shutdown::Unload,
+            None => Shutdown::Orderly,
+        };
+        self.backend.stop(shutdown.max(needed));
     }
 
     /// Replaces the DSP process if it is gone or unusable, and waits for a DSP that is restarting.
@@ -148,7 +184,7 @@ impl DspProcess {
             self.backend.calls().version().ok();
         }
         if self.state == State::MustRestart || self.backend.lost().is_some() {
-            self.stop();
+            self.stop(Shutdown::EndSession);
             self.state = State::Restarting(Instant::now());
         }
         let mut pause = FIRST_PAUSE;
@@ -157,12 +193,20 @@ impl DspProcess {
                 self.state = State::Running;
                 break;
             };
-            self.stop();
+            self.stop(Shutdown::EndSession);
             if since.elapsed() > RESTART_TIME {
-                return Err(RuntimeError::Unreachable(error.to_string()));
+                let error = self.blame_obstacle(error);
+                let StartError::Obstructed(obstacle) = error else {
+                    return Err(RuntimeError::Unreachable(error.to_string()));
+                };
+                self.state = State::Abandoned(obstacle);
+                break;
             }
             std::thread::sleep(pause);
             pause = LONGEST_PAUSE.min(2 * pause);
+        }
+        if let State::Abandoned(obstacle) = self.state {
+            return Err(RuntimeError::RestartNeeded(obstacle.to_string()));
         }
         if self.is_blocked { Err(RuntimeError::Blocked) } else { Ok(()) }
     }
@@ -203,7 +247,7 @@ impl DspProcess {
         work: fn(&Backend, &mut GraphRecord, GraphId) -> CallResult,
     ) -> Result<(), RuntimeError> {
         self.record(key).prepare_error.clone().map_or(Ok(()), Err)?;
-        let mut attempts = 1..ATTEMPTS;
+        let (mut attempts, mut was_ambiguous) = (1..ATTEMPTS, false);
         loop {
             self.ensure_running()?;
             let result = self.ensure_prepared(key).and_then(|id| {
@@ -211,13 +255,16 @@ impl DspProcess {
                 let result = work(&self.backend, record, id);
                 result.map_err(|failed| failed.with_log(self.backend.calls().log(id)))
             });
-            match result {
-                Err(RuntimeError::Call { call, status, .. })
-                    if FailedCall { call, status }.is_transient() && attempts.next().is_some() =>
-                {
-                    log::warn!("{}; trying again", FailedCall { call, status });
-                }
-                result => return result,
+            let Err(RuntimeError::Call { call, status, .. }) = result else { return result };
+            let failed = FailedCall { call, status };
+            if !failed.is_transient() || attempts.next().is_none() {
+                return result;
+            }
+            log::warn!("{failed}; trying again");
+            // A passing fault is unlikely to come twice in a row, so the process may be dead.
+            if std::mem::replace(&mut was_ambiguous, failed.is_ambiguous()) && failed.is_ambiguous()
+            {
+                self.state = State::MustRestart;
             }
         }
     }
@@ -238,8 +285,10 @@ impl DspProcess {
             return Ok(id);
         };
         let error = failed.with_log(self.backend.calls().log(id));
-        if failed.call == "prepare" && !failed.is_transient() {
-            (self.is_blocked, self.state) = (true, State::MustRestart);
+        if failed.is_refused_prepare() {
+            if self.version.is_none_or(|version| version > LAST_VERSION_WITHOUT_LOCK) {
+                (self.is_blocked, self.state) = (true, State::MustRestart);
+            }
             self.record(key).prepare_error = Some(error.clone());
         }
         self.backend.calls().teardown(id);

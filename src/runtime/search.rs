@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use hexbridge_graph::Chip;
 
 use super::error::{Cause, LoadError};
-use super::library::loader_accepts;
+use super::loader;
 use crate::error::Error;
 
 /// Within one folder, the flavour that allows the most comes first.
@@ -164,7 +164,7 @@ impl Search {
         // An app's own libraries, and those that it may share, are open to it only by name.
         let by_name = || {
             let asks_loader = cfg!(target_os = "android") && self.root.is_none();
-            names.iter().find(|name| asks_loader && loader_accepts(name)).map(PathBuf::from)
+            names.iter().find(|name| asks_loader && loader::accepts(name)).map(PathBuf::from)
         };
         let in_system =
             || SYSTEM_FOLDERS.iter().find_map(|folder| within(self.system_path(folder)));

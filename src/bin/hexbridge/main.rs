@@ -41,23 +41,27 @@ enum Command {
 fn main() -> ExitCode {
     env_logger::init_from_env(env_logger::Env::new().filter_or("HEXBRIDGE_LOG", "warn"));
     let Arguments { command, engine } = Arguments::parse();
-    let out = &mut BufWriter::new(anstream::stdout());
-    let result = match command {
-        Command::Demo(demo) => demo.run(&engine, out),
-        Command::Run(run) => run.run(&engine, out),
-        Command::Inspect(inspect) => inspect.run(&engine, out),
-        Command::Bench(bench) => bench.run(&engine, out),
-        Command::Compare(compare) => compare.run(&engine, out),
-        Command::Doctor(doctor) => doctor.run(&engine, out),
-    };
-    let flushed = out.flush();
-    match result.and(flushed.map_err(Into::into)) {
+    match run(command, &engine) {
         Err(error) if !is_closed_pipe(&error) => {
             terminal::error(format_args!("{error:#}"));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,
     }
+}
+
+fn run(command: Command, engine: &Engine) -> anyhow::Result<()> {
+    let out = &mut BufWriter::new(anstream::AutoStream::auto(terminal::reserve_stdout()?));
+    let result = match command {
+        Command::Demo(demo) => demo.run(engine, out),
+        Command::Run(run) => run.run(engine, out),
+        Command::Inspect(inspect) => inspect.run(engine, out),
+        Command::Bench(bench) => bench.run(engine, out),
+        Command::Compare(compare) => compare.run(engine, out),
+        Command::Doctor(doctor) => doctor.run(engine, out),
+    };
+    let flushed = out.flush();
+    result.and(flushed.map_err(Into::into))
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

@@ -1,7 +1,7 @@
 //! Colour, messages and progress. `anstream` drops the colour where it is not wanted.
 
 use std::fmt::Display;
-use std::io::{IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
@@ -27,6 +27,25 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
+/// Keeps standard output for the results. Whatever else writes to it from now on, as TFLite's
+/// library does, reaches standard error instead.
+#[cfg(unix)]
+pub fn reserve_stdout() -> io::Result<std::fs::File> {
+    use std::os::fd::AsFd;
+    let results = io::stdout().as_fd().try_clone_to_owned()?;
+    // SAFETY: it takes no pointer, and both descriptors stay open.
+    if unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(results.into())
+}
+
+/// No vendor's library exists for these systems.
+#[cfg(not(unix))]
+pub fn reserve_stdout() -> io::Result<io::Stdout> {
+    Ok(io::stdout())
+}
+
 pub fn error(text: impl Display) {
     message(BAD, "error", text);
 }
@@ -44,7 +63,7 @@ fn message(style: Style, kind: &str, text: impl Display) {
 /// A spinner, shown on a terminal until it is dropped.
 pub fn spinner(doing: &'static str) -> ProgressBar {
     let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-    if std::io::stderr().is_terminal() {
+    if io::stderr().is_terminal() {
         spinner.set_message(doing);
         spinner.enable_steady_tick(Duration::from_millis(120));
     }

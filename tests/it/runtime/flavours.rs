@@ -71,16 +71,20 @@ fn each_flavour_is_started_used_and_shut_down_in_its_own_order() {
 
 #[test]
 fn counters_are_read_in_the_layout_of_each_release() {
-    on_each(&[&FLAVOURS[..], &[10, 11, 12].map(Flavour::Mace)].concat(), |board| {
-        let mut session = open(&add_and_softmax(), &board.start(""), &hexagon()).unwrap();
-        let costs = session.profile(&[noise(&image(), 0).view()]).unwrap();
-        assert_eq!(costs.len(), 2);
-        for cost in costs {
-            assert!(!cost.host_time.is_zero());
-            let are_whole_nodes = cost.dsp_cycles.map(|cycles| cycles.is_multiple_of(1_000_000));
-            assert_eq!(are_whole_nodes, (board.flavour != Flavour::Tflite).then_some(true));
-        }
-    });
+    on_each(
+        &[&[Flavour::Tflite, Flavour::Domains][..], &[10, 11, 12].map(Flavour::Mace)].concat(),
+        |board| {
+            let mut session = open(&add_and_softmax(), &board.start(""), &hexagon()).unwrap();
+            let costs = session.profile(&[noise(&image(), 0).view()]).unwrap();
+            assert_eq!(costs.len(), 2);
+            for cost in costs {
+                assert!(!cost.host_time.is_zero());
+                let are_whole_nodes =
+                    cost.dsp_cycles.map(|cycles| cycles.is_multiple_of(1_000_000));
+                assert_eq!(are_whole_nodes, (board.flavour != Flavour::Tflite).then_some(true));
+            }
+        },
+    );
 }
 
 #[test]

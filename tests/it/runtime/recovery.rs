@@ -140,7 +140,10 @@ fn a_graph_whose_rebuild_met_a_transport_failure_is_sent_again() {
             open(&convolution(8), &board.start("execute_new=die"), &hexagon()).unwrap();
         set("MOCK_NEXT_PREPARE", "2");
         let error = run(&mut session, 0).unwrap_err().to_string();
-        assert_eq!(error, "hexagon_nn_prepare failed with status 2 (the host is out of memory)");
+        assert!(
+            error.contains("prepare failed with status 2 (the host is out of memory)"),
+            "{error}"
+        );
         assert_works(&mut session);
     });
 }

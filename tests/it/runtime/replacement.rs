@@ -84,12 +84,17 @@ fn a_skel_whose_ids_are_addresses_keeps_its_process_after_a_failed_prepare() {
 fn a_session_that_something_else_closes_is_opened_again() {
     type Control = extern "C" fn(u32, &i32, u32) -> i32;
     on_each(&FLAVOURS, |board| {
-        let (mut session, fastrpc) = (session(&board.start("")), board.hold("libcdsprpc.so"));
+        let (mut first, fastrpc) = (session(&board.start("")), board.hold("libcdsprpc.so"));
         // SAFETY: the mock's function has this type.
         let control = unsafe { fastrpc.get::<Control>(b"remote_session_control") }.unwrap();
         assert_eq!(control(7, &3, 4), 0);
-        assert_works(&mut session);
+        assert_works(&mut first);
         assert_eq!(board.count("prepare"), 2);
+        // The same while nobody uses the runtime.
+        drop(first);
+        assert_eq!(control(7, &3, 4), 0);
+        assert_works(&mut session(&Runtime::find(&board.search()).unwrap()));
+        board.journal();
     });
 }
 
