@@ -16,6 +16,7 @@ pub struct Build {
     pub chip: Chip,
     /// As `hexagon_nn_version` gives it: one byte each for the major, minor and patch number.
     pub version: u32,
+    has_every_op: bool,
 }
 
 pub(crate) const VERSION_2_20: u32 = 0x21401;
@@ -62,7 +63,7 @@ const ADDED: [(u32, &[Op]); 4] = [
 impl Build {
     /// Version 2.20.1 for a chip.
     pub const fn new(chip: Chip) -> Self {
-        Self { chip, version: VERSION_2_20 }
+        Self { chip, version: VERSION_2_20, has_every_op: false }
     }
 
     /// Another version for the same chip.
@@ -71,16 +72,24 @@ impl Build {
         Self { version, ..self }
     }
 
+    /// For a runtime that tells which ops it has, so that its version need not.
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn with_every_op(self) -> Self {
+        Self { has_every_op: true, ..self }
+    }
+
     /// Whether the rules and the simulator have been held against this very version.
     #[doc(hidden)]
     pub fn is_checked(self) -> bool {
         matches!(self.version, VERSION_2_15 | VERSION_2_20)
     }
 
-    /// Whether skels of this version have an op. A runtime that is at hand knows better.
+    /// Whether skels of this version have an op.
     #[doc(hidden)]
     pub fn has(self, op: Op) -> bool {
-        !ADDED.iter().any(|(version, ops)| self.version < *version && ops.contains(&op))
+        self.has_every_op
+            || !ADDED.iter().any(|(version, ops)| self.version < *version && ops.contains(&op))
     }
 
     /// Whether it is taken to round, and to lay tensors out, as 2.15.0 does and not as 2.20.1.

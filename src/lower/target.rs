@@ -50,7 +50,7 @@ impl Target {
     pub(crate) fn builds(&self) -> impl Iterator<Item = Build> + use<> {
         let (known, version) = (self.chip, self.version);
         let chips = Chip::ALL.iter().filter(move |&&chip| known.is_none_or(|known| known == chip));
-        chips.map(move |&chip| Build::new(chip).with_version(version))
+        chips.map(move |&chip| Build::new(chip).with_version(version).with_every_op())
     }
 
     /// Whether a rule holds on any of them.

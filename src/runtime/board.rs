@@ -1,4 +1,4 @@
-//! Works out how to reach a board's DSP, from its chip, its files and the user's overrides.
+//! Works out how to reach a board's DSP, from its SoC, its files and the user's overrides.
 //!
 //! A skel or a device that seems to be missing never prevents a start-up: a library may look in
 //! places that we do not know, and SELinux may hide a file that FastRPC can reach. Such findings
@@ -7,16 +7,16 @@
 use std::ffi::CString;
 use std::path::{Path, PathBuf};
 
-use super::chips::Chip;
 use super::error::{Cause, LoadError};
 use super::fastrpc;
 use super::flavour::Flavour;
 use super::host::SessionConfig;
 use super::search::{Domain, Search};
 use super::skel::{COMMON_SKEL, SkelPath};
+use super::soc::Soc;
 
 pub(super) struct Board {
-    pub chip: Chip,
+    pub soc: Soc,
     pub config: SessionConfig,
     pub skel_path: SkelPath,
     /// The skel's file, or what is wrong with it.
@@ -27,18 +27,18 @@ pub(super) struct Board {
 
 impl Board {
     pub fn inspect(search: &Search, library: &Path, flavour: Flavour) -> Result<Self, LoadError> {
-        let chip = Chip::identify(search);
+        let soc = Soc::identify(search);
         let (uri_skel, uri_domain) = search.uri.as_deref().map(parse_uri).unwrap_or_default();
-        // The other flavours go by the chip, so FastRPC must be asked about that DSP.
+        // The other flavours go by the SoC, so FastRPC must be asked about that DSP.
         let chosen = uri_domain.or(search.domain).filter(|_| flavour == Flavour::Domains);
-        let domain = chosen.unwrap_or(chip.domain);
+        let domain = chosen.unwrap_or(soc.domain);
         let skel_path = SkelPath::new(search, library)?;
         let names = match (uri_skel.or(search.skel.as_deref()), flavour) {
             (Some(name), _) => vec![name],
             (None, Flavour::Aosp | Flavour::Mace) => vec![COMMON_SKEL],
-            (None, Flavour::Tflite) if chip.family.is_some() => vec![chip.skel()],
+            (None, Flavour::Tflite) if soc.family.is_some() => vec![soc.skel()],
             (None, Flavour::Tflite | Flavour::Domains | Flavour::Plain | Flavour::Simulator) => {
-                vec![chip.skel(), COMMON_SKEL]
+                vec![soc.skel(), COMMON_SKEL]
             }
         };
         let (name, skel) = skel_path.find(&names, search, domain);
@@ -52,17 +52,17 @@ impl Board {
         let unsigned = search.unsigned.unwrap_or(
             !matches!(flavour, Flavour::Aosp | Flavour::Tflite)
                 && domain == Domain::Cdsp
-                && chip.may_run_unsigned(),
+                && soc.may_run_unsigned(),
         );
         let (config, device) =
             (SessionConfig { domain, uri, unsigned }, fastrpc::find_device(search, domain));
-        Ok(Self { chip, config, skel_path, skel, device })
+        Ok(Self { soc, config, skel_path, skel, device })
     }
 
     /// Refuses a chip that is known to be too new, unless the user has chosen a skel for it.
     pub fn check_chip(&self, search: &Search) -> Result<(), LoadError> {
-        match (self.chip.is_too_new(), &search.skel, &search.uri) {
-            (true, None, None) => Err(Cause::ChipTooNew.because(self.chip.to_string())),
+        match (self.soc.is_too_new(), &search.skel, &search.uri) {
+            (true, None, None) => Err(Cause::ChipTooNew.because(self.soc.to_string())),
             _ => Ok(()),
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use hexbridge_graph::Op;
 
@@ -72,7 +73,7 @@ fn start(
         process.open().map_err(|error| Cause::NoAnswer.because(error.to_string()))?;
     } else {
         let board = Board::inspect(search, path, flavour)?;
-        note("chip", board.chip.to_string());
+        note("chip", board.soc.to_string());
         board.check_chip(search)?;
         describe_board(&board, search, flavour, note);
         open_on_board(process, &board)?;
@@ -82,16 +83,17 @@ fn start(
     note("version", version.unwrap_or_else(|| "not told".to_owned()));
     let (has, all) = (process.op_ids.len(), Op::ALL.len());
     note("ops", format!("it has {has} of the {all} kinds of node that hexbridge knows"));
-    let runtime = Runtime::new(lease, process);
+    let (known, runtime) = (process.chip, Runtime::new(lease, process));
     drop(guard);
-    let chip = probe::find_chip(&runtime, search.chip);
-    note(
-        "build",
-        chip.map_or(
-            "for a chip that cannot be told, so plans are right on all".to_owned(),
-            |chip| format!("for {chip}"),
-        ),
-    );
+    let chip = known.or_else(|| probe::find_chip(&runtime));
+    if let Ok(mut guard) = queue.lock(Timeouts { deadline: None, grace_period: Duration::ZERO }) {
+        guard.process().chip = chip;
+    }
+    if let Some((chip, named)) = chip.zip(search.chip).filter(|(chip, named)| chip != named) {
+        log::warn!("the runtime is built for {chip}, so plans are for that and not for {named}");
+    }
+    let unknown = || "for a chip that cannot be told, so plans are right on all".to_owned();
+    note("build", chip.map_or_else(unknown, |chip| format!("for {chip}")));
     Ok(runtime.with_chip(chip))
 }
 

@@ -9,7 +9,6 @@ mod backend;
 mod board;
 mod buffers;
 mod calls;
-mod chips;
 pub(crate) mod connect;
 mod diagnosis;
 mod elf;
@@ -27,6 +26,7 @@ mod process;
 mod queue;
 mod search;
 mod skel;
+mod soc;
 
 use std::fmt;
 use std::path::Path;
@@ -119,10 +119,7 @@ impl Runtime {
 
     /// A new instance of the built-in simulator, for this runtime's chip and version.
     pub fn to_simulator(&self) -> Self {
-        let target = self.target();
-        Self::simulator_for(
-            Build::new(target.chip().unwrap_or_default()).with_version(target.version()),
-        )
+        Self::simulator_for(self.target().builds().next().unwrap_or_default())
     }
 
     /// Whether this is the simulator, built in or loaded, and not a DSP.

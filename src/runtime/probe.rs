@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use hexbridge_graph::{Build, Chip, Graph, Op, Output, Padding, Range, Shape, elements};
+use hexbridge_graph::{Chip, Graph, Op, Output, Padding, Range, Shape, elements};
 use hexbridge_stub::Simulator;
 
 use super::Runtime;
@@ -16,30 +16,24 @@ const INPUT: Shape = [1, 1, 4, 8];
 const CHANNELS: usize = 4;
 const DEADLINE: Duration = Duration::from_secs(10);
 
-/// The chip that a library was built for. It counts for more than the one that the user has `named`.
-pub(super) fn find_chip(runtime: &Runtime, named: Option<Chip>) -> Option<Chip> {
-    let found = if runtime.is_simulator() {
+/// The chip that a library was built for.
+pub(super) fn find_chip(runtime: &Runtime) -> Option<Chip> {
+    if runtime.is_simulator() {
         // It read the same variables, and a probe would use up the faults that are meant for the user's graphs.
-        Some(Simulator::from_env().build().chip)
-    } else {
-        chip_of(runtime).unwrap_or_else(|error| {
-            log::warn!("the convolution that tells the chips apart failed: {error}");
-            None
-        })
-    };
-    if let Some((found, named)) = found.zip(named).filter(|(found, named)| found != named) {
-        log::warn!("the runtime is built for {found}, so plans are for that and not for {named}");
+        return Some(Simulator::from_env().build().chip);
     }
-    found
+    chip_of(runtime).unwrap_or_else(|error| {
+        log::warn!("the convolution that tells the chips apart failed: {error}");
+        None
+    })
 }
 
 /// The chip whose simulator gives the bytes that `runtime` gives, if there is one.
 fn chip_of(runtime: &Runtime) -> Result<Option<Chip>, Error> {
     let found = run_on(runtime)?;
-    for &chip in Chip::ALL {
-        let build = Build::new(chip).with_version(runtime.target().version());
+    for build in runtime.target().with_chip(None).builds() {
         if run_on(&Runtime::simulator_for(build))? == found {
-            return Ok(Some(chip));
+            return Ok(Some(build.chip));
         }
     }
     Ok(None)
@@ -76,6 +70,8 @@ fn graph() -> Graph {
 
 #[cfg(test)]
 mod tests {
+    use hexbridge_graph::Build;
+
     use super::*;
 
     #[test]

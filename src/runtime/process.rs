@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hexbridge_graph::{Graph, NodeId, NodeKind, Op};
+use hexbridge_graph::{Chip, Graph, NodeId, NodeKind, Op};
 
 use super::backend::{Backend, Threads};
 use super::buffers::Buffers;
@@ -84,6 +84,8 @@ pub(super) struct DspProcess {
     is_blocked: bool,
     vote: Power,
     pub version: Option<i32>,
+    /// What the probe has found, until the runtime is shut down and another skel may take its place.
+    pub chip: Option<Chip>,
     pub op_ids: HashMap<Op, u32>,
 }
 
@@ -91,7 +93,7 @@ impl DspProcess {
     pub fn new(backend: Backend) -> Self {
         let (graphs, version, op_ids) = Default::default();
         let (state, vote) = (State::Stopped, Power::System);
-        Self { graphs, backend, state, is_blocked: false, vote, version, op_ids }
+        Self { graphs, backend, state, is_blocked: false, vote, version, chip: None, op_ids }
     }
 
     pub fn is_open(&self) -> bool {
@@ -114,8 +116,8 @@ impl DspProcess {
         let mut attempts = 1..ATTEMPTS;
         while !self.is_open() {
             // Only `init` finds out that the skel is for another generation.
-            let probe = self.backend.flavour() != Flavour::Simulator;
-            match self.start(probe).and_then(|()| Ok(self.backend.calls().op_ids()?)) {
+            let tries_a_graph = self.backend.flavour() != Flavour::Simulator;
+            match self.start(tries_a_graph).and_then(|()| Ok(self.backend.calls().op_ids()?)) {
                 Ok(op_ids) => (self.op_ids, self.state) = (op_ids, State::Running),
                 Err(error) => {
                     self.stop(Shutdown::Unload);
@@ -144,12 +146,12 @@ impl DspProcess {
             State::MustRestart => self.stop(Shutdown::EndSession),
             State::Stopped | State::Restarting(_) | State::Abandoned(_) => {}
         }
-        self.state = State::Stopped;
+        (self.state, self.chip) = (State::Stopped, None);
     }
 
-    fn start(&mut self, probe: bool) -> Result<(), StartError> {
+    fn start(&mut self, tries_a_graph: bool) -> Result<(), StartError> {
         self.version = self.backend.start()?;
-        if probe || self.is_blocked {
+        if tries_a_graph || self.is_blocked {
             let graph = self.backend.begin_graph()?;
             self.backend.calls().teardown(graph);
             // Whatever was done to end the blocked process, only its ids show that this is another.

@@ -68,6 +68,7 @@ fn with_outliers(zero: u8) -> Vec<Model> {
         conv(16, [8, 3, 3, 16], same.stride(2, 3)),
         conv(3, [8, 3, 3, 3], same.stride(3, 3)),
         conv(16, [8, 3, 3, 16], same.dilation(2, 2)),
+        conv(16, [8, 9, 1, 16], same),
         conv(80, [8, 3, 3, 40], same),
         model_of(image(16), |b, x| {
             let filter = outliers(b, [8, 4, 4, 16], zero);
@@ -125,6 +126,23 @@ fn every_sample_that_is_offloaded_stays_so_on_older_runtimes() {
         }
     }
     assert_eq!(lost, [""; 0]);
+}
+
+#[test]
+fn a_tall_depthwise_filter_pads_no_more_rows_than_an_older_runtime_can() {
+    let coding = q(0.02, 128);
+    let model = model_of(TensorType::u8([1, 8, 8, 32], coding), |b, x| {
+        let filter = weights(b, TensorType::u8([1, 7, 7, 32], coding));
+        b.depthwise_conv_2d(
+            x,
+            filter,
+            None,
+            Conv2dOptions::default().padding(Padding::Same),
+            q(0.3, 128),
+        )
+        .unwrap()
+    });
+    builds().for_each(|build| assert_right(&model, build));
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn convolve(b: &mut Builder, mut x: Quantized, mut layer: Layer, node: Node) -> 
     if layer.takes_signed_kernels(b.target) {
         (x, layer.filter) = signed::fit_weights(b, x, layer.filter)?;
     }
-    if !offset::is_precise(&layer, x.coding) {
+    if !offset::is_precise(b.target, &layer, x.coding) {
         (x, layer) = offset::without_input_zero(b, x, layer)?;
     }
     let ([rows, columns], depth) = (layer.sweeps, x.shape[3]);

@@ -1,5 +1,6 @@
 //! A convolution on the host, and the single nodes that compute one.
 
+use hexbridge_graph::nodes::conv::ConvMethod;
 use hexbridge_graph::{Op, Padding, Shape, elements};
 
 use super::filter::Filter;
@@ -106,7 +107,17 @@ impl Layer {
     }
 
     fn fused(&self, b: &mut Builder, x: Quantized, op: Op, weight_shape: Shape) -> Quantized {
-        let (x, padding) = b.windowed(x, self.sweeps);
+        let method =
+            if op == Op::Supernode_8x8p32to8 { ConvMethod::General } else { ConvMethod::Depthwise };
+        let (x, padding) = match b.windowed(x, self.sweeps) {
+            (x, padding)
+                if padding != Padding::Valid
+                    && b.target.overruns_rows(method, self.sweeps, padding) =>
+            {
+                (b.pad_for(x, self.sweeps), Padding::Valid)
+            }
+            windowed => windowed,
+        };
         let (w, scaling) = self.weights(b, x, weight_shape);
         let stride = b.window(self.sweeps[0].stride, self.sweeps[1].stride);
         let mut inputs = vec![x.data, w.data, x.min, x.max, w.min, w.max, stride];

@@ -1,7 +1,7 @@
 //! What the convolution kernels take, on every build that a target may be.
 
 use hexbridge_graph::nodes::conv::ConvMethod;
-use hexbridge_graph::{Build, Chip, Op, Rule, Shape};
+use hexbridge_graph::{Build, Chip, Op, Padding, Rule, Shape};
 
 use crate::lower::Target;
 use crate::model::Sweep;
@@ -45,6 +45,24 @@ impl Target {
             ([rows.taps, columns.taps, depth, 1], [rows.stride, columns.stride]);
         let width = columns.of_padded_input().input;
         self.builds().all(|build| width <= build.widest_input(ConvMethod::General, weights, stride))
+    }
+
+    /// Whether a node of this method writes outside its input when it pads so (rules R22 and R24).
+    pub(super) fn overruns_rows(
+        &self,
+        method: ConvMethod,
+        [rows, columns]: [Sweep; 2],
+        padding: Padding,
+    ) -> bool {
+        self.builds().any(|build| {
+            let [top, bottom] = build.most_padded_rows(method, [rows.taps, columns.taps], padding);
+            rows.before > top || rows.after() > bottom
+        })
+    }
+
+    /// Whether the input's zero point times so many weights could saturate (rule R23).
+    pub(super) fn saturates_zero_term(&self, zero: u8, weights: u64) -> bool {
+        self.is_bound_by(Rule::R23) && 255 * u64::from(zero) * weights >= 1 << 30
     }
 
     /// Whether SuperFC takes this many output steps for a product step (rule R19).

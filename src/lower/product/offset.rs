@@ -7,7 +7,7 @@ use super::layer::Layer;
 use super::scaling::bias_step;
 use crate::lower::layout::BLOCK;
 use crate::lower::quantized::Coding;
-use crate::lower::{Builder, Lowered, Quantized, decline};
+use crate::lower::{Builder, Lowered, Quantized, Target, decline};
 use crate::model::Sweep;
 
 /// The output steps that are left of the limit of one, once the offset is rounded to a whole number.
@@ -49,10 +49,13 @@ pub(super) fn check_bias(layer: &Layer, input: Coding) -> Lowered {
 }
 
 /// Whether a dense node keeps the term for the input's zero point closely enough.
-pub(super) fn is_precise(layer: &Layer, input: Coding) -> bool {
+pub(super) fn is_precise(target: &Target, layer: &Layer, input: Coding) -> bool {
     let (filter, zero) = (&layer.filter, u64::from(layer.filter.zero));
     let filled =
         (filter.taps[0] * filter.taps[1] * filter.group_depth.next_multiple_of(BLOCK)) as u64;
+    if target.saturates_zero_term(input.zero, filled) {
+        return false;
+    }
     // No code is above 255, which spares most layers a pass over their weights.
     let is_within = |sum: &dyn Fn(usize) -> u64| {
         error(layer, input, |channel| (sum(channel) * u64::from(input.zero)) as f64) <= MOST_ERROR

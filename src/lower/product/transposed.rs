@@ -32,7 +32,7 @@ pub(super) fn convolve(
     };
     let layer = Layer { filter, sweeps: phases, output };
     let node_is_right =
-        b.target.rows_fit(phases, x.shape[3]) && offset::is_precise(&layer, x.coding);
+        b.target.rows_fit(phases, x.shape[3]) && offset::is_precise(b.target, &layer, x.coding);
     let filter = layer.filter;
     if !(node_is_right && b.has(Op::QuantizedTransposeConv2d_8x8p32to8)) {
         let spaced = space_out(b, x, op);

@@ -72,14 +72,9 @@ fn every_flavour_is_found_and_passes() {
         let doctor = call(&board, "doctor", &[]);
         let report = text(&doctor.stdout);
         assert!(doctor.status.success(), "{report}");
-        for words in [
-            name,
-            "SoC 317 has Hexagon V60",
-            SKEL,
-            DEVICE,
-            "kinds of node work\n",
-            "all checks pass",
-        ] {
+        for words in
+            [name, "SoC 317 has Hexagon V60", SKEL, DEVICE, "kinds of node work", "all checks pass"]
+        {
             assert!(report.contains(words), "{report} lacks {words:?}");
         }
         assert!(board.count("prepare") > 50);
@@ -241,7 +236,7 @@ fn wrong_and_absent_nodes_are_named() {
 #[test]
 fn a_fallback_is_logged() {
     let board = board(MACE);
-    for fault in ["prepare=fail", "execute_new=fail"] {
+    for fault in ["prepare#2=fail", "execute_new#2=fail"] {
         let faults = [("HEXAGON_STUB_FAULTS", fault)];
         assert_eq!(call(&board, "demo", &faults).status.code(), Some(1));
         let demo = call(&board, "demo --cpu-fallback", &faults);

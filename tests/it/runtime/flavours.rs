@@ -1,7 +1,7 @@
 //! Each flavour's order of calls, its ops, its memory and its votes.
 
 use hexbridge::graph::Op;
-use hexbridge::{Domain, Model, Place, Power, Runtime, Search, SoftmaxOptions};
+use hexbridge::{Chip, Domain, Model, Place, Power, Runtime, Search, SoftmaxOptions};
 
 use super::mocks::{FLAVOURS, Flavour, on_each, set};
 use super::{assert_works, convolution, hexagon, image, open, run};
@@ -65,7 +65,7 @@ fn each_flavour_is_started_used_and_shut_down_in_its_own_order() {
         assert_works(&mut later);
         assert_eq!(later.dsp_cycles().is_some(), board.flavour != Flavour::Tflite);
         drop(later);
-        assert_eq!(board.count("prepare"), 1);
+        assert_eq!(board.count("prepare"), 2, "the probe and the model");
     });
 }
 
@@ -88,16 +88,39 @@ fn counters_are_read_in_the_layout_of_each_release() {
 }
 
 #[test]
-fn a_runtime_that_lacks_a_node_loses_only_the_operations_that_need_it() {
+fn a_plan_does_without_a_node_that_the_runtime_lacks() {
     on_each(&[Flavour::Tflite, Flavour::Domains], |board| {
         set("MOCK_LACKS", "QuantizedSoftmax_8");
         let runtime = board.start("");
         let absent = Op::ALL.iter().filter(|&&op| !runtime.target().has(op));
         assert_eq!(absent.collect::<Vec<_>>(), [&Op::QuantizedSoftmax_8]);
         let mut session = open(&add_and_softmax(), &runtime, &hexagon()).unwrap();
-        assert_eq!(places(session.compiled().plan()), [Place::Hexagon, Place::Cpu]);
+        assert_eq!(places(session.compiled().plan()), [Place::Hexagon; 2]);
         run(&mut session, 0).unwrap();
         assert_eq!(board.count("prepare"), 1);
+    });
+}
+
+#[test]
+fn the_chip_is_found_by_its_arithmetic() {
+    let flavours = [Flavour::Plain, Flavour::Domains, Flavour::Tflite];
+    on_each(&flavours, |board| {
+        let chip =
+            Chip::ALL[flavours.iter().position(|&flavour| flavour == board.flavour).unwrap()];
+        set("HEXAGON_STUB_CHIP", chip.to_string());
+        // The user's word does not decide, since a V60 skel runs on all three.
+        let runtime = Runtime::find(&board.search().chip(Chip::V65)).unwrap();
+        assert_eq!(runtime.target().chip(), Some(chip));
+    });
+}
+
+#[test]
+fn after_a_failed_probe_plans_are_for_every_chip() {
+    on_each(&[Flavour::Domains], |board| {
+        set("HEXAGON_STUB_FAULTS", "execute_new=fail");
+        let runtime = Runtime::find(&board.search()).unwrap();
+        assert_eq!(runtime.target().chip(), None);
+        assert_works(&mut open(&convolution(8), &runtime, &hexagon()).unwrap());
     });
 }
 

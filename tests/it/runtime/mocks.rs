@@ -129,10 +129,16 @@ impl Board {
         Search::default().root(&self.root).library(self.library())
     }
 
-    /// Loads the mock for the first time, on a simulator with these faults.
+    /// Loads the mock for the first time, on a simulator with these faults. The graph that finds the
+    /// chip counts neither for them nor in the journal.
     pub fn start(&self, faults: &str) -> Runtime {
-        set("HEXAGON_STUB_FAULTS", faults);
-        Runtime::find(&self.search()).unwrap()
+        set("HEXAGON_STUB_FAULTS", after_the_probe(faults));
+        let runtime = Runtime::find(&self.search()).unwrap();
+        let journal = std::fs::read_to_string(self.path("journal")).unwrap();
+        // Starting ends with an empty graph's teardown, and the probe with its own.
+        let (end, last) = journal.rmatch_indices("teardown\n").nth(1).unwrap();
+        self.write("journal", &journal[..end + last.len()]);
+        runtime
     }
 
     /// Keeps a library of the board loaded, as another part of a program might.
@@ -154,6 +160,17 @@ impl Board {
     pub fn count(&self, line: &str) -> usize {
         self.journal().iter().filter(|entry| *entry == line).count()
     }
+}
+
+/// The same faults, with the probe's one prepare and one execution counted in.
+fn after_the_probe(faults: &str) -> String {
+    let shifted = faults.split(',').filter(|entry| !entry.is_empty()).map(|entry| {
+        let (place, fault) = entry.split_once('=').unwrap();
+        let (call, nth) = place.split_once('#').unwrap_or((place, "1"));
+        let probes = u64::from(matches!(call, "prepare" | "execute_new"));
+        format!("{call}#{}={fault},", nth.parse::<u64>().unwrap() + probes)
+    });
+    shifted.collect()
 }
 
 pub fn compile(source: &str, library: &Path, arguments: &[PathBuf]) {

@@ -65,7 +65,8 @@ fn through_200_deaths_and_restarts_each_run_is_right_or_a_typed_error() {
 #[test]
 fn a_death_while_ops_are_looked_up_loses_none_of_them() {
     on_each(&FLAVOURS, |board| {
-        assert_eq!(board.start("any#50=die").target(), Runtime::simulator().target());
+        let runtime = board.start("any#50=die");
+        assert!(hexbridge::graph::Op::ALL.iter().all(|&op| runtime.target().has(op)));
         assert_eq!(board.count("lost"), 1);
     });
 }

@@ -52,7 +52,7 @@ fn tflite_on_the_audio_dsp_never_gets_the_other_fastrpc_loaded() {
         board.write("sys/devices/soc0/soc_id", "319");
         set("MOCK_FASTRPC", "libadsprpc.so");
         // TFLite's library goes by the chip, whatever the user asks for.
-        set("HEXAGON_STUB_FAULTS", "execute_new=die");
+        set("HEXAGON_STUB_FAULTS", "execute_new#2=die");
         let runtime = Runtime::find(&board.search().domain(hexbridge::Domain::Cdsp)).unwrap();
         assert_works(&mut session(&runtime));
         assert_eq!(board.count("request close 0"), 1);

@@ -21,7 +21,7 @@ fn a_skel_that_does_not_load_is_an_error_until_it_does() {
 
 fn falls_back_on_a_signed_process(board: &Board) {
     set("MOCK_SIGNED_ONLY", "1");
-    set("HEXAGON_STUB_FAULTS", "execute_new=die");
+    set("HEXAGON_STUB_FAULTS", "execute_new#2=die");
     let runtime = Runtime::find(&board.search().unsigned(true)).unwrap();
     assert_works(&mut open(&convolution(8), &runtime, &hexagon()).unwrap());
     let journal = board.journal();

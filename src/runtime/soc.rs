@@ -11,14 +11,14 @@ use super::skel::COMMON_SKEL;
 const ID_FILES: [&str; 2] = ["sys/devices/soc0/soc_id", "sys/devices/system/soc/soc0/id"];
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Chip {
+pub(super) struct Soc {
     id: Option<u32>,
     /// Nothing for a chip that is not in the table.
     pub family: Option<&'static SocFamily>,
     pub domain: Domain,
 }
 
-impl Chip {
+impl Soc {
     pub fn identify(search: &Search) -> Self {
         let read =
             |file| std::fs::read_to_string(search.system_path(file)).ok()?.trim().parse().ok();
@@ -48,7 +48,7 @@ impl Chip {
     }
 }
 
-impl fmt::Display for Chip {
+impl fmt::Display for Soc {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.id, self.family.map(|family| family.chip)) {
             (None, _) => f.write_str("no SoC id can be read; trying all the same"),
