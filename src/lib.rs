@@ -67,8 +67,9 @@ pub use model::operation::{
     PoolKind, Reduction, Sampling,
 };
 pub use model::{
-    Activation, BinaryFunction, DataType, LimitError, Model, ModelError, OperandId, OperationId,
-    Padding, Port, Quantization, Scalar, Tensor, TensorType, TensorView, UnaryFunction,
+    Activation, BinaryFunction, DataType, LimitError, Model, ModelError, Normalization, OperandId,
+    OperationId, Padding, Port, Quantization, Scalar, Tensor, TensorType, TensorView,
+    UnaryFunction,
 };
 #[doc(inline)]
 pub use options::{Device, Options, Power};

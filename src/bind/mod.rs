@@ -49,19 +49,15 @@ impl Binder {
 
     /// Adds the model's next input.
     pub fn input(&mut self, name: &str, ty: TensorType) -> Result<OperandId, ModelError> {
-        self.open_input(name, ty, Vec::new())
+        Ok(self.input_port(name, ty)?.operand)
     }
 
-    /// Adds an input whose `open_axes` a [`Resizable`] source can give other sizes.
-    pub fn open_input(
-        &mut self,
-        name: &str,
-        ty: TensorType,
-        open_axes: Vec<usize>,
-    ) -> Result<OperandId, ModelError> {
-        let operand = self.add_operand(name, ty.clone())?;
-        self.body.inputs.push(Port { operand, name: name.to_owned(), ty, open_axes });
-        Ok(operand)
+    /// Adds an input, for the caller to say more of it. A [`Resizable`] source can give its open
+    /// axes other sizes.
+    pub fn input_port(&mut self, name: &str, ty: TensorType) -> Result<&mut Port, ModelError> {
+        let (operand, index) = (self.add_operand(name, ty)?, self.body.inputs.len());
+        self.body.inputs.push(Port::new(&self.body.operands, operand));
+        Ok(&mut self.body.inputs[index])
     }
 
     /// Adds a constant. Its data is shared, unless it is not aligned for its type.

@@ -179,13 +179,30 @@ pub struct Port {
     pub(crate) name: String,
     pub(crate) ty: TensorType,
     pub(crate) open_axes: Vec<usize>,
+    pub(crate) normalization: Option<Normalization>,
+}
+
+/// How raw data, such as a pixel from 0 to 255, becomes an input's value: `(x - mean) / std`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Normalization {
+    /// One number, or one per channel.
+    pub mean: Vec<f32>,
+    /// Likewise.
+    pub std: Vec<f32>,
 }
 
 impl Port {
     /// With the operand's name and type, and no open axes.
     pub(crate) fn new(operands: &Operands, operand: OperandId) -> Self {
         let Operand { name, ty, .. } = &operands[operand];
-        Self { operand, name: name.clone(), ty: ty.clone(), open_axes: Vec::new() }
+        Self {
+            operand,
+            name: name.clone(),
+            ty: ty.clone(),
+            open_axes: Vec::new(),
+            normalization: None,
+        }
     }
 
     /// The name that the model gives it, which may be empty.
@@ -202,6 +219,11 @@ impl Port {
     /// [`Model::with_input_shapes`] sets them.
     pub fn open_axes(&self) -> &[usize] {
         &self.open_axes
+    }
+
+    /// What a TFLite file's metadata asks the caller to do to this input. A run does not apply it.
+    pub fn normalization(&self) -> Option<&Normalization> {
+        self.normalization.as_ref()
     }
 }
 

@@ -22,11 +22,16 @@ fn parse(text: &str, classes: usize) -> Result<Labels> {
     let filled: Vec<_> = lines.iter().copied().filter(|line| !line.is_empty()).collect();
     ensure!(!filled.is_empty(), "it has no labels");
     let Some(pairs) = filled.iter().map(|line| indexed(line)).collect::<Option<Vec<_>>>() else {
+        let unnumbered = Vec::from_iter(filled.iter().filter(|line| indexed(line).is_none()));
+        ensure!(
+            unnumbered.len() * 10 > filled.len(),
+            "nearly every line starts with an index, but {:?} does not; number it, or remove it",
+            unnumbered[0]
+        );
         // An empty line holds a class's place only if the count needs it to.
         let names = if lines.len() == classes { lines } else { filled };
         let count = names.len();
-        let hint =
-            if count.abs_diff(classes) == 1 { "; one may have a background class" } else { "" };
+        let hint = background_hint(count, classes);
         ensure!(
             count == classes,
             "it has {count} labels, but the model has {classes} classes{hint}"
@@ -42,7 +47,21 @@ fn parse(text: &str, classes: usize) -> Result<Labels> {
         );
         ensure!(labels.insert(index, name.to_owned()).is_none(), "it names class {index} twice");
     }
+    // A list with gaps is a selection. One without that stops early was counted for other classes.
+    let first = usize::from(!labels.contains_key(&0));
+    let end = first + labels.len();
+    ensure!(
+        end == classes || !(first..end).all(|index| labels.contains_key(&index)),
+        "it numbers its labels {first} to {}, but the model's classes are 0 to {}{}",
+        end - 1,
+        classes - 1,
+        background_hint(end, classes)
+    );
     Ok(labels)
+}
+
+fn background_hint(labels: usize, classes: usize) -> &'static str {
+    if labels.abs_diff(classes) == 1 { "; one may have a background class" } else { "" }
 }
 
 fn indexed(line: &str) -> Option<(usize, &str)> {
@@ -72,11 +91,26 @@ mod tests {
     }
 
     #[test]
+    fn a_numbered_list_may_leave_out_the_background_or_have_gaps() {
+        assert_eq!(parse("1 cat\n2 dog", 3).unwrap()[&2], "dog");
+        assert_eq!(parse("0 cat\n2 dog", 9).unwrap()[&2], "dog");
+    }
+
+    #[test]
+    fn a_heading_above_a_numbered_list_is_no_class() {
+        let rows: String = (0..20).map(|index| format!("\n{index},name")).collect();
+        let message = parse(&format!("id,label{rows}"), 21).unwrap_err().to_string();
+        assert!(message.contains("but \"id,label\" does not"), "{message}");
+    }
+
+    #[test]
     fn says_why_a_list_does_not_fit() {
         let cases = [
             ("\n", "no labels"),
             ("cat\ndog", "2 labels, but the model has 3 classes; one may have a background class"),
             ("1 a\n2 b\n3 c", "class 3, but the model's are 0 to 2"),
+            ("0 a\n1 b", "labels 0 to 1, but the model's classes are 0 to 2; one may have a back"),
+            ("1 a", "labels 1 to 1, but"),
             ("1 a\n1 b", "class 1 twice"),
         ];
         for (text, expected) in cases {

@@ -1,5 +1,6 @@
 //! `hexbridge run`.
 
+use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -103,18 +104,56 @@ fn print_summaries(out: &mut dyn Write, ports: &[Port], results: &[Tensor]) -> R
     for (index, (port, result)) in ports.iter().zip(results).enumerate() {
         let ty = result.ty();
         writeln!(out, "{HEADING}output {index}{HEADING:#} {:?}: {ty}", port.name())?;
-        let (mut shown, mut least, mut most) = (Vec::new(), f32::INFINITY, f32::NEG_INFINITY);
-        for piece in result.as_ref().chunks(PIECE_BYTES) {
-            let piece_type = reshaped(ty, &[piece.len() / ty.data_type().size()]);
-            for value in Tensor::from_bytes(piece_type, piece)?.values() {
-                (least, most) = (least.min(value as f32), most.max(value as f32));
-                shown.extend((shown.len() < SHOWN_VALUES).then(|| (value as f32).to_string()));
+        let summary = match (result.as_slice::<i64>(), result.as_slice::<i32>()) {
+            (Some(numbers), _) => Summary::default().with(numbers.iter().copied()).to_string(),
+            (_, Some(numbers)) if ty.quantization().is_none() => {
+                Summary::default().with(numbers.iter().copied()).to_string()
             }
-        }
-        if ty.element_count() > SHOWN_VALUES {
-            shown.push(format!("... (from {least} to {most})"));
-        }
-        writeln!(out, "  {}", shown.join(", "))?;
+            _ => summarize_values(result)?.to_string(),
+        };
+        writeln!(out, "  {summary}")?;
     }
     Ok(())
+}
+
+fn summarize_values(tensor: &Tensor) -> Result<Summary<f32>> {
+    tensor.as_ref().chunks(PIECE_BYTES).try_fold(Summary::default(), |summary, piece| {
+        let ty = reshaped(tensor.ty(), &[piece.len() / tensor.ty().data_type().size()]);
+        Ok(summary.with(Tensor::from_bytes(ty, piece)?.values().iter().map(|&value| value as f32)))
+    })
+}
+
+/// The first of some numbers, and the range of those that are not NaN.
+#[derive(Default)]
+struct Summary<T> {
+    first: Vec<T>,
+    has_more: bool,
+    range: Option<[T; 2]>,
+}
+
+impl<T: Copy + PartialOrd> Summary<T> {
+    fn with(mut self, numbers: impl Iterator<Item = T>) -> Self {
+        for number in numbers {
+            self.has_more = self.first.len() == SHOWN_VALUES;
+            self.first.extend((!self.has_more).then_some(number));
+            match &mut self.range {
+                Some([least, _]) if number < *least => *least = number,
+                Some([_, most]) if number > *most => *most = number,
+                None if number.partial_cmp(&number).is_some() => self.range = Some([number; 2]),
+                Some(_) | None => {}
+            }
+        }
+        self
+    }
+}
+
+impl<T: Display> Display for Summary<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.first.iter().map(T::to_string)).join(", "))?;
+        match &self.range {
+            _ if !self.has_more => Ok(()),
+            Some([least, most]) => write!(f, ", ... (from {least} to {most})"),
+            None => f.write_str(", ..."),
+        }
+    }
 }

@@ -3,9 +3,9 @@
 use bytes::Bytes;
 
 use super::builtin::Builtin;
-use super::operators;
 use super::subgraph::{Code, Level, Operator, Sparsity, Subgraph, Tensor};
 use super::table::{Source, Table, Tables};
+use super::{metadata, operators};
 use crate::model::{DataType, ModelError, limits};
 
 const IDENTIFIER: &[u8] = b"TFL3";
@@ -32,7 +32,7 @@ pub(super) fn read(bytes: &Bytes) -> Result<Subgraph, ModelError> {
     let (tensors, operators) = (main.tables(0, "tensor")?, main.tables(3, "operator")?);
     limits::TENSORS.check(tensors.count as u64, || "the model".to_owned())?;
     limits::OPERATIONS.check(operators.count as u64, || "the model".to_owned())?;
-    let subgraph = Subgraph {
+    let mut subgraph = Subgraph {
         tensors: tensors.map(|index, table| tensor(index, table, &buffers))?,
         inputs: main.list(1)?,
         outputs: main.list(2)?,
@@ -41,6 +41,12 @@ pub(super) fn read(bytes: &Bytes) -> Result<Subgraph, ModelError> {
     // Each output gets a copy of its tensor's name, however often that is listed.
     let outputs = subgraph.outputs.iter().filter_map(|&index| subgraph.tensors.get(index as usize));
     outputs.map(|output| output.name.len()).try_for_each(|len| source.count_copy(len))?;
+    let normalizations = metadata::normalizations(model, &buffers, subgraph.inputs.len());
+    for (&index, normalization) in subgraph.inputs.iter().zip(normalizations) {
+        if let Some(input) = subgraph.tensors.get_mut(index as usize) {
+            input.normalization = normalization;
+        }
+    }
     Ok(subgraph)
 }
 

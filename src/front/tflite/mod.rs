@@ -9,6 +9,7 @@ mod call;
 mod decode;
 mod fields;
 mod file;
+mod metadata;
 mod operators;
 mod options;
 mod row;

@@ -9,7 +9,7 @@ use super::options::NodeOptions;
 use super::row::{Declared, Decoder};
 use super::{decode, operators};
 use crate::error::Error;
-use crate::model::{DataType, Model};
+use crate::model::{DataType, Model, Normalization};
 
 /// Operators in the order that they run. All lists of numbers are indexes into `tensors`.
 #[derive(Clone, Debug, Default)]
@@ -54,6 +54,8 @@ pub struct Tensor {
     pub sparsity: Option<Sparsity>,
     /// Whether it lasts between runs, as an LSTM's state does.
     pub is_variable: bool,
+    /// What the metadata says of an input.
+    pub normalization: Option<Normalization>,
 }
 
 impl Default for Tensor {
@@ -69,6 +71,7 @@ impl Default for Tensor {
             data: None,
             sparsity: None,
             is_variable: false,
+            normalization: None,
         }
     }
 }

@@ -109,7 +109,9 @@ impl<'a> Tensors<'a> {
         let (tensor, mut ty) = (&self.subgraph.tensors[index], self.ty(index)?);
         ty.shape = shape.map_or(ty.shape, <[usize]>::to_vec);
         let open = (0..ty.shape.len()).filter(|&axis| tensor.signature.get(axis) == Some(&-1));
-        self.operands[index] = Some(binder.open_input(&tensor.name, ty.clone(), open.collect())?);
+        let port = binder.input_port(&tensor.name, ty.clone())?;
+        (port.open_axes, port.normalization) = (open.collect(), tensor.normalization.clone());
+        self.operands[index] = Some(port.operand);
         Ok(())
     }
 

@@ -3,10 +3,12 @@
 use std::io::Cursor;
 
 use image::codecs::png::PngEncoder;
-use image::{DynamicImage, ExtendedColorType, ImageEncoder, ImageFormat, Rgb, RgbImage};
+use image::{
+    DynamicImage, ExtendedColorType, ImageEncoder, ImageFormat, Rgb, RgbImage, Rgba, RgbaImage,
+};
 
 use super::{Folder, npy};
-use crate::support::tflite::Field::Ints;
+use crate::support::tflite::Field::{Byte, Floats, Ints, Nested, Tables};
 use crate::support::tflite::{F32, I8, I32, Table, U8, echo, tensor};
 
 /// What a file becomes as the given input. `call` is the file's name and further options.
@@ -136,7 +138,8 @@ fn pictures_of_every_format_and_colour_type_are_resized() {
 fn pixels_are_scaled_as_the_input_needs() {
     let png = encoded(RgbImage::from_pixel(1, 1, Rgb([0, 51, 255])), ImageFormat::Png);
     let (floats, codes) = (tensor(F32, &[1, 1, 1, 3]), tensor(I8, &[1, 1, 1, 3]).scaled(&[0.5], 0));
-    assert_eq!(taken::<f32>(&floats, "x.png", &png).1, [-1.0, -0.6, 1.0]);
+    refused(&floats, "x.png", &png, "the model does not say what values its pixels have");
+    assert_eq!(taken::<f32>(&floats, "x.png --mean 127.5 --std 127.5", &png).1, [-1.0, -0.6, 1.0]);
     assert_eq!(taken::<f32>(&floats, "x.png --mean -2,1,5 --std 2", &png).1, [1.0, 25.0, 125.0]);
     assert_eq!(taken::<i8>(&codes, "x.png", &png).1, [-128, -77, 127]);
     assert_eq!(taken::<i8>(&codes, "x.png --std 51", &png).1, [0, 2, 10]);
@@ -153,4 +156,97 @@ fn a_picture_is_turned_by_its_exif_tag() {
     encoder.set_exif_metadata(exif.to_vec()).unwrap();
     encoder.write_image(&[1, 2, 3, 4], 2, 2, ExtendedColorType::L8).unwrap();
     assert_eq!(taken::<u8>(&tensor(U8, &[1, 2, 2, 1]), "x.png", &png).1, [3, 1, 4, 2]);
+}
+
+/// The metadata of a model with one input.
+fn metadata(mean: &[f32], std: &[f32]) -> Vec<u8> {
+    let options = Table::of([mean, std].map(|list| Floats(list.to_vec())));
+    let unit = Table::of([Byte(1), Nested(options)]);
+    let holding = |table, slot| Table::default().with(slot, Tables(vec![table]));
+    [4, 2, 3].into_iter().fold(unit, holding).into_file("M001")
+}
+
+#[test]
+fn metadata_scales_a_picture_unless_flags_do() {
+    let folder = |input: Table, metadata: Vec<u8>| {
+        let mut file = echo(input);
+        file.add_metadata("min_runtime_version", b"1.5.0".into());
+        file.add_metadata("TFLITE_METADATA", metadata);
+        let folder = Folder::with(&file);
+        let picture = RgbImage::from_pixel(2, 1, Rgb([0, 51, 255]));
+        folder.write("x.png", encoded(picture, ImageFormat::Png));
+        folder
+    };
+    let line = "run model.tflite --input x.png";
+    let floats = || tensor(F32, &[1, 1, 1, 3]);
+    let codes = || tensor(I8, &[1, 1, 1, 3]).scaled(&[0.5], 0);
+    let (uniform, by_channel) =
+        (|| metadata(&[0.0], &[255.0]), || metadata(&[4.0, 1.0, 5.0], &[5.0]));
+    for (input, metadata, flags, expected) in [
+        (floats(), uniform(), "", "0, 0.2, 1"),
+        (floats(), uniform(), "--std 1", "0, 51, 255"),
+        (floats().with(7, Ints(vec![1, -1, -1, 3])), uniform(), "", "0, 0.2, 1, 0, 0.2, 1"),
+        (floats(), by_channel(), "", "-0.8, 10, 50"),
+        (codes(), by_channel(), "", "-1, 10, 50"),
+        (codes(), uniform(), "", "-64, -38.5, 63.5"),
+    ] {
+        let shown = folder(input, metadata).output(&format!("{line} {flags}"));
+        assert!(shown.ends_with(&format!("  {expected}\n")), "{shown}");
+    }
+    for unusable in [metadata(&[0.0], &[0.0]), metadata(&[], &[1.0]), uniform()[..30].to_vec()] {
+        folder(floats(), unusable).fails(line, "for values from 0 to 1: --std 255");
+    }
+    folder(floats(), metadata(&[1.0, 2.0], &[1.0])).fails(line, "the model's metadata");
+}
+
+#[test]
+fn flags_for_another_range_of_pixels_are_refused_with_the_right_ones() {
+    let (input, png) = (tensor(F32, &[1, 1, 1, 3]), encoded(RgbImage::new(1, 1), ImageFormat::Png));
+    let wrong = "--mean and --std apply to pixels from 0 to 255, and these suit pixels from 0 to 1; for those, give";
+    let expected = format!("{wrong} --mean 123.675,116.28,103.53 --std 58.395");
+    refused(&input, "x.png --mean 0.485,0.456,0.406 --std 0.229", &png, &expected);
+    refused(&input, "x.png --mean 0.5", &png, &format!("{wrong} --mean 127.5 --std 255"));
+    let pixels = npy("|u1", false, "(1, 1, 3)", &[0, 51, 255]);
+    refused(&input, "x.npy --std 0.5", &pixels, &format!("{wrong} --mean 0 --std 127.5"));
+
+    let shares = npy("<f4", false, "(1, 1, 3)", bytemuck::cast_slice(&[0.0_f32, 0.25, 1.0]));
+    assert_eq!(taken::<f32>(&input, "x.npy --mean 0.5 --std 0.5", &shares).1, [-1.0, -0.5, 1.0]);
+    refused(&input, "x.npy --mean 127.5 --std 127.5", &shares, "it holds pixels from 0 to 1");
+}
+
+#[test]
+fn an_array_with_its_channels_first_is_scaled_by_channel() {
+    let planes = npy("|u1", false, "(3, 1, 2)", &[10; 6]);
+    let found = taken::<f32>(&tensor(F32, &[1, 3, 1, 2]), "x.npy --mean 1,2,3", &planes).1;
+    assert_eq!(found, [9.0, 9.0, 8.0, 8.0, 7.0, 7.0]);
+}
+
+#[test]
+fn a_cut_picture_is_refused_and_bytes_after_its_end_are_not() {
+    let (input, mut rng) = (tensor(U8, &[1, 2, 2, 3]), fastrand::Rng::with_seed(1));
+    let picture = RgbImage::from_fn(40, 40, |_, _| Rgb([rng.u8(..); 3]));
+    for format in [ImageFormat::Jpeg, ImageFormat::Png, ImageFormat::Bmp] {
+        let whole = encoded(picture.clone(), format);
+        for len in [whole.len() / 2, whole.len() - 30] {
+            refused(&input, "x", &whole[..len], "it is no valid PNG, JPEG or BMP picture");
+        }
+        let longer = [&whole[..], b"a video"].concat();
+        assert_eq!(taken::<u8>(&input, "x", &longer), taken(&input, "x", &whole));
+    }
+}
+
+#[test]
+fn a_drawing_that_would_vanish_with_its_alpha_is_refused() {
+    let png = |pixels: [[u8; 4]; 4]| {
+        encoded(RgbaImage::from_fn(4, 1, |x, _| Rgba(pixels[x as usize])), ImageFormat::Png)
+    };
+    let (clear, black, white) = ([0; 4], [0, 0, 0, 255], [255; 4]);
+    let grey = tensor(U8, &[1, 1, 4, 1]);
+    for drawing in [[clear, black, clear, black], [clear, black, black, white]] {
+        refused(&grey, "x.png", &png(drawing), "it is drawn in its transparency");
+        let found = taken::<u8>(&tensor(U8, &[1, 1, 4, 4]), "x.png", &png(drawing)).1;
+        assert_eq!(found, drawing.as_flattened());
+    }
+    assert_eq!(taken::<u8>(&grey, "x.png", &png([clear, white, white, black])).1, [0, 255, 255, 0]);
+    assert_eq!(taken::<u8>(&grey, "x.png", &png([black; 4])).1, [0; 4]);
 }

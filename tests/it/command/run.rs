@@ -2,8 +2,8 @@
 
 use std::process::{Command, Stdio};
 
-use super::Folder;
-use crate::support::tflite::{U8, colour_classifier, echo, tensor};
+use super::{Folder, npy};
+use crate::support::tflite::{I32, I64, U8, colour_classifier, echo, tensor};
 
 fn with_green_picture() -> Folder {
     let folder = Folder::with(&colour_classifier());
@@ -126,4 +126,45 @@ fn other_models_print_the_start_and_the_range_of_each_output() {
     let expected = "output 0 \"y\": [100000] uint8 (scale 0.5, zero point 2)
   1, 1, 1, 1, 1, 1, 1, 1, 1, 1, ... (from -1 to 126.5)\n";
     assert_eq!(folder.output("run model.tflite --input x"), expected);
+}
+
+#[test]
+fn integers_are_printed_exactly() {
+    let folder = Folder::with(&echo(tensor(I32, &[1])));
+    folder.write("x", 16_777_217_i32.to_le_bytes());
+    assert!(folder.output("run model.tflite --input x").ends_with("  16777217\n"));
+    let folder = Folder::with(&echo(tensor(I64, &[11])));
+    folder.write("x", bytemuck::cast_slice(&[[0; 10].as_slice(), &[i64::MAX]].concat()));
+    assert!(folder.output("run model.tflite --input x").ends_with("0 to 9223372036854775807)\n"));
+}
+
+#[test]
+fn a_run_removes_what_earlier_runs_left_and_nothing_else() {
+    let mut file = echo(tensor(U8, &[1]));
+    file.outputs = vec![0; 4];
+    let (folder, line) = (Folder::with(&file), "run model.tflite --input x --output-dir out");
+    folder.write("x", [7]);
+    folder.output(line);
+    folder.write("out/output_2.npy", npy("|u1", false, "(1,)", &[9]));
+    std::fs::copy(folder.path("out/output_0.npy"), folder.path("out/output_9.npy")).unwrap();
+    for (hidden, name) in [
+        (".hexbridgeKilled", "output_0.npy"),
+        (".hexbridgeActive", "output_0.npy"),
+        (".hexbridgeOthers", "notes.txt"),
+        (".hexbridge-kept", "output_0.npy"),
+    ] {
+        std::fs::create_dir(folder.path("out").join(hidden)).unwrap();
+        folder.write(&format!("out/{hidden}/{name}"), "part");
+    }
+    let active = std::fs::File::open(folder.path("out/.hexbridgeActive")).unwrap();
+    active.lock().unwrap();
+
+    folder.write("model.tflite", echo(tensor(U8, &[1])).bytes());
+    let notes = String::from_utf8(folder.command(line).unwrap().stderr).unwrap();
+    assert!(notes.contains("output_2.npy is not of this run"), "{notes}");
+    let entries = folder.path("out").read_dir().unwrap();
+    let mut left = Vec::from_iter(entries.map(|entry| entry.unwrap().file_name()));
+    left.sort();
+    let hidden = [".hexbridge-kept", ".hexbridgeActive", ".hexbridgeOthers"];
+    assert_eq!(left, [hidden, ["output_0.npy", "output_2.npy", "output_9.npy"]].concat());
 }

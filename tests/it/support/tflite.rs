@@ -8,6 +8,7 @@ pub const F32: i8 = 0;
 pub const F16: i8 = 1;
 pub const I32: i8 = 2;
 pub const U8: i8 = 3;
+pub const I64: i8 = 4;
 pub const I16: i8 = 7;
 pub const I8: i8 = 9;
 
@@ -65,6 +66,14 @@ impl Table {
         self.set(3, Field::Byte(tag)).set(4, Field::Nested(Table::of(fields)))
     }
 
+    /// A flatbuffer with this table as its root.
+    pub fn into_file(self, identifier: &str) -> Vec<u8> {
+        let mut builder = FlatBufferBuilder::new();
+        let root = self.write(&mut builder);
+        builder.finish(root, Some(identifier));
+        builder.finished_data().to_vec()
+    }
+
     fn write(&self, builder: &mut FlatBufferBuilder) -> WIPOffset<UnionWIPOffset> {
         let offsets: Vec<_> = self.0.values().map(|field| field.write_apart(builder)).collect();
         let start = builder.start_table();
@@ -116,6 +125,7 @@ pub struct Tflite {
     pub operators: Vec<Table>,
     pub inputs: Vec<i32>,
     pub outputs: Vec<i32>,
+    pub metadata: Vec<Table>,
 }
 
 impl Tflite {
@@ -172,10 +182,13 @@ impl Tflite {
             Field::Text(String::new()),
             Field::Tables(buffers),
         ]);
-        let mut builder = FlatBufferBuilder::new();
-        let root = model.write(&mut builder);
-        builder.finish(root, Some("TFL3"));
-        builder.finished_data().to_vec()
+        model.with(6, Field::Tables(self.metadata.clone())).into_file("TFL3")
+    }
+
+    pub fn add_metadata(&mut self, name: &str, bytes: Vec<u8>) {
+        self.buffers.push(Table::of([Field::Bytes(bytes)]));
+        let buffer = Field::Int(self.buffers.len() as i32);
+        self.metadata.push(Table::of([Field::Text(name.to_owned()), buffer]));
     }
 
     pub fn model(&self) -> Model {

@@ -2,6 +2,7 @@
 
 mod npy;
 mod picture;
+mod scaling;
 mod store;
 
 use std::fs::File;
@@ -11,6 +12,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use hexbridge::{DataType, Model, Port, Tensor, TensorType, verify};
+
+use self::scaling::Scaling;
 
 /// Twice the largest tensor, which leaves room for float64.
 const LARGEST_FILE: u64 = 1 << 31;
@@ -22,49 +25,6 @@ pub struct Inputs {
     files: Vec<PathBuf>,
     #[command(flatten)]
     scaling: Scaling,
-}
-
-#[derive(Args)]
-struct Scaling {
-    /// What is taken from each pixel: one number, or one per channel with commas between
-    #[arg(long, value_delimiter = ',', allow_hyphen_values = true, requires = "files")]
-    #[arg(value_parser = finite)]
-    mean: Vec<f64>,
-    /// What each pixel is then divided by, likewise
-    #[arg(long, value_delimiter = ',', value_parser = positive, requires = "files")]
-    std: Vec<f64>,
-}
-
-fn finite(text: &str) -> Result<f64> {
-    text.trim().parse().ok().filter(|number: &f64| number.is_finite()).context("expected a number")
-}
-
-fn positive(text: &str) -> Result<f64> {
-    Some(finite(text)?).filter(|&number| number > 0.0).context("expected a number above zero")
-}
-
-impl Scaling {
-    fn is_given(&self) -> bool {
-        !self.mean.is_empty() || !self.std.is_empty()
-    }
-
-    /// Scales `values`, which are stored in `shape` with their channels along `axis`.
-    fn apply(&self, values: &mut [f64], shape: &[usize], axis: usize) -> Result<()> {
-        let channels = shape.get(axis).copied().unwrap_or(1);
-        for (option, list) in [("--mean", &self.mean), ("--std", &self.std)] {
-            let count = list.len();
-            ensure!(
-                count <= 1 || count == channels,
-                "{option} has {count} numbers; expected 1 or {channels}"
-            );
-        }
-        let run: usize = shape.iter().skip(axis + 1).product();
-        for (index, value) in values.iter_mut().enumerate() {
-            let pick = |list: &[f64]| list.get(index / run % list.len().max(1)).copied();
-            *value = (*value - pick(&self.mean).unwrap_or(0.0)) / pick(&self.std).unwrap_or(1.0);
-        }
-        Ok(())
-    }
 }
 
 impl Inputs {

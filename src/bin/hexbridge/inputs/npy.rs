@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use hexbridge::{DataType, Port, Tensor};
 use npyz::{DType, Deserialize, Endianness, NpyFile, NpyHeader, Order, TypeChar};
 
-use super::{Scaling, reshaped, store};
+use super::{Scaling, picture, reshaped, store};
 use crate::outputs::type_char;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
@@ -46,7 +46,12 @@ pub fn read(mut bytes: &[u8], port: &Port, scaling: &Scaling) -> Result<Tensor> 
             "it holds integers ({stored}); expected {ty}, or floats, or pixels with --mean and --std"
         ),
     };
-    scaling.apply(&mut values, ty.shape(), ty.shape().len().saturating_sub(1))?;
+    let mut channel_axis = ty.shape().len().saturating_sub(1);
+    if let (Ok(layout), 4) = (picture::layout(&ty), ty.shape().len()) {
+        scaling.check_for_pixel_array(&values)?;
+        channel_axis = layout.channel;
+    }
+    scaling.apply(&mut values, ty.shape(), channel_axis)?;
     store::values(ty, &values)
 }
 

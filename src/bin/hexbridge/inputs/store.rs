@@ -31,7 +31,7 @@ pub fn values(ty: TensorType, values: &[f64]) -> Result<Tensor> {
 }
 
 #[expect(clippy::wildcard_enum_match_arm, reason = "any other type is refused by name")]
-pub fn floats(ty: TensorType, values: impl Iterator<Item = f64>) -> Result<Tensor> {
+fn floats(ty: TensorType, values: impl Iterator<Item = f64>) -> Result<Tensor> {
     Ok(match ty.data_type() {
         DataType::F32 => Tensor::new(ty, &values.map(|value| value as f32).collect::<Vec<_>>())?,
         DataType::F16 => Tensor::new(ty, &values.map(f16::from_f64).collect::<Vec<_>>())?,

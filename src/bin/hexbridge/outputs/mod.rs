@@ -1,5 +1,7 @@
 //! Writes a run's outputs as `.npy` files: all of them, or none.
 
+mod leftovers;
+
 use std::fs::{self, File};
 use std::io::{self, BufWriter};
 use std::path::Path;
@@ -7,6 +9,9 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use hexbridge::{DataType, Scalar, Tensor};
 use npyz::{AutoSerialize, TypeChar, WriteOptions, WriterBuilder};
+
+use self::leftovers::Staging;
+use crate::terminal;
 
 /// NumPy's letter for a data type.
 pub fn type_char(data_type: DataType) -> Result<TypeChar> {
@@ -19,11 +24,11 @@ pub fn type_char(data_type: DataType) -> Result<TypeChar> {
     })
 }
 
-/// Every file is whole before the first one takes its name.
+/// Every file is whole before the first one takes its name. What earlier runs have left goes.
 pub fn save(folder: &Path, outputs: &[Tensor]) -> Result<()> {
     fs::create_dir_all(folder)?;
-    let staging = tempfile::Builder::new().prefix(".hexbridge").tempdir_in(folder)?;
-    let names: Vec<_> = (0..outputs.len()).map(|index| format!("output_{index}.npy")).collect();
+    let staging = Staging::new(folder)?;
+    let names: Vec<_> = (0..outputs.len()).map(file_name).collect();
     let mut moves = Vec::new();
     for (name, output) in names.iter().zip(outputs) {
         let (target, staged) = (folder.join(name), staging.path().join(name));
@@ -34,13 +39,25 @@ pub fn save(folder: &Path, outputs: &[Tensor]) -> Result<()> {
         }
         moves.push((staged, target));
     }
+    let (stale, foreign) = leftovers::outputs_from(folder, outputs.len());
+    moves.extend(stale.iter().map(|name| (folder.join(name), staging.path().join(name))));
     for (done, (from, to)) in moves.iter().enumerate() {
         if let Err(error) = fs::rename(from, to) {
             moves[..done].iter().rev().try_for_each(|(from, to)| fs::rename(to, from))?;
             return Err(error.into());
         }
     }
+    for name in foreign {
+        terminal::note(format_args!("{name} is not of this run, and stays since it may be yours"));
+    }
+    if let Err(error) = leftovers::remove_abandoned(folder) {
+        terminal::note(format_args!("cannot clear up after an interrupted run: {error}"));
+    }
     Ok(())
+}
+
+fn file_name(index: usize) -> String {
+    format!("output_{index}.npy")
 }
 
 fn write(path: &Path, tensor: &Tensor) -> Result<()> {
