@@ -154,7 +154,7 @@ impl Binder {
         let single = Element::plain(DataType::F32);
         for input in operation.inputs_mut() {
             if self.operand(*input).ty.data_type() == DataType::F16 {
-                *input = self.add(Cast { input: *input }, single.clone())?;
+                *input = self.add(Cast::saturating(*input), single.clone())?;
             }
         }
         let is_half = |result: &Element| result.data_type == DataType::F16;
@@ -166,7 +166,7 @@ impl Binder {
         for (output, result) in
             outputs.iter_mut().zip(results).filter(|(_, result)| is_half(result))
         {
-            *output = self.add(Cast { input: *output }, result.clone())?;
+            *output = self.add(Cast::saturating(*output), result.clone())?;
         }
         Ok(outputs)
     }

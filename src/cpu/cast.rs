@@ -1,20 +1,20 @@
 //! Changes of the data type that keep the stored numbers.
 
-use bytemuck::cast_slice;
+use bytemuck::{Pod, cast_slice};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
 use super::elementwise::map;
 use super::{Context, Prepare, Prepared, kernel, typed};
 use crate::model::DataType;
-use crate::model::operation::Cast;
+use crate::model::operation::{Cast, CastRule};
 
 /// The numbers that are converted at a time.
 const BLOCK: usize = 256;
 
 impl Prepare for Cast {
     fn prepare(&self, context: &Context) -> Prepared {
-        let &Cast { input } = self;
+        let &Cast { input, rule } = self;
         let (from, to) = (context.ty(input).data_type(), context.output.data_type());
         kernel(0, move |inputs, output, _| match (from, to) {
             _ if from == to => output.copy_from_slice(inputs.bytes(input)),
@@ -25,43 +25,75 @@ impl Prepare for Cast {
                 typed::<f16>(output).convert_from_f32_slice(inputs.get(input));
             }
             _ => {
-                // A double holds every number exactly, but for an int64 that no other type holds either.
-                let mut numbers = [0.0; BLOCK];
                 let sources = inputs.bytes(input).chunks(BLOCK * from.size());
                 for (source, target) in sources.zip(output.chunks_mut(BLOCK * to.size())) {
-                    widen(from, source, &mut numbers);
-                    narrow(to, &numbers, target);
+                    match widen(from, source) {
+                        Block::Floats(numbers) => narrow_floats(to, rule, &numbers, target),
+                        Block::Integers(numbers) => narrow_integers(to, rule, numbers, target),
+                    }
                 }
             }
         })
     }
 }
 
-fn widen(from: DataType, source: &[u8], numbers: &mut [f64]) {
+/// Numbers in a type that holds each of them exactly.
+#[expect(clippy::large_enum_variant, reason = "a run allocates nothing")]
+enum Block {
+    Floats([f32; BLOCK]),
+    Integers([i64; BLOCK]),
+}
+
+fn widen(from: DataType, source: &[u8]) -> Block {
+    fn read<T: Pod, Wide: Pod>(source: &[u8], widen: impl Fn(T) -> Wide) -> [Wide; BLOCK] {
+        let mut numbers = [Wide::zeroed(); BLOCK];
+        map(cast_slice(source), &mut numbers, widen);
+        numbers
+    }
     match from {
-        DataType::F32 => map::<f32, _>(cast_slice(source), numbers, f64::from),
-        DataType::F16 => map::<f16, _>(cast_slice(source), numbers, f64::from),
-        DataType::I64 => map(cast_slice(source), numbers, |number: i64| number as f64),
-        DataType::I32 => map::<i32, _>(cast_slice(source), numbers, f64::from),
-        DataType::I16 => map::<i16, _>(cast_slice(source), numbers, f64::from),
-        DataType::U16 => map::<u16, _>(cast_slice(source), numbers, f64::from),
-        DataType::I8 => map::<i8, _>(cast_slice(source), numbers, f64::from),
-        DataType::U8 => map(source, numbers, f64::from),
-        DataType::Bool => map(source, numbers, |byte| f64::from(byte != 0)),
+        DataType::F32 => Block::Floats(read::<f32, _>(source, f32::from)),
+        DataType::F16 => Block::Floats(read::<f16, _>(source, f32::from)),
+        DataType::I64 => Block::Integers(read::<i64, _>(source, i64::from)),
+        DataType::I32 => Block::Integers(read::<i32, _>(source, i64::from)),
+        DataType::I16 => Block::Integers(read::<i16, _>(source, i64::from)),
+        DataType::U16 => Block::Integers(read::<u16, _>(source, i64::from)),
+        DataType::I8 => Block::Integers(read::<i8, _>(source, i64::from)),
+        DataType::U8 => Block::Integers(read::<u8, _>(source, i64::from)),
+        DataType::Bool => Block::Integers(read(source, |byte: u8| i64::from(byte != 0))),
     }
 }
 
-fn narrow(to: DataType, numbers: &[f64], target: &mut [u8]) {
+fn narrow_floats(to: DataType, rule: CastRule, numbers: &[f32], target: &mut [u8]) {
+    let nan = match rule {
+        CastRule::Saturating => 0.0,
+        CastRule::Wrapping => f32::INFINITY,
+    };
+    let real = |number: f32| if number.is_nan() { nan } else { number };
     match to {
-        DataType::F32 => map(numbers, typed(target), |number| number as f32),
-        DataType::F16 => map(numbers, typed(target), f16::from_f64),
-        DataType::I64 => map(numbers, typed(target), |number| number as i64),
-        DataType::I32 => map(numbers, typed(target), |number| number as i32),
-        DataType::I16 => map(numbers, typed(target), |number| number as i16),
-        DataType::U16 => map(numbers, typed(target), |number| number as u16),
-        DataType::I8 => map(numbers, typed(target), |number| number as i8),
-        DataType::U8 => map(numbers, target, |number| number as u8),
+        DataType::F32 => map(numbers, typed(target), f32::from),
+        DataType::F16 => map(numbers, typed(target), f16::from_f32),
+        DataType::I64 => map(numbers, typed(target), |number| real(number) as i64),
+        DataType::I32 => map(numbers, typed(target), |number| real(number) as i32),
+        DataType::I16 => map(numbers, typed(target), |number| real(number) as i16),
+        DataType::U16 => map(numbers, typed(target), |number| real(number) as u16),
+        DataType::I8 => map(numbers, typed(target), |number| real(number) as i8),
+        DataType::U8 => map(numbers, target, |number| real(number) as u8),
         DataType::Bool => map(numbers, target, |number| u8::from(number != 0.0)),
+    }
+}
+
+fn narrow_integers(to: DataType, rule: CastRule, mut numbers: [i64; BLOCK], target: &mut [u8]) {
+    if let (CastRule::Saturating, Some(codes)) = (rule, to.codes()) {
+        numbers = numbers.map(|n| n.clamp((*codes.start()).into(), (*codes.end()).into()));
+    }
+    match to {
+        DataType::F32 => map(&numbers, typed(target), |number| number as f32),
+        DataType::F16 => map(&numbers, typed(target), |number| f16::from_f32(number as f32)),
+        DataType::I64 => map(&numbers, typed(target), i64::from),
+        DataType::I32 => map(&numbers, typed(target), |number| number as i32),
+        DataType::I16 | DataType::U16 => map(&numbers, typed(target), |number| number as u16),
+        DataType::I8 | DataType::U8 => map(&numbers, target, |number| number as u8),
+        DataType::Bool => map(&numbers, target, |number| u8::from(number != 0)),
     }
 }
 
@@ -81,6 +113,8 @@ mod tests {
             (F16, [2048.0, 0.5, 65504.0, -3.0], F32, [2048.0, 0.5, 65504.0, -3.0]),
             (F16, [2048.0, 0.5, 65504.0, -3.0], I16, [2048.0, 0.0, 32767.0, -3.0]),
             (I64, [1e12, -1e12, 7.0, -7.0], I8, [127.0, -128.0, 7.0, -7.0]),
+            (I64, [1e12, -1e12, 7.0, -7.0], I32, [2147483647.0, -2147483648.0, 7.0, -7.0]),
+            (I32, [70000.0, -1.0, 256.0, 0.0], Bool, [1.0, 1.0, 1.0, 0.0]),
             (I32, [70000.0, -1.0, 7.0, 0.0], U16, [65535.0, 0.0, 7.0, 0.0]),
             (I8, [-128.0, 127.0, 0.0, 1.0], I64, [-128.0, 127.0, 0.0, 1.0]),
             (Bool, [1.0, 0.0, 1.0, 1.0], F32, [1.0, 0.0, 1.0, 1.0]),

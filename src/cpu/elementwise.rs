@@ -97,7 +97,12 @@ impl Prepare for Binary {
                 })
             }
             Arithmetic::Float | Arithmetic::Quantized8 => {
-                let from = [format(context.ty(self.a))?, format(context.ty(self.b))?];
+                let mut from = [format(context.ty(self.a))?, format(context.ty(self.b))?];
+                if self.function == BinaryFunction::FloorDiv {
+                    // In the divisor's steps, a whole quotient is not rounded to just below itself.
+                    let step = from[1].scale;
+                    from.iter_mut().for_each(|side| side.scale /= step);
+                }
                 let (engine, to) =
                     (context.engine.clone(), clamped(context.output, self.activation)?);
                 kernel(0, move |inputs, output, _| {
@@ -160,7 +165,7 @@ mod tests {
         match function {
             Add => a + b,
             Div => a / b,
-            FloorDiv => (a / b).floor(),
+            FloorDiv => (f64::from(a) / f64::from(b)).floor() as f32,
             Maximum => a.max(b),
             Minimum => a.min(b),
             Mul => a * b,
@@ -207,6 +212,27 @@ mod tests {
         for shapes in cases {
             check_binary(&F32, Sub, shapes);
             check_binary(&I8, Sub, shapes);
+        }
+    }
+
+    #[test]
+    fn a_floor_division_does_not_round_its_quotient_first() {
+        let floor_div = |a: &Tensor, b: &Tensor| {
+            let whole = a.ty().quantization().map(|_| crate::model::Quantization::new(1.0, 0));
+            run([a, b], |m, [a, b]| m.binary(FloorDiv, a, b, Activation::None, whole)).values()
+        };
+        let [a, b] =
+            [[1.0, 6.0, -1.0, 82.0], [0.1, 0.2, 0.1, 41.0]].map(|x| tensor(&F32, &[4], &x));
+        assert_eq!(floor_div(&a, &b), [9.0, 29.0, -10.0, 2.0]);
+
+        let tenths = |codes: &[u8]| {
+            let ty = TensorType::u8([codes.len()], crate::model::Quantization::new(0.1, 0));
+            Tensor::new(ty, codes).unwrap()
+        };
+        let codes = Vec::from_iter(0..=u8::MAX);
+        for divisor in [1, 3, 7] {
+            let expected = Vec::from_iter(codes.iter().map(|code| f64::from(code / divisor)));
+            assert_eq!(floor_div(&tenths(&codes), &tenths(&[divisor])), expected);
         }
     }
 

@@ -23,6 +23,7 @@ mod samples;
 mod sessions;
 mod stub_library;
 mod support;
+mod tflite_edges;
 mod tflite_errors;
 mod tflite_files;
 mod tflite_operators;

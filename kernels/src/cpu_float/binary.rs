@@ -12,7 +12,7 @@ pub enum Binary {
     Add,
     /// `a / b`. Integers round towards zero, and a divisor of 0 gives 0.
     Div,
-    /// `floor(a / b)`. For integers a divisor of 0 gives 0.
+    /// `floor(a / b)`, of a quotient in double precision. For integers a divisor of 0 gives 0.
     FloorDiv,
     /// The larger.
     Maximum,
@@ -42,7 +42,9 @@ impl Binary {
             || match self {
                 Self::Add => zip(sides, results, |a, b| a + b),
                 Self::Div => zip(sides, results, |a, b| a / b),
-                Self::FloorDiv => zip(sides, results, |a, b| (a / b).floor()),
+                Self::FloorDiv => {
+                    zip(sides, results, |a, b| (f64::from(a) / f64::from(b)).floor() as f32)
+                }
                 Self::Maximum => zip(sides, results, f32::max),
                 Self::Minimum => zip(sides, results, f32::min),
                 Self::Mul => zip(sides, results, |a, b| a * b),

@@ -153,7 +153,7 @@ impl ModelBuilder {
     /// Keeps the stored numbers and changes their data type; quantization is dropped. Floats round
     /// towards zero, and what an integer type cannot hold saturates.
     pub fn cast(&mut self, input: OperandId, data_type: DataType) -> Result<OperandId, Error> {
-        self.push("CAST", Cast { input }, Element::plain(data_type))
+        self.push("CAST", Cast::saturating(input), Element::plain(data_type))
     }
 }
 

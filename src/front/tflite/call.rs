@@ -60,6 +60,17 @@ impl<'a, 'graph> Call<'a, 'graph> {
         self.optional(position)?.ok_or_else(|| self.invalid(format!("input {position} is missing")))
     }
 
+    /// An input whose codes go to the output as they are, read by the output's scale and zero
+    /// point. What an operator adds to it, such as a border of zeros, is then coded for the output.
+    pub fn input_coded_as_result(&mut self, position: usize) -> Decoded<OperandId> {
+        let (input, result) = (self.input(position)?, self.result()?);
+        let own = self.binder.element(input);
+        if own == result || own.data_type != result.data_type {
+            return Ok(input);
+        }
+        self.binder.add(Cast::saturating(input), result)
+    }
+
     pub fn inputs(&mut self) -> Decoded<Vec<OperandId>> {
         (0..self.operator.inputs.len().max(1)).map(|position| self.input(position)).collect()
     }
@@ -154,7 +165,7 @@ impl<'a, 'graph> Call<'a, 'graph> {
     pub fn finish_with_integers(&mut self, shape: &[usize], values: &[i64]) -> Decoded {
         let data = Bytes::copy_from_slice(bytemuck::cast_slice(values));
         let input = self.binder.constant("", TensorType::new(DataType::I64, shape), data)?;
-        self.compute(Cast { input })
+        self.compute(Cast::saturating(input))
     }
 
     /// Ends the call with its outputs.

@@ -182,7 +182,7 @@ impl<'a> Tensors<'a> {
         }
         // LiteRT's operators that move data copy the codes, whatever the output's scale.
         if declared != found {
-            operand = binder.add(Cast { input: operand }, declared)?;
+            operand = binder.add(Cast::saturating(operand), declared)?;
         }
         binder.rename(operand, &tensor.name);
         self.operands[index] = Some(operand);

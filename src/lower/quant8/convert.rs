@@ -7,7 +7,7 @@ use super::rescale::times;
 use crate::lower::builder::four_axes;
 use crate::lower::{Accuracy, Builder, Lowered, Plain, Quantized, decline};
 use crate::model::DataType;
-use crate::model::operation::{Cast, Convert};
+use crate::model::operation::{Cast, CastRule, Convert};
 
 pub fn dequantize(b: &mut Builder, x: Quantized) -> Plain {
     b.node32(Op::Dequantize, Padding::Na, &x.triple(), x.shape)
@@ -40,6 +40,13 @@ fn less_zero(b: &mut Builder, codes: Plain, coding: Coding) -> Plain {
     Plain { data, shape: x.shape }
 }
 
+/// For each code of `x`, that entry of `table`.
+pub(super) fn map_codes(b: &mut Builder, x: Plain, table: Vec<u8>, coding: Coding) -> Quantized {
+    let table = b.constant8([1, 1, 1, 256], table, coding);
+    let inputs = [indices(b, x).data, table.data, table.min, table.max];
+    b.node8(Op::Gather_8, Padding::Na, &inputs, x.shape, coding)
+}
+
 pub fn convert(b: &mut Builder, &Convert { input }: &Convert) -> Lowered {
     let shape = four_axes(b.operand(input).shape());
     let result = match [input, b.result()].map(|id| b.operand(id).ty.data_type() == DataType::F32) {
@@ -70,7 +77,7 @@ fn whole_numbers(data_type: DataType) -> Coding {
     Coding { step: 1.0, zero: if data_type == DataType::I8 { 128 } else { 0 } }
 }
 
-pub fn cast(b: &mut Builder, &Cast { input }: &Cast) -> Lowered {
+pub fn cast(b: &mut Builder, &Cast { input, rule }: &Cast) -> Lowered {
     use DataType::{F32, I8, I32, I64, U8};
     let [from, to] = [input, b.result()].map(|id| b.operand(id).ty.data_type());
     if from == to || (from, to) == (I32, I64) {
@@ -83,6 +90,14 @@ pub fn cast(b: &mut Builder, &Cast { input }: &Cast) -> Lowered {
         (U8 | I8, F32) => {
             let x = b.with_coding(x, whole_numbers(from));
             dequantize(b, x)
+        }
+        (U8 | I8, U8 | I8) if rule == CastRule::Wrapping => {
+            // The stored bits stay, so the DSP's codes move by half of their range.
+            let codes = (0..=u8::MAX).map(|code| code ^ 0x80).collect();
+            map_codes(b, x, codes, whole_numbers(to)).plain()
+        }
+        (I32, U8 | I8) if rule == CastRule::Wrapping => {
+            decline!(NoNode, "it wraps around, and the runtime's cast to {to} saturates")
         }
         (U8 | I8, U8 | I8) => {
             let x = b.with_coding(x, whole_numbers(from).scaled(UNUSED_STEP));

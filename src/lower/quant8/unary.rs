@@ -1,12 +1,12 @@
 //! Functions of one 8-bit value: by cheap nodes where they are accurate enough, else by a table.
 
 use hexbridge_graph::nodes::quant8::activation::{TANH_RANGE, UNIT_RANGE};
-use hexbridge_graph::{Op, Padding, Range};
+use hexbridge_graph::{Op, Range};
 
 use super::add::{Sign, add};
 use super::binary::leaky_relu;
 use super::choice::{Offer, best, cost};
-use super::convert::indices;
+use super::convert::map_codes;
 use super::multiply::{self, multiply_by};
 use super::rescale::{define, times};
 use super::{Coding, FINE_OUTPUT, RoundingError};
@@ -106,7 +106,5 @@ fn look_up(b: &mut Builder, x: Quantized, op: &Unary, output: Coding) -> Quantiz
     let stored = op.function.table(from, to);
     let codes: Vec<_> =
         (0..=255).map(|code: u8| stored[usize::from(code ^ from_sign)] ^ to_sign).collect();
-    let table = b.constant8([1, 1, 1, 256], codes, output);
-    let inputs = [indices(b, x.plain()).data, table.data, table.min, table.max];
-    b.node8(Op::Gather_8, Padding::Na, &inputs, x.shape, output)
+    map_codes(b, x.plain(), codes, output)
 }

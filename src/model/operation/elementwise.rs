@@ -91,10 +91,26 @@ impl Signature for Convert {
 }
 
 /// Keeps the stored numbers and changes their data type; scales and zero points play no part.
-/// Floats round towards zero, and what an integer type cannot hold saturates.
+/// Floats round towards zero, and saturate.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Cast {
     pub input: OperandId,
+    pub rule: CastRule,
+}
+
+/// What becomes of a number that an integer type cannot hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CastRule {
+    /// An integer saturates, and NaN becomes 0.
+    Saturating,
+    /// As in LiteRT: an integer keeps its low bits, and NaN becomes the highest integer.
+    Wrapping,
+}
+
+impl Cast {
+    pub fn saturating(input: OperandId) -> Self {
+        Self { input, rule: CastRule::Saturating }
+    }
 }
 
 impl Signature for Cast {

@@ -92,7 +92,7 @@ fn convert(c: &mut Cursor) -> Decoded {
 
 fn cast(c: &mut Cursor) -> Decoded {
     let input = c.tensor()?;
-    c.primitive(Cast { input })
+    c.primitive(Cast::saturating(input))
 }
 
 fn cast_rule(inputs: &[&OperandType], outputs: &[&OperandType]) -> Result<(), BadData> {

@@ -156,11 +156,22 @@ fn transpose_conv(call: &mut Call, options: &TransposeConvOptions) -> Decoded {
     let (stride, size) =
         (stride(call, [options.stride_h, options.stride_w])?, [shape[1], shape[2]]);
     let taps = height_and_width(call, filter)?;
-    // The padding is that of the convolution which would undo this one.
+    // The input and the padding are those of the convolution which would undo this one.
+    let fitting = [0, 1].map(|axis| match options.padding {
+        Padding::Same => size[axis].div_ceil(stride[axis]),
+        Padding::Valid | Padding::Explicit(_) => {
+            size[axis].saturating_add(stride[axis]).saturating_sub(taps[axis]) / stride[axis]
+        }
+    });
+    let image = height_and_width(call, input)?;
+    if image != fitting {
+        return Err(call.invalid(format!(
+            "the input's height and width are {image:?}; expected {fitting:?} for the output shape {shape:?}"
+        )));
+    }
     let before = [0, 1].map(|axis| match options.padding {
         Padding::Same => same_padding(size[axis], taps[axis], stride[axis]) / 2,
-        Padding::Valid => 0,
-        Padding::Explicit(amounts) => amounts[axis][0],
+        Padding::Valid | Padding::Explicit(_) => 0,
     });
     let activation = call.clamp(options.fused_activation_function)?;
     let operation = TransposeConv2d { input, filter, bias, stride, before, size, activation };

@@ -21,7 +21,7 @@ fn postprocess(call: &mut Call, stored: &Bytes) -> Decoded {
     // TFLite gives the classes and the count as floats too.
     for output in &mut outputs {
         if call.binder.element(*output).data_type != DataType::F32 {
-            *output = call.binder.add(Cast { input: *output }, Element::plain(DataType::F32))?;
+            *output = call.binder.add(Cast::saturating(*output), Element::plain(DataType::F32))?;
         }
     }
     call.finish(&outputs)

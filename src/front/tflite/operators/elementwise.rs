@@ -6,7 +6,7 @@ use crate::front::tflite::call::{Call, Decoded};
 use crate::front::tflite::fields::FusedActivation;
 use crate::front::tflite::options::options;
 use crate::front::tflite::row::{FUSED_ACTIVATION, plain, with_options};
-use crate::model::operation::{Binary, Cast, Convert, Unary};
+use crate::model::operation::{Binary, Cast, CastRule, Convert, Unary};
 use crate::model::{Activation, BinaryFunction, DataType, UnaryFunction};
 
 pub(super) const ROWS: Rows = &[
@@ -139,7 +139,7 @@ fn add_n(call: &mut Call) -> Decoded {
 
 fn cast(call: &mut Call) -> Decoded {
     let input = call.input(0)?;
-    call.compute(Cast { input })
+    call.compute(Cast { input, rule: CastRule::Wrapping })
 }
 
 fn convert(call: &mut Call) -> Decoded {
@@ -147,7 +147,7 @@ fn convert(call: &mut Call) -> Decoded {
     let types = (call.binder.element(input).data_type, call.result()?.data_type);
     // TFLite widens float16 weights with a DEQUANTIZE.
     if types == (DataType::F16, DataType::F32) {
-        return call.compute(Cast { input });
+        return call.compute(Cast::saturating(input));
     }
     call.compute(Convert { input })
 }

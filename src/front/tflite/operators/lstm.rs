@@ -9,7 +9,7 @@ use crate::front::tflite::fields::{Enumeration, FusedActivation};
 use crate::front::tflite::options::options;
 use crate::front::tflite::row::{FUSED_ACTIVATION, with_options};
 use crate::model::operation::{Lstm, LstmGate, LstmProjection};
-use crate::model::{DataType, OperandId, UnaryFunction};
+use crate::model::{DataType, OperandId, Quantization, UnaryFunction};
 
 pub(super) const ROWS: Rows = &[
     &with_options(LSTM, ..=4, one_time_step).lacks(&[
@@ -129,13 +129,23 @@ fn bind(call: &mut Call, input: OperandId, parameters: Parameters) -> Decoded<Op
             }
         },
         cell_clip: clip(cell_clip),
-        hidden: quantized.then(|| call.intermediate(HIDDEN)).transpose()?,
+        hidden: quantized.then(|| hidden(call)).transpose()?,
     };
     let results = [output_state, output_state, cell_state].map(|id| call.binder.element(id));
     let results = call.binder.add_many(lstm.into(), &results)?;
     call.update(OUTPUT_STATE, results[1])?;
     call.update(CELL_STATE, results[2])?;
     Ok(results[0])
+}
+
+/// Before a projection LiteRT subtracts the zero point, and then undoes that. So the values stay,
+/// but they saturate as with the opposite zero point.
+fn hidden(call: &mut Call) -> Decoded<Quantization> {
+    let declared = call.intermediate(HIDDEN)?;
+    Ok(match (call.optional(PROJECTION_WEIGHTS)?, i8::try_from(declared.zero_point)) {
+        (Some(_), Ok(zero)) => Quantization::new(declared.scale, zero.saturating_neg().into()),
+        _ => declared,
+    })
 }
 
 /// LiteRT only counts a state's elements, so it may have any rank.

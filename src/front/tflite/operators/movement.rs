@@ -79,7 +79,7 @@ fn mirror_pad(call: &mut Call, options: &MirrorPadOptions) -> Decoded {
 }
 
 fn pad_with(call: &mut Call, fill: PadFill) -> Decoded {
-    let (input, amounts) = (call.input(0)?, call.size_pairs(1, "padding")?);
+    let (input, amounts) = (call.input_coded_as_result(0)?, call.size_pairs(1, "padding")?);
     call.rearrange(input, Pad { input, amounts, fill })
 }
 
@@ -107,9 +107,10 @@ fn fill(call: &mut Call) -> Decoded {
 
 fn zeros_like(call: &mut Call) -> Decoded {
     let input = call.input(0)?;
-    let (shape, ty) = (call.binder.shape(input).to_vec(), call.binder.element(input).shaped([]));
-    let zero = Bytes::from_owner(AlignedBytes::zeroed(ty.byte_len())?);
-    let zero = call.binder.constant("", ty, zero)?;
+    let (shape, ty) = (call.binder.shape(input).to_vec(), call.result()?.shaped([]));
+    let mut zero = AlignedBytes::zeroed(ty.byte_len())?;
+    zero.fill(ty.zero_byte());
+    let zero = call.binder.constant("", ty, Bytes::from_owner(zero))?;
     broadcast(call, zero, &shape)
 }
 

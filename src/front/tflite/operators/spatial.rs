@@ -115,7 +115,7 @@ fn in_blocks(
     call: &mut Call,
     operation: fn(OperandId, [usize; 2], [[usize; 2]; 2]) -> Operation,
 ) -> Decoded {
-    let input = call.input(0)?;
+    let input = call.input_coded_as_result(0)?;
     let (block, edges) = (call.sizes(1, "block")?, call.size_pairs(2, "list of edges")?);
     match (block.as_slice(), edges.as_slice()) {
         (&[height, width], &[rows, columns]) => {
