@@ -290,6 +290,7 @@ hexbridge_status hexbridge_plan_create(const struct hexbridge_model *model,
                                        struct hexbridge_plan **plan);
 
 // Gives each operation's device and reason, and each partition's node list, as JSON.
+// While the CPU stands in for a DSP that has failed, as of the latest run, it says so.
 // The text is the plan's, and lasts as long as it does. Any thread may call this.
 hexbridge_status hexbridge_plan_json(const struct hexbridge_plan *plan, const char **json);
 

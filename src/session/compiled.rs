@@ -1,6 +1,7 @@
 //! A plan with its weights packed and its graphs prepared.
 
 use std::fmt;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use hexbridge_kernels::Pool;
@@ -10,7 +11,7 @@ use crate::cpu::{self, Kernel};
 use crate::error::{Error, InputError};
 use crate::lower::Edge;
 use crate::memory;
-use crate::model::{Model, OperandId, limits};
+use crate::model::{Model, OperandId, Operands, limits};
 use crate::runtime::{PreparedGraph, Runtime, RuntimeError};
 
 /// A model that is ready to run. Clones share it, and each thread takes a [`Session`](super::Session) of its own.
@@ -23,6 +24,8 @@ pub(super) struct Program {
     pub scratch_len: usize,
     /// The whole model on the CPU, made when a run first falls back.
     pub standby: OnceLock<Compiled>,
+    /// Whether that did the latest run of any session.
+    pub last_run_fell_back: AtomicBool,
 }
 
 pub(super) enum Action {
@@ -87,7 +90,8 @@ impl Plan {
             "a run of the model".to_owned()
         })?;
         let (plan, standby) = (self.clone(), OnceLock::new());
-        Ok(Compiled(Arc::new(Program { plan, actions, scratch_len, standby })))
+        let last_run_fell_back = AtomicBool::new(false);
+        Ok(Compiled(Arc::new(Program { plan, actions, scratch_len, standby, last_run_fell_back })))
     }
 }
 
@@ -142,24 +146,34 @@ impl Program {
         let operands = &self.plan.model.0.operands;
         let (reader, mut writer) =
             memory::split(operands, &self.plan.layout.offsets, arena, &partition.outputs);
-        let edge = |id: OperandId| Edge::of(&operands[id].ty.element);
-        graph.exchange(
-            &mut |index, buffer| {
-                edge(partition.inputs[index]).convert(reader.bytes(partition.inputs[index]), buffer)
-            },
-            &mut |index, bytes| {
-                let id = partition.outputs[index];
-                let ty = &operands[id].ty;
-                let (given, expected) =
-                    (bytes.len(), ty.element_count() * Edge::element_size(&ty.element));
-                if given != expected {
-                    return Err(RuntimeError::OutputSize { index, given, expected });
-                }
-                edge(id).convert(bytes, writer.next().unwrap_or_default());
-                Ok(())
-            },
-        )
+        let (inputs, outputs) = (&partition.inputs[..], &partition.outputs[..]);
+        offload_operands(graph, operands, [inputs, outputs], |id| reader.bytes(id), &mut writer)
     }
+}
+
+/// Executes `graph` on the bytes that `read` gives, into one of `buffers` for each output.
+pub(super) fn offload_operands<'a, 'b>(
+    graph: &PreparedGraph,
+    operands: &Operands,
+    [inputs, outputs]: [&[OperandId]; 2],
+    read: impl Fn(OperandId) -> &'a [u8],
+    buffers: &mut impl Iterator<Item = &'b mut [u8]>,
+) -> Result<(), Error> {
+    let edge = |id: OperandId| Edge::of(&operands[id].ty.element);
+    graph.exchange(
+        &mut |index, buffer| edge(inputs[index]).convert(read(inputs[index]), buffer),
+        &mut |index, bytes| {
+            let id = outputs[index];
+            let ty = &operands[id].ty;
+            let (given, expected) =
+                (bytes.len(), ty.element_count() * Edge::element_size(&ty.element));
+            if given != expected {
+                return Err(RuntimeError::OutputSize { index, given, expected });
+            }
+            edge(id).convert(bytes, buffers.next().unwrap_or_default());
+            Ok(())
+        },
+    )
 }
 
 impl Action {

@@ -1,5 +1,7 @@
 //! Lets the CPU take over a model that the DSP fails, where the user has chosen that.
 
+use std::sync::atomic::Ordering::{Acquire, Release};
+
 use super::{Compiled, Plan, Session};
 use crate::error::Error;
 use crate::runtime::Runtime;
@@ -15,13 +17,29 @@ impl Plan {
     }
 }
 
+impl Compiled {
+    /// What the latest run of any of its sessions followed: [`Self::plan`] or, if that run
+    /// [fell back](crate::Options::cpu_fallback), a plan for the CPU whose reasons say why.
+    pub fn plan_of_last_run(&self) -> &Plan {
+        let fell_back = self.0.last_run_fell_back.load(Acquire);
+        self.0.standby.get().filter(|_| fell_back).unwrap_or(self).plan()
+    }
+}
+
 impl Session {
+    pub(super) fn note_run_as_planned(&mut self) {
+        self.compiled.0.last_run_fell_back.store(false, Release);
+        if std::mem::take(&mut self.fell_back) {
+            log::warn!("the model runs on the DSP again");
+        }
+    }
+
     /// Has `run` repeat a failed run on the CPU, from this session's state and back into it.
-    pub(super) fn fall_back(
+    pub(super) fn fall_back<T>(
         &mut self,
         cause: &Error,
-        run: &mut dyn FnMut(&mut Session) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+        run: &mut dyn FnMut(&mut Session) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         if !std::mem::replace(&mut self.fell_back, true) {
             log::warn!("the model runs on the CPU until the DSP works again: {cause}");
         }
@@ -34,6 +52,7 @@ impl Session {
                 none.insert(Box::new(program.standby.get_or_init(|| compiled).session()))
             }
         };
+        program.last_run_fell_back.store(true, Release);
         std::mem::swap(&mut self.states, &mut cpu.states);
         let outcome = run(cpu);
         std::mem::swap(&mut self.states, &mut cpu.states);

@@ -15,7 +15,12 @@ impl Plan {
 }
 
 fn operation(placement: &Placement) -> Value {
-    json!({ "type": placement.kind(), "device": placement.place().to_string(), "reason": placement.reason() })
+    json!({
+        "type": placement.kind(),
+        "device": placement.place().to_string(),
+        "reason": placement.reason(),
+        "limit": placement.max_error(),
+    })
 }
 
 fn partition(partition: &Partition) -> Value {

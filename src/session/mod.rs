@@ -107,9 +107,7 @@ impl Session {
             }
             outcome => outcome?,
         }
-        if std::mem::take(&mut self.fell_back) {
-            log::warn!("the model runs on the DSP again");
-        }
+        self.note_run_as_planned();
         let body = &self.compiled.model().0;
         let reader =
             Reader::new(&body.operands, &self.compiled.0.plan.layout.offsets, self.arena.as_mut());

@@ -13,7 +13,7 @@ pub(super) type Lowering = Result<Fragment, Declined>;
 /// What runs next.
 pub(super) enum Group {
     Cpu { primitive: usize },
-    Dsp { graph: Graph, inputs: Vec<OperandId>, outputs: Vec<OperandId> },
+    Dsp { primitives: Vec<usize>, graph: Graph, inputs: Vec<OperandId>, outputs: Vec<OperandId> },
 }
 
 /// The lowering of each primitive, and the groups in the order in which they run.
@@ -61,17 +61,14 @@ fn place(
         Device::Auto
             if primitive.operation.inputs().iter().chain(&primitive.outputs).any(is_float) =>
         {
-            decline!(
-                SlowOnDsp,
-                "float arithmetic is slow on the DSP; quantize the model, or ask for the hexagon device"
-            );
+            decline!(SlowOnDsp, "float arithmetic is slow on the DSP; quantize the model");
         }
         Device::Auto | Device::Hexagon => {}
     }
     let fragment = lower::lower(&body.operands, primitive, target, context)?;
     match fragment.slow {
         Some(because) if device == Device::Auto => {
-            decline!(SlowOnDsp, "{because}; the hexagon device takes it all the same")
+            decline!(SlowOnDsp, "{because}")
         }
         _ => Ok(fragment),
     }
@@ -135,7 +132,8 @@ impl Stages {
                 let fragments =
                     self.order[start..end].iter().flat_map(|&primitive| &lowerings[primitive]);
                 let (graph, inputs) = lower::assemble(&body.operands, target, fragments, &outputs);
-                groups.push(Group::Dsp { graph, inputs, outputs });
+                let primitives = self.order[start..end].to_vec();
+                groups.push(Group::Dsp { primitives, graph, inputs, outputs });
                 start = end;
             }
         }
@@ -161,7 +159,7 @@ fn decline_small_stages(
             let reason = Declined::new(
                 ReasonKind::TooLittleWork,
                 format_args!(
-                    "its part of the model has {work} multiply-adds, too few to pay for a DSP call; the hexagon device takes it all the same"
+                    "its part of the model has {work} multiply-adds, too few to pay for a DSP call"
                 ),
             );
             primitives.iter().for_each(|&primitive| lowerings[primitive] = Err(reason.clone()));

@@ -11,7 +11,7 @@ use crate::cpu::Residual;
 use crate::error::Error;
 use crate::lower::{Declined, ReasonKind, Target};
 use crate::model::{Body, Model, OperandId, Operation, OperationId, limits};
-use crate::options::Options;
+use crate::options::{Device, Options};
 
 /// Where an operation is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +42,7 @@ pub struct Placement {
     kind: String,
     place: Place,
     reason: Option<Declined>,
-    pub(super) max_error: u32,
+    max_error: u32,
 }
 
 impl Placement {
@@ -69,6 +69,12 @@ impl Placement {
     /// The kind of that [reason](Self::reason).
     pub fn reason_kind(&self) -> Option<ReasonKind> {
         self.reason.as_ref().map(|reason| reason.kind)
+    }
+
+    /// The most steps by which its results on the DSP can be off; 0 if none of it runs there.
+    /// A step is one code or, for floats, a ten-thousandth of the largest magnitude.
+    pub fn max_error(&self) -> u32 {
+        self.max_error
     }
 }
 
@@ -147,7 +153,7 @@ impl Plan {
                         }
                     }
                 }
-                Group::Dsp { graph, inputs, outputs } => {
+                Group::Dsp { graph, inputs, outputs, .. } => {
                     tasks.push(Task::Dsp { partition: partitions.len() });
                     partitions.push(Partition {
                         graph: Arc::new(graph),
@@ -174,7 +180,7 @@ impl Plan {
 
     /// The plan for the same model on the CPU alone, since the DSP failed as `failure` says.
     pub(super) fn on_cpu(&self, failure: &Error) -> Result<Self, Error> {
-        let options = self.options.clone().device(crate::options::Device::Cpu);
+        let options = self.options.clone().device(Device::Cpu);
         let mut plan = Self::new(&self.model, &self.target, &options)?;
         let reasons = plan.placements.iter_mut().filter_map(|placement| placement.reason.as_mut());
         let failed =
@@ -191,6 +197,27 @@ impl Plan {
     /// The decision on each operation of the model, in its order.
     pub fn operations(&self) -> &[Placement] {
         &self.placements
+    }
+
+    /// Completes the reasons of what stays on the CPU for speed: either the `hexagon` device would
+    /// take it, or why not. That lowers all float work, so planning does not do it unasked.
+    #[doc(hidden)]
+    pub fn advise_on_device(&mut self) {
+        let is_for_speed = |reason: &Declined| {
+            matches!(reason.kind, ReasonKind::SlowOnDsp | ReasonKind::TooLittleWork)
+        };
+        if !self.placements.iter().flat_map(|placement| &placement.reason).any(is_for_speed) {
+            return;
+        }
+        let (body, options) = (&*self.model.0, self.options.clone().device(Device::Hexagon));
+        let (lowerings, _) = partition::partition(body, &self.target, &options);
+        for (own, on_hexagon) in self.placements.iter_mut().zip(placements(body, lowerings)) {
+            match (own.reason.as_mut().filter(|reason| is_for_speed(reason)), on_hexagon.reason) {
+                (Some(reason), Some(obstacle)) => *reason = obstacle,
+                (Some(reason), None) => reason.text += "; the hexagon device takes it all the same",
+                (None, _) => {}
+            }
+        }
     }
 
     /// The DSP calls of a run, in order.
@@ -210,12 +237,11 @@ fn placements(body: &Body, lowerings: Vec<Lowering>) -> Vec<Placement> {
     let mut placements: Vec<_> = body.kinds.iter().zip(0..).map(folded).collect();
     for (primitive, lowering) in body.primitives.iter().zip(lowerings) {
         let placement = &mut placements[primitive.origin.index()];
+        let error = lowering.as_ref().map_or(0, |fragment| fragment.max_error);
+        placement.max_error = placement.max_error.max(error);
         match lowering {
             _ if placement.place == Place::Cpu => {}
-            Ok(fragment) => {
-                (placement.place, placement.max_error) =
-                    (Place::Hexagon, placement.max_error.max(fragment.max_error))
-            }
+            Ok(_) => placement.place = Place::Hexagon,
             Err(reason) => (placement.place, placement.reason) = (Place::Cpu, Some(reason)),
         }
     }

@@ -23,9 +23,20 @@ impl Session {
     /// Runs the model once and gives the cost of each operation, in the order of
     /// [`Plan::operations`](crate::Plan::operations). The state stays as it was.
     /// A float addition that the CPU does within a convolution counts for the convolution.
+    ///
+    /// It falls back as a run does, which [`Compiled::plan_of_last_run`](crate::Compiled::plan_of_last_run) shows.
     pub fn profile(&mut self, inputs: &[TensorView]) -> Result<Vec<Cost>, Error> {
         self.check_types(inputs)?;
         self.load(inputs)?;
+        match self.time_actions() {
+            Err(error) if self.compiled.plan().falls_back_on(&error) => {
+                self.fall_back(&error, &mut |cpu| cpu.profile(inputs))
+            }
+            costs => costs.inspect(|_| self.note_run_as_planned()),
+        }
+    }
+
+    fn time_actions(&mut self) -> Result<Vec<Cost>, Error> {
         let program = &*self.compiled.0;
         let mut costs = vec![Cost::default(); program.plan.operations().len()];
         for action in &program.actions {

@@ -87,6 +87,23 @@ fn the_environment_gives_nnapi_a_deadline_and_a_fallback() {
 }
 
 #[test]
+fn a_plan_of_the_c_api_reports_what_ran_last() {
+    let (program, model) = (program("fallback"), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&model, tflite::colour_classifier().bytes()).unwrap();
+    // After planning, after compiling, and after each of two runs.
+    for (fault, expected) in [
+        ("prepare=fail", ["hexagon", "cpu", "cpu", "cpu"]),
+        ("execute_new=fail", ["hexagon", "hexagon", "cpu", "hexagon"]),
+    ] {
+        let log = run(&program, &model, &[named_simulator(), ("HEXAGON_STUB_FAULTS", fault)]);
+        assert_eq!(
+            Vec::from_iter(log.lines().filter_map(|it| it.strip_prefix("report: "))),
+            expected
+        );
+    }
+}
+
+#[test]
 fn the_driver_serves_the_shim_on_a_named_simulator_and_never_on_another() {
     let driver = program("nnapi_driver");
     run(&driver, "named", &[named_simulator()]);

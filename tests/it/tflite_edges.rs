@@ -94,7 +94,7 @@ fn a_transposed_convolution_refuses_an_input_that_its_output_shape_does_not_fit(
 
 /// One time step of one cell with open gates. Its hidden value is about 97 steps with the input's
 /// sign, and the projection passes that on.
-fn projecting_lstm(hidden_zero_point: i64) -> Tflite {
+pub fn projecting_lstm(hidden_zero_point: i64) -> Tflite {
     let codes = |shape: &[i32], scale| tensor(I8, shape).scaled(&[scale], 0);
     let ends = [codes(&[1, 1], 0.125), codes(&[1, 1], 1.0 / 128.0)];
     let mut file = file("LSTM", ends, |file| {

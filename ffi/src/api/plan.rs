@@ -17,16 +17,24 @@ use crate::text::c_string;
 pub struct hexbridge_plan {
     plan: Plan,
     runtime: Runtime,
-    json: OnceLock<CString>,
-    compiled: Mutex<Option<Compiled>>,
+    /// For a plan without DSP work and for one with it. Each text must last once it is given out.
+    json: [OnceLock<CString>; 2],
+    compiled: OnceLock<Compiled>,
+    compiling: Mutex<()>,
 }
 
 impl hexbridge_plan {
-    pub(super) fn compiled(&self) -> ApiResult<Compiled> {
-        match &mut *lock(&self.compiled) {
-            Some(compiled) => Ok(compiled.clone()),
-            none => Ok(none.insert(self.plan.compile(&self.runtime)?).clone()),
+    pub(super) fn compiled(&self) -> ApiResult<&Compiled> {
+        let _only_thread = lock(&self.compiling);
+        if let Some(compiled) = self.compiled.get() {
+            return Ok(compiled);
         }
+        let compiled = self.plan.compile(&self.runtime)?;
+        Ok(self.compiled.get_or_init(|| compiled))
+    }
+
+    fn in_force(&self) -> &Plan {
+        self.compiled.get().map_or(&self.plan, Compiled::plan_of_last_run)
     }
 }
 
@@ -47,11 +55,13 @@ pub unsafe extern "C" fn hexbridge_plan_create(
         let settings = unsafe { read_settings(options) }?;
         let runtime = crate::runtime::choose(&settings)?;
         let plan = settings.plan(model, runtime.target(), Options::default())?;
-        Ok(hexbridge_plan { plan, runtime, json: OnceLock::new(), compiled: Mutex::default() })
+        let (json, compiled, compiling) = Default::default();
+        Ok(hexbridge_plan { plan, runtime, json, compiled, compiling })
     })
 }
 
 /// Gives each operation's device and reason, and each partition's node list, as JSON.
+/// While the CPU stands in for a DSP that has failed, as of the latest run, it says so.
 /// The text is the plan's, and lasts as long as it does. Any thread may call this.
 #[unsafe(no_mangle)]
 pub extern "C" fn hexbridge_plan_json(
@@ -59,8 +69,9 @@ pub extern "C" fn hexbridge_plan_json(
     json: Option<&mut MaybeUninit<*const c_char>>,
 ) -> hexbridge_status {
     call(|| {
-        let (hexbridge_plan { plan, json: text, .. }, json) =
-            (given(plan, "plan")?, given(json, "json")?);
+        let (handle, json) = (given(plan, "plan")?, given(json, "json")?);
+        let plan = handle.in_force();
+        let text = &handle.json[usize::from(!plan.partitions().is_empty())];
         json.write(text.get_or_init(|| c_string(plan.to_json())).as_ptr());
         Ok(())
     })
@@ -70,7 +81,8 @@ pub extern "C" fn hexbridge_plan_json(
 /// Any thread may call this.
 #[unsafe(no_mangle)]
 pub extern "C" fn hexbridge_plan_is_simulated(plan: Option<&hexbridge_plan>) -> u32 {
-    plan.is_some_and(|it| it.runtime.is_simulator() && !it.plan.partitions().is_empty()).into()
+    plan.is_some_and(|it| it.runtime.is_simulator() && !it.in_force().partitions().is_empty())
+        .into()
 }
 
 /// Frees a plan, or does nothing for NULL. Sessions made from it stay usable.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
-use hexbridge::{Cost, Device, Model, Plan, Session, Tensor, TensorView};
+use hexbridge::{Cost, Device, Model, Plan, ReasonKind, Session, Tensor, TensorView};
 use serde_json::{Value, json};
 
 use crate::engine::Engine;
@@ -42,6 +42,8 @@ struct Report {
     peak_rss_mb: Option<f64>,
     dsp_cycles: Option<u64>,
     simulated: bool,
+    /// The timed runs that the CPU did because the DSP failed.
+    fallback_runs: usize,
     /// The mean of each operation, if it was asked for.
     costs: Option<Vec<Cost>>,
 }
@@ -59,53 +61,71 @@ impl Bench {
         let prepare = reading + start.elapsed();
         drop(progress);
         let inputs: Vec<_> = inputs.iter().map(Tensor::view).collect();
+        let (times, fallback_runs) = self.time(&mut session, &inputs)?;
+        let used_dsp = !plan.partitions().is_empty() && fallback_runs < times.len();
         let report = Report {
             prepare,
-            times: self.time(&mut session, &inputs)?,
+            times,
+            fallback_runs,
             peak_rss_mb: peak_rss_mb(),
             dsp_cycles: session.dsp_cycles(),
-            simulated: runtime.is_simulator() && !plan.partitions().is_empty(),
+            simulated: runtime.is_simulator() && used_dsp,
             costs: self.profile.then(|| self.mean_costs(&mut session, &inputs)).transpose()?,
         };
+        let plan = session.compiled().plan_of_last_run();
         if self.json {
-            writeln!(out, "{}", report.to_json(&plan))?;
+            writeln!(out, "{}", report.to_json(plan))?;
         } else {
-            report.print(out, &plan)?;
+            report.print(out, plan)?;
         }
         Ok(())
     }
 
-    fn time(&self, session: &mut Session, inputs: &[TensorView]) -> Result<Vec<Duration>> {
+    /// The times, ascending, and how many of the runs fell back.
+    fn time(&self, session: &mut Session, inputs: &[TensorView]) -> Result<(Vec<Duration>, usize)> {
         let progress = terminal::counter(self.runs);
         let mut outputs = session.run(inputs)?;
-        let mut times = Vec::with_capacity(self.runs as usize);
+        let (mut times, mut fallback_runs) = (Vec::with_capacity(self.runs as usize), 0);
         for _ in 0..self.runs {
             let start = Instant::now();
             session.run_into(inputs, &mut outputs)?;
             times.push(start.elapsed());
+            fallback_runs += usize::from(fell_back(session));
             progress.inc(1);
         }
         times.sort_unstable();
-        Ok(times)
+        Ok((times, fallback_runs))
     }
 
+    /// Of the runs that went the way of the last one, to the DSP or back to the CPU.
     fn mean_costs(&self, session: &mut Session, inputs: &[TensorView]) -> Result<Vec<Cost>> {
         let progress = terminal::counter(self.runs);
-        let mut totals = session.profile(inputs)?;
-        for _ in 1..self.runs {
-            progress.inc(1);
-            for (total, cost) in totals.iter_mut().zip(session.profile(inputs)?) {
+        let mut ways = [(Vec::new(), 0_u32), (Vec::new(), 0)];
+        for _ in 0..self.runs {
+            let costs = session.profile(inputs)?;
+            let (totals, runs) = &mut ways[usize::from(fell_back(session))];
+            totals.resize(costs.len(), Cost::default());
+            for (total, cost) in totals.iter_mut().zip(costs) {
                 total.host_time += cost.host_time;
                 total.dsp_cycles =
-                    total.dsp_cycles.zip(cost.dsp_cycles).map(|(a, b)| a.saturating_add(b));
+                    cost.dsp_cycles.map(|more| more.saturating_add(total.dsp_cycles.unwrap_or(0)));
             }
+            *runs += 1;
+            progress.inc(1);
         }
+        let (mut totals, runs) = std::mem::take(&mut ways[usize::from(fell_back(session))]);
         for total in &mut totals {
-            total.host_time /= self.runs;
-            total.dsp_cycles = total.dsp_cycles.map(|cycles| cycles / u64::from(self.runs));
+            total.host_time /= runs;
+            total.dsp_cycles = total.dsp_cycles.map(|cycles| cycles / u64::from(runs));
         }
         Ok(totals)
     }
+}
+
+/// Whether the CPU did the last run because the DSP failed, in that run or before the first.
+fn fell_back(session: &Session) -> bool {
+    let mut operations = session.compiled().plan_of_last_run().operations().iter();
+    operations.any(|operation| operation.reason_kind() == Some(ReasonKind::DspFailed))
 }
 
 impl Report {
@@ -123,6 +143,7 @@ impl Report {
             "dsp_cycles": self.dsp_cycles,
             "runs": self.times.len(),
             "simulated": self.simulated,
+            "fallback_runs": self.fallback_runs,
         });
         if let Some(costs) = &self.costs {
             let rows = plan.operations().iter().zip(costs).map(|(operation, cost)| {
@@ -150,6 +171,10 @@ impl Report {
         }
         if let Some(cycles) = self.dsp_cycles {
             writeln!(out, "DSP cycles   {cycles:12}")?;
+        }
+        if self.fallback_runs > 0 {
+            let (some, all) = (self.fallback_runs, self.times.len());
+            writeln!(out, "The DSP failed, so the CPU did {some} of the {all} runs.")?;
         }
         if self.simulated {
             writeln!(

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
-use hexbridge::{Comparison, Device, Difference, Model, Plan, Tensor};
+use hexbridge::{Comparison, Device, Difference, Model, Place, Placement, Plan, Tensor};
 use serde_json::{Value, json};
 
 use crate::engine::Engine;
@@ -44,32 +44,66 @@ impl Compare {
         let (model, inputs) = self.inputs.read_or_seed(&Model::open(&self.model)?, self.seed)?;
         let (plan, runtime) = engine.plan(&model, Device::Hexagon)?;
         if plan.partitions().is_empty() {
-            terminal::note("no operation runs on the DSP; `hexbridge inspect` says why");
+            let reason = plan.operations().iter().find_map(Placement::reason);
+            bail!(
+                "no operation runs on the DSP, so the CPU would be compared with itself: {}",
+                reason.unwrap_or("the model computes nothing")
+            );
         }
+        let subject = if runtime.is_simulator() { "simulator" } else { "DSP" };
         let simulator = (self.against == Against::Simulator).then(|| runtime.to_simulator());
         let progress = terminal::spinner("comparing");
         let inputs: Vec<_> = inputs.iter().map(Tensor::view).collect();
         let comparison = plan.compare(&runtime, simulator.as_ref(), &inputs)?;
         drop(progress);
+        let sides =
+            Sides { subject, reference: if simulator.is_some() { "simulator" } else { "CPU" } };
         let printed = match self.json {
-            true => writeln!(out, "{}", to_json(&plan, &comparison)),
-            false => print(out, &plan, &comparison),
+            true => writeln!(out, "{}", to_json(&plan, &comparison, sides)),
+            false => print(out, &plan, &comparison, sides),
         };
         // The verdict counts even if nobody reads the table.
-        if let Some(layer) = comparison.first_fault() {
-            bail!(
-                "operation {} ({}) is the first beyond its documented error: {:.1} steps off, and {} allowed",
-                layer.id,
-                plan.operations()[layer.id.index()].kind(),
-                layer.own.max,
-                layer.limit
-            );
+        verdict(&plan, &comparison, sides)?;
+        printed?;
+        if !self.json {
+            writeln!(
+                out,
+                "{GOOD}Every operation is within its documented error, alone and in its partition.{GOOD:#}"
+            )?;
         }
-        Ok(printed?)
+        Ok(())
     }
 }
 
-fn to_json(plan: &Plan, comparison: &Comparison) -> Value {
+/// What ran the DSP's operations, and what that was held against.
+#[derive(Clone, Copy)]
+struct Sides {
+    subject: &'static str,
+    reference: &'static str,
+}
+
+/// A fault comes first, since a library that wraps the simulator also calls itself one.
+fn verdict(plan: &Plan, comparison: &Comparison, sides: Sides) -> Result<()> {
+    if let Some(layer) = comparison.first_fault() {
+        let (steps, limit, what) = match layer.own.max > f64::from(layer.limit) {
+            true => (layer.own.max, layer.limit, "beyond its documented error"),
+            false => {
+                (layer.joined.max, layer.joined_limit, "that differs when its partition runs whole")
+            }
+        };
+        let (id, kind) = (layer.id, plan.operations()[layer.id.index()].kind());
+        bail!(
+            "operation {id} ({kind}) is the first {what}: {steps:.1} steps off, and {limit} allowed"
+        );
+    }
+    ensure!(
+        sides.subject != sides.reference,
+        "the simulator was compared with itself; name a vendor's library with --runtime"
+    );
+    Ok(())
+}
+
+fn to_json(plan: &Plan, comparison: &Comparison, sides: Sides) -> Value {
     let difference = |found: &Difference| json!({ "max": found.max, "mean": found.mean });
     let layers = comparison.layers.iter().map(|layer| {
         let operation = &plan.operations()[layer.id.index()];
@@ -79,20 +113,39 @@ fn to_json(plan: &Plan, comparison: &Comparison) -> Value {
             "device": operation.place().to_string(),
             "own": difference(&layer.own),
             "limit": layer.limit,
+            "joined": difference(&layer.joined),
+            "joined_limit": layer.joined_limit,
             "accumulated": difference(&layer.accumulated),
             "saturated": layer.saturated,
         })
     });
     json!({
+        "subject": sides.subject.to_lowercase(),
+        "reference": sides.reference.to_lowercase(),
+        "unmatched_boxes": comparison.unmatched_boxes,
         "layers": layers.collect::<Value>(),
         "outputs": comparison.outputs.iter().map(difference).collect::<Value>(),
         "first_fault": comparison.first_fault().map(|layer| layer.id.index()),
     })
 }
 
-fn print(out: &mut dyn Write, plan: &Plan, comparison: &Comparison) -> io::Result<()> {
-    writeln!(out, "{HEADING}{:45}{:>27}{:>19}", "errors in steps", "own", "accumulated")?;
-    let columns = "device       max     mean    limit       max     mean  saturated";
+fn print(
+    out: &mut dyn Write,
+    plan: &Plan,
+    comparison: &Comparison,
+    sides: Sides,
+) -> io::Result<()> {
+    let Sides { subject, reference } = sides;
+    let offloaded = plan.operations().iter().filter(|it| it.place() == Place::Hexagon).count();
+    writeln!(out, "The {subject} against the {reference}")?;
+    writeln!(out, "offloaded operations: {offloaded}, partitions: {}\n", plan.partitions().len())?;
+    writeln!(
+        out,
+        "{HEADING}{:45}{:>27}{:>18}{:>19}",
+        "errors in steps", "own", "joined", "accumulated"
+    )?;
+    let columns =
+        "device       max     mean    limit      max    limit       max     mean  saturated";
     writeln!(out, "{:6}  {:28}  {columns}{HEADING:#}", "", "operation")?;
     for layer in &comparison.layers {
         let operation = &plan.operations()[layer.id.index()];
@@ -101,6 +154,7 @@ fn print(out: &mut dyn Write, plan: &Plan, comparison: &Comparison) -> io::Resul
         let (style, verdict) = if layer.is_faulty() { (BAD, "  beyond") } else { (GOOD, "") };
         write!(out, "{:6}  {kind:28}  {place:7}", layer.id)?;
         write!(out, "{style}{:9.1}{:9.3}{style:#}{:9}", own.max, own.mean, layer.limit)?;
+        write!(out, "{style}{:9.1}{style:#}{:9}", layer.joined.max, layer.joined_limit)?;
         writeln!(
             out,
             "{:10.1}{:9.3}{:10.1}%{verdict}",
@@ -116,8 +170,11 @@ fn print(out: &mut dyn Write, plan: &Plan, comparison: &Comparison) -> io::Resul
             "output {index} of the whole model: at most {max:.1} steps off, {mean:.3} on average"
         )?;
     }
-    if comparison.first_fault().is_none() {
-        writeln!(out, "{GOOD}Every operation is within its documented error.{GOOD:#}")?;
+    if let boxes @ 1.. = comparison.unmatched_boxes {
+        writeln!(
+            out,
+            "That leaves out {boxes} of the detector's boxes, for which the two sides chose different ones."
+        )?;
     }
     Ok(())
 }

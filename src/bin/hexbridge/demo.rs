@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use hexbridge::{
     Activation, Conv2dOptions, Device, Model, ModelBuilder, Options, Plan, Quantization, Reduction,
-    SoftmaxOptions, Tensor, TensorType, TensorView, verify,
+    SoftmaxOptions, TensorType, TensorView, verify,
 };
 
 use crate::engine::Engine;
@@ -32,15 +32,18 @@ impl Demo {
         let (plan, runtime) = engine.plan(&model, Device::Hexagon)?;
         let on_cpu = Plan::new(&model, runtime.target(), &Options::default().device(Device::Cpu))?;
         let pictures = stripes(SIDE, 230, 20);
-        let scores = |plan: &Plan| -> Result<Vec<Tensor>> {
-            let mut session = plan.compile(&runtime)?.session();
-            Ok(session.run(&[TensorView::new(&SHAPE, &pictures)])?)
-        };
-        let (found, expected) = (scores(&plan)?, scores(&on_cpu)?);
+        let inputs = [TensorView::new(&SHAPE, &pictures)];
+        let compiled = plan.compile(&runtime)?;
+        let found = compiled.session().run(&inputs)?;
+        let plan = compiled.plan_of_last_run();
 
         writeln!(out, "Four filters, a mean and a softmax tell which way stripes run.")?;
-        inspect::print_partitions(out, &plan, true)?;
+        inspect::print_partitions(out, plan, true)?;
         print_answers(out, &pictures, &found[0].values())?;
+        if plan.partitions().is_empty() {
+            return Ok(writeln!(out, "\nAll of it ran on the CPU.")?);
+        }
+        let expected = on_cpu.compile(&runtime)?.session().run(&inputs)?;
         let steps = verify::largest_tensor_gap(&found, &expected);
         ensure!(steps <= TOLERANCE, "the CPU's scores differ by {steps} of 256 steps");
         writeln!(out, "\n{GOOD}The CPU agrees{GOOD:#}, to within {steps} of 256 steps.")?;

@@ -32,7 +32,8 @@ pub struct Inspect {
 impl Inspect {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
         let model = Model::open(&self.model)?;
-        let (plan, _) = engine.plan_quietly(&model, Device::Auto)?;
+        let (mut plan, _) = engine.plan_quietly(&model, Device::Auto)?;
+        plan.advise_on_device();
         if self.json {
             writeln!(out, "{}", plan.to_json())?;
         } else if self.dot {
@@ -71,6 +72,9 @@ fn print_operations(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
         let (place, kind) = (operation.place(), printable(operation.kind()));
         let style = if place == Place::Cpu { NOTABLE } else { GOOD };
         write!(out, "{:6}  {style}{place:7}{style:#}  {kind}", operation.id())?;
+        if let steps @ 2.. = operation.max_error() {
+            write!(out, " {NOTABLE}(up to {steps} steps off){NOTABLE:#}")?;
+        }
         match operation.reason() {
             Some(reason) => writeln!(out, ": {}", printable(reason))?,
             None => writeln!(out)?,

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
-use super::Comparer;
 use super::excerpt::Excerpt;
 use super::oracle::Oracle;
 use super::report::Layer;
 use super::unroll::unroll;
+use super::{Comparer, boxes};
 use crate::error::Error;
 use crate::model::{Body, Model, OperandId, Primitive, Tensor, TensorView};
 use crate::options::Device;
 use crate::session::plan::Place;
-use crate::verify::difference;
+use crate::verify::{Difference, difference};
 
 /// A primitive that is measured by itself.
 struct Subject<'a> {
@@ -103,11 +103,14 @@ impl Comparer<'_> {
             .run(&views(oracle, |pair| &pair.expected))?;
         let mut session = plan.compile(self.runtime)?.session();
         let own = difference(&session.run(&views(&alone, |pair| &pair.expected))?, &expected);
-        let found = session.run(&views(&alone, |pair| &pair.found))?;
+        let mut found = session.run(&views(&alone, |pair| &pair.found))?;
+        boxes::align_outputs(&alone.model.0, &mut found, &expected);
         let layer = Layer {
             id: primitive.origin,
             own,
-            limit: limit(plan.operations()[0].max_error, original.is_some(), &expected),
+            limit: limit(plan.operations()[0].max_error(), original.is_some(), &expected),
+            joined: Difference::default(),
+            joined_limit: 0,
             accumulated: difference(&found, &expected),
             saturated: saturated_share(&found[0]),
         };
@@ -119,7 +122,7 @@ impl Comparer<'_> {
 }
 
 /// The steps that `results` may be off, where their lowering documents `max_error`.
-fn limit(max_error: u32, is_rewritten: bool, results: &[Tensor]) -> u32 {
+pub(super) fn limit(max_error: u32, is_rewritten: bool, results: &[Tensor]) -> u32 {
     if results.iter().any(|result| result.ty().data_type().is_float()) {
         // A pass may change the order of a sum, and so its rounding, even on the CPU.
         max_error.max(is_rewritten.into())

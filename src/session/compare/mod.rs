@@ -4,10 +4,13 @@
 //! inputs, which shows its own error, and from the runtime's earlier results, which adds what it
 //! inherits. The CPU as a reference runs the model as it was before the passes rewrote it, so a
 //! wrong pass shows too. Another runtime as a reference runs the same nodes.
+//! What shows only when operations run together is left to [`partitions`].
 
+mod boxes;
 mod excerpt;
 mod measure;
 mod oracle;
+mod partitions;
 mod report;
 mod unroll;
 
@@ -25,6 +28,9 @@ const COPIES: u64 = 4;
 impl Plan {
     /// Runs this plan on `runtime`, operation by operation, and measures each against `reference`.
     /// If there is none, the reference is the CPU, on the model with no operation merged into another.
+    ///
+    /// It also holds each partition, run whole, to its operations run one by one. Nothing falls back
+    /// on the CPU: a runtime that fails is an error.
     pub fn compare(
         &self,
         runtime: &Runtime,
@@ -34,14 +40,23 @@ impl Plan {
         let memory = (self.layout.len as u64).saturating_mul(COPIES);
         limits::MEMORY_BYTES.check(memory, || "a comparison".to_owned())?;
         let unrewritten = self.model.unrewritten();
-        let comparer = Comparer { plan: self, runtime, reference };
-        let expected = comparer.reference_session(self, &unrewritten)?.run(inputs)?;
-        let found = self.compile(runtime)?.session().run(inputs)?;
-        let outputs = found.into_iter().zip(expected).map(|(a, b)| difference(&[a], &[b]));
-        Ok(Comparison {
-            outputs: outputs.collect(),
-            layers: comparer.layers(&unrewritten, inputs)?,
-        })
+        let mut planned = self.clone();
+        planned.options.cpu_fallback = false;
+        let compiled = planned.compile(runtime)?;
+        let comparer = Comparer { plan: compiled.plan(), runtime, reference };
+        let expected = comparer.reference_session(comparer.plan, &unrewritten)?.run(inputs)?;
+        let mut found = compiled.session().run(inputs)?;
+        let unmatched_boxes = boxes::align_outputs(&self.model.0, &mut found, &expected);
+        let outputs =
+            found.into_iter().zip(expected).map(|(a, b)| difference(&[a], &[b])).collect();
+        let mut layers = comparer.layers(&unrewritten, inputs)?;
+        let findings = comparer.partitions(compiled.session(), inputs)?;
+        for layer in &mut layers {
+            if let Some(finding) = findings.get(&layer.id) {
+                (layer.joined, layer.joined_limit) = (finding.difference, finding.limit);
+            }
+        }
+        Ok(Comparison { layers, outputs, unmatched_boxes })
     }
 }
 
@@ -63,6 +78,6 @@ impl Comparer<'_> {
     }
 
     fn plan_on(&self, device: Device, model: &Model) -> Result<Plan, Error> {
-        Plan::new(model, self.runtime.target(), &self.plan.options.clone().device(device))
+        Plan::new(model, &self.plan.target, &self.plan.options.clone().device(device))
     }
 }

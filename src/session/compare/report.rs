@@ -13,6 +13,11 @@ pub struct Layer {
     pub own: Difference,
     /// The steps that its own error is documented to stay within.
     pub limit: u32,
+    /// How far its results in its partition are from those that it gives alone, on the same inputs.
+    pub joined: Difference,
+    /// The steps that this may be. A neighbour can make the runtime choose a kernel that rounds
+    /// otherwise, and then each of the two results is within the documented error.
+    pub joined_limit: u32,
     /// Its own error together with what it inherits.
     pub accumulated: Difference,
     /// The share of its 8-bit results at an end of their range, unless that end is the value 0.
@@ -20,9 +25,9 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// Whether its own error is beyond its limit.
+    /// Whether it is beyond a limit, alone or in its partition.
     pub fn is_faulty(&self) -> bool {
-        self.own.max > f64::from(self.limit)
+        self.own.max > f64::from(self.limit) || self.joined.max > f64::from(self.joined_limit)
     }
 
     /// Adds a later primitive of the same operation. The own error is that of the worst primitive,
@@ -44,11 +49,14 @@ pub struct Comparison {
     /// Each operation that is not folded, in the order in which they run.
     pub layers: Vec<Layer>,
     /// Each output, when the model runs whole, with the nodes that a runtime fuses fused.
+    /// A detector's boxes are paired by class and overlap, whatever their order.
     pub outputs: Vec<Difference>,
+    /// The places in a detector's list whose box only one side has chosen. `outputs` leaves them out.
+    pub unmatched_boxes: usize,
 }
 
 impl Comparison {
-    /// The first operation whose own error is beyond its limit.
+    /// The first operation that [is faulty](Layer::is_faulty).
     pub fn first_fault(&self) -> Option<&Layer> {
         self.layers.iter().find(|layer| layer.is_faulty())
     }

@@ -74,6 +74,7 @@ impl Table {
         builder.finished_data().to_vec()
     }
 
+    #[expect(clippy::wildcard_enum_match_arm, reason = "all else has been written apart")]
     fn write(&self, builder: &mut FlatBufferBuilder) -> WIPOffset<UnionWIPOffset> {
         let offsets: Vec<_> = self.0.values().map(|field| field.write_apart(builder)).collect();
         let start = builder.start_table();
@@ -93,6 +94,7 @@ impl Table {
 
 impl Field {
     /// Writes what does not lie in the table itself.
+    #[expect(clippy::wildcard_enum_match_arm, reason = "numbers lie in the table")]
     fn write_apart(&self, builder: &mut FlatBufferBuilder) -> Option<WIPOffset<UnionWIPOffset>> {
         Some(match self {
             Self::Bytes(list) => builder.create_vector(list).as_union_value(),
