@@ -106,7 +106,7 @@ fn every_sample_that_is_offloaded_stays_so_on_older_runtimes() {
     };
     let data_types = [DataType::U8, DataType::I8, DataType::F32];
     let samples: Vec<_> =
-        samples::all().into_iter().flat_map(|sample| sample.models(&data_types).unwrap()).collect();
+        samples::all().flat_map(|sample| sample.models(&data_types).unwrap()).collect();
     let mut lost = Vec::new();
     for (chip, version) in
         [(Chip::V60, VERSIONS[0]), (Chip::V65, VERSIONS[2]), (Chip::V66, VERSIONS[3])]

@@ -2,10 +2,10 @@
 
 use hexbridge::{
     Activation, Conv2dOptions, DataType, Device, Model, ModelBuilder, OperandId, Options, Padding,
-    Place, Plan, PoolKind, PoolOptions, Target, TensorType,
+    Plan, PoolKind, PoolOptions, Target, TensorType,
 };
 
-use crate::support::models::{listing, model_of, places, plan_for, q, steps_apart, weights};
+use crate::support::models::{listing, model_of, plan_for, q, steps_apart, weights};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {

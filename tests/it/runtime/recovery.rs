@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hexbridge::{Error, Options, Runtime, RuntimeError};
+use hexbridge::{Error, Options, RuntimeError};
 
 use super::mocks::{FLAVOURS, Flavour, MACE, on_each, set};
 use super::{assert_works, convolution, hexagon, open, reference, run, running_sum};
