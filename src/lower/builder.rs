@@ -9,6 +9,7 @@ use hexbridge_graph::{
     analyze_for, elements,
 };
 
+use super::accuracy::CEILING;
 use super::fragment::{Context, Definition, Fragment, INPUT};
 use super::{Accuracy, Declined, Edge, Lowered, ReasonKind, Target, decline};
 use crate::model::{DataType, Operand, OperandId, Operands, Primitive};
@@ -108,11 +109,12 @@ impl<'a> Builder<'a> {
     }
 
     /// Records the error of a recipe, or of one of its parts. Declines if the target allows less.
-    pub fn admit_error(&mut self, Accuracy { steps, because }: Accuracy) -> Lowered {
-        if steps > 1 && self.is_strict() {
+    pub fn admit_error(&mut self, Accuracy { steps, because, has_ceiling }: Accuracy) -> Lowered {
+        let allowed = if self.is_strict() { Some(1) } else { has_ceiling.then_some(CEILING) };
+        if let Some(allowed) = allowed.filter(|&allowed| steps > allowed) {
             decline!(
                 Accuracy,
-                "it can be {steps} steps off on the DSP, and 1 is allowed: {because}"
+                "it can be {steps} steps off on the DSP, and the limit is {allowed}: {because}"
             );
         }
         self.fragment.max_error = self.fragment.max_error.max(steps);

@@ -38,7 +38,7 @@ pub use target::Target;
 use crate::model::{DataType, OperandId, Operands, Operation, Primitive};
 
 /// Lowers one primitive for `target`. If it does not lower in a cheaper layout it gets its own, and
-/// if the runtime lacks a node for its 8-bit recipe, it gets the float one.
+/// if its 8-bit recipe lacks a node or is too far off, it gets the float one.
 pub(crate) fn lower(
     operands: &Operands,
     primitive: &Primitive,
@@ -52,7 +52,7 @@ pub(crate) fn lower(
         builder.finish()
     };
     attempt(true).or_else(|_| attempt(false)).or_else(|declined| {
-        if declined.kind != ReasonKind::MissingNode {
+        if !matches!(declined.kind, ReasonKind::MissingNode | ReasonKind::Accuracy) {
             return Err(declined);
         }
         let mut builder = Builder::new(operands, primitive, target, context);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// The kind of cause that keeps an operation on the CPU. Reports group operations by it.
+/// The kind of cause that keeps an operation on the CPU. A report can group operations by it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum ReasonKind {

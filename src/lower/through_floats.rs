@@ -10,7 +10,11 @@ use super::fragment::{Context, Definition, INPUT};
 use super::quant8::{dequantize, quantize};
 use super::quantized::Coding;
 use super::{Accuracy, Builder, Lowered, Plain, decline};
-use crate::model::{DataType, Encoding, Operand, OperandId, Operands, Primitive, TensorType};
+use crate::model::operation::Reduction;
+use crate::model::{
+    BinaryFunction, DataType, Encoding, Operand, OperandId, Operands, Operation, Primitive,
+    TensorType,
+};
 
 /// Up to this much arithmetic, scalar code costs less than leaving the DSP and coming back.
 const CHEAP_WORK: u64 = 1 << 14;
@@ -26,7 +30,10 @@ pub(super) fn write_nodes(b: &mut Builder, primitive: &Primitive) -> Lowered {
         operands.0.push(as_float(b, *id, &inputs)?);
         *id = OperandId(operands.0.len() as u32 - 1);
     }
-    // The rounding of floats is far below a step of 8 bits, so strictness has nothing to say.
+    if rounding_error(b, primitive, coding)? > 0.9 * f64::from(coding.step) {
+        decline!(Accuracy, "its terms cancel beyond the precision of float32");
+    }
+    // What strictness asks of floats is far finer than a step of 8 bits.
     let fragment =
         super::lower(&operands, &in_floats, &b.target.lenient(), &mut Context::default())?;
     let [(_, Definition::Tensor(data, shape))] = fragment.outputs[..] else {
@@ -54,6 +61,53 @@ pub(super) fn write_nodes(b: &mut Builder, primitive: &Primitive) -> Lowered {
     }
     let codes = quantize(b, Plain { data: sources[&data], shape }, coding);
     b.define(*result, codes, Accuracy::ROUNDING)
+}
+
+/// How far float32 can take a value that ends within the range of `output`. It counts only where
+/// large terms cancel, since an error relative to the result is far below a step.
+fn rounding_error(b: &Builder, primitive: &Primitive, output: Coding) -> Lowered<f64> {
+    let largest =
+        |id| b.coding(id).map(|coding| f64::from(coding.step) * f64::from(coding.reach()));
+    let inputs = primitive.operation.inputs();
+    let results = b.operand(primitive.outputs[0]).ty.element_count().max(1);
+    let terms = (primitive.multiply_adds(b.operands) as f64 / results as f64).max(1.0);
+    #[expect(clippy::wildcard_enum_match_arm, reason = "what has no bound is declined")]
+    let magnitude = match &primitive.operation {
+        Operation::Binary(op) => match op.function {
+            BinaryFunction::Add | BinaryFunction::Sub => largest(op.a)? + largest(op.b)?,
+            BinaryFunction::SquaredDifference => {
+                2.0 * f64::from(output.range().max).sqrt() * (largest(op.a)? + largest(op.b)?)
+            }
+            BinaryFunction::Maximum
+            | BinaryFunction::Minimum
+            | BinaryFunction::Mul
+            | BinaryFunction::Prelu => 0.0,
+            BinaryFunction::Div | BinaryFunction::FloorDiv => {
+                decline!(NoNode, "floats do not saturate on a divisor of zero")
+            }
+        },
+        Operation::Conv2d(_)
+        | Operation::DepthwiseConv2d(_)
+        | Operation::FullyConnected(_)
+        | Operation::TransposeConv2d(_) => {
+            let weights = &b.operand(inputs[1]).ty;
+            let scale = match &weights.element.encoding {
+                Encoding::PerChannel { scales, .. } => scales.iter().copied().fold(0.0, f32::max),
+                Encoding::Plain | Encoding::PerTensor(_) => weights.channel_scale(0),
+            };
+            largest(inputs[0])? * f64::from(scale * Coding::of(weights).reach()) * terms
+        }
+        Operation::Reduce(op) if op.reduction == Reduction::Sum => largest(op.input)? * terms,
+        Operation::Reduce(_) | Operation::Pool(_) | Operation::Resize(_) => {
+            largest(inputs[0])? * terms.sqrt()
+        }
+        Operation::L2Normalize(_)
+        | Operation::Lrn(_)
+        | Operation::Softmax(_)
+        | Operation::Unary(_) => 0.0,
+        _ => decline!(NoNode, "it has no recipe through floats"),
+    };
+    Ok(magnitude * 2.0 * f64::from(f32::EPSILON))
 }
 
 /// An operand of a primitive that reads `inputs`, as floats.

@@ -4,6 +4,9 @@ use bytemuck::{Pod, pod_read_unaligned};
 
 use super::{DataType, Encoding, TensorType, element_count};
 
+/// A float tensor has no step of its own, so this share of its largest magnitude counts as one.
+pub(crate) const FLOAT_STEP: f64 = 1e-4;
+
 /// The numbers as they are stored: codes stay codes.
 pub(crate) fn stored_numbers(data_type: DataType, bytes: &[u8]) -> Vec<f64> {
     fn read<T: Pod>(bytes: &[u8], widen: fn(T) -> f64) -> Vec<f64> {

@@ -123,6 +123,9 @@ options! {
         threads: usize as Number<1, MAX_THREADS> = 1;
         /// The multiply-adds that make a DSP call worth its cost on the `auto` device.
         least_offload: u64 as Number<0, { u64::MAX }> = 1_000_000;
+        /// Keeps an operation on the CPU if the DSP could be further off than NNAPI allows, which is
+        /// one step for 8-bit data. Without it, two steps are allowed.
+        strict: bool as Switch = false;
         /// The clock level to ask the DSP for while the compiled model lives. `system` asks for none.
         power: Power as Choice = Power::Turbo;
         /// How long to wait for the DSP to prepare or execute one partition, including retries and

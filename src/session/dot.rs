@@ -40,13 +40,13 @@ impl Display for Drawing<'_> {
                 [Op::INPUT, Op::OUTPUT].map(|op| find(index, partition.graph(), op));
             connect(&partition.inputs, &entry, &partition.outputs, &exit);
         }
-        let cpu_steps = plan.tasks.iter().flat_map(|task| match task {
+        let cpu_primitives = plan.tasks.iter().flat_map(|task| match task {
             Task::Cpu { primitive, fused } => {
                 [Some(*primitive), fused.as_ref().map(|(next, _)| *next)]
             }
             Task::Dsp { .. } => [None; 2],
         });
-        for index in cpu_steps.flatten() {
+        for index in cpu_primitives.flatten() {
             let (shape, primitive) = (format!("cpu{index}"), &body.primitives[index]);
             let label = format!("CPU\n{}", self.operation(primitive.origin));
             writeln!(f, "  {shape} [label={}, style=filled];", Quoted(&label))?;

@@ -4,7 +4,7 @@ use hexbridge_graph::{Graph, MOST_INPUTS, MOST_OUTPUTS, Node};
 
 use super::calls::Lifetimes;
 use crate::lower::{self, Context, Declined, Fragment, ReasonKind, Target, decline};
-use crate::model::{Body, DataType, OperandId, Primitive};
+use crate::model::{Body, OperandId, Primitive};
 use crate::options::{Device, Options};
 
 /// A primitive's nodes, or why it runs on the CPU.
@@ -54,8 +54,7 @@ fn place(
     device: Device,
     context: &mut Context,
 ) -> Lowering {
-    let is_float =
-        |id: &OperandId| matches!(body.operands[*id].ty.data_type(), DataType::F32 | DataType::F16);
+    let is_float = |id: &OperandId| body.operands[*id].ty.data_type().is_float();
     match device {
         Device::Cpu => decline!(CpuRequested, "the cpu device was asked for"),
         Device::Auto
@@ -202,7 +201,7 @@ mod tests {
 
     use super::*;
     use crate::front::builder::ModelBuilder;
-    use crate::model::{Quantization, TensorType, UnaryFunction};
+    use crate::model::{DataType, Quantization, TensorType, UnaryFunction};
 
     fn reason(
         ty: TensorType,

@@ -129,6 +129,7 @@ impl Plan {
     /// Plans `model` for a runtime that has what `target` says.
     pub fn new(model: &Model, target: &Target, options: &Options) -> Result<Self, Error> {
         let body = &*model.0;
+        let target = &if options.strict { target.strict() } else { target.clone() };
         let (lowerings, groups) = partition::partition(body, target, options);
         let (mut partitions, mut tasks, mut accesses) = (Vec::new(), Vec::new(), Vec::new());
         let mut fusions = fusion::fusions(body, &groups);

@@ -3,11 +3,8 @@
 
 use thiserror::Error;
 
-use crate::model::values::stored_numbers;
+use crate::model::values::{FLOAT_STEP, stored_numbers};
 use crate::model::{DataType, Tensor};
-
-/// A float tensor has no step of its own, so this share of its largest magnitude counts as one.
-const FLOAT_STEP: f64 = 1e-4;
 
 /// Tensors are widened in pieces, since a whole one would take up to eight times its memory.
 const PIECE_BYTES: usize = 1 << 12;

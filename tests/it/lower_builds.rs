@@ -202,7 +202,9 @@ fn with_multipliers(multipliers: &[f32]) -> Model {
 fn channel_scales_far_apart_or_above_the_output_scale_stay_within_a_step() {
     for multipliers in [&[0.9, 2e-3, 1e-4, 1e-8][..], &[1.7, 1e-3], &[1.0, 5.3, 70.0, 900.0, 1e-3]]
     {
-        builds().for_each(|build| assert_right(&with_multipliers(multipliers), build));
+        // Older ones take no scale per channel at all.
+        let builds = builds().filter(|build| build.version >= 0x20B00);
+        builds.for_each(|build| assert_right(&with_multipliers(multipliers), build));
     }
 }
 

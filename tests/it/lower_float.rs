@@ -210,7 +210,7 @@ fn reason(model: &Model, target: &Target) -> Option<String> {
 
 #[test]
 fn long_sums_and_large_resizes_are_declined_only_by_a_strict_target() {
-    let sum: Build = |b, x| b.reduce(Reduction::Sum, x, &[2], true, None);
+    let sum: Build = |b, x| b.lrn(x, LrnOptions::new(1000, 1.0, 1.0, 0.5).axis(2), None);
     let resize: Build = |b, x| b.resize(x, [1, 7], Interpolation::Bilinear, Sampling::Asymmetric);
     for (build, most) in [(sum, 256), (resize, 333)] {
         let [within, beyond] = [most, most + 1].map(|width| model(&[1, 1, width, 1], build));
@@ -264,4 +264,67 @@ fn what_has_no_recipe_says_why() {
         let reason = reason(&model(&[2, 1, 2, 1, 2], build), &Target::default()).unwrap();
         assert!(reason.contains(expected), "{reason}");
     }
+}
+
+fn on_dsp(build: Build, values: &[f32]) -> Vec<f32> {
+    let model = model(&[values.len()], build);
+    assert!(!listing(&model).is_empty());
+    let input = hexbridge::TensorView::new(model.inputs()[0].ty().shape(), values);
+    let outputs =
+        crate::support::models::session_on(&model, Device::Hexagon).run(&[input]).unwrap();
+    outputs[0].as_slice().unwrap().to_vec()
+}
+
+fn divided(
+    b: &mut ModelBuilder,
+    x: OperandId,
+    divisor: f32,
+) -> Result<OperandId, hexbridge::Error> {
+    let divisor = b.constant("", TensorType::f32([1]), &[divisor])?;
+    b.binary(BinaryFunction::Div, x, divisor, Activation::None, None)
+}
+
+#[test]
+fn a_quotient_is_that_of_a_true_division() {
+    let mut rng = Rng::with_seed(1);
+    let mut values: Vec<f32> = (-1000..1000).map(|factor| 41.0 * factor as f32).collect();
+    values.extend((0..2000).map(|_| rng.f32() * 1e4).chain([f32::INFINITY, f32::NEG_INFINITY]));
+    let cases: [(Build, f32); 2] =
+        [(|b, x| divided(b, x, 41.0), 41.0), (|b, x| divided(b, x, -0.1), -0.1)];
+    for (build, divisor) in cases {
+        assert_eq!(on_dsp(build, &values), values.iter().map(|x| x / divisor).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn a_clamp_keeps_nan_and_clamps_infinities() {
+    let cases: [(Build, [f32; 3]); 2] = [
+        (
+            |b, x| b.unary(UnaryFunction::Clamp(Activation::Relu), x, None),
+            [0.0, 2.0, f32::INFINITY],
+        ),
+        (|b, x| b.binary(BinaryFunction::Add, x, x, Activation::Relu6, None), [0.0, 4.0, 6.0]),
+    ];
+    for (build, expected) in cases {
+        let found = on_dsp(build, &[f32::NAN, f32::NEG_INFINITY, 2.0, f32::INFINITY]);
+        assert!(found[0].is_nan());
+        assert_eq!(found[1..], expected);
+    }
+}
+
+#[test]
+fn a_long_mean_is_summed_in_pieces_and_a_long_product_states_its_limit() {
+    let mean = on_dsp(|b, x| b.reduce(Reduction::Mean, x, &[0], true, None), &vec![0.1; 66_000]);
+    assert!((mean[0] / 0.1 - 1.0).abs() < 1e-5, "{mean:?}");
+    let product = model(&[1, 66_000], |b, x| {
+        let ones = b.constant("", TensorType::f32([1, 66_000]), &vec![1.0_f32; 66_000])?;
+        b.fully_connected(x, ones, None, Activation::None, None)
+    });
+    let plan = Plan::new(&product, &Target::default(), &Options::default().device(Device::Hexagon))
+        .unwrap();
+    let (tenths, runtime) = (vec![0.1_f32; 66_000], hexbridge::Runtime::simulator());
+    let input = hexbridge::TensorView::new(&[1, 66_000], &tenths);
+    let sum = plan.compile(&runtime).unwrap().session().run(&[input]).unwrap()[0].values()[0];
+    let steps = (sum / 6600.0 - 1.0).abs() / 1e-4;
+    assert!((1.0..=plan.operations()[0].max_error().into()).contains(&steps), "{steps}");
 }

@@ -1,10 +1,9 @@
 //! The nodes of each recipe for 8-bit operations other than products, and why some are declined.
 
-use hexbridge::verify::largest_tensor_gap;
 use hexbridge::{
     Activation, BinaryFunction, DataType, Device, Extreme, Interpolation, LrnOptions, Model,
     ModelBuilder, OperandId, Options, Padding, Plan, PoolKind, PoolOptions, Quantization,
-    Reduction, Sampling, SoftmaxOptions, Target, Tensor, TensorType, UnaryFunction,
+    ReasonKind, Reduction, Sampling, SoftmaxOptions, Target, Tensor, TensorType, UnaryFunction,
 };
 
 use crate::support::models::{listing, model_of, plan_for, q, session_on, steps_apart, weights};
@@ -231,7 +230,7 @@ fn resizes() {
 }
 
 #[test]
-fn a_strict_target_gets_a_slower_recipe_or_the_reason() {
+fn a_strict_target_gets_a_slower_recipe() {
     let strict = |model| {
         Plan::new(&model, &Target::default().strict(), &Options::default().device(Device::Hexagon))
             .unwrap()
@@ -239,11 +238,41 @@ fn a_strict_target_gets_a_slower_recipe_or_the_reason() {
     assert!(
         strict(l2_normalize()).partitions()[0].graph().to_string().contains("L2Normalize_8_ref")
     );
-    let fine = model_of(codes(&[2, 10]), |b, x| {
-        b.softmax(x, SoftmaxOptions::default(), q(0.001, 0)).unwrap()
+}
+
+#[test]
+fn a_recipe_beyond_the_ceiling_gives_way_to_floats_or_to_the_cpu() {
+    let fine_softmax = |rows| {
+        model_of(codes(&[rows, 10]), |b, x| {
+            b.softmax(x, SoftmaxOptions::default(), q(0.001, 0)).unwrap()
+        })
+    };
+    assert!(listing(&fine_softmax(2)).contains("Softmax_f"));
+    assert!(steps_apart(&fine_softmax(2)) <= 1.0);
+    let large =
+        Plan::new(&fine_softmax(10_000), &Target::default(), &Options::default().least_offload(0))
+            .unwrap();
+    assert_eq!(large.operations()[0].reason_kind(), Some(ReasonKind::SlowOnDsp));
+
+    let cancelling = model_of(TensorType::u8([8], q(1000.0, 128)), |b, x| {
+        let y = weights(b, TensorType::u8([8], q(707.0, 128)));
+        b.add(x, y, q(0.001, 128)).unwrap()
     });
-    assert_eq!(plan_for(&fine, Device::Hexagon).operations()[0].reason(), None);
-    assert!(strict(fine).operations()[0].reason().unwrap().contains("3 steps off"));
+    let plan = plan_for(&cancelling, Device::Hexagon);
+    assert_eq!(plan.operations()[0].reason_kind(), Some(ReasonKind::Accuracy));
+}
+
+#[test]
+fn a_mask_is_added_in_8_bits_and_within_a_step() {
+    for function in [BinaryFunction::Add, BinaryFunction::Sub] {
+        let model = model_of(codes(&[4, 64]), |b, x| {
+            let mask: Vec<u8> = (0..64).map(|at| if at % 3 == 0 { 0 } else { 255 }).collect();
+            let mask = b.constant("", TensorType::u8([64], q(1e6 / 255.0, 255)), &mask).unwrap();
+            b.binary(function, x, mask, Activation::None, q(0.07, 100)).unwrap()
+        });
+        assert!(!listing(&model).contains("_f("));
+        assert!(steps_apart(&model) <= 1.0);
+    }
 }
 
 #[test]
@@ -275,17 +304,23 @@ fn a_factor_after_a_wide_multiply_is_applied() {
     assert!(steps_apart(&model) <= 1.0);
 }
 
-/// On some of these spreads of values, a plain multiply to 8 bits would overflow its offset.
 #[test]
-fn a_gate_on_nearly_unsigned_values_is_right_on_any_data() {
-    let model = model_of(TensorType::u8([2], q(0.05, 7)), |b, x| {
-        let open = b.constant("", TensorType::u8([2], q(1.0 / 255.0, 0)), &[255_u8; 2]).unwrap();
-        b.binary(BinaryFunction::Mul, x, open, Activation::None, q(0.05, 7)).unwrap()
+fn a_product_does_not_depend_on_earlier_runs() {
+    let ty = TensorType::u8([1, 4, 4, 32], q(0.05, 128));
+    let products: [fn(&mut ModelBuilder, OperandId) -> _; 3] = [
+        |b, x| b.binary(BinaryFunction::Mul, x, x, Activation::None, q(0.2, 0)),
+        |b, x| b.unary(UnaryFunction::Square, x, q(0.2, 0)),
+        |b, x| b.unary(UnaryFunction::HardSwish, x, q(0.05, 10)),
+    ];
+    let [mild, extreme] = [40, 256].map(|spread| {
+        let codes: Vec<_> = (0..512).map(|at| (128 - spread / 2 + at % spread) as u8).collect();
+        Tensor::new(ty.clone(), &codes).unwrap()
     });
-    assert!(listing(&model).contains("QuantizedMul_8x8to8"));
-    for highest in (20..=255_u8).step_by(5) {
-        let input = Tensor::new(model.inputs()[0].ty().clone(), &[0, highest]).unwrap();
-        let output = session_on(&model, Device::Hexagon).run(&[input.view()]).unwrap();
-        assert!(largest_tensor_gap(&output, &[input]) <= 1.0);
+    for product in products {
+        let mut session =
+            session_on(&model_of(ty.clone(), |b, x| product(b, x).unwrap()), Device::Hexagon);
+        let [first, _, again] =
+            [&mild, &extreme, &mild].map(|input| session.run(&[input.view()]).unwrap());
+        assert_eq!(first, again);
     }
 }

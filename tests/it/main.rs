@@ -1,5 +1,6 @@
 //! Tests of the library and the command, in one binary because each binary costs a link.
 
+mod accuracy;
 mod allocation;
 mod binding;
 mod c_clients;
@@ -12,7 +13,6 @@ mod lower_lstm;
 mod lower_movement;
 mod lower_products;
 mod lower_quant8;
-mod lower_quant8_errors;
 mod nnapi_operations;
 #[cfg(feature = "cli")]
 mod options;

@@ -4,6 +4,7 @@ use std::f32::consts::FRAC_2_PI;
 
 use hexbridge_graph::Op;
 
+use super::divide::divide;
 use super::{activate, define};
 use crate::lower::broadcast::views;
 use crate::lower::builder::four_axes;
@@ -91,9 +92,10 @@ pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
     let [first, second] = views([op.a, op.b].map(|id| b.operand(id).shape()))?;
     let x = b.float(op.a, first)?;
     if op.function == BinaryFunction::Div {
-        let reciprocals = reciprocals(b.operand(op.b).constant())?;
-        let factor = b.float_constant(second, &reciprocals);
-        let result = b.combine(Op::Mul_f, x, factor);
+        let Some(divisors) = b.operand(op.b).constant() else {
+            decline!(NotConstant, "the divisor is computed, and the runtime cannot divide floats")
+        };
+        let result = divide(b, x, divisors, second)?;
         return define(b, result, op.activation, Accuracy::ROUNDING);
     }
     let y = b.float(op.b, second)?;
@@ -111,7 +113,8 @@ pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
             b.combine(Op::PRelu_f, x, y)
         }
         BinaryFunction::Prelu => {
-            let (positive, negative) = (b.map(Op::Relu_f, x, &[]), b.map(Op::Minimum_f, x, &[0.0]));
+            let (positive, negative) =
+                (activate(b, x, Activation::Relu), b.map(Op::Minimum_f, x, &[0.0]));
             let scaled = b.combine(Op::Mul_f, negative, y);
             b.combine(Op::Add_f, positive, scaled)
         }
@@ -120,17 +123,4 @@ pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
         }
     };
     define(b, result, op.activation, Accuracy::ROUNDING)
-}
-
-fn reciprocals(divisors: Option<&[f32]>) -> Lowered<Vec<f32>> {
-    let Some(divisors) = divisors else {
-        decline!(NotConstant, "the divisor is computed, and the runtime cannot divide floats")
-    };
-    if let Some(divisor) = divisors.iter().find(|divisor| !divisor.recip().is_normal()) {
-        decline!(
-            Parameter,
-            "the runtime cannot divide floats, and the divisor {divisor} has no usable reciprocal"
-        );
-    }
-    Ok(divisors.iter().map(|divisor| divisor.recip()).collect())
 }

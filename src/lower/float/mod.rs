@@ -1,5 +1,6 @@
 //! Arithmetic on float32. The DSP runs it as scalar code, so it is there to avoid a split, not for speed.
 
+mod divide;
 mod elementwise;
 mod product;
 mod reduce;
@@ -14,6 +15,7 @@ pub(super) use reduce::{l2_normalize, lrn, reduce, softmax};
 pub(super) use spatial::{pool, resize};
 
 use super::{Accuracy, Builder, Lowered, Plain, decline};
+use crate::model::values::FLOAT_STEP;
 use crate::model::{Activation, DataType, OperandId};
 
 /// The DSP keeps one running sum. On values within +-1, this many terms stay within half of NNAPI's tolerance.
@@ -55,26 +57,44 @@ impl Builder<'_> {
         self.node32(op, Padding::Na, &[x.data, y.data], shape)
     }
 
-    /// Declines a sum of so many terms that its rounding can exceed what the target allows.
-    pub(super) fn check_sum_length(&self, terms: usize) -> Lowered {
+    /// Admits the rounding of a running sum of so many terms, or declines it for a strict target.
+    pub(super) fn admit_sum(&mut self, terms: usize) -> Lowered {
         if terms > LONGEST_STRICT_SUM && self.is_strict() {
             decline!(
                 Accuracy,
                 "it sums {terms} floats in a row, and the DSP keeps to the tolerance up to {LONGEST_STRICT_SUM}"
             );
         }
-        Ok(())
+        self.admit_rounding(terms)
+    }
+
+    /// Each term can add half a unit in the last place of the sum so far.
+    pub(super) fn admit_rounding(&mut self, terms: usize) -> Lowered {
+        let steps = terms as f64 * f64::from(f32::EPSILON) / 4.0 / FLOAT_STEP;
+        self.admit_error(
+            Accuracy::within(steps.ceil() as u32, "it sums very many floats in a row")
+                .without_ceiling(),
+        )
     }
 }
 
 fn activate(b: &mut Builder, x: Plain, activation: Activation) -> Plain {
-    match activation {
-        Activation::None => x,
+    let clamped = match activation {
+        Activation::None => return x,
         Activation::Relu => b.map(Op::Relu_f, x, &[]),
         Activation::Relu1 | Activation::Relu6 => {
             b.map(Op::Clamp_f, x, &<[f32; 2]>::from(activation.bounds()))
         }
-    }
+    };
+    keep_nan(b, x, clamped)
+}
+
+/// `y`, but NaN where `x` is. The nodes that clamp turn a NaN into a bound.
+pub(super) fn keep_nan(b: &mut Builder, x: Plain, y: Plain) -> Plain {
+    // The tangent makes infinities finite, so that only a NaN survives the product with zero.
+    let finite = b.map(Op::Tanh_f, x, &[]);
+    let zero_or_nan = b.map(Op::Mul_f, finite, &[0.0]);
+    b.combine(Op::Add_f, y, zero_or_nan)
 }
 
 fn define(b: &mut Builder, x: Plain, activation: Activation, accuracy: Accuracy) -> Lowered {

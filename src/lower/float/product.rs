@@ -18,7 +18,7 @@ pub fn conv_2d(b: &mut Builder, op: &Conv2d) -> Lowered {
     let (sweeps, groups) = (op.sweeps(b.operands), op.groups(b.operands));
     let (x, [columns, height, width, depth]) =
         (b.float(op.input, b.shape(op.input)?)?, b.shape(op.filter)?);
-    b.check_sum_length(height * width * depth)?;
+    b.admit_sum(height * width * depth)?;
     let is_depthwise = groups > 1 && depth == 1 && b.has(Op::DepthwiseConv2d_f_ref);
     let sums = if is_depthwise {
         let filter = matrix(b, &[op.filter], [height, width, groups, columns / groups], 1)?[0];
@@ -33,7 +33,7 @@ pub fn conv_2d(b: &mut Builder, op: &Conv2d) -> Lowered {
 pub fn depthwise_conv_2d(b: &mut Builder, op: &DepthwiseConv2d) -> Lowered {
     let (x, [_, height, width, columns]) =
         (b.float(op.input, b.shape(op.input)?)?, b.shape(op.filter)?);
-    b.check_sum_length(height * width)?;
+    b.admit_sum(height * width)?;
     let (depth, multiplier) = (x.shape[3], op.multiplier(b.operands));
     let diagonal = [height, width, depth, columns];
     let (node, filter) = match b.operand(op.filter).constant::<f32>() {
@@ -55,7 +55,7 @@ pub fn depthwise_conv_2d(b: &mut Builder, op: &DepthwiseConv2d) -> Lowered {
 pub fn transpose_conv_2d(b: &mut Builder, op: &TransposeConv2d) -> Lowered {
     let (x, [columns, height, width, depth]) =
         (b.float(op.input, b.shape(op.input)?)?, b.shape(op.filter)?);
-    b.check_sum_length(height.div_ceil(op.stride[0]) * width.div_ceil(op.stride[1]) * depth)?;
+    b.admit_sum(height.div_ceil(op.stride[0]) * width.div_ceil(op.stride[1]) * depth)?;
     // The node's own cropping picks wrong taps, so it gives all positions and a slice crops them.
     let full = [0, 1].map(|side| (x.shape[side + 1] - 1) * op.stride[side] + [height, width][side]);
     let kept = [0, 1].map(|side| full[side].saturating_sub(op.before[side]).min(op.size[side]));
@@ -83,7 +83,7 @@ pub fn transpose_conv_2d(b: &mut Builder, op: &TransposeConv2d) -> Lowered {
 
 pub fn fully_connected(b: &mut Builder, op: &FullyConnected) -> Lowered {
     let [_, _, columns, depth] = b.shape(op.weights)?;
-    b.check_sum_length(depth)?;
+    b.admit_sum(depth)?;
     let x = b.float(op.input, [1, 1, b.operand(op.input).ty.element_count() / depth, depth])?;
     let weights = matrix(b, &[op.weights], [1, 1, depth, columns], 1)?[0];
     let sums = matmul(b, x, weights);

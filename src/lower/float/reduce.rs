@@ -2,6 +2,7 @@
 
 use hexbridge_graph::{Op, Padding, Shape};
 
+use super::divide::divide;
 use super::{LONGEST_STRICT_SUM, define};
 use crate::lower::builder::four_axes;
 use crate::lower::movement::{self, along, around};
@@ -36,13 +37,12 @@ pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
     x = negate(b, x);
     for run in runs {
         x = b.reshape_plain(x, around(&shape, run.clone()), 4);
-        b.check_sum_length(if is_sum { x.shape[2] } else { 0 })?;
         x = if is_sum { sum_width(b, x) } else { pool_width(b, Op::MaxPool_f, x) };
         shape[run].fill(1);
     }
     x = negate(b, x);
     if op.reduction == Reduction::Mean {
-        x = b.map(Op::Mul_f, x, &[1.0 / count as f32]);
+        x = divide(b, x, &[count as f32], [1; 4])?;
     }
     define(b, x, Activation::None, Accuracy::ROUNDING)
 }
@@ -51,7 +51,19 @@ fn one_wide([batch, height, _, depth]: Shape) -> Shape {
     [batch, height, 1, depth]
 }
 
-fn sum_width(b: &mut Builder, x: Plain) -> Plain {
+/// A long row is summed in pieces, since one running sum would round badly.
+fn sum_width(b: &mut Builder, mut x: Plain) -> Plain {
+    let [batch, height, width, depth] = x.shape;
+    if width > LONGEST_STRICT_SUM {
+        let pieces = width.div_ceil(LONGEST_STRICT_SUM);
+        let length = width.div_ceil(pieces);
+        let padded =
+            movement::pad(b, x.into(), [[0, 0], [0, 0], [0, pieces * length - width], [0, 0]], 0.0);
+        let apart = b.reshape_plain(padded.plain(), [batch, height * pieces, length, depth], 4);
+        let sums = sum_width(b, apart);
+        x = b.reshape_plain(sums, [batch, height, pieces, depth], 4);
+        return sum_width(b, x);
+    }
     let inputs = [x.data, b.sizes(&[2])];
     b.node32(Op::Sum_f, Padding::Na, &inputs, one_wide(x.shape))
 }
@@ -63,6 +75,7 @@ fn pool_width(b: &mut Builder, pool: Op, x: Plain) -> Plain {
 
 pub fn softmax(b: &mut Builder, op: &Softmax) -> Lowered {
     let shape = b.operand(op.input).shape();
+    b.admit_rounding(shape[op.axis])?;
     let result = match around(shape, op.axis..op.axis + 1) {
         [.., 1] => {
             let x = b.float(op.input, four_axes(&shape[..=op.axis]))?;
@@ -87,7 +100,7 @@ pub fn lrn(b: &mut Builder, op: &Lrn) -> Lowered {
     };
     let (x, mut window) = (b.float(op.input, view)?, [1; 4]);
     window[axis] = 2 * op.radius.min(view[axis] - 1) + 1;
-    b.check_sum_length(window[axis].min(view[axis]))?;
+    b.admit_sum(window[axis].min(view[axis]))?;
     let result = normalize(b, x, window, [op.bias, op.alpha, op.beta]);
     define(b, result, Activation::None, Accuracy::ROUNDING)
 }
@@ -102,6 +115,7 @@ fn normalize(b: &mut Builder, x: Plain, window: Shape, parameters: [f32; 3]) -> 
 
 pub fn l2_normalize(b: &mut Builder, op: &L2Normalize) -> Lowered {
     let x = b.float(op.input, around(b.operand(op.input).shape(), op.axis..op.axis + 1))?;
+    b.admit_rounding(x.shape[2])?;
     let root_mean_square = pool_width(b, Op::L2Pool_f, x);
     let norm = b.map(Op::Mul_f, root_mean_square, &[(x.shape[2] as f32).sqrt()]);
     let norm = b.map(Op::Maximum_f, norm, &[LEAST_NORM]);

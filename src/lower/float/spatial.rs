@@ -37,7 +37,7 @@ fn slide(b: &mut Builder, kind: PoolKind, mut x: Plain, sweeps: [Sweep; 2]) -> L
         PoolKind::Max => (Op::MaxPool_f, f32::NEG_INFINITY),
     };
     if kind != PoolKind::Max {
-        b.check_sum_length(terms(sweeps))?;
+        b.admit_sum(terms(sweeps))?;
     }
     let (native, [rows, columns]) = (native_padding(sweeps), sweeps);
     if native.is_none() {
@@ -77,13 +77,13 @@ pub fn resize(b: &mut Builder, op: &Resize) -> Lowered {
                 .collect();
             movement::pick(b, x.into(), side + 1, &indices).plain()
         }),
-        _ if largest > LARGEST_STRICT_RESIZE && b.is_strict() => {
+        (Interpolation::Bilinear, _) if largest > LARGEST_STRICT_RESIZE && b.is_strict() => {
             decline!(
                 Accuracy,
                 "it has {largest} pixels on a side, and the DSP keeps to the tolerance up to {LARGEST_STRICT_RESIZE}"
             )
         }
-        (_, sampling)
+        (Interpolation::Bilinear, sampling)
             if sampling == Sampling::Asymmetric
                 || (sampling == Sampling::AlignCorners && !op.size.contains(&1)) =>
         {
@@ -91,7 +91,7 @@ pub fn resize(b: &mut Builder, op: &Resize) -> Lowered {
             inputs.extend((sampling == Sampling::AlignCorners).then(|| b.sizes(&[1])));
             b.node32(Op::ResizeBilinear_f, Padding::Na, &inputs, b.shape(b.result())?)
         }
-        (_, sampling) => [1, 0]
+        (Interpolation::Bilinear, sampling) => [1, 0]
             .into_iter()
             .fold(x, |x, side| interpolate(b, x, side + 1, op.size[side], sampling)),
     };

@@ -3,7 +3,7 @@
 use hexbridge_graph::Op;
 
 use super::{Sequence, layer_norm};
-use crate::lower::float::{apply, matmul, matrix};
+use crate::lower::float::{apply, keep_nan, matmul, matrix};
 use crate::lower::{Accuracy, Builder, Lowered, Plain, movement};
 use crate::model::OperandId;
 use crate::model::operation::{Lstm, LstmGate};
@@ -45,12 +45,14 @@ fn vector(b: &mut Builder, id: OperandId) -> Lowered<Plain> {
 }
 
 fn clipped(b: &mut Builder, x: Plain, clip: Option<f32>) -> Plain {
-    clip.map_or(x, |clip| b.map(Op::Clamp_f, x, &[-clip, clip]))
+    let Some(clip) = clip else { return x };
+    let clamped = b.map(Op::Clamp_f, x, &[-clip, clip]);
+    keep_nan(b, x, clamped)
 }
 
 pub(super) fn lower(b: &mut Builder, op: &Lstm, sequence: Sequence) -> Lowered {
     let Sequence { inputs, cells, outputs, .. } = sequence;
-    b.check_sum_length(inputs.max(cells).max(outputs))?;
+    b.admit_sum(inputs.max(cells).max(outputs))?;
     let x = b.float(op.input, sequence.whole_shape(inputs))?;
     let mut output = b.float(op.output_state, sequence.time_step_shape(outputs))?;
     let mut cell = b.float(op.cell_state, sequence.time_step_shape(cells))?;

@@ -93,7 +93,7 @@ fn quantized_accuracy(time_steps: usize, has_layer_norm: bool) -> Accuracy {
     Accuracy::within(
         each * time_steps as u32,
         "the reference's fixed-point tanh and logistic are coarser than the DSP's, which moves the cell state",
-    )
+    ).without_ceiling()
 }
 
 /// `(x - mean) / deviation * weights + bias` over each row of floats, whose variance must be well above 1e-5.

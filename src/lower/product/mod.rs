@@ -157,7 +157,7 @@ impl Fitted {
             // One of the two is always zero, so their sum is exact.
             let band = convolve(b, filter, self.output)?;
             let band = b.reshape(band, sum.shape);
-            sum = quant8::add(b, sum, quant8::Sign::Plus, band, self.output)?;
+            sum = quant8::add(b, sum, quant8::Sign::Plus, band, self.output).codes;
         }
         let Some(gains) = self.gains else { return Ok(sum) };
         // An arrangement may have folded several pixels into one.

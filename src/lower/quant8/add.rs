@@ -5,8 +5,8 @@ use hexbridge_graph::{Op, Output, Padding};
 
 use super::choice::{Offer, best, cost};
 use super::rescale::{negate, times};
-use super::{Coding, RoundingError, both_repeat, pair_inputs, pair_shape};
-use crate::lower::{Builder, Lowered, Quantized};
+use super::{Coding, Estimate, RoundingError, both_repeat, pair_inputs, pair_shape};
+use crate::lower::{Builder, Quantized};
 use crate::model::operation::Extreme;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,10 +22,10 @@ enum Recipe {
 }
 
 /// What rounding two gains to multiples of `unit` does to a sum, in output steps.
-fn gain_error(operands: [Coding; 2], output: Coding, unit: f32) -> f32 {
+fn gain_error(operands: [Coding; 2], output: Coding, unit: f64) -> f32 {
     let error = |operand: Coding| {
-        let gain = operand.step / output.step;
-        (gain - (gain / unit).round() * unit).abs() * operand.reach()
+        let gain = f64::from(operand.step) / f64::from(output.step);
+        (gain - (gain / unit).round() * unit).abs() as f32 * operand.reach()
     };
     operands.map(error).iter().sum()
 }
@@ -34,22 +34,20 @@ fn narrow_error(operands: [Coding; 2], output: Coding) -> RoundingError {
     // The node keeps 14 bits of the sum of the gains, and drops the low 8 bits of the result.
     let gain = (operands[0].step + operands[1].step) / output.step;
     let unit = (gain * 1.001).log2().floor().max(-2.0).exp2() / 8192.0;
-    RoundingError(gain_error(operands, output, unit) + (unit * 256.0).min(0.5))
+    RoundingError(gain_error(operands, output, unit.into()) + (unit * 256.0).min(0.5))
 }
 
 fn wide_error(operands: [Coding; 2], output: Coding) -> RoundingError {
-    let unit = operands[0].step.max(operands[1].step) / output.step / f32::from(WIDE_GAIN);
-    RoundingError(gain_error(operands, output, unit) + (unit / 2.0).min(0.5))
+    let unit = f64::from(operands[0].step.max(operands[1].step))
+        / f64::from(output.step)
+        / f64::from(WIDE_GAIN);
+    RoundingError(gain_error(operands, output, unit) + (unit as f32 / 2.0).min(0.5))
 }
 
 /// `x + y` or `x - y`.
-pub fn add(
-    b: &mut Builder,
-    x: Quantized,
-    sign: Sign,
-    y: Quantized,
-    coding: Coding,
-) -> Lowered<Quantized> {
+pub fn add(b: &mut Builder, x: Quantized, sign: Sign, y: Quantized, coding: Coding) -> Estimate {
+    let x = without_excess_gain(b, x, y.coding, coding);
+    let y = without_excess_gain(b, y, x.coding, coding);
     let (operands, shape) = ([x.coding, y.coding], pair_shape(x, y));
     let node_accepts = |subtracts| {
         let pair = Pair { shapes: [x.shape, y.shape], ranges: operands.map(Coding::range) };
@@ -65,12 +63,11 @@ pub fn add(
     let narrow =
         Offer { recipe: Recipe::Narrow, cost: cost::ADD, error: narrow_error(operands, coding) };
     let offer = best(wide, (!both_repeat(x, y) && node_accepts(false)).then_some(narrow));
-    b.admit_error(offer.error.accuracy("an input's scale is hundreds of times the output's"))?;
     // Only the subtract has a 32-bit form that prepare leaves alone.
     let subtracts =
         matches!(offer.recipe, Recipe::Wide) || (sign == Sign::Minus && node_accepts(true));
     let y = if subtracts == (sign == Sign::Minus) { y } else { negate(b, y) };
-    Ok(match offer.recipe {
+    let codes = match offer.recipe {
         Recipe::Narrow => {
             let op = if subtracts { Op::QuantizedSub_8p8to8 } else { Op::QuantizedAdd_8p8to8 };
             let inputs = [&pair_inputs(x, y)[..], &b.range(coding.range())].concat();
@@ -85,23 +82,40 @@ pub fn add(
             );
             b.narrow(sums, shape, coding)
         }
-    })
+    };
+    Estimate {
+        codes,
+        error: offer.error,
+        because: "an input's scale is hundreds of times the output's",
+    }
+}
+
+/// An operand that gives the same sums. If one step of `x` saturates the sum whatever the other
+/// operand is, as in a mask, only its sign counts, and that needs no large gain.
+fn without_excess_gain(b: &mut Builder, x: Quantized, other: Coding, output: Coding) -> Quantized {
+    let saturating = other.reach() * other.step + (output.reach() + 1.0) * output.step;
+    if x.coding.step < saturating {
+        return x;
+    }
+    let signs = times(b, x, 1.0, Coding { step: x.coding.step / 256.0, zero: 128 });
+    // A power of two times the other step, so that both gains are as exact as each other.
+    let step = other.step * (saturating / 127.0 / other.step).log2().ceil().exp2();
+    b.with_coding(signs.plain(), Coding { step, zero: 128 })
 }
 
 /// `max(x - y, 0)`, in codes of a step that start at zero.
-fn excess(b: &mut Builder, x: Quantized, y: Quantized, step: f32) -> Lowered<Quantized> {
+fn excess(b: &mut Builder, x: Quantized, y: Quantized, step: f32) -> Estimate {
     add(b, x, Sign::Minus, y, Coding { step, zero: 0 })
 }
 
 /// `|x - y|`, in codes of a step that start at zero.
-pub(super) fn distance(
-    b: &mut Builder,
-    x: Quantized,
-    y: Quantized,
-    step: f32,
-) -> Lowered<Quantized> {
-    let (above, below) = (excess(b, x, y, step)?, excess(b, y, x, step)?);
-    add(b, above, Sign::Plus, below, above.coding)
+pub(super) fn distance(b: &mut Builder, x: Quantized, y: Quantized, step: f32) -> Estimate {
+    let (above, below) = (excess(b, x, y, step), excess(b, y, x, step));
+    // One of the two is always zero, so their sum is exact.
+    Estimate {
+        codes: add(b, above.codes, Sign::Plus, below.codes, above.codes.coding).codes,
+        ..above
+    }
 }
 
 /// The lower or the higher of each pair.
@@ -111,15 +125,21 @@ pub(super) fn select(
     x: Quantized,
     y: Quantized,
     coding: Coding,
-) -> Lowered<Quantized> {
+) -> Estimate {
     let [x, y] = [x, y].map(|operand| times(b, operand, 1.0, coding));
     if both_repeat(x, y) {
         let op =
             if extreme == Extreme::Min { Op::QuantizedMinimum_8 } else { Op::QuantizedMaximum_8 };
-        return Ok(b.node8(op, Padding::Na, &pair_inputs(x, y), pair_shape(x, y), coding));
+        return Estimate::rounded(b.node8(
+            op,
+            Padding::Na,
+            &pair_inputs(x, y),
+            pair_shape(x, y),
+            coding,
+        ));
     }
     // With equal steps these two are exact, take a single element, and cost a third of the node.
-    let excess = excess(b, x, y, coding.step)?;
+    let excess = excess(b, x, y, coding.step).codes;
     match extreme {
         Extreme::Min => add(b, x, Sign::Minus, excess, coding),
         Extreme::Max => add(b, y, Sign::Plus, excess, coding),

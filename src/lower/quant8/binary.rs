@@ -1,14 +1,14 @@
 //! Functions of two 8-bit tensors.
 
-use hexbridge_graph::{Op, Padding, Range};
+use hexbridge_graph::{Op, Padding};
 
 use super::add::{Sign, add, distance, select};
 use super::convert::{dequantize, indices, quantize};
-use super::multiply::{self, Recipe, multiply, multiply_by, products};
+use super::multiply::{self, multiply};
 use super::rescale::{define_with, times, within};
-use super::{Coding, RoundingError};
+use super::{Coding, Estimate, RoundingError};
 use crate::lower::broadcast::views;
-use crate::lower::{Accuracy, Builder, Lowered, Quantized, decline, layout};
+use crate::lower::{Builder, Lowered, Quantized, decline, layout};
 use crate::model::operation::{Binary, Extreme};
 use crate::model::{BinaryFunction, OperandId};
 
@@ -28,13 +28,6 @@ impl Side {
     fn scalar(&self) -> Option<f32> {
         self.values().filter(|_| self.tensor.shape == [1; 4])?.next()
     }
-
-    /// A range that holds its values and zero.
-    fn extent(&self) -> Range {
-        let widen = |range: Range, value| range.union(Range::new(value, value));
-        self.values()
-            .map_or(self.tensor.coding.range(), |values| values.fold(Range::default(), widen))
-    }
 }
 
 fn sides(b: &mut Builder, ids: [OperandId; 2]) -> Lowered<[Side; 2]> {
@@ -50,26 +43,24 @@ fn sides(b: &mut Builder, ids: [OperandId; 2]) -> Lowered<[Side; 2]> {
 pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
     let [first, second] = sides(b, [op.a, op.b])?;
     let (x, y) = (first.tensor, second.tensor);
-    // Sums and squared differences admit more where their scales call for it.
-    define_with(b, op.activation, Accuracy::ROUNDING, |b, coding| match op.function {
-        BinaryFunction::Add => add(b, x, Sign::Plus, y, coding),
-        BinaryFunction::Sub => add(b, x, Sign::Minus, y, coding),
-        BinaryFunction::Minimum => select(b, Extreme::Min, x, y, coding),
-        BinaryFunction::Maximum => select(b, Extreme::Max, x, y, coding),
-        BinaryFunction::Mul => Ok(match (first.scalar(), second.scalar()) {
-            (_, Some(factor)) => times(b, x, factor, coding),
-            (Some(factor), _) => times(b, y, factor, coding),
-            _ => {
-                let all = products(first.extent(), second.extent());
-                multiply(b, x, y, if op.a == op.b { Range::new(0.0, all.max) } else { all }, coding)
+    define_with(b, op.activation, |b, coding| {
+        Ok(match op.function {
+            BinaryFunction::Add => add(b, x, Sign::Plus, y, coding),
+            BinaryFunction::Sub => add(b, x, Sign::Minus, y, coding),
+            BinaryFunction::Minimum => select(b, Extreme::Min, x, y, coding),
+            BinaryFunction::Maximum => select(b, Extreme::Max, x, y, coding),
+            BinaryFunction::Mul => Estimate::rounded(match (first.scalar(), second.scalar()) {
+                (_, Some(factor)) => times(b, x, factor, coding),
+                (Some(factor), None) => times(b, y, factor, coding),
+                (None, None) => multiply(b, x, y, coding),
+            }),
+            BinaryFunction::Div => Estimate::rounded(divide(b, x, &second, coding)),
+            BinaryFunction::Prelu => Estimate::rounded(prelu(b, x, &second, coding)?),
+            BinaryFunction::SquaredDifference => squared_difference(b, x, y, coding),
+            BinaryFunction::FloorDiv => {
+                decline!(NoNode, "the runtime cannot divide exactly enough to round the result")
             }
-        }),
-        BinaryFunction::Div => Ok(divide(b, x, &second, coding)),
-        BinaryFunction::Prelu => prelu(b, x, &second, coding),
-        BinaryFunction::SquaredDifference => squared_difference(b, x, y, coding),
-        BinaryFunction::FloorDiv => {
-            decline!(NoNode, "the runtime cannot divide exactly enough to round the result")
-        }
+        })
     })
 }
 
@@ -110,11 +101,11 @@ fn prelu(b: &mut Builder, x: Quantized, slopes: &Side, coding: Coding) -> Lowere
     }
     // One of the two parts is always zero, so their sum is exact.
     let positive = times(b, x, 1.0, Coding { zero: 0, ..coding });
-    let negative =
-        within(b, x.coding, [0, x.coding.zero], |b, coding| Ok(times(b, x, 1.0, coding)))?;
-    let occurring = products(Range::new(x.coding.range().min, 0.0), slopes.extent());
-    let scaled = multiply(b, negative, y, occurring, coding);
-    add(b, scaled, Sign::Plus, positive, coding)
+    let negative = within(b, x.coding, [0, x.coding.zero], |b, coding| {
+        Ok(Estimate::rounded(times(b, x, 1.0, coding)))
+    })?;
+    let scaled = multiply(b, negative.codes, y, coding);
+    Ok(add(b, scaled, Sign::Plus, positive, coding).codes)
 }
 
 /// `x` above zero, else `slope * x`.
@@ -125,18 +116,18 @@ pub(super) fn leaky_relu(b: &mut Builder, x: Quantized, slope: f32, coding: Codi
     multiply::prelu(b, x, slopes, Some(&vec![slope; depth]), coding)
 }
 
-fn squared_difference(
-    b: &mut Builder,
-    x: Quantized,
-    y: Quantized,
-    coding: Coding,
-) -> Lowered<Quantized> {
+fn squared_difference(b: &mut Builder, x: Quantized, y: Quantized, coding: Coding) -> Estimate {
     // A distance need go no further than where its square saturates.
     let [first, second] = [x, y].map(|operand| operand.coding.range());
     let furthest = (first.max - second.min).max(second.max - first.min);
     let furthest = furthest.min(coding.range().max.max(coding.step).sqrt());
-    let distance = distance(b, x, y, furthest / 255.0)?;
-    let error = RoundingError(2.0 * furthest * 0.75 * distance.coding.step / coding.step);
-    b.admit_error(error.accuracy("the difference is rounded to 8 bits before it is squared"))?;
-    Ok(multiply_by(b, Recipe::Wide, distance, distance, coding))
+    let distance = distance(b, x, y, furthest / 255.0);
+    let distance_error = (0.5 + distance.error.0) * distance.codes.coding.step;
+    Estimate {
+        codes: multiply(b, distance.codes, distance.codes, coding),
+        error: RoundingError(
+            2.0 * furthest * distance_error / coding.step + RoundingError::SMALL.0,
+        ),
+        because: "the difference is rounded to 8 bits before it is squared",
+    }
 }

@@ -17,7 +17,6 @@ pub(super) mod cost {
     pub const GLOBAL_AVERAGE: u32 = 3;
     pub const ADD: u32 = 4;
     pub const CURVE: u32 = 8;
-    pub const MULTIPLY: u32 = 8;
     pub const PRELU: u32 = 8;
     pub const SQUARE_ROOT: u32 = 13;
     pub const QUANTIZED_PRELU: u32 = 14;

@@ -44,7 +44,29 @@ impl RoundingError {
 
     /// The bound on the codes, once they are rounded.
     fn accuracy(self, because: &'static str) -> Accuracy {
-        Accuracy::within((self.0.ceil() as u32).clamp(1, 255), because)
+        Accuracy::within(
+            if self.0.is_nan() { 255 } else { (self.0.ceil() as u32).clamp(1, 255) },
+            because,
+        )
+    }
+}
+
+/// Codes, and how far they can be from the exact result.
+#[derive(Clone, Copy)]
+pub(super) struct Estimate {
+    pub codes: Quantized,
+    error: RoundingError,
+    because: &'static str,
+}
+
+impl Estimate {
+    /// The exact result, rounded once.
+    fn rounded(codes: Quantized) -> Self {
+        Self { codes, error: RoundingError::SMALL, because: "its result is rounded" }
+    }
+
+    fn accuracy(self) -> Accuracy {
+        self.error.accuracy(self.because)
     }
 }
 

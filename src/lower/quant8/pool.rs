@@ -89,9 +89,7 @@ pub fn pool(b: &mut Builder, op: &Pool) -> Lowered {
         PoolKind::Max => (max(b, x, sweeps), None),
         PoolKind::Average if sweeps.iter().all(|sweep| sweep.output == 1) => {
             let x = subsample(b, x, sweeps.map(|sweep| AxisSlice::new(0, reach(sweep))));
-            return define_with(b, op.activation, Accuracy::ROUNDING, |b, coding| {
-                image_means(b, x, coding)
-            });
+            return define_with(b, op.activation, |b, coding| image_means(b, x, coding));
         }
         // A 3x3 window is padded with rounded averages.
         PoolKind::Average => {

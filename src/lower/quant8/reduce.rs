@@ -6,12 +6,12 @@ use hexbridge_graph::{Op, Output, Padding, Range, Shape, elements};
 use super::choice::{self, Offer, best, cost};
 use super::pool::Windows;
 use super::rescale::{define, negate, times};
-use super::{Coding, FINE_OUTPUT, RoundingError};
+use super::{Coding, Estimate, FINE_OUTPUT, RoundingError};
 use crate::lower::builder::four_axes;
-use crate::lower::movement::{along, fits_four_axes, transpose};
+use crate::lower::movement::{along, fits_four_axes, slice, transpose};
 use crate::lower::{Accuracy, Builder, Lowered, Quantized, decline};
 use crate::model::Activation;
-use crate::model::operation::{Arg, Extreme, Reduce, Reduction};
+use crate::model::operation::{Arg, AxisSlice, Extreme, Reduce, Reduction};
 
 /// Four axes for a tensor, and which of them are reduced.
 #[derive(Clone, Copy)]
@@ -78,9 +78,9 @@ pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
     let own = if fits_four_axes(shape) { View::new(&sizes) } else { View::merged(&sizes)? };
     let x = b.quantized_as(op.input, own.shape)?;
     let y = match op.reduction {
-        _ if own.count() == 1 => x,
+        _ if own.count() == 1 => Estimate::rounded(x),
         Reduction::Max if own.is_whole_image() && choice::fills_slices(own.shape) => {
-            Windows::whole(x).apply(b, Op::QuantizedMaxPool_8, x)
+            Estimate::rounded(Windows::whole(x).apply(b, Op::QuantizedMaxPool_8, x))
         }
         Reduction::Max | Reduction::Min => {
             let node = if op.reduction == Reduction::Max {
@@ -89,20 +89,19 @@ pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
                 Op::QuantizedMin_8
             };
             let inputs = [x.data, x.min, x.max, b.sizes(&own.axes())];
-            b.node8(node, Padding::Na, &inputs, own.result(), input)
+            Estimate::rounded(b.node8(node, Padding::Na, &inputs, own.result(), input))
         }
         Reduction::Mean => sum(b, x, own, own.count(), output)?,
         Reduction::Sum => sum(b, x, own, 1, output)?,
     };
-    // A sum admits more where its scales call for it.
-    define(b, y, Activation::None, Accuracy::ROUNDING)
+    define(b, y.codes, Activation::None, y.accuracy())
 }
 
 /// The mean of each channel of each image.
-pub(super) fn image_means(b: &mut Builder, x: Quantized, coding: Coding) -> Lowered<Quantized> {
+pub(super) fn image_means(b: &mut Builder, x: Quantized, coding: Coding) -> Lowered<Estimate> {
     let view = View { shape: x.shape, reduced: [false, true, true, false] };
     if view.count() == 1 {
-        Ok(times(b, x, 1.0, coding))
+        Ok(Estimate::rounded(times(b, x, 1.0, coding)))
     } else {
         sum(b, x, view, view.count(), coding)
     }
@@ -121,7 +120,7 @@ fn sum(
     own: View,
     divisor: usize,
     coding: Coding,
-) -> Lowered<Quantized> {
+) -> Lowered<Estimate> {
     // The nodes for means give sums too, in smaller steps.
     let as_mean = coding.scaled(divisor as f32 / own.count() as f32);
     // The pool takes its range from the data, so it can be as wide as the input's.
@@ -140,9 +139,18 @@ fn sum(
             "the DSP sums at most {SUM_ELEMENT_LIMIT} elements, unless over height and width"
         ),
     };
-    b.admit_error(offer.error.accuracy(FINE_OUTPUT))?;
+    let estimate = |codes| Estimate { codes, error: offer.error, because: FINE_OUTPUT };
     let means = match offer.recipe {
-        Recipe::GlobalAverage => Windows::whole(x).average_once(b, x, as_mean),
+        Recipe::GlobalAverage => {
+            // Spare channels would hold what earlier runs have left there.
+            let depth = x.shape[3];
+            let filled =
+                b.pad(x, [[0, 0], [0, 0], [0, 0], [0, depth.next_multiple_of(32) - depth]]);
+            let means = Windows::whole(filled).average_once(b, filled, as_mean);
+            b.moved(means, |b, means| {
+                slice(b, means, own.result().map(|size| AxisSlice::new(0, size)))
+            })
+        }
         Recipe::Reduction => {
             let (x, view) = summable(b, x, own)?;
             let (inputs, shape) = ([x.data, x.min, x.max, b.sizes(&view.axes())], view.result());
@@ -155,13 +163,13 @@ fn sum(
                     Output::new(shape, 4),
                 );
                 let [min, max] = b.range(Range::from_step_i32(x.coding.step / divisor as f32));
-                return Ok(b.narrow([sums, min, max], shape, coding));
+                return Ok(estimate(b.narrow([sums, min, max], shape, coding)));
             }
             let inputs = [&inputs[..], &b.range(as_mean.range())].concat();
             b.node8(Op::QuantizedMean_8, Padding::Na, &inputs, shape, as_mean)
         }
     };
-    Ok(b.with_coding(means.plain(), coding))
+    Ok(estimate(b.with_coding(means.plain(), coding)))
 }
 
 /// `x` in a form that the nodes can sum.

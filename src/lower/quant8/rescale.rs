@@ -2,7 +2,7 @@
 
 use hexbridge_graph::Op;
 
-use super::Coding;
+use super::{Coding, Estimate};
 use crate::lower::{Accuracy, Builder, Lowered, Quantized};
 use crate::model::Activation;
 
@@ -36,27 +36,26 @@ pub(super) fn within(
     b: &mut Builder,
     coding: Coding,
     [low, high]: [u8; 2],
-    produce: impl FnOnce(&mut Builder, Coding) -> Lowered<Quantized>,
-) -> Lowered<Quantized> {
+    produce: impl FnOnce(&mut Builder, Coding) -> Lowered<Estimate>,
+) -> Lowered<Estimate> {
     let floored = Coding { zero: coding.zero - low, ..coding };
     let capped = Coding { zero: coding.zero + (255 - high), ..coding };
     let mut y = produce(b, if low > 0 { floored } else { capped })?;
     if high < 255 {
-        y = b.requantize(y, capped);
+        y.codes = b.requantize(y.codes, capped);
     }
-    Ok(b.requantize(y, coding))
+    Ok(Estimate { codes: b.requantize(y.codes, coding), ..y })
 }
 
 /// Defines the primitive's result as what `produce` gives in the coding that it is asked for, activated.
 pub(super) fn define_with(
     b: &mut Builder,
     activation: Activation,
-    accuracy: Accuracy,
-    produce: impl FnOnce(&mut Builder, Coding) -> Lowered<Quantized>,
+    produce: impl FnOnce(&mut Builder, Coding) -> Lowered<Estimate>,
 ) -> Lowered {
     let coding = b.result_coding()?;
     let y = within(b, coding, coding.bounds(activation), produce)?;
-    b.define(b.result(), y, accuracy)
+    b.define(b.result(), y.codes, y.accuracy())
 }
 
 /// Defines the primitive's result as `y`, activated.
@@ -66,5 +65,6 @@ pub(super) fn define(
     activation: Activation,
     accuracy: Accuracy,
 ) -> Lowered {
-    define_with(b, activation, accuracy, |b, coding| Ok(times(b, y, 1.0, coding)))
+    b.admit_error(accuracy)?;
+    define_with(b, activation, |b, coding| Ok(Estimate::rounded(times(b, y, 1.0, coding))))
 }

@@ -4,9 +4,9 @@ use hexbridge_graph::nodes::quant8::resize::stays_flat;
 use hexbridge_graph::{Op, Padding, Shape};
 
 use super::pool::{Windows, subsample};
-use super::{RoundingError, choice};
+use super::{Estimate, RoundingError, choice};
 use crate::lower::movement::{concat, pick, slice};
-use crate::lower::{Accuracy, Builder, Lowered, Quantized, decline};
+use crate::lower::{Builder, Lowered, Quantized, decline};
 use crate::model::operation::{AxisSlice, Interpolation, Resize, Sampling};
 
 fn resized(x: Quantized, [height, width]: [usize; 2]) -> Shape {
@@ -19,14 +19,13 @@ pub fn resize(b: &mut Builder, op: &Resize) -> Lowered {
     }
     let x = b.quantized(op.input)?;
     let y = match (op.interpolation, op.sampling) {
-        (Interpolation::Nearest, _) => nearest(b, x, op),
+        (Interpolation::Nearest, _) => Estimate::rounded(nearest(b, x, op)),
         (Interpolation::Bilinear, Sampling::HalfPixel) => half_pixel(b, x, op.size)?,
         (Interpolation::Bilinear, sampling @ (Sampling::Asymmetric | Sampling::AlignCorners)) => {
-            bilinear(b, x, op.size, sampling == Sampling::AlignCorners)
+            Estimate::rounded(bilinear(b, x, op.size, sampling == Sampling::AlignCorners))
         }
     };
-    // Resizing rows and columns apart admits more.
-    b.define(b.result(), y, Accuracy::ROUNDING)
+    b.define(b.result(), y.codes, y.accuracy())
 }
 
 fn nearest(b: &mut Builder, x: Quantized, op: &Resize) -> Quantized {
@@ -130,10 +129,10 @@ fn gcd(a: usize, b: usize) -> usize {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
-fn half_pixel(b: &mut Builder, x: Quantized, size: [usize; 2]) -> Lowered<Quantized> {
+fn half_pixel(b: &mut Builder, x: Quantized, size: [usize; 2]) -> Lowered<Estimate> {
     let [_, height, width, _] = x.shape;
     if size == [2 * height, 2 * width] {
-        return Ok(half_pixel_double(b, x));
+        return Ok(Estimate::rounded(half_pixel_double(b, x)));
     }
     let grids = [Grid::new(height, size[0]), Grid::new(width, size[1])];
     let is_affordable = |pixels: [usize; 2], from: [usize; 2], to: [usize; 2]| {
@@ -141,7 +140,7 @@ fn half_pixel(b: &mut Builder, x: Quantized, size: [usize; 2]) -> Lowered<Quanti
         area(pixels) <= (choice::OVERSAMPLING * area(from).max(area(to))).max(1 << 14)
     };
     if is_affordable(grids.map(|grid| grid.size), [height, width], size) {
-        return Ok(oversample(b, x, grids));
+        return Ok(Estimate::rounded(oversample(b, x, grids)));
     }
     let between = [height, size[1]];
     if !is_affordable([height, grids[1].size], [height, width], between)
@@ -154,12 +153,12 @@ fn half_pixel(b: &mut Builder, x: Quantized, size: [usize; 2]) -> Lowered<Quanti
             size[1]
         );
     }
-    let error = RoundingError(0.5 + grids[0].error());
-    b.admit_error(
-        error.accuracy("with half-pixel centres, the DSP resizes rows and columns apart"),
-    )?;
     let columns = oversample(b, x, [Grid::new(height, height), grids[1]]);
-    Ok(oversample(b, columns, [grids[0], Grid::new(size[1], size[1])]))
+    Ok(Estimate {
+        codes: oversample(b, columns, [grids[0], Grid::new(size[1], size[1])]),
+        error: RoundingError(0.5 + grids[0].error()),
+        because: "with half-pixel centres, the DSP resizes rows and columns apart",
+    })
 }
 
 fn oversample(b: &mut Builder, x: Quantized, [rows, columns]: [Grid; 2]) -> Quantized {

@@ -7,7 +7,7 @@ use super::add::{Sign, add};
 use super::binary::leaky_relu;
 use super::choice::{Offer, best, cost};
 use super::convert::map_codes;
-use super::multiply::{self, multiply_by};
+use super::multiply::multiply;
 use super::rescale::{define, times};
 use super::{Coding, FINE_OUTPUT, RoundingError};
 use crate::lower::builder::four_axes;
@@ -25,8 +25,8 @@ enum Recipe {
     Node(Op, Coding),
     Times(f32),
     Leaky(f32),
-    Square(multiply::Recipe),
-    HardSwish(multiply::Recipe),
+    Square,
+    HardSwish,
 }
 
 /// The recipe other than a table that a function has, between these codings.
@@ -38,11 +38,6 @@ fn shortcut(function: UnaryFunction, input: Coding, output: Coding) -> Option<Of
         Offer { recipe: Recipe::Node(op, Coding::of_range(range)), cost, error }
     };
     let exact = |recipe, cost| Offer { recipe, cost, error: RoundingError::SMALL };
-    let product = |recipe: fn(_) -> _, offer: Offer<_>| Offer {
-        recipe: recipe(offer.recipe),
-        cost: offer.cost,
-        error: offer.error,
-    };
     Some(match function {
         UnaryFunction::Logistic => node(Op::QuantizedSigmoid_8, UNIT_RANGE, cost::CURVE),
         UnaryFunction::Tanh => node(Op::QuantizedTanh_8, TANH_RANGE, cost::CURVE),
@@ -54,19 +49,12 @@ fn shortcut(function: UnaryFunction, input: Coding, output: Coding) -> Option<Of
         UnaryFunction::LeakyRelu(slope) if gain * slope.abs().max(1.0) < 1024.0 => {
             exact(Recipe::Leaky(slope), cost::QUANTIZED_PRELU)
         }
-        UnaryFunction::Square => {
-            let squares = Range::new(0.0, (input.reach() * input.step).powi(2));
-            product(
-                Recipe::Square,
-                multiply::offer([range; 2], squares, output, RoundingError::SMALL),
-            )
-        }
+        UnaryFunction::Square => exact(Recipe::Square, cost::WIDE_ARITHMETIC),
         // Past this step, the add that makes the gate loses accuracy.
         UnaryFunction::HardSwish if input.step < 0.5 => {
             // The gate matters between -3 and 3, and its add can be a step off.
             let error = RoundingError(range.max.max(-range.min).min(3.0) / 255.0 / output.step);
-            let results = Range::new(range.min.max(-0.4), range.max);
-            product(Recipe::HardSwish, multiply::offer([range, UNIT_RANGE], results, output, error))
+            Offer { recipe: Recipe::HardSwish, cost: cost::ADD + cost::WIDE_ARITHMETIC, error }
         }
         _ => return None,
     })
@@ -88,12 +76,12 @@ pub fn unary(b: &mut Builder, op: &Unary) -> Lowered {
         Recipe::Node(node, coding) => b.map8(node, x, &[], coding),
         Recipe::Times(factor) => times(b, x, factor, output),
         Recipe::Leaky(slope) => leaky_relu(b, x, slope, output),
-        Recipe::Square(recipe) => multiply_by(b, recipe, x, x, output),
-        Recipe::HardSwish(recipe) => {
+        Recipe::Square => multiply(b, x, x, output),
+        Recipe::HardSwish => {
             let three = b.constant8([1; 4], vec![128], Coding { step: 3.0 / 128.0, zero: 0 });
-            let gate = add(b, x, Sign::Plus, three, GATE)?;
+            let gate = add(b, x, Sign::Plus, three, GATE).codes;
             let gate = b.with_coding(gate.plain(), Coding::of_range(UNIT_RANGE));
-            multiply_by(b, recipe, x, gate, output)
+            multiply(b, x, gate, output)
         }
     };
     define(b, y, Activation::None, offer.error.accuracy(FINE_OUTPUT))
