@@ -157,7 +157,7 @@ fn output_and_cell_apart(model: &Model) -> [f64; 2] {
 }
 
 #[test]
-fn one_step_of_each_kind_has_its_nodes() {
+fn one_time_step_of_each_kind_has_its_nodes() {
     let rng = &mut Rng::with_seed(0);
     let int8 = Lstm { cell_exponent: Some(-11), ..PLAIN };
     let models = [

@@ -158,7 +158,7 @@ fn lstm_state_lasts_between_runs_until_it_is_reset() {
         let mut session = session_on(&lstm(name, shape).model(), Device::Cpu);
         let input = vec![0.25; time_steps];
         let found: Vec<_> = (0..4 / time_steps).flat_map(|_| run(&mut session, &input)).collect();
-        assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-5), "{name}: {found:?}");
+        assert!(hexbridge::verify::largest_gap(&found, &expected) < 1e-5, "{name}: {found:?}");
         session.reset_state();
         assert_eq!(run(&mut session, &input), found[..time_steps]);
     }

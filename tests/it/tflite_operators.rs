@@ -64,8 +64,10 @@ impl Case {
         assert_eq!(outputs.last().unwrap().ty().shape(), shape);
         let found: Vec<_> = outputs.iter().flat_map(Tensor::values).collect();
         let expected: Vec<f64> = expected.into_iter().map(Into::into).collect();
-        let close = found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 2e-5);
-        assert!(close && found.len() == expected.len(), "{found:?}, expected {expected:?}");
+        assert!(
+            hexbridge::verify::largest_gap(&found, &expected) < 2e-5,
+            "{found:?}, expected {expected:?}"
+        );
     }
 }
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, load_delegate
 from c_api import LIBRARY, HexbridgeError, captured_log, run_file
 from models import interpreter
@@ -63,6 +64,12 @@ class OperatorTest(unittest.TestCase):
                     if getattr(case.options, field) != default:
                         changed.add(f"{case.name}.{field}")
         self.assertEqual(options - changed, UNTRIED)
+
+    def test_an_operator_whose_options_have_fields_has_a_case_that_sets_them(self) -> None:
+        with_options = {case.name for case in CASES if case.options}
+        for name in NEWEST.keys() - with_options:
+            table = getattr(schema, f"{name.title().replace('_', '')}OptionsT", None)
+            self.assertEqual(vars(table()) if table else {}, {}, name)
 
     def test_the_file_and_the_delegate_give_what_litert_gives(self) -> None:
         for case in (case for case in CASES if not case.refused):

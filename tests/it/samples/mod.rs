@@ -11,9 +11,9 @@ use hexbridge::samples::{
     self, Argument, Call, DATA_TYPES, Sample, SampleModel, SampleTensor, Source,
 };
 use hexbridge::verify::{largest_gap, noise_inputs};
-use hexbridge::{Device, Model, Tensor};
+use hexbridge::{Device, Model, Options, Plan, Target, Tensor};
 
-use crate::support::models::{compare, plan_for, session_on, views};
+use crate::support::models::{compare, session_on, views};
 
 struct FrontEnd {
     calls: fn(&Sample) -> &[Call],
@@ -136,14 +136,20 @@ fn float_bytes(value: f32, is_half: bool) -> Vec<u8> {
 
 #[test]
 fn every_sample_agrees_with_the_cpu_on_every_device() {
+    let mut offloaded_by_auto = 0;
     for sample in samples::all().flat_map(|sample| sample.models(&DATA_TYPES).unwrap()) {
         for device in [Device::Hexagon, Device::Auto] {
-            let comparison = compare(&sample.model, &plan_for(&sample.model, device), 0)
+            // No sample is large enough to pay for a call.
+            let options = Options::default().device(device).least_offload(0);
+            let plan = Plan::new(&sample.model, &Target::default(), &options).unwrap();
+            offloaded_by_auto += usize::from(device == Device::Auto) * plan.partitions().len();
+            let comparison = compare(&sample.model, &plan, 0)
                 .unwrap_or_else(|error| panic!("{sample}, {device:?}: {error}"));
             assert!(!comparison.layers.is_empty(), "{sample} is folded");
             assert!(comparison.first_fault().is_none(), "{sample}, {device:?}: {comparison:?}");
         }
     }
+    assert!(offloaded_by_auto > 100, "{offloaded_by_auto}");
 }
 
 #[test]
