@@ -1,5 +1,6 @@
 //! The one error type of the public API.
 
+use hexbridge_graph::status;
 use hexbridge_kernels::OutOfMemory;
 use thiserror::Error;
 
@@ -21,16 +22,28 @@ pub enum Error {
     Load(#[from] LoadError),
     /// A graph cannot be prepared or executed.
     #[error(transparent)]
-    Runtime(#[from] RuntimeError),
+    Runtime(RuntimeError),
     /// The DSP did not answer by the [deadline](crate::Options::deadline).
     #[error(transparent)]
     Timeout(#[from] TimeoutError),
     /// The model is larger than hexbridge takes.
     #[error(transparent)]
     Limit(#[from] LimitError),
-    /// The system has too little memory.
+    /// The system has too little memory. Everything stays usable, and the call may be tried again.
     #[error(transparent)]
     OutOfMemory(#[from] OutOfMemory),
+}
+
+impl From<RuntimeError> for Error {
+    /// A simulator's memory is the host's.
+    fn from(error: RuntimeError) -> Self {
+        if let RuntimeError::Call { status: status::OUT_OF_MEMORY, log, .. } = &error
+            && let Some(on_host) = OutOfMemory::reported_in(log)
+        {
+            return Self::OutOfMemory(on_host);
+        }
+        Self::Runtime(error)
+    }
 }
 
 impl From<ModelError> for Error {

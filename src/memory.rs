@@ -27,7 +27,7 @@ pub(crate) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// Reads a whole arena, in which each operand starts at its entry of `offsets`.
-    /// Both may be empty if only constants are read.
+    /// With no offsets, each starts at 0. Constants need no arena.
     pub fn new(operands: &'a Operands, offsets: &'a [usize], arena: &'a [u8]) -> Self {
         Self { operands, offsets, before: arena, after: &[], after_start: usize::MAX }
     }
@@ -41,7 +41,8 @@ impl<'a> Reader<'a> {
         if let Some(data) = &operand.data {
             return data;
         }
-        let (offset, len) = (self.offsets[id.index()], operand.ty.byte_len());
+        let (offset, len) =
+            (self.offsets.get(id.index()).copied().unwrap_or(0), operand.ty.byte_len());
         match offset.checked_sub(self.after_start) {
             _ if len == 0 => &[],
             Some(offset) => &self.after[offset..][..len],

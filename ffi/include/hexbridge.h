@@ -35,7 +35,7 @@ enum hexbridge_status
     HEXBRIDGE_ERROR_LIMIT = 7,
     // A bug in hexbridge.
     HEXBRIDGE_ERROR_INTERNAL = 8,
-    // The system has too little memory.
+    // The system has too little memory. Every handle stays usable.
     HEXBRIDGE_ERROR_MEMORY = 9,
 };
 #ifndef __cplusplus
@@ -230,12 +230,19 @@ const char *hexbridge_version(void);
 // Any thread may call this. Once it returns, the previous callback is no longer running.
 hexbridge_status hexbridge_set_log(uint32_t level, hexbridge_log_callback callback, void *context);
 
-// Reads a .tflite file into a new model. Any thread may call this.
+// Reads a .tflite file into a new model, which then no longer needs the file. Any thread may call
+// this.
 //
 // # Safety
-// `path` is a C string. The file is mapped, and must not change while the model or anything made
-// from it lives.
+// `path` is a C string.
 hexbridge_status hexbridge_model_open(const char *path, struct hexbridge_model **model);
+
+// As hexbridge_model_open, but maps the file, so that the system can drop and share its pages.
+//
+// # Safety
+// `path` is a C string. Nothing may write to the file or shorten it while the model, or anything
+// made from it, lives.
+hexbridge_status hexbridge_model_map(const char *path, struct hexbridge_model **model);
 
 // Copies the contents of a .tflite file into a new model. Any thread may call this.
 //
@@ -301,8 +308,9 @@ uint32_t hexbridge_plan_is_simulated(const struct hexbridge_plan *plan);
 // Frees a plan, or does nothing for NULL. Sessions made from it stay usable.
 void hexbridge_plan_free(struct hexbridge_plan *plan);
 
-// Makes a new session. A plan's first one packs the weights and prepares the DSP's graphs, which
-// later ones share. Any thread may call this.
+// Makes a new session, with the memory of its runs. A plan's first one packs the weights and
+// prepares the DSP's graphs, which later ones share. After HEXBRIDGE_ERROR_MEMORY the call may be
+// tried again. Any thread may call this.
 hexbridge_status hexbridge_session_create(const struct hexbridge_plan *plan,
                                           struct hexbridge_session **session);
 

@@ -1,13 +1,13 @@
 //! Any bytes as a `.tflite` file, through to a run on both devices.
 //!
-//! A refusal of the model is fine. A runtime's error is not: what is lowered must prepare and execute.
+//! A refusal of the model is fine. A later error is not: what is read must compile and run.
 //!
 //! Run it with `cargo fuzz run --sanitizer none tflite FOLDER_OF_SMALL_MODELS`. libFuzzer adds its
 //! own inputs to that folder.
 
 #![no_main]
 
-use hexbridge::{Device, Error, Model, Options, Plan, Runtime, Tensor};
+use hexbridge::{Device, Error, InputError, Model, Options, Plan, Runtime, Tensor};
 
 /// Larger models are still read and planned, but running them would take most of the time.
 const LARGEST_ARENA: u64 = 1 << 20;
@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         match run(&model, device) {
             Ok(()) => {}
             // An index that the CPU finds out of range fails on the DSP too.
-            Err(Error::Input(_) | Error::Limit(_)) => return,
+            Err(Error::Input(InputError::Value { .. }) | Error::Limit(_)) => return,
             Err(error) => panic!("on {device:?}: {error}"),
         }
     }

@@ -74,6 +74,12 @@ impl Graph {
         self.iter().filter_map(Node::as_constant).map(|constant| constant.data.len()).sum()
     }
 
+    /// A bound on what analyzing or copying it allocates. Neither copies the data of a constant.
+    #[doc(hidden)]
+    pub fn working_bytes(&self) -> usize {
+        self.iter().map(Node::working_bytes).fold(0, usize::saturating_add)
+    }
+
     /// The nodes `roots` and all that they depend on, in order. Ids that the graph lacks are
     /// ignored.
     #[doc(hidden)]

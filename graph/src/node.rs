@@ -205,6 +205,13 @@ impl Node {
         }
     }
 
+    /// Its part of [`Graph::working_bytes`](crate::Graph::working_bytes).
+    #[doc(hidden)]
+    pub fn working_bytes(&self) -> usize {
+        let links = self.as_op().map_or(0, |node| node.inputs.len() + 8 * node.outputs.len());
+        1536 + 64 * links
+    }
+
     /// The runtime's name for this kind of node.
     pub fn op_name(&self) -> &'static str {
         self.as_op().map_or("Const", |node| node.op.name())

@@ -2,14 +2,16 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hexbridge_graph::{
-    Build, Bytes, Constant, Graph, Node, NodeId, NodeKind, OpNode, Rule, Shape, Stage, analyze_for,
+    Build, Bytes, Constant, Node, NodeId, NodeKind, OpNode, Rule, Shape, Stage, analyze_for,
     check_node,
 };
-use hexbridge_kernels::{AlignedBytes, Pool};
+use hexbridge_kernels::{AlignedBytes, OutOfMemory, Pool, ensure_room, try_reserve};
 
+use crate::constants::{ConstantData, Constants, Owner};
 use crate::error::{Error, Result};
 use crate::program::{InputTensor, Program, ProgramNode};
 
@@ -18,7 +20,7 @@ use crate::program::{InputTensor, Program, ProgramNode};
 struct Draft {
     nodes: Vec<Node>,
     /// The data of each constant, which can still be filled in.
-    data: HashMap<NodeId, AlignedBytes>,
+    data: HashMap<NodeId, Arc<ConstantData>>,
 }
 
 enum Phase {
@@ -44,15 +46,16 @@ pub(crate) struct PrepareError {
 pub(crate) struct GraphState {
     phase: Phase,
     pub pool: Pool,
+    constants: Arc<Constants>,
     event: Event,
     /// How long the last prepare or execution took.
     pub last_time: Duration,
 }
 
 impl GraphState {
-    pub fn new(pool: Pool) -> Self {
+    pub fn new(pool: Pool, constants: Arc<Constants>) -> Self {
         let phase = Phase::Building(Draft::default());
-        Self { phase, pool, event: Event::Nanoseconds, last_time: Duration::ZERO }
+        Self { phase, pool, constants, event: Event::Nanoseconds, last_time: Duration::ZERO }
     }
 
     fn draft(&mut self) -> Result<&mut Draft> {
@@ -76,30 +79,35 @@ impl GraphState {
     pub fn append_op(&mut self, id: NodeId, node: OpNode) -> Result<()> {
         let node = Node { id, origin: None, kind: NodeKind::Op(node) };
         check_node(&node)?;
-        self.draft()?.nodes.push(node);
-        Ok(())
+        self.draft()?.push(node)
     }
 
-    /// Appends a constant of `len` zeros, and gives them to be filled in.
-    pub fn append_constant(&mut self, id: NodeId, shape: Shape, len: usize) -> Result<&mut [u8]> {
-        let draft = self.draft()?;
-        let node = Node {
-            id,
-            origin: None,
-            kind: NodeKind::Const(Constant { shape, data: Bytes::new() }),
-        };
-        check_node(&node)?;
-        if i32::try_from(len).is_err() {
-            return Err(Error::broken(Rule::I9, format!("constant {id} would have {len} bytes")));
-        }
-        draft.data.insert(id, AlignedBytes::zeroed(len)?);
-        draft.nodes.push(node);
-        self.constant_piece(id, 0, len)
+    pub fn append_constant(&mut self, id: NodeId, shape: Shape, data: &[u8]) -> Result<()> {
+        let constants = Arc::clone(&self.constants);
+        self.draft()?.push_constant(id, shape, || Ok(constants.copy_of(data)?))
+    }
+
+    /// Appends a constant of `len` zeros, to be filled in.
+    pub fn append_empty_constant(&mut self, id: NodeId, shape: Shape, len: usize) -> Result<()> {
+        self.draft()?.push_constant(id, shape, || {
+            if i32::try_from(len).is_err() {
+                return Err(Error::broken(
+                    Rule::I9,
+                    format!("constant {id} would have {len} bytes"),
+                ));
+            }
+            Ok(ConstantData::new(AlignedBytes::zeroed(len)?))
+        })
     }
 
     pub fn constant_piece(&mut self, id: NodeId, offset: usize, len: usize) -> Result<&mut [u8]> {
         let missing = || Error::broken(Rule::I17, format!("there is no constant {id}"));
-        let buffer = self.draft()?.data.get_mut(&id).ok_or_else(missing)?;
+        let data = self.draft()?.data.get_mut(&id).ok_or_else(missing)?;
+        // Other nodes may have these bytes, now or later.
+        if Arc::get_mut(data).is_none() {
+            *data = ConstantData::new(AlignedBytes::copy_of(&data.bytes)?);
+        }
+        let buffer = &mut Arc::get_mut(data).expect("it has just been copied").bytes;
         let size = buffer.len();
         buffer.get_mut(offset..offset.saturating_add(len)).ok_or_else(|| {
             let cause = format!("{len} bytes at {offset} do not fit the {size} of constant {id}");
@@ -110,9 +118,9 @@ impl GraphState {
     pub fn prepare(&mut self, build: Build) -> std::result::Result<(), PrepareError> {
         let start = Instant::now();
         let draft = self.draft().map_err(|error| PrepareError { error, keeps_lock: true })?;
-        let graph = std::mem::take(draft).into_graph();
+        let draft = std::mem::take(draft);
         self.phase = Phase::Failed;
-        self.phase = prepared(graph, build).map_err(|error| {
+        self.phase = draft.prepared(build).map_err(|error| {
             let keeps_lock = matches!(&error, Error::Violation(found)
                 if found.rule.stage() == Stage::FailsPrepare);
             PrepareError { error, keeps_lock }
@@ -183,25 +191,46 @@ impl GraphState {
 }
 
 impl Draft {
-    fn into_graph(mut self) -> Graph {
+    fn push(&mut self, node: Node) -> Result<()> {
+        try_reserve(&mut self.nodes, 1)?;
+        self.nodes.push(node);
+        Ok(())
+    }
+
+    fn push_constant(
+        &mut self,
+        id: NodeId,
+        shape: Shape,
+        data: impl FnOnce() -> Result<Arc<ConstantData>>,
+    ) -> Result<()> {
+        let node = Node {
+            id,
+            origin: None,
+            kind: NodeKind::Const(Constant { shape, data: Bytes::new() }),
+        };
+        check_node(&node)?;
+        let (data, table_bytes) = (data()?, 2 * self.data.len() * size_of::<(NodeId, usize)>());
+        self.data.try_reserve(1).map_err(|_| OutOfMemory::of(table_bytes))?;
+        self.push(node)?;
+        self.data.insert(id, data);
+        Ok(())
+    }
+
+    /// Rules of the execute stage are not enforced here, since the real shapes may satisfy them.
+    fn prepared(mut self, build: Build) -> Result<Phase> {
+        ensure_room(self.nodes.iter().map(Node::working_bytes).fold(0, usize::saturating_add))?;
         for node in &mut self.nodes {
-            if let NodeKind::Const(constant) = &mut node.kind
-                && let Some(buffer) = self.data.remove(&node.id)
-            {
-                constant.data = Bytes::from_owner(buffer);
+            if let NodeKind::Const(constant) = &mut node.kind {
+                constant.data = Bytes::from_owner(Owner(Arc::clone(&self.data[&node.id])));
             }
         }
-        self.nodes.into_iter().collect()
+        let analysis = analyze_for(&self.nodes.into_iter().collect(), build)?;
+        let mut violations = analysis.violations().iter();
+        if let Some(violation) = violations.find(|found| found.rule.stage() != Stage::Execute) {
+            return Err(violation.clone().into());
+        }
+        let listing = analysis.prepared().iter().map(Node::to_string).collect();
+        let program = Program::new(analysis.into_prepared(), self.data.into_values(), build)?;
+        Ok(Phase::Prepared { program, listing })
     }
-}
-
-/// Rules of the execute stage are not enforced here, since the real shapes may satisfy them.
-fn prepared(graph: Graph, build: Build) -> Result<Phase> {
-    let analysis = analyze_for(&graph, build)?;
-    let mut violations = analysis.violations().iter();
-    if let Some(violation) = violations.find(|found| found.rule.stage() != Stage::Execute) {
-        return Err(violation.clone().into());
-    }
-    let listing = analysis.prepared().iter().map(Node::to_string).collect();
-    Ok(Phase::Prepared { program: Program::new(analysis.into_prepared(), build)?, listing })
 }

@@ -18,10 +18,12 @@
 //! assert_eq!(simulator.graph_count(), 1);
 //! ```
 
+mod constants;
 mod environment;
 mod error;
 mod faults;
 mod graph;
+mod lock;
 mod log;
 mod nodes;
 mod op_ids;
@@ -33,6 +35,7 @@ mod table;
 
 pub use environment::{CHIP_VARIABLE, VERSION_VARIABLE};
 pub use faults::{Call, FAULTS_VARIABLE, Fault};
+use lock::lock;
 pub use simulator::Simulator;
 pub use table::FUNCTIONS;
 
@@ -41,8 +44,3 @@ pub const THREADS_OPTION: &std::ffi::CStr = c"simulator_threads";
 
 /// The symbol by which the simulator's shared library is told from a vendor's.
 pub const MARKER_SYMBOL: &std::ffi::CStr = c"hexagon_stub_marker";
-
-/// Locks a mutex. A panic is reported by the call that met it, and must not fail later ones.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -1,17 +1,22 @@
 //! One simulated DSP process: its graphs, its lock and its faults.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use hexbridge_graph::{Build, Rule};
-use hexbridge_kernels::Pool;
+use hexbridge_kernels::{OutOfMemory, Pool, fork_generation};
 
+use crate::constants::Constants;
 use crate::error::{Error, Result};
 use crate::faults::{Call, Fault, Schedule};
 use crate::graph::GraphState;
-use crate::lock;
+use crate::lock::{Guard, lock};
 use crate::log::Log;
 use crate::op_ids::OpIds;
+
+/// How often a call that waits looks again. A condition variable would hold the lock unseen by a fork.
+const POLL: Duration = Duration::from_millis(1);
 
 /// The log has a lock of its own, so that it can be read while the graph runs.
 pub(crate) struct SharedGraph {
@@ -37,7 +42,8 @@ pub(crate) struct State {
     pub blocked_by: Option<i32>,
     /// What ended the process, until it is opened again.
     ended_by: Option<Fault>,
-    hanging_calls: usize,
+    /// The [`fork_generation`] of each call that hangs. A child does not have its thread.
+    hanging_calls: Vec<usize>,
     releases: u64,
 }
 
@@ -57,21 +63,30 @@ pub(crate) struct Process {
     pub build: Build,
     pub op_ids: OpIds,
     state: Mutex<State>,
-    hang_ended: Condvar,
+    constants: Arc<Constants>,
 }
 
 impl Process {
     pub fn new(build: Build) -> Self {
-        Self {
-            build,
-            op_ids: OpIds::of(build),
-            state: Mutex::default(),
-            hang_ended: Condvar::new(),
-        }
+        Self { build, op_ids: OpIds::of(build), state: Mutex::default(), constants: Arc::default() }
     }
 
-    pub fn state(&self) -> MutexGuard<'_, State> {
+    pub fn state(&self) -> Guard<'_, State> {
         lock(&self.state)
+    }
+
+    /// Gives the state back once `must_wait` is false.
+    fn wait_while<'a>(
+        &'a self,
+        mut state: Guard<'a, State>,
+        must_wait: impl Fn(&State) -> bool,
+    ) -> Guard<'a, State> {
+        while must_wait(&state) {
+            drop(state);
+            std::thread::sleep(POLL);
+            state = self.state();
+        }
+        state
     }
 
     /// What happens before any call does its work.
@@ -80,14 +95,12 @@ impl Process {
         match state.schedule.next(call) {
             None => {}
             Some(Fault::Hang(time)) => {
-                let releases = state.releases;
-                state.hanging_calls += 1;
-                let wait = self
-                    .hang_ended
-                    .wait_timeout_while(state, time, |state| state.releases == releases);
-                state = wait.unwrap_or_else(PoisonError::into_inner).0;
-                state.hanging_calls -= 1;
-                self.hang_ended.notify_all();
+                let (releases, start) = (state.releases, Instant::now());
+                state.hanging_calls.push(fork_generation());
+                state = self.wait_while(state, |state| {
+                    state.releases == releases && start.elapsed() < time
+                });
+                state.hanging_calls.pop();
             }
             Some(fault @ (Fault::Die | Fault::Restart)) => {
                 state.end(fault);
@@ -102,8 +115,9 @@ impl Process {
             }
         }
         let takes_lock = matches!(call, Call::Prepare | Call::Execute);
-        let wait = self.hang_ended.wait_while(state, |state| takes_lock && state.hanging_calls > 0);
-        let mut state = wait.unwrap_or_else(PoisonError::into_inner);
+        let is_held =
+            |state: &State| takes_lock && state.hanging_calls.contains(&fork_generation());
+        let mut state = self.wait_while(state, is_held);
         state.ended_by.take_if(|_| call == Call::Config);
         match (state.ended_by, state.blocked_by, &state.misconfigured) {
             (Some(fault), ..) => Err(Error::Fault(fault)),
@@ -117,14 +131,15 @@ impl Process {
 
     pub fn release(&self) {
         self.state().releases += 1;
-        self.hang_ended.notify_all();
     }
 
     pub fn init(&self) -> Result<i32> {
         let mut state = self.state();
         let id =
             state.last_id.checked_add(1).ok_or(Error::Argument("no graph id is left".into()))?;
-        let graph = Mutex::new(GraphState::new(state.pool.clone()));
+        let graph = Mutex::new(GraphState::new(state.pool.clone(), Arc::clone(&self.constants)));
+        let table_bytes = 2 * state.graphs.len() * size_of::<(i32, usize)>();
+        state.graphs.try_reserve(1).map_err(|_| OutOfMemory::of(table_bytes))?;
         state.graphs.insert(id, Arc::new(SharedGraph { state: graph, log: Mutex::default() }));
         state.last_id = id;
         Ok(id)

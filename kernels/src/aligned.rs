@@ -3,14 +3,7 @@
 use std::alloc::{Layout, handle_alloc_error};
 use std::ops::{Deref, DerefMut};
 
-/// The system has too little memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("out of memory: {bytes} bytes could not be allocated")]
-#[non_exhaustive]
-pub struct OutOfMemory {
-    /// The size of the allocation that failed.
-    pub bytes: usize,
-}
+use crate::room::{OutOfMemory, ensure_headroom_after};
 
 /// Bytes that start at a multiple of [`Self::ALIGNMENT`]. Empty ones are aligned for every element type.
 #[derive(Default)]
@@ -31,6 +24,7 @@ impl AlignedBytes {
         }
         let block = bytemuck::try_zeroed_slice_box::<u8>(len.saturating_add(Self::ALIGNMENT))
             .map_err(|()| OutOfMemory { bytes: len })?;
+        ensure_headroom_after(len)?;
         let start = block.as_ptr().addr().wrapping_neg() % Self::ALIGNMENT;
         Ok(Self { block, start })
     }

@@ -1,7 +1,8 @@
 //! Threads for jobs that last microseconds.
 //!
 //! The caller works too, and never waits for a helper that has not started. Helpers spin for a
-//! moment after a job, since the next layer follows at once, and then sleep.
+//! moment after a job, since the next layer follows at once, and then sleep. The child of a `fork`
+//! starts helpers of its own for its first job.
 
 use std::any::Any;
 use std::ops::Range;
@@ -13,6 +14,9 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{fmt, hint, ptr};
 
+use crate::fork::{ForkDelay, fork_generation};
+use crate::room::ensure_room;
+
 /// How long a helper waits for the next job before it sleeps.
 const SPIN: Duration = Duration::from_micros(300);
 
@@ -22,13 +26,24 @@ const SPINS_PER_YIELD: u32 = 256;
 /// The most threads of one pool.
 const MAX_THREADS: usize = 64;
 
+/// The stack of a helper.
+const STACK_BYTES: usize = 2 << 20;
+
 /// A set of threads. Clones share it.
 ///
 /// Several threads may use one pool at once: a job that finds it busy runs on its caller alone.
 #[derive(Clone, Default)]
-pub struct Pool(Option<Arc<Helpers>>);
+pub struct Pool(Option<Arc<Team>>);
+
+struct Team {
+    threads: usize,
+    /// A box. One that came through a fork is leaked, since its threads can never be joined.
+    helpers: AtomicPtr<Helpers>,
+}
 
 struct Helpers {
+    /// The [`fork_generation`] in which the threads exist.
+    generation: usize,
     shared: Arc<Shared>,
     handles: Vec<JoinHandle<()>>,
 }
@@ -44,6 +59,7 @@ struct Shared {
     epoch: Padded<AtomicUsize>,
     /// The open job, or null.
     job: AtomicPtr<Job<'static>>,
+    started: AtomicUsize,
     /// Helpers that may be using `job`.
     visitors: AtomicUsize,
     busy: AtomicBool,
@@ -90,6 +106,7 @@ impl Shared {
     }
 
     fn help(&self, thread: usize) {
+        self.started.fetch_add(1, SeqCst);
         let mut seen = 0;
         while !self.closing.load(SeqCst) {
             let start = Instant::now();
@@ -122,6 +139,28 @@ fn spin_until(done: impl Fn() -> bool, rest: impl Fn()) {
 }
 
 impl Helpers {
+    /// Starts all of `threads` but the caller, or as many as the system allows.
+    fn start(threads: usize) -> Box<Self> {
+        // A thread takes locks of the standard library as it starts and as it ends.
+        let delay = ForkDelay::begin();
+        let cursors = (0..threads).map(|_| Padded::default()).collect();
+        let shared = Arc::new(Shared { cursors, ..Shared::default() });
+        let spawn = |thread: usize| {
+            ensure_room(STACK_BYTES).ok()?;
+            let own = Arc::clone(&shared);
+            let builder = thread::Builder::new().name(format!("hexbridge-{thread}"));
+            builder.stack_size(STACK_BYTES).spawn(move || own.help(thread)).ok()
+        };
+        let handles: Vec<_> = (1..threads).map_while(spawn).collect();
+        spin_until(|| shared.started.load(SeqCst) == handles.len(), thread::yield_now);
+        let generation = fork_generation();
+        drop(delay);
+        if handles.len() + 1 < threads {
+            log::warn!("the system allows only {} of {threads} threads", handles.len() + 1);
+        }
+        Box::new(Self { generation, shared, handles })
+    }
+
     fn wake(&self) {
         self.shared.epoch.0.fetch_add(1, SeqCst);
         self.handles.iter().for_each(|handle| handle.thread().unpark());
@@ -148,11 +187,41 @@ impl Helpers {
 
 impl Drop for Helpers {
     fn drop(&mut self) {
+        let _delay = ForkDelay::begin();
         self.shared.closing.store(true, SeqCst);
         self.wake();
         for handle in self.handles.drain(..) {
             // A helper catches the panics of its jobs, so there is no error to pass on.
             let _ = handle.join();
+        }
+    }
+}
+
+impl Team {
+    /// The helpers of this process.
+    fn helpers(&self) -> &Helpers {
+        loop {
+            let known = self.helpers.load(SeqCst);
+            // SAFETY: a box that has been stored is freed only with the team.
+            let helpers = unsafe { &*known };
+            if helpers.generation == fork_generation() {
+                return helpers;
+            }
+            let new = Box::into_raw(Helpers::start(self.threads));
+            if self.helpers.compare_exchange(known, new, SeqCst, SeqCst).is_err() {
+                // SAFETY: another thread stored its box first, so nothing else has this one.
+                drop(unsafe { Box::from_raw(new) });
+            }
+        }
+    }
+}
+
+impl Drop for Team {
+    fn drop(&mut self) {
+        // SAFETY: it is the team's box, and nothing borrows the team.
+        let helpers = unsafe { Box::from_raw(*self.helpers.get_mut()) };
+        if helpers.generation != fork_generation() {
+            std::mem::forget(helpers);
         }
     }
 }
@@ -169,31 +238,22 @@ impl Pool {
         if threads <= 1 {
             return Self::SINGLE;
         }
-        let cursors = (0..threads).map(|_| Padded::default()).collect();
-        let shared = Arc::new(Shared { cursors, ..Shared::default() });
-        let spawn = |thread: usize| {
-            let shared = Arc::clone(&shared);
-            thread::Builder::new()
-                .name(format!("hexbridge-{thread}"))
-                .spawn(move || shared.help(thread))
-                .inspect_err(|error| log::warn!("only {thread} of {threads} threads run: {error}"))
-                .ok()
-        };
-        let handles = (1..threads).map_while(spawn).collect();
-        Self(Some(Arc::new(Helpers { shared, handles })))
+        let helpers = Helpers::start(threads);
+        let threads = helpers.handles.len() + 1;
+        Self(Some(Arc::new(Team { threads, helpers: Box::into_raw(helpers).into() })))
     }
 
     /// The number of threads, the caller included.
     pub fn threads(&self) -> usize {
-        self.0.as_ref().map_or(1, |helpers| helpers.handles.len() + 1)
+        self.0.as_ref().map_or(1, |team| team.threads)
     }
 
     /// Calls `body(task, thread)` once for each task in `0..tasks`, and waits for all.
     ///
     /// `thread` is below [`Pool::threads`], and no two calls of one job have the same at once.
     pub fn run(&self, tasks: usize, body: &(dyn Fn(usize, usize) + Sync)) {
-        match &self.0 {
-            Some(helpers) if tasks > 1 && !helpers.shared.busy.swap(true, SeqCst) => {
+        match self.0.as_deref().filter(|_| tasks > 1).map(Team::helpers) {
+            Some(helpers) if !helpers.shared.busy.swap(true, SeqCst) => {
                 helpers.run(&Job { tasks, threads: self.threads(), body });
             }
             _ => (0..tasks).for_each(|task| body(task, 0)),
@@ -298,10 +358,8 @@ mod tests {
         });
     }
 
-    #[test]
-    fn a_sleeping_helper_wakes_for_a_job() {
-        let pool = Pool::new(2);
-        thread::sleep(10 * SPIN);
+    /// Runs a job that only two threads at once can finish.
+    fn meet(pool: &Pool) {
         let both = std::sync::Barrier::new(2);
         let threads = AtomicUsize::new(0);
         pool.run(2, &|_, thread| {
@@ -309,6 +367,35 @@ mod tests {
             threads.fetch_or(1 << thread, SeqCst);
         });
         assert_eq!(threads.into_inner(), 0b11);
+    }
+
+    #[test]
+    fn a_sleeping_helper_wakes_for_a_job() {
+        let pool = Pool::new(2);
+        thread::sleep(10 * SPIN);
+        meet(&pool);
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn the_child_of_a_fork_gets_helpers_and_can_drop_a_pool() {
+        let pools = [Pool::new(2), Pool::new(2)];
+        // SAFETY: the child uses only its pools, and never returns to the test harness.
+        unsafe {
+            let (child, mut status) = (libc::fork(), -1);
+            if child == 0 {
+                libc::alarm(60);
+                let [used, idle] = pools;
+                let work = move || {
+                    meet(&used);
+                    drop((used, idle));
+                };
+                libc::_exit(catch_unwind(AssertUnwindSafe(work)).is_err().into());
+            }
+            libc::waitpid(child, &raw mut status, 0);
+            assert_eq!(status, 0);
+        }
+        meet(&pools[0]);
     }
 
     #[test]

@@ -14,12 +14,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub(crate) use decompositions::StridedSlice;
-use hexbridge_kernels::AlignedBytes;
+use hexbridge_kernels::{ensure_room, try_reserve};
 
+use self::fold::Folds;
 use crate::model::operation::Cast;
 use crate::model::{
-    Body, DataType, Element, Model, ModelError, Operand, OperandId, Operation, OperationId, Port,
-    Primitive, Resizable, State, TensorType, check_byte_len, limits,
+    Body, Constants, DataType, Element, Model, ModelError, Operand, OperandId, Operation,
+    OperationId, Port, Primitive, Resizable, State, TensorType, check_byte_len, limits,
 };
 
 #[derive(Default)]
@@ -27,7 +28,9 @@ pub(crate) struct Binder {
     body: Body,
     /// The operation that new primitives and errors belong to.
     current: u32,
-    folded_bytes: u64,
+    folds: Folds,
+    /// The copies of constants that were not aligned.
+    aligned: Constants,
 }
 
 impl Binder {
@@ -68,10 +71,11 @@ impl Binder {
         data: Bytes,
     ) -> Result<OperandId, ModelError> {
         check_byte_len(name, &ty, data.len())?;
-        let aligned = data.as_ptr().addr().is_multiple_of(ty.data_type().size());
+        let is_aligned = data.as_ptr().addr().is_multiple_of(ty.data_type().size());
+        let data = if is_aligned { data } else { self.aligned.copy_of(&data)? };
+        self.check_computed(0)?;
         let id = self.add_operand(name, ty)?;
-        self.body.operands.0[id.index()].data =
-            Some(if aligned { data } else { Bytes::from_owner(AlignedBytes::copy_of(&data)?) });
+        self.body.operands.0[id.index()].data = Some(data);
         Ok(id)
     }
 
@@ -104,6 +108,7 @@ impl Binder {
     pub fn begin_at(&mut self, index: usize, kind: &str) -> Result<OperationId, ModelError> {
         limits::OPERATIONS.check(index as u64 + 1, || "the model".to_owned())?;
         let kinds = &mut self.body.kinds;
+        try_reserve(kinds, (index + 1).saturating_sub(kinds.len()))?;
         kinds.resize(kinds.len().max(index + 1), String::new());
         kind.clone_into(&mut kinds[index]);
         self.current = index as u32;
@@ -115,20 +120,26 @@ impl Binder {
         &mut self,
         bind: impl FnOnce(&mut Self) -> Result<T, ModelError>,
     ) -> Result<T, ModelError> {
-        let (body, counters) = (&self.body, (self.current, self.folded_bytes));
+        let (body, current, folded) = (&self.body, self.current, self.folds.bytes());
         let (operands, primitives, kinds) =
             (body.operands.0.len(), body.primitives.len(), body.kinds.len());
         bind(self).inspect_err(|_| {
             self.body.operands.0.truncate(operands);
             self.body.primitives.truncate(primitives);
             self.body.kinds.truncate(kinds);
-            (self.current, self.folded_bytes) = counters;
+            self.folds.truncate(folded);
+            self.current = current;
         })
+    }
+
+    /// The name of the current operation.
+    fn kind(&self) -> &str {
+        self.body.kinds.get(self.current as usize).map_or("", String::as_str)
     }
 
     /// An error about the current operation.
     pub fn invalid(&self, reason: impl Into<String>) -> ModelError {
-        let kind = self.body.kinds.get(self.current as usize).cloned().unwrap_or_default();
+        let kind = self.kind().to_owned();
         ModelError::Operation { id: OperationId(self.current), kind, reason: reason.into() }
     }
 
@@ -176,6 +187,7 @@ impl Binder {
         operation: Operation,
         results: &[Element],
     ) -> Result<Vec<OperandId>, ModelError> {
+        ensure_room(results.len() * 2 * size_of::<Operand>())?;
         let shapes =
             operation.infer(&self.body.operands, results).map_err(|reason| self.invalid(reason))?;
         let mut outputs = Vec::with_capacity(shapes.len());
@@ -191,6 +203,7 @@ impl Binder {
             .check(primitive.multiply_adds(&self.body.operands), || "its result".to_owned());
         work.map_err(|limit| self.in_current_operation(limit.into()))?;
         if !self.fold(&primitive)? {
+            try_reserve(&mut self.body.primitives, 1)?;
             self.body.primitives.push(primitive);
         }
         Ok(outputs)
@@ -210,7 +223,9 @@ impl Binder {
     }
 
     fn add_operand(&mut self, name: &str, ty: TensorType) -> Result<OperandId, ModelError> {
+        limits::TENSORS.check(self.body.operands.0.len() as u64 + 1, || "the model".to_owned())?;
         limits::check_tensor(name, &ty)?;
+        try_reserve(&mut self.body.operands.0, 1)?;
         ty.validate_encoding()
             .map_err(|reason| ModelError::Tensor { name: name.to_owned(), reason })?;
         Ok(self.body.operands.push(Operand { name: name.to_owned(), ty, data: None }))
@@ -222,10 +237,11 @@ impl Binder {
     }
 
     /// Ends the model and runs the passes. What the outputs and the states do not depend on is dropped.
-    pub fn finish(mut self, outputs: &[OperandId]) -> Model {
+    pub fn finish(mut self, outputs: &[OperandId]) -> Result<Model, ModelError> {
+        ensure_room(self.body.working_bytes() + outputs.len() * 4 * size_of::<Port>())?;
         let port = |&operand| Port::new(&self.body.operands, operand);
         self.body.outputs = outputs.iter().map(port).collect();
         passes::rewrite(&mut self.body);
-        Model(Arc::new(self.body))
+        Ok(Model(Arc::new(self.body)))
     }
 }

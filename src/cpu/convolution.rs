@@ -1,42 +1,61 @@
 //! Convolutions and matrix products, all of which are one [`ConvShape`].
 
 use hexbridge_kernels::{
-    Codes, Conv8, ConvF32, ConvShape, Filter8, FilterF32, Layout, Requantize, Rescale,
+    Codes, ConvF32, ConvPlan, ConvShape, ConvSums, Filter8, Layout, OutOfMemory, Requantize,
+    Rescale, try_collect,
 };
 
+use super::filters::Filter;
 use super::format::{Arithmetic, arithmetic, codes, no_kernel};
-use super::{Context, Prepare, Prepared, kernel, typed};
+use super::{Context, KernelError, Prepare, Prepared, kernel, typed};
 use crate::memory::Reader;
 use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d};
 use crate::model::{Activation, OperandId, Sweep};
 
-impl Prepare for Conv2d {
+/// An operation that is one [`Product`].
+pub(super) trait AsProduct {
+    fn product(&self, context: &Context) -> Product;
+}
+
+impl<T: AsProduct> Prepare for T {
     fn prepare(&self, context: &Context) -> Prepared {
-        conv_2d(context, self, None)
+        self.product(context).prepare(context, None)
+    }
+
+    fn filters(&self, context: &Context) -> Result<Vec<Filter>, KernelError> {
+        Ok(vec![self.product(context).filter(context)?])
     }
 }
 
-/// A float convolution adds `addend`, which has the output's shape, before its activation.
-pub(super) fn conv_2d(context: &Context, op: &Conv2d, addend: Option<OperandId>) -> Prepared {
-    let &Conv2d { input, filter, bias, activation, .. } = op;
-    let shape =
-        conv_shape(context, input, op.sweeps(context.operands), op.groups(context.operands));
-    Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }
-        .prepare(context, addend)
+/// A float convolution that adds `addend`, which has the output's shape, before its activation.
+pub(super) fn conv_2d_adding(context: &Context, op: &Conv2d, addend: OperandId) -> Prepared {
+    op.product(context).prepare(context, Some(addend))
 }
 
-impl Prepare for DepthwiseConv2d {
-    fn prepare(&self, context: &Context) -> Prepared {
+impl AsProduct for Conv2d {
+    fn product(&self, context: &Context) -> Product {
+        let &Conv2d { input, filter, bias, activation, .. } = self;
+        let shape = conv_shape(
+            context,
+            input,
+            self.sweeps(context.operands),
+            self.groups(context.operands),
+        );
+        Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }
+    }
+}
+
+impl AsProduct for DepthwiseConv2d {
+    fn product(&self, context: &Context) -> Product {
         let &DepthwiseConv2d { input, filter, bias, activation, .. } = self;
         let shape =
             conv_shape(context, input, self.sweeps(context.operands), context.ty(input).shape()[3]);
         Product { input, filter, bias, activation, shape, layout: Layout::Hwio }
-            .prepare(context, None)
     }
 }
 
-impl Prepare for TransposeConv2d {
-    fn prepare(&self, context: &Context) -> Prepared {
+impl AsProduct for TransposeConv2d {
+    fn product(&self, context: &Context) -> Product {
         let &TransposeConv2d { input, filter, bias, activation, .. } = self;
         let sweeps = [0, 1].map(|axis| Sweep {
             input: context.ty(input).shape()[axis + 1],
@@ -48,17 +67,15 @@ impl Prepare for TransposeConv2d {
         });
         let shape = ConvShape { transposed: true, ..conv_shape(context, input, sweeps, 1) };
         Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }
-            .prepare(context, None)
     }
 }
 
-impl Prepare for FullyConnected {
-    fn prepare(&self, context: &Context) -> Prepared {
+impl AsProduct for FullyConnected {
+    fn product(&self, context: &Context) -> Product {
         let &FullyConnected { input, weights: filter, bias, activation } = self;
         let weights = context.ty(filter).shape();
         let shape = ConvShape::matmul(context.output.shape()[0], weights[1], weights[0]);
         Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }
-            .prepare(context, None)
     }
 }
 
@@ -78,9 +95,33 @@ fn conv_shape(context: &Context, input: OperandId, sweeps: [Sweep; 2], groups: u
     }
 }
 
+/// The exact sums of an 8-bit filter's products.
+pub(super) fn sums(
+    context: &Context,
+    filter: Filter,
+    weights: Reader,
+    input: Codes,
+    bias: &[i32],
+) -> Result<ConvSums, KernelError> {
+    let packed = context.packed.get(&filter, weights)?;
+    Ok(ConvSums::sharing(filter.plan, packed, input, bias)?)
+}
+
+/// The clamped sums of a float filter's products.
+pub(super) fn float_sums(
+    context: &Context,
+    filter: Filter,
+    weights: Reader,
+    bias: Option<OperandId>,
+    clamp: [f32; 2],
+) -> Result<ConvF32, KernelError> {
+    let packed = context.packed.get(&filter, weights)?;
+    Ok(ConvF32::sharing(filter.plan, packed, bias.map_or(&[], |bias| weights.get(bias)), clamp)?)
+}
+
 /// The bias, clamped so that adding a sum of products cannot overflow 32 bits. Converters give a
 /// channel whose weights are nearly zero a bias at the very end of the range.
-pub(super) fn bias_with_headroom(filter: &Filter8) -> Vec<i32> {
+pub(super) fn bias_with_headroom(filter: &Filter8) -> Result<Vec<i32>, OutOfMemory> {
     const ALWAYS_KEPT: i32 = 1 << 30;
     let number =
         |byte: u8, codes: Codes| if codes.signed { i32::from(byte as i8) } else { byte.into() };
@@ -100,11 +141,11 @@ pub(super) fn bias_with_headroom(filter: &Filter8) -> Vec<i32> {
         let most = ((i32::MAX as u64).saturating_sub(reach) as i32).max(ALWAYS_KEPT);
         bias.clamp(-most, most)
     };
-    filter.bias.iter().enumerate().map(limited).collect()
+    try_collect(filter.bias.iter().enumerate().map(limited))
 }
 
 #[derive(Clone, Copy)]
-struct Product {
+pub(super) struct Product {
     input: OperandId,
     filter: OperandId,
     bias: Option<OperandId>,
@@ -114,24 +155,38 @@ struct Product {
 }
 
 impl Product {
+    fn filter(self, context: &Context) -> Result<Filter, KernelError> {
+        let isa = context.engine.isa;
+        let plan = match arithmetic(context.output)? {
+            Arithmetic::Float => ConvPlan::floats(isa, &self.shape)?,
+            Arithmetic::Quantized8 => {
+                ConvPlan::bytes(isa, &self.shape, codes(context.ty(self.filter))?)?
+            }
+            Arithmetic::Integer(_) => return Err(no_kernel(context.output)),
+        };
+        Ok(Filter { plan, layout: self.layout, parts: vec![self.filter], columns: None })
+    }
+
     fn prepare(self, context: &Context, addend: Option<OperandId>) -> Prepared {
         context.with_weights([self.filter].into_iter().chain(self.bias), move |context, weights| {
-            match arithmetic(context.output)? {
-                Arithmetic::Float => self.float(context, weights, addend),
-                Arithmetic::Quantized8 => self.quantized(context, weights),
-                Arithmetic::Integer(_) => Err(no_kernel(context.output)),
+            let filter = self.filter(context)?;
+            if context.output.data_type().is_float() {
+                self.float(context, filter, weights, addend)
+            } else {
+                self.quantized(context, filter, weights)
             }
         })
     }
 
-    fn float(self, context: &Context, weights: Reader, addend: Option<OperandId>) -> Prepared {
-        let filter = FilterF32 {
-            weights: weights.get(self.filter),
-            layout: self.layout,
-            bias: self.bias.map_or(&[], |bias| weights.get(bias)),
-            clamp: self.activation.bounds().into(),
-        };
-        let conv = ConvF32::new(context.engine.isa, &self.shape, &filter)?;
+    fn float(
+        self,
+        context: &Context,
+        filter: Filter,
+        weights: Reader,
+        addend: Option<OperandId>,
+    ) -> Prepared {
+        let conv =
+            float_sums(context, filter, weights, self.bias, self.activation.bounds().into())?;
         let threads = context.engine.pool.clone();
         kernel(conv.scratch_len(threads.threads()), move |inputs, output, scratch| {
             let (input, addend) = (inputs.get(self.input), addend.map(|id| inputs.get(id)));
@@ -139,7 +194,7 @@ impl Product {
         })
     }
 
-    fn quantized(self, context: &Context, weights: Reader) -> Prepared {
+    fn quantized(self, context: &Context, planned: Filter, weights: Reader) -> Prepared {
         let (input, filter_type) = (context.ty(self.input), context.ty(self.filter));
         let filter = Filter8 {
             input: codes(input)?,
@@ -149,18 +204,17 @@ impl Product {
             bias: self.bias.map_or(&[], |bias| weights.get(bias)),
         };
         let ratio = f64::from(input.channel_scale(0)) / f64::from(context.output.channel_scale(0));
-        let scales: Vec<_> = (0..self.shape.out_channels)
+        let scales = (0..self.shape.out_channels)
             .map(|channel| ratio * f64::from(filter_type.channel_scale(channel)))
             // From 2^16 on, every sum but zero saturates alike.
-            .map(|scale| scale.min(65536.0) as f32)
-            .collect();
+            .map(|scale| scale.min(65536.0) as f32);
         let requantize = Requantize::Rescale(Rescale {
-            scales: &scales,
+            scales: &try_collect(scales)?,
             output: codes(context.output)?,
             clamp: self.activation.code_bounds(&context.output.element).into(),
         });
-        let filter = Filter8 { bias: &bias_with_headroom(&filter), ..filter };
-        let conv = Conv8::new(context.engine.isa, &self.shape, &filter, &requantize)?;
+        let conv = sums(context, planned, weights, filter.input, &bias_with_headroom(&filter)?)?
+            .requantized(&requantize)?;
         let threads = context.engine.pool.clone();
         kernel(conv.scratch_len(threads.threads()), move |inputs, output, scratch| {
             conv.run(&threads, inputs.bytes(self.input), output, scratch);

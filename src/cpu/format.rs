@@ -74,7 +74,7 @@ pub(super) fn codes(ty: &TensorType) -> Result<Codes, KernelError> {
 }
 
 pub(super) fn no_kernel(ty: &TensorType) -> KernelError {
-    KernelError(format!("the CPU cannot compute it on {}", ty.element))
+    KernelError::Invalid(format!("the CPU cannot compute it on {}", ty.element))
 }
 
 #[cfg(test)]
@@ -87,6 +87,6 @@ mod tests {
         let [flags, long] = [DataType::Bool, DataType::I64].map(|ty| TensorType::new(ty, [1]));
         assert!(format(&long).is_err() && codes(&int16).is_err() && arithmetic(&int16).is_err());
         assert!(integers(&TensorType::f32([1])).is_err());
-        assert_eq!(format(&flags).err().unwrap().0, "the CPU cannot compute it on bool");
+        assert_eq!(format(&flags).err().unwrap().to_string(), "the CPU cannot compute it on bool");
     }
 }

@@ -1,8 +1,6 @@
 //! A float convolution and the addition after it, run as one kernel.
 
-use hexbridge_kernels::Pool;
-
-use super::{Context, Kernel, convolution, engine_on};
+use super::{Prepared, Preparer, convolution};
 use crate::model::operation::{Binary, Conv2d};
 use crate::model::{
     Activation, BinaryFunction, DataType, OperandId, Operands, Operation, Primitive,
@@ -44,10 +42,7 @@ impl Residual {
     }
 
     /// Makes the kernel, which writes the output of the second primitive.
-    pub fn prepare(&self, operands: &Operands, threads: &Pool) -> Box<dyn Kernel> {
-        let context =
-            Context { operands, output: &operands[self.output].ty, engine: &engine_on(threads) };
-        convolution::conv_2d(&context, &self.conv, Some(self.addend))
-            .unwrap_or_else(|error| Box::new(error))
+    pub fn prepare(&self, preparer: &Preparer) -> Prepared {
+        convolution::conv_2d_adding(&preparer.context(self.output), &self.conv, self.addend)
     }
 }

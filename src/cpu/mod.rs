@@ -1,12 +1,14 @@
 //! Runs primitives on the CPU.
 //!
-//! [`prepare`] turns a primitive into a [`Kernel`]: it packs weights, fills tables and chooses a loop,
+//! A [`Preparer`] turns a primitive into a [`Kernel`]: it packs weights, fills tables and chooses a loop,
 //! so that a run only computes. The loops themselves are in `hexbridge_kernels`.
 
 mod cast;
 mod convolution;
 mod detection;
 mod elementwise;
+mod error;
+mod filters;
 mod format;
 mod fusion;
 mod lstm;
@@ -19,30 +21,17 @@ mod testing;
 use bytemuck::Pod;
 use bytes::Bytes;
 use hexbridge_kernels::cpu_float::Engine;
-use hexbridge_kernels::{AlignedBytes, ConvError, Isa, OutOfMemory, Pool};
-use thiserror::Error;
+use hexbridge_kernels::{AlignedBytes, Isa, Pool, ensure_room};
 
+pub(crate) use self::error::KernelError;
+use self::filters::{Filter, PackedFilters, Tally};
 pub(crate) use self::fusion::Residual;
 use crate::memory::{self, Reader, Writer};
 use crate::model::operation::with_operation_names;
-use crate::model::{OperandId, Operands, Operation, Primitive, TensorType, limits};
+use crate::model::{LimitError, OperandId, Operands, Operation, Primitive, TensorType, limits};
 
-/// A primitive cannot run on the data that it was given.
-#[derive(Clone, Debug, Error)]
-#[error("{0}")]
-pub(crate) struct KernelError(pub String);
-
-impl From<ConvError> for KernelError {
-    fn from(error: ConvError) -> Self {
-        Self(error.to_string())
-    }
-}
-
-impl From<OutOfMemory> for KernelError {
-    fn from(error: OutOfMemory) -> Self {
-        Self(error.to_string())
-    }
-}
+/// A bound on what a kernel takes beside its weights and its tables.
+const KERNEL_BYTES: usize = 4 << 10;
 
 /// A primitive that is ready to run.
 pub(crate) trait Kernel: Send + Sync {
@@ -58,30 +47,59 @@ type Prepared = Result<Box<dyn Kernel>, KernelError>;
 /// Every operation implements this, in the file of its family.
 trait Prepare {
     fn prepare(&self, context: &Context) -> Prepared;
+
+    /// What `prepare` packs.
+    fn filters(&self, _: &Context) -> Result<Vec<Filter>, KernelError> {
+        Ok(Vec::new())
+    }
 }
 
-/// Makes the kernel of a primitive, at least one of whose outputs is not empty.
-pub(crate) fn prepare(
-    operands: &Operands,
-    primitive: &Primitive,
-    threads: &Pool,
-) -> Box<dyn Kernel> {
-    prepare_for(operands, primitive, &engine_on(threads))
+/// Makes the kernels of one model, which share their packed weights.
+pub(crate) struct Preparer<'a> {
+    operands: &'a Operands,
+    engine: Engine,
+    packed: PackedFilters,
 }
 
-fn engine_on(threads: &Pool) -> Engine {
-    Engine { isa: Isa::detect(), pool: threads.clone() }
+impl<'a> Preparer<'a> {
+    pub fn new(operands: &'a Operands, threads: &Pool) -> Self {
+        let engine = Engine { isa: Isa::detect(), pool: threads.clone() };
+        Self { operands, engine, packed: PackedFilters::default() }
+    }
+
+    /// Checks the limit on the packed weights of `primitives`, without packing any.
+    pub fn check_packing(
+        &self,
+        primitives: impl Iterator<Item = &'a Primitive>,
+    ) -> Result<(), LimitError> {
+        let mut tally = Tally::default();
+        for primitive in primitives {
+            // `prepare` reports a filter that cannot be planned.
+            let filters = preparation(primitive).filters(&self.context(primitive.outputs[0]));
+            filters.iter().flatten().for_each(|filter| tally.add(filter, self.operands));
+        }
+        limits::check_packed(tally.bytes)
+    }
+
+    /// Makes the kernel of a primitive, at least one of whose outputs is not empty.
+    pub fn prepare(&self, primitive: &Primitive) -> Prepared {
+        ensure_room(KERNEL_BYTES * primitive.operation.inputs().len())?;
+        preparation(primitive).prepare(&self.context(primitive.outputs[0]))
+    }
+
+    fn context(&self, output: OperandId) -> Context<'_> {
+        let Self { operands, engine, packed } = self;
+        Context { operands, output: &operands[output].ty, engine, packed }
+    }
 }
 
-fn prepare_for(operands: &Operands, primitive: &Primitive, engine: &Engine) -> Box<dyn Kernel> {
-    let output = &operands[primitive.outputs[0]].ty;
-    let context = &Context { operands, output, engine };
-    macro_rules! prepare_each {
+fn preparation(primitive: &Primitive) -> &dyn Prepare {
+    macro_rules! each {
         ($($name:ident),*) => {
-            match &primitive.operation { $(Operation::$name(op) => op.prepare(context)),* }
+            match &primitive.operation { $(Operation::$name(op) => op),* }
         };
     }
-    with_operation_names!(prepare_each).unwrap_or_else(|error| Box::new(error))
+    with_operation_names!(each)
 }
 
 /// Computes the results of a primitive whose inputs are all constant.
@@ -89,7 +107,7 @@ pub(crate) fn evaluate(
     operands: &Operands,
     primitive: &Primitive,
 ) -> Result<Vec<Bytes>, KernelError> {
-    let kernel = prepare(operands, primitive, &Pool::SINGLE);
+    let kernel = Preparer::new(operands, &Pool::SINGLE).prepare(primitive)?;
     let padded_len = |&id: &OperandId| memory::padded_len(operands, id);
     let mut block = AlignedBytes::zeroed(primitive.outputs.iter().map(padded_len).sum())?;
     let outputs = Writer::new(operands, &primitive.outputs, &mut block);
@@ -105,9 +123,7 @@ fn run_with_own_scratch(
     inputs: Reader,
     outputs: Writer,
 ) -> Result<(), KernelError> {
-    limits::MEMORY_BYTES
-        .check(kernel.scratch_len() as u64, || "its working memory".to_owned())
-        .map_err(|limit| KernelError(limit.to_string()))?;
+    limits::MEMORY_BYTES.check(kernel.scratch_len() as u64, || "its working memory".to_owned())?;
     kernel.run(inputs, outputs, &mut AlignedBytes::zeroed(kernel.scratch_len())?)
 }
 
@@ -118,6 +134,7 @@ struct Context<'a> {
     /// The type of the first output.
     output: &'a TensorType,
     engine: &'a Engine,
+    packed: &'a PackedFilters,
 }
 
 impl Context<'_> {
@@ -131,25 +148,20 @@ impl Context<'_> {
         weights: impl IntoIterator<Item = OperandId>,
         pack: impl Fn(&Context, Reader) -> Prepared + Send + Sync + 'static,
     ) -> Prepared {
-        if weights.into_iter().all(|id| self.operands[id].data.is_some()) {
+        let late = weights.into_iter().filter(|&id| self.operands[id].data.is_none());
+        let Some(longest) = late.map(|id| self.ty(id).byte_len()).max() else {
             return pack(self, Reader::new(self.operands, &[], &[]));
-        }
+        };
         let (output, engine) = (self.output.clone(), self.engine.clone());
-        fallible_kernel(0, move |inputs, outputs, _| {
-            let context = Context { operands: inputs.operands(), output: &output, engine: &engine };
-            run_with_own_scratch(&*pack(&context, inputs)?, inputs, outputs)
+        let pack_anew = move |weights: Reader| {
+            let (operands, packed) = (weights.operands(), &PackedFilters::default());
+            pack(&Context { operands, output: &output, engine: &engine, packed }, weights)
+        };
+        // A trial on zeros finds now whatever would fail in every run.
+        let trial = pack_anew(Reader::new(self.operands, &[], &AlignedBytes::zeroed(longest)?))?;
+        fallible_kernel(trial.scratch_len(), move |inputs, outputs, scratch| {
+            pack_anew(inputs)?.run(inputs, outputs, scratch)
         })
-    }
-}
-
-/// A kernel that could not be prepared gives the reason when it runs.
-impl Kernel for KernelError {
-    fn scratch_len(&self) -> usize {
-        0
-    }
-
-    fn run(&self, _: Reader, _: Writer, _: &mut [u8]) -> Result<(), KernelError> {
-        Err(self.clone())
     }
 }
 
@@ -215,7 +227,7 @@ mod tests {
             Reader::new(none, &[], &[]),
             Writer::new(none, &[], &mut []),
         );
-        assert!(fault.unwrap_err().0.starts_with("its working memory needs"));
+        assert!(fault.unwrap_err().to_string().starts_with("its working memory needs"));
     }
 
     #[test]

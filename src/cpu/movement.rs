@@ -212,7 +212,7 @@ fn gather_along(
         let index = index_reader(inputs, indices, index_type);
         for (index, &size) in (0..count).map(index).zip(sizes.iter().cycle()) {
             if !(0..size as i64).contains(&index) {
-                return Err(KernelError(format!(
+                return Err(KernelError::Invalid(format!(
                     "index {index} is out of range for a size of {size}"
                 )));
             }
@@ -310,7 +310,10 @@ mod tests {
                         None => b.gather_nd(x, at)?,
                     }])
                 });
-                assert_eq!(outputs.map(|all| all[0].values()).map_err(|fault| fault.0), expected);
+                assert_eq!(
+                    outputs.map(|all| all[0].values()).map_err(|fault| fault.to_string()),
+                    expected
+                );
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Pools and resizes.
 
 use hexbridge_kernels::cpu_float::{Bilinear, Blend, Destination, Pooling, Source, Windows};
+use hexbridge_kernels::try_collect;
 
 use super::format::{clamped, format};
 use super::movement::image;
@@ -17,8 +18,9 @@ impl Prepare for Pool {
         let [rows, columns] = self.sweeps(context.operands).map(|sweep| {
             let inside = |padded: usize| padded.saturating_sub(sweep.before).min(sweep.input);
             let starts = (0..sweep.output).map(|index| index * sweep.stride);
-            starts.map(|start| inside(start)..inside(start + sweep.taps)).collect()
+            try_collect(starts.map(|start| inside(start)..inside(start + sweep.taps)))
         });
+        let (rows, columns) = (rows?, columns?);
         let (input, engine) = (self.input, context.engine.clone());
         let (from, to) = (format(context.ty(input))?, clamped(context.output, self.activation)?);
         let windows = Windows { pooling, shape: image(context.ty(input).shape()), rows, columns };
@@ -42,8 +44,9 @@ impl Prepare for Resize {
             Interpolation::Bilinear => {
                 let [rows, columns] = axes.map(|(old, new)| {
                     let blends = (0..new).map(|index| sampling.bilinear(index, old, new));
-                    blends.map(|(first, second, weight)| Blend(first, second, weight)).collect()
+                    try_collect(blends.map(|(first, second, weight)| Blend(first, second, weight)))
                 });
+                let (rows, columns) = (rows?, columns?);
                 let bilinear =
                     Bilinear { shape, storage: format(context.output)?.storage, rows, columns };
                 kernel(bilinear.scratch_len(&engine), move |inputs, output, scratch| {
@@ -51,9 +54,10 @@ impl Prepare for Resize {
                 })
             }
             Interpolation::Nearest => {
-                let [rows, columns]: [Vec<_>; 2] = axes.map(|(old, new)| {
-                    (0..new).map(|index| sampling.nearest(index, old, new)).collect()
+                let [rows, columns] = axes.map(|(old, new)| {
+                    try_collect((0..new).map(|index| sampling.nearest(index, old, new)))
                 });
+                let (rows, columns) = (rows?, columns?);
                 shape[3] *= context.output.data_type().size();
                 kernel(0, move |inputs, output, _| {
                     engine.resize_nearest(inputs.bytes(input), shape, [&rows, &columns], output);

@@ -3,7 +3,7 @@
 use hexbridge_kernels::cpu_float::Engine;
 use hexbridge_kernels::{AlignedBytes, Isa, Pool};
 
-use super::{KernelError, prepare_for};
+use super::{KernelError, Preparer};
 use crate::error::Error;
 use crate::front::builder::ModelBuilder;
 use crate::memory::{self, Reader};
@@ -122,8 +122,9 @@ fn execute(model: &Model, inputs: &[&Tensor], engine: &Engine) -> Result<Vec<Ten
         let start = offsets[port.operand.index()];
         arena.as_mut()[start..][..port.ty.byte_len()].copy_from_slice(input.as_ref());
     }
+    let preparer = Preparer { engine: engine.clone(), ..Preparer::new(operands, &engine.pool) };
     for primitive in &model.0.primitives {
-        let kernel = prepare_for(operands, primitive, engine);
+        let kernel = preparer.prepare(primitive)?;
         let (inputs, outputs) =
             memory::split(operands, &offsets, arena.as_mut(), &primitive.outputs);
         kernel.run(inputs, outputs, stale(kernel.scratch_len()).as_mut())?;

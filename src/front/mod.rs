@@ -4,3 +4,5 @@ pub(crate) mod builder;
 mod codes;
 pub mod nnapi;
 pub mod tflite;
+
+pub use hexbridge_kernels::AlignedBytes;

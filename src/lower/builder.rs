@@ -2,17 +2,17 @@
 
 use std::ops::{Deref, DerefMut};
 
-use bytes::Bytes;
 use foldhash::HashMap;
 use hexbridge_graph::{
     Build, Conflict, Graph, Input, NodeKind, Op, Output, Padding, Rule, Shape, Violation,
     analyze_for, elements,
 };
+use hexbridge_kernels::ensure_room;
 
 use super::accuracy::CEILING;
 use super::fragment::{Context, Definition, Fragment, INPUT};
-use super::{Accuracy, Declined, Edge, Lowered, ReasonKind, Target, decline};
-use crate::model::{DataType, Operand, OperandId, Operands, Primitive};
+use super::{Accuracy, Declined, Edge, Lowered, ReasonKind, Target, Weights, decline};
+use crate::model::{DataType, ModelError, Operand, OperandId, Operands, Primitive, address};
 
 /// A tensor without a range: floats, indexes, or codes that are only moved.
 #[derive(Clone, Copy, Debug)]
@@ -72,6 +72,37 @@ impl<'a> Builder<'a> {
 
     pub fn operand(&self, id: OperandId) -> &'a Operand {
         &self.operands[id]
+    }
+
+    /// The bytes of an operand, if it is constant.
+    pub fn weights(&self, id: OperandId) -> Option<Weights> {
+        self.operand(id).data.as_ref().map(|data| self.context.weights(data))
+    }
+
+    /// As [`Weights::remember`], for what is computed from several constants.
+    pub fn remember<T: Clone + 'static>(
+        &self,
+        name: &'static str,
+        constants: &[OperandId],
+        parameters: &[usize],
+        compute: impl FnOnce() -> T,
+    ) -> T {
+        let data = constants.iter().filter_map(|&id| self.operand(id).data.as_deref());
+        let addresses = data.flat_map(|data| <[usize; 2]>::from(address(data)));
+        let key: Vec<_> = addresses.chain(parameters.iter().copied()).collect();
+        self.weights(constants[0]).unwrap_or_default().remember(name, &key, |_| compute())
+    }
+
+    /// Checks that there is memory for `bytes`, where a recipe takes more than its bound in `room.rs`.
+    pub fn reserve(&mut self, bytes: usize) -> Lowered {
+        self.or_fail(ensure_room(bytes))
+    }
+
+    /// Ends the recipe on an error, which then ends the plan.
+    pub fn or_fail<T>(&mut self, result: Result<T, impl Into<ModelError>>) -> Lowered<T> {
+        result.map_err(|error| {
+            Declined::new(ReasonKind::Shape, self.context.failure.insert(error.into()))
+        })
     }
 
     /// The primitive's results.
@@ -138,7 +169,8 @@ impl<'a> Builder<'a> {
         self.check_readable(operand)?;
         let data = match &operand.data {
             Some(bytes) if operand.ty.data_type() == DataType::I8 => {
-                self.constant(shape, bytes.iter().map(|code| code ^ 0x80).collect::<Bytes>())
+                let codes = self.context.weights(bytes).unsigned();
+                self.constant(shape, codes)
             }
             Some(bytes) => self.constant(shape, bytes.clone()),
             None => {
@@ -222,15 +254,17 @@ impl<'a> Builder<'a> {
         {
             decline!(MissingNode, "this runtime has no {} node", node.op);
         }
+        self.reserve(self.working_bytes())?;
         self.check()?;
         let share = |mut node: hexbridge_graph::Node| {
             if let NodeKind::Const(constant) = &mut node.kind {
-                constant.data = self.context.share(std::mem::take(&mut constant.data));
+                constant.data = self.context.constants.share(std::mem::take(&mut constant.data))?;
             }
-            node
+            Ok(node)
         };
-        self.fragment.graph =
+        let shared: Result<_, ModelError> =
             std::mem::take(&mut self.fragment.graph).into_iter().map(share).collect();
+        self.fragment.graph = self.or_fail(shared)?;
         self.context.record_shapes(&self.fragment);
         Ok(self.fragment)
     }

@@ -1,10 +1,13 @@
 //! The nodes of one primitive.
 
+use std::collections::hash_map::Entry;
+
 use bytes::Bytes;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use hexbridge_graph::{Graph, Input, NodeId, Shape};
 
-use crate::model::OperandId;
+use super::Weights;
+use crate::model::{Body, Constants, ModelError, OperandId, Operands, Primitive, address};
 
 /// The node whose outputs are a fragment's inputs.
 pub(super) const INPUT: NodeId = NodeId(1);
@@ -26,6 +29,13 @@ pub(crate) struct Fragment {
     pub slow: Option<&'static str>,
 }
 
+impl Fragment {
+    /// A bound on what joining it to others allocates.
+    pub fn working_bytes(&self) -> usize {
+        self.graph.working_bytes()
+    }
+}
+
 /// Where a primitive's result is.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Definition {
@@ -39,19 +49,45 @@ pub(super) enum Definition {
 /// primitives cheaper, and never declines one.
 #[derive(Default)]
 pub(crate) struct Context {
-    constants: HashSet<Bytes>,
+    pub(super) constants: Constants,
+    /// By address: the model's constants, each with the number of its readers that are still to come.
+    weights: HashMap<(usize, usize), (Weights, usize)>,
+    /// What made a recipe give up that is no reason to decline.
+    pub(super) failure: Option<ModelError>,
     /// The shape in which the DSP has each result.
     pub(super) shapes: HashMap<OperandId, Shape>,
 }
 
 impl Context {
-    /// Equal bytes come back at one address.
-    pub(super) fn share(&mut self, data: Bytes) -> Bytes {
-        if let Some(shared) = self.constants.get(&data) {
-            return shared.clone();
+    /// For the primitives of `body`, each of which is to [`pass`](Self::pass) in its turn.
+    pub fn new(body: &Body) -> Self {
+        let mut context = Self::default();
+        let inputs = body.primitives.iter().flat_map(|primitive| primitive.operation.inputs());
+        for data in inputs.filter_map(|id| body.operands[id].data.as_ref()) {
+            let unread = || (Weights::new(data.clone()), 0);
+            context.weights.entry(address(data)).or_insert_with(unread).1 += 1;
         }
-        self.constants.insert(data.clone());
-        data
+        context.shapes.reserve(body.operands.0.len());
+        context
+    }
+
+    /// Forgets what was made of the constants that nothing reads after `primitive`.
+    pub fn pass(&mut self, operands: &Operands, primitive: &Primitive) {
+        for data in primitive.operation.inputs().iter().filter_map(|&id| operands[id].data.as_ref())
+        {
+            if let Entry::Occupied(mut entry) = self.weights.entry(address(data)) {
+                entry.get_mut().1 -= 1;
+                if entry.get().1 == 0 {
+                    entry.remove();
+                }
+            }
+        }
+    }
+
+    /// A constant, with what earlier primitives have made of it.
+    pub(super) fn weights(&self, data: &Bytes) -> Weights {
+        let known = self.weights.get(&address(data));
+        known.map_or_else(|| Weights::new(data.clone()), |(weights, _)| weights.clone())
     }
 
     pub(super) fn record_shapes(&mut self, fragment: &Fragment) {

@@ -20,8 +20,10 @@ mod product;
 mod quant8;
 mod quantized;
 mod reason;
+mod room;
 mod target;
 mod through_floats;
+mod weights;
 mod window;
 
 use accuracy::Accuracy;
@@ -29,17 +31,35 @@ pub(crate) use assemble::assemble;
 use builder::{Builder, Plain};
 pub(crate) use edge::Edge;
 pub(crate) use fragment::{Context, Fragment};
+use hexbridge_kernels::ensure_room;
 use quantized::Quantized;
 use reason::Lowered;
 pub use reason::ReasonKind;
 pub(crate) use reason::{Declined, decline};
 pub use target::Target;
+use weights::Weights;
 
-use crate::model::{DataType, OperandId, Operands, Operation, Primitive};
+use crate::model::{DataType, ModelError, OperandId, Operands, Operation, Primitive, limits};
 
-/// Lowers one primitive for `target`. If it does not lower in a cheaper layout it gets its own, and
-/// if its 8-bit recipe lacks a node or is too far off, it gets the float one.
+/// Lowers one primitive for `target`. It is an error, and no reason to decline, if memory runs out
+/// or the constants pass their limit.
 pub(crate) fn lower(
+    operands: &Operands,
+    primitive: &Primitive,
+    target: &Target,
+    context: &mut Context,
+) -> Result<Lowered<Fragment>, ModelError> {
+    ensure_room(room::most_bytes(operands, primitive))?;
+    let lowered = try_recipes(operands, primitive, target, context);
+    context.failure.take().map_or(Ok(()), Err)?;
+    limits::MEMORY_BYTES
+        .check(context.constants.bytes(), || "packing the DSP's weights".to_owned())?;
+    Ok(lowered)
+}
+
+/// If a primitive does not lower in a cheaper layout it gets its own, and if the runtime lacks a node
+/// for its 8-bit recipe, it gets the float one.
+fn try_recipes(
     operands: &Operands,
     primitive: &Primitive,
     target: &Target,

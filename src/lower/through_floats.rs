@@ -34,8 +34,8 @@ pub(super) fn write_nodes(b: &mut Builder, primitive: &Primitive) -> Lowered {
         decline!(Accuracy, "its terms cancel beyond the precision of float32");
     }
     // What strictness asks of floats is far finer than a step of 8 bits.
-    let fragment =
-        super::lower(&operands, &in_floats, &b.target.lenient(), &mut Context::default())?;
+    let lowered = super::lower(&operands, &in_floats, &b.target.lenient(), &mut Context::default());
+    let fragment = b.or_fail(lowered)??;
     let [(_, Definition::Tensor(data, shape))] = fragment.outputs[..] else {
         decline!(NoNode, "it computes nothing on floats")
     };
@@ -111,8 +111,11 @@ fn rounding_error(b: &Builder, primitive: &Primitive, output: Coding) -> Lowered
 }
 
 /// An operand of a primitive that reads `inputs`, as floats.
-fn as_float(b: &Builder, id: OperandId, inputs: &[OperandId]) -> Lowered<Operand> {
+fn as_float(b: &mut Builder, id: OperandId, inputs: &[OperandId]) -> Lowered<Operand> {
     let operand = b.operand(id);
+    if operand.data.is_some() {
+        b.reserve(operand.ty.element_count().saturating_mul(2 * size_of::<f64>()))?;
+    }
     let mut values = operand.constant_values();
     if operand.ty.data_type() == DataType::I32 {
         // This can only be a product's bias, which has the step of the products whatever it declares.
@@ -133,9 +136,7 @@ fn as_float(b: &Builder, id: OperandId, inputs: &[OperandId]) -> Lowered<Operand
     let singles =
         values.map(|values| values.into_iter().map(|value| value as f32).collect::<Vec<_>>());
     let data = singles.map(|singles| AlignedBytes::copy_of(bytemuck::cast_slice(&singles)));
-    let Ok(data) = data.transpose() else {
-        decline!(Shape, "there is no memory for its constants as floats")
-    };
+    let data = b.or_fail(data.transpose())?;
     Ok(Operand {
         name: String::new(),
         ty: TensorType::f32(operand.shape()),

@@ -11,7 +11,7 @@ use super::{LimitError, OperationId};
 #[derive(Debug, Error)]
 #[non_exhaustive]
 pub enum ModelError {
-    /// The file cannot be opened or mapped.
+    /// The file cannot be opened, read or mapped.
     #[error("cannot be read: {0}")]
     Read(std::io::Error),
     /// The data is no model, is cut short, or contradicts itself.

@@ -13,7 +13,8 @@ pub(crate) struct Limit {
 
 pub(crate) const RANK: Limit = Limit { unit: "axes", most: 8 };
 pub(crate) const TENSOR_BYTES: Limit = Limit { unit: "bytes", most: 1 << 30 };
-/// Bounds the constants that are computed while a model is read, and the memory of a session.
+/// Bounds each of: the constants that are computed while a model is read, its packed weights, the
+/// constants of its node lists, and the memory of a session.
 pub(crate) const MEMORY_BYTES: Limit = Limit { unit: "bytes", most: (1 << 31) - 1 };
 pub(crate) const OPERATIONS: Limit = Limit { unit: "operations", most: 1_000_000 };
 pub(crate) const TENSORS: Limit = Limit { unit: "tensors", most: 4_000_000 };
@@ -44,6 +45,10 @@ impl Limit {
         }
         Err(LimitError { subject: subject(), unit: self.unit, needed, limit: self.most })
     }
+}
+
+pub(crate) fn check_packed(bytes: u64) -> Result<(), LimitError> {
+    MEMORY_BYTES.check(bytes, || "packing the weights".to_owned())
 }
 
 pub(crate) fn check_tensor(name: &str, ty: &TensorType) -> Result<(), LimitError> {

@@ -3,6 +3,7 @@
 //! A [`Model`] is valid by construction and has nothing left open: every shape is known, every
 //! parameter is a plain value, and images are NHWC. Later stages do not validate again.
 
+mod constants;
 mod error;
 mod function;
 pub(crate) mod limits;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use bytes::Bytes;
+pub(crate) use constants::{Constants, address};
 pub use error::ModelError;
 pub use function::{Activation, BinaryFunction, UnaryFunction};
 pub use limits::LimitError;
@@ -138,6 +140,14 @@ pub(crate) struct Body {
 }
 
 impl Body {
+    /// A bound on the lists and tables that one stage makes of a model, without weights and nodes.
+    pub fn working_bytes(&self) -> usize {
+        let links: usize =
+            self.primitives.iter().map(|primitive| primitive.operation.inputs().len()).sum();
+        let entries = self.operands.0.len() + self.primitives.len() + self.kinds.len();
+        entries.saturating_mul(512).saturating_add(links.saturating_mul(64))
+    }
+
     /// What must outlast a run: the outputs, then the new states.
     pub fn results(&self) -> impl Iterator<Item = OperandId> {
         let outputs = self.outputs.iter().map(|port| port.operand);

@@ -4,25 +4,28 @@ use std::ops::Range;
 
 use hexbridge_graph::sys::hexagon_nn_tensordef;
 use hexbridge_graph::{Graph, Input, Node, NodeKind, Op, Output, Shape};
+use hexbridge_kernels::AlignedBytes;
 
 use super::fastrpc::{Rpcmem, SharedBlock};
+use crate::error::Error;
 use crate::memory::ALIGNMENT;
-use crate::model::{LimitError, limits};
+use crate::model::limits;
 
 const PAGE: usize = 4096;
 /// `INPUT` hands on a lone input without a copy if this many bytes follow it in its last page.
 const OVERREAD: usize = 256;
 
-enum Memory {
-    Ordinary(Vec<u8>),
-    Shared(SharedBlock),
+struct Memory {
+    /// Kept while the other is in use, so that going back needs no allocation.
+    ordinary: AlignedBytes,
+    shared: Option<SharedBlock>,
 }
 
 impl Memory {
     fn bytes(&mut self) -> &mut [u8] {
-        match self {
-            Self::Ordinary(bytes) => bytes,
-            Self::Shared(block) => block.bytes(),
+        match &mut self.shared {
+            Some(block) => block.bytes(),
+            None => &mut self.ordinary,
         }
     }
 }
@@ -49,7 +52,7 @@ pub(super) fn declared_inputs(graph: &Graph) -> &[Output] {
 
 impl Buffers {
     /// `graph` has passed `check`.
-    pub fn new(graph: &Graph) -> Result<Self, LimitError> {
+    pub fn new(graph: &Graph) -> Result<Self, Error> {
         let capacity = |source: &Input| match &graph.get(source.src_id)?.kind {
             NodeKind::Const(constant) => Some(constant.data.len()),
             NodeKind::Op(node) => Some(node.outputs.get(source.output_idx as usize)?.capacity()),
@@ -66,7 +69,7 @@ impl Buffers {
         let ranges: Vec<_> = lens.map(place).collect();
         let len = end + 2 * (OVERREAD + ALIGNMENT) as u64;
         limits::MEMORY_BYTES.check(len, || "a call of the DSP".to_owned())?;
-        let mut memory = Memory::Ordinary(vec![0; len as usize]);
+        let mut memory = Memory { ordinary: AlignedBytes::zeroed(len as usize)?, shared: None };
         let start = first_start(memory.bytes(), &ranges);
         let tensors = ranges.iter().map(|range| tensor([0; 4], range.len())).collect();
         Ok(Self { memory, start, ranges, tensors, input_count: inputs.len() })
@@ -74,28 +77,28 @@ impl Buffers {
 
     /// Moves into memory that the DSP maps, if some can be had.
     pub fn share(&mut self, rpcmem: Rpcmem) {
-        if let Memory::Ordinary(bytes) = &self.memory {
-            match rpcmem.allocate(bytes.len()) {
-                Some(block) => self.move_to(Memory::Shared(block)),
-                None => log::warn!("rpcmem has no {} bytes, so each call copies them", bytes.len()),
-            }
+        if self.memory.shared.is_some() {
+            return;
         }
+        let len = self.memory.ordinary.len();
+        let Some(mut block) = rpcmem.allocate(len) else {
+            return log::warn!("rpcmem has no {len} bytes, so each call copies them");
+        };
+        let inputs = &self.memory.ordinary[self.start..][..self.inputs_len()];
+        self.start = place_inputs(inputs, block.bytes(), &self.ranges);
+        self.memory.shared = Some(block);
     }
 
     /// Moves into ordinary memory, which outlives the library's shut-down.
     pub fn unshare(&mut self) {
-        if let Memory::Shared(block) = &mut self.memory {
-            let len = block.bytes().len();
-            self.move_to(Memory::Ordinary(vec![0; len]));
+        if let Some(mut block) = self.memory.shared.take() {
+            let inputs = &block.bytes()[self.start..][..self.inputs_len()];
+            self.start = place_inputs(inputs, &mut self.memory.ordinary, &self.ranges);
         }
     }
 
-    /// Copies the inputs too, since a retry will execute on them.
-    fn move_to(&mut self, mut memory: Memory) {
-        let start = first_start(memory.bytes(), &self.ranges);
-        let len = self.ranges[..self.input_count].last().map_or(0, |range| range.end);
-        memory.bytes()[start..][..len].copy_from_slice(&self.memory.bytes()[self.start..][..len]);
-        (self.memory, self.start) = (memory, start);
+    fn inputs_len(&self) -> usize {
+        self.ranges[..self.input_count].last().map_or(0, |range| range.end)
     }
 
     /// Sets an input's shape, and gives its `len` bytes, which fit the declared ones, to be filled.
@@ -141,6 +144,13 @@ fn tensor(shape: Shape, len: usize) -> hexagon_nn_tensordef {
         data_valid_len,
         unused: 0,
     }
+}
+
+/// Copies the inputs into other memory, since a retry will execute on them. Returns their start.
+fn place_inputs(inputs: &[u8], memory: &mut [u8], ranges: &[Range<usize>]) -> usize {
+    let start = first_start(memory, ranges);
+    memory[start..][..inputs.len()].copy_from_slice(inputs);
+    start
 }
 
 fn first_start(memory: &[u8], ranges: &[Range<usize>]) -> usize {

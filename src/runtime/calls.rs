@@ -6,6 +6,7 @@ use std::ffi::{CStr, CString, c_int};
 
 use hexbridge_graph::sys::{hexagon_nn_input, hexagon_nn_output};
 use hexbridge_graph::{Constant, FunctionTable, NodeId, Op, OpNode, status};
+use hexbridge_kernels::OutOfMemory;
 
 use super::buffers::Buffers;
 use super::failure::{FailedCall, NO_ANSWER};
@@ -214,7 +215,9 @@ impl<'a> Calls<'a> {
 
     /// The end of a graph's log, or nothing if it cannot be had.
     pub fn log(self, graph: GraphId) -> String {
-        let mut log = vec![0; LOG_BYTES + 1];
+        let Ok(mut log) = bytemuck::allocation::try_zeroed_vec(LOG_BYTES + 1) else {
+            return OutOfMemory::of(LOG_BYTES).to_string();
+        };
         // SAFETY: the buffer is longer than the length given.
         let mut body =
             |h| unsafe { (self.table.getlog)(h, graph, log.as_mut_ptr(), LOG_BYTES as _) };

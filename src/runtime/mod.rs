@@ -33,7 +33,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hexbridge_graph::{Build, Chip, Graph};
-use hexbridge_kernels::Pool;
+use hexbridge_kernels::{Pool, ensure_room};
 
 use self::backend::Backend;
 pub use self::error::{Cause, LoadError, RuntimeError, TimeoutError};
@@ -145,6 +145,7 @@ impl Runtime {
     /// [`Runtime::prepare`] with the threads, power vote and deadlines of `options`.
     pub fn prepare_with(&self, graph: &Graph, options: &Options) -> Result<PreparedGraph, Error> {
         let pool = if self.is_built_in() { Pool::new(options.threads) } else { Pool::SINGLE };
+        ensure_room(graph.working_bytes())?;
         PreparedGraph::new(self, Arc::new(graph.clone()), options, &pool)
     }
 

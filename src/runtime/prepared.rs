@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use hexbridge_graph::{Graph, Node, NodeId, NodeKind, Op, Output, Shape, check_for};
-use hexbridge_kernels::Pool;
+use hexbridge_kernels::{Pool, ensure_room, try_collect};
 
 use super::Runtime;
 use super::backend::Threads;
@@ -35,12 +35,10 @@ pub struct PreparedGraph {
     timeouts: Timeouts,
 }
 
-fn check(runtime: &Runtime, graph: &Graph) -> Result<(), RuntimeError> {
-    runtime
-        .target()
-        .builds()
-        .try_for_each(|build| check_for(graph, build))
-        .map_err(RuntimeError::Violation)
+fn check(runtime: &Runtime, graph: &Graph) -> Result<(), Error> {
+    ensure_room(graph.working_bytes())?;
+    let checked = runtime.target().builds().try_for_each(|build| check_for(graph, build));
+    Ok(checked.map_err(RuntimeError::Violation)?)
 }
 
 impl PreparedGraph {
@@ -112,9 +110,16 @@ impl PreparedGraph {
     /// again first.
     pub fn execute_shaped(&self, inputs: &[Shaped<&[u8]>]) -> Result<Vec<Shaped<Vec<u8>>>, Error> {
         let given = self.check_inputs(inputs)?;
-        self.call(&given, &mut |index, buffer| buffer.copy_from_slice(inputs[index].1), |buffers| {
-            buffers.outputs().map(|(shape, bytes)| (shape, bytes.to_vec())).collect()
-        })
+        self.call(
+            &given,
+            &mut |index, buffer| buffer.copy_from_slice(inputs[index].1),
+            |buffers| {
+                buffers
+                    .outputs()
+                    .map(|(shape, bytes)| Ok((shape, try_collect(bytes.iter().copied())?)))
+                    .collect()
+            },
+        )?
     }
 
     fn check_inputs(&self, inputs: &[Shaped<&[u8]>]) -> Result<Vec<Output>, Error> {
@@ -138,6 +143,7 @@ impl PreparedGraph {
                 }
                 node
             };
+            ensure_room(self.graph.working_bytes())?;
             let graph = self.graph.iter().cloned().map(redeclare).collect();
             check(&self.runtime, &graph)?;
         }

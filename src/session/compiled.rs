@@ -4,14 +4,14 @@ use std::fmt;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
-use hexbridge_kernels::Pool;
+use hexbridge_kernels::{Pool, ensure_room};
 
 use super::plan::{Partition, Plan, Task};
-use crate::cpu::{self, Kernel};
+use crate::cpu::{Kernel, KernelError, Preparer};
 use crate::error::{Error, InputError};
 use crate::lower::Edge;
 use crate::memory;
-use crate::model::{Model, OperandId, Operands, limits};
+use crate::model::{Body, Model, OperandId, Operands, limits};
 use crate::runtime::{PreparedGraph, Runtime, RuntimeError};
 
 /// A model that is ready to run. Clones share it, and each thread takes a [`Session`](super::Session) of its own.
@@ -66,33 +66,48 @@ impl Plan {
         let uses_cpu = self.tasks.iter().any(|task| matches!(task, Task::Cpu { .. }));
         let computes_here = uses_cpu || runtime.is_built_in();
         let pool = if computes_here { Pool::new(self.options.threads) } else { Pool::SINGLE };
+        ensure_room(body.working_bytes())?;
+        let (plan, mut actions) = (self.clone(), Vec::with_capacity(self.tasks.len()));
+        let preparer = Preparer::new(&body.operands, &pool);
+        preparer.check_packing(self.tasks.iter().filter_map(|task| match *task {
+            Task::Cpu { primitive, .. } => Some(&body.primitives[primitive]),
+            Task::Dsp { .. } => None,
+        }))?;
         let mut scratch_len = 0;
-        let action = |task: &Task| match *task {
-            Task::Cpu { primitive, ref fused } => {
-                let (last, kernel) = match fused {
-                    Some((next, residual)) => (*next, residual.prepare(&body.operands, &pool)),
-                    None => (
-                        primitive,
-                        cpu::prepare(&body.operands, &body.primitives[primitive], &pool),
-                    ),
-                };
-                scratch_len = kernel.scratch_len().max(scratch_len);
-                Ok(Action::Cpu { primitive, last, kernel })
-            }
-            Task::Dsp { partition } => {
-                let nodes = Arc::clone(&self.partitions()[partition].graph);
-                let graph = PreparedGraph::new(runtime, nodes, &self.options, &pool)?;
-                Ok(Action::Dsp { partition, graph })
+        let mut action = |task: &Task| -> Result<_, Error> {
+            match *task {
+                Task::Cpu { primitive, ref fused } => {
+                    let (last, kernel) = match fused {
+                        Some((next, residual)) => (*next, residual.prepare(&preparer)),
+                        None => (primitive, preparer.prepare(&body.primitives[primitive])),
+                    };
+                    let kernel = kernel.map_err(|error| blame(body, primitive, error))?;
+                    scratch_len = kernel.scratch_len().max(scratch_len);
+                    Ok(Action::Cpu { primitive, last, kernel })
+                }
+                Task::Dsp { partition } => {
+                    let nodes = Arc::clone(&self.partitions()[partition].graph);
+                    let graph = PreparedGraph::new(runtime, nodes, &self.options, &pool)?;
+                    Ok(Action::Dsp { partition, graph })
+                }
             }
         };
-        let actions = self.tasks.iter().map(action).collect::<Result<_, Error>>()?;
-        limits::MEMORY_BYTES.check(self.layout.len as u64 + scratch_len as u64, || {
-            "a run of the model".to_owned()
-        })?;
-        let (plan, standby) = (self.clone(), OnceLock::new());
-        let last_run_fell_back = AtomicBool::new(false);
+        for task in &self.tasks {
+            actions.push(action(task)?);
+        }
+        let states = body.states.iter().map(|state| body.operands[state.read].ty.byte_len());
+        let lens = states.chain([self.layout.len, scratch_len]).map(|len| len as u64);
+        limits::MEMORY_BYTES
+            .check(lens.fold(0, u64::saturating_add), || "a run of the model".to_owned())?;
+        let (standby, last_run_fell_back) = (OnceLock::new(), AtomicBool::new(false));
         Ok(Compiled(Arc::new(Program { plan, actions, scratch_len, standby, last_run_fell_back })))
     }
+}
+
+/// Names the operation of a primitive in its kernel's error.
+fn blame(body: &Body, primitive: usize, error: KernelError) -> Error {
+    let id = body.primitives[primitive].origin;
+    error.in_operation(id, &body.kinds[id.index()]).into()
 }
 
 impl Compiled {
@@ -123,12 +138,14 @@ impl Program {
         let (body, offsets) = (&*self.plan.model.0, &self.plan.layout.offsets);
         match action {
             Action::Cpu { primitive, last, kernel } => {
-                let (primitive, outputs) =
-                    (&body.primitives[*primitive], &body.primitives[*last].outputs);
+                let (id, outputs) =
+                    (body.primitives[*primitive].origin, &body.primitives[*last].outputs);
                 let (reader, writer) = memory::split(&body.operands, offsets, arena, outputs);
-                kernel.run(reader, writer, scratch).map_err(|fault| {
-                    let kind = body.kinds[primitive.origin.index()].clone();
-                    InputError::Value { id: primitive.origin, kind, reason: fault.0 }.into()
+                kernel.run(reader, writer, scratch).map_err(|error| {
+                    let KernelError::Invalid(reason) = error else {
+                        return blame(body, *primitive, error);
+                    };
+                    InputError::Value { id, kind: body.kinds[id.index()].clone(), reason }.into()
                 })
             }
             Action::Dsp { partition, graph } => {

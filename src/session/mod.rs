@@ -14,7 +14,7 @@ mod profile;
 
 use std::fmt;
 
-use hexbridge_kernels::AlignedBytes;
+use hexbridge_kernels::{AlignedBytes, try_reserve};
 
 pub use self::compare::{Comparison, Layer};
 use self::compiled::Action;
@@ -30,11 +30,12 @@ use crate::runtime::Runtime;
 /// The memory of one run at a time, and the state that lasts from one run to the next.
 pub struct Session {
     compiled: Compiled,
-    /// Empty until the first run, which can return the error if there is no memory.
+    /// Empty until [`Self::allocate`], which can return the error if there is no memory.
     arena: AlignedBytes,
     scratch: AlignedBytes,
-    /// Apart from the arena, so that a failed run leaves them as they were.
-    states: Vec<Vec<u8>>,
+    /// Apart from the arena, so that a failed run leaves them as they were. Those that are
+    /// not allocated yet are at zero.
+    states: Vec<AlignedBytes>,
     /// Takes the runs that the DSP fails, if the options allow it.
     standby: Option<Box<Session>>,
     fell_back: bool,
@@ -43,21 +44,14 @@ pub struct Session {
 impl Compiled {
     /// A new session, with its state at zero.
     pub fn session(&self) -> Session {
-        let body = &self.model().0;
-        let mut session = Session {
+        Session {
             compiled: self.clone(),
             arena: AlignedBytes::default(),
             scratch: AlignedBytes::default(),
-            states: body
-                .states
-                .iter()
-                .map(|state| vec![0; body.operands[state.read].ty.byte_len()])
-                .collect(),
+            states: Vec::new(),
             standby: None,
             fell_back: false,
-        };
-        session.reset_state();
-        session
+        }
     }
 }
 
@@ -71,6 +65,23 @@ impl Session {
     /// What this session runs.
     pub fn compiled(&self) -> &Compiled {
         &self.compiled
+    }
+
+    /// Allocates the session's memory now. Otherwise its first run does.
+    ///
+    /// After an error the session is as it was, and the call may be tried again.
+    pub fn allocate(&mut self) -> Result<(), Error> {
+        let (program, body) = (&self.compiled.0, &self.compiled.model().0);
+        self.arena.grow_to(program.plan.layout.len)?;
+        self.scratch.grow_to(program.scratch_len)?;
+        for state in &body.states[self.states.len()..] {
+            let ty = &body.operands[state.read].ty;
+            try_reserve(&mut self.states, 1)?;
+            let mut zeros = AlignedBytes::zeroed(ty.byte_len())?;
+            zeros.fill(ty.zero_byte());
+            self.states.push(zeros);
+        }
+        Ok(())
     }
 
     /// Runs the model, and gives its outputs in order.
@@ -140,14 +151,13 @@ impl Session {
 
     /// Puts the inputs and the state into the arena.
     fn load(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<(), Error> {
-        let body = &self.compiled.model().0;
         InputError::check_sizes(
             "input",
             inputs.iter().map(|input| input.as_ref().len()),
-            byte_lens(&body.inputs),
+            byte_lens(self.compiled.model().inputs()),
         )?;
-        self.arena.grow_to(self.compiled.0.plan.layout.len)?;
-        self.scratch.grow_to(self.compiled.0.scratch_len)?;
+        self.allocate()?;
+        let body = &self.compiled.model().0;
         let (offsets, arena) = (&self.compiled.0.plan.layout.offsets, self.arena.as_mut());
         let mut put = |id: OperandId, bytes: &[u8]| {
             arena[offsets[id.index()]..][..bytes.len()].copy_from_slice(bytes)

@@ -1,8 +1,10 @@
 //! Decides which primitives go to the DSP, and groups them into as few calls as the data flow allows.
 
 use hexbridge_graph::{Graph, MOST_INPUTS, MOST_OUTPUTS, Node};
+use hexbridge_kernels::ensure_room;
 
 use super::calls::Lifetimes;
+use crate::error::Error;
 use crate::lower::{self, Context, Declined, Fragment, ReasonKind, Target, decline};
 use crate::model::{Body, OperandId, Primitive};
 use crate::options::{Device, Options};
@@ -21,11 +23,23 @@ pub(super) fn partition(
     body: &Body,
     target: &Target,
     options: &Options,
-) -> (Vec<Lowering>, Vec<Group>) {
-    let mut context = Context::default();
-    let place = |primitive| place(body, primitive, target, options.device, &mut context);
-    let mut lowerings: Vec<Lowering> = body.primitives.iter().map(place).collect();
+) -> Result<(Vec<Lowering>, Vec<Group>), Error> {
+    ensure_room(body.working_bytes())?;
+    let (mut context, mut lowerings) =
+        (Context::new(body), Vec::with_capacity(body.primitives.len()));
+    for primitive in &body.primitives {
+        lowerings.push(match check_device(body, primitive, options.device) {
+            Ok(()) => check_speed(
+                lower::lower(&body.operands, primitive, target, &mut context)?,
+                options.device,
+            ),
+            Err(declined) => Err(declined),
+        });
+        context.pass(&body.operands, primitive);
+    }
     loop {
+        let nodes = lowerings.iter().flatten().map(Fragment::working_bytes);
+        ensure_room(nodes.fold(body.working_bytes(), usize::saturating_add))?;
         let stages = Stages::new(body, &lowerings);
         if options.device == Device::Auto
             && decline_small_stages(body, &stages, options.least_offload, &mut lowerings)
@@ -34,7 +48,7 @@ pub(super) fn partition(
         }
         match stages.groups(body, target, &lowerings) {
             Ok(groups) if decline_missing_connectors(body, &groups, target, &mut lowerings) => {}
-            Ok(groups) => return (lowerings, groups),
+            Ok(groups) => return Ok((lowerings, groups)),
             Err(too_wide) => {
                 let text = format!(
                     "a call of the DSP carries at most {MOST_INPUTS} inputs and {MOST_OUTPUTS} outputs, and it needs more"
@@ -47,13 +61,8 @@ pub(super) fn partition(
     }
 }
 
-fn place(
-    body: &Body,
-    primitive: &Primitive,
-    target: &Target,
-    device: Device,
-    context: &mut Context,
-) -> Lowering {
+/// Declines what `device` does not want on the DSP, whatever its nodes would be.
+fn check_device(body: &Body, primitive: &Primitive, device: Device) -> Result<(), Declined> {
     let is_float = |id: &OperandId| body.operands[*id].ty.data_type().is_float();
     match device {
         Device::Cpu => decline!(CpuRequested, "the cpu device was asked for"),
@@ -62,9 +71,12 @@ fn place(
         {
             decline!(SlowOnDsp, "float arithmetic is slow on the DSP; quantize the model");
         }
-        Device::Auto | Device::Hexagon => {}
+        Device::Auto | Device::Hexagon => Ok(()),
     }
-    let fragment = lower::lower(&body.operands, primitive, target, context)?;
+}
+
+fn check_speed(lowering: Lowering, device: Device) -> Lowering {
+    let fragment = lowering?;
     match fragment.slow {
         Some(because) if device == Device::Auto => {
             decline!(SlowOnDsp, "{because}")
@@ -213,7 +225,8 @@ mod tests {
         let x = b.input("x", ty).unwrap();
         let y = b.unary(function, x, None).unwrap();
         let (lowerings, _) =
-            partition(&b.finish([y]).unwrap().0, target, &Options::default().device(device));
+            partition(&b.finish([y]).unwrap().0, target, &Options::default().device(device))
+                .unwrap();
         lowerings[0].as_ref().err().map(|declined| declined.kind)
     }
 

@@ -130,7 +130,7 @@ impl Plan {
     pub fn new(model: &Model, target: &Target, options: &Options) -> Result<Self, Error> {
         let body = &*model.0;
         let target = &if options.strict { target.strict() } else { target.clone() };
-        let (lowerings, groups) = partition::partition(body, target, options);
+        let (lowerings, groups) = partition::partition(body, target, options)?;
         let (mut partitions, mut tasks, mut accesses) = (Vec::new(), Vec::new(), Vec::new());
         let mut fusions = fusion::fusions(body, &groups);
         let mut groups = groups.into_iter();
@@ -203,15 +203,15 @@ impl Plan {
     /// Completes the reasons of what stays on the CPU for speed: either the `hexagon` device would
     /// take it, or why not. That lowers all float work, so planning does not do it unasked.
     #[doc(hidden)]
-    pub fn advise_on_device(&mut self) {
+    pub fn advise_on_device(&mut self) -> Result<(), Error> {
         let is_for_speed = |reason: &Declined| {
             matches!(reason.kind, ReasonKind::SlowOnDsp | ReasonKind::TooLittleWork)
         };
         if !self.placements.iter().flat_map(|placement| &placement.reason).any(is_for_speed) {
-            return;
+            return Ok(());
         }
         let (body, options) = (&*self.model.0, self.options.clone().device(Device::Hexagon));
-        let (lowerings, _) = partition::partition(body, &self.target, &options);
+        let (lowerings, _) = partition::partition(body, &self.target, &options)?;
         for (own, on_hexagon) in self.placements.iter_mut().zip(placements(body, lowerings)) {
             match (own.reason.as_mut().filter(|reason| is_for_speed(reason)), on_hexagon.reason) {
                 (Some(reason), Some(obstacle)) => *reason = obstacle,
@@ -219,6 +219,7 @@ impl Plan {
                 (None, _) => {}
             }
         }
+        Ok(())
     }
 
     /// The DSP calls of a run, in order.

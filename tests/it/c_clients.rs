@@ -140,3 +140,15 @@ fn the_c_api_runs_models_and_refuses_bad_arguments() {
         run(released.as_ref(), folder.path(), &[]);
     }
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn running_out_of_memory_is_a_status() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, tflite::large_layer().bytes()).unwrap();
+    // Not under a wrapper such as valgrind, whose own memory the limit would take.
+    let mut command = Command::new(program("out_of_memory"));
+    command.arg(file.path()).env_remove("HEXBRIDGE_RUNTIME");
+    let output = command.envs(crate::support::process::PLAIN_HEAP).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}

@@ -6,6 +6,8 @@ mod binding;
 mod c_clients;
 #[cfg(feature = "cli")]
 mod command;
+#[cfg(target_os = "linux")]
+mod fork;
 mod fusion;
 mod lower_builds;
 mod lower_float;
@@ -16,11 +18,14 @@ mod lower_quant8;
 mod nnapi_operations;
 #[cfg(feature = "cli")]
 mod options;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod out_of_memory;
 mod random_models;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod runtime;
 mod samples;
 mod sessions;
+mod shared_weights;
 mod stub_library;
 mod support;
 mod tflite_edges;

@@ -154,3 +154,22 @@ fn a_profile_puts_time_down_to_each_operation_that_runs() {
     );
     assert!(costs.iter().all(|cost| cost.dsp_cycles.is_none()));
 }
+
+#[test]
+fn a_kernel_that_cannot_be_prepared_fails_at_compiling() {
+    for weights_are_constant in [true, false] {
+        let (mut b, ty) = (ModelBuilder::new(), TensorType::f32([1, 1, 1, 1]));
+        let x = b.input("x", ty.clone()).unwrap();
+        let filter = if weights_are_constant { b.constant("", ty, &[1.0_f32]).unwrap() } else { x };
+        let options =
+            hexbridge::Conv2dOptions::default().stride(300, 300).padding(hexbridge::Padding::Same);
+        let y = b.transpose_conv_2d(x, filter, None, [300, 300], options, None).unwrap();
+        let plan = plan_for(&b.finish([y]).unwrap(), Device::Cpu);
+        let error = plan.compile(&hexbridge::Runtime::simulator()).unwrap_err();
+        assert!(matches!(error, Error::Limit(_)));
+        assert_eq!(
+            error.to_string(),
+            "operation 0 (TRANSPOSE_CONV): a transposed convolution's stride needs 90000 pixels; the limit is 65536"
+        );
+    }
+}

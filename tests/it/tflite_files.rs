@@ -177,3 +177,17 @@ fn a_chain_of_ten_thousand_operators_runs() {
     file.outputs = vec![last];
     assert_eq!(run(&mut session_on(&file.model(), Device::Auto), &[0.5]), [10_000.5]);
 }
+
+#[test]
+fn an_opened_model_no_longer_needs_its_file() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let bytes = plain_layer().bytes();
+    std::fs::write(&file, &bytes).unwrap();
+    // SAFETY: the model is dropped before the file changes.
+    assert_is_the_layer(&unsafe { Model::map(&file) }.unwrap());
+    let model = Model::open(&file).unwrap();
+    for contents in [vec![0; bytes.len()], Vec::new()] {
+        std::fs::write(&file, contents).unwrap();
+        assert_is_the_layer(&model);
+    }
+}

@@ -3,7 +3,8 @@
 use std::ffi::{CString, c_char, c_void};
 use std::mem::MaybeUninit;
 
-use hexbridge::{DataType, Model, Port};
+use hexbridge::front::AlignedBytes;
+use hexbridge::{DataType, Error, Model, Port};
 
 use self::hexbridge_data_type::*;
 use super::arguments::{array, create, free, given, text};
@@ -73,11 +74,11 @@ pub struct hexbridge_shape {
     pub rank: usize,
 }
 
-/// Reads a .tflite file into a new model. Any thread may call this.
+/// Reads a .tflite file into a new model, which then no longer needs the file. Any thread may call
+/// this.
 ///
 /// # Safety
-/// `path` is a C string. The file is mapped, and must not change while the model or anything made
-/// from it lives.
+/// `path` is a C string.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hexbridge_model_open(
     path: *const c_char,
@@ -87,6 +88,20 @@ pub unsafe extern "C" fn hexbridge_model_open(
         // SAFETY: the caller's promise.
         Ok(Model::open(given(unsafe { text(path) }, "path")?)?.into())
     })
+}
+
+/// As hexbridge_model_open, but maps the file, so that the system can drop and share its pages.
+///
+/// # Safety
+/// `path` is a C string. Nothing may write to the file or shorten it while the model, or anything
+/// made from it, lives.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hexbridge_model_map(
+    path: *const c_char,
+    model: Option<&mut MaybeUninit<Option<Box<hexbridge_model>>>>,
+) -> hexbridge_status {
+    // SAFETY: the caller's promises.
+    create(model, || Ok(unsafe { Model::map(given(text(path), "path")?) }?.into()))
 }
 
 /// Copies the contents of a .tflite file into a new model. Any thread may call this.
@@ -100,11 +115,9 @@ pub unsafe extern "C" fn hexbridge_model_from_bytes(
     model: Option<&mut MaybeUninit<Option<Box<hexbridge_model>>>>,
 ) -> hexbridge_status {
     create(model, || {
-        let mut copy = Vec::new();
-        copy.try_reserve_exact(size).map_err(|error| bad_argument(format!("{size}: {error}")))?;
         // SAFETY: the caller's promise.
-        copy.extend_from_slice(unsafe { array(data.cast::<u8>(), size, "data") }?);
-        Ok(Model::from_bytes(copy)?.into())
+        let bytes = unsafe { array(data.cast::<u8>(), size, "data") }?;
+        Ok(Model::from_bytes(AlignedBytes::copy_of(bytes).map_err(Error::from)?)?.into())
     })
 }
 

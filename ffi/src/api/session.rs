@@ -38,14 +38,19 @@ pub struct hexbridge_output {
     pub size: usize,
 }
 
-/// Makes a new session. A plan's first one packs the weights and prepares the DSP's graphs, which
-/// later ones share. Any thread may call this.
+/// Makes a new session, with the memory of its runs. A plan's first one packs the weights and
+/// prepares the DSP's graphs, which later ones share. After HEXBRIDGE_ERROR_MEMORY the call may be
+/// tried again. Any thread may call this.
 #[unsafe(no_mangle)]
 pub extern "C" fn hexbridge_session_create(
     plan: Option<&hexbridge_plan>,
     session: Option<&mut MaybeUninit<Option<Box<hexbridge_session>>>>,
 ) -> hexbridge_status {
-    create(session, || Ok(hexbridge_session(given(plan, "plan")?.compiled()?.session().into())))
+    create(session, || {
+        let mut session = given(plan, "plan")?.compiled()?.session();
+        session.allocate()?;
+        Ok(hexbridge_session(session.into()))
+    })
 }
 
 /// Runs the model on one buffer per input and output, in the model's order. If it fails, the

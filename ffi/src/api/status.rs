@@ -30,7 +30,7 @@ pub enum hexbridge_status {
     HEXBRIDGE_ERROR_LIMIT = 7,
     /// A bug in hexbridge.
     HEXBRIDGE_ERROR_INTERNAL = 8,
-    /// The system has too little memory.
+    /// The system has too little memory. Every handle stays usable.
     HEXBRIDGE_ERROR_MEMORY = 9,
 }
 

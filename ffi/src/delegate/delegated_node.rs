@@ -46,7 +46,9 @@ impl DelegatedNode {
         if self.session.is_none() && !self.outputs.is_empty() {
             let (model, config) = (subgraph.clone().into_model()?, &self.plugin.config);
             let plan = config.plan(&model, graph.threads())?;
-            self.session = Some(plan.compile(&config.runtime)?.session());
+            let mut session = plan.compile(&config.runtime)?.session();
+            session.allocate()?;
+            self.session = Some(session);
         }
         let ports = self.session.iter().flat_map(|session| session.compiled().model().outputs());
         ports

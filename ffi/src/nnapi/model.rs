@@ -3,7 +3,6 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::{Arc, Mutex};
 
-use bytes::Bytes;
 use hexbridge::front::nnapi::{Description, Draft, Value};
 
 use super::arguments::{
@@ -65,8 +64,11 @@ pub unsafe extern "C" fn ANeuralNetworksModel_addOperand(
 ) -> c_int {
     call(|| {
         let ty = given(ty, "type")?;
-        // SAFETY: the caller's promise.
-        edit(model, |draft| unsafe { ty.read() }.map(|ty| draft.add_operand(ty)))
+        edit(model, |draft| {
+            draft.reserve_operand()?;
+            // SAFETY: the caller's promise.
+            unsafe { ty.read() }.map(|ty| draft.add_operand(ty))
+        })
     })
 }
 
@@ -90,7 +92,8 @@ pub unsafe extern "C" fn ANeuralNetworksModel_setOperandValue(
             draft.check_value_length(index, length)?;
             // SAFETY: the caller's promise, for a length that is within the limits.
             let data = unsafe { std::slice::from_raw_parts(buffer.cast(), length) };
-            Ok(draft.set_value(index, Value::Constant(Bytes::copy_from_slice(data)))?)
+            let value = draft.copy_of(data)?;
+            Ok(draft.set_value(index, value)?)
         })
     })
 }
@@ -165,7 +168,10 @@ pub unsafe extern "C" fn ANeuralNetworksModel_addOperation(
         let inputs = unsafe { required_array(inputs, input_count, "inputs") }?;
         // SAFETY: the caller's promise.
         let outputs = unsafe { required_array(outputs, output_count, "outputs") }?;
-        edit(model, |draft| Ok(draft.add_operation(code, inputs, outputs)?))
+        edit(model, |draft| {
+            draft.reserve_operation()?;
+            Ok(draft.add_operation(code, inputs, outputs)?)
+        })
     })
 }
 
@@ -201,6 +207,7 @@ pub extern "C" fn ANeuralNetworksModel_relaxComputationFloat32toFloat16(
 pub extern "C" fn ANeuralNetworksModel_finish(model: Option<&Model>) -> c_int {
     call(|| {
         let mut state = lock(&given(model, "model")?.0);
+        state.draft()?.reserve_finish()?;
         let draft = std::mem::take(state.draft()?);
         *state = State::Invalid;
         *state = State::Finished(Arc::new(draft.finish()?));

@@ -1,10 +1,10 @@
 //! The inputs and outputs of an execution, and one computation on them.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use hexbridge::front::AlignedBytes;
 use hexbridge::front::nnapi::{Argument, OperandType, combine_dimensions};
 
 use super::memory::{Memory, Region};
@@ -123,7 +123,7 @@ impl Request {
     fn bind_and_run(&self, program: &Program, deadline: Option<Instant>) -> NnapiResult<Report> {
         let initialized = memories(&self.inputs).all(Memory::is_initialized);
         ensure!(initialized, OpFailed, "nothing has been written to an input's memory");
-        let (arguments, tensors) = self.arguments(program);
+        let (arguments, tensors) = self.arguments(program)?;
         let binding = program.binding(arguments)?;
         let shapes = self.shapes(&binding)?;
         if shapes.iter().any(|shape| !shape.fits) {
@@ -137,14 +137,15 @@ impl Request {
     }
 
     /// What the binding needs of each input, and the inputs that are left for the run.
-    fn arguments(&self, program: &Program) -> (Vec<Argument>, Vec<&Region>) {
+    fn arguments(&self, program: &Program) -> NnapiResult<(Vec<Argument>, Vec<&Region>)> {
         let (mut arguments, mut tensors) = (Vec::new(), Vec::new());
         for (position, Slot { region, dimensions }) in self.inputs.iter().flatten().enumerate() {
             arguments.push(match region {
                 None => Argument::Omitted,
                 Some(region) if program.description.is_parameter(position) => {
                     // SAFETY: the caller must not write an input during a computation.
-                    let value = Bytes::copy_from_slice(unsafe { region.bytes() });
+                    let value =
+                        Bytes::from_owner(AlignedBytes::copy_of(unsafe { region.bytes() })?);
                     Argument::Parameter(dimensions.clone(), value)
                 }
                 Some(region) => {
@@ -153,7 +154,7 @@ impl Request {
                 }
             });
         }
-        (arguments, tensors)
+        Ok((arguments, tensors))
     }
 
     fn shapes(&self, binding: &Binding) -> NnapiResult<Vec<OutputShape>> {
@@ -171,31 +172,30 @@ impl Request {
     fn run(&self, binding: &Binding, inputs: &[&Region]) -> NnapiResult {
         let sizes = binding.model().outputs().iter().map(|port| port.ty().byte_len());
         let mut buffers: Vec<_> = (self.outputs.iter().flatten().zip(sizes))
-            .map(|(slot, size)| slot.region.as_ref().map(|r| r.truncated(size)).ok_or(size))
-            .map(|region| {
-                region
-                    .map_or_else(|size| OutputBuffer::Discard(vec![0; size]), OutputBuffer::Caller)
+            .map(|(slot, size)| match &slot.region {
+                Some(region) => Ok(OutputBuffer::Caller(region.truncated(size))),
+                None => AlignedBytes::zeroed(size).map(OutputBuffer::Discard),
             })
-            .collect();
+            .collect::<Result<_, _>>()?;
         let written = disjoint_addresses(&buffers)?;
-        let inputs: Vec<_> = (inputs.iter())
+        // One that an output overlaps, as a recurrent state may, is copied before any is written.
+        let copies: Vec<_> = (inputs.iter())
             .map(|input| {
-                // SAFETY: the caller must not write an input during a computation. One that an
-                // output overlaps, as a recurrent state may, is copied before any is written.
-                let bytes = unsafe { input.bytes() };
-                if overlaps(&written, &input.addresses()) {
-                    bytes.to_vec().into()
-                } else {
-                    Cow::from(bytes)
-                }
+                // SAFETY: the caller must not write an input during a computation.
+                let copy = || AlignedBytes::copy_of(unsafe { input.bytes() });
+                overlaps(&written, &input.addresses()).then(copy).transpose()
             })
+            .collect::<Result<_, _>>()?;
+        let inputs: Vec<_> = (inputs.iter().zip(&copies))
+            // SAFETY: as above, and no output overlaps an input that has no copy.
+            .map(|(input, copy)| copy.as_deref().unwrap_or_else(|| unsafe { input.bytes() }))
             .collect();
         let mut outputs: Vec<_> = (buffers.iter_mut())
             .map(|buffer| match buffer {
                 // SAFETY: outputs are writable, are the computation's alone, and overlap neither
                 // each other nor an input that is borrowed.
                 OutputBuffer::Caller(region) => unsafe { region.bytes_mut() },
-                OutputBuffer::Discard(bytes) => bytes,
+                OutputBuffer::Discard(bytes) => &mut bytes[..],
             })
             .collect();
         binding.run(&inputs, &mut outputs)
@@ -205,7 +205,7 @@ impl Request {
 /// Where one output is written.
 enum OutputBuffer {
     Caller(Region),
-    Discard(Vec<u8>),
+    Discard(AlignedBytes),
 }
 
 /// The addresses that the buffers cover, in order. They must not overlap.

@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use hexbridge::Error;
 use hexbridge::front::nnapi::BadData;
+use hexbridge::{Error, OutOfMemory};
 
 use crate::guard;
 
@@ -39,6 +39,12 @@ impl Code {
 impl From<BadData> for Failure {
     fn from(error: BadData) -> Self {
         Code::BadData.because(error)
+    }
+}
+
+impl From<OutOfMemory> for Failure {
+    fn from(error: OutOfMemory) -> Self {
+        Code::OutOfMemory.because(error)
     }
 }
 

@@ -60,7 +60,9 @@ fn infer_node(analysis: &Analysis, node: &Node) -> (Vec<Fact>, Findings) {
             let mut ctx = NodeContext::new(analysis.build, node, &operands, &mut facts);
             let violation = match family.infer(&mut ctx) {
                 Err(Stop::Broken(violation)) => Some(*violation),
-                Ok(_) | Err(Stop::Unknown) => concat::merged_shuffle(analysis, node),
+                Ok(_) | Err(Stop::Unknown | Stop::OutOfMemory(_)) => {
+                    concat::merged_shuffle(analysis, node)
+                }
             };
             let conflicts = ctx.into_short_margin().into_iter();
             let conflicts = conflicts.chain(concat::conflict(analysis, node)).collect();

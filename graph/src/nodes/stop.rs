@@ -13,6 +13,8 @@ pub enum Stop {
     Unknown,
     /// A rule is broken. The caller fills in the node.
     Broken(Box<Violation>),
+    /// A simulation could not allocate this many bytes. No inference gives it.
+    OutOfMemory(usize),
 }
 
 impl Stop {

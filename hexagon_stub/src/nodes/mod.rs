@@ -7,12 +7,16 @@ mod movement;
 mod nop;
 mod quant8;
 
+use hexbridge_graph::nodes::conv::WEIGHTS;
 use hexbridge_graph::nodes::fixed16::Fixed16;
 use hexbridge_graph::nodes::float::Float;
 use hexbridge_graph::nodes::movement::{Gather, Join, Move, Split, Table};
-use hexbridge_graph::nodes::{NodeContext, NodeResult, Spec};
+use hexbridge_graph::nodes::{NodeContext, NodeResult, Spec, Stop};
+use hexbridge_kernels::OutOfMemory;
 
+pub(crate) use self::conv::Packings;
 use self::quant8::{activation, add, arithmetic, conversion, multiply, pool, reduce, resize};
+use crate::program::Tensors;
 use crate::simulation::{Simulation, set_up};
 
 /// Makes or updates the simulation of a node, from what its family has inferred.
@@ -20,11 +24,14 @@ pub(crate) fn simulate(
     simulation: &mut Option<Box<dyn Simulation>>,
     spec: Spec,
     ctx: &NodeContext,
+    inputs: Tensors,
 ) -> NodeResult<()> {
     match spec {
         Spec::Nop(spec) => set_up::<nop::Nop>(simulation, spec, ctx),
-        Spec::Supernode(spec) => set_up::<conv::Supernode>(simulation, spec, ctx),
-        Spec::Sums(spec) => set_up::<conv::Sums>(simulation, spec, ctx),
+        Spec::Supernode(spec) => {
+            set_up::<conv::Supernode>(simulation, (spec, inputs.packings(WEIGHTS)), ctx)
+        }
+        Spec::Sums(spec) => set_up::<conv::Sums>(simulation, (spec, inputs.packings(WEIGHTS)), ctx),
         Spec::ChannelScale(spec) => set_up::<conv::ChannelScale>(simulation, spec, ctx),
         Spec::BiasAdd(spec) => set_up::<conv::BiasAdd>(simulation, spec, ctx),
         Spec::BatchNorm(spec) => set_up::<conv::BatchNorm>(simulation, spec, ctx),
@@ -62,6 +69,10 @@ pub(crate) fn simulate(
         Spec::Float(spec) => set_up::<Float>(simulation, spec, ctx),
         Spec::Fixed16(spec) => set_up::<Fixed16>(simulation, spec, ctx),
     }
+}
+
+fn out_of_memory(error: OutOfMemory) -> Stop {
+    Stop::OutOfMemory(error.bytes)
 }
 
 /// The `e` for which `x / 2^e` lies from 1/2 to below 1. For 0 it is -126.

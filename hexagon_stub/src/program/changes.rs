@@ -3,8 +3,10 @@
 use std::cell::Cell;
 
 use hexbridge_graph::nodes::{Fact, Operands};
+use hexbridge_kernels::try_reuse;
 
 use super::Tensors;
+use crate::error::Result;
 
 /// The inputs, other than constants, from which a node's simulation was made.
 pub(super) struct ChangeTracker {
@@ -43,16 +45,19 @@ impl ChangeTracker {
     }
 
     /// Remembers the inputs of an inference that succeeded.
-    pub fn commit(&mut self, inputs: Tensors) {
+    pub fn commit(&mut self, inputs: Tensors) -> Result<()> {
+        let varying = (0..self.read.len()).filter(|&index| !inputs.fact(index).is_constant);
+        let read = varying.clone().filter(|&index| self.read[index].get());
+        try_reuse(&mut self.bytes, read.map(|index| inputs.fact(index).len).sum())?;
         self.facts.clear();
-        self.bytes.clear();
-        for index in (0..self.read.len()).filter(|&index| !inputs.fact(index).is_constant) {
+        for index in varying {
             self.facts.push((index, *inputs.fact(index)));
             if self.read[index].get() {
                 self.bytes.extend(inputs.bytes(index).unwrap_or_default());
             }
         }
         self.valid = true;
+        Ok(())
     }
 }
 

@@ -5,16 +5,18 @@ mod node;
 mod store;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 use hexbridge_graph::nodes::Fact;
-use hexbridge_graph::{Build, Bytes, Graph, NodeKind, Role, Rule, Shape, Violation, elements};
+use hexbridge_graph::{Build, Graph, NodeKind, Role, Rule, Shape, Violation, elements};
 use hexbridge_kernels::{AlignedBytes, Pool};
 pub(crate) use node::ProgramNode;
 pub(crate) use store::Tensors;
 
 use self::node::Memory;
 use self::store::{Place, SlotPlanner};
+use crate::constants::ConstantData;
 use crate::error::{Error, Result};
 
 /// One input of an execution.
@@ -33,8 +35,13 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    /// Takes a graph that has been through `analyze_for` this build.
-    pub fn new(graph: Graph, build: Build) -> Result<Self> {
+    /// Takes a graph that has been through `analyze_for` this build, and the data that was appended.
+    pub fn new(
+        graph: Graph,
+        appended: impl Iterator<Item = Arc<ConstantData>>,
+        build: Build,
+    ) -> Result<Self> {
+        let appended: HashMap<_, _> = appended.map(|data| (&raw const *data.bytes, data)).collect();
         let mut program = Self { build, nodes: Vec::new(), memory: Memory::default() };
         let Memory { facts, store, .. } = &mut program.memory;
         let mut first_tensor = HashMap::new();
@@ -44,8 +51,12 @@ impl Program {
             match node.kind {
                 NodeKind::Const(constant) => {
                     facts.push(Fact::constant(&constant));
-                    let data = Some(aligned_for_elements(constant.data)?);
-                    store.places.push(Place::Constant { data, readers: 0 });
+                    // Prepare makes a few constants of its own.
+                    let data = match appended.get(&&raw const *constant.data) {
+                        Some(data) => Arc::clone(data),
+                        None => ConstantData::new(AlignedBytes::copy_of(&constant.data)?),
+                    };
+                    store.places.push(Place::Constant { data: Some(data), readers: 0 });
                 }
                 NodeKind::Op(ref op) => {
                     let inputs = op.inputs.iter();
@@ -175,12 +186,4 @@ fn load_inputs<'a>(
         memory.facts[tensor] = Fact::input(declared, shape, len);
     }
     Ok(())
-}
-
-/// The same bytes, copied if they are not aligned for every element type.
-fn aligned_for_elements(data: Bytes) -> Result<Bytes> {
-    if data.is_empty() || data.as_ptr().cast::<u32>().is_aligned() {
-        return Ok(data);
-    }
-    Ok(Bytes::from_owner(AlignedBytes::copy_of(&data)?))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hexbridge_graph::nodes::{Fact, Family, NodeContext, Stop};
 use hexbridge_graph::{Build, Node, Op, OpNode};
-use hexbridge_kernels::{AlignedBytes, Pool};
+use hexbridge_kernels::{AlignedBytes, OutOfMemory, Pool, ensure_room};
 
 use super::changes::ChangeTracker;
 use super::store::{Store, Tensors};
@@ -71,6 +71,8 @@ impl ProgramNode {
             simulation.scratch_len(pool.threads()).next_multiple_of(AlignedBytes::ALIGNMENT),
         )?;
         for tensor in self.outputs.clone() {
+            // In every execution, since a slot that another node failed to grow is left empty.
+            store.slot(tensor).grow_to(facts[tensor].len)?;
             if let Some(value) = facts[tensor].scalar {
                 store.slot(tensor)[..value.len()].copy_from_slice(&value);
             }
@@ -95,11 +97,14 @@ impl ProgramNode {
         let outputs = &mut rest[..self.outputs.len()];
         let inputs = Tensors { indices: &self.inputs, facts: earlier, store: &memory.store };
         let (node, is_first) = (op_of(&self.definition), self.simulation.is_none());
+        if is_first {
+            ensure_room(self.definition.working_bytes())?;
+        }
         let operands = self.changes.begin(inputs);
         let mut ctx = NodeContext::new(build, node, &operands, outputs);
         let result = family
             .infer(&mut ctx)
-            .and_then(|spec| nodes::simulate(&mut self.simulation, spec, &ctx));
+            .and_then(|spec| nodes::simulate(&mut self.simulation, spec, &ctx, inputs));
         let short_margin = ctx.into_short_margin();
         if is_first && let Some(simulation) = &self.simulation {
             simulation
@@ -111,16 +116,10 @@ impl ProgramNode {
         if let Some((_, violation)) = short_margin {
             return Err(violation.at(&self.definition).into());
         }
-        for (tensor, fact) in self.outputs.clone().zip(outputs) {
+        for fact in outputs {
             fact.shape.ok_or_else(|| Error::Bug(format!("{} left an output unset", node.op)))?;
-            memory.store.slot(tensor).grow_to(fact.len)?;
         }
-        self.changes.commit(Tensors {
-            indices: &self.inputs,
-            facts: earlier,
-            store: &memory.store,
-        });
-        Ok(())
+        self.changes.commit(Tensors { indices: &self.inputs, facts: earlier, store: &memory.store })
     }
 }
 
@@ -131,6 +130,7 @@ fn op_of(node: &Node) -> &OpNode {
 fn failure(node: &Node, stop: Stop) -> Error {
     match stop {
         Stop::Broken(violation) => violation.at(node).into(),
+        Stop::OutOfMemory(bytes) => OutOfMemory::of(bytes).into(),
         Stop::Unknown => Error::Bug(format!("{} read data that is gone", node.op_name())),
     }
 }

@@ -1,16 +1,19 @@
 //! Where the tensors of a prepared graph live.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use hexbridge_graph::Bytes;
 use hexbridge_graph::nodes::Fact;
 use hexbridge_kernels::AlignedBytes;
+
+use crate::constants::ConstantData;
+use crate::nodes::Packings;
 
 /// Where one tensor lives.
 pub(super) enum Place {
     Constant {
         /// Gone once every reader has packed it.
-        data: Option<Bytes>,
+        data: Option<Arc<ConstantData>>,
         readers: usize,
     },
     /// A buffer of the arena, shared with tensors whose lives do not overlap.
@@ -54,9 +57,17 @@ impl<'a> Tensors<'a> {
         &self.facts[self.indices[index]]
     }
 
+    /// What has been packed from an input, if it is a constant that is still there.
+    pub fn packings(&self, index: usize) -> Option<&'a Packings> {
+        match &self.store.places[*self.indices.get(index)?] {
+            Place::Constant { data, .. } => data.as_ref().map(|data| &data.packings),
+            Place::Slot(_) => None,
+        }
+    }
+
     pub fn bytes(&self, index: usize) -> Option<&'a [u8]> {
         match &self.store.places[self.indices[index]] {
-            Place::Constant { data, .. } => data.as_deref(),
+            Place::Constant { data, .. } => data.as_ref().map(|data| &*data.bytes),
             Place::Slot(slot) => Some(&self.store.slots[*slot][..self.fact(index).len]),
         }
     }

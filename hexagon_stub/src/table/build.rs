@@ -26,8 +26,7 @@ pub(super) unsafe extern "C" fn append_const_node(
         let shape = [batches, height, width, depth].map(|size| size as usize);
         // SAFETY: the caller's contract.
         let data = unsafe { raw::slice(data, len) }?;
-        graph.append_constant(NodeId(id), shape, data.len())?.copy_from_slice(data);
-        Ok(())
+        graph.append_constant(NodeId(id), shape, data)
     })
 }
 
@@ -43,7 +42,7 @@ pub(super) extern "C" fn append_empty_const_node(
 ) -> c_int {
     with_graph(handle, Call::AppendEmptyConstNode, graph, &mut |graph| {
         let shape = [batches, height, width, depth].map(|size| size as usize);
-        graph.append_constant(NodeId(id), shape, len as usize).map(drop)
+        graph.append_empty_constant(NodeId(id), shape, len as usize)
     })
 }
 

@@ -94,6 +94,8 @@ fn activations_share_buffers() {
 #[test]
 fn weights_are_held_once() {
     let layer = Layer::new(FC, [1, 1, 1, 512], [1, 1, 512, 512]);
-    let per_layer = (held(&layer, 3) - held(&layer, 1)) / 2;
-    assert!(per_layer < elements(layer.weights) * 3 / 2, "{per_layer}");
+    let weights = elements(layer.weights);
+    let [one, nine] = [1, 9].map(|count| held(&layer, count));
+    assert!(one < weights * 3 / 2, "{one}");
+    assert!(nine < one + weights, "equal weights are packed for each layer: {nine}");
 }

@@ -1,80 +1,60 @@
 //! What the convolutions of every element type share.
 
-use super::depthwise::Depthwise;
-use super::gemm::Gemm;
-use super::operands::{Tuning, Weights};
+use std::sync::Arc;
+
+use super::operands::{Coding, Tuning};
 use super::output::{Output, OutputCursor};
-use super::routines::Routines;
-use super::{ConvShape, Run};
-use crate::aligned::OutOfMemory;
+use super::plan::{ConvPlan, Method, PackedFilter};
+use super::{ConvError, Filter8, Run};
+use crate::aligned::AlignedBytes;
 use crate::pool::Pool;
+use crate::room::OutOfMemory;
 use crate::scratch;
 
-#[derive(Clone)]
-enum Method {
-    Gemm(Gemm),
-    Depthwise(Depthwise),
-}
-
-#[derive(Clone)]
 pub(super) struct Layer {
-    pub shape: ConvShape,
-    pub routines: &'static dyn Routines,
+    pub plan: ConvPlan,
+    /// Of the plan's form.
+    pub filter: Arc<PackedFilter>,
+    /// What each sum starts from.
+    starts: AlignedBytes,
     pub output: Output,
-    method: Method,
-    /// The bytes of an input element.
-    input_size: usize,
 }
 
 impl Layer {
     pub fn new(
-        routines: &'static dyn Routines,
-        shape: &ConvShape,
-        weights: &Weights,
+        plan: ConvPlan,
+        filter: Arc<PackedFilter>,
         tuning: &Tuning,
         output: Output,
     ) -> Result<Self, OutOfMemory> {
-        let (format, activations) = (routines.format(), tuning.activations);
-        let method = if shape.is_depthwise() {
-            Method::Depthwise(Depthwise::new(format, shape, activations)?)
-        } else {
-            Method::Gemm(Gemm::new(format, shape, activations)?)
-        };
-        let mut layer =
-            Self { shape: *shape, routines, output, method, input_size: activations.size };
-        layer.pack(weights, tuning);
+        assert_eq!(filter.form, plan.form(), "the filter is packed for another plan");
+        assert_eq!(tuning.activations.size, plan.activations().size, "the plan's element size");
+        let starts = AlignedBytes::zeroed(plan.lens().starts)?;
+        let mut layer = Self { plan, filter, starts, output };
+        layer.tune(tuning);
         Ok(layer)
     }
 
-    /// The constants are of the same element type as those that the layer was made with.
-    pub fn pack(&mut self, weights: &Weights, tuning: &Tuning) {
-        match &mut self.method {
-            Method::Gemm(gemm) => gemm.pack(weights),
-            Method::Depthwise(depthwise) => depthwise.pack(weights),
-        }
-        self.tune(tuning);
+    /// Packs an 8-bit layer's new weights over its old ones. It must be tuned afterwards.
+    pub fn repack(&mut self, filter: &Filter8) -> Result<(), ConvError> {
+        let weights = self.plan.checked(filter.weights, filter.layout)?;
+        let packed = Arc::get_mut(&mut self.filter).expect("a shared filter is never repacked");
+        self.plan.set_coding(Coding::of(filter.codes)?);
+        self.plan.pack_into(&weights, packed);
+        Ok(())
     }
 
     /// The tuning is of the same element type as the one that the layer was made with.
     pub fn tune(&mut self, tuning: &Tuning) {
-        match &mut self.method {
-            Method::Gemm(gemm) => gemm.tune(tuning),
-            Method::Depthwise(depthwise) => depthwise.tune(tuning),
+        let (sums, starts) = (&self.filter.sums, &mut self.starts);
+        match &mut self.plan.method {
+            Method::Gemm(gemm) => gemm.tune(tuning, sums, starts),
+            Method::Depthwise(depthwise) => depthwise.tune(tuning, sums, starts),
         }
-    }
-
-    /// The weights of an 8-bit layer.
-    pub fn unpack(&self) -> Vec<u8> {
-        let mut filter = vec![0; self.shape.weights_len()];
-        match &self.method {
-            Method::Gemm(gemm) => gemm.unpack(&mut filter),
-            Method::Depthwise(depthwise) => depthwise.unpack(&mut filter),
-        }
-        filter
     }
 
     pub fn scratch_len(&self, threads: usize) -> usize {
-        let each = match &self.method {
+        let each = match &self.plan.method {
             Method::Gemm(gemm) => gemm.scratch_len(),
             Method::Depthwise(depthwise) => depthwise.scratch_len(),
         };
@@ -90,8 +70,12 @@ impl Layer {
         scratch: &mut [u8],
     ) {
         let size = self.output.size();
-        assert_eq!(input.len(), self.shape.input_len() * self.input_size, "the input's bytes");
-        assert_eq!(output.len(), self.shape.output_len() * size, "the output's bytes");
+        assert_eq!(
+            input.len(),
+            self.plan.shape.input_len() * self.plan.activations().size,
+            "the input's bytes"
+        );
+        assert_eq!(output.len(), self.plan.shape.output_len() * size, "the output's bytes");
         assert_eq!(
             residual.map_or(output.len(), <[u8]>::len),
             output.len(),
@@ -103,13 +87,21 @@ impl Layer {
         let target = OutputCursor {
             start: output.as_mut_ptr(),
             residual: residual.map(<[u8]>::as_ptr),
-            pitch: self.shape.out_channels * size,
+            pitch: self.plan.shape.out_channels * size,
             channel: 0,
         };
-        let run = Run { routines: self.routines, output: &self.output, pool, input, target };
-        // SAFETY: the lengths were checked, and the routines are those that the plan was made for.
+        let run = Run {
+            routines: self.plan.routines,
+            filter: &self.filter,
+            starts: &self.starts,
+            output: &self.output,
+            pool,
+            input,
+            target,
+        };
+        // SAFETY: the lengths were checked, and the routines and constants are the plan's.
         unsafe {
-            match &self.method {
+            match &self.plan.method {
                 Method::Gemm(gemm) => gemm.run(&run, scratch),
                 Method::Depthwise(depthwise) => depthwise.run(&run, scratch),
             }
@@ -119,6 +111,6 @@ impl Layer {
 
 impl std::fmt::Debug for Layer {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.shape.fmt(formatter)
+        self.plan.shape.fmt(formatter)
     }
 }

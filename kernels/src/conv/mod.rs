@@ -8,16 +8,19 @@ mod layer;
 mod operands;
 mod output;
 mod params;
+mod plan;
 mod routines;
 mod shape;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use layer::Layer;
-use operands::{Tuning, Weights};
+use operands::Tuning;
 use output::{Output, OutputCursor};
 pub use params::{Codes, ConvError, Filter8, FilterF32, FixedPoint, Requantize, Rescale};
+pub use plan::{ConvPlan, FilterForm, PackedFilter};
 use routines::Routines;
 pub use shape::{ConvShape, Layout};
 
@@ -27,6 +30,9 @@ use crate::pool::Pool;
 /// What the tasks of one run share.
 struct Run<'a> {
     routines: &'a dyn Routines,
+    filter: &'a PackedFilter,
+    /// What each sum starts from, in the order of the filter's vectors of channels.
+    starts: &'a [u8],
     output: &'a Output,
     pool: &'a Pool,
     input: &'a [u8],
@@ -51,22 +57,33 @@ fn inside(first: isize, stride: usize, count: usize, limit: usize) -> Range<usiz
 }
 
 /// An 8-bit convolution that gives exact 32-bit sums.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct ConvSums(Layer);
 
 impl ConvSums {
     /// Checks the parameters and packs the weights.
     pub fn new(isa: Isa, shape: &ConvShape, filter: &Filter8) -> Result<Self, ConvError> {
-        let weights = Weights::bytes(shape, filter)?;
-        let routines = routines::choose(isa, shape, false);
-        let tuning = Tuning::bytes(routines.format(), shape, filter.input, filter.bias)?;
-        Ok(Self(Layer::new(routines, shape, &weights, &tuning, Output::default())?))
+        let plan = ConvPlan::bytes(isa, shape, filter.codes)?;
+        let packed = plan.pack(filter.weights, filter.layout)?;
+        Self::sharing(plan, packed.into(), filter.input, filter.bias)
     }
 
-    /// Takes other constants for the same shape, without allocating.
+    /// With a filter of the plan's form, which other layers may have too.
+    pub fn sharing(
+        plan: ConvPlan,
+        filter: Arc<PackedFilter>,
+        input: Codes,
+        bias: &[i32],
+    ) -> Result<Self, ConvError> {
+        let tuning = Tuning::bytes(plan.routines.format(), &plan.shape, input, bias)?;
+        Ok(Self(Layer::new(plan, filter, &tuning, Output::default())?))
+    }
+
+    /// Takes other constants for the same shape, without allocating. It must not share its filter.
     pub fn repack(&mut self, filter: &Filter8) -> Result<(), ConvError> {
         let tuning = self.tuning(filter.input, filter.bias)?;
-        self.0.pack(&Weights::bytes(&self.0.shape, filter)?, &tuning);
+        self.0.repack(filter)?;
+        self.0.tune(&tuning);
         Ok(())
     }
 
@@ -77,12 +94,22 @@ impl ConvSums {
     }
 
     fn tuning<'a>(&self, input: Codes, bias: &'a [i32]) -> Result<Tuning<'a>, ConvError> {
-        Tuning::bytes(self.0.routines.format(), &self.0.shape, input, bias)
+        Tuning::bytes(self.0.plan.routines.format(), &self.0.plan.shape, input, bias)
     }
 
-    /// The weights' bytes as they were given, in the order [`Layout::Hwio`].
-    pub fn weights(&self) -> Vec<u8> {
-        self.0.unpack()
+    /// Its weights for another plan. They are packed again only if that has another form.
+    pub fn filter_for(&self, plan: &ConvPlan) -> Result<Arc<PackedFilter>, ConvError> {
+        let Layer { plan: own, filter, .. } = &self.0;
+        if plan.form() == filter.form {
+            return Ok(Arc::clone(filter));
+        }
+        Ok(plan.pack(&own.unpack(filter)?, Layout::Hwio)?.into())
+    }
+
+    /// The layer that makes bytes of these sums.
+    pub fn requantized(mut self, requantize: &Requantize) -> Result<Conv8, ConvError> {
+        self.0.output.requantize(requantize, self.0.plan.shape.out_channels)?;
+        Ok(Conv8(self))
     }
 
     /// The bytes of scratch memory that a run on `threads` threads needs.
@@ -97,7 +124,7 @@ impl ConvSums {
 }
 
 /// An 8-bit convolution that gives bytes.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Conv8(ConvSums);
 
 impl Conv8 {
@@ -108,14 +135,7 @@ impl Conv8 {
         filter: &Filter8,
         requantize: &Requantize,
     ) -> Result<Self, ConvError> {
-        let mut conv = ConvSums::new(isa, shape, filter)?;
-        conv.0.output.requantize(requantize, shape.out_channels)?;
-        Ok(Self(conv))
-    }
-
-    /// Takes other constants for the same shape and requantization, without allocating.
-    pub fn repack(&mut self, filter: &Filter8) -> Result<(), ConvError> {
-        self.0.repack(filter)
+        ConvSums::new(isa, shape, filter)?.requantized(requantize)
     }
 
     /// Takes another input zero point, other biases and another requantization, without allocating.
@@ -127,14 +147,14 @@ impl Conv8 {
     ) -> Result<(), ConvError> {
         let tuning = self.0.tuning(input, bias)?;
         let layer = &mut self.0.0;
-        layer.output.requantize(requantize, layer.shape.out_channels)?;
+        layer.output.requantize(requantize, layer.plan.shape.out_channels)?;
         layer.tune(&tuning);
         Ok(())
     }
 
-    /// The weights' bytes as they were given, in the order [`Layout::Hwio`].
-    pub fn weights(&self) -> Vec<u8> {
-        self.0.weights()
+    /// As [`ConvSums::filter_for`].
+    pub fn filter_for(&self, plan: &ConvPlan) -> Result<Arc<PackedFilter>, ConvError> {
+        self.0.filter_for(plan)
     }
 
     /// The bytes of scratch memory that a run on `threads` threads needs.
@@ -149,25 +169,26 @@ impl Conv8 {
 }
 
 /// A float convolution.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct ConvF32(Layer);
 
 impl ConvF32 {
     /// Checks the parameters and packs the weights.
     pub fn new(isa: Isa, shape: &ConvShape, filter: &FilterF32) -> Result<Self, ConvError> {
-        let (weights, tuning) =
-            (Weights::floats(shape, filter)?, Tuning::floats(shape, filter.bias)?);
-        let routines = routines::choose(isa, shape, true);
-        Ok(Self(Layer::new(routines, shape, &weights, &tuning, Output::floats(filter.clamp)?)?))
+        let plan = ConvPlan::floats(isa, shape)?;
+        let packed = plan.pack(cast_slice(filter.weights), filter.layout)?;
+        Self::sharing(plan, packed.into(), filter.bias, filter.clamp)
     }
 
-    /// Takes other constants for the same shape, without allocating.
-    pub fn repack(&mut self, filter: &FilterF32) -> Result<(), ConvError> {
-        let weights = Weights::floats(&self.0.shape, filter)?;
-        let tuning = Tuning::floats(&self.0.shape, filter.bias)?;
-        self.0.output = Output::floats(filter.clamp)?;
-        self.0.pack(&weights, &tuning);
-        Ok(())
+    /// With a filter of the plan's form, which other layers may have too.
+    pub fn sharing(
+        plan: ConvPlan,
+        filter: Arc<PackedFilter>,
+        bias: &[f32],
+        clamp: [f32; 2],
+    ) -> Result<Self, ConvError> {
+        let tuning = Tuning::floats(&plan.shape, bias)?;
+        Ok(Self(Layer::new(plan, filter, &tuning, Output::floats(clamp)?)?))
     }
 
     /// The bytes of scratch memory that a run on `threads` threads needs.

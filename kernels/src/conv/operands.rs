@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Codes, ConvError, ConvShape, Filter8, FilterF32, Layout};
+use super::{Codes, ConvError, ConvShape, Layout};
 use crate::simd::Format;
 
 /// How input elements become the operands of a product.
@@ -19,6 +19,13 @@ pub(super) struct Activations {
 }
 
 impl Activations {
+    pub const FLOATS: Self = Self { size: 4, group: 1, flip: 0, pad: 0 };
+
+    /// Bytes, before it is known how they are read.
+    pub fn bytes(format: Format) -> Self {
+        Self { size: 1, group: if format.widens { 2 } else { 4 }, flip: 0, pad: 0 }
+    }
+
     pub fn is_float(self) -> bool {
         self.size == 4
     }
@@ -66,16 +73,15 @@ impl<'a> Tuning<'a> {
         let zero = input.to_unsigned("input's zero point", input.zero_point)?;
         let to_operand = if format.signed { 0x80 } else { 0 };
         let activations = Activations {
-            size: 1,
-            group: if format.widens { 2 } else { 4 },
             flip: input.flip() ^ to_operand,
             pad: zero ^ input.flip(),
+            ..Activations::bytes(format)
         };
         Self { activations, input_zero: i32::from(zero) - i32::from(to_operand), bias }.check(shape)
     }
 
     pub fn floats(shape: &ConvShape, bias: &'a [f32]) -> Result<Self, ConvError> {
-        let activations = Activations { size: 4, group: 1, flip: 0, pad: 0 };
+        let activations = Activations::FLOATS;
         Self { activations, input_zero: 0, bias: bytemuck::cast_slice(bias) }.check(shape)
     }
 
@@ -86,21 +92,26 @@ impl<'a> Tuning<'a> {
         Ok(self)
     }
 
-    /// Writes what the sums of some channels start from, given the sum of each channel's weights
-    /// less their zero point.
+    /// Writes what the sums of some channels start from, given the sum of a channel's weights less
+    /// their zero point.
     ///
     /// That takes in the input's zero point, so that the kernels need not subtract it.
-    pub fn write_starts(&self, channels: Range<usize>, weight_sums: &[i32], starts: &mut [u8]) {
+    pub fn write_starts(
+        &self,
+        channels: Range<usize>,
+        weight_sum: impl Fn(usize) -> i32,
+        starts: &mut [u8],
+    ) {
         for (channel, start) in channels.zip(starts.as_chunks_mut().0) {
             let bias = self.bias.get(channel).copied().unwrap_or(0);
             *start =
-                bias.wrapping_sub(self.input_zero.wrapping_mul(weight_sums[channel])).to_ne_bytes();
+                bias.wrapping_sub(self.input_zero.wrapping_mul(weight_sum(channel))).to_ne_bytes();
         }
     }
 }
 
 /// How 8-bit weights are packed: as `i8`.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Coding {
     /// The bits to flip for a weight to become an `i8`.
     pub flip: u8,
@@ -108,26 +119,15 @@ pub(super) struct Coding {
     pub zero: i32,
 }
 
-/// Checked weights, ready to be packed.
+impl Coding {
+    pub fn of(codes: Codes) -> Result<Self, ConvError> {
+        let zero = codes.to_unsigned("weights' zero point", codes.zero_point)?;
+        Ok(Self { flip: codes.flip() ^ 0x80, zero: i32::from(zero) - 0x80 })
+    }
+}
+
+/// Weights of the right length, ready to be packed.
 pub(super) struct Weights<'a> {
     pub bytes: &'a [u8],
     pub layout: Layout,
-    pub coding: Coding,
-}
-
-impl<'a> Weights<'a> {
-    pub fn bytes(shape: &ConvShape, filter: &Filter8<'a>) -> Result<Self, ConvError> {
-        shape.check()?;
-        check_len("weights", filter.weights.len(), shape.weights_len())?;
-        let zero = filter.codes.to_unsigned("weights' zero point", filter.codes.zero_point)?;
-        let coding = Coding { flip: filter.codes.flip() ^ 0x80, zero: i32::from(zero) - 0x80 };
-        Ok(Self { bytes: filter.weights, layout: filter.layout, coding })
-    }
-
-    pub fn floats(shape: &ConvShape, filter: &FilterF32<'a>) -> Result<Self, ConvError> {
-        shape.check()?;
-        check_len("weights", filter.weights.len(), shape.weights_len())?;
-        let bytes = bytemuck::cast_slice(filter.weights);
-        Ok(Self { bytes, layout: filter.layout, coding: Coding::default() })
-    }
 }

@@ -2,6 +2,7 @@
 
 use super::operands::check_len;
 use super::{ConvError, FixedPoint, Requantize, Rescale};
+use crate::room::try_reuse;
 use crate::simd::{Simd, WIDEST, unroll};
 
 /// Which [`Stage`] a layer has.
@@ -80,8 +81,9 @@ impl Output {
         if bits.len() != 1 {
             check_len(what, bits.len(), channels)?;
         }
-        self.factors.clear();
-        self.factors.extend(bits.iter().cycle().take(channels + WIDEST / 4));
+        let len = channels + WIDEST / 4;
+        try_reuse(&mut self.factors, len)?;
+        self.factors.extend(bits.iter().cycle().take(len));
         Ok(())
     }
 

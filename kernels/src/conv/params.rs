@@ -8,7 +8,7 @@ use super::Layout;
 pub enum ConvError {
     /// There is no room for the packed weights.
     #[error(transparent)]
-    OutOfMemory(#[from] crate::aligned::OutOfMemory),
+    OutOfMemory(#[from] crate::room::OutOfMemory),
     /// A size that must be positive is not.
     #[error("the {0} is zero")]
     Zero(&'static str),
@@ -23,12 +23,18 @@ pub enum ConvError {
     /// A transposed convolution has a dilation.
     #[error("a transposed convolution cannot be dilated")]
     DilatedTranspose,
-    /// A transposed convolution's stride passes the limit.
-    #[error("a transposed convolution's stride, {0:?}, covers more than 65536 pixels")]
-    TransposeStride([usize; 2]),
-    /// A tensor or a coordinate passes the limit.
-    #[error("a tensor, or the span of the windows, has 2^31 elements or more")]
-    TooLarge,
+    /// A size passes a limit.
+    #[error("{what} needs {needed} {unit}; the limit is {limit}")]
+    TooLarge {
+        /// What is too large.
+        what: &'static str,
+        /// What is counted.
+        unit: &'static str,
+        /// How many it needs.
+        needed: usize,
+        /// How many it may have.
+        limit: usize,
+    },
     /// A slice has the wrong length.
     #[error("there are {found} {what}, but the shape needs {expected}")]
     Length {

@@ -6,7 +6,7 @@ use super::ConvError;
 ///
 /// It covers depthwise convolutions (`groups` equal to `in_channels`) and matrix products
 /// ([`ConvShape::matmul`]). The output may have any size: what lies outside the input is real zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ConvShape {
     /// The number of images.
     pub batch: usize,
@@ -33,7 +33,7 @@ pub struct ConvShape {
 }
 
 /// The order of a filter's axes. `I` counts the input channels of one group.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Layout {
     /// `[O, H, W, I]`; for a matrix product, `[columns, depth]`.
     Ohwi,
@@ -47,6 +47,15 @@ const MAX_PHASES: usize = 1 << 16;
 
 fn product(factors: &[usize]) -> Option<usize> {
     factors.iter().try_fold(1_usize, |product, &factor| product.checked_mul(factor))
+}
+
+fn check_size(
+    what: &'static str,
+    unit: &'static str,
+    needed: usize,
+    limit: usize,
+) -> Result<(), ConvError> {
+    if needed <= limit { Ok(()) } else { Err(ConvError::TooLarge { what, unit, needed, limit }) }
 }
 
 impl ConvShape {
@@ -88,10 +97,10 @@ impl ConvShape {
             return Err(ConvError::DilatedTranspose);
         }
         let [rows, columns] = [0, 1].map(|axis| self.stride[axis].min(self.output[axis]));
-        if self.transposed && rows.saturating_mul(columns) > MAX_PHASES {
-            return Err(ConvError::TransposeStride(self.stride));
+        if self.transposed {
+            let phases = rows.saturating_mul(columns);
+            check_size("a transposed convolution's stride", "pixels", phases, MAX_PHASES)?;
         }
-        let fits = |len: Option<usize>| len.is_some_and(|len| i32::try_from(len).is_ok());
         let image = |size: [usize; 2], channels| product(&[channels, size[0], size[1], self.batch]);
         let lens = [
             image(self.input, self.in_channels),
@@ -100,7 +109,18 @@ impl ConvShape {
             self.reach(0),
             self.reach(1),
         ];
-        if lens.into_iter().all(fits) { Ok(()) } else { Err(ConvError::TooLarge) }
+        let longest = lens.into_iter().map(|len| len.unwrap_or(usize::MAX)).fold(0, usize::max);
+        check_size("a tensor, or the span of the windows,", "elements", longest, i32::MAX as usize)
+    }
+
+    /// This shape without what the order of packed weights does not depend on.
+    pub(super) fn of_filter(&self) -> Self {
+        let bare = Self { batch: 0, input: [0; 2], dilation: [1; 2], ..*self };
+        if self.transposed {
+            Self { output: [0, 1].map(|axis| self.output[axis].min(self.stride[axis])), ..bare }
+        } else {
+            Self { output: [0; 2], stride: [1; 2], padding: [0; 2], ..bare }
+        }
     }
 
     /// A bound on every coordinate that a kernel computes along an axis.

@@ -45,7 +45,7 @@ pub(crate) use unroll;
 pub(crate) const WIDEST: usize = 64;
 
 /// The 8-bit operands of an instruction set's dot product.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Format {
     /// The 32-bit lanes of a vector.
     pub lanes: usize,

@@ -4,8 +4,8 @@ use std::fmt::Debug;
 
 use fastrand::Rng;
 use hexbridge_kernels::{
-    Codes, Conv8, ConvF32, ConvShape, ConvSums, Filter8, FilterF32, FixedPoint, Isa, Layout, Pool,
-    Requantize, Rescale,
+    Codes, Conv8, ConvF32, ConvPlan, ConvShape, ConvSums, Filter8, FilterF32, FixedPoint, Isa,
+    Layout, Pool, Requantize, Rescale,
 };
 
 use crate::fence::{Fenced, guarded};
@@ -133,14 +133,35 @@ fn sums_are_exact() {
 }
 
 #[test]
-fn weights_unpack_as_they_were_given() {
+fn a_filter_serves_other_images_biases_and_codes() {
+    let (mut shared, mut packed_again) = (0, 0);
     for_each_shape(|rng, shape, setups| {
-        let layer = Layer8 { layout: Layout::Hwio, ..Layer8::new(rng, shape) };
-        for (isa, _) in setups.iter().filter(|(_, pool)| pool.threads() == 1) {
-            let conv = ConvSums::new(*isa, shape, &layer.filter()).unwrap();
-            assert_same(&conv.weights(), &layer.weights, (isa, shape));
+        let first = Layer8::new(rng, shape);
+        let mut other = ConvShape { batch: shape.batch + 1, ..*shape };
+        other.output[1] += rng.usize(..2);
+        other.stride[1] = pick(rng, &[1, shape.stride[1]]);
+        let mut second = Layer8 {
+            weights: first.weights.clone(),
+            layout: first.layout,
+            ..Layer8::new(rng, &other)
+        };
+        second.codes[1] = pick(rng, &[first.codes[1], second.codes[1]]);
+        let expected = [first.sums(shape), second.sums(&other)];
+        for (isa, pool) in setups.iter().filter(|(_, pool)| pool.threads() == 1) {
+            let conv = ConvSums::new(*isa, shape, &first.filter()).unwrap();
+            let plan = ConvPlan::bytes(*isa, &other, second.codes[1]).unwrap();
+            let filter = conv.filter_for(&plan).unwrap();
+            *if std::sync::Arc::strong_count(&filter) > 1 {
+                &mut shared
+            } else {
+                &mut packed_again
+            } += 1;
+            let later = ConvSums::sharing(plan, filter, second.codes[0], &second.bias).unwrap();
+            first.check_sums(&conv, pool, &expected[0], (isa, shape));
+            second.check_sums(&later, pool, &expected[1], (isa, other));
         }
     });
+    assert!(shared > packed_again && packed_again > 0, "{shared}, {packed_again}");
 }
 
 #[test]
@@ -310,10 +331,10 @@ fn bad_parameters_are_named() {
             ConvShape { transposed: true, stride: [300; 2], output: [900; 2], ..shape },
             filter,
             stage,
-            "stride, [300, 300], covers more",
+            "stride needs 90000 pixels",
         ),
-        (ConvShape { batch: usize::MAX, ..shape }, filter, stage, "2^31 elements"),
-        (ConvShape { padding: [usize::MAX, 0], ..shape }, filter, stage, "2^31 elements"),
+        (ConvShape { batch: usize::MAX, ..shape }, filter, stage, "the limit is 2147483647"),
+        (ConvShape { padding: [usize::MAX, 0], ..shape }, filter, stage, "the limit is 2147483647"),
         (shape, Filter8 { weights: &[0; 3], ..filter }, stage, "3 weights, but the shape needs 4"),
         (shape, Filter8 { bias: &[0], ..filter }, stage, "1 biases, but the shape needs 2"),
         (shape, Filter8 { input: wide, ..filter }, stage, "input's zero point is 128"),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
-use hexbridge::{Cost, Device, Model, Plan, ReasonKind, Session, Tensor, TensorView};
+use hexbridge::{Cost, Device, Plan, ReasonKind, Session, Tensor, TensorView};
 use serde_json::{Value, json};
 
 use crate::engine::Engine;
@@ -51,7 +51,7 @@ struct Report {
 impl Bench {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
         let start = Instant::now();
-        let model = Model::open(&self.model)?;
+        let model = crate::map_model(&self.model)?;
         let reading = start.elapsed();
         let (model, inputs) = self.inputs.read_or_seed(&model, 0)?;
         let start = Instant::now();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
-use hexbridge::{Comparison, Device, Difference, Model, Place, Placement, Plan, Tensor};
+use hexbridge::{Comparison, Device, Difference, Place, Placement, Plan, Tensor};
 use serde_json::{Value, json};
 
 use crate::engine::Engine;
@@ -41,7 +41,8 @@ enum Against {
 
 impl Compare {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
-        let (model, inputs) = self.inputs.read_or_seed(&Model::open(&self.model)?, self.seed)?;
+        let (model, inputs) =
+            self.inputs.read_or_seed(&crate::map_model(&self.model)?, self.seed)?;
         let (plan, runtime) = engine.plan(&model, Device::Hexagon)?;
         if plan.partitions().is_empty() {
             let reason = plan.operations().iter().find_map(Placement::reason);

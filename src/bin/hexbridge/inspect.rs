@@ -31,9 +31,9 @@ pub struct Inspect {
 
 impl Inspect {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
-        let model = Model::open(&self.model)?;
+        let model = crate::map_model(&self.model)?;
         let (mut plan, _) = engine.plan_quietly(&model, Device::Auto)?;
-        plan.advise_on_device();
+        plan.advise_on_device()?;
         if self.json {
             writeln!(out, "{}", plan.to_json())?;
         } else if self.dot {

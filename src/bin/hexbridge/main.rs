@@ -64,6 +64,12 @@ fn run(command: Command, engine: &Engine) -> anyhow::Result<()> {
     result.and(flushed.map_err(Into::into))
 }
 
+/// Maps a model, which starts sooner than reading it and lets the system drop its pages.
+fn map_model(path: &std::path::Path) -> Result<hexbridge::Model, hexbridge::Error> {
+    // SAFETY: the command never writes a model, and its manual tells users not to while it runs.
+    unsafe { hexbridge::Model::map(path) }
+}
+
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

@@ -41,7 +41,7 @@ pub struct Run {
 
 impl Run {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
-        let (model, inputs) = self.inputs.read(&Model::open(&self.model)?)?;
+        let (model, inputs) = self.inputs.read(&crate::map_model(&self.model)?)?;
         let classes = classes(&model);
         let labels = self.labels.as_ref().map(|path| {
             let classes = classes.context("the model's outputs are not one list of scores");

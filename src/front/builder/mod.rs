@@ -15,7 +15,8 @@ pub use sequence::{DetectionOutputs, LstmOptions, LstmOutputs, LstmState};
 use crate::bind::Binder;
 use crate::error::Error;
 use crate::model::{
-    Element, Model, ModelError, OperandId, Operation, Quantization, Scalar, Tensor, TensorType,
+    Constants, Element, Model, ModelError, OperandId, Operation, Quantization, Scalar, Tensor,
+    TensorType,
 };
 
 /// The next id to give to a caller. All builders share it, so that no id is valid in two of them.
@@ -34,6 +35,7 @@ static NEXT_ID: AtomicU32 = AtomicU32::new(0);
 #[derive(Default)]
 pub struct ModelBuilder {
     binder: Binder,
+    constants: Constants,
     /// The binder's id for each id that the caller has been given.
     binder_ids: HashMap<OperandId, OperandId>,
 }
@@ -66,9 +68,10 @@ impl ModelBuilder {
         self.constant_tensor(name, tensor)
     }
 
-    /// Adds a constant without copying its data.
+    /// Adds a constant without copying its data. Equal constants are kept once.
     pub fn constant_tensor(&mut self, name: &str, tensor: Tensor) -> Result<OperandId, Error> {
-        let id = self.binder.constant(name, tensor.ty, bytes::Bytes::from_owner(tensor.data))?;
+        let data = self.constants.share(bytes::Bytes::from_owner(tensor.data))?;
+        let id = self.binder.constant(name, tensor.ty, data)?;
         Ok(self.new_public_id(id))
     }
 
@@ -109,7 +112,7 @@ impl ModelBuilder {
         if outputs.is_empty() {
             return Err(ModelError::Malformed("the model has no outputs".to_owned()).into());
         }
-        Ok(self.binder.finish(&outputs))
+        Ok(self.binder.finish(&outputs)?)
     }
 
     fn new_public_id(&mut self, bound: OperandId) -> OperandId {

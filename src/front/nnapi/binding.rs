@@ -1,6 +1,7 @@
 //! Decodes a description into a model, for one binding of its inputs.
 
 use bytes::Bytes;
+use hexbridge_kernels::try_collect;
 
 use super::cursor::Cursor;
 use super::description::{Description, Value};
@@ -43,9 +44,10 @@ pub(super) struct Binding<'a> {
 }
 
 impl<'a> Binding<'a> {
-    fn new(description: &'a Description) -> Self {
-        let operands = vec![Resolved::Unknown; description.declared.operands.len()];
-        Self { description, binder: Binder::default(), operands }
+    fn new(description: &'a Description) -> Result<Self, Error> {
+        let operands =
+            try_collect(description.declared.operands.iter().map(|_| Resolved::Unknown))?;
+        Ok(Self { description, binder: Binder::default(), operands })
     }
 
     fn bind_argument(&mut self, index: usize, argument: &Argument) -> Result<(), ModelError> {
@@ -143,7 +145,7 @@ impl Description {
 
     /// The model for one argument per input.
     pub fn bind(&self, arguments: &[Argument]) -> Result<Model, Error> {
-        let mut binding = Binding::new(self);
+        let mut binding = Binding::new(self)?;
         for (&index, argument) in self.declared.inputs.iter().zip(arguments) {
             binding.bind_argument(index, argument)?;
         }
@@ -157,18 +159,20 @@ impl Description {
             }
         };
         let outputs = self.declared.outputs.iter().map(output).collect::<Result<Vec<_>, _>>()?;
-        Ok(binding.binder.finish(&outputs))
+        Ok(binding.binder.finish(&outputs)?)
     }
 
     /// Decodes each operation that it can. The results of the others count as inputs, as they will
     /// once Android has given those operations to another device.
     pub fn bind_partially(&self) -> Result<PartialModel, Error> {
-        let mut binding = Binding::new(self);
+        let mut binding = Binding::new(self)?;
         self.declared.inputs.iter().try_for_each(|&index| binding.bind_declared(index))?;
-        let (mut outputs, mut failures) = (Vec::new(), vec![None; self.order.len()]);
+        let (mut outputs, mut failures) =
+            (Vec::new(), try_collect(self.order.iter().map(|_| None))?);
         for &index in &self.order {
             match binding.decode(index) {
                 Ok(results) => outputs.extend(results),
+                Err(ModelError::OutOfMemory(error)) => return Err(error.into()),
                 Err(error) => {
                     failures[index] = Some(if let ModelError::Operation { reason, .. } = error {
                         reason
@@ -180,6 +184,6 @@ impl Description {
                 }
             }
         }
-        Ok(PartialModel { model: binding.binder.finish(&outputs), failures })
+        Ok(PartialModel { model: binding.binder.finish(&outputs)?, failures })
     }
 }

@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 
 use bytes::Bytes;
+use hexbridge_kernels::{OutOfMemory, ensure_room, try_reserve};
 
 use super::codes::OperationCode;
 use super::operand::{OperandCode, OperandType};
 use super::row::Row;
 use super::{BadData, operations, require};
-use crate::model::limits;
+use crate::error::Error;
+use crate::model::{Constants, limits};
 
 /// What a call has set an operand to.
 #[derive(Clone, Debug)]
@@ -41,9 +43,32 @@ pub struct Draft {
     pub(super) operations: Vec<Operation>,
     pub(super) inputs: Vec<usize>,
     pub(super) outputs: Vec<usize>,
+    copies: Constants,
 }
 
 impl Draft {
+    /// Checks that it may have another operand, and makes room for that.
+    pub fn reserve_operand(&mut self) -> Result<(), Error> {
+        limits::TENSORS.check(self.operands.len() as u64 + 1, || "the model".to_owned())?;
+        Ok(try_reserve(&mut self.operands, 1)?)
+    }
+
+    /// Makes room for another operation.
+    pub fn reserve_operation(&mut self) -> Result<(), OutOfMemory> {
+        try_reserve(&mut self.operations, 1)
+    }
+
+    /// Checks that there is room for the tables of [`Self::finish`].
+    pub fn reserve_finish(&self) -> Result<(), OutOfMemory> {
+        let links: usize = self.operations.iter().map(|operation| operation.inputs.len()).sum();
+        ensure_room((self.operands.len() + links).saturating_mul(64))
+    }
+
+    /// A copy of `data`, which operands of equal values share.
+    pub fn copy_of(&mut self, data: &[u8]) -> Result<Value, OutOfMemory> {
+        self.copies.copy_of(data).map(Value::Constant)
+    }
+
     pub fn add_operand(&mut self, ty: OperandType) {
         self.operands.push(Operand { ty, value: None, is_parameter: false });
     }

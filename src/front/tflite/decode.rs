@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use hexbridge_kernels::ensure_room;
+
 use super::call::Call;
 use super::subgraph::{Operator, Subgraph};
 use super::tensors::Tensors;
@@ -17,6 +19,9 @@ pub(super) fn decode(
     subgraph: Arc<Subgraph>,
     input_shapes: Option<&[&[usize]]>,
 ) -> Result<Model, ModelError> {
+    // For the lists that have an entry for each tensor, or for each use of one.
+    let links = subgraph.operators.iter().flat_map(tensors_of).count();
+    ensure_room((subgraph.tensors.len() + links).saturating_mul(32))?;
     check_indexes(&subgraph)?;
     check_support(&subgraph)?;
     let (mut binder, mut tensors) = (Binder::default(), Tensors::new(&subgraph));
@@ -37,7 +42,7 @@ pub(super) fn decode(
     {
         binder.set_source(subgraph.clone());
     }
-    Ok(binder.finish(&outputs))
+    binder.finish(&outputs)
 }
 
 impl Resizable for Subgraph {

@@ -1,5 +1,7 @@
 //! Reads the first subgraph of a `.tflite` file. The slot numbers are those of TFLite's `schema.fbs`.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 
 use super::builtin::Builtin;
@@ -12,13 +14,21 @@ const IDENTIFIER: &[u8] = b"TFL3";
 const SCHEMA_VERSION: u32 = 3;
 const CUSTOM: i32 = Builtin::CUSTOM as i32;
 
-pub(super) fn read(bytes: &Bytes) -> Result<Subgraph, ModelError> {
-    if bytes.get(4..8) != Some(IDENTIFIER) {
+/// What [`check_header`] looks at.
+pub(super) const HEADER_BYTES: usize = 8;
+
+pub(super) fn check_header(bytes: &[u8]) -> Result<(), ModelError> {
+    if bytes.get(4..HEADER_BYTES) != Some(IDENTIFIER) {
         return Err(ModelError::Malformed(match bytes.len() {
-            len @ ..8 => format!("this is no TFLite model: it has only {len} bytes"),
+            len @ ..HEADER_BYTES => format!("this is no TFLite model: it has only {len} bytes"),
             _ => "this is no TFLite model: bytes 4 to 7 are not \"TFL3\"".to_owned(),
         }));
     }
+    Ok(())
+}
+
+pub(super) fn read(bytes: &Bytes) -> Result<Subgraph, ModelError> {
+    check_header(bytes)?;
     let source = Source::new(bytes);
     let model = source.root()?;
     let version: u32 = model.number(0)?;
@@ -32,8 +42,9 @@ pub(super) fn read(bytes: &Bytes) -> Result<Subgraph, ModelError> {
     let (tensors, operators) = (main.tables(0, "tensor")?, main.tables(3, "operator")?);
     limits::TENSORS.check(tensors.count as u64, || "the model".to_owned())?;
     limits::OPERATIONS.check(operators.count as u64, || "the model".to_owned())?;
+    let mut copied = HashSet::new();
     let mut subgraph = Subgraph {
-        tensors: tensors.map(|index, table| tensor(index, table, &buffers))?,
+        tensors: tensors.map(|index, table| tensor(index, table, &buffers, &mut copied))?,
         inputs: main.list(1)?,
         outputs: main.list(2)?,
         operators: operators.map(|index, table| operator(index, table, &codes))?,
@@ -77,7 +88,13 @@ fn code(table: Table) -> Result<Code, ModelError> {
     })
 }
 
-fn tensor(index: usize, table: Table, buffers: &Tables) -> Result<Tensor, ModelError> {
+/// `copied` has the buffers that are not aligned, each of which the binder will copy once.
+fn tensor(
+    index: usize,
+    table: Table,
+    buffers: &Tables,
+    copied: &mut HashSet<u32>,
+) -> Result<Tensor, ModelError> {
     let mut tensor = Tensor {
         shape: table.list(0)?,
         data_type: data_type(table.number(1)?),
@@ -91,7 +108,7 @@ fn tensor(index: usize, table: Table, buffers: &Tables) -> Result<Tensor, ModelE
     if let buffer @ 1.. = table.number(2)? {
         let data = buffers.get(buffer, || tensor.label(index))?.blob(0, 1)?;
         let size = tensor.data_type.as_ref().map_or(1, |data_type| data_type.size());
-        if !data.as_ptr().addr().is_multiple_of(size) {
+        if !data.as_ptr().addr().is_multiple_of(size) && copied.insert(buffer) {
             table.source.count_copy(data.len())?;
         }
         tensor.data = Some(data).filter(|data| !data.is_empty());

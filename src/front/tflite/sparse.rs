@@ -54,14 +54,24 @@ fn axes(shape: &[usize], sparsity: &Sparsity) -> Option<Vec<Axis>> {
     order.iter().map(|&axis| axes.get_mut(usize::try_from(axis).ok()?)?.take()).collect()
 }
 
-/// Where each of the `stored` elements belongs.
-fn places(axes: &[Axis], levels: &[Level], stored: usize) -> Option<Vec<usize>> {
+/// A bound on what [`expand`] allocates: the places of two levels, one of them in a list that grows.
+pub(super) fn working_bytes(ty: &TensorType, sparsity: &Sparsity, data: &[u8]) -> usize {
+    let most = most_nodes(&sparsity.levels, data.len() / ty.data_type().size());
+    most.saturating_mul(4 * size_of::<usize>())
+}
+
+/// Each node leads to a segment or an element, so no valid level has more.
+fn most_nodes(levels: &[Level], stored: usize) -> usize {
     let listed = |level: &Level| match level {
         Level::Dense(_) => 0,
         Level::Compressed { segments, .. } => segments.len(),
     };
-    // Each node leads to a segment or an element, so no valid level has more.
-    let most = levels.iter().map(listed).fold(stored, usize::max);
+    levels.iter().map(listed).fold(stored, usize::max)
+}
+
+/// Where each of the `stored` elements belongs.
+fn places(axes: &[Axis], levels: &[Level], stored: usize) -> Option<Vec<usize>> {
+    let most = most_nodes(levels, stored);
     let mut nodes = vec![0];
     for (&Axis { size, stride }, level) in axes.iter().zip(levels) {
         let mut children = Vec::new();

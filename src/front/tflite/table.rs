@@ -5,6 +5,7 @@ use std::cell::Cell;
 use bytemuck::{Pod, pod_read_unaligned};
 use bytes::Bytes;
 use flatbuffers::{Verifier, VerifierOptions, field_index_to_field_offset};
+use hexbridge_kernels::{ensure_room, try_reserve};
 
 use crate::model::ModelError;
 
@@ -122,6 +123,8 @@ impl<'a> Table<'a> {
     pub fn list<T: Pod>(&self, slot: u16) -> Result<Vec<T>, ModelError> {
         let (_, bytes) = self.vector(slot, size_of::<T>())?;
         self.source.count_copy(bytes.len())?;
+        // The list may be widened, or made text, at once.
+        ensure_room(bytes.len().saturating_mul(5))?;
         Ok(bytemuck::pod_collect_to_vec(&bytes))
     }
 
@@ -187,6 +190,11 @@ impl<'a> Tables<'a> {
         mut read: impl FnMut(usize, Table<'a>) -> Result<T, ModelError>,
     ) -> Result<Vec<T>, ModelError> {
         let table = |index| self.source.table_at(self.start + index * WORD, self.kind);
-        (0..self.count).map(|index| read(index, table(index)?)).collect()
+        let mut items = Vec::new();
+        try_reserve(&mut items, self.count)?;
+        for index in 0..self.count {
+            items.push(read(index, table(index)?)?);
+        }
+        Ok(items)
     }
 }

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
-use hexbridge_kernels::AlignedBytes;
+use hexbridge_kernels::{AlignedBytes, ensure_room};
 
 use super::sparse;
 use super::subgraph::{Operator, Subgraph, Tensor};
 use crate::bind::Binder;
 use crate::model::operation::{Cast, Convert};
 use crate::model::{
-    DataType, Element, Encoding, ModelError, OperandId, Quantization, TensorType, limits,
+    Constants, DataType, Element, Encoding, ModelError, OperandId, Quantization, TensorType, limits,
 };
 
 impl Tensor {
@@ -66,6 +66,7 @@ pub(super) struct Tensors<'a> {
     states: HashMap<usize, OperandId>,
     /// The float form of dynamic-range weights, which operators may share.
     dequantized: HashMap<OperandId, OperandId>,
+    expanded: Constants,
     expanded_bytes: u64,
 }
 
@@ -77,6 +78,7 @@ impl<'a> Tensors<'a> {
             operands: vec![None; subgraph.tensors.len()],
             states: HashMap::new(),
             dequantized: HashMap::new(),
+            expanded: Constants::default(),
             expanded_bytes: 0,
         }
     }
@@ -149,9 +151,10 @@ impl<'a> Tensors<'a> {
             limits::MEMORY_BYTES
                 .check(self.expanded_bytes, || "expanding the sparse constants".to_owned())?;
             let mut dense = AlignedBytes::zeroed(ty.byte_len())?;
+            ensure_room(sparse::working_bytes(&ty, sparsity, &data))?;
             sparse::expand(&ty, sparsity, &data, &mut dense)
                 .map_err(|reason| self.malformed(index, &reason))?;
-            data = Bytes::from_owner(dense);
+            data = self.expanded.share(Bytes::from_owner(dense))?;
         }
         // LiteRT takes a buffer that is longer than its tensor.
         data.truncate(ty.byte_len());

@@ -9,7 +9,8 @@ mod spatial;
 pub(super) use elementwise::{apply, binary, unary};
 use hexbridge_graph::{Op, Padding, Shape};
 pub(super) use product::{
-    conv_2d, depthwise_conv_2d, fully_connected, matmul, matrix, transpose_conv_2d,
+    LARGEST_DIAGONAL, conv_2d, depthwise_conv_2d, fully_connected, matmul, matrix,
+    transpose_conv_2d,
 };
 pub(super) use reduce::{l2_normalize, lrn, reduce, softmax};
 pub(super) use spatial::{pool, resize};

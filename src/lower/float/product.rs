@@ -1,5 +1,6 @@
 //! Float convolutions and matrix products.
 
+use bytes::Bytes;
 use hexbridge_graph::{Op, Padding, Shape, elements};
 use hexbridge_kernels::movement::{Span, View, copy};
 
@@ -12,7 +13,7 @@ use crate::model::operation::{
 use crate::model::{Activation, OperandId, Sweep};
 
 /// The most elements of a filter that is mostly zeros.
-const LARGEST_DIAGONAL: usize = 1 << 22;
+pub const LARGEST_DIAGONAL: usize = 1 << 22;
 
 pub fn conv_2d(b: &mut Builder, op: &Conv2d) -> Lowered {
     let (sweeps, groups) = (op.sweeps(b.operands), op.groups(b.operands));
@@ -128,9 +129,12 @@ pub fn matrix(
             let to = View::dense(&[depth, columns]).select(1, Span::run(first, rows));
             copy(block, &View::dense(&[rows, depth]).permute(&[1, 0]), &mut bytes, &to, 4);
         }
-        Plain { data: b.constant(shape, bytes), shape }
+        Bytes::from(bytes)
     };
-    Ok((0..groups).map(group).collect())
+    let matrices: Vec<_> = b.remember("matrices", operands, &[each, depth, groups], || {
+        (0..groups).map(group).collect()
+    });
+    Ok(matrices.into_iter().map(|bytes| Plain { data: b.constant(shape, bytes), shape }).collect())
 }
 
 /// Convolves equal parts of the depth of `x` with one filter each.

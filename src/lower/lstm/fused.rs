@@ -31,7 +31,9 @@ pub fn lstm_16(b: &mut Builder, op: &Lstm16) -> Lowered {
         }));
     }
     let weights = b.coding(op.gates[0].input_weights)?;
-    let dense = Dense::new(b, [depth, 4 * width], weights, rows.into_iter());
+    let matrices = op.gates.map(|gate| [gate.recurrent_weights, gate.input_weights]);
+    let dense =
+        Dense::new(b, matrices.as_flattened(), [depth, 4 * width], weights, rows.into_iter());
 
     // With rows as batches, the concatenation stays out of the layout of images.
     let (x, previous) = (

@@ -42,7 +42,7 @@ impl Matrix {
         });
         // The reference takes no notice of a zero point.
         let coding = Coding { zero: 128, ..b.coding(weights)? };
-        Ok(Self { dense: Dense::new(b, shape, coding, rows), outputs })
+        Ok(Self { dense: Dense::new(b, &[weights], shape, coding, rows), outputs })
     }
 
     fn apply(&self, b: &mut Builder, x: Quantized, step: f32) -> Wide {

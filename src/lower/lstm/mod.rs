@@ -15,7 +15,7 @@ use super::{Accuracy, Builder, Lowered, Plain, Recipe, by_type, decline};
 use crate::model::operation::Lstm;
 
 /// Each time step adds some twenty nodes to the graph.
-const MOST_TIME_STEPS: usize = 1024;
+pub(super) const MOST_TIME_STEPS: usize = 1024;
 
 pub(super) fn lstm(b: &mut Builder, op: &Lstm) -> Lowered {
     let ([_, outer, inner, inputs], [_, _, batch, cells]) =

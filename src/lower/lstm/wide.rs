@@ -1,5 +1,6 @@
 //! 16-bit tensors, and the product that gives them.
 
+use bytes::Bytes;
 use hexbridge_graph::{Input, Op, Output, Padding, Range, Shape};
 
 use crate::lower::quantized::Coding;
@@ -143,22 +144,30 @@ impl Dense {
     pub const VECTOR_SHAPE: [usize; 2] = [8, 64];
 
     /// A matrix of `shape`, `[inputs, outputs]`, in which all that `rows` leave out is zero.
-    /// Each row is an output's index, its codes and its bias, in steps of the products.
+    /// Each row is an output's index, its codes and its bias, in steps of the products. The codes are
+    /// those of `matrices`.
     pub fn new<R: Iterator<Item = u8>>(
         b: &mut Builder,
+        matrices: &[OperandId],
         [depth, columns]: [usize; 2],
         coding: Coding,
-        rows: impl Iterator<Item = (usize, R, i32)>,
+        rows: impl Iterator<Item = (usize, R, i32)> + Clone,
     ) -> Self {
-        let (mut codes, mut biases) = (vec![coding.zero; depth * columns], vec![0; columns]);
-        for (column, row, bias) in rows {
-            codes[column..]
-                .iter_mut()
-                .step_by(columns)
-                .zip(row)
-                .for_each(|(slot, code)| *slot = code);
-            biases[column] = bias;
-        }
+        let mut biases = vec![0; columns];
+        rows.clone().for_each(|(column, _, bias)| biases[column] = bias);
+        let first = b.operand(matrices[0]).shape();
+        let codes =
+            b.remember("dense", matrices, &[first[0], depth, columns, coding.zero.into()], || {
+                let mut codes = vec![coding.zero; depth * columns];
+                for (column, row, _) in rows {
+                    codes[column..]
+                        .iter_mut()
+                        .step_by(columns)
+                        .zip(row)
+                        .for_each(|(slot, code)| *slot = code);
+                }
+                Bytes::from(codes)
+            });
         Self {
             weights: b.constant8([1, 1, depth, columns], codes, coding),
             bias: b.ints([1, 1, 1, columns], &biases),

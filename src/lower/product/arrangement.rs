@@ -66,16 +66,17 @@ impl Arrangement {
         let Self::Folded { input, output } = self else { return Layer { sweeps, ..layer } };
         let (columns, taps) = (layer.sweeps[1], [sweeps[0].taps, sweeps[1].taps]);
         // Each pixel of a folded output has the filter, further along a wider window.
+        let first = sweeps[1].before * input - columns.before;
         let shifted = |pixel: usize| {
-            let shift = sweeps[1].before * input - columns.before + pixel * columns.stride;
-            layer
-                .filter
-                .clone()
-                .rearranged([taps[0], taps[1] * input], |[y, x]| [y, x + shift])
-                .codes
+            let place = |[y, x]: [usize; 2]| [y, x + first + pixel * columns.stride];
+            layer.filter.clone().rearranged([taps[0], taps[1] * input], place).codes
         };
+        let parameters = [taps[0], taps[1] * input, first, columns.stride, output];
         let filter = Filter {
-            codes: (0..output).flat_map(shifted).collect(),
+            codes: layer.filter.derive("folded", &parameters, |_| {
+                let filters: Vec<_> = (0..output).map(shifted).collect();
+                filters.iter().map(|codes| &codes[..]).collect::<Vec<_>>().concat()
+            }),
             taps,
             group_depth: layer.filter.group_depth * input,
             scales: layer.filter.scales.repeat(output),

@@ -1,9 +1,9 @@
 //! Constant 8-bit weights on the host, and the rearrangements that keep their result.
 
 use std::ops::Range;
+use std::rc::Rc;
 
-use hexbridge_kernels::movement;
-
+use crate::lower::Weights;
 use crate::lower::quantized::Coding;
 use crate::model::{DataType, Operand};
 
@@ -18,7 +18,7 @@ const COPY_WEIGHT: u8 = 64;
 #[derive(Clone, Debug)]
 pub(super) struct Filter {
     /// uint8, as `[out, height, width, group_depth]`.
-    pub codes: Vec<u8>,
+    pub codes: Weights,
     pub taps: [usize; 2],
     pub group_depth: usize,
     pub groups: usize,
@@ -33,13 +33,12 @@ impl Filter {
     /// From the stored `codes` of `weights`, in the order of [`Self::codes`]. The bias is zero.
     pub fn new(
         weights: &Operand,
-        codes: &[u8],
+        codes: Weights,
         [out, height, width, group_depth]: [usize; 4],
         groups: usize,
     ) -> Self {
-        let flip = if weights.ty.data_type() == DataType::I8 { 0x80 } else { 0 };
         Self {
-            codes: codes.iter().map(|code| code ^ flip).collect(),
+            codes: if weights.ty.data_type() == DataType::I8 { codes.unsigned() } else { codes },
             taps: [height, width],
             group_depth,
             groups,
@@ -61,7 +60,7 @@ impl Filter {
         let mut codes = vec![zero; out * row];
         (0..out).for_each(|channel| codes[channel * row + source(channel)] = zero + COPY_WEIGHT);
         Self {
-            codes,
+            codes: Weights::new(codes),
             taps,
             group_depth,
             groups,
@@ -76,7 +75,9 @@ impl Filter {
         // Each weight is a little above its gain, so that every multiplier is a little below 1.
         let weights = gains.iter().map(|gain| gain.floor() + 1.0);
         Self {
-            codes: weights.clone().map(|weight| 128 + weight as u8).collect(),
+            codes: Weights::new(
+                weights.clone().map(|weight| 128 + weight as u8).collect::<Vec<_>>(),
+            ),
             scales: gains.iter().zip(weights).map(|(gain, weight)| gain / weight).collect(),
             ..Self::copying(gains.len(), [1, 1], 1, gains.len(), |_| 0)
         }
@@ -95,13 +96,27 @@ impl Filter {
         &self.codes[channel * self.row_len()..][..self.row_len()]
     }
 
-    /// The sum of an output channel's codes.
-    pub fn row_sum(&self, channel: usize) -> u64 {
-        self.row(channel).iter().copied().map(u64::from).sum()
+    /// The sum of each output channel's codes.
+    pub fn row_sums(&self) -> Rc<[u64]> {
+        let sum = |row: &[u8]| row.iter().copied().map(u64::from).sum();
+        self.codes.remember("row sums", &[self.row_len()], |codes| {
+            codes.chunks(self.row_len()).map(sum).collect()
+        })
+    }
+
+    /// Its codes as `compute` rearranges them, which may read the filter's sizes, its zero and `parameters`.
+    pub fn derive(
+        &self,
+        name: &'static str,
+        parameters: &[usize],
+        compute: impl FnOnce(&[u8]) -> Vec<u8>,
+    ) -> Weights {
+        let own = [self.taps[0], self.taps[1], self.group_depth, self.groups, self.zero.into()];
+        self.codes.derive(name, &[&own, parameters].concat(), compute)
     }
 
     pub fn set_row(&mut self, channel: usize, codes: &[u8], scale: f32) {
-        self.codes[channel * codes.len()..][..codes.len()].copy_from_slice(codes);
+        self.codes.overwrite(channel * codes.len(), codes);
         self.scales[channel] = scale;
     }
 
@@ -123,9 +138,9 @@ impl Filter {
     pub fn part(&self, groups: Range<usize>) -> Self {
         let per_group = self.out() / self.groups;
         let channels = groups.start * per_group..groups.end * per_group;
+        let rows = channels.start * self.row_len()..channels.end * self.row_len();
         Self {
-            codes: self.codes[channels.start * self.row_len()..channels.end * self.row_len()]
-                .to_vec(),
+            codes: self.derive("part", &[groups.start, groups.end], |codes| codes[rows].to_vec()),
             groups: groups.len(),
             scales: self.scales[channels.clone()].to_vec(),
             bias: self.bias[channels].to_vec(),
@@ -140,34 +155,39 @@ impl Filter {
         }
         let (depth, taps) = (self.groups * self.group_depth, self.taps[0] * self.taps[1]);
         let per_group = self.out() / self.groups * taps;
-        let mut codes = vec![self.zero; self.out() * taps * depth];
-        let rows = codes.chunks_mut(depth).zip(self.codes.chunks(self.group_depth));
-        for (index, (wide, narrow)) in rows.enumerate() {
-            wide[index / per_group * self.group_depth..][..self.group_depth]
-                .copy_from_slice(narrow);
-        }
+        let codes = self.derive("block diagonal", &[], |own| {
+            let mut codes = vec![self.zero; self.out() * taps * depth];
+            let rows = codes.chunks_mut(depth).zip(own.chunks(self.group_depth));
+            for (index, (wide, narrow)) in rows.enumerate() {
+                wide[index / per_group * self.group_depth..][..self.group_depth]
+                    .copy_from_slice(narrow);
+            }
+            codes
+        });
         Self { codes, group_depth: depth, groups: 1, ..self }
     }
 
     /// A filter of `taps` that has tap `[y, x]` of this one at `place([y, x])`, and zeros elsewhere.
     pub fn rearranged(self, taps: [usize; 2], place: impl Fn([usize; 2]) -> [usize; 2]) -> Self {
-        let depth = self.group_depth;
-        let mut codes = vec![self.zero; self.out() * taps[0] * taps[1] * depth];
-        for (new, old) in
-            codes.chunks_mut(taps[0] * taps[1] * depth).zip(self.codes.chunks(self.row_len()))
-        {
-            for (tap, weights) in old.chunks(depth).enumerate() {
-                let [y, x] = place([tap / self.taps[1], tap % self.taps[1]]);
-                new[(y * taps[1] + x) * depth..][..depth].copy_from_slice(weights);
+        let (depth, [height, width]) = (self.group_depth, self.taps);
+        let places = (0..height * width).map(|tap| place([tap / width, tap % width]));
+        let places: Vec<_> = places.map(|[y, x]| y * taps[1] + x).collect();
+        let codes = self.derive("rearranged", &[&taps, &places[..]].concat(), |own| {
+            let mut codes = vec![self.zero; self.out() * taps[0] * taps[1] * depth];
+            for (new, old) in
+                codes.chunks_mut(taps[0] * taps[1] * depth).zip(own.chunks(self.row_len()))
+            {
+                for (place, weights) in places.iter().zip(old.chunks(depth)) {
+                    new[place * depth..][..depth].copy_from_slice(weights);
+                }
             }
-        }
+            codes
+        });
         Self { codes, taps, ..self }
     }
 
     /// The codes as `[height, width, group_depth, out]`, the order that most nodes take.
-    pub fn out_last(&self) -> Vec<u8> {
-        let mut codes = vec![0; self.codes.len()];
-        movement::transpose(&self.codes, &[self.out(), self.row_len()], &[1, 0], &mut codes, 1);
-        codes
+    pub fn out_last(&self) -> Weights {
+        self.codes.transposed(self.out())
     }
 }

@@ -14,10 +14,10 @@ mod transposed;
 mod unfused;
 
 use hexbridge_graph::Shape;
-use hexbridge_kernels::movement;
 
 use self::filter::Filter;
 use self::layer::{Layer, pointwise};
+pub(super) use self::recipes::WIDEST_SPREAD;
 use self::scaling::Fitted;
 use super::quantized::Coding;
 use super::{Accuracy, Builder, Lowered, Quantized, decline, quant8};
@@ -116,16 +116,11 @@ impl Product {
     ) -> Lowered<Option<Fitted>> {
         let weights = b.operand(self.weights);
         let bias = self.bias.map_or(Some(&[][..]), |bias| b.operand(bias).constant::<i32>());
-        let (Some(codes), Some(bias)) = (weights.constant::<u8>(), bias) else { return Ok(None) };
+        let (Some(codes), Some(bias)) = (b.weights(self.weights), bias) else { return Ok(None) };
         let [out, _, _, group_depth] = self.shape;
         let groups = depth / group_depth;
-        let mut filter = if self.out_last {
-            let mut out_first = vec![0; codes.len()];
-            movement::transpose(codes, &[codes.len() / out, out], &[1, 0], &mut out_first, 1);
-            Filter::new(weights, &out_first, self.shape, groups)
-        } else {
-            Filter::new(weights, codes, self.shape, groups)
-        };
+        let codes = if self.out_last { codes.transposed(codes.len() / out) } else { codes };
+        let mut filter = Filter::new(weights, codes, self.shape, groups);
         for ((value, &code), &scale) in filter.bias.iter_mut().zip(bias).zip(&filter.scales) {
             *value = f64::from(code) * f64::from(input.step) * f64::from(scale);
         }

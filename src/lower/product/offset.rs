@@ -60,12 +60,14 @@ pub(super) fn is_precise(target: &Target, layer: &Layer, input: Coding) -> bool 
     let is_within = |sum: &dyn Fn(usize) -> u64| {
         error(layer, input, |channel| (sum(channel) * u64::from(input.zero)) as f64) <= MOST_ERROR
     };
-    is_within(&|_| 255 * filled)
-        || is_within(&|channel| {
+    is_within(&|_| 255 * filled) || {
+        let sums = filter.row_sums();
+        is_within(&|channel| {
             // V60 sums the codes, with those that fill the blocks up. Later chips take the zero point off.
-            let codes = filter.row_sum(channel) + zero * (filled - filter.row_len() as u64);
+            let codes = sums[channel] + zero * (filled - filter.row_len() as u64);
             codes.max(codes.abs_diff(zero * filled))
         })
+    }
 }
 
 /// The same layer on an input whose zero point is called 0, with the difference in the bias.
@@ -75,8 +77,8 @@ pub(super) fn without_input_zero(
     mut layer: Layer,
 ) -> Lowered<(Quantized, Layer)> {
     let (filter, lowest) = (&mut layer.filter, f64::from(x.coding.value(0)));
-    for channel in 0..filter.out() {
-        let sum = filter.row_sum(channel) as f64 - f64::from(filter.zero) * filter.row_len() as f64;
+    for (channel, &codes) in filter.row_sums().iter().enumerate() {
+        let sum = codes as f64 - f64::from(filter.zero) * filter.row_len() as f64;
         filter.bias[channel] += lowest * sum * f64::from(filter.scales[channel]);
     }
     // The node would now pad with the wrong code.

@@ -10,7 +10,7 @@ use crate::lower::{Builder, Lowered, Quantized, decline, movement};
 use crate::model::Sweep;
 
 /// The most taps along an axis that a dilated filter is spread to.
-const WIDEST_SPREAD: usize = 16;
+pub const WIDEST_SPREAD: usize = 16;
 
 pub(super) fn convolve(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {
     offset::check_bias(&layer, x.coding)?;

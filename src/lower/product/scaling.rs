@@ -1,5 +1,7 @@
 //! Brings a filter's scales within what the fused nodes compute rightly (rules R3, R4 and R5).
 
+use std::rc::Rc;
+
 use hexbridge_graph::{Input, Range};
 
 use super::filter::Filter;
@@ -80,16 +82,25 @@ fn refine(filter: &mut Filter) {
     let room = |codes: &[u8]| {
         127 / codes.iter().map(|&code| (i32::from(code) - zero).abs()).fold(1, i32::max)
     };
-    let common = room(&filter.codes);
+    let rooms: Rc<[i32]> =
+        filter.codes.remember("rooms", &[row_len, filter.zero.into()], |codes| {
+            codes.chunks(row_len).map(room).collect()
+        });
+    let common = rooms.iter().copied().fold(i32::MAX, i32::min);
     if common == 0 && zero != 128 {
         return;
     }
     let per_channel = filter.has_channel_scales();
-    for (row, scale) in filter.codes.chunks_mut(row_len).zip(&mut filter.scales) {
-        let factor = if per_channel { room(row) } else { common }.max(1);
-        row.iter_mut().for_each(|code| *code = (128 + (i32::from(*code) - zero) * factor) as u8);
-        *scale /= factor as f32;
-    }
+    let factors = rooms.iter().map(|&room| if per_channel { room } else { common }.max(1));
+    filter.codes = filter.derive("refined", &[per_channel.into()], |codes| {
+        let mut codes = codes.to_vec();
+        for (row, factor) in codes.chunks_mut(row_len).zip(factors.clone()) {
+            row.iter_mut()
+                .for_each(|code| *code = (128 + (i32::from(*code) - zero) * factor) as u8);
+        }
+        codes
+    });
+    filter.scales.iter_mut().zip(factors).for_each(|(scale, factor)| *scale /= factor as f32);
     filter.zero = 128;
 }
 

@@ -7,7 +7,7 @@ use super::dense;
 use super::filter::Filter;
 use super::layer::{Layer, pointwise};
 use crate::lower::layout::BLOCK;
-use crate::lower::{Builder, Lowered, Quantized, movement};
+use crate::lower::{Builder, Lowered, Quantized, Weights, movement};
 
 /// The input and a filter of one group that give the same sums with weights that fit signed bytes.
 pub(super) fn fit_weights(
@@ -15,10 +15,18 @@ pub(super) fn fit_weights(
     x: Quantized,
     filter: Filter,
 ) -> Lowered<(Quantized, Filter)> {
-    let repeated = channels_to_repeat(&filter);
-    let x = if repeated.is_empty() { x } else { append_channels(b, x, &repeated)? };
+    if filter.zero == 128 {
+        return Ok((x, filter));
+    }
+    let sizes = [filter.group_depth, filter.zero.into()];
+    let repeated = filter.codes.remember("repeats", &sizes, |_| channels_to_repeat(&filter));
+    // The filter that copies channels, and the wider one, each in the forms that it takes on its way to a node.
+    let copying = (repeated.len() + 2 * BLOCK).saturating_mul(filter.group_depth);
+    let wider = filter.codes.len() / filter.group_depth * (filter.group_depth + repeated.len());
+    b.reserve(copying.saturating_add(wider).saturating_mul(3))?;
+    let x = if repeated.is_empty() { x } else { append_channels(b, x, &filter.codes, &repeated)? };
     // Older runtimes go by the zero point alone, whatever the weights are.
-    Ok((x, if filter.zero == 128 { filter } else { shared_out(filter, &repeated) }))
+    Ok((x, shared_out(filter, &repeated)))
 }
 
 /// Each input channel, as often as its largest weight needs another byte.
@@ -40,27 +48,37 @@ fn channels_to_repeat(filter: &Filter) -> Vec<usize> {
 /// Each channel keeps what fits of its weight, and each of its repeats takes what fits of the rest.
 fn shared_out(filter: Filter, repeated: &[usize]) -> Filter {
     let (depth, zero) = (filter.group_depth, i16::from(filter.zero));
-    let mut codes = Vec::with_capacity(filter.codes.len() / depth * (depth + repeated.len()));
     let take = |rest: &mut i16| {
         let part = (*rest).clamp(-128, 127);
         *rest -= part;
         (part + 128) as u8
     };
-    let mut rests = Vec::with_capacity(depth);
-    for weights in filter.codes.chunks(depth) {
-        rests.clear();
-        rests.extend(weights.iter().map(|&code| i16::from(code) - zero));
-        codes.extend(rests.iter_mut().map(take));
-        codes.extend(repeated.iter().map(|&channel| take(&mut rests[channel])));
-    }
+    let codes = filter.derive("shared out", repeated, |own| {
+        let mut codes = Vec::with_capacity(own.len() / depth * (depth + repeated.len()));
+        let mut rests = Vec::with_capacity(depth);
+        for weights in own.chunks(depth) {
+            rests.clear();
+            rests.extend(weights.iter().map(|&code| i16::from(code) - zero));
+            codes.extend(rests.iter_mut().map(take));
+            codes.extend(repeated.iter().map(|&channel| take(&mut rests[channel])));
+        }
+        codes
+    });
     Filter { codes, zero: 128, group_depth: depth + repeated.len(), ..filter }
 }
 
-/// `x`, followed by these of its channels.
-fn append_channels(b: &mut Builder, x: Quantized, channels: &[usize]) -> Lowered<Quantized> {
+/// `x`, followed by these of its channels. All readers of `weights` share the filter that copies them.
+fn append_channels(
+    b: &mut Builder,
+    x: Quantized,
+    weights: &Weights,
+    channels: &[usize],
+) -> Lowered<Quantized> {
     let [_, height, width, depth] = x.shape;
     let pick = |b: &mut Builder, sources: &[usize]| {
-        let filter = Filter::copying(sources.len(), [1, 1], depth, 1, |out| sources[out]);
+        let filter = weights.remember("copying", &[&[depth], sources].concat(), |_| {
+            Filter::copying(sources.len(), [1, 1], depth, 1, |out| sources[out])
+        });
         dense::supernode(
             b,
             x,

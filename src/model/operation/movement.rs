@@ -2,6 +2,7 @@
 
 use super::checks::{self, label, require};
 use super::{Inferred, Signature};
+use crate::model::values::stored_numbers;
 use crate::model::{Element, Operand, OperandId, Operands, element_count};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -314,8 +315,10 @@ fn index_shape<'a>(indices: &'a Operand, sizes: &[usize]) -> Result<&'a [usize],
         "{} is {element}; expected int32 or int64",
         label("index tensor", indices)
     );
-    for (index, &size) in indices.constant_values().into_iter().flatten().zip(sizes.iter().cycle())
-    {
+    // A block at a time, since there may be more than memory can hold as `f64`.
+    let blocks = indices.data.as_deref().unwrap_or_default().chunks(1 << 16);
+    let numbers = blocks.flat_map(|block| stored_numbers(element.data_type, block));
+    for (index, &size) in numbers.zip(sizes.iter().cycle()) {
         require!(
             (0.0..size as f64).contains(&index),
             "index {index} is out of range for a size of {size}"

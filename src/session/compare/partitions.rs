@@ -53,7 +53,7 @@ impl Comparer<'_> {
     ) -> Result<HashMap<OperationId, Finding>, Error> {
         let body = &*self.plan.model.0;
         // Planning is pure, so these are the fragments that the plan was made of.
-        let (lowerings, groups) = partition(body, &self.plan.target, &self.plan.options);
+        let (lowerings, groups) = partition(body, &self.plan.target, &self.plan.options)?;
         let mut members = groups.into_iter().filter_map(|group| {
             let Group::Dsp { primitives, .. } = group else { return None };
             let member =

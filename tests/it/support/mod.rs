@@ -2,4 +2,6 @@
 
 pub mod libraries;
 pub mod models;
+#[cfg(target_os = "linux")]
+pub mod process;
 pub mod tflite;

@@ -231,3 +231,13 @@ pub fn colour_classifier() -> Tflite {
     file.operator("SOFTMAX", &[mean], &[scores]).options(9, [Float(1.0)]);
     file
 }
+
+/// An int8 FULLY_CONNECTED of 2048 by 2048, each of whose outputs is the mean of its input codes.
+pub fn large_layer() -> Tflite {
+    let codes = |shape: &[i32], scale| tensor(I8, shape).scaled(&[scale], 0);
+    let mut file = Tflite::default();
+    let (x, y) = (file.input(codes(&[1, 2048], 1.0)), file.output(codes(&[1, 2048], 1.0)));
+    let weights = file.constant(codes(&[2048, 2048], 1.0 / 2048.0), &vec![1_i8; 2048 * 2048]);
+    file.operator("FULLY_CONNECTED", &[x, weights, -1], &[y]).options(8, []);
+    file
+}

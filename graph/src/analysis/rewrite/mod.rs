@@ -160,7 +160,7 @@ pub(super) fn apply(
                     rewriter.replaced.entry(node.id).or_insert_with(|| op.clone());
                     node.kind = NodeKind::Op(fused);
                 }
-                Ok(None) | Err(Stop::Unknown) => {}
+                Ok(None) | Err(Stop::Unknown | Stop::OutOfMemory(_)) => {}
                 Err(Stop::Broken(violation)) => return Err(violation.at(&node)),
             }
         }

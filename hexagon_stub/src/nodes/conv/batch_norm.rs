@@ -2,8 +2,9 @@
 
 use hexbridge_graph::nodes::conv::batch_norm::{self, FRACTION_BITS};
 use hexbridge_graph::nodes::{NodeContext, NodeResult};
+use hexbridge_kernels::try_reuse;
 
-use super::exponent;
+use super::{exponent, out_of_memory};
 use crate::simulation::{Io, Simulation};
 
 #[derive(Default)]
@@ -39,7 +40,7 @@ impl Simulation for BatchNorm {
         let origin = (-node.output.min / unit + 0.5) as i32;
         let operands = node.weights.iter().cycle().zip(node.bias.iter().cycle()).take(node.depth);
         self.shift = power.unsigned_abs();
-        self.channels.clear();
+        try_reuse(&mut self.channels, node.depth).map_err(out_of_memory)?;
         self.channels.extend(operands.map(|(&weight, bias)| {
             let weight = (i32::from(weight) - i32::from(node.coding.zero)) << FRACTION_BITS;
             let bias = match (times_fraction(bias, per_bias), -bias_power) {

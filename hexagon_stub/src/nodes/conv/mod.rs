@@ -9,17 +9,19 @@ mod weights;
 
 pub(super) use batch_norm::BatchNorm;
 use hexbridge_graph::Rule;
-use hexbridge_graph::nodes::Stop;
 use hexbridge_graph::nodes::conv::Geometry;
-use hexbridge_kernels::{Codes, ConvError, ConvShape, Filter8, Layout};
+use hexbridge_graph::nodes::{NodeResult, Stop};
+use hexbridge_kernels::{Codes, ConvError, ConvPlan, ConvShape, Isa};
 pub(super) use sums::{BiasAdd, ChannelScale, Sums};
 pub(super) use supernode::Supernode;
+pub(crate) use weights::Packings;
 
-use super::exponent;
+use super::{exponent, out_of_memory};
 
-fn conv_shape(geometry: &Geometry) -> ConvShape {
+/// `zero` is the zero point of the weights.
+fn plan(geometry: &Geometry, zero: u8) -> NodeResult<ConvPlan> {
     let Geometry { input, output, .. } = *geometry;
-    ConvShape {
+    let shape = ConvShape {
         batch: input[0],
         input: [input[1], input[2]],
         output: [output[1], output[2]],
@@ -31,15 +33,14 @@ fn conv_shape(geometry: &Geometry) -> ConvShape {
         dilation: geometry.dilation,
         padding: geometry.before,
         transposed: false,
-    }
-}
-
-fn filter<'a>(input_zero: u8, weights: &'a [u8], zero: u8, bias: &'a [i32]) -> Filter8<'a> {
-    let (input, codes) = (Codes::unsigned(input_zero), Codes::unsigned(zero));
-    Filter8 { input, weights, codes, layout: Layout::Hwio, bias }
+    };
+    ConvPlan::bytes(Isa::detect(), &shape, Codes::unsigned(zero)).map_err(too_large)
 }
 
 /// Once a node follows the rules, the kernels can refuse it only for its size.
 fn too_large(error: ConvError) -> Stop {
+    if let ConvError::OutOfMemory(error) = error {
+        return out_of_memory(error);
+    }
     Stop::broken(Rule::I9, error.to_string())
 }

@@ -19,6 +19,9 @@ pub(super) struct OutputStage {
 }
 
 impl OutputStage {
+    /// Two lists that grow by doubling.
+    pub const BYTES_PER_CHANNEL: usize = 2 * 3 * size_of::<i32>();
+
     pub fn set(&mut self, build: Build, node: &Supernode, channels: &[Channel]) {
         let scaling = &node.scaling;
         // A channel's gain makes up for weights that were shrunk.

@@ -1,10 +1,14 @@
 //! The nodes of an unfused chain: 32-bit sums of products, their scales and their bias.
 
+use std::sync::Arc;
+
+use hexbridge_graph::elements;
 use hexbridge_graph::nodes::conv::{WEIGHTS, sums};
 use hexbridge_graph::nodes::{NodeContext, NodeResult};
-use hexbridge_kernels::{Codes, ConvSums, Isa};
+use hexbridge_kernels::{Codes, ConvPlan, ConvSums, Filter8, Layout, PackedFilter, try_reuse};
 
-use super::{conv_shape, filter, too_large};
+use super::weights::{Packings, Treatment};
+use super::{out_of_memory, plan, too_large};
 use crate::simulation::{Io, Simulation};
 
 pub(crate) struct Sums {
@@ -13,37 +17,50 @@ pub(crate) struct Sums {
 }
 
 impl Sums {
-    fn pack(node: sums::Sums, weights: &[u8]) -> NodeResult<Self> {
-        let filter = filter(node.input.zero, weights, node.weights.zero, &[]);
-        let conv = ConvSums::new(Isa::detect(), &conv_shape(&node.geometry), &filter);
+    fn with_weights(
+        node: sums::Sums,
+        plan: ConvPlan,
+        filter: Arc<PackedFilter>,
+    ) -> NodeResult<Self> {
+        let conv = ConvSums::sharing(plan, filter, Codes::unsigned(node.input.zero), &[]);
         Ok(Self { conv: conv.map_err(too_large)?, node })
     }
 }
 
 impl Simulation for Sums {
-    type Spec<'a> = sums::Sums;
+    type Spec<'a> = (sums::Sums, Option<&'a Packings>);
 
-    fn new(spec: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self> {
-        Self::pack(spec, ctx.bytes(WEIGHTS, 1)?)
+    fn new((node, packings): Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self> {
+        let (plan, codes) = (plan(&node.geometry, node.weights.zero)?, ctx.bytes(WEIGHTS, 1)?);
+        let filter = match packings {
+            Some(packings) => {
+                packings.get(&plan, Treatment::default(), codes, node.geometry.output[3])?.filter
+            }
+            None => plan.pack(codes, Layout::Hwio).map_err(too_large)?.into(),
+        };
+        Self::with_weights(node, plan, filter)
     }
 
-    fn update(&mut self, node: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<()> {
-        let same_shape = node.geometry == self.node.geometry;
-        let weights = match ctx.is_constant(WEIGHTS) {
-            true if same_shape && node.weights.zero == self.node.weights.zero => {
-                return self.conv.retune(Codes::unsigned(node.input.zero), &[]).map_err(too_large);
+    fn update(&mut self, (node, _): Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<()> {
+        let [input, codes] = [node.input.zero, node.weights.zero].map(Codes::unsigned);
+        match (ctx.is_constant(WEIGHTS), node.geometry == self.node.geometry) {
+            (true, true) if node.weights.zero == self.node.weights.zero => {
+                self.conv.retune(input, &[]).map_err(too_large)?;
+                self.node = node;
             }
-            true => &self.conv.weights(),
-            false => ctx.bytes(WEIGHTS, 1)?,
-        };
-        if !same_shape {
-            *self = Self::pack(node, weights)?;
-            return Ok(());
+            (true, _) => {
+                let plan = plan(&node.geometry, node.weights.zero)?;
+                let filter = self.conv.filter_for(&plan).map_err(too_large)?;
+                *self = Self::with_weights(node, plan, filter)?;
+            }
+            (false, true) => {
+                let (weights, layout) = (ctx.bytes(WEIGHTS, 1)?, Layout::Hwio);
+                let filter = Filter8 { input, weights, codes, layout, bias: &[] };
+                self.conv.repack(&filter).map_err(too_large)?;
+                self.node = node;
+            }
+            (false, false) => *self = Self::new((node, None), ctx)?,
         }
-        self.conv
-            .repack(&filter(node.input.zero, weights, node.weights.zero, &[]))
-            .map_err(too_large)?;
-        self.node = node;
         Ok(())
     }
 
@@ -88,7 +105,7 @@ impl Simulation for ChannelScale {
     }
 
     fn update(&mut self, (): Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<()> {
-        self.scales.clear();
+        try_reuse(&mut self.scales, elements(ctx.shape(1)?)).map_err(out_of_memory)?;
         self.scales.extend(
             ctx.floats(1)?.iter().map(|scale| (scale * (1 << SCALE_BITS) as f32 + 0.5) as i32),
         );
@@ -121,7 +138,7 @@ impl Simulation for BiasAdd {
         sums::BiasAdd { per_bias }: Self::Spec<'_>,
         ctx: &NodeContext,
     ) -> NodeResult<()> {
-        self.bias.clear();
+        try_reuse(&mut self.bias, elements(ctx.shape(1)?)).map_err(out_of_memory)?;
         self.bias.extend(
             ctx.ints(1)?.iter().map(|bias| (bias as f32 * per_bias).round_ties_even() as i32),
         );

@@ -1,38 +1,39 @@
 //! The nodes that convolve, add a bias and requantize in one.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use hexbridge_graph::nodes::conv::{self, Geometry, Phases, WEIGHTS};
 use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_graph::{Build, elements};
-use hexbridge_kernels::{Codes, Conv8, Isa};
+use hexbridge_kernels::{Codes, Conv8, ConvPlan, ConvSums, ensure_room};
 
 use super::output_stage::OutputStage;
-use super::weights::{Channel, keep, kept_zero};
-use super::{conv_shape, filter, too_large, transposed};
+use super::weights::{Channel, Packing, Packings, Treatment, kept_zero};
+use super::{out_of_memory, plan, too_large, transposed};
 use crate::simulation::{Io, Simulation};
 
 pub(crate) struct Supernode {
     conv: Conv8,
     geometry: Geometry,
     phases: Option<Phases>,
-    channels: Vec<Channel>,
+    channels: Arc<[Channel]>,
     stage: OutputStage,
 }
 
 impl Supernode {
-    /// `weights` are in the order height, width, input channels, output channels.
-    fn pack(
+    fn with_weights(
         build: Build,
         node: &conv::Supernode,
-        weights: &[u8],
-        channels: Vec<Channel>,
+        plan: ConvPlan,
+        Packing { filter, channels }: Packing,
     ) -> NodeResult<Self> {
+        ensure_room(channels.len().saturating_mul(OutputStage::BYTES_PER_CHANNEL))
+            .map_err(out_of_memory)?;
         let mut stage = OutputStage::default();
         stage.set(build, node, &channels);
-        let filter = filter(node.scaling.input.zero, weights, kept_zero(node), &stage.bias);
         let conv =
-            Conv8::new(Isa::detect(), &conv_shape(&node.geometry), &filter, &stage.requantize());
+            ConvSums::sharing(plan, filter, Codes::unsigned(node.scaling.input.zero), &stage.bias)
+                .and_then(|sums| sums.requantized(&stage.requantize()));
         Ok(Self {
             conv: conv.map_err(too_large)?,
             geometry: node.geometry,
@@ -49,20 +50,21 @@ impl Supernode {
 }
 
 impl Simulation for Supernode {
-    type Spec<'a> = conv::Supernode<'a>;
+    type Spec<'a> = (conv::Supernode<'a>, Option<&'a Packings>);
 
-    fn new(node: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self> {
-        let mut weights = Cow::from(ctx.bytes(WEIGHTS, 1)?);
-        if let Some(phases) = &node.phases {
-            weights = transposed::phase_weights(phases, &weights, node.scaling.weights.zero).into();
-        }
-        let channels = keep(&node, &mut weights);
-        Self::pack(ctx.build(), &node, &weights, channels)
+    fn new((node, packings): Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self> {
+        let (plan, codes) = (plan(&node.geometry, kept_zero(&node))?, ctx.bytes(WEIGHTS, 1)?);
+        let packings = packings.expect("the rules require constant weights");
+        let packing = packings.get(&plan, Treatment::of(&node), codes, node.geometry.output[3])?;
+        Self::with_weights(ctx.build(), &node, plan, packing)
     }
 
-    fn update(&mut self, node: Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<()> {
+    fn update(&mut self, (node, _): Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<()> {
         if node.geometry != self.geometry {
-            *self = Self::pack(ctx.build(), &node, &self.conv.weights(), self.channels.clone())?;
+            let plan = plan(&node.geometry, kept_zero(&node))?;
+            let filter = self.conv.filter_for(&plan).map_err(too_large)?;
+            let packing = Packing { filter, channels: Arc::clone(&self.channels) };
+            *self = Self::with_weights(ctx.build(), &node, plan, packing)?;
             return Ok(());
         }
         self.stage.set(ctx.build(), &node, &self.channels);

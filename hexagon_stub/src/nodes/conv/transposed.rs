@@ -2,13 +2,18 @@
 
 use hexbridge_graph::Shape;
 use hexbridge_graph::nodes::conv::Phases;
+use hexbridge_kernels::{OutOfMemory, try_collect};
 
 /// The weights of the plain convolution. Taps that a set lacks hold `zero`.
-pub(super) fn phase_weights(phases: &Phases, weights: &[u8], zero: u8) -> Vec<u8> {
-    let ([outputs, height, width, depth], [down, across]) = (phases.weights, phases.stride);
+pub(super) fn phase_weights(
+    [outputs, height, width, depth]: Shape,
+    [down, across]: [usize; 2],
+    weights: &[u8],
+    zero: u8,
+) -> Result<Vec<u8>, OutOfMemory> {
     let (rows, columns, channels) =
         (height.div_ceil(down), width.div_ceil(across), down * across * outputs);
-    let mut plain = vec![zero; rows * columns * depth * channels];
+    let mut plain = try_collect(std::iter::repeat_n(zero, rows * columns * depth * channels))?;
     for (index, codes) in weights.chunks_exact(depth).enumerate() {
         let (output, y, x) = (index / (height * width), index / width % height, index % width);
         let tap = (rows - 1 - y / down) * columns + (columns - 1 - x / across);
@@ -16,7 +21,7 @@ pub(super) fn phase_weights(phases: &Phases, weights: &[u8], zero: u8) -> Vec<u8
         let places = plain[tap * depth * channels + channel..].iter_mut().step_by(channels);
         places.zip(codes).for_each(|(place, &code)| *place = code);
     }
-    plain
+    Ok(plain)
 }
 
 /// Puts each set of channels of the plain convolution's result in its place.

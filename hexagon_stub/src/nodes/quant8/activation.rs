@@ -6,9 +6,10 @@ use hexbridge_graph::nodes::parameters::Curve;
 use hexbridge_graph::nodes::quant8::activation;
 use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_kernels::quant8::{self as kernels, DeepSoftmax, round_shift, saturate_i16};
-use hexbridge_kernels::{Isa, look_up};
+use hexbridge_kernels::{Isa, look_up, try_reuse};
 
 use super::{code_of, exponent, round, round_i16, scale};
+use crate::nodes::out_of_memory;
 use crate::simulation::{Io, Simulation};
 
 pub(crate) struct Clamp([u8; 2]);
@@ -112,7 +113,7 @@ impl Prelu {
         let gain = i32::from(round_i16(scale(spec.gain(), 15 - exponent(spec.gain()))));
         let shift = (15 + exponent(spec.highest_gain()) - exponent(spec.gain()) - headroom) as u32;
         let fixed = floats.iter().map(|slope| i32::from(round_i16(scale(slope, 15 - headroom))));
-        slopes.clear();
+        try_reuse(&mut slopes, floats.len()).map_err(out_of_memory)?;
         slopes.extend(fixed.map(|slope| saturate_i16(round_shift(slope * gain, shift)) as i16));
         Ok(Self { spec, slopes })
     }

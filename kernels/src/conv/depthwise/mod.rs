@@ -14,9 +14,10 @@ pub(super) use stage::{StagedRow, stage};
 pub(super) use tile::{OutputRow, filter};
 
 use super::operands::{Activations, Coding};
+use super::plan::Lens;
 use super::{ConvShape, Run};
-use crate::aligned::{AlignedBytes, OutOfMemory};
 use crate::pool::part;
+use crate::room::{OutOfMemory, ensure_room};
 use crate::scratch::{LINE, run_with_scratch};
 use crate::simd::Format;
 
@@ -25,21 +26,15 @@ const TASK_WORK: usize = 8000;
 /// The fewest rows of a task, which reads the rows around them too.
 const TASK_ROWS: usize = 6;
 
-#[derive(Clone)]
 pub(super) struct Depthwise {
     shape: ConvShape,
     format: Format,
-    activations: Activations,
+    pub activations: Activations,
     /// Without one, the window slides.
     ring: Option<Ring>,
     /// The vectors of weights that cover the filter once.
     pass_terms: usize,
-    coding: Coding,
-    weights: AlignedBytes,
-    /// For each channel, the sum of the weights less their zero point.
-    weight_sums: Vec<i32>,
-    /// For each vector of channels, the passes that its weights need.
-    passes: Vec<usize>,
+    pub coding: Coding,
 }
 
 /// Some output rows of an image, for some vectors of channels.
@@ -51,27 +46,42 @@ struct Part {
 }
 
 impl Depthwise {
-    /// Plans a layer. Its weights are yet to be packed.
     pub fn new(
         format: Format,
         shape: &ConvShape,
         activations: Activations,
+        coding: Coding,
     ) -> Result<Self, OutOfMemory> {
-        let vectors = shape.out_channels.div_ceil(format.lanes);
-        let mut plan = Self {
+        ensure_room(shape.kernel[1].saturating_mul(ring::PLAN_BYTES_PER_TAP))?;
+        Ok(Self {
             shape: *shape,
             format,
             activations,
             ring: (!slide::suits(format, shape)).then(|| Ring::new(format, shape, activations)),
             pass_terms: shape.kernel[0] * shape.kernel[1].div_ceil(activations.group),
-            coding: Coding::default(),
-            weights: AlignedBytes::default(),
-            weight_sums: vec![0; shape.out_channels],
-            passes: vec![1; vectors],
-        };
-        plan.weights =
-            AlignedBytes::zeroed((vectors * plan.vector_weights_len()).next_multiple_of(LINE))?;
-        Ok(plan)
+            coding,
+        })
+    }
+
+    pub fn slides(&self) -> bool {
+        self.ring.is_none()
+    }
+
+    fn vectors(&self) -> usize {
+        self.shape.out_channels.div_ceil(self.format.lanes)
+    }
+
+    pub fn lens(&self) -> Lens {
+        let starts = self.vectors().saturating_mul(4 * self.format.lanes);
+        let weights = starts.saturating_mul(self.most_terms()).checked_next_multiple_of(LINE);
+        let (sums, passes) = (self.shape.out_channels, self.vectors());
+        Lens { weights: weights.unwrap_or(usize::MAX), sums, passes, starts }
+    }
+
+    /// The starts and the weights of the vectors of channels from `vector` on.
+    fn constants(&self, run: &Run, vector: usize) -> [*const u8; 2] {
+        let starts = &run.starts[vector * 4 * self.format.lanes..];
+        [starts, &run.filter.weights[vector * self.vector_weights_len()..]].map(<[u8]>::as_ptr)
     }
 
     fn channels(&self, vectors: &Range<usize>) -> Range<usize> {
@@ -84,7 +94,7 @@ impl Depthwise {
     }
 
     fn vector_weights_len(&self) -> usize {
-        (1 + self.most_terms()) * 4 * self.format.lanes
+        self.most_terms() * 4 * self.format.lanes
     }
 
     /// The scratch memory of one thread.
@@ -93,10 +103,10 @@ impl Depthwise {
     }
 
     /// # Safety
-    /// `run` has this layer's routines, and an input and an output of its shape.
+    /// `run` has this layer's routines and constants, and an input and an output of its shape.
     pub unsafe fn run(&self, run: &Run, scratch: &mut [u8]) {
         let [height, width] = self.shape.output;
-        let (lines, vectors) = (self.shape.batch * height, self.passes.len());
+        let (lines, vectors) = (self.shape.batch * height, self.vectors());
         let worth = (lines * width * vectors).saturating_mul(self.pass_terms + 4) / TASK_WORK;
         let line_parts = run.pool.parts(worth.min(lines / TASK_ROWS));
         // Tasks keep to whole cache lines of the output.

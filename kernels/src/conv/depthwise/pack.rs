@@ -1,8 +1,8 @@
-//! The packing of depthwise weights: for each vector of channels, the value that each sum starts
-//! from, then a vector for each term.
+//! The packing of depthwise weights: for each vector of channels, a vector for each term.
 
 use super::Depthwise;
 use crate::conv::operands::{Tuning, Weights};
+use crate::conv::plan::PackedFilter;
 
 impl Depthwise {
     /// The most times that a filter's terms are repeated.
@@ -23,7 +23,7 @@ impl Depthwise {
             (self.format.lanes, self.activations.group, self.shape.kernel[1]);
         // A lane takes neighbours in a row of the filter, or in a column if the window slides.
         let (y, x) = (tap / width, tap % width);
-        let (line, along) = if self.ring.is_some() { (y, x) } else { (x, y) };
+        let (line, along) = if self.slides() { (x, y) } else { (y, x) };
         let term = line * width.div_ceil(group) + along / group;
         let (lane, operand) = (channel % lanes, along % group);
         let index = if self.format.planar && group == 2 {
@@ -31,25 +31,23 @@ impl Depthwise {
         } else {
             lane * group + operand
         };
-        channel / lanes * self.vector_weights_len() + (1 + term) * 4 * lanes + index * 4 / group
+        channel / lanes * self.vector_weights_len() + term * 4 * lanes + index * 4 / group
     }
 
-    /// The layer must be tuned afterwards.
-    pub fn pack(&mut self, weights: &Weights) {
-        self.coding = weights.coding;
-        self.weights.fill(0);
-        self.weight_sums.fill(0);
-        self.passes.fill(1);
+    /// The weights' zero point is taken off.
+    pub fn pack(&self, weights: &Weights, filter: &mut PackedFilter) {
+        filter.weights.fill(0);
+        filter.sums.fill(0);
+        filter.passes.fill(1);
         let (pass_len, lanes, coding) = (self.pass_len(), self.format.lanes, self.coding);
         let (channel_stride, tap_stride) = weights.layout.strides(&self.shape);
         let (vector_len, lane_stride) =
             (self.vector_weights_len(), self.place(1, 0) - self.place(0, 0));
         for tap in 0..self.shape.depth() {
             let first = self.place(0, tap);
-            let vectors =
-                self.weights.chunks_mut(vector_len).zip(self.weight_sums.chunks_mut(lanes));
+            let vectors = filter.weights.chunks_mut(vector_len).zip(filter.sums.chunks_mut(lanes));
             let mut position = tap * tap_stride;
-            for ((packed, sums), passes) in vectors.zip(&mut self.passes) {
+            for ((packed, sums), passes) in vectors.zip(&mut filter.passes) {
                 for (lane, sum) in sums.iter_mut().enumerate() {
                     let packed = &mut packed[first + lane * lane_stride..];
                     if self.activations.is_float() {
@@ -72,20 +70,16 @@ impl Depthwise {
         }
     }
 
-    pub fn tune(&mut self, tuning: &Tuning) {
+    pub fn tune(&mut self, tuning: &Tuning, sums: &[i32], starts: &mut [u8]) {
         self.activations = tuning.activations;
-        for vector in 0..self.passes.len() {
-            let (channels, start) =
-                (self.channels(&(vector..vector + 1)), vector * self.vector_weights_len());
-            tuning.write_starts(channels, &self.weight_sums, &mut self.weights[start..]);
-        }
+        tuning.write_starts(0..self.shape.out_channels, |channel| sums[channel], starts);
     }
 
     /// Writes 8-bit weights as they were given, in the order `[H, W, O]`.
-    pub fn unpack(&self, filter: &mut [u8]) {
+    pub fn unpack(&self, packed: &[u8], filter: &mut [u8]) {
         let channels = self.shape.out_channels;
         for (index, code) in filter.iter_mut().enumerate() {
-            let packed = &self.weights[self.place(index % channels, index / channels)..];
+            let packed = &packed[self.place(index % channels, index / channels)..];
             let weight: i32 = if self.activations.widens() {
                 i16::from_ne_bytes([packed[0], packed[1]]).into()
             } else {

@@ -20,6 +20,9 @@ const RING_BYTES: usize = 22 << 10;
 /// Terms share staged columns if they are at most so many apart.
 const MAX_SHIFT: usize = 16;
 
+/// A bound on what planning allocates for each column of the filter.
+pub(super) const PLAN_BYTES_PER_TAP: usize = 16 * size_of::<usize>();
+
 /// Staged columns, which are a stride apart in the input.
 #[derive(Clone, Copy)]
 struct Plane {
@@ -30,7 +33,6 @@ struct Plane {
 }
 
 /// The layout of the ring: a slot for each row of the filter, of planes, of vectors of channels.
-#[derive(Clone)]
 pub(super) struct Ring {
     planes: Vec<Plane>,
     /// For each term of a filter row, where its first column lies in a slot.
@@ -131,6 +133,7 @@ impl Ring {
         let (ring, offsets) = scratch.split_at_mut(self.len);
         let offsets: &mut [usize] = bytemuck::cast_slice_mut(offsets);
         let (taps, dilation) = (shape.kernel[0], shape.dilation[0]);
+        let [starts, weights] = layer.constants(run, part.vectors.start);
         // Output rows that are a dilation apart share all their input rows but a stride's.
         for first in part.rows.clone().take(dilation) {
             let (mut slot, mut fresh) = (0, taps);
@@ -150,10 +153,9 @@ impl Ring {
                     vector_pitch: self.vector_pitch,
                     offsets,
                     pass_terms: taps * self.row_terms.len(),
-                    passes: &layer.passes[part.vectors.clone()],
-                    weights: layer.weights
-                        [part.vectors.start * (1 + offsets.len()) * 4 * layer.format.lanes..]
-                        .as_ptr(),
+                    passes: &run.filter.passes[part.vectors.clone()],
+                    starts,
+                    weights,
                     columns: columns.len(),
                     channels: channels.len(),
                     target: run.target.offset(pixel, channels.start, run.output.size()),

@@ -32,6 +32,8 @@ pub(in crate::conv) struct Band<'a> {
     target: OutputCursor,
     rows: Range<usize>,
     channels: usize,
+    /// For each vector, what its sums start from.
+    starts: *const u8,
     /// The first vector's packed weights, and the bytes to the next's.
     weights: *const u8,
     weights_pitch: usize,
@@ -52,6 +54,7 @@ impl Depthwise {
             for vector in part.vectors.clone().step_by(width) {
                 let vectors = vector..part.vectors.end.min(vector + width);
                 let channels = self.channels(&vectors);
+                let [starts, weights] = self.constants(run, vector);
                 let band = Band {
                     shape,
                     activations: self.activations,
@@ -59,9 +62,10 @@ impl Depthwise {
                     target: run.target.offset(first_pixel, channels.start, run.output.size()),
                     rows: row..part.rows.end.min(row + band_rows),
                     channels: channels.len(),
-                    weights: self.weights[vector * self.vector_weights_len()..].as_ptr(),
+                    starts,
+                    weights,
                     weights_pitch: self.vector_weights_len(),
-                    passes: self.passes[vector].max(self.passes[vectors.end - 1]),
+                    passes: run.filter.passes[vector].max(run.filter.passes[vectors.end - 1]),
                 };
                 // SAFETY: the band is part of the layer; the rest is the caller's promise.
                 unsafe { run.routines.slide(&band, run.output) };
@@ -173,7 +177,7 @@ impl<S: Simd, T: Stage, const VECTORS: usize> Window<S, T, VECTORS> {
     unsafe fn new(simd: S, band: &Band, pad: &[u8; WIDEST]) -> Self {
         let flip = simd.splat(u32::from_ne_bytes([band.activations.flip; 4]));
         let zero = simd.splat(0);
-        // SAFETY: `pad` has a vector, and the packed weights are as the caller promises.
+        // SAFETY: `pad` has a vector, and the starts and weights are as the caller promises.
         unsafe {
             let mut window = Self {
                 simd,
@@ -197,10 +201,10 @@ impl<S: Simd, T: Stage, const VECTORS: usize> Window<S, T, VECTORS> {
                 dilation: band.shape.dilation[1],
             };
             for vector in 0..VECTORS {
-                window.starts[vector] = window.packed(vector, 0);
+                window.starts[vector] = simd.load(band.starts.wrapping_add(vector * S::BYTES));
                 for term in 0..3 * Self::TERMS {
                     window.weights[vector][term / Self::TERMS][term % Self::TERMS] =
-                        window.packed(vector, 1 + term);
+                        window.packed(vector, term);
                 }
             }
             window
@@ -271,7 +275,7 @@ impl<S: Simd, T: Stage, const VECTORS: usize> Window<S, T, VECTORS> {
                 for (sums, tap) in sums.iter_mut().zip(taps) {
                     for (vector, sums) in sums.iter_mut().enumerate() {
                         // SAFETY: the weights have this pass.
-                        let weights = unsafe { self.packed(vector, 1 + 3 * pass + tap) };
+                        let weights = unsafe { self.packed(vector, 3 * pass + tap) };
                         *sums = simd.dot(*sums, columns[vector][0], weights);
                     }
                 }

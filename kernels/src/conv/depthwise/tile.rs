@@ -16,7 +16,9 @@ pub(in crate::conv) struct OutputRow<'a> {
     /// The terms of a pass, and the passes of each vector of channels.
     pub(super) pass_terms: usize,
     pub(super) passes: &'a [usize],
-    /// For each vector of channels, its starting values and then a vector for each offset.
+    /// For each vector of channels, what its sums start from.
+    pub(super) starts: *const u8,
+    /// For each vector of channels, a vector for each offset.
     pub(super) weights: *const u8,
     pub(super) columns: usize,
     pub(super) channels: usize,
@@ -26,13 +28,14 @@ pub(in crate::conv) struct OutputRow<'a> {
 /// Computes a row and stores it.
 ///
 /// # Safety
-/// The weights are readable, and so are the operands of whole tiles at each offset.
+/// The starts and weights are readable, and so are the operands of whole tiles at each offset.
 /// [`Stage::store`] may write the columns and channels.
 pub(in crate::conv) unsafe fn filter<S: Simd, T: Stage>(simd: S, row: &OutputRow, output: &Output) {
     simd.enter(
         #[inline(always)]
         move || {
-            let OutputRow { mut staged, mut weights, mut channels, mut target, .. } = *row;
+            let OutputRow { mut staged, mut starts, mut weights, mut channels, mut target, .. } =
+                *row;
             let OutputRow { vector_pitch, offsets, columns, .. } = *row;
             for passes in row.passes {
                 let offsets = &offsets[..passes * row.pass_terms];
@@ -43,13 +46,14 @@ pub(in crate::conv) unsafe fn filter<S: Simd, T: Stage>(simd: S, row: &OutputRow
                         Extent { rows: columns - column, channels: channels.min(S::LANES) };
                     // SAFETY: the caller's promise.
                     unsafe {
-                        let sums = tile::<S, T>(simd, operands, offsets, weights);
+                        let sums = tile::<S, T>(simd, operands, offsets, starts, weights);
                         T::store(simd, output, sums, target.offset(column, 0, T::SIZE), extent);
                     }
                     column += PIXELS;
                 }
                 staged = staged.wrapping_add(vector_pitch);
-                weights = weights.wrapping_add((1 + row.offsets.len()) * S::BYTES);
+                starts = starts.wrapping_add(S::BYTES);
+                weights = weights.wrapping_add(row.offsets.len() * S::BYTES);
                 channels = channels.saturating_sub(S::LANES);
                 target = target.offset(0, S::LANES, T::SIZE);
             }
@@ -64,14 +68,15 @@ unsafe fn tile<S: Simd, T: Stage>(
     simd: S,
     operands: *const u8,
     offsets: &[usize],
-    mut weights: *const u8,
+    starts: *const u8,
+    mut terms: *const u8,
 ) -> [[S::V; 1]; PIXELS] {
     // SAFETY: the caller's promise.
     unsafe {
-        let mut sums = [[simd.load(weights)]; PIXELS];
+        let mut sums = [[simd.load(starts)]; PIXELS];
         for &offset in offsets {
-            weights = weights.wrapping_add(S::BYTES);
-            let (weights, operands) = (simd.load(weights), operands.wrapping_add(offset));
+            let (weights, operands) = (simd.load(terms), operands.wrapping_add(offset));
+            terms = terms.wrapping_add(S::BYTES);
             unroll!(pixel < PIXELS => {
                 let activations = simd.load(operands.wrapping_add(pixel * S::BYTES));
                 sums[pixel][0] = T::accumulate(simd, sums[pixel][0], activations, weights);

@@ -16,9 +16,10 @@ pub(super) use tile::{Product, multiply};
 
 use super::operands::{Activations, Coding};
 use super::output::OutputCursor;
+use super::plan::Lens;
 use super::{ConvShape, Run};
-use crate::aligned::{AlignedBytes, OutOfMemory};
 use crate::pool::part;
+use crate::room::{OutOfMemory, try_reserve};
 use crate::scratch::{LINE, run_with_scratch};
 use crate::simd::{Format, WIDEST};
 
@@ -30,37 +31,37 @@ const MAX_BLOCK_ROWS: usize = 8 * BLOCK_UNIT;
 /// The vector multiply-adds that are worth a task.
 const TASK_WORK: usize = 8000;
 
-#[derive(Clone)]
 pub(super) struct Gemm {
     shape: ConvShape,
     format: Format,
-    activations: Activations,
-    coding: Coding,
+    pub activations: Activations,
+    pub coding: Coding,
     phases: Vec<Phase>,
-    weights: AlignedBytes,
-    /// For each phase and channel, the sum of the weights less their zero point.
-    weight_sums: Vec<i32>,
+    /// The vectors of channels in each phase.
+    vectors: usize,
+    weights_len: usize,
     /// The bytes from a gathered row to the next.
     pitch: usize,
     block_rows: usize,
 }
 
 impl Gemm {
-    /// Plans a layer. Its weights are yet to be packed.
     pub fn new(
         format: Format,
         shape: &ConvShape,
         activations: Activations,
+        coding: Coding,
     ) -> Result<Self, OutOfMemory> {
         let vectors = shape.groups * shape.group_outputs().div_ceil(format.lanes);
-        let (mut phases, mut offset, mut pitch) = (Vec::new(), 0, 0);
+        let (mut phases, mut offset, mut pitch) = (Vec::new(), 0_usize, 0);
+        try_reserve(&mut phases, Axis::all(shape, 0).count() * Axis::all(shape, 1).count())?;
         for y in Axis::all(shape, 0) {
             for x in Axis::all(shape, 1) {
                 let depth = y.taps * x.taps * shape.group_inputs();
                 let dots = depth.div_ceil(activations.group);
-                let vector_bytes = format.lanes * (4 + dots * activations.weight_bytes());
-                phases.push(Phase { y, x, depth, offset, vector_bytes });
-                offset += vectors * vector_bytes;
+                let vector_bytes = dots.saturating_mul(format.lanes * activations.weight_bytes());
+                phases.push(Phase { index: phases.len(), y, x, depth, offset, vector_bytes });
+                offset = offset.saturating_add(vectors.saturating_mul(vector_bytes));
 
                 let run = gather::run_taps(&x, shape.groups == 1) * shape.group_inputs();
                 let chunk = gather::chunk_len(run * activations.size);
@@ -73,13 +74,23 @@ impl Gemm {
             shape: *shape,
             format,
             activations,
-            coding: Coding::default(),
-            weight_sums: vec![0; phases.len() * shape.out_channels],
+            coding,
             phases,
-            weights: AlignedBytes::zeroed(offset.next_multiple_of(LINE))?,
+            vectors,
+            weights_len: offset.checked_next_multiple_of(LINE).unwrap_or(usize::MAX),
             pitch,
             block_rows: (units * BLOCK_UNIT).min(MAX_BLOCK_ROWS),
         })
+    }
+
+    pub fn lens(&self) -> Lens {
+        let phases = self.phases.len();
+        Lens {
+            weights: self.weights_len,
+            sums: phases.saturating_mul(self.shape.out_channels),
+            passes: 0,
+            starts: phases.saturating_mul(self.vectors).saturating_mul(4 * self.format.lanes),
+        }
     }
 
     fn panel_width(&self) -> usize {
@@ -127,7 +138,7 @@ impl Gemm {
         }
         // A row of few weights is bound by memory rather than by its multiply-adds.
         let (rows, panels) = (self.rows(), self.panels());
-        let row_work = self.weights.len()
+        let row_work = (self.weights_len + run.starts.len())
             / self.phases.len()
             / (self.format.lanes * self.activations.weight_bytes());
         let worth = (rows + 3).saturating_mul(row_work + 2 * panels) / TASK_WORK;
@@ -141,7 +152,7 @@ impl Gemm {
     }
 
     /// # Safety
-    /// `run` has this layer's routines, and an input and an output of its shape.
+    /// `run` has this layer's routines and constants, and an input and an output of its shape.
     pub unsafe fn run(&self, run: &Run, scratch: &mut [u8]) {
         let [row_parts, panel_parts] = self.cuts(run);
         let vectors = self.channels(0..1).len().div_ceil(self.format.lanes);
@@ -178,7 +189,8 @@ impl Gemm {
     ) {
         let (shape, activations) = (&self.shape, self.activations);
         let group = channels.start / shape.group_outputs();
-        let weights = self.weights[self.offset(phase, channels.start)..].as_ptr();
+        let weights = run.filter.weights[self.offset(phase, channels.start)..].as_ptr();
+        let starts = run.starts[self.starts_offset(phase, channels.start)..].as_ptr();
         let input =
             run.input.get(group * shape.group_inputs() * activations.size..).unwrap_or_default();
         let (row_terms, gathered) = scratch.split_at_mut(self.row_terms_len());
@@ -209,6 +221,7 @@ impl Gemm {
                 weight_zero: self.coding.zero,
                 row_terms: row_terms.as_mut_ptr().cast(),
                 weights,
+                starts,
                 channels: channels.len(),
                 target: self.target(run, phase, rows.start, channels.start),
             };

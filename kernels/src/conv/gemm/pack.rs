@@ -1,14 +1,14 @@
 //! The packing of weights into panels.
 //!
-//! A panel serves a tile's width of output channels. It holds the value that each sum starts from,
-//! then rows of weights: a row has those of one dot product for each channel. Weights stay 8 bits
-//! wide.
+//! A panel serves a tile's width of output channels. It holds rows of weights: a row has those of
+//! one dot product for each channel. Weights stay 8 bits wide.
 
 use std::ops::Range;
 
 use super::Gemm;
 use super::phase::Phase;
 use crate::conv::operands::{Tuning, Weights};
+use crate::conv::plan::PackedFilter;
 
 /// Where a panel lies, and what it serves.
 struct Panel {
@@ -16,7 +16,6 @@ struct Panel {
     channels: Range<usize>,
     /// The channels, rounded up to whole vectors.
     width: usize,
-    starts: Range<usize>,
     rows: Range<usize>,
 }
 
@@ -26,54 +25,64 @@ impl Gemm {
         let (channels, lanes) = (self.channels(panel..panel + 1), self.format.lanes);
         let vectors = channels.len().div_ceil(lanes);
         let start = self.offset(&self.phases[phase], channels.start);
-        let (middle, end) =
-            (start + 4 * vectors * lanes, start + vectors * self.phases[phase].vector_bytes);
-        Panel { phase, channels, width: vectors * lanes, starts: start..middle, rows: middle..end }
+        let end = start + vectors * self.phases[phase].vector_bytes;
+        Panel { phase, channels, width: vectors * lanes, rows: start..end }
+    }
+
+    /// The vector of channels that starts at `channel`.
+    fn vector(&self, channel: usize) -> usize {
+        let (outputs, lanes) = (self.shape.group_outputs(), self.format.lanes);
+        channel / outputs * outputs.div_ceil(lanes) + channel % outputs / lanes
     }
 
     /// Where the panel that starts at `channel` lies.
     pub(super) fn offset(&self, phase: &Phase, channel: usize) -> usize {
-        let (outputs, lanes) = (self.shape.group_outputs(), self.format.lanes);
-        let vector = channel / outputs * outputs.div_ceil(lanes) + channel % outputs / lanes;
-        phase.offset + vector * phase.vector_bytes
+        phase.offset + self.vector(channel) * phase.vector_bytes
     }
 
-    /// Lanes and rows beyond the filter stay zero. The layer must be tuned afterwards.
-    pub fn pack(&mut self, weights: &Weights) {
-        self.coding = weights.coding;
+    /// Where the values lie from which that panel's sums start.
+    pub(super) fn starts_offset(&self, phase: &Phase, channel: usize) -> usize {
+        (phase.index * self.vectors + self.vector(channel)) * 4 * self.format.lanes
+    }
+
+    /// Lanes and rows beyond the filter stay zero.
+    pub fn pack(&self, weights: &Weights, packed: &mut PackedFilter) {
         let (channel_stride, tap_stride) = weights.layout.strides(&self.shape);
+        let codes = (weights.bytes, self.coding.flip);
+        packed.sums.fill(0);
         for index in 0..self.phases.len() * self.panels() {
-            let Panel { phase, channels, width, rows, .. } = self.panel(index);
-            let sums = &mut self.weight_sums[phase * self.shape.out_channels..][channels.clone()];
-            let (phase, rows) = (&self.phases[phase], &mut self.weights[rows]);
+            let Panel { phase, channels, width, rows } = self.panel(index);
+            let sums = &mut packed.sums[phase * self.shape.out_channels..][channels.clone()];
+            let (phase, rows) = (&self.phases[phase], &mut packed.weights[rows]);
             let first = channels.start * channel_stride;
             let positions = phase.positions(&self.shape).map(|index| first + index * tap_stride);
             let lanes = Lanes { count: channels.len(), width, stride: channel_stride };
-            sums.fill(weights.coding.zero.wrapping_mul(-(phase.depth as i32)));
             match self.activations.group {
                 1 => floats(weights, lanes, positions, rows),
-                2 => bytes::<2>(weights, lanes, positions, rows, sums),
-                _ => bytes::<4>(weights, lanes, positions, rows, sums),
+                2 => bytes::<2>(codes, lanes, positions, rows, sums),
+                _ => bytes::<4>(codes, lanes, positions, rows, sums),
             }
         }
     }
 
-    pub fn tune(&mut self, tuning: &Tuning) {
+    pub fn tune(&mut self, tuning: &Tuning, sums: &[i32], starts: &mut [u8]) {
         self.activations = tuning.activations;
         for index in 0..self.phases.len() * self.panels() {
-            let Panel { phase, channels, starts, .. } = self.panel(index);
-            let sums = &self.weight_sums[phase * self.shape.out_channels..];
-            tuning.write_starts(channels, sums, &mut self.weights[starts]);
+            let Panel { phase, channels, .. } = self.panel(index);
+            let (sums, phase) = (&sums[phase * self.shape.out_channels..], &self.phases[phase]);
+            let zeros = self.coding.zero.wrapping_mul(phase.depth as i32);
+            let starts = &mut starts[self.starts_offset(phase, channels.start)..];
+            tuning.write_starts(channels, |channel| sums[channel].wrapping_sub(zeros), starts);
         }
     }
 
     /// Writes 8-bit weights as they were given, in the order `[H, W, I, O]`.
-    pub fn unpack(&self, filter: &mut [u8]) {
+    pub fn unpack(&self, packed: &[u8], filter: &mut [u8]) {
         let group = self.activations.group;
         for index in 0..self.phases.len() * self.panels() {
-            let Panel { phase, channels, width, rows, .. } = self.panel(index);
+            let Panel { phase, channels, width, rows } = self.panel(index);
             for (index, position) in self.phases[phase].positions(&self.shape).enumerate() {
-                let packed = &self.weights[rows.start + index / group * width * group..];
+                let packed = &packed[rows.start + index / group * width * group..];
                 let row = &mut filter[position * self.shape.out_channels..][channels.clone()];
                 for (lane, weight) in row.iter_mut().enumerate() {
                     *weight = packed[lane * group + index % group] ^ self.coding.flip;
@@ -102,13 +111,12 @@ fn floats(filter: &Weights, lanes: Lanes, positions: impl Iterator<Item = usize>
 
 /// Also adds each lane's weights to its sum.
 fn bytes<const GROUP: usize>(
-    filter: &Weights,
+    (weights, flip): (&[u8], u8),
     lanes: Lanes,
     mut positions: impl Iterator<Item = usize>,
     rows: &mut [u8],
     sums: &mut [i32],
 ) {
-    let (weights, flip) = (filter.bytes, filter.coding.flip);
     for row in rows.as_chunks_mut::<GROUP>().0.chunks_exact_mut(lanes.width) {
         let row = &mut row[..lanes.count];
         let group: [Option<usize>; GROUP] = std::array::from_fn(|_| positions.next());

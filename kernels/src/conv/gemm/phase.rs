@@ -87,6 +87,8 @@ impl Axis {
 /// A plain convolution that gives some of a layer's output pixels.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Phase {
+    /// Its place among the layer's.
+    pub index: usize,
     pub y: Axis,
     pub x: Axis,
     /// The weights of an output channel.

@@ -22,6 +22,8 @@ pub(in crate::conv) struct Product {
     pub row_terms: *mut i32,
     /// The first panel.
     pub weights: *const u8,
+    /// What each channel's sums start from, in whole vectors.
+    pub starts: *const u8,
     pub channels: usize,
     pub target: OutputCursor,
 }
@@ -30,7 +32,7 @@ pub(in crate::conv) struct Product {
 ///
 /// # Safety
 /// Every group of four bytes of every row is readable, and so is what [`Simd::sum_operands`] needs if the weights
-/// have a zero point. `row_terms` has room for the rows. The panels are packed for this
+/// have a zero point. `row_terms` has room for the rows. The panels and starts are for this
 /// instruction set and these channels and groups. [`Stage::store`] may write the rows and channels.
 pub(in crate::conv) unsafe fn multiply<S: Simd, T: Stage>(
     simd: S,
@@ -43,7 +45,7 @@ pub(in crate::conv) unsafe fn multiply<S: Simd, T: Stage>(
             weigh_rows(simd, product);
         }
         let width = S::FORMAT.tile_vectors * S::LANES;
-        let panel_bytes = width * (4 + product.len.div_ceil(4) * weight_bytes::<S, T>());
+        let panel_bytes = width * product.len.div_ceil(4) * weight_bytes::<S, T>();
         let mut left = product.channels;
         while left > 0 {
             product.channels = left.min(width);
@@ -59,6 +61,7 @@ pub(in crate::conv) unsafe fn multiply<S: Simd, T: Stage>(
             }
             left -= product.channels;
             product.weights = product.weights.wrapping_add(panel_bytes);
+            product.starts = product.starts.wrapping_add(4 * width);
             product.target = product.target.offset(0, width, T::SIZE);
         }
     }
@@ -119,14 +122,13 @@ unsafe fn tile<S: Simd, T: Stage, const ROWS: usize, const VECTORS: usize>(
     first: usize,
     output: &Output,
 ) {
-    // SAFETY: a panel is a vector of starting values for each of its vectors, then their weights
-    // for each group. The rest is the caller's promise.
+    // SAFETY: a panel has the weights of its vectors for each group, and there is a vector of
+    // starts for each. The rest is the caller's promise.
     unsafe {
         let mut source = product.weights;
         let mut weights = [simd.splat(0); VECTORS];
-        for start in &mut weights {
-            *start = simd.load(source);
-            source = source.wrapping_add(S::BYTES);
+        for (vector, start) in weights.iter_mut().enumerate() {
+            *start = simd.load(product.starts.wrapping_add(vector * S::BYTES));
         }
         let mut sums = [weights; ROWS];
         if !T::FLOAT && product.weight_zero != 0 {

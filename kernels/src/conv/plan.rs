@@ -1,0 +1,169 @@
+//! How a layer will be computed, and the packed weights that layers share.
+
+use super::depthwise::Depthwise;
+use super::gemm::Gemm;
+use super::operands::{Activations, Coding, Weights, check_len};
+use super::routines::{self, Routines};
+use super::{Codes, ConvError, ConvShape, Layout};
+use crate::aligned::AlignedBytes;
+use crate::isa::Isa;
+use crate::room::{OutOfMemory, try_collect};
+use crate::simd::Format;
+
+pub(super) enum Method {
+    Gemm(Gemm),
+    Depthwise(Depthwise),
+}
+
+/// A convolution's method on one instruction set. It has no constants yet, and so is cheap to make.
+pub struct ConvPlan {
+    pub(super) shape: ConvShape,
+    pub(super) routines: &'static dyn Routines,
+    pub(super) method: Method,
+}
+
+/// All that packing depends on but the weights. Plans of equal forms can share a [`PackedFilter`],
+/// whatever their images, scales, biases and activations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FilterForm {
+    shape: ConvShape,
+    format: Format,
+    /// The weights in a lane.
+    group: usize,
+    coding: Coding,
+    slides: bool,
+}
+
+/// Weights in the order in which a [`ConvPlan`] reads them.
+pub struct PackedFilter {
+    pub(super) form: FilterForm,
+    pub(super) weights: AlignedBytes,
+    /// For each phase and channel, the sum of the weights as they are packed.
+    pub(super) sums: Vec<i32>,
+    /// For each vector of a depthwise filter's channels, the passes that its weights need.
+    pub(super) passes: Vec<usize>,
+}
+
+/// The sizes of what a method reads beside its input.
+pub(super) struct Lens {
+    /// In bytes.
+    pub weights: usize,
+    pub sums: usize,
+    pub passes: usize,
+    /// The bytes of the values that sums start from.
+    pub starts: usize,
+}
+
+impl ConvPlan {
+    /// For 8-bit data, with weights that are read as `codes`.
+    pub fn bytes(isa: Isa, shape: &ConvShape, codes: Codes) -> Result<Self, ConvError> {
+        shape.check()?;
+        let routines = routines::choose(isa, shape, false);
+        Ok(Self::new(routines, shape, Activations::bytes(routines.format()), Coding::of(codes)?)?)
+    }
+
+    /// For floats.
+    pub fn floats(isa: Isa, shape: &ConvShape) -> Result<Self, ConvError> {
+        shape.check()?;
+        let routines = routines::choose(isa, shape, true);
+        Ok(Self::new(routines, shape, Activations::FLOATS, Coding::default())?)
+    }
+
+    fn new(
+        routines: &'static dyn Routines,
+        shape: &ConvShape,
+        activations: Activations,
+        coding: Coding,
+    ) -> Result<Self, OutOfMemory> {
+        let method = if shape.is_depthwise() {
+            Method::Depthwise(Depthwise::new(routines.format(), shape, activations, coding)?)
+        } else {
+            Method::Gemm(Gemm::new(routines.format(), shape, activations, coding)?)
+        };
+        Ok(Self { shape: *shape, routines, method })
+    }
+
+    pub(super) fn activations(&self) -> Activations {
+        match &self.method {
+            Method::Gemm(gemm) => gemm.activations,
+            Method::Depthwise(depthwise) => depthwise.activations,
+        }
+    }
+
+    pub(super) fn lens(&self) -> Lens {
+        match &self.method {
+            Method::Gemm(gemm) => gemm.lens(),
+            Method::Depthwise(depthwise) => depthwise.lens(),
+        }
+    }
+
+    /// The form of the filter that it needs.
+    pub fn form(&self) -> FilterForm {
+        let (coding, slides) = match &self.method {
+            // A product takes the zero point off as it runs.
+            Method::Gemm(gemm) => (Coding { zero: 0, ..gemm.coding }, false),
+            Method::Depthwise(depthwise) => (depthwise.coding, depthwise.slides()),
+        };
+        let (shape, format) = (self.shape.of_filter(), self.routines.format());
+        FilterForm { shape, format, group: self.activations().group, coding, slides }
+    }
+
+    /// The bytes of its packed filter.
+    pub fn packed_bytes(&self) -> u64 {
+        let lens = self.lens();
+        lens.weights as u64 + 4 * lens.sums as u64
+    }
+
+    /// The bytes of the biases and scales that each layer has to itself.
+    pub fn own_bytes(&self) -> u64 {
+        self.lens().starts as u64 + 4 * self.shape.out_channels as u64
+    }
+
+    /// Packs the bytes of `weights`.
+    pub fn pack(&self, weights: &[u8], layout: Layout) -> Result<PackedFilter, ConvError> {
+        let (weights, lens) = (self.checked(weights, layout)?, self.lens());
+        let mut packed = PackedFilter {
+            form: self.form(),
+            weights: AlignedBytes::zeroed(lens.weights)?,
+            sums: try_collect(std::iter::repeat_n(0, lens.sums))?,
+            passes: try_collect(std::iter::repeat_n(0, lens.passes))?,
+        };
+        self.pack_into(&weights, &mut packed);
+        Ok(packed)
+    }
+
+    pub(super) fn checked<'a>(
+        &self,
+        bytes: &'a [u8],
+        layout: Layout,
+    ) -> Result<Weights<'a>, ConvError> {
+        check_len("weights", bytes.len() / self.activations().size, self.shape.weights_len())?;
+        Ok(Weights { bytes, layout })
+    }
+
+    /// `packed` was made for this plan, if perhaps with another coding.
+    pub(super) fn pack_into(&self, weights: &Weights, packed: &mut PackedFilter) {
+        packed.form = self.form();
+        match &self.method {
+            Method::Gemm(gemm) => gemm.pack(weights, packed),
+            Method::Depthwise(depthwise) => depthwise.pack(weights, packed),
+        }
+    }
+
+    pub(super) fn set_coding(&mut self, coding: Coding) {
+        match &mut self.method {
+            Method::Gemm(gemm) => gemm.coding = coding,
+            Method::Depthwise(depthwise) => depthwise.coding = coding,
+        }
+    }
+
+    /// This plan's 8-bit weights as they were given, in the order [`Layout::Hwio`].
+    pub(super) fn unpack(&self, packed: &PackedFilter) -> Result<AlignedBytes, OutOfMemory> {
+        let mut filter = AlignedBytes::zeroed(self.shape.weights_len())?;
+        match &self.method {
+            Method::Gemm(gemm) => gemm.unpack(&packed.weights, &mut filter),
+            Method::Depthwise(depthwise) => depthwise.unpack(&packed.weights, &mut filter),
+        }
+        Ok(filter)
+    }
+}
