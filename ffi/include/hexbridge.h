@@ -62,6 +62,7 @@ enum hexbridge_data_type
     HEXBRIDGE_TYPE_INT8 = 7,
     HEXBRIDGE_TYPE_UINT8 = 8,
     HEXBRIDGE_TYPE_BOOL = 9,
+    HEXBRIDGE_TYPE_COMPLEX64 = 10,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L

@@ -53,6 +53,7 @@ fn widen(from: DataType, source: &[u8]) -> Block {
     match from {
         DataType::F32 => Block::Floats(read::<f32, _>(source, f32::from)),
         DataType::F16 => Block::Floats(read::<f16, _>(source, f32::from)),
+        DataType::Complex64 => Block::Floats(read(source, |[real, _]: [f32; 2]| real)),
         DataType::I64 => Block::Integers(read::<i64, _>(source, i64::from)),
         DataType::I32 => Block::Integers(read::<i32, _>(source, i64::from)),
         DataType::I16 => Block::Integers(read::<i16, _>(source, i64::from)),
@@ -72,6 +73,7 @@ fn narrow_floats(to: DataType, rule: CastRule, numbers: &[f32], target: &mut [u8
     match to {
         DataType::F32 => map(numbers, typed(target), f32::from),
         DataType::F16 => map(numbers, typed(target), f16::from_f32),
+        DataType::Complex64 => map(numbers, typed(target), |number| [number, 0.0]),
         DataType::I64 => map(numbers, typed(target), |number| real(number) as i64),
         DataType::I32 => map(numbers, typed(target), |number| real(number) as i32),
         DataType::I16 => map(numbers, typed(target), |number| real(number) as i16),
@@ -89,6 +91,7 @@ fn narrow_integers(to: DataType, rule: CastRule, mut numbers: [i64; BLOCK], targ
     match to {
         DataType::F32 => map(&numbers, typed(target), |number| number as f32),
         DataType::F16 => map(&numbers, typed(target), |number| f16::from_f32(number as f32)),
+        DataType::Complex64 => map(&numbers, typed(target), |number| [number as f32, 0.0]),
         DataType::I64 => map(&numbers, typed(target), i64::from),
         DataType::I32 => map(&numbers, typed(target), |number| number as i32),
         DataType::I16 | DataType::U16 => map(&numbers, typed(target), |number| number as u16),
@@ -100,7 +103,7 @@ fn narrow_integers(to: DataType, rule: CastRule, mut numbers: [i64; BLOCK], targ
 #[cfg(test)]
 mod tests {
     use crate::cpu::testing::{self, run, tensor};
-    use crate::model::DataType::{Bool, F16, F32, I8, I16, I32, I64, U8, U16};
+    use crate::model::DataType::{Bool, Complex64, F16, F32, I8, I16, I32, I64, U8, U16};
     use crate::model::Element;
 
     #[test]
@@ -125,6 +128,14 @@ mod tests {
             let output = run([&input], |b, [x]| b.cast(x, to));
             assert_eq!(output.values(), expected.repeat(150), "{from} to {to}");
         }
+    }
+
+    #[test]
+    fn a_cast_takes_and_gives_the_real_part_of_a_complex_number() {
+        let input = tensor(&testing::I32, &[2], &[3.0, -4.0]);
+        let complex = run([&input], |b, [x]| b.cast(x, Complex64));
+        assert_eq!(complex.values(), [3.0, 0.0, -4.0, 0.0]);
+        assert_eq!(run([&complex], |b, [x]| b.cast(x, F32)).values(), [3.0, -4.0]);
     }
 
     #[test]

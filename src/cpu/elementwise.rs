@@ -120,7 +120,7 @@ impl Prepare for Convert {
         let &Convert { input } = self;
         let (engine, from, to) =
             (context.engine.clone(), format(context.ty(input))?, format(context.output)?);
-        let Encoding::PerChannel { axis, scales } = context.ty(input).element.encoding.clone()
+        let Encoding::PerChannel { axis, scales, .. } = context.ty(input).element.encoding.clone()
         else {
             return kernel(0, move |inputs, output, _| {
                 engine.convert(Source(inputs.bytes(input), from), Destination(output, to));

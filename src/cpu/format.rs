@@ -25,7 +25,10 @@ pub(super) fn arithmetic(ty: &TensorType) -> Result<Arithmetic, KernelError> {
         (DataType::I64, _) => Ok(Arithmetic::Integer(Integers::I64)),
         (DataType::U8 | DataType::I8, None)
         | (DataType::I32, Some(_))
-        | (DataType::F16 | DataType::I16 | DataType::U16 | DataType::Bool, _) => Err(no_kernel(ty)),
+        | (
+            DataType::F16 | DataType::I16 | DataType::U16 | DataType::Bool | DataType::Complex64,
+            _,
+        ) => Err(no_kernel(ty)),
     }
 }
 
@@ -46,7 +49,9 @@ pub(super) fn format(ty: &TensorType) -> Result<Format, KernelError> {
         DataType::U16 => Storage::U16,
         DataType::I16 => Storage::I16,
         DataType::I32 => Storage::I32,
-        DataType::F16 | DataType::I64 | DataType::Bool => return Err(no_kernel(ty)),
+        DataType::F16 | DataType::I64 | DataType::Bool | DataType::Complex64 => {
+            return Err(no_kernel(ty));
+        }
     };
     let Quantization { scale, zero_point } = ty.quantization().unwrap_or(Quantization::new(1.0, 0));
     Ok(Format::new(storage, scale, zero_point))
@@ -68,7 +73,8 @@ pub(super) fn codes(ty: &TensorType) -> Result<Codes, KernelError> {
         | DataType::I32
         | DataType::I16
         | DataType::U16
-        | DataType::Bool => return Err(no_kernel(ty)),
+        | DataType::Bool
+        | DataType::Complex64 => return Err(no_kernel(ty)),
     };
     Ok(Codes { signed, zero_point: ty.zero_point() })
 }

@@ -37,6 +37,7 @@ pub(super) fn element_bytes(element: &Element, value: f64) -> Vec<u8> {
         DataType::I16 | DataType::U16 => (code as u16).to_ne_bytes().into(),
         DataType::I8 | DataType::U8 => vec![code as u8],
         DataType::Bool => vec![u8::from(value != 0.0)],
+        DataType::Complex64 => [value as f32, 0.0].map(f32::to_ne_bytes).concat(),
     }
 }
 

@@ -186,7 +186,7 @@ impl<'a> Builder<'a> {
             _ if operand.ty.element_count() == 0 => {
                 decline!(Shape, "a tensor is empty, and the runtime has no empty tensors")
             }
-            data_type @ (DataType::F16 | DataType::I64) => {
+            data_type @ (DataType::F16 | DataType::I64 | DataType::Complex64) => {
                 decline!(DataType, "the DSP reads no {data_type} data")
             }
             DataType::F32

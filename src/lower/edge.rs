@@ -23,7 +23,8 @@ impl Edge {
             | DataType::I16
             | DataType::U16
             | DataType::U8
-            | DataType::Bool => Self::Copy,
+            | DataType::Bool
+            | DataType::Complex64 => Self::Copy,
         }
     }
 

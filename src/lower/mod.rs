@@ -152,7 +152,8 @@ fn by_type<T>(
         | DataType::I32
         | DataType::I16
         | DataType::U16
-        | DataType::Bool) => {
+        | DataType::Bool
+        | DataType::Complex64) => {
             decline!(
                 DataType,
                 "the DSP computes this on 8-bit quantized and float32 data, not on {other}"

@@ -147,7 +147,7 @@ fn as_float(b: &mut Builder, id: OperandId, inputs: &[OperandId]) -> Lowered<Ope
 /// A computed operand's values, in `shape`.
 fn dequantized(b: &mut Builder, id: OperandId, shape: Shape) -> Lowered<Plain> {
     let ty = &b.operand(id).ty;
-    let Encoding::PerChannel { axis, scales } = &ty.element.encoding else {
+    let Encoding::PerChannel { axis, scales, .. } = &ty.element.encoding else {
         let codes = b.quantized_as(id, shape)?;
         return Ok(dequantize(b, codes));
     };

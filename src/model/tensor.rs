@@ -65,7 +65,7 @@ impl Tensor {
         (T::DATA_TYPE == self.ty.data_type()).then(|| bytemuck::cast_slice(self.as_ref()))
     }
 
-    /// The values that the elements stand for: codes are dequantized.
+    /// The values that the elements stand for: codes are dequantized, and a complex number is two values.
     pub fn values(&self) -> Vec<f64> {
         super::values::real_values(&self.ty, self.as_ref())
     }

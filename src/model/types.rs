@@ -26,13 +26,15 @@ pub enum DataType {
     U8,
     /// One byte; any but zero is true.
     Bool,
+    /// Two float32: the real part, then the imaginary one.
+    Complex64,
 }
 
 impl DataType {
     /// Bytes per element.
     pub fn size(self) -> usize {
         match self {
-            Self::I64 => 8,
+            Self::I64 | Self::Complex64 => 8,
             Self::F32 | Self::I32 => 4,
             Self::F16 | Self::I16 | Self::U16 => 2,
             Self::I8 | Self::U8 | Self::Bool => 1,
@@ -42,9 +44,14 @@ impl DataType {
     pub(crate) fn is_float(self) -> bool {
         match self {
             Self::F32 | Self::F16 => true,
-            Self::I64 | Self::I32 | Self::I16 | Self::U16 | Self::I8 | Self::U8 | Self::Bool => {
-                false
-            }
+            Self::I64
+            | Self::I32
+            | Self::I16
+            | Self::U16
+            | Self::I8
+            | Self::U8
+            | Self::Bool
+            | Self::Complex64 => false,
         }
     }
 
@@ -56,7 +63,7 @@ impl DataType {
             Self::U16 => Some(0..=65535),
             Self::I8 => Some(-128..=127),
             Self::U8 => Some(0..=255),
-            Self::F32 | Self::F16 | Self::I64 | Self::Bool => None,
+            Self::F32 | Self::F16 | Self::I64 | Self::Bool | Self::Complex64 => None,
         }
     }
 }
@@ -73,6 +80,7 @@ impl fmt::Display for DataType {
             Self::I8 => "int8",
             Self::U8 => "uint8",
             Self::Bool => "bool",
+            Self::Complex64 => "complex64",
         })
     }
 }
@@ -109,10 +117,12 @@ pub(crate) enum Encoding {
     /// The stored number is the value. A bias is plain too: its step follows from its operation.
     Plain,
     PerTensor(Quantization),
-    /// One scale per index of `axis`, with zero point 0.
+    /// One scale per index of `axis`.
     PerChannel {
         axis: usize,
         scales: Arc<[f32]>,
+        /// One per scale, unless all are 0.
+        zero_points: Option<Arc<[i32]>>,
     },
 }
 
@@ -163,7 +173,10 @@ impl fmt::Display for Element {
             Encoding::PerTensor(q) => {
                 write!(f, " (scale {}, zero point {})", q.scale, q.zero_point)
             }
-            Encoding::PerChannel { axis, .. } => write!(f, " (scales along axis {axis})"),
+            Encoding::PerChannel { axis, zero_points, .. } => {
+                let zero_points = if zero_points.is_some() { " and zero points" } else { "" };
+                write!(f, " (scales{zero_points} along axis {axis})")
+            }
         }
     }
 }
@@ -204,7 +217,8 @@ impl TensorType {
 
     /// This type with one scale per index of `axis` and zero point 0, as int8 weights have.
     pub fn per_channel(mut self, axis: usize, scales: &[f32]) -> Self {
-        self.element.encoding = Encoding::PerChannel { axis, scales: scales.into() };
+        self.element.encoding =
+            Encoding::PerChannel { axis, scales: scales.into(), zero_points: None };
         self
     }
 
@@ -246,6 +260,15 @@ impl TensorType {
         self.quantization().map_or(0, |quantization| quantization.zero_point)
     }
 
+    pub(crate) fn channel_zero_point(&self, channel: usize) -> i32 {
+        match &self.element.encoding {
+            Encoding::PerChannel { zero_points: Some(zero_points), .. } => zero_points[channel],
+            Encoding::Plain | Encoding::PerTensor(_) | Encoding::PerChannel { .. } => {
+                self.zero_point()
+            }
+        }
+    }
+
     /// The byte that a state of this type is filled with to hold the value 0.
     pub(crate) fn zero_byte(&self) -> u8 {
         if self.data_type().size() == 1 { self.zero_point() as u8 } else { 0 }
@@ -257,12 +280,12 @@ impl TensorType {
         let scales = match &self.element.encoding {
             Encoding::Plain => return Ok(()),
             Encoding::PerTensor(quantization) => std::slice::from_ref(&quantization.scale),
-            Encoding::PerChannel { axis, scales }
+            Encoding::PerChannel { axis, scales, .. }
                 if self.shape.get(*axis) == Some(&scales.len()) =>
             {
                 scales
             }
-            Encoding::PerChannel { axis, scales } => {
+            Encoding::PerChannel { axis, scales, .. } => {
                 return Err(format!(
                     "has {} scales along axis {axis} of shape {:?}; expected one per index",
                     scales.len(),
@@ -276,10 +299,10 @@ impl TensorType {
         if let Some(scale) = scales.iter().find(|scale| !(scale.is_finite() && **scale > 0.0)) {
             return Err(format!("has scale {scale}; expected a finite number above zero"));
         }
-        if !codes.contains(&self.zero_point()) {
+        let mut zero_points = (0..scales.len()).map(|channel| self.channel_zero_point(channel));
+        if let Some(zero_point) = zero_points.find(|zero_point| !codes.contains(zero_point)) {
             return Err(format!(
-                "has zero point {}; expected {} to {} for {data_type}",
-                self.zero_point(),
+                "has zero point {zero_point}; expected {} to {} for {data_type}",
                 codes.start(),
                 codes.end()
             ));

@@ -2,18 +2,18 @@
 
 use bytemuck::{Pod, pod_read_unaligned};
 
-use super::{DataType, Encoding, TensorType, element_count};
+use super::{DataType, Encoding, Quantization, TensorType, element_count};
 
 /// A float tensor has no step of its own, so this share of its largest magnitude counts as one.
 pub(crate) const FLOAT_STEP: f64 = 1e-4;
 
-/// The numbers as they are stored: codes stay codes.
+/// The numbers as they are stored: codes stay codes, and a complex number is two.
 pub(crate) fn stored_numbers(data_type: DataType, bytes: &[u8]) -> Vec<f64> {
     fn read<T: Pod>(bytes: &[u8], widen: fn(T) -> f64) -> Vec<f64> {
         bytes.chunks_exact(size_of::<T>()).map(|chunk| widen(pod_read_unaligned(chunk))).collect()
     }
     match data_type {
-        DataType::F32 => read::<f32>(bytes, f64::from),
+        DataType::F32 | DataType::Complex64 => read::<f32>(bytes, f64::from),
         DataType::F16 => read::<half::f16>(bytes, f64::from),
         DataType::I64 => read::<i64>(bytes, |number| number as f64),
         DataType::I32 => read::<i32>(bytes, f64::from),
@@ -33,10 +33,11 @@ pub(crate) fn real_values(ty: &TensorType, bytes: &[u8]) -> Vec<f64> {
         Encoding::PerTensor(quantization) => {
             values.iter_mut().for_each(|value| *value = quantization.value(*value as i32));
         }
-        Encoding::PerChannel { axis, scales } => {
+        Encoding::PerChannel { axis, scales, .. } => {
             let run = element_count(ty.shape.get(axis + 1..).unwrap_or_default()).max(1);
-            for (channel, &scale) in values.chunks_mut(run).zip(scales.iter().cycle()) {
-                channel.iter_mut().for_each(|value| *value *= f64::from(scale));
+            for (codes, channel) in values.chunks_mut(run).zip((0..scales.len()).cycle()) {
+                let own = Quantization::new(scales[channel], ty.channel_zero_point(channel));
+                codes.iter_mut().for_each(|code| *code = own.value(*code as i32));
             }
         }
     }

@@ -47,7 +47,7 @@ impl SampleTensor {
     /// The axis and the scales of weights that have a scale per channel.
     pub fn channel_scales(&self) -> Option<(usize, &[f32])> {
         match &self.ty.element.encoding {
-            Encoding::PerChannel { axis, scales } => Some((*axis, scales)),
+            Encoding::PerChannel { axis, scales, .. } => Some((*axis, scales)),
             Encoding::Plain | Encoding::PerTensor(_) => None,
         }
     }

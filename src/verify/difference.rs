@@ -53,14 +53,19 @@ pub(crate) fn difference(found: &[Tensor], expected: &[Tensor]) -> Difference {
     }
     let (mut max, mut sum, mut count) = (0.0_f64, 0.0, 0);
     for (found, expected) in found.iter().zip(expected) {
-        let is_float = expected.ty().data_type().is_float();
-        let step = if is_float { FLOAT_STEP * largest_magnitude(expected) } else { 1.0 };
+        let step =
+            if holds_floats(expected) { FLOAT_STEP * largest_magnitude(expected) } else { 1.0 };
         count += expected.ty().element_count();
         for steps in gaps(found, expected).map(|gap| gap / step) {
             (max, sum) = (max.max(steps), sum + steps);
         }
     }
     Difference { max, mean: sum / count.max(1) as f64 }
+}
+
+fn holds_floats(tensor: &Tensor) -> bool {
+    let data_type = tensor.ty().data_type();
+    data_type.is_float() || data_type == DataType::Complex64
 }
 
 /// How far results may be from the expected ones. Plain integers must be equal.
@@ -100,7 +105,7 @@ impl Tolerance {
     }
 
     fn allowed_gap(&self, expected: &Tensor) -> f64 {
-        if expected.ty().data_type().is_float() {
+        if holds_floats(expected) {
             self.float_floor.max(self.float_share * largest_magnitude(expected))
         } else {
             expected.ty().quantization().map_or(0.0, |_| self.steps.into())

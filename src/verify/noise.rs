@@ -11,7 +11,9 @@ pub fn noise(ty: &TensorType, rng: &mut Rng) -> Result<Tensor, Error> {
     let mut tensor = Tensor::zeros(ty.clone())?;
     let (bytes, mut float) = (tensor.as_mut(), || 2.0 * rng.f64() - 1.0);
     match ty.data_type() {
-        DataType::F32 => bytemuck::cast_slice_mut(bytes).fill_with(|| float() as f32),
+        DataType::F32 | DataType::Complex64 => {
+            bytemuck::cast_slice_mut(bytes).fill_with(|| float() as f32)
+        }
         DataType::F16 => bytemuck::cast_slice_mut(bytes).fill_with(|| f16::from_f64(float())),
         DataType::Bool => bytes.fill_with(|| rng.bool().into()),
         DataType::I64

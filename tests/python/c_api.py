@@ -16,7 +16,7 @@ API.hexbridge_model_output_count.restype = c.c_size_t
 DEVICE_CPU = 2
 LOG_WARN, LOG_INFO = 2, 3
 # By `hexbridge_data_type`, from 1.
-DTYPES = ("f4", "f2", "i8", "i4", "i2", "u2", "i1", "u1", "?")
+DTYPES = ("f4", "f2", "i8", "i4", "i2", "u2", "i1", "u1", "?", "c8")
 
 
 class HexbridgeError(Exception):

@@ -39,6 +39,7 @@ pub enum hexbridge_data_type {
     HEXBRIDGE_TYPE_INT8 = 7,
     HEXBRIDGE_TYPE_UINT8 = 8,
     HEXBRIDGE_TYPE_BOOL = 9,
+    HEXBRIDGE_TYPE_COMPLEX64 = 10,
 }
 
 /// An input or output. Its pointers are the model's, and last as long as it does.
@@ -232,6 +233,7 @@ fn data_type(data_type: DataType) -> hexbridge_data_type {
         DataType::I8 => HEXBRIDGE_TYPE_INT8,
         DataType::U8 => HEXBRIDGE_TYPE_UINT8,
         DataType::Bool => HEXBRIDGE_TYPE_BOOL,
+        DataType::Complex64 => HEXBRIDGE_TYPE_COMPLEX64,
         _ => HEXBRIDGE_TYPE_UNKNOWN,
     }
 }

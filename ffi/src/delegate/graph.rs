@@ -208,6 +208,7 @@ fn data_type(tensor: &litert::Tensor) -> Result<DataType, String> {
         4 => Ok(DataType::I64),
         6 => Ok(DataType::Bool),
         7 => Ok(DataType::I16),
+        8 => Ok(DataType::Complex64),
         9 => Ok(DataType::I8),
         10 => Ok(DataType::F16),
         17 => Ok(DataType::U16),

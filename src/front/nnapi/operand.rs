@@ -148,7 +148,7 @@ impl OperandType {
 
     pub(super) fn element(&self) -> Element {
         let encoding = match self.channels.clone() {
-            Some((axis, scales)) => Encoding::PerChannel { axis, scales },
+            Some((axis, scales)) => Encoding::PerChannel { axis, scales, zero_points: None },
             None if self.code.has_one_scale() => Encoding::PerTensor(self.quantization),
             None => Encoding::Plain,
         };

@@ -43,7 +43,9 @@ impl Tensor {
                     .to_owned())
             }
             _ => match self.quantized_axis.try_into() {
-                Ok(axis) => Ok(Encoding::PerChannel { axis, scales: scales.into() }),
+                Ok(axis) => {
+                    Ok(Encoding::PerChannel { axis, scales: scales.into(), zero_points: None })
+                }
                 Err(_) => Err(format!("has scales along axis {}", self.quantized_axis)),
             },
         }

@@ -103,7 +103,11 @@ fn operand(b: &mut Builder, id: OperandId, shape: Shape) -> Lowered<Moved> {
         DataType::U8 | DataType::I8 | DataType::Bool => {
             Some(b.coding(id).unwrap_or(Coding { step: 1.0, ..Coding::of(ty) }))
         }
-        other @ (DataType::F16 | DataType::I64 | DataType::I16 | DataType::U16) => {
+        other @ (DataType::F16
+        | DataType::I64
+        | DataType::I16
+        | DataType::U16
+        | DataType::Complex64) => {
             decline!(DataType, "the DSP moves 8-bit, int32 and float32 data, not {other}")
         }
     };

@@ -200,8 +200,7 @@ fn check_product(
         checks::has_type("filter", filter, DataType::F32)?;
         DataType::F32
     } else {
-        let per_channel =
-            matches!(weights.encoding, Encoding::PerChannel { axis, .. } if axis == channel_axis);
+        let per_channel = matches!(weights.encoding, Encoding::PerChannel { axis, zero_points: None, .. } if axis == channel_axis);
         require!(
             weights.is_quant8() || (per_channel && weights.data_type == DataType::I8),
             "{} is {weights}; expected 8 bits with one scale, or int8 with scales along axis {channel_axis}",

@@ -91,7 +91,7 @@ impl Signature for Convert {
 }
 
 /// Keeps the stored numbers and changes their data type; scales and zero points play no part.
-/// Floats round towards zero, and saturate.
+/// Floats round towards zero, and saturate. Of a complex number only the real part counts.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Cast {
     pub input: OperandId,

@@ -9,6 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use hexbridge::{DataType, Scalar, Tensor};
 use npyz::{AutoSerialize, TypeChar, WriteOptions, WriterBuilder};
+use num_complex::Complex32;
 
 use self::leftovers::Staging;
 use crate::terminal;
@@ -20,6 +21,7 @@ pub fn type_char(data_type: DataType) -> Result<TypeChar> {
         DataType::I64 | DataType::I32 | DataType::I16 | DataType::I8 => TypeChar::Int,
         DataType::U16 | DataType::U8 => TypeChar::Uint,
         DataType::Bool => TypeChar::Bool,
+        DataType::Complex64 => TypeChar::Complex,
         other => bail!("NumPy has no {other}"),
     })
 }
@@ -76,6 +78,9 @@ fn write(path: &Path, tensor: &Tensor) -> Result<()> {
         DataType::Bool => {
             let flags: Vec<_> = tensor.as_ref().iter().map(|&byte| byte != 0).collect();
             write_elements(path, tensor, &flags)
+        }
+        DataType::Complex64 => {
+            write_elements::<Complex32>(path, tensor, bytemuck::cast_slice(tensor.as_ref()))
         }
         other => bail!("{other} cannot be written"),
     }?)
