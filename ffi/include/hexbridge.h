@@ -29,7 +29,7 @@ enum hexbridge_status
     HEXBRIDGE_ERROR_LOAD = 4,
     // The runtime failed to prepare or execute a graph.
     HEXBRIDGE_ERROR_RUNTIME = 5,
-    // The DSP did not answer by the deadline.
+    // The runtime did not load, or the DSP did not answer, by the deadline.
     HEXBRIDGE_ERROR_TIMEOUT = 6,
     // The model is larger than hexbridge takes.
     HEXBRIDGE_ERROR_LIMIT = 7,
@@ -187,10 +187,11 @@ typedef struct hexbridge_named_option {
 typedef struct hexbridge_options {
     // sizeof(hexbridge_options).
     size_t size;
-    // The path of a hexagon_nn library. NULL takes the one in HEXBRIDGE_RUNTIME, or else the
-    // device's, or else, on a host, the simulator.
+    // The path of a hexagon_nn library; a bare name is left to the system's loader. NULL takes the
+    // one in HEXBRIDGE_RUNTIME, or else the device's, or else, where there is no DSP, the simulator.
     const char *runtime;
-    // How long to wait for each DSP call. 0 waits for ever.
+    // How long to wait for each execution on the DSP. 0 waits for ever. Loading and preparing get
+    // the longer of this and 30 s, unless the named option prepare_deadline is given.
     uint64_t deadline_ms;
     // A hexbridge_device.
     uint32_t device;
@@ -288,8 +289,14 @@ hexbridge_status hexbridge_model_output(const struct hexbridge_model *model,
                                         size_t index,
                                         struct hexbridge_tensor_info *info);
 
-// Loads the runtime and makes a new plan for it. Nothing is sent to the DSP yet.
+// Loads the runtime, unless the device is the CPU, and makes a new plan for it. The model is not
+// sent to the DSP yet. With cpu_fallback, a runtime that is missing, fails or is late is no error.
 // Any thread may call this.
+//
+// FastRPC finds skels through ADSP_LIBRARY_PATH. This call uses setenv for it in two cases only:
+// the program has a single thread, or HEXBRIDGE_SKEL_DIR is set. In the second case, no other thread
+// may use the environment meanwhile. A program with threads should set ADSP_LIBRARY_PATH at
+// start-up, unless its skel is in a folder of the system's.
 //
 // # Safety
 // `options` is NULL for the defaults, or has its size set. It and its strings stay the caller's.
@@ -326,6 +333,18 @@ hexbridge_status hexbridge_session_run(const struct hexbridge_session *session,
                                        size_t input_count,
                                        const struct hexbridge_output *outputs,
                                        size_t output_count);
+
+// hexbridge_session_run with a deadline of its own, for all of this run's DSP calls together, in
+// place of the plan's. 0 keeps the plan's.
+//
+// # Safety
+// As for hexbridge_session_run.
+hexbridge_status hexbridge_session_run_within(const struct hexbridge_session *session,
+                                              const struct hexbridge_input *inputs,
+                                              size_t input_count,
+                                              const struct hexbridge_output *outputs,
+                                              size_t output_count,
+                                              uint64_t deadline_ms);
 
 // Sets the state of the model's LSTMs back to zero. One thread at a time.
 hexbridge_status hexbridge_session_reset_state(const struct hexbridge_session *session);

@@ -1,30 +1,31 @@
 //! The runtime that the C interfaces of a process share.
 
-use std::sync::Mutex;
+use std::sync::OnceLock;
 
 use hexbridge::options::Settings;
-use hexbridge::{Error, Runtime};
+use hexbridge::{Device, Error, Runtime};
 
-use crate::guard::lock;
-
-/// The runtime that the environment names or the search finds, so `settings` must name no other.
-/// It is started once; after a failure the next call tries again.
+/// The runtime of callers that name no library and no chip of their own. Once it has started it is
+/// kept for the life of the process, and later `settings` do not change it. Until then each call
+/// tries to load it, within the deadline and with the fallback that its `settings` give.
 pub(crate) fn shared(settings: &Settings) -> Result<Runtime, Error> {
-    static SHARED: Mutex<Option<Runtime>> = Mutex::new(None);
-    match &mut *lock(&SHARED) {
-        Some(runtime) => Ok(runtime.clone()),
-        none => Ok(none.insert(settings.find_runtime()?).clone()),
+    static SHARED: OnceLock<Runtime> = OnceLock::new();
+    if let Some(runtime) = SHARED.get() {
+        return Ok(runtime.clone());
     }
+    let runtime = Settings { device: Some(Device::Hexagon), ..settings.clone() }.find_runtime()?;
+    Ok(if runtime.is_loaded() { SHARED.get_or_init(|| runtime).clone() } else { runtime })
 }
 
 /// The library that `settings` names, or else the shared one. A plan for the CPU never calls its
 /// runtime, so it does not depend on finding one.
 #[cfg(any(feature = "c-api", feature = "delegate"))]
 pub(crate) fn choose(settings: &Settings) -> Result<Runtime, Error> {
-    match settings.runtime {
-        Some(_) => settings.find_runtime(),
-        None if settings.device == Some(hexbridge::Device::Cpu) => Ok(Runtime::simulator()),
-        None if settings.chip.is_some() => settings.find_runtime(),
-        None => shared(settings),
+    if settings.device == Some(Device::Cpu) {
+        Ok(Runtime::simulator())
+    } else if settings.runtime.is_some() || settings.chip.is_some() {
+        settings.find_runtime()
+    } else {
+        shared(settings)
     }
 }

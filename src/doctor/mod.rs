@@ -9,15 +9,16 @@
 mod trial;
 
 use std::collections::BTreeSet;
-use std::sync::mpsc;
 use std::time::Duration;
 
 use self::trial::{DATA_TYPES, names, trials};
+use crate::error::Error;
 use crate::lower::Target;
-use crate::runtime::{Cause, LoadError, Runtime, Search, connect};
+use crate::options::Options;
+use crate::runtime::{Cause, LoadError, Reporter, Runtime, Search};
 use crate::samples;
 
-/// For each check and each small graph. A DSP needs milliseconds, or seconds if it is restarting.
+/// For the load and each call, unless the user sets another. A DSP that is restarting needs seconds.
 const DEADLINE: Duration = Duration::from_secs(30);
 
 /// What one check found.
@@ -34,34 +35,33 @@ pub struct Finding {
 /// Then runs small graphs, with every kind of node that plans use, on it and on the simulator.
 ///
 /// `report` is told each finding as it is made. The error is the first failure.
-pub fn examine(search: &Search, mut report: impl FnMut(Finding)) -> Result<(), LoadError> {
+pub fn examine(search: &Search, report: impl FnMut(Finding)) -> Result<(), LoadError> {
+    examine_with(search, &Options::default(), report)
+}
+
+/// [`examine`] within the two deadlines of `options`. One that is not set is 30 s.
+pub fn examine_with(
+    search: &Search,
+    options: &Options,
+    mut report: impl FnMut(Finding),
+) -> Result<(), LoadError> {
     let note = &mut |step, text| report(Finding { step, text });
-    let runtime = connect_in_time(search, note)?;
-    try_nodes(&runtime, note).map_err(|error| LoadError { path: search.locate(), ..error })
-}
-
-/// A start-up that hangs is left behind on its thread.
-fn connect_in_time(search: &Search, note: connect::Reporter) -> Result<Runtime, LoadError> {
-    let ((sender, receiver), own) = (mpsc::channel(), search.clone());
-    let worker = std::thread::Builder::new()
-        .spawn(move || connect::connect(&own, &mut |step, text| drop(sender.send((step, text)))));
-    let no_answer =
-        |detail: String| LoadError { path: search.locate(), ..Cause::NoAnswer.because(detail) };
-    let worker = worker.map_err(|error| no_answer(format!("no thread can be started: {error}")))?;
-    loop {
-        match receiver.recv_timeout(DEADLINE) {
-            Ok((step, text)) => note(step, text),
-            Err(mpsc::RecvTimeoutError::Timeout) => {
-                return Err(no_answer(format!("its start-up has hung for {DEADLINE:?}")));
-            }
-            Err(mpsc::RecvTimeoutError::Disconnected) => {
-                return worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            }
+    let to_prepare = options.time_to_prepare().unwrap_or(DEADLINE);
+    let deadlines = Options::default()
+        .deadline(options.deadline.unwrap_or(DEADLINE))
+        .prepare_deadline(to_prepare);
+    let runtime = Runtime::examine(search, to_prepare, note).map_err(|error| {
+        if let Error::Load(error) = error {
+            error
+        } else {
+            Cause::NoAnswer.because(error.to_string())
         }
-    }
+    });
+    let outcome = runtime.and_then(|runtime| try_nodes(&runtime, &deadlines, note));
+    outcome.map_err(|error| LoadError { path: search.library_for_errors(), ..error })
 }
 
-fn try_nodes(runtime: &Runtime, note: connect::Reporter) -> Result<(), LoadError> {
+fn try_nodes(runtime: &Runtime, deadlines: &Options, note: Reporter) -> Result<(), LoadError> {
     let simulator = runtime.to_simulator();
     let (mut usual, mut tried) = (BTreeSet::new(), BTreeSet::new());
     for family in samples::FAMILIES {
@@ -73,7 +73,7 @@ fn try_nodes(runtime: &Runtime, note: connect::Reporter) -> Result<(), LoadError
             let on_any_runtime = trials(&models, &Target::default()).map_err(invalid)?;
             usual.extend(on_any_runtime.into_iter().flat_map(|trial| trial.ops));
             for trial in trials(&models, runtime.target()).map_err(invalid)? {
-                identical += usize::from(trial.run(runtime, &simulator)?);
+                identical += usize::from(trial.run(runtime, deadlines, &simulator)?);
                 graphs += 1;
                 tried.extend(trial.ops);
             }

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 
 use hexbridge_graph::{Node, Op};
 
-use super::DEADLINE;
 use crate::error::Error;
 use crate::lower::Target;
 use crate::model::DataType;
@@ -30,7 +29,7 @@ pub(super) struct Trial {
 
 /// One trial for each set of nodes that a sample's `models` have, for `target` or its strict form.
 pub(super) fn trials(models: &[SampleModel], target: &Target) -> Result<Vec<Trial>, Error> {
-    let options = Options::default().device(Device::Hexagon).deadline(DEADLINE);
+    let options = Options::default().device(Device::Hexagon);
     let mut trials = Vec::<Trial>::new();
     for target in [target, &target.strict()] {
         for sample in models {
@@ -46,8 +45,13 @@ pub(super) fn trials(models: &[SampleModel], target: &Target) -> Result<Vec<Tria
 }
 
 impl Trial {
-    /// Whether the two agree byte for byte, or only within the tolerance.
-    pub fn run(&self, runtime: &Runtime, simulator: &Runtime) -> Result<bool, LoadError> {
+    /// Whether the two agree byte for byte, or only within the tolerance. `deadlines` bind `runtime` alone.
+    pub fn run(
+        &self,
+        runtime: &Runtime,
+        deadlines: &Options,
+        simulator: &Runtime,
+    ) -> Result<bool, LoadError> {
         let fail = |cause: Cause, what: String| {
             let nodes = names(&(&self.ops - &[Op::INPUT, Op::OUTPUT].into()));
             cause.because(format!("the trial \"{}\" ({nodes}) {what}", self.name))
@@ -55,13 +59,14 @@ impl Trial {
         let expected = run_twice(&self.plan, simulator).map_err(|error| {
             fail(Cause::WrongResults, format!("fails on the simulator: {error}"))
         })?;
-        let found = run_twice(&self.plan, runtime).map_err(|error| {
-            let is_late = matches!(error, Error::Timeout(_));
-            fail(
-                if is_late { Cause::NoAnswer } else { Cause::WrongResults },
-                format!("fails: {error}"),
-            )
-        })?;
+        let found =
+            run_twice(&self.plan.with_deadlines_of(deadlines), runtime).map_err(|error| {
+                let is_late = matches!(error, Error::Timeout(_));
+                fail(
+                    if is_late { Cause::NoAnswer } else { Cause::WrongResults },
+                    format!("fails: {error}"),
+                )
+            })?;
         TOLERANCE.check(&found, &expected).map_err(|mismatch| {
             fail(
                 Cause::WrongResults,

@@ -57,8 +57,8 @@ pub(crate) fn lower(
     Ok(lowered)
 }
 
-/// If a primitive does not lower in a cheaper layout it gets its own, and if the runtime lacks a node
-/// for its 8-bit recipe, it gets the float one.
+/// If a primitive does not lower in a cheaper layout it gets its own, and if its 8-bit recipe lacks
+/// a node or is too far off, it gets the float one.
 fn try_recipes(
     operands: &Operands,
     primitive: &Primitive,

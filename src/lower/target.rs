@@ -60,8 +60,9 @@ impl Target {
 
     /// The target to plan for instead, unless a plan for this one is right on `runtime` too.
     pub(crate) fn replacement_on(&self, runtime: &Self) -> Option<Self> {
-        let is_right =
-            self.version == runtime.version && (self.chip.is_none() || self.chip == runtime.chip);
+        let is_right = self.version == runtime.version
+            && (self.chip.is_none() || self.chip == runtime.chip)
+            && self.missing.is_superset(&runtime.missing);
         (!is_right).then(|| Self { strict: self.strict, ..runtime.clone() })
     }
 

@@ -15,11 +15,21 @@ use hexbridge_graph::Chip;
 
 pub use self::choices::{Device, Power};
 pub use self::settings::{OptionError, OptionRow};
-pub use self::syntax::Form;
 use self::syntax::{ChipName, Choice, FilePath, Milliseconds, Number, Switch, Syntax};
+pub use self::syntax::{Form, Named};
 
 /// The most host threads that can be asked for.
 pub const MAX_THREADS: u64 = 64;
+
+/// The least time for loading and preparing where only executing has a deadline.
+const LEAST_TIME_TO_PREPARE: Duration = Duration::from_secs(30);
+
+impl Options {
+    /// The deadline for loading a runtime, and for preparing one partition.
+    pub(crate) fn time_to_prepare(&self) -> Option<Duration> {
+        self.prepare_deadline.or(self.deadline.map(|frame| frame.max(LEAST_TIME_TO_PREPARE)))
+    }
+}
 
 /// The type of a field of [`Options`]: one without a default is an `Option`.
 macro_rules! field_type {
@@ -128,18 +138,21 @@ options! {
         strict: bool as Switch = false;
         /// The clock level to ask the DSP for while the compiled model lives. `system` asks for none.
         power: Power as Choice = Power::Turbo;
-        /// How long to wait for the DSP to prepare or execute one partition, including retries and
-        /// other models' calls, before failing with a timeout. Without it there is no limit.
+        /// How long to wait for the DSP to execute one partition, including retries and other models'
+        /// calls, before failing with a timeout. Without it there is no limit.
         deadline: Duration as Milliseconds;
-        /// Replaces `deadline` for preparing, which takes much longer than executing.
+        /// How long to wait for the runtime to load, and then for each partition to be prepared.
+        /// Without it, the longer of `deadline` and 30 s, or no limit if that is not set either. On
+        /// the command line, `--deadline` is its default.
         prepare_deadline: Duration as Milliseconds;
-        /// Lets the CPU take over, with a warning in the log, if the DSP fails or misses a deadline:
-        /// for good if that happens in compiling, and otherwise for that run.
+        /// Lets the CPU take over, with a warning in the log, if the DSP fails or misses a deadline.
+        /// That is for good if loading or compiling fails; otherwise later runs try the DSP again.
         cpu_fallback: bool as Switch = false;
     }
     Settings {
         /// The hexagon_nn library to load. Without it, hexbridge takes the one that
-        /// `HEXBRIDGE_RUNTIME` names, else one that is installed, else on a host the simulator.
+        /// `HEXBRIDGE_RUNTIME` names, else one that is installed, else the simulator if there is no DSP.
+        /// A bare name is left to the system's loader.
         runtime: PathBuf as FilePath;
         /// The chip to simulate and plan for where there is no DSP; without it, v60. A runtime's own
         /// chip is found by itself.

@@ -1,4 +1,4 @@
-//! Sets options by name, and applies them. Every interface but the Rust API goes through here.
+//! Sets options by name, and applies them. Every interface except the Rust API goes through here.
 
 use std::ffi::{OsStr, OsString};
 
@@ -72,15 +72,15 @@ impl Settings {
         (row.parse_into)(self, text).ok_or_else(|| OptionError::Value(row, text.to_owned()))
     }
 
-    /// Where to look for a runtime: as the environment says, but for the library if one is given.
+    /// Where to look for a runtime: as the environment says, with the given library and chip on top.
     pub fn search(&self) -> Result<Search, Error> {
         let search = self.runtime.iter().fold(Search::from_env()?, Search::library);
         Ok(self.chip.into_iter().fold(search, Search::chip))
     }
 
-    /// Finds and starts the runtime.
+    /// Finds and starts the runtime, as far as the device, the deadlines and the fallback say.
     pub fn find_runtime(&self) -> Result<Runtime, Error> {
-        Runtime::find(&self.search()?)
+        Runtime::find_with(&self.search()?, &self.options(Options::default()))
     }
 
     /// Plans `model`. `target` and `defaults` are the interface's, for what the user has not given.

@@ -54,9 +54,11 @@ pub(super) trait Syntax<T> {
 }
 
 /// An enum whose values are chosen by name.
-pub(super) trait Named: Copy + 'static {
+pub trait Named: Copy + 'static {
+    /// The C API numbers them in this order, so a new one goes last.
     const VALUES: &[Self];
 
+    /// The text that chooses it.
     fn name(self) -> &'static str;
 }
 

@@ -1,6 +1,7 @@
 //! What stands behind the function table: the built-in simulator, or a library.
 
 use std::cell::Cell;
+use std::path::PathBuf;
 
 use hexbridge_graph::Build;
 use hexbridge_kernels::Pool;
@@ -11,12 +12,31 @@ use super::failure::FailedCall;
 use super::fastrpc::Rpcmem;
 use super::flavour::Flavour;
 use super::host::{self, HostLibrary, Shutdown, StartError};
+use super::library::Library;
 use super::power::vote_of;
 use crate::options::Power;
 
 pub(super) enum Backend {
     BuiltIn { simulator: Simulator, lost: Cell<Option<FailedCall>> },
     Library(Box<HostLibrary>),
+}
+
+/// What the child of a fork needs to make a backend again.
+pub(super) enum Origin {
+    BuiltIn(Build),
+    SimulatorLibrary(PathBuf),
+    /// It cannot: the FastRPC session and its threads are the parent's.
+    Vendor,
+}
+
+impl Origin {
+    pub fn new_backend(&self) -> Option<Backend> {
+        match self {
+            Self::BuiltIn(build) => Some(Backend::built_in(*build)),
+            Self::SimulatorLibrary(path) => Library::open(path).ok().map(Backend::of),
+            Self::Vendor => None,
+        }
+    }
 }
 
 /// The host threads on which a simulator runs a graph.
@@ -31,6 +51,20 @@ pub(super) struct Threads {
 impl Backend {
     pub fn built_in(build: Build) -> Self {
         Self::BuiltIn { simulator: Simulator::of(build), lost: Cell::default() }
+    }
+
+    pub fn of(library: Library) -> Self {
+        Self::Library(Box::new(HostLibrary::new(library)))
+    }
+
+    pub fn origin(&self) -> Origin {
+        match self {
+            Self::BuiltIn { simulator, .. } => Origin::BuiltIn(simulator.build()),
+            Self::Library(host) if self.flavour() == Flavour::Simulator => {
+                Origin::SimulatorLibrary(host.library.path.clone())
+            }
+            Self::Library(_) => Origin::Vendor,
+        }
     }
 
     pub fn host(&self) -> Option<&HostLibrary> {

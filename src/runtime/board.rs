@@ -5,7 +5,7 @@
 //! only help [`diagnosis`](super::diagnosis) to explain a start-up that has failed.
 
 use std::ffi::CString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::error::{Cause, LoadError};
 use super::fastrpc;
@@ -26,13 +26,13 @@ pub(super) struct Board {
 }
 
 impl Board {
-    pub fn inspect(search: &Search, library: &Path, flavour: Flavour) -> Result<Self, LoadError> {
+    pub fn inspect(search: &Search, flavour: Flavour) -> Result<Self, LoadError> {
         let soc = Soc::identify(search);
         let (uri_skel, uri_domain) = search.uri.as_deref().map(parse_uri).unwrap_or_default();
         // The other flavours go by the SoC, so FastRPC must be asked about that DSP.
         let chosen = uri_domain.or(search.domain).filter(|_| flavour == Flavour::Domains);
         let domain = chosen.unwrap_or(soc.domain);
-        let skel_path = SkelPath::new(search, library)?;
+        let skel_path = SkelPath::in_force();
         let names = match (uri_skel.or(search.skel.as_deref()), flavour) {
             (Some(name), _) => vec![name],
             (None, Flavour::Aosp | Flavour::Mace) => vec![COMMON_SKEL],

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use hexbridge_graph::Op;
+use hexbridge_graph::{Build, Chip, Op};
 
 use super::backend::Backend;
 use super::board::Board;
@@ -15,9 +15,12 @@ use super::flavour::Flavour;
 use super::host::{HostLibrary, Signing};
 use super::library::Library;
 use super::process::DspProcess;
-use super::queue::{DspQueue, HUNG_AFTER, Lease, Timeouts};
+use super::queue::{DspQueue, JobError, Lease};
 use super::search::Search;
-use super::{Runtime, elf, probe};
+use super::skel::SkelPath;
+use super::waiting::Timeouts;
+use super::{Runtime, elf, fork, loader, probe};
+use crate::lower::Target;
 
 /// Receives each finding of a start-up: its subject, such as `skel`, and a line about it.
 pub(crate) type Reporter<'a> = &'a mut dyn FnMut(&'static str, String);
@@ -26,53 +29,107 @@ pub(crate) type Reporter<'a> = &'a mut dyn FnMut(&'static str, String);
 /// that a prepare has failed must be remembered after the last user has gone.
 static LIBRARIES: Mutex<BTreeMap<PathBuf, Arc<DspQueue>>> = Mutex::new(BTreeMap::new());
 
-/// Starts the library that `search` names or finds.
-pub(crate) fn connect(search: &Search, note: Reporter) -> Result<Runtime, LoadError> {
-    let path = search.locate().ok_or_else(|| search.nothing_found())?;
-    connect_to(path, search, note)
+/// A runtime that has started.
+#[derive(Clone)]
+pub(super) struct Connection {
+    pub lease: Lease,
+    pub target: Target,
+    pub flavour: Flavour,
+    pub is_built_in: bool,
 }
 
-pub(super) fn connect_to(
-    path: PathBuf,
-    search: &Search,
-    note: Reporter,
-) -> Result<Runtime, LoadError> {
-    note("library", format!("{path:?}"));
-    let connected = load(&path).and_then(|queue| start(queue, &path, search, note));
-    connected.map_err(|error| LoadError { path: search.library.clone().or(Some(path)), ..error })
+pub(super) enum NotConnected {
+    /// A call that missed its deadline has the DSP.
+    Busy,
+    Failed(LoadError),
 }
 
-fn load(path: &Path) -> Result<Arc<DspQueue>, LoadError> {
-    let mut libraries = LIBRARIES.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(queue) = libraries.get(path) {
-        return Ok(Arc::clone(queue));
+impl From<LoadError> for NotConnected {
+    fn from(error: LoadError) -> Self {
+        Self::Failed(error)
     }
-    let is_bare_name = path.file_name() == Some(path.as_os_str());
-    if !is_bare_name {
+}
+
+impl Connection {
+    pub fn built_in(build: Build) -> Self {
+        let mut process = DspProcess::new(Backend::built_in(build));
+        process.open().expect("a new simulator has no faults to refuse a call with");
+        let target = target_of(&process, Some(build.chip));
+        let lease = Lease::new(DspQueue::new(process));
+        Self { lease, target, flavour: Flavour::Simulator, is_built_in: true }
+    }
+}
+
+fn target_of(process: &DspProcess, chip: Option<Chip>) -> Target {
+    let version = process.version.map_or(0, |version| version as u32);
+    Target::new(chip, version, |op| process.op_ids.contains_key(&op))
+}
+
+fn any_library(test: fn(&DspQueue) -> bool) -> bool {
+    fork::with_locked(&LIBRARIES, |libraries| libraries.values().any(|queue| test(queue)))
+}
+
+/// Tells FastRPC where skels are, unless a runtime in use must find its own again after a restart.
+pub(super) fn export_skel_path(search: &Search) -> Result<(), LoadError> {
+    let is_in_use = any_library(|queue| queue.is_vendors() && queue.is_leased());
+    if is_in_use { Ok(()) } else { SkelPath::export(search) }
+}
+
+/// Starts the library that `search` names or finds. `grace_period` limits the wait for a late call.
+pub(super) fn connect(
+    search: &Search,
+    grace_period: Duration,
+    note: Reporter,
+) -> Result<Connection, NotConnected> {
+    let path = search.locate().ok_or_else(|| search.nothing_found())?;
+    note("library", format!("{path:?}"));
+    start(load(&path)?, search, grace_period, note)
+}
+
+/// The list is not locked meanwhile, since a library's initializer may hang.
+fn load(path: &Path) -> Result<Arc<DspQueue>, LoadError> {
+    if let Some(queue) = fork::with_locked(&LIBRARIES, |libraries| libraries.get(path).cloned()) {
+        return Ok(queue);
+    }
+    if !loader::is_bare_name(path) {
         elf::check_library(path)?;
     }
-    let host = HostLibrary::new(Library::open(path)?);
-    let queue = DspQueue::new(DspProcess::new(Backend::Library(Box::new(host))));
-    libraries.insert(path.to_owned(), Arc::clone(&queue));
-    Ok(queue)
+    let library = Library::open(path)?;
+    // The loader may have taken a bare name for a file that is in use under its path.
+    let file = library.file().unwrap_or_else(|| path.to_owned());
+    let new = DspQueue::new(DspProcess::new(Backend::of(library)));
+    Ok(fork::with_locked(&LIBRARIES, |libraries| {
+        let queue = Arc::clone(libraries.entry(file).or_insert_with(|| Arc::clone(&new)));
+        Arc::clone(libraries.entry(path.to_owned()).or_insert(queue))
+    }))
 }
 
 fn start(
     queue: Arc<DspQueue>,
-    path: &Path,
     search: &Search,
+    grace_period: Duration,
     note: Reporter,
-) -> Result<Runtime, LoadError> {
+) -> Result<Connection, NotConnected> {
+    let forked = || Cause::Forked.because("the parent started the DSP before this fork").into();
+    // All vendors' libraries share one FastRPC.
+    if queue.is_vendors() && any_library(DspQueue::is_parents) {
+        return Err(forked());
+    }
     let lease = Lease::new(Arc::clone(&queue));
-    let guard = queue.lock(Timeouts { deadline: None, grace_period: HUNG_AFTER });
-    let mut guard = guard.map_err(|_| Cause::NoAnswer.because(RuntimeError::Hung.to_string()))?;
+    let mut guard = queue.lock(Timeouts::new(None, grace_period)).map_err(|error| {
+        if matches!(error, JobError::Failed(RuntimeError::Forked)) {
+            forked()
+        } else {
+            NotConnected::Busy
+        }
+    })?;
     let process = guard.process();
     let flavour = process.backend.flavour();
     note("flavour", flavour.to_string());
     if flavour == Flavour::Simulator {
         process.open().map_err(|error| Cause::NoAnswer.because(error.to_string()))?;
     } else {
-        let board = Board::inspect(search, path, flavour)?;
+        let board = Board::inspect(search, flavour)?;
         note("chip", board.soc.to_string());
         board.check_chip(search)?;
         describe_board(&board, search, flavour, note);
@@ -83,10 +140,11 @@ fn start(
     note("version", version.unwrap_or_else(|| "not told".to_owned()));
     let (has, all) = (process.op_ids.len(), Op::ALL.len());
     note("ops", format!("it has {has} of the {all} kinds of node that hexbridge knows"));
-    let (known, runtime) = (process.chip, Runtime::new(lease, process));
+    let (known, target) = (process.chip, target_of(process, None));
+    let connection = Connection { lease, target, flavour, is_built_in: false };
     drop(guard);
-    let chip = known.or_else(|| probe::find_chip(&runtime));
-    if let Ok(mut guard) = queue.lock(Timeouts { deadline: None, grace_period: Duration::ZERO }) {
+    let chip = known.or_else(|| probe::find_chip(&Runtime::connected(connection.clone())));
+    if let Ok(mut guard) = queue.lock(Timeouts::new(None, Duration::ZERO)) {
         guard.process().chip = chip;
     }
     if let Some((chip, named)) = chip.zip(search.chip).filter(|(chip, named)| chip != named) {
@@ -94,14 +152,13 @@ fn start(
     }
     let unknown = || "for a chip that cannot be told, so plans are right on all".to_owned();
     note("build", chip.map_or_else(unknown, |chip| format!("for {chip}")));
-    Ok(runtime.with_chip(chip))
+    Ok(Connection { target: connection.target.with_chip(chip), ..connection })
 }
 
 fn open_on_board(process: &mut DspProcess, board: &Board) -> Result<(), LoadError> {
     let is_open = process.is_open();
     if let Some(host) = process.backend.host_mut() {
         if !is_open {
-            board.skel_path.export();
             (host.config, host.signing) = (board.config.clone(), Signing::default());
         } else if host.config != board.config {
             log::warn!("the runtime is already in use, and keeps its skel, domain and process");

@@ -100,6 +100,9 @@ causes! {
         "This runtime differs from hexagon_nn 2.20.1. Use another release, or the cpu device for models that need these nodes.",
     /// An earlier DSP process of this program is dead, and cannot be replaced.
     RestartNeeded "restart-needed" "Restart the program.",
+    /// This process was forked from one that had started a vendor's library.
+    Forked "forked"
+        "Load the runtime only after the fork, or start the child afresh, as Python's spawn method does.",
 }
 
 impl Cause {
@@ -157,15 +160,31 @@ pub enum RuntimeError {
     /// The DSP process is gone, and this program cannot open another.
     #[error("the DSP process is gone, and {0}; restart the program")]
     RestartNeeded(String),
+    /// This process was forked from the one that started the vendor's library.
+    #[error("the parent started the DSP before this fork. {}", Cause::Forked.remedy())]
+    Forked,
 }
 
 /// The DSP did not answer in time.
 #[derive(Debug, Error)]
-#[error("the DSP did not {action} the graph within the deadline of {deadline:?}")]
 #[non_exhaustive]
 pub struct TimeoutError {
-    /// "prepare", "execute" or "profile".
+    /// "load", "prepare", "execute" or "profile".
     pub action: &'static str,
     /// The time that was allowed.
     pub deadline: Duration,
+}
+
+impl TimeoutError {
+    pub(super) const LOAD: &str = "load";
+}
+
+impl fmt::Display for TimeoutError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.action {
+            Self::LOAD => f.write_str("the runtime did not load")?,
+            action => write!(f, "the DSP did not {action} the graph")?,
+        }
+        write!(f, " within the deadline of {:?}", self.deadline)
+    }
 }

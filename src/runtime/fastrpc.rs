@@ -119,18 +119,31 @@ fn control(library: &Library, name: &str, request: u32, words: &mut [u32]) -> Op
     }
 }
 
-/// The FastRPC device that serves `domain`, or why none can be opened.
-pub(super) fn find_device(search: &Search, domain: Domain) -> Result<PathBuf, String> {
+/// The files through which a system may serve `domain`.
+fn devices(search: &Search, domain: Domain) -> [PathBuf; 5] {
     let dsp = domain.name();
     // Android's kernels serve every DSP through the audio DSP's device; mainline has one each.
-    let names = ["adsprpc-smd", "adsprpc-smd-secure"].map(str::to_owned).into_iter();
-    let names = names.chain([
+    let names = [
+        "adsprpc-smd".to_owned(),
+        "adsprpc-smd-secure".to_owned(),
         format!("fastrpc-{dsp}"),
         format!("fastrpc-{dsp}-secure"),
         format!("{dsp}rpc-smd"),
-    ]);
+    ];
+    names.map(|name| search.system_path("dev").join(name))
+}
+
+/// A FastRPC device of any DSP, whether or not this program may open it.
+pub(super) fn any_device(search: &Search) -> Option<PathBuf> {
+    let mut all =
+        [Domain::Cdsp, Domain::Adsp].into_iter().flat_map(|domain| devices(search, domain));
+    all.find(|device| device.symlink_metadata().is_ok())
+}
+
+/// The FastRPC device that serves `domain`, or why none can be opened.
+pub(super) fn find_device(search: &Search, domain: Domain) -> Result<PathBuf, String> {
     let mut fault = None;
-    for device in names.map(|name| search.system_path("dev").join(name)) {
+    for device in devices(search, domain) {
         match File::open(&device) {
             Ok(_) => return Ok(device),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -141,6 +154,6 @@ pub(super) fn find_device(search: &Search, domain: Domain) -> Result<PathBuf, St
         }
     }
     Err(fault.unwrap_or_else(|| {
-        format!("there is no FastRPC device (adsprpc-smd, fastrpc-{dsp}) in /dev")
+        format!("there is no FastRPC device (adsprpc-smd, fastrpc-{}) in /dev", domain.name())
     }))
 }

@@ -139,7 +139,7 @@ const REQUIRED: [&str; 8] = [
 
 /// A host library, which can be unloaded and loaded again.
 pub(super) struct Library {
-    path: PathBuf,
+    pub path: PathBuf,
     /// `None` while it is unloaded.
     code: Option<libloading::Library>,
     /// Only for a library that loads FastRPC by name.
@@ -183,6 +183,12 @@ impl Library {
     /// After [`Self::unload`], whether something else in the program keeps the library loaded.
     pub fn is_still_loaded(&self) -> bool {
         loader::is_loaded(&self.path)
+    }
+
+    /// The file that the loader took for it.
+    pub fn file(&self) -> Option<PathBuf> {
+        // SAFETY: any symbol has an address, which is only looked up.
+        loader::file_of(unsafe { self.function("prepare") }?)
     }
 
     /// Makes the symbols of a FastRPC that the library does not link to available through it.

@@ -2,11 +2,35 @@
 //! returns, since recovery depends on being able to unload one.
 
 use std::error::Error as _;
-use std::path::Path;
+use std::ffi::c_void;
+use std::path::{Path, PathBuf};
 
 use libloading::Library;
 
 use super::error::{Cause, LoadError};
+
+/// Whether the loader searches for a library, and does not take its name as a path.
+pub(super) fn is_bare_name(name: &Path) -> bool {
+    name.file_name() == Some(name.as_os_str())
+}
+
+/// The file of the loaded library that has `address`, with links resolved.
+pub(super) fn file_of(address: *const c_void) -> Option<PathBuf> {
+    #[cfg(unix)]
+    {
+        use std::ffi::{CStr, OsStr};
+        use std::os::unix::ffi::OsStrExt;
+        // SAFETY: zeros are a `Dl_info`, and a name that it is given is a C string of the loader's.
+        let name = unsafe {
+            let mut found: libc::Dl_info = std::mem::zeroed();
+            let has_name = libc::dladdr(address, &raw mut found) != 0 && !found.dli_fname.is_null();
+            has_name.then(|| CStr::from_ptr(found.dli_fname))?
+        };
+        Path::new(OsStr::from_bytes(name.to_bytes())).canonicalize().ok()
+    }
+    #[cfg(not(unix))]
+    None
+}
 
 /// Whether the loader finds a library by its name, and accepts it.
 pub(super) fn accepts(name: &Path) -> bool {
@@ -47,7 +71,12 @@ pub(super) fn load(path: &Path) -> Result<Library, LoadError> {
     };
     loaded.map_err(|error| {
         let reason = error.source().map_or_else(|| error.to_string(), ToString::to_string);
-        if path.exists() {
+        if is_bare_name(path) {
+            Cause::NoLibrary.because(format!(
+                "it was not found or not accepted by the system's loader, to which a bare name is \
+                 left (for a file in the current folder, start with ./): {reason}"
+            ))
+        } else if path.exists() {
             Cause::MissingDependency
                 .because(format!("a dependency is missing or refused: {reason}"))
         } else {

@@ -1,24 +1,27 @@
 //! Finds a hexagon_nn runtime, sends it graphs, executes them, and recovers when the DSP fails.
 //!
 //! The built-in simulator and a vendor's library are called through the same table of C functions,
-//! so a test on a host runs the code that ships. From the top: [`prepared`] checks a graph,
-//! [`queue`] queues callers and keeps deadlines, [`process`] rebuilds graphs in a new DSP process,
-//! [`host`] starts and stops a library, and [`calls`] makes the C calls.
+//! so a test on a host runs the code that ships. From the top: [`loading`] waits for a library,
+//! which [`connect`] starts; [`prepared`] checks a graph, [`queue`] queues callers and keeps
+//! deadlines, [`process`] rebuilds graphs in a new DSP process, [`host`] starts and stops a library,
+//! and [`calls`] makes the C calls.
 
 mod backend;
 mod board;
 mod buffers;
 mod calls;
-pub(crate) mod connect;
+mod connect;
 mod diagnosis;
 mod elf;
 mod error;
 mod failure;
 mod fastrpc;
 mod flavour;
+mod fork;
 mod host;
 mod library;
 mod loader;
+mod loading;
 mod power;
 mod prepared;
 mod probe;
@@ -27,37 +30,40 @@ mod queue;
 mod search;
 mod skel;
 mod soc;
+mod waiting;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use hexbridge_graph::{Build, Chip, Graph};
+use hexbridge_graph::{Build, Graph};
 use hexbridge_kernels::{Pool, ensure_room};
 
-use self::backend::Backend;
+use self::connect::Connection;
+pub(crate) use self::connect::Reporter;
 pub use self::error::{Cause, LoadError, RuntimeError, TimeoutError};
 use self::flavour::Flavour;
+use self::loading::Loading;
 pub use self::prepared::PreparedGraph;
-use self::process::DspProcess;
-use self::queue::{DspQueue, Lease};
 pub use self::search::{Domain, Search};
+pub(crate) use self::waiting::Deadline;
+use self::waiting::{Timeouts, grace_period};
 use crate::error::Error;
 use crate::lower::Target;
-use crate::options::Options;
+use crate::options::{Device, Options};
 
 /// A hexagon_nn runtime: the simulator, or a vendor's library. Clones share it.
 ///
 /// A library is started once, however often it is loaded, and is shut down when the last runtime,
 /// compiled model and session on it have been dropped.
 #[derive(Clone)]
-pub struct Runtime(Arc<Connection>);
+pub struct Runtime(Source);
 
-struct Connection {
-    lease: Lease,
-    target: Target,
-    flavour: Flavour,
-    is_built_in: bool,
+#[derive(Clone)]
+enum Source {
+    Connected(Arc<Connection>),
+    Library(Arc<Loading>),
 }
 
 impl Runtime {
@@ -68,12 +74,11 @@ impl Runtime {
 
     /// A new instance of the built-in simulator, for a [`Chip`] or for one version on a chip.
     pub fn simulator_for(build: impl Into<Build>) -> Self {
-        let build = build.into();
-        let mut process = DspProcess::new(Backend::built_in(build));
-        process.open().expect("a new simulator has no faults to refuse a call with");
-        let target = target_of(&process, Some(build.chip));
-        let lease = Lease::new(DspQueue::new(process));
-        Self(Arc::new(Connection { lease, target, flavour: Flavour::Simulator, is_built_in: true }))
+        Self::connected(Connection::built_in(build.into()))
+    }
+
+    fn connected(connection: Connection) -> Self {
+        Self(Source::Connected(Arc::new(connection)))
     }
 
     /// Loads a host library, with the other overrides of [`Search::from_env`].
@@ -87,34 +92,83 @@ impl Runtime {
     }
 
     /// The library that `search` names, or else the first one in the usual folders. If there is
-    /// none, this gives the simulator on a host and an error on Android. A library that fails is
-    /// always an error.
+    /// none, this gives the simulator on a host, and an error on Android or where there is a FastRPC
+    /// device. A library that fails is always an error. Nothing limits the wait for it.
     ///
-    /// Starting a vendor's library sets `ADSP_LIBRARY_PATH`, unless it is set and `search` names
-    /// no other [skel folder](Search::skel_dir). A program whose other threads may be reading the
-    /// environment from C sets that variable before it starts them.
+    /// FastRPC learns where skels are only from `ADSP_LIBRARY_PATH`, and setting a variable is not
+    /// safe while C code on another thread reads any. So this sets it only in a program with one
+    /// thread, or if `search` asks for it with [`Search::skel_dir`] or [`Search::may_set_environment`].
     pub fn find(search: &Search) -> Result<Self, Error> {
-        let note = &mut |subject, text| log::debug!("{subject}: {text}");
-        match search.locate() {
-            Some(path) => Ok(connect::connect_to(path, search, note)?),
-            None if cfg!(target_os = "android") => Err(search.nothing_found().into()),
-            None => {
-                log::info!("no hexagon_nn library was found, so graphs run on the simulator");
-                Ok(Self::simulator_for(search.chip.unwrap_or_default()))
+        Self::find_with(search, &Options::default())
+    }
+
+    /// [`Runtime::find`] within the [`prepare_deadline`](Options::prepare_deadline) of `options`.
+    ///
+    /// With [`cpu_fallback`](Options::cpu_fallback), a library that is missing, fails or is late is
+    /// no error here. Models that are compiled for it with that option run on the CPU, and move to
+    /// the DSP if a late library does start. For [`Device::Cpu`] nothing is loaded until a plan needs it.
+    pub fn find_with(search: &Search, options: &Options) -> Result<Self, Error> {
+        if search.is_on_a_host_without_library() {
+            log::info!("no hexagon_nn library was found, so graphs run on the simulator");
+            return Ok(Self::simulator_for(search.chip.unwrap_or_default()));
+        }
+        let runtime = Self(Source::Library(Loading::of(search)));
+        if options.device != Device::Cpu {
+            match runtime.wait_for_load(options) {
+                Err(error) if options.cpu_fallback => log::info!("{error}"),
+                loaded => loaded?,
             }
+        }
+        Ok(runtime)
+    }
+
+    /// A library and never the built-in simulator. `note` is told each finding of its start-up.
+    pub(crate) fn examine(
+        search: &Search,
+        deadline: Duration,
+        note: Reporter,
+    ) -> Result<Self, Error> {
+        let loading = Loading::of(search);
+        loading.finish(Timeouts::new(Some(deadline), deadline), Some(note))?;
+        Ok(Self(Source::Library(loading)))
+    }
+
+    fn connect(&self, timeouts: Timeouts) -> Result<&Connection, Error> {
+        match &self.0 {
+            Source::Connected(connection) => Ok(connection),
+            Source::Library(loading) => loading.finish(timeouts, None),
         }
     }
 
-    fn new(lease: Lease, process: &DspProcess) -> Self {
-        let (target, flavour) = (target_of(process, None), process.backend.flavour());
-        Self(Arc::new(Connection { lease, target, flavour, is_built_in: false }))
+    fn connect_for(&self, options: &Options) -> Result<&Connection, Error> {
+        self.connect(Timeouts::new(options.time_to_prepare(), grace_period(options)))
     }
 
-    /// Makes the target of a runtime that has no clone yet one for `chip`.
-    fn with_chip(mut self, chip: Option<Chip>) -> Self {
-        let connection = Arc::get_mut(&mut self.0).expect("the probe's graph has been dropped");
-        connection.target = connection.target.with_chip(chip);
-        self
+    pub(crate) fn wait_for_load(&self, options: &Options) -> Result<(), Error> {
+        self.connect_for(options).map(drop)
+    }
+
+    /// Says without waiting why a library that has been asked to load is not in use.
+    pub(crate) fn check_loaded(&self) -> Result<(), Error> {
+        self.connect(Timeouts::new(Some(Duration::ZERO), Duration::ZERO)).map(drop)
+    }
+
+    fn connection(&self) -> Option<&Connection> {
+        match &self.0 {
+            Source::Connected(connection) => Some(connection),
+            Source::Library(loading) => loading.connection(),
+        }
+    }
+
+    /// Whether it has started. Only [`Runtime::find_with`] gives one that has not.
+    pub fn is_loaded(&self) -> bool {
+        self.connection().is_some()
+    }
+
+    /// Whether a thread is still loading any library.
+    #[doc(hidden)]
+    pub fn any_is_loading() -> bool {
+        loading::any_is_under_way()
     }
 
     /// A new instance of the built-in simulator, for this runtime's chip and version.
@@ -124,17 +178,23 @@ impl Runtime {
 
     /// Whether this is the simulator, built in or loaded, and not a DSP.
     pub fn is_simulator(&self) -> bool {
-        self.0.flavour == Flavour::Simulator
+        self.connection().is_some_and(|connection| connection.flavour == Flavour::Simulator)
     }
 
     /// Whether its graphs run on the threads that [`PreparedGraph::new`] is given.
     pub(crate) fn is_built_in(&self) -> bool {
-        self.0.is_built_in
+        self.connection().is_some_and(|connection| connection.is_built_in)
     }
 
-    /// What a [`Plan`](crate::Plan) for this runtime may count on.
+    /// What a [`Plan`](crate::Plan) for this runtime may count on. Until it [is loaded](Self::is_loaded)
+    /// that is a guess, which [`Plan::compile`](crate::Plan::compile) corrects.
     pub fn target(&self) -> &Target {
-        &self.0.target
+        match &self.0 {
+            Source::Connected(connection) => &connection.target,
+            Source::Library(loading) => {
+                loading.connection().map_or(&loading.expected, |connection| &connection.target)
+            }
+        }
     }
 
     /// Checks a node list against the runtime's rules, sends it, and prepares it.
@@ -146,21 +206,14 @@ impl Runtime {
     pub fn prepare_with(&self, graph: &Graph, options: &Options) -> Result<PreparedGraph, Error> {
         let pool = if self.is_built_in() { Pool::new(options.threads) } else { Pool::SINGLE };
         ensure_room(graph.working_bytes())?;
-        PreparedGraph::new(self, Arc::new(graph.clone()), options, &pool)
+        let graph = PreparedGraph::new(self, Arc::new(graph.clone()), options, &pool)?;
+        graph.prepare().map(|()| graph)
     }
-
-    fn queue(&self) -> &Arc<DspQueue> {
-        &self.0.lease.0
-    }
-}
-
-fn target_of(process: &DspProcess, chip: Option<Chip>) -> Target {
-    let version = process.version.map_or(0, |version| version as u32);
-    Target::new(chip, version, |op| process.op_ids.contains_key(&op))
 }
 
 impl fmt::Debug for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Runtime").field("flavour", &self.0.flavour).finish_non_exhaustive()
+        let flavour = self.connection().map(|connection| connection.flavour);
+        f.debug_struct("Runtime").field("flavour", &flavour).finish_non_exhaustive()
     }
 }

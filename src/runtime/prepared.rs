@@ -12,9 +12,10 @@ use super::backend::Threads;
 use super::buffers::{Buffers, declared_inputs};
 use super::error::{RuntimeError, TimeoutError};
 use super::process::{DspProcess, GraphKey, GraphRecord, Job};
-use super::queue::{HUNG_AFTER, JobError, Timeouts};
+use super::queue::{DspQueue, JobError, ProcessGuard};
+use super::waiting::{Deadline, Timeouts, grace_period};
 use crate::error::{Error, InputError};
-use crate::options::Options;
+use crate::options::{Options, Power};
 
 static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
 
@@ -29,10 +30,15 @@ type ReadOutput<'a> = &'a mut dyn FnMut(usize, &[u8]) -> Result<(), RuntimeError
 /// If the DSP process dies, the graph is prepared again in a new one.
 pub struct PreparedGraph {
     runtime: Runtime,
+    queue: Arc<DspQueue>,
     key: GraphKey,
     graph: Arc<Graph>,
     inputs: Vec<Output>,
-    timeouts: Timeouts,
+    power: Power,
+    threads: Threads,
+    deadline: Option<Duration>,
+    prepare_deadline: Option<Duration>,
+    grace_period: Duration,
 }
 
 fn check(runtime: &Runtime, graph: &Graph) -> Result<(), Error> {
@@ -41,59 +47,86 @@ fn check(runtime: &Runtime, graph: &Graph) -> Result<(), Error> {
     Ok(checked.map_err(RuntimeError::Violation)?)
 }
 
+fn failure_to(action: &'static str) -> impl Fn(JobError) -> Error {
+    move |error| match error {
+        JobError::Failed(error) => error.into(),
+        JobError::TimedOut(deadline) => TimeoutError { action, deadline }.into(),
+    }
+}
+
 impl PreparedGraph {
+    /// Checks the graph. [`Self::prepare`] sends it, or else its first execution does.
     pub(crate) fn new(
         runtime: &Runtime,
         graph: Arc<Graph>,
         options: &Options,
         pool: &Pool,
     ) -> Result<Self, Error> {
+        let queue = Arc::clone(&runtime.connect_for(options)?.lease.0);
         check(runtime, &graph)?;
         let mut ops = graph.iter().filter_map(Node::as_op).map(|node| node.op);
         if let Some(op) = ops.find(|&op| !runtime.target().has(op)) {
             return Err(RuntimeError::MissingNode(op).into());
         }
-        let threads = Threads { pool: pool.clone(), count: options.threads };
-        let mut record =
-            Some(GraphRecord::new(graph.clone(), Buffers::new(&graph)?, options.power, threads));
-        // A run that can fall back on the CPU does not wait for a DSP that is already late.
-        let grace_period = if options.cpu_fallback { Duration::ZERO } else { HUNG_AFTER };
-        let prepared = Self {
+        Ok(Self {
             runtime: runtime.clone(),
+            queue,
             key: NEXT_KEY.fetch_add(1, Ordering::Relaxed),
             inputs: declared_inputs(&graph).to_vec(),
             graph,
-            timeouts: Timeouts { deadline: options.deadline, grace_period },
-        };
-        let deadline = options.prepare_deadline.or(options.deadline);
-        let insert = &mut |process: &mut DspProcess| {
-            record.take().into_iter().for_each(|record| process.insert(prepared.key, record));
-        };
-        let timeouts = Timeouts { deadline, grace_period: HUNG_AFTER };
-        prepared.run_job("prepare", timeouts, insert, DspProcess::prepare, |_| ())?;
-        Ok(prepared)
+            power: options.power,
+            threads: Threads { pool: pool.clone(), count: options.threads },
+            deadline: options.deadline,
+            prepare_deadline: options.time_to_prepare(),
+            grace_period: grace_period(options),
+        })
     }
 
-    /// Runs `before`, then `job` within the deadline, then `after`, with no other caller in between.
+    /// After a timeout the work goes on, and the graph can be executed once that is done.
+    pub(crate) fn prepare(&self) -> Result<(), Error> {
+        let deadline = self.prepare_deadline.map(Deadline::after);
+        let guard = self.lock("prepare", deadline)?;
+        guard.run(DspProcess::prepare, self.key, deadline).map(drop).map_err(failure_to("prepare"))
+    }
+
+    /// Waits for the DSP process, and makes the graph known to it.
+    fn lock(
+        &self,
+        action: &'static str,
+        deadline: Option<Deadline>,
+    ) -> Result<ProcessGuard<'_>, Error> {
+        let timeouts = Timeouts { deadline, grace_period: self.grace_period };
+        let mut guard = self.queue.lock(timeouts).map_err(failure_to(action))?;
+        if !guard.process().has(self.key) {
+            let (buffers, threads) = (Buffers::new(&self.graph)?, self.threads.clone());
+            let record = GraphRecord::new(self.graph.clone(), buffers, self.power, threads);
+            guard.process().insert(self.key, record);
+        }
+        Ok(guard)
+    }
+
+    /// Runs `before`, then `job` within `deadline` or else the graph's own, then `after`, with no
+    /// other caller in between.
     fn run_job<T>(
         &self,
         action: &'static str,
-        timeouts: Timeouts,
+        deadline: Option<Deadline>,
         before: &mut dyn FnMut(&mut DspProcess),
         job: Job,
         after: impl FnOnce(&mut GraphRecord) -> T,
     ) -> Result<T, Error> {
-        let done = self.runtime.queue().lock(timeouts).and_then(|mut guard| {
-            before(guard.process());
-            guard.run(job, self.key)
-        });
-        match done {
-            Ok(mut guard) => Ok(after(guard.process().record(self.key))),
-            Err(JobError::Failed(error)) => Err(error.into()),
-            Err(JobError::TimedOut) => {
-                Err(TimeoutError { action, deadline: timeouts.deadline.unwrap_or_default() }.into())
-            }
+        let deadline = deadline.or_else(|| self.deadline.map(Deadline::after));
+        let mut guard = self.lock(action, deadline)?;
+        // The job would prepare the graph itself, and with no limit.
+        if deadline.is_none() && !guard.process().is_prepared(self.key) {
+            let deadline = self.prepare_deadline.map(Deadline::after);
+            guard = guard
+                .run(DspProcess::prepare, self.key, deadline)
+                .map_err(failure_to("prepare"))?;
         }
+        before(guard.process());
+        let mut guard = guard.run(job, self.key, deadline).map_err(failure_to(action))?;
+        Ok(after(guard.process().record(self.key)))
     }
 
     /// Executes the graph on inputs of the shapes that its `INPUT` node declares, and gives the
@@ -112,6 +145,7 @@ impl PreparedGraph {
         let given = self.check_inputs(inputs)?;
         self.call(
             &given,
+            None,
             &mut |index, buffer| buffer.copy_from_slice(inputs[index].1),
             |buffers| {
                 buffers
@@ -155,8 +189,9 @@ impl PreparedGraph {
         &self,
         write_input: WriteInput,
         read_output: ReadOutput,
+        deadline: Option<Deadline>,
     ) -> Result<(), Error> {
-        Ok(self.call(&self.inputs, write_input, |buffers| {
+        Ok(self.call(&self.inputs, deadline, write_input, |buffers| {
             buffers
                 .outputs()
                 .enumerate()
@@ -167,6 +202,7 @@ impl PreparedGraph {
     fn call<T>(
         &self,
         inputs: &[Output],
+        deadline: Option<Deadline>,
         write_input: WriteInput,
         read: impl FnOnce(&mut Buffers) -> T,
     ) -> Result<T, Error> {
@@ -176,7 +212,7 @@ impl PreparedGraph {
                 write_input(index, buffers.input(index, input.max_sizes, input.bytes()));
             }
         };
-        self.run_job("execute", self.timeouts, write, DspProcess::execute, |done| {
+        self.run_job("execute", deadline, write, DspProcess::execute, |done| {
             read(&mut done.buffers)
         })
     }
@@ -200,13 +236,13 @@ impl PreparedGraph {
     }
 
     fn profile<T>(&self, job: Job, read: fn(&mut GraphRecord) -> T) -> Result<T, Error> {
-        self.run_job("profile", self.timeouts, &mut |_| (), job, read)
+        self.run_job("profile", None, &mut |_| (), job, read)
     }
 }
 
 impl Drop for PreparedGraph {
     fn drop(&mut self) {
-        self.runtime.queue().drop_graph(self.key, self.timeouts.deadline);
+        self.queue.drop_graph(self.key, self.deadline);
     }
 }
 

@@ -2,8 +2,6 @@
 //!
 //! The arithmetic follows the skel's build and not the hardware: a V60 skel runs on V65 and V66 too.
 
-use std::time::Duration;
-
 use hexbridge_graph::{Chip, Graph, Op, Output, Padding, Range, Shape, elements};
 use hexbridge_stub::Simulator;
 
@@ -14,7 +12,6 @@ use crate::options::{Options, Power};
 /// Deeper than the kernel for shallow inputs takes, which is the same on every chip.
 const INPUT: Shape = [1, 1, 4, 8];
 const CHANNELS: usize = 4;
-const DEADLINE: Duration = Duration::from_secs(10);
 
 /// The chip that a library was built for.
 pub(super) fn find_chip(runtime: &Runtime) -> Option<Chip> {
@@ -40,7 +37,8 @@ fn chip_of(runtime: &Runtime) -> Result<Option<Chip>, Error> {
 }
 
 fn run_on(runtime: &Runtime) -> Result<Vec<Vec<u8>>, Error> {
-    let options = Options::default().power(Power::System).deadline(DEADLINE);
+    // Whoever waits for the load keeps its deadline.
+    let options = Options::default().power(Power::System);
     // The first channel is 0, so that its weight adds nothing but the rounding of the others.
     let input: Vec<u8> =
         (0..elements(INPUT)).map(|at| (at % INPUT[3] * (36 - at / INPUT[3])) as u8).collect();

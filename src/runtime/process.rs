@@ -181,6 +181,10 @@ impl DspProcess {
 
     /// Replaces the DSP process if it is gone or unusable, and waits for a DSP that is restarting.
     fn ensure_running(&mut self) -> Result<(), RuntimeError> {
+        // Only in the child of a fork is a process in use that nobody has opened.
+        if !self.is_open() {
+            self.open().map_err(|error| RuntimeError::Unreachable(error.to_string()))?;
+        }
         if self.is_blocked && self.state == State::Running {
             // Any call notices if the process has died since.
             self.backend.calls().version().ok();
@@ -229,6 +233,14 @@ impl DspProcess {
 
     pub fn insert(&mut self, key: GraphKey, record: GraphRecord) {
         self.graphs.insert(key, record);
+    }
+
+    pub fn has(&self, key: GraphKey) -> bool {
+        self.graphs.contains_key(&key)
+    }
+
+    pub fn is_prepared(&self, key: GraphKey) -> bool {
+        self.graphs.get(&key).is_some_and(|record| record.id.is_some())
     }
 
     pub fn record(&mut self, key: GraphKey) -> &mut GraphRecord {

@@ -3,34 +3,30 @@
 //! The runtime has one lock, and a wait for it cannot time out, so callers queue here instead. The
 //! caller at the front takes the [`DspProcess`], and with it every buffer that the DSP may touch.
 //! A call with a deadline runs on a worker thread; if the caller times out, the worker keeps the
-//! process until the DSP answers.
+//! process until the DSP answers. The child of a fork gets a queue of its own.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
-use super::error::RuntimeError;
-use super::process::{DspProcess, GraphKey, Job};
+use hexbridge_kernels::fork_generation;
 
-/// A call counts as hung once it is this far past its deadline.
-pub(super) const HUNG_AFTER: Duration = Duration::from_secs(10);
+use super::backend::Origin;
+use super::error::RuntimeError;
+use super::fork::{self, PerProcess};
+use super::process::{DspProcess, GraphKey, Job};
+use super::waiting::{Deadline, HUNG_AFTER, Monitor, Timeouts};
+
 /// The least time allowed for a teardown, however short the graph's deadline is.
 const TEARDOWN_TIME: Duration = Duration::from_secs(1);
 /// Room for this many waiting threads, so that a wait does not allocate.
 const QUEUE_CAPACITY: usize = 64;
 
-/// How long a caller waits.
-#[derive(Clone, Copy)]
-pub(super) struct Timeouts {
-    /// For its place in the queue and its own call together.
-    pub deadline: Option<Duration>,
-    /// For another caller's call, after that call has missed its deadline.
-    pub grace_period: Duration,
-}
-
 /// Why a job gave no result.
 pub(super) enum JobError {
-    TimedOut,
+    /// With the time that was allowed.
+    TimedOut(Duration),
     Failed(RuntimeError),
 }
 
@@ -41,7 +37,8 @@ struct State {
     /// The tickets of the waiting callers, in order of arrival.
     waiting: VecDeque<u64>,
     next_ticket: u64,
-    leases: usize,
+    /// The process is the parent's, and this child cannot have another.
+    is_out_of_reach: bool,
     /// Graphs that were dropped, and are still to be torn down.
     dropped_graphs: Vec<GraphKey>,
     has_worker: bool,
@@ -53,54 +50,91 @@ struct State {
     overdue_since: Option<Instant>,
 }
 
+impl State {
+    fn with(process: Option<Box<DspProcess>>) -> Self {
+        let (is_out_of_reach, waiting) =
+            (process.is_none(), VecDeque::with_capacity(QUEUE_CAPACITY));
+        Self { process, waiting, is_out_of_reach, ..Self::default() }
+    }
+}
+
 /// A first-come, first-served lock on a DSP process.
 pub(super) struct DspQueue {
-    state: Mutex<State>,
-    changed: Condvar,
+    state: PerProcess<Monitor<State>>,
+    /// Apart from the state, which a child may not be able to read.
+    leases: AtomicUsize,
+    origin: Origin,
+    /// The [`fork_generation`] that loaded the runtime.
+    generation: usize,
 }
 
 type StateGuard<'a> = MutexGuard<'a, State>;
 
 impl DspQueue {
     pub fn new(process: DspProcess) -> Arc<Self> {
-        let (process, waiting) = (Some(Box::new(process)), VecDeque::with_capacity(QUEUE_CAPACITY));
-        let state = Mutex::new(State { process, waiting, ..State::default() });
-        Arc::new(Self { state, changed: Condvar::new() })
+        let origin = process.backend.origin();
+        let state = PerProcess::new(Monitor::new(State::with(Some(Box::new(process)))));
+        Arc::new(Self { state, leases: AtomicUsize::new(0), origin, generation: fork_generation() })
+    }
+
+    pub fn is_vendors(&self) -> bool {
+        matches!(self.origin, Origin::Vendor)
+    }
+
+    /// Whether it is a vendor's runtime that came through a fork.
+    pub fn is_parents(&self) -> bool {
+        self.is_vendors() && self.generation != fork_generation()
+    }
+
+    pub fn is_leased(&self) -> bool {
+        self.leases.load(Ordering::SeqCst) > 0
+    }
+
+    fn monitor(&self) -> &Monitor<State> {
+        self.state.get(|parents| Monitor::new(self.inherit(parents)))
+    }
+
+    /// A child keeps a simulator that was idle at the fork, with its graphs. One that another
+    /// thread had is replaced, and graphs are prepared again as they are used.
+    fn inherit(&self, parents: &Monitor<State>) -> State {
+        let mut parents = parents.try_lock().filter(|_| !self.is_vendors());
+        if let Some(State { process: idle @ Some(_), dropped_graphs, .. }) = parents.as_deref_mut()
+        {
+            return State {
+                dropped_graphs: std::mem::take(dropped_graphs),
+                ..State::with(idle.take())
+            };
+        }
+        State::with(self.origin.new_backend().map(|backend| Box::new(DspProcess::new(backend))))
     }
 
     fn state(&self) -> StateGuard<'_> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn wait<'a>(&self, state: StateGuard<'a>, until: Option<Instant>) -> StateGuard<'a> {
-        let Some(until) = until else {
-            return self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
-        };
-        let time = until.saturating_duration_since(Instant::now());
-        self.changed.wait_timeout(state, time).unwrap_or_else(PoisonError::into_inner).0
+        self.monitor().lock()
     }
 
     /// Waits until the callers that came earlier are done.
     pub fn lock(self: &Arc<Self>, timeouts: Timeouts) -> Result<ProcessGuard<'_>, JobError> {
-        let until = timeouts.deadline.and_then(|deadline| Instant::now().checked_add(deadline));
         let mut state = self.state();
+        if state.is_out_of_reach {
+            return Err(JobError::Failed(RuntimeError::Forked));
+        }
         let ticket = state.next_ticket;
         state.next_ticket += 1;
         state.waiting.push_back(ticket);
         let error = loop {
-            let hung = state.overdue_since.map(|since| since + timeouts.grace_period);
-            if has_passed(until) {
-                break JobError::TimedOut;
+            if let Some(allowed) = timeouts.missed() {
+                break JobError::TimedOut(allowed);
             } else if state.waiting.front() == Some(&ticket) && state.process.is_some() {
                 state.waiting.pop_front();
-                return Ok(ProcessGuard { queue: self, process: state.process.take(), until });
-            } else if has_passed(hung) {
+                return Ok(ProcessGuard { queue: self, process: state.process.take() });
+            } else if timeouts.gives_up_on(state.overdue_since) {
                 break JobError::Failed(RuntimeError::Hung);
             }
-            state = self.wait(state, until.into_iter().chain(hung).min());
+            let until = timeouts.end(state.overdue_since);
+            state = self.monitor().wait(state, until);
         };
         state.waiting.retain(|&waiting| waiting != ticket);
-        self.changed.notify_all();
+        self.monitor().notify_all();
         Err(error)
     }
 
@@ -112,9 +146,9 @@ impl DspQueue {
 
     /// Runs an empty job, since every job ends with [`Self::clean_up`].
     fn try_clean_up(self: &Arc<Self>, deadline: Option<Duration>) {
-        let guard = self.lock(Timeouts { deadline, grace_period: Duration::ZERO });
+        let timeouts = Timeouts::new(deadline, Duration::ZERO);
         // A failure loses nothing: the clean-up stays pending for the next job.
-        guard.and_then(|guard| guard.run(|_, _| Ok(()), 0)).ok();
+        self.lock(timeouts).and_then(|guard| guard.run(|_, _| Ok(()), 0, timeouts.deadline)).ok();
     }
 
     /// Tears down dropped graphs, and closes a process that has no lease. Returns the locked state
@@ -123,7 +157,7 @@ impl DspQueue {
         loop {
             let mut state = self.state();
             let dropped = state.dropped_graphs.pop();
-            let is_unused = state.leases == 0 && process.is_open();
+            let is_unused = !self.is_leased() && process.is_open();
             if dropped.is_none() && !is_unused {
                 return state;
             }
@@ -147,19 +181,15 @@ impl DspQueue {
                     Some(_) => state.process = Some(process),
                     None => state.reply = Some((process, result)),
                 }
-                self.changed.notify_all();
-            } else if state.leases == 0 {
+                self.monitor().notify_all();
+            } else if !self.is_leased() {
                 state.has_worker = false;
                 return;
             } else {
-                state = self.wait(state, None);
+                state = self.monitor().wait(state, None);
             }
         }
     }
-}
-
-fn has_passed(time: Option<Instant>) -> bool {
-    time.is_some_and(|time| time <= Instant::now())
 }
 
 /// Keeps a DSP process open. Dropping the last lease shuts the process down.
@@ -167,17 +197,23 @@ pub(super) struct Lease(pub Arc<DspQueue>);
 
 impl Lease {
     pub fn new(queue: Arc<DspQueue>) -> Self {
-        queue.state().leases += 1;
+        queue.leases.fetch_add(1, Ordering::SeqCst);
         Self(queue)
+    }
+}
+
+impl Clone for Lease {
+    fn clone(&self) -> Self {
+        Self::new(Arc::clone(&self.0))
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let mut state = self.0.state();
-        state.leases -= 1;
+        let state = self.0.state();
+        let is_last = self.0.leases.fetch_sub(1, Ordering::SeqCst) == 1;
         // A worker shows that the program uses deadlines, so the shut-down gets one too.
-        let (is_last, deadline) = (state.leases == 0, state.has_worker.then_some(HUNG_AFTER));
+        let deadline = state.has_worker.then_some(HUNG_AFTER);
         drop(state);
         if is_last {
             self.0.try_clean_up(deadline);
@@ -190,7 +226,6 @@ pub(super) struct ProcessGuard<'a> {
     queue: &'a Arc<DspQueue>,
     /// `None` only while the worker has it.
     process: Option<Box<DspProcess>>,
-    until: Option<Instant>,
 }
 
 impl ProcessGuard<'_> {
@@ -199,11 +234,16 @@ impl ProcessGuard<'_> {
         self.process.as_mut().expect("`run` returns the guard only with its process")
     }
 
-    /// Runs a job within the guard's deadline. It allocates only to start the worker.
-    pub fn run(mut self, job: Job, key: GraphKey) -> Result<Self, JobError> {
+    /// Runs a job within `deadline`. It allocates only to start the worker.
+    pub fn run(
+        mut self,
+        job: Job,
+        key: GraphKey,
+        deadline: Option<Deadline>,
+    ) -> Result<Self, JobError> {
         let queue = self.queue;
-        if self.until.is_some() {
-            self.run_on_worker(job, key)?;
+        if deadline.is_some() {
+            self.run_on_worker(job, key, Timeouts { deadline, grace_period: Duration::MAX })?;
         } else {
             let result = job(self.process(), key);
             drop(queue.clean_up(self.process()));
@@ -212,26 +252,31 @@ impl ProcessGuard<'_> {
         Ok(self)
     }
 
-    fn run_on_worker(&mut self, job: Job, key: GraphKey) -> Result<(), JobError> {
-        let mut state = self.queue.state();
+    fn run_on_worker(
+        &mut self,
+        job: Job,
+        key: GraphKey,
+        timeouts: Timeouts,
+    ) -> Result<(), JobError> {
+        let monitor = self.queue.monitor();
+        let mut state = monitor.lock();
         if !state.has_worker {
-            let (queue, thread) = (Arc::clone(self.queue), std::thread::Builder::new());
-            let spawned = thread.name("hexbridge-dsp".to_owned()).spawn(move || queue.run_worker());
-            spawned.map_err(|error| JobError::Failed(RuntimeError::NoThread(error.kind())))?;
+            let queue = Arc::clone(self.queue);
+            fork::spawn("hexbridge-dsp", move || queue.run_worker()).map_err(JobError::Failed)?;
             state.has_worker = true;
         }
         state.request = self.process.take().map(|process| (process, job, key));
-        self.queue.changed.notify_all();
+        monitor.notify_all();
         loop {
             if let Some((process, result)) = state.reply.take() {
                 self.process = Some(process);
                 return result.map_err(JobError::Failed);
             }
-            if has_passed(self.until) {
+            if let Some(allowed) = timeouts.missed() {
                 state.overdue_since = Some(Instant::now());
-                return Err(JobError::TimedOut);
+                return Err(JobError::TimedOut(allowed));
             }
-            state = self.queue.wait(state, self.until);
+            state = monitor.wait(state, timeouts.end(None));
         }
     }
 }
@@ -241,6 +286,6 @@ impl Drop for ProcessGuard<'_> {
         if let Some(process) = self.process.take() {
             self.queue.state().process = Some(process);
         }
-        self.queue.changed.notify_all();
+        self.queue.monitor().notify_all();
     }
 }

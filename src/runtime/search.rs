@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use hexbridge_graph::Chip;
 
 use super::error::{Cause, LoadError};
-use super::loader;
+use super::{fastrpc, loader};
 use crate::error::Error;
 
 /// Within one folder, the flavour that allows the most comes first.
@@ -70,7 +70,7 @@ impl Domain {
 
 /// Overrides for [`Runtime::find`](crate::Runtime::find). What is not set is worked out from the
 /// chip and from the files that are there.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Search {
     pub(super) library: Option<PathBuf>,
     pub(super) skel_dir: Option<PathBuf>,
@@ -79,6 +79,7 @@ pub struct Search {
     pub(super) uri: Option<String>,
     pub(super) unsigned: Option<bool>,
     pub(super) chip: Option<Chip>,
+    pub(super) may_set_environment: bool,
     root: Option<PathBuf>,
 }
 
@@ -95,12 +96,13 @@ impl Search {
             uri: text("HEXBRIDGE_URI"),
             unsigned: choice("HEXBRIDGE_UNSIGNED", &switches)?,
             chip: None,
+            may_set_environment: false,
             root: variable("HEXBRIDGE_ROOT").map(PathBuf::from),
         })
     }
 
-    /// The host library (`HEXBRIDGE_RUNTIME`). A bare file name is looked for in the current
-    /// folder, then in the usual ones, then by the system's loader.
+    /// The host library (`HEXBRIDGE_RUNTIME`). A bare file name is left to the system's loader,
+    /// which does not look in the current folder.
     pub fn library(self, path: impl Into<PathBuf>) -> Self {
         Self { library: Some(path.into()), ..self }
     }
@@ -110,9 +112,20 @@ impl Search {
         Self { chip: Some(chip), ..self }
     }
 
-    /// A folder to put first in `ADSP_LIBRARY_PATH` (`HEXBRIDGE_SKEL_DIR`).
+    /// A folder to put first in `ADSP_LIBRARY_PATH` (`HEXBRIDGE_SKEL_DIR`). This asks a load to
+    /// set that variable, so C code on other threads must not use the environment meanwhile.
     pub fn skel_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self { skel_dir: Some(folder.into()), ..self }
+    }
+
+    /// Lets a load set `ADSP_LIBRARY_PATH` in a program with several threads, so that a skel is
+    /// found beside its library.
+    ///
+    /// # Safety
+    /// While a runtime is loaded with the result, other threads may use the environment only
+    /// through [`std::env`].
+    pub unsafe fn may_set_environment(self) -> Self {
+        Self { may_set_environment: true, ..self }
     }
 
     /// The file name of the skel (`HEXBRIDGE_SKEL`). Only a domains stub lets a caller choose it.
@@ -146,36 +159,75 @@ impl Search {
         self.root.as_deref().unwrap_or(Path::new("/")).join(path)
     }
 
-    /// The library that is named, or else the first that is found. It is absolute, with links
-    /// resolved, unless it does not exist or is left to the system's loader.
-    pub(crate) fn locate(&self) -> Option<PathBuf> {
-        let path = match &self.library {
-            Some(path) if path.exists() || path.components().count() != 1 => path.clone(),
-            Some(name) => self.look_for(&[name]).unwrap_or_else(|| name.clone()),
-            None => self.look_for(&LIBRARY_NAMES.map(Path::new))?,
-        };
-        Some(path.canonicalize().unwrap_or(path))
-    }
-
-    fn look_for(&self, names: &[&Path]) -> Option<PathBuf> {
-        let within = |folder: PathBuf| {
-            names.iter().map(|name| folder.join(name)).find(|path| path.is_file())
-        };
+    /// The library that is named, or else the first that is found. This may load one.
+    pub(super) fn locate(&self) -> Option<PathBuf> {
         // An app's own libraries, and those that it may share, are open to it only by name.
         let by_name = || {
+            let mut names = LIBRARY_NAMES.map(PathBuf::from).into_iter();
             let asks_loader = cfg!(target_os = "android") && self.root.is_none();
-            names.iter().find(|name| asks_loader && loader::accepts(name)).map(PathBuf::from)
+            names.find(|name| asks_loader && loader::accepts(name))
         };
-        let in_system =
-            || SYSTEM_FOLDERS.iter().find_map(|folder| within(self.system_path(folder)));
-        own_folders().into_iter().find_map(within).or_else(by_name).or_else(in_system)
+        let names = LIBRARY_NAMES.map(Path::new);
+        (self.resolved().library.or_else(|| first_file(&own_folders(), &names)))
+            .or_else(by_name)
+            .or_else(|| first_file(&self.system_folders(), &names))
+    }
+
+    /// This search, with a path to a library that exists made absolute and free of links.
+    pub(super) fn resolved(&self) -> Self {
+        let path = self.library.as_ref().filter(|name| !loader::is_bare_name(name));
+        let file = path.and_then(|path| path.canonicalize().ok());
+        Self { library: file.or_else(|| self.library.clone()), ..self.clone() }
+    }
+
+    /// The file that the library most likely is, without asking the loader.
+    fn likely_file(&self) -> Option<PathBuf> {
+        match self.resolved().library {
+            Some(name) if loader::is_bare_name(&name) => first_file(&self.folders(), &[&name]),
+            Some(path) => Some(path),
+            None => first_file(&self.folders(), &LIBRARY_NAMES.map(Path::new)),
+        }
+    }
+
+    pub(super) fn library_folder(&self) -> Option<PathBuf> {
+        self.likely_file()?.parent().filter(|folder| folder.is_absolute()).map(Path::to_owned)
+    }
+
+    /// The library as the user named it, or else as it was found.
+    pub(crate) fn library_for_errors(&self) -> Option<PathBuf> {
+        self.library.clone().or_else(|| self.likely_file())
+    }
+
+    /// Whether there is neither a library nor a DSP, so that the simulator may stand in.
+    pub(super) fn is_on_a_host_without_library(&self) -> bool {
+        !cfg!(target_os = "android")
+            && self.library_for_errors().is_none()
+            && fastrpc::any_device(self).is_none()
+    }
+
+    fn system_folders(&self) -> Vec<PathBuf> {
+        SYSTEM_FOLDERS.map(|folder| self.system_path(folder)).into()
+    }
+
+    fn folders(&self) -> Vec<PathBuf> {
+        [own_folders(), self.system_folders()].concat()
     }
 
     pub(super) fn nothing_found(&self) -> LoadError {
-        let system = SYSTEM_FOLDERS.map(|folder| self.system_path(folder));
-        let (names, folders) = (LIBRARY_NAMES.join(", "), [&own_folders()[..], &system].concat());
-        Cause::NoLibrary.because(format!("no library was found: none of {names} is in {folders:?}"))
+        let dsp = fastrpc::any_device(self).map(|device| format!(" for the DSP at {device:?}"));
+        Cause::NoLibrary.because(format!(
+            "no library was found{}: none of {} is in {:?}",
+            dsp.unwrap_or_default(),
+            LIBRARY_NAMES.join(", "),
+            self.folders()
+        ))
     }
+}
+
+/// The first of `names` in the first folder that has any, with links resolved.
+fn first_file(folders: &[PathBuf], names: &[&Path]) -> Option<PathBuf> {
+    let mut paths = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    paths.find(|path| path.is_file())?.canonicalize().ok()
 }
 
 /// The program's folder, and those of `LD_LIBRARY_PATH`.

@@ -21,46 +21,66 @@ const SKEL_FOLDERS: [&str; 7] = [
     "dsp",
 ];
 
-/// The environment variable from which FastRPC takes the folders of skels, and the value to give it.
+/// The environment variable from which FastRPC takes the folders of skels, and its value.
 pub(super) struct SkelPath {
     variable: &'static str,
     /// Separated by `;`.
     folders: OsString,
 }
 
+fn joined(first: impl Into<OsString>, rest: OsString) -> OsString {
+    let first = first.into();
+    let is_in_front = rest.to_string_lossy().split(';').next() == Some(&first.to_string_lossy());
+    if is_in_front { rest } else { [first, rest].join(";".as_ref()) }
+}
+
+fn is_the_only_thread() -> bool {
+    std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1)
+}
+
 impl SkelPath {
-    /// Keeps a value that is already set, and puts [`Search::skel_dir`] in front of it.
-    pub fn new(search: &Search, library: &Path) -> Result<Self, LoadError> {
+    pub fn in_force() -> Self {
         // Where the newer variable is set, FastRPC ignores the older.
         let name = variable("DSP_LIBRARY_PATH").map_or("ADSP_LIBRARY_PATH", |_| "DSP_LIBRARY_PATH");
-        let rest = variable(name).unwrap_or_else(|| {
-            let beside = library.parent().filter(|folder| folder.is_absolute()).map(Path::to_owned);
-            let folders =
-                beside.into_iter().chain(SKEL_FOLDERS.map(|folder| search.system_path(folder)));
-            folders.map(OsString::from).collect::<Vec<_>>().join(";".as_ref())
-        });
-        let Some(first) = &search.skel_dir else {
-            return Ok(Self { variable: name, folders: rest });
-        };
-        let first = std::path::absolute(first).unwrap_or_else(|_| first.clone()).into_os_string();
-        let text = first.to_string_lossy();
-        if text.contains([';', '\0']) {
+        Self { variable: name, folders: variable(name).unwrap_or_default() }
+    }
+
+    /// The user's folders, or else the library's and the system's; and [`Search::skel_dir`] first.
+    fn wanted(&self, search: &Search) -> Result<OsString, LoadError> {
+        let system = SKEL_FOLDERS.map(|folder| search.system_path(folder).into_os_string());
+        let system = system.join(";".as_ref());
+        let mut folders = if self.folders.is_empty() { &system } else { &self.folders }.clone();
+        // Such a value is ours, and may be from an attempt on another library.
+        if folders.as_encoded_bytes().ends_with(system.as_encoded_bytes()) {
+            let listed = folders.to_string_lossy().into_owned();
+            let is_new = |folder: &PathBuf| !listed.split(';').any(|it| Path::new(it) == folder);
+            folders = search
+                .library_folder()
+                .filter(is_new)
+                .into_iter()
+                .fold(folders, |rest, it| joined(it, rest));
+        }
+        let Some(first) = &search.skel_dir else { return Ok(folders) };
+        let first = std::path::absolute(first).unwrap_or_else(|_| first.clone());
+        if first.to_string_lossy().contains([';', '\0']) {
             return Err(
                 Cause::BadSetting.because(format!("FastRPC cannot take the skel folder {first:?}"))
             );
         }
-        let is_in_front = rest.to_string_lossy().split(';').next() == Some(&text);
-        let folders = if is_in_front { rest } else { [first, rest].join(";".as_ref()) };
-        Ok(Self { variable: name, folders })
+        Ok(joined(first, folders))
     }
 
-    /// Sets the variable. FastRPC has no other way to be told.
-    pub fn export(&self) {
-        if variable(self.variable).as_ref() != Some(&self.folders) {
-            // SAFETY: Rust's own readers take a lock. For C code on other threads, `Runtime::find`
-            // documents that a program sets the variable beforehand, and it is then left alone.
-            unsafe { std::env::set_var(self.variable, &self.folders) };
+    /// Sets the variable, where that is sound or asked for. FastRPC has no other way to be told.
+    pub fn export(search: &Search) -> Result<(), LoadError> {
+        let present = Self::in_force();
+        let wanted = present.wanted(search)?;
+        let is_asked_for = search.may_set_environment || search.skel_dir.is_some();
+        if wanted != present.folders && (is_asked_for || is_the_only_thread()) {
+            // SAFETY: no other thread exists, or the user has asked for this, under the rule that
+            // `Search` states: none reads the environment meanwhile, except through Rust's lock.
+            unsafe { std::env::set_var(present.variable, wanted) };
         }
+        Ok(())
     }
 
     /// The first of `names` that exists, or else the last; and its file, or what is wrong with it.
@@ -85,13 +105,21 @@ impl SkelPath {
                 elf::check_skel(&file).map_err(|fault| format!("the skel {file:?} {fault}"));
             return (name, checked.map(|()| file));
         }
-        let hint = if path.contains(':') {
-            ", whose folders must be separated by ';', not ':'"
+        let wanted = names.join(" or ");
+        let fault = if path.is_empty() {
+            format!(
+                "the skel {wanted} is missing from the system's folders, and {} is not set: a \
+                 program with several threads must set it at start-up, or name a skel folder",
+                self.variable
+            )
+        } else if path.contains(':') {
+            format!(
+                "the skel {wanted} is missing from the path {path:?}, whose folders must be \
+                 separated by ';', not ':'"
+            )
         } else {
-            ""
+            format!("the skel {wanted} is missing from the path {path:?}")
         };
-        let fault =
-            format!("the skel {} is missing from the path {path:?}{hint}", names.join(" or "));
         (names[names.len() - 1], Err(fault))
     }
 }

@@ -6,13 +6,14 @@ use std::sync::{Arc, OnceLock};
 
 use hexbridge_kernels::{Pool, ensure_room};
 
+use super::late_load::LateLoad;
 use super::plan::{Partition, Plan, Task};
 use crate::cpu::{Kernel, KernelError, Preparer};
 use crate::error::{Error, InputError};
 use crate::lower::Edge;
 use crate::memory;
 use crate::model::{Body, Model, OperandId, Operands, limits};
-use crate::runtime::{PreparedGraph, Runtime, RuntimeError};
+use crate::runtime::{Deadline, PreparedGraph, Runtime, RuntimeError};
 
 /// A model that is ready to run. Clones share it, and each thread takes a [`Session`](super::Session) of its own.
 #[derive(Clone)]
@@ -26,6 +27,7 @@ pub(super) struct Program {
     pub standby: OnceLock<Compiled>,
     /// Whether that did the latest run of any session.
     pub last_run_fell_back: AtomicBool,
+    pub late_load: Option<LateLoad>,
 }
 
 pub(super) enum Action {
@@ -47,12 +49,7 @@ impl Plan {
     /// A plan for another chip or version would be wrong there, so the model is then planned again.
     /// [`Compiled::plan`] gives the plan that runs.
     pub fn compile(&self, runtime: &Runtime) -> Result<Compiled, Error> {
-        if let Some(target) =
-            self.target.replacement_on(runtime.target()).filter(|_| !self.partitions().is_empty())
-        {
-            return Self::new(&self.model, &target, &self.options)?.compile(runtime);
-        }
-        match self.compile_as_planned(runtime) {
+        match self.compile_and_prepare(runtime) {
             Err(error) if self.falls_back_on(&error) => {
                 log::warn!("the model will run on the CPU, since the DSP failed: {error}");
                 self.compile_for_cpu(&error)
@@ -61,7 +58,37 @@ impl Plan {
         }
     }
 
-    pub(super) fn compile_as_planned(&self, runtime: &Runtime) -> Result<Compiled, Error> {
+    fn compile_and_prepare(&self, runtime: &Runtime) -> Result<Compiled, Error> {
+        if !self.partitions().is_empty()
+            && let Err(error) = runtime.wait_for_load(&self.options)
+        {
+            return self.awaiting(runtime).start_on_cpu_if_late(error);
+        }
+        let compiled = self.compile_unprepared(runtime)?;
+        let prepared = compiled
+            .0
+            .actions
+            .iter()
+            .filter_map(Action::graph)
+            .try_for_each(PreparedGraph::prepare);
+        match prepared {
+            Ok(()) => Ok(compiled),
+            Err(error) => compiled.start_on_cpu_if_late(error),
+        }
+    }
+
+    /// The plan for `runtime`, if this one would be wrong there.
+    pub(super) fn replanned_for(&self, runtime: &Runtime) -> Result<Option<Self>, Error> {
+        let target = self.target.replacement_on(runtime.target());
+        let target = target.filter(|_| !self.partitions().is_empty());
+        target.map(|target| Self::new(&self.model, &target, &self.options)).transpose()
+    }
+
+    /// Sends nothing to the DSP yet.
+    pub(super) fn compile_unprepared(&self, runtime: &Runtime) -> Result<Compiled, Error> {
+        if let Some(plan) = self.replanned_for(runtime)? {
+            return plan.compile_unprepared(runtime);
+        }
         let body = &*self.model.0;
         let uses_cpu = self.tasks.iter().any(|task| matches!(task, Task::Cpu { .. }));
         let computes_here = uses_cpu || runtime.is_built_in();
@@ -99,8 +126,7 @@ impl Plan {
         let lens = states.chain([self.layout.len, scratch_len]).map(|len| len as u64);
         limits::MEMORY_BYTES
             .check(lens.fold(0, u64::saturating_add), || "a run of the model".to_owned())?;
-        let (standby, last_run_fell_back) = (OnceLock::new(), AtomicBool::new(false));
-        Ok(Compiled(Arc::new(Program { plan, actions, scratch_len, standby, last_run_fell_back })))
+        Ok(Compiled(Arc::new(Program::new(plan, actions, scratch_len))))
     }
 }
 
@@ -129,11 +155,18 @@ impl fmt::Debug for Compiled {
 }
 
 impl Program {
+    pub fn new(plan: Plan, actions: Vec<Action>, scratch_len: usize) -> Self {
+        let (standby, last_run_fell_back, late_load) = Default::default();
+        Self { plan, actions, scratch_len, standby, last_run_fell_back, late_load }
+    }
+
+    /// `deadline` is the run's own, which replaces the plan's.
     pub fn perform(
         &self,
         action: &Action,
         arena: &mut [u8],
         scratch: &mut [u8],
+        deadline: Option<Deadline>,
     ) -> Result<(), Error> {
         let (body, offsets) = (&*self.plan.model.0, &self.plan.layout.offsets);
         match action {
@@ -149,7 +182,7 @@ impl Program {
                 })
             }
             Action::Dsp { partition, graph } => {
-                self.offload(&self.plan.partitions()[*partition], graph, arena)
+                self.offload(&self.plan.partitions()[*partition], graph, arena, deadline)
             }
         }
     }
@@ -159,12 +192,14 @@ impl Program {
         partition: &Partition,
         graph: &PreparedGraph,
         arena: &mut [u8],
+        deadline: Option<Deadline>,
     ) -> Result<(), Error> {
         let operands = &self.plan.model.0.operands;
         let (reader, mut writer) =
             memory::split(operands, &self.plan.layout.offsets, arena, &partition.outputs);
         let (inputs, outputs) = (&partition.inputs[..], &partition.outputs[..]);
-        offload_operands(graph, operands, [inputs, outputs], |id| reader.bytes(id), &mut writer)
+        let read = |id| reader.bytes(id);
+        offload_operands(graph, operands, [inputs, outputs], read, &mut writer, deadline)
     }
 }
 
@@ -175,6 +210,7 @@ pub(super) fn offload_operands<'a, 'b>(
     [inputs, outputs]: [&[OperandId]; 2],
     read: impl Fn(OperandId) -> &'a [u8],
     buffers: &mut impl Iterator<Item = &'b mut [u8]>,
+    deadline: Option<Deadline>,
 ) -> Result<(), Error> {
     let edge = |id: OperandId| Edge::of(&operands[id].ty.element);
     graph.exchange(
@@ -190,6 +226,7 @@ pub(super) fn offload_operands<'a, 'b>(
             edge(id).convert(bytes, buffers.next().unwrap_or_default());
             Ok(())
         },
+        deadline,
     )
 }
 

@@ -4,16 +4,30 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::{Compiled, Plan, Session};
 use crate::error::Error;
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, RuntimeError};
 
 impl Plan {
     pub(super) fn falls_back_on(&self, error: &Error) -> bool {
-        self.options.cpu_fallback && matches!(error, Error::Runtime(_) | Error::Timeout(_))
+        self.options.cpu_fallback
+            && matches!(error, Error::Load(_) | Error::Runtime(_) | Error::Timeout(_))
     }
 
     pub(super) fn compile_for_cpu(&self, cause: &Error) -> Result<Compiled, Error> {
         // With no partitions, the runtime is never called.
-        self.on_cpu(cause)?.compile_as_planned(&Runtime::simulator())
+        self.on_cpu(cause)?.compile_unprepared(&Runtime::simulator())
+    }
+
+    /// The plan that would run on `runtime` now, if that is another: the CPU's while the runtime has
+    /// not loaded, or the one for a runtime that has loaded since this plan was made.
+    #[doc(hidden)]
+    pub fn stand_in_on(&self, runtime: &Runtime) -> Result<Option<Self>, Error> {
+        if self.partitions().is_empty() {
+            return Ok(None);
+        }
+        match runtime.check_loaded() {
+            Err(error) if self.falls_back_on(&error) => self.on_cpu(&error).map(Some),
+            loaded => loaded.and_then(|()| self.replanned_for(runtime)),
+        }
     }
 }
 
@@ -21,8 +35,33 @@ impl Compiled {
     /// What the latest run of any of its sessions followed: [`Self::plan`] or, if that run
     /// [fell back](crate::Options::cpu_fallback), a plan for the CPU whose reasons say why.
     pub fn plan_of_last_run(&self) -> &Plan {
+        if let Some(successor) = self.0.late_load.as_ref().and_then(|load| load.successor.get()) {
+            return successor.plan_of_last_run();
+        }
         let fell_back = self.0.last_run_fell_back.load(Acquire);
         self.0.standby.get().filter(|_| fell_back).unwrap_or(self).plan()
+    }
+
+    /// Keeps a model whose DSP is only late, so that its runs try the DSP again.
+    pub(super) fn start_on_cpu_if_late(self, error: Error) -> Result<Self, Error> {
+        let is_late = matches!(error, Error::Timeout(_) | Error::Runtime(RuntimeError::Hung));
+        if !is_late || !self.plan().falls_back_on(&error) {
+            return Err(error);
+        }
+        log::warn!("the model runs on the CPU until the DSP is ready: {error}");
+        self.fall_back_on_standby(&error)?;
+        Ok(self)
+    }
+
+    fn fall_back_on_standby(&self, cause: &Error) -> Result<&Self, Error> {
+        let standby = if let Some(standby) = self.0.standby.get() {
+            standby
+        } else {
+            let new = self.plan().compile_for_cpu(cause)?;
+            self.0.standby.get_or_init(|| new)
+        };
+        self.0.last_run_fell_back.store(true, Release);
+        Ok(standby)
     }
 }
 
@@ -43,16 +82,8 @@ impl Session {
         if !std::mem::replace(&mut self.fell_back, true) {
             log::warn!("the model runs on the CPU until the DSP works again: {cause}");
         }
-        let program = &self.compiled.0;
-        let cpu = match (&mut self.standby, program.standby.get()) {
-            (Some(cpu), _) => cpu,
-            (none, Some(compiled)) => none.insert(Box::new(compiled.session())),
-            (none, None) => {
-                let compiled = program.plan.compile_for_cpu(cause)?;
-                none.insert(Box::new(program.standby.get_or_init(|| compiled).session()))
-            }
-        };
-        program.last_run_fell_back.store(true, Release);
+        let standby = self.compiled.fall_back_on_standby(cause)?;
+        let cpu = self.standby.get_or_insert_with(|| Box::new(standby.session()));
         std::mem::swap(&mut self.states, &mut cpu.states);
         let outcome = run(cpu);
         std::mem::swap(&mut self.states, &mut cpu.states);

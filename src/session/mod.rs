@@ -8,11 +8,13 @@ mod dot;
 mod fallback;
 mod fusion;
 mod json;
+mod late_load;
 mod partition;
 mod plan;
 mod profile;
 
 use std::fmt;
+use std::time::Duration;
 
 use hexbridge_kernels::{AlignedBytes, try_reserve};
 
@@ -25,7 +27,7 @@ use crate::error::{Error, InputError};
 use crate::memory::Reader;
 use crate::model::{Model, OperandId, Port, Tensor, TensorView};
 use crate::options::Options;
-use crate::runtime::Runtime;
+use crate::runtime::{Deadline, Runtime};
 
 /// The memory of one run at a time, and the state that lasts from one run to the next.
 pub struct Session {
@@ -57,6 +59,7 @@ impl Compiled {
 
 impl Session {
     /// A session with the default [`Options`], on the runtime that [`Runtime::discover`] gives.
+    /// [`Runtime::find`] says when that sets a variable of the environment.
     pub fn new(model: &Model) -> Result<Self, Error> {
         let runtime = Runtime::discover()?;
         Ok(Plan::new(model, runtime.target(), &Options::default())?.compile(&runtime)?.session())
@@ -102,18 +105,34 @@ impl Session {
         inputs: &[impl AsRef<[u8]>],
         outputs: &mut [impl AsMut<[u8]>],
     ) -> Result<(), Error> {
+        self.run_until(inputs, outputs, None)
+    }
+
+    /// [`Self::run_into`] with a deadline of its own, in place of the [plan's](Options::deadline).
+    /// It starts now and holds for all of the run's DSP calls together. Work on the CPU is not cut short.
+    pub fn run_into_within(
+        &mut self,
+        inputs: &[impl AsRef<[u8]>],
+        outputs: &mut [impl AsMut<[u8]>],
+        deadline: Duration,
+    ) -> Result<(), Error> {
+        self.run_until(inputs, outputs, Some(Deadline::after(deadline)))
+    }
+
+    fn run_until(
+        &mut self,
+        inputs: &[impl AsRef<[u8]>],
+        outputs: &mut [impl AsMut<[u8]>],
+        deadline: Option<Deadline>,
+    ) -> Result<(), Error> {
         let ports = self.compiled.model().outputs();
         InputError::check_sizes(
             "output",
             outputs.iter_mut().map(|output| output.as_mut().len()),
             byte_lens(ports),
         )?;
-        self.load(inputs)?;
-        let (program, arena, scratch) =
-            (&self.compiled.0, self.arena.as_mut(), self.scratch.as_mut());
-        match program.actions.iter().try_for_each(|action| program.perform(action, arena, scratch))
-        {
-            Err(error) if program.plan.falls_back_on(&error) => {
+        match self.load(inputs).and_then(|()| self.perform_actions(deadline)) {
+            Err(error) if self.compiled.plan().falls_back_on(&error) => {
                 return self.fall_back(&error, &mut |cpu| cpu.run_into(inputs, outputs));
             }
             outcome => outcome?,
@@ -129,6 +148,12 @@ impl Session {
             kept.copy_from_slice(reader.bytes(state.written));
         }
         Ok(())
+    }
+
+    fn perform_actions(&mut self, deadline: Option<Deadline>) -> Result<(), Error> {
+        let (program, arena, scratch) =
+            (&self.compiled.0, self.arena.as_mut(), self.scratch.as_mut());
+        program.actions.iter().try_for_each(|it| program.perform(it, arena, scratch, deadline))
     }
 
     fn check_types(&self, inputs: &[TensorView]) -> Result<(), InputError> {
@@ -156,6 +181,7 @@ impl Session {
             inputs.iter().map(|input| input.as_ref().len()),
             byte_lens(self.compiled.model().inputs()),
         )?;
+        self.follow_late_load()?;
         self.allocate()?;
         let body = &self.compiled.model().0;
         let (offsets, arena) = (&self.compiled.0.plan.layout.offsets, self.arena.as_mut());

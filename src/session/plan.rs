@@ -190,6 +190,14 @@ impl Plan {
         Ok(plan)
     }
 
+    pub(crate) fn with_deadlines_of(&self, options: &Options) -> Self {
+        let Options { deadline, prepare_deadline, .. } = *options;
+        Self {
+            options: Options { deadline, prepare_deadline, ..self.options.clone() },
+            ..self.clone()
+        }
+    }
+
     /// What it was made for.
     pub fn target(&self) -> &Target {
         &self.target

@@ -27,8 +27,7 @@ impl Session {
     /// It falls back as a run does, which [`Compiled::plan_of_last_run`](crate::Compiled::plan_of_last_run) shows.
     pub fn profile(&mut self, inputs: &[TensorView]) -> Result<Vec<Cost>, Error> {
         self.check_types(inputs)?;
-        self.load(inputs)?;
-        match self.time_actions() {
+        match self.load(inputs).and_then(|()| self.time_actions()) {
             Err(error) if self.compiled.plan().falls_back_on(&error) => {
                 self.fall_back(&error, &mut |cpu| cpu.profile(inputs))
             }
@@ -42,7 +41,7 @@ impl Session {
         for action in &program.actions {
             action.graph().map_or(Ok(()), |graph| graph.reset_counters())?;
             let start = Instant::now();
-            program.perform(action, self.arena.as_mut(), self.scratch.as_mut())?;
+            program.perform(action, self.arena.as_mut(), self.scratch.as_mut(), None)?;
             let elapsed = start.elapsed();
             match action {
                 Action::Cpu { primitive, .. } => {

@@ -1,4 +1,5 @@
-/* What a plan reports around a fallback. The argument is a model with 192 bytes in and 3 out. */
+/* What a plan reports around a fallback. The argument is a model with 192 bytes in and 3 out.
+ * RUN_DEADLINE is each run's own deadline. */
 #include <hexbridge.h>
 #include <string.h>
 
@@ -28,11 +29,13 @@ int main(int argc, char** argv) {
     OK(hexbridge_session_create(plan, &session));
     report(plan);
     uint8_t picture[192] = {0}, scores[3];
+    int deadline = atoi(getenv("RUN_DEADLINE"));
     for (int run = 0; run < 2; run++) {
-        OK(hexbridge_session_run(session, &(hexbridge_input){picture, 192}, 1, &(hexbridge_output){scores, 3}, 1));
+        OK(hexbridge_session_run_within(session, &(hexbridge_input){picture, 192}, 1,
+                                        &(hexbridge_output){scores, 3}, 1, deadline));
         report(plan);
     }
-    ASSERT(strstr(first, "Supernode"));
+    ASSERT(strstr(first, "CONV_2D"));
     hexbridge_session_free(session);
     hexbridge_plan_free(plan);
     hexbridge_model_free(model);

@@ -12,9 +12,10 @@ pub static NNAPI_HOST: LazyLock<PathBuf> = LazyLock::new(|| program("nnapi_host"
 
 /// Builds a program of `tests/c` against the shared library.
 pub fn program(name: &str) -> PathBuf {
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
-    // Tests in other processes may be running the program, so it is replaced atomically.
-    let built = path.with_extension(std::process::id().to_string());
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    // Other tests may be building or running the program, so it is built apart and moved in whole.
+    let own_folder = tempfile::tempdir_in(folder).unwrap();
+    let (built, path) = (own_folder.path().join(name), folder.join(name));
     let include = concat!("-I", env!("CARGO_MANIFEST_DIR"), "/ffi/include");
     let rpath = format!("-Wl,-rpath,{}", LIBRARY.parent().unwrap().display());
     let arguments = [include.as_ref(), LIBRARY.as_os_str(), rpath.as_ref(), "-pthread".as_ref()];
@@ -91,11 +92,15 @@ fn a_plan_of_the_c_api_reports_what_ran_last() {
     let (program, model) = (program("fallback"), tempfile::NamedTempFile::new().unwrap());
     std::fs::write(&model, tflite::colour_classifier().bytes()).unwrap();
     // After planning, after compiling, and after each of two runs.
-    for (fault, expected) in [
-        ("prepare=fail", ["hexagon", "cpu", "cpu", "cpu"]),
-        ("execute_new=fail", ["hexagon", "hexagon", "cpu", "hexagon"]),
+    for (fault, deadline, expected) in [
+        ("config=fail", "0", ["cpu"; 4]),
+        ("execute_new=hang", "300", ["hexagon", "hexagon", "cpu", "cpu"]),
+        ("prepare=fail", "0", ["hexagon", "cpu", "cpu", "cpu"]),
+        ("execute_new=fail", "0", ["hexagon", "hexagon", "cpu", "hexagon"]),
     ] {
-        let log = run(&program, &model, &[named_simulator(), ("HEXAGON_STUB_FAULTS", fault)]);
+        let variables =
+            [named_simulator(), ("HEXAGON_STUB_FAULTS", fault), ("RUN_DEADLINE", deadline)];
+        let log = run(&program, &model, &variables);
         assert_eq!(
             Vec::from_iter(log.lines().filter_map(|it| it.strip_prefix("report: "))),
             expected

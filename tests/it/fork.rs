@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use hexbridge::verify::noise_inputs;
 use hexbridge::{
@@ -10,22 +11,7 @@ use hexbridge::{
 
 use crate::support::libraries::stub_library;
 use crate::support::models::{model_of, q, views, weights};
-use crate::support::process::test_alone;
-
-/// Runs `work` on `value` in a child, and gives the parent's `value` back.
-fn in_child<T>(value: T, work: impl FnOnce(T)) -> T {
-    // SAFETY: the child runs only `work`, and never returns to the test harness.
-    unsafe {
-        let (child, mut status) = (libc::fork(), -1);
-        if child == 0 {
-            libc::alarm(120);
-            libc::_exit(catch_unwind(AssertUnwindSafe(|| work(value))).is_err().into());
-        }
-        libc::waitpid(child, &raw mut status, 0);
-        assert_eq!(status, 0, "the child failed or hung");
-    }
-    value
-}
+use crate::support::process::{in_child, test_alone};
 
 /// Large enough for every thread to get a share.
 fn convolution() -> Model {
@@ -36,7 +22,8 @@ fn convolution() -> Model {
 }
 
 fn session(runtime: &Runtime, device: Device) -> Session {
-    let options = Options::default().device(device).threads(3);
+    // A deadline makes calls run on a worker, which the child lacks too.
+    let options = Options::default().device(device).threads(3).deadline(Duration::from_secs(600));
     Plan::new(&convolution(), runtime.target(), &options)
         .unwrap()
         .compile(runtime)
@@ -66,13 +53,19 @@ test_alone! { &[], fn old_and_new_sessions_run_and_drop_in_a_child_and_its_child
 }}
 
 test_alone! { &[], fn a_fork_in_the_middle_of_another_threads_call_leaves_no_lock_held() {
-    let (mut own, done) = (session(&Runtime::simulator(), Device::Hexagon), AtomicBool::new(false));
+    let (runtime, done) = (Runtime::simulator(), AtomicBool::new(false));
+    let [mut own, mut other] = [(); 2].map(|()| session(&runtime, Device::Hexagon));
     let expected = run(&mut own);
     std::thread::scope(|scope| {
         scope.spawn(|| {
             // Starting one asks for each op's number, which takes the lock on all simulators.
             while !done.load(Ordering::Relaxed) {
                 drop(Runtime::simulator());
+            }
+        });
+        scope.spawn(|| {
+            while !done.load(Ordering::Relaxed) {
+                run(&mut other);
             }
         });
         let forks = catch_unwind(AssertUnwindSafe(|| {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::Command;
 use std::sync::LazyLock;
 
 use hexbridge::Options;
@@ -25,8 +25,10 @@ enum Interface {
 }
 
 impl Interface {
+    const ALL: [Self; 4] = [Self::Command, Self::C, Self::Delegate, Self::Nnapi];
+
     /// Plans a model with this one option; the delegate is only made, for want of LiteRT.
-    fn call(self, row: &OptionRow, value: &str, model: &Path) -> Output {
+    fn command(self, row: &OptionRow, value: &str, model: &Path) -> Command {
         let mut command = Command::new(match self {
             Self::Command => assert_cmd::cargo::cargo_bin!("hexbridge"),
             Self::C | Self::Delegate => CLIENT.as_path(),
@@ -41,7 +43,7 @@ impl Interface {
             Self::Delegate => command.args(["delegate", row.name, value]).arg(model),
             Self::Nnapi => command.arg("computes_on_both").env(row.variable(), value),
         };
-        command.output().unwrap()
+        command
     }
 }
 
@@ -73,16 +75,36 @@ fn every_interface_takes_every_option_and_refuses_in_the_same_words() {
         let settings = format!("planning with {:?}", parsed(row.name, &good).unwrap());
         assert!(settings.contains(&format!(" {}: Some(", row.name)), "{settings}");
         let refusal = parsed(row.name, &bad).unwrap_err().to_string();
-        for interface in [Interface::Command, Interface::C, Interface::Delegate, Interface::Nnapi] {
-            let taken = interface.call(row, &good, model.path());
+        for interface in Interface::ALL {
+            let taken = interface.command(row, &good, model.path()).output().unwrap();
             let log = String::from_utf8_lossy(&taken.stderr);
             let is_used = interface == Interface::Delegate || log.contains(&settings);
             assert!(taken.status.success() && is_used, "{interface:?}, {}: {log}", row.name);
-            let refused = interface.call(row, &bad, model.path());
+            let refused = interface.command(row, &bad, model.path()).output().unwrap();
             let log = String::from_utf8_lossy(&refused.stderr);
             assert!(!refused.status.success(), "{interface:?} takes {bad} for {}", row.name);
             assert!(log.contains(&refusal), "{interface:?}: {log:?} lacks {refusal:?}");
         }
+    }
+}
+
+#[test]
+fn in_every_interface_loading_keeps_its_deadline_and_falls_back() {
+    let model = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&model, colour_classifier().bytes()).unwrap();
+    for interface in Interface::ALL {
+        let call = |name, value, faults| {
+            let row = Settings::ROWS.iter().find(|row| row.name == name).unwrap();
+            let mut command = interface.command(row, value, model.path());
+            command.env("HEXBRIDGE_RUNTIME", stub_library()).env("HEXAGON_STUB_FAULTS", faults);
+            let output = command.output().unwrap();
+            (output.status.success(), String::from_utf8(output.stderr).unwrap())
+        };
+        let (succeeds, log) = call("prepare_deadline", "300", "config=hang");
+        let is_late = log.contains("did not load within the deadline of 300ms");
+        assert!(!succeeds && is_late, "{interface:?}: {log}");
+        let (succeeds, log) = call("cpu_fallback", "true", "config=fail");
+        assert!(succeeds && log.contains("hexagon_nn_config failed"), "{interface:?}: {log}");
     }
 }
 

@@ -52,8 +52,8 @@ pub unsafe fn read<T: Growable>(start: *const T, name: &str) -> ApiResult<T> {
     }
 }
 
-/// Fills the caller's struct, but for its size, with the fields of `value` that its version has.
-/// Fields that ours lacks become zero.
+/// Fills the caller's struct with the fields of `value` that its version has. Its size stays, and
+/// fields that ours lacks become zero.
 ///
 /// # Safety
 /// `start` must be null or point to as many writable bytes as its first field says.

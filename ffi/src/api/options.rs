@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hexbridge::options::{MAX_THREADS, Settings};
+use hexbridge::options::{MAX_THREADS, Named, Settings};
 use hexbridge::{Device, Power};
 
 use super::arguments::{array, given, select, text};
@@ -50,10 +50,11 @@ pub struct hexbridge_named_option {
 pub struct hexbridge_options {
     /// sizeof(hexbridge_options).
     pub size: usize,
-    /// The path of a hexagon_nn library. NULL takes the one in HEXBRIDGE_RUNTIME, or else the
-    /// device's, or else, on a host, the simulator.
+    /// The path of a hexagon_nn library; a bare name is left to the system's loader. NULL takes the
+    /// one in HEXBRIDGE_RUNTIME, or else the device's, or else, where there is no DSP, the simulator.
     pub runtime: *const c_char,
-    /// How long to wait for each DSP call. 0 waits for ever.
+    /// How long to wait for each execution on the DSP. 0 waits for ever. Loading and preparing get
+    /// the longer of this and 30 s, unless the named option prepare_deadline is given.
     pub deadline_ms: u64,
     /// A hexbridge_device.
     pub device: u32,
@@ -100,7 +101,6 @@ pub(super) unsafe fn read_settings(options: *const hexbridge_options) -> ApiResu
 
 /// A field that is zero leaves its option unset.
 fn numeric_fields(options: &hexbridge_options) -> ApiResult<Settings> {
-    use Power::{Nominal, NominalPlus, Svs, Svs2, SvsPlus, System, Turbo};
     fn chosen<T: Copy>(items: &[T], value: u32, name: &str) -> ApiResult<Option<T>> {
         (value != 0).then(|| select(items, value, name)).transpose()
     }
@@ -109,8 +109,8 @@ fn numeric_fields(options: &hexbridge_options) -> ApiResult<Settings> {
         return Err(bad_argument(format!("threads is {threads}; expected 0 to {MAX_THREADS}")));
     }
     Ok(Settings {
-        device: chosen(&[Device::Auto, Device::Hexagon, Device::Cpu], device, "device")?,
-        power: chosen(&[Turbo, NominalPlus, Nominal, SvsPlus, Svs, Svs2, System], power, "power")?,
+        device: chosen(Device::VALUES, device, "device")?,
+        power: chosen(Power::VALUES, power, "power")?,
         cpu_fallback: chosen(&[false, true], cpu_fallback, "cpu_fallback")?,
         threads: (threads != 0).then_some(threads as usize),
         deadline: (deadline_ms != 0).then(|| Duration::from_millis(deadline_ms)),

@@ -17,6 +17,8 @@ use crate::text::c_string;
 pub struct hexbridge_plan {
     plan: Plan,
     runtime: Runtime,
+    /// What runs in its place, if the runtime had not loaded when it was planned.
+    stand_in: Option<Plan>,
     /// For a plan without DSP work and for one with it. Each text must last once it is given out.
     json: [OnceLock<CString>; 2],
     compiled: OnceLock<Compiled>,
@@ -34,12 +36,20 @@ impl hexbridge_plan {
     }
 
     fn in_force(&self) -> &Plan {
-        self.compiled.get().map_or(&self.plan, Compiled::plan_of_last_run)
+        self.compiled
+            .get()
+            .map_or(self.stand_in.as_ref().unwrap_or(&self.plan), Compiled::plan_of_last_run)
     }
 }
 
-/// Loads the runtime and makes a new plan for it. Nothing is sent to the DSP yet.
+/// Loads the runtime, unless the device is the CPU, and makes a new plan for it. The model is not
+/// sent to the DSP yet. With cpu_fallback, a runtime that is missing, fails or is late is no error.
 /// Any thread may call this.
+///
+/// FastRPC finds skels through ADSP_LIBRARY_PATH. This call uses setenv for it in two cases only:
+/// the program has a single thread, or HEXBRIDGE_SKEL_DIR is set. In the second case, no other thread
+/// may use the environment meanwhile. A program with threads should set ADSP_LIBRARY_PATH at
+/// start-up, unless its skel is in a folder of the system's.
 ///
 /// # Safety
 /// `options` is NULL for the defaults, or has its size set. It and its strings stay the caller's.
@@ -55,8 +65,9 @@ pub unsafe extern "C" fn hexbridge_plan_create(
         let settings = unsafe { read_settings(options) }?;
         let runtime = crate::runtime::choose(&settings)?;
         let plan = settings.plan(model, runtime.target(), Options::default())?;
+        let stand_in = plan.stand_in_on(&runtime)?;
         let (json, compiled, compiling) = Default::default();
-        Ok(hexbridge_plan { plan, runtime, json, compiled, compiling })
+        Ok(hexbridge_plan { plan, runtime, stand_in, json, compiled, compiling })
     })
 }
 

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, MutexGuard, TryLockError};
+use std::time::Duration;
 
 use hexbridge::Session;
 
@@ -67,6 +68,24 @@ pub unsafe extern "C" fn hexbridge_session_run(
     outputs: *const hexbridge_output,
     output_count: usize,
 ) -> hexbridge_status {
+    // SAFETY: the caller's promise.
+    unsafe { hexbridge_session_run_within(session, inputs, input_count, outputs, output_count, 0) }
+}
+
+/// hexbridge_session_run with a deadline of its own, for all of this run's DSP calls together, in
+/// place of the plan's. 0 keeps the plan's.
+///
+/// # Safety
+/// As for hexbridge_session_run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hexbridge_session_run_within(
+    session: Option<&hexbridge_session>,
+    inputs: *const hexbridge_input,
+    input_count: usize,
+    outputs: *const hexbridge_output,
+    output_count: usize,
+    deadline_ms: u64,
+) -> hexbridge_status {
     let read = |&hexbridge_input { data, size }| {
         // SAFETY: the caller's promise.
         unsafe { array(data.cast::<u8>(), size, "an input's data") }
@@ -85,7 +104,11 @@ pub unsafe extern "C" fn hexbridge_session_run(
         let outputs = unsafe { array(outputs, output_count, "outputs") }?.iter().map(write);
         let (inputs, mut outputs): (Vec<_>, Vec<_>) =
             (inputs.collect::<ApiResult<_>>()?, outputs.collect::<ApiResult<_>>()?);
-        Ok(try_lock_session(session)?.run_into(&inputs, &mut outputs)?)
+        let mut session = try_lock_session(session)?;
+        Ok(match deadline_ms {
+            0 => session.run_into(&inputs, &mut outputs),
+            _ => session.run_into_within(&inputs, &mut outputs, Duration::from_millis(deadline_ms)),
+        }?)
     })
 }
 

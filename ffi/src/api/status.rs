@@ -24,7 +24,7 @@ pub enum hexbridge_status {
     HEXBRIDGE_ERROR_LOAD = 4,
     /// The runtime failed to prepare or execute a graph.
     HEXBRIDGE_ERROR_RUNTIME = 5,
-    /// The DSP did not answer by the deadline.
+    /// The runtime did not load, or the DSP did not answer, by the deadline.
     HEXBRIDGE_ERROR_TIMEOUT = 6,
     /// The model is larger than hexbridge takes.
     HEXBRIDGE_ERROR_LIMIT = 7,
@@ -64,6 +64,8 @@ thread_local! {
 
 /// The body of an entry point.
 pub fn call(work: impl FnOnce() -> ApiResult) -> hexbridge_status {
+    // A thread's first use takes the loader's lock, which a library that hangs as it loads keeps.
+    let _ = LAST_ERROR.try_with(|_| ());
     let bug = |panic| Err(Failure(HEXBRIDGE_ERROR_INTERNAL, panic));
     let Err(Failure(status, cause)) = guard::catch(work).unwrap_or_else(bug) else {
         return HEXBRIDGE_OK;

@@ -7,6 +7,7 @@ use std::ptr::null;
 use bytes::Bytes;
 use hexbridge::DataType;
 use hexbridge::front::tflite::{Code, NodeOptions, Operator, Subgraph, Tensor};
+use hexbridge::options::MAX_THREADS;
 
 use super::DelegateResult;
 use super::litert::{self, Array, Context, Registration, Status};
@@ -43,7 +44,7 @@ impl Graph {
     }
 
     pub fn threads(&self) -> usize {
-        self.context().recommended_threads.clamp(1, 64) as usize
+        self.context().recommended_threads.clamp(1, MAX_THREADS as c_int) as usize
     }
 
     pub fn report(&self, message: &str) {

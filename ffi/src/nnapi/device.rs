@@ -27,6 +27,7 @@ pub fn settings() -> NnapiResult<Settings> {
 }
 
 impl Device {
+    /// With the fallback it may not have loaded, and is then taken for an ordinary one.
     pub fn runtime(self, settings: &Settings) -> NnapiResult<Runtime> {
         if self == Self::Cpu {
             // A plan for the CPU never calls its runtime.

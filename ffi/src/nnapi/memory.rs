@@ -60,14 +60,15 @@ impl Region {
     /// # Safety
     /// Nothing may write the bytes while the result lives.
     pub unsafe fn bytes(&self) -> &[u8] {
-        // SAFETY: the bytes are mapped or from_raw_parts, and the caller rules out writes.
+        // SAFETY: the region keeps its memory mapped, or its maker has promised a valid buffer.
+        // The caller rules out writes.
         unsafe { std::slice::from_raw_parts(self.start, self.len) }
     }
 
     /// # Safety
     /// The bytes must be writable, and nothing else may use them while the result lives.
     pub unsafe fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: the bytes are mapped or from_raw_parts, and the caller has them to itself.
+        // SAFETY: the bytes are valid as in `bytes`, and the caller has them to itself.
         unsafe { std::slice::from_raw_parts_mut(self.start, self.len) }
     }
 }

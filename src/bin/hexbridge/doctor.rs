@@ -4,8 +4,8 @@ use std::io::Write;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use hexbridge::doctor::examine;
-use hexbridge::{Error, LoadError};
+use hexbridge::doctor::examine_with;
+use hexbridge::{Device, Error, LoadError};
 use serde_json::{Value, json};
 
 use crate::engine::Engine;
@@ -29,7 +29,7 @@ impl Doctor {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
         let (mut findings, mut written) = (Vec::new(), Ok(()));
         let outcome = match engine.search() {
-            Ok(search) => examine(&search, |finding| {
+            Ok(search) => examine_with(&search, &engine.options(Device::Hexagon), |finding| {
                 findings.push(json!({ "step": finding.step, "found": finding.text }));
                 if !self.json && written.is_ok() {
                     // Flushed, so that the last line shows how far a slow board has come.

@@ -68,18 +68,37 @@ impl FromArgMatches for Engine {
 
 impl Engine {
     pub fn search(&self) -> Result<Search, hexbridge::Error> {
-        self.0.search()
+        // SAFETY: until a runtime has loaded, the command's other threads run only Rust.
+        Ok(unsafe { self.0.search()?.may_set_environment() })
     }
 
-    /// Plans a model for the chosen runtime, on the `default` device unless another is given.
+    /// The command's own defaults: `device`, and one deadline for everything.
+    fn defaults(&self, device: Device) -> Options {
+        self.0
+            .deadline
+            .into_iter()
+            .fold(Options::default().device(device), Options::prepare_deadline)
+    }
+
+    /// The options in force, with the `default` device unless another is given.
+    pub fn options(&self, default: Device) -> Options {
+        self.0.options(self.defaults(default))
+    }
+
+    fn load_and_plan(&self, model: &Model, default: Device) -> Result<(Plan, Runtime)> {
+        let runtime = Runtime::find_with(&self.search()?, &self.options(default))?;
+        Ok((self.0.plan(model, runtime.target(), self.defaults(default))?, runtime))
+    }
+
+    /// The plan that a run would follow now.
     pub fn plan_quietly(&self, model: &Model, default: Device) -> Result<(Plan, Runtime)> {
-        let runtime = self.0.find_runtime()?;
-        Ok((self.0.plan(model, runtime.target(), Options::default().device(default))?, runtime))
+        let (plan, runtime) = self.load_and_plan(model, default)?;
+        Ok((plan.stand_in_on(&runtime)?.unwrap_or(plan), runtime))
     }
 
     /// Plans a model that is about to run, and says so if the simulator will stand in for a DSP.
     pub fn plan(&self, model: &Model, default: Device) -> Result<(Plan, Runtime)> {
-        let (plan, runtime) = self.plan_quietly(model, default)?;
+        let (plan, runtime) = self.load_and_plan(model, default)?;
         if runtime.is_simulator() && !plan.partitions().is_empty() {
             let chip = runtime.target().chip().unwrap_or_default();
             terminal::note(format_args!("the DSP's part runs on the simulator, as a {chip} chip"));

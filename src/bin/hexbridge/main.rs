@@ -41,13 +41,20 @@ enum Command {
 fn main() -> ExitCode {
     env_logger::init_from_env(env_logger::Env::new().filter_or("HEXBRIDGE_LOG", "warn"));
     let Arguments { command, engine } = Arguments::parse();
-    match run(command, &engine) {
+    let status = match run(command, &engine) {
         Err(error) if !is_closed_pipe(&error) => {
             terminal::error(format_args!("{error:#}"));
-            ExitCode::FAILURE
+            1
         }
-        _ => ExitCode::SUCCESS,
+        _ => 0,
+    };
+    #[cfg(unix)]
+    if hexbridge::Runtime::any_is_loading() {
+        // A library whose initializer hangs keeps the loader's lock, which an orderly exit takes.
+        // SAFETY: it takes no pointer, and all output has been written.
+        unsafe { libc::_exit(status.into()) };
     }
+    ExitCode::from(status)
 }
 
 fn run(command: Command, engine: &Engine) -> anyhow::Result<()> {

@@ -70,7 +70,7 @@ impl Comparer<'_> {
         session.load(inputs)?;
         let program = &*session.compiled.0;
         for action in &program.actions {
-            program.perform(action, session.arena.as_mut(), session.scratch.as_mut())?;
+            program.perform(action, session.arena.as_mut(), session.scratch.as_mut(), None)?;
             let Action::Dsp { partition, .. } = action else { continue };
             let Some(members) = members.next().filter(|members| members.len() > 1) else {
                 continue;
@@ -149,7 +149,8 @@ impl Comparer<'_> {
         let zeros = |&id: &OperandId| Tensor::zeros(operands[id].ty.clone());
         let mut results = outputs.iter().map(zeros).collect::<Result<Vec<_>, _>>()?;
         let buffers = &mut results.iter_mut().map(Tensor::as_mut);
-        offload_operands(&graph, operands, [&inputs, &outputs], |id| given[&id].as_ref(), buffers)?;
+        let read = |id| given[&id].as_ref();
+        offload_operands(&graph, operands, [&inputs, &outputs], read, buffers, None)?;
         values.extend(outputs.into_iter().zip(results));
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The command, as a user calls it.
 
 mod inputs;
+mod loading;
 mod reports;
 mod run;
 

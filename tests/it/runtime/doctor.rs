@@ -84,7 +84,7 @@ fn every_flavour_is_found_and_passes() {
 #[test]
 fn the_simulator_loads_by_a_bare_name_and_is_not_taken_for_a_dsp() {
     let board = board(Flavour::Aosp);
-    std::fs::copy(simulator(), board.path("here.so")).unwrap();
+    std::fs::copy(simulator(), board.path("usr/lib/here.so")).unwrap();
     let doctor = call(&board, "doctor --json --runtime here.so", &[]);
     let report: Value = serde_json::from_slice(&doctor.stdout).unwrap();
     assert!(doctor.status.success());
@@ -113,14 +113,15 @@ fn a_file_that_is_no_runtime_is_told_by_its_fault() {
     for (library, cause, words) in [
         ("./absent.so", "no-library", "no such file"),
         ("libhexbridge_absent.so", "no-library", "not found"),
+        ("other.so", "no-library", "for a file in the current folder, start with ./"),
         ("./dev", "no-library", "not a regular file"),
-        ("text.so", "not-a-library", "not an ELF file"),
-        ("cut.so", "not-a-library", "cut short"),
-        ("arm.so", "wrong-architecture", "32-bit arm"),
+        ("./text.so", "not-a-library", "not an ELF file"),
+        ("./cut.so", "not-a-library", "cut short"),
+        ("./arm.so", "wrong-architecture", "32-bit arm"),
         (SKEL, "skel-as-library", "skel"),
-        ("other.so", "missing-symbols", "no hexagon_nn symbol"),
-        ("part.so", "missing-symbols", "hexagon_nn_prepare"),
-        ("unbound.so", "missing-dependency", "absent"),
+        ("./other.so", "missing-symbols", "no hexagon_nn symbol"),
+        ("./part.so", "missing-symbols", "hexagon_nn_prepare"),
+        ("./unbound.so", "missing-dependency", "absent"),
     ] {
         fails(&board, &[("HEXBRIDGE_RUNTIME", library)], cause, words);
     }

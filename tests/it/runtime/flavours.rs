@@ -1,11 +1,13 @@
 //! Each flavour's order of calls, its ops, its memory and its votes.
 
 use hexbridge::graph::Op;
-use hexbridge::{Chip, Domain, Model, Place, Power, Runtime, Search, SoftmaxOptions};
+use hexbridge::{Cause, Chip, Domain, Error, Model, Place, Power, Runtime, Search, SoftmaxOptions};
 
-use super::mocks::{FLAVOURS, Flavour, on_each, set};
+use super::mocks::{Board, FLAVOURS, Flavour, on_each, set};
 use super::{assert_works, convolution, hexagon, image, open, run};
+use crate::c_clients::program;
 use crate::support::models::{model_of, noise, places, q};
+use crate::support::tflite::colour_classifier;
 
 const URI: &str = "?hexagon_nn_domains_skel_handle_invoke&_modver=1.0&_dom=";
 
@@ -197,6 +199,42 @@ fn the_skel_path_keeps_what_the_user_has_set() {
             assert_eq!(path_after(board.search().skel_dir("/mine")), "/mine;/one;/two");
         }
     });
+}
+
+#[test]
+fn a_program_with_threads_keeps_its_environment() {
+    on_each(&[Flavour::Domains], |board| {
+        // The test harness has a thread of its own.
+        Runtime::find(&Search::default().root(board.path("")).library(board.library())).unwrap();
+        assert_eq!(std::env::var_os("ADSP_LIBRARY_PATH"), None);
+    });
+}
+
+#[test]
+fn a_program_with_one_thread_gets_the_skel_path_set() {
+    // This mock's journal has an error if the variable is not set when it starts.
+    let board = Board::with(Flavour::Tflite);
+    let model = board.write("model.tflite", colour_classifier().bytes());
+    let mut client = board.command(program("options"));
+    assert!(client.args(["api", "deadline", "600000"]).arg(model).status().unwrap().success());
+    assert_eq!(board.count("global_init"), 1);
+}
+
+#[test]
+fn a_board_with_a_dsp_and_no_library_never_gets_the_simulator() {
+    for device in ["dev/fastrpc-cdsp", "dev/fastrpc-adsp-secure", "dev/adsprpc-smd"] {
+        let root = tempfile::tempdir().unwrap();
+        std::fs::create_dir(root.path().join("dev")).unwrap();
+        std::fs::write(root.path().join(device), "").unwrap();
+        let search = Search::default().root(root.path());
+        let Err(Error::Load(error)) = Runtime::find(&search) else { panic!("{device}") };
+        assert!(error.cause == Cause::NoLibrary && error.detail.contains(device), "{error}");
+
+        let options = hexagon().cpu_fallback(true);
+        let runtime = Runtime::find_with(&search, &options).unwrap();
+        let session = open(&convolution(8), &runtime, &options).unwrap();
+        assert_eq!(places(session.compiled().plan()), [Place::Cpu]);
+    }
 }
 
 #[test]

@@ -126,7 +126,8 @@ impl Board {
     }
 
     pub fn search(&self) -> Search {
-        Search::default().root(&self.root).library(self.library())
+        // SAFETY: the only other thread of `on_each`'s process is the test harness, which waits.
+        unsafe { Search::default().root(&self.root).library(self.library()).may_set_environment() }
     }
 
     /// Loads the mock for the first time, on a simulator with these faults. The graph that finds the

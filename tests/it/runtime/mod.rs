@@ -1,9 +1,11 @@
 //! Vendor libraries, as mocks in C on top of the simulator.
 
+mod deadlines;
 #[cfg(feature = "cli")]
 mod doctor;
 mod endurance;
 mod flavours;
+mod forking;
 mod mocks;
 mod node_lists;
 mod recovery;

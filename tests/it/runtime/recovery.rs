@@ -11,7 +11,7 @@ use super::{assert_works, convolution, hexagon, open, reference, run, running_su
 const CALLS_OF_A_LOAD: u64 = 500;
 
 fn short_deadline() -> Options {
-    hexagon().deadline(Duration::from_millis(300)).prepare_deadline(Duration::from_secs(60))
+    hexagon().deadline(Duration::from_millis(300))
 }
 
 fn repeated(call: &str, counts: std::ops::RangeInclusive<u32>) -> String {
@@ -191,8 +191,8 @@ fn a_late_call_is_cleaned_up_when_it_returns() {
         let runtime = board.start("prepare#2=hang:1500,execute_new#2=hang:1500");
         let (mut unlimited, mut expected) =
             (open(&model, &runtime, &hexagon()).unwrap(), reference(&model));
-        let error =
-            open(&model, &runtime, &hexagon().deadline(Duration::from_millis(300))).unwrap_err();
+        let error = open(&model, &runtime, &hexagon().prepare_deadline(Duration::from_millis(300)))
+            .unwrap_err();
         assert!(matches!(error, Error::Timeout(timeout) if timeout.action == "prepare"));
         assert_eq!(run(&mut unlimited, 1).unwrap(), run(&mut expected, 1).unwrap());
 

@@ -32,6 +32,23 @@ pub fn run_alone(path: &str, variables: &[(&str, &str)], body: impl FnOnce()) {
     eprint!("{log}");
 }
 
+/// Runs `work` on `value` in a child, and gives the parent's `value` back.
+#[cfg(target_os = "linux")]
+pub fn in_child<T>(value: T, work: impl FnOnce(T)) -> T {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+    // SAFETY: the child runs only `work`, and never returns to the test harness.
+    unsafe {
+        let (child, mut status) = (libc::fork(), -1);
+        if child == 0 {
+            libc::alarm(120);
+            libc::_exit(catch_unwind(AssertUnwindSafe(|| work(value))).is_err().into());
+        }
+        libc::waitpid(child, &raw mut status, 0);
+        assert_eq!(status, 0, "the child failed or hung");
+    }
+    value
+}
+
 /// A figure of `/proc/self/status`, in bytes.
 pub fn memory(field: &str) -> u64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
