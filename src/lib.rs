@@ -64,7 +64,7 @@ pub use hexbridge_kernels::OutOfMemory;
 pub use lower::{ReasonKind, Target};
 pub use model::operation::{
     AxisSlice, DetectionOptions, Extreme, Interpolation, LstmGate, LstmProjection, PadFill,
-    PoolKind, Reduction, Sampling,
+    PoolKind, Reduction, Relation, Sampling,
 };
 pub use model::{
     Activation, BinaryFunction, DataType, LimitError, Model, ModelError, Normalization, OperandId,

@@ -17,7 +17,7 @@ pub(crate) struct StridedSlice {
     pub shrink_mask: i32,
 }
 
-type OperandResult = Result<OperandId, ModelError>;
+pub(super) type OperandResult = Result<OperandId, ModelError>;
 
 impl Binder {
     pub fn reshape(&mut self, input: OperandId, shape: impl Into<Vec<usize>>) -> OperandResult {

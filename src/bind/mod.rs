@@ -7,6 +7,7 @@
 
 mod decompositions;
 mod fold;
+mod logic;
 mod parameters;
 mod passes;
 

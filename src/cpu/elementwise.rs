@@ -76,12 +76,16 @@ impl Prepare for Binary {
     fn prepare(&self, context: &Context) -> Prepared {
         let function = match self.function {
             BinaryFunction::Add => cpu_float::Binary::Add,
+            BinaryFunction::BitwiseXor => cpu_float::Binary::BitwiseXor,
             BinaryFunction::Div => cpu_float::Binary::Div,
             BinaryFunction::FloorDiv => cpu_float::Binary::FloorDiv,
+            BinaryFunction::FloorMod => cpu_float::Binary::FloorMod,
             BinaryFunction::Maximum => cpu_float::Binary::Maximum,
             BinaryFunction::Minimum => cpu_float::Binary::Minimum,
             BinaryFunction::Mul => cpu_float::Binary::Mul,
+            BinaryFunction::Pow => cpu_float::Binary::Pow,
             BinaryFunction::Prelu => cpu_float::Binary::Prelu,
+            BinaryFunction::RightShift => cpu_float::Binary::RightShift,
             BinaryFunction::SquaredDifference => cpu_float::Binary::SquaredDifference,
             BinaryFunction::Sub => cpu_float::Binary::Sub,
         };
@@ -166,6 +170,12 @@ mod tests {
             Add => a + b,
             Div => a / b,
             FloorDiv => (f64::from(a) / f64::from(b)).floor() as f32,
+            FloorMod => {
+                let (a, b) = (f64::from(a), f64::from(b));
+                (a - (a / b).floor() * b) as f32
+            }
+            Pow => a.powf(b),
+            BitwiseXor | RightShift => unreachable!("it takes only integers"),
             Maximum => a.max(b),
             Minimum => a.min(b),
             Mul => a * b,
@@ -245,6 +255,10 @@ mod tests {
             (Add, [6.0, -5.0, 5.0, max, min + 1.0, -6.0]),
             (Div, [-7.0, -3.0, 0.0, min, 1073741823.0, 0.0]),
             (FloorDiv, [-7.0, -4.0, 0.0, min, 1073741823.0, 0.0]),
+            (FloorMod, [0.0, 1.0, 0.0, 0.0, 1.0, 0.0]),
+            (Pow, [0.0, 49.0, 1.0, 0.0, 1.0, 1.0]),
+            (BitwiseXor, [-8.0, -5.0, 5.0, max, max - 2.0, -6.0]),
+            (RightShift, [7.0, -2.0, 5.0, min, 536870911.0, -6.0]),
             (Maximum, [7.0, 2.0, 5.0, -1.0, max, 0.0]),
             (Minimum, [-1.0, -7.0, 0.0, min, 2.0, -6.0]),
             (Mul, [-7.0, -14.0, 0.0, min, -2.0, 0.0]),

@@ -11,6 +11,7 @@ mod error;
 mod filters;
 mod format;
 mod fusion;
+mod logic;
 mod lstm;
 mod movement;
 mod reduction;

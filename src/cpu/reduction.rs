@@ -19,6 +19,7 @@ impl Prepare for Reduce {
             Reduction::Max => Fold::Max,
             Reduction::Mean => Fold::Mean,
             Reduction::Min => Fold::Min,
+            Reduction::Product => Fold::Product,
             Reduction::Sum => Fold::Sum,
         };
         let (input, engine) = (self.input, context.engine.clone());
@@ -181,10 +182,21 @@ mod tests {
     }
 
     #[test]
+    fn a_product_of_many_codes_is_that_of_their_values() {
+        let values = [[2.0, 0.5].repeat(150), vec![-3.0]].concat();
+        for element in [F32, U8] {
+            let input = tensor(&element, &[301], &values);
+            let output = run([&input], |b, [x]| b.reduce(Reduction::Product, x, &[0], false, None));
+            assert_eq!(output.values(), [-3.0], "{element}");
+        }
+    }
+
+    #[test]
     fn a_reduction_of_nothing_gives_its_identity() {
         let cases = [
             (F32, Reduction::Sum, 0.0),
             (F32, Reduction::Max, f64::NEG_INFINITY),
+            (U8, Reduction::Product, 1.0),
             (U8, Reduction::Mean, 0.0),
             (U8, Reduction::Min, 135.0 / 32.0),
             (I32, Reduction::Max, i32::MIN.into()),

@@ -126,6 +126,9 @@ fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
         Operation::LogSoftmax(_) => {
             decline!(NoNode, "the runtime has no logarithm; a SOFTMAX runs on the DSP")
         }
+        Operation::Compare(_) | Operation::Select(_) => {
+            decline!(NoNode, "it has no recipe for the DSP")
+        }
         Operation::DetectionPostprocess(_) => decline!(NoNode, "the runtime has no node for it"),
     }
 }

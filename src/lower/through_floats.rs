@@ -82,7 +82,10 @@ fn rounding_error(b: &Builder, primitive: &Primitive, output: Coding) -> Lowered
             | BinaryFunction::Minimum
             | BinaryFunction::Mul
             | BinaryFunction::Prelu => 0.0,
-            BinaryFunction::Div | BinaryFunction::FloorDiv => {
+            BinaryFunction::BitwiseXor | BinaryFunction::Pow | BinaryFunction::RightShift => {
+                decline!(NoNode, "the runtime has no node for this function")
+            }
+            BinaryFunction::Div | BinaryFunction::FloorDiv | BinaryFunction::FloorMod => {
                 decline!(NoNode, "floats do not saturate on a divisor of zero")
             }
         },

@@ -17,6 +17,8 @@ pub enum Activation {
     Relu1,
     /// From 0 to 6.
     Relu6,
+    /// From 0 to 1.
+    Relu0To1,
 }
 
 impl Activation {
@@ -27,6 +29,7 @@ impl Activation {
             Self::Relu => (0.0, f32::INFINITY),
             Self::Relu1 => (-1.0, 1.0),
             Self::Relu6 => (0.0, 6.0),
+            Self::Relu0To1 => (0.0, 1.0),
         }
     }
 
@@ -54,6 +57,17 @@ pub enum UnaryFunction {
     Elu(f32),
     /// The exponential.
     Exp,
+    /// The nearest of `min`, `min + step` and so on up to `max`. Ties go upwards, and NaN gives `min`.
+    /// [`ModelBuilder::fake_quant`](crate::ModelBuilder::fake_quant) makes one.
+    #[non_exhaustive]
+    FakeQuant {
+        /// The lowest result.
+        min: f32,
+        /// The highest result.
+        max: f32,
+        /// The distance between two results.
+        step: f32,
+    },
     /// The next whole number downwards.
     Floor,
     /// `x` times the normal distribution function of `x`.
@@ -96,9 +110,11 @@ impl UnaryFunction {
             Self::Clamp(Activation::Relu) => "RELU",
             Self::Clamp(Activation::Relu1) => "RELU_N1_TO_1",
             Self::Clamp(Activation::Relu6) => "RELU6",
+            Self::Clamp(Activation::Relu0To1) => "RELU_0_TO_1",
             Self::Cos => "COS",
             Self::Elu(_) => "ELU",
             Self::Exp => "EXP",
+            Self::FakeQuant { .. } => "FAKE_QUANT",
             Self::Floor => "FLOOR",
             Self::Gelu | Self::GeluTanh => "GELU",
             Self::HardSwish => "HARD_SWISH",
@@ -130,6 +146,11 @@ impl UnaryFunction {
             Self::LeakyRelu(slope) if x < 0.0 => f64::from(slope) * x,
             Self::Elu(_) | Self::LeakyRelu(_) => x,
             Self::Exp => x.exp(),
+            // In single precision, which decides on which side of a tie a value falls.
+            Self::FakeQuant { min, max, step } => {
+                let steps = ((x as f32).max(min).min(max) - min) * step.recip();
+                (steps.round() * step + min).into()
+            }
             Self::Floor => x.floor(),
             Self::Gelu => 0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2),
             Self::GeluTanh => {
@@ -148,6 +169,20 @@ impl UnaryFunction {
             Self::Square => x * x,
             Self::Tanh => x.tanh(),
         }
+    }
+
+    /// Rounds to `2^bits` values from about `min` to about `max`, which move so that 0 is one of them.
+    pub(crate) fn fake_quant(min: f32, max: f32, bits: i64) -> Result<Self, String> {
+        if !(1..=16).contains(&bits) {
+            return Err(format!("it has {bits} bits; expected 1 to 16"));
+        }
+        let highest_code = ((1 << bits) - 1) as f32;
+        let step = (max - min) / highest_code;
+        if !(step.is_normal() && step > 0.0) {
+            return Err(format!("the range is {min} to {max}; expected a finite one that ascends"));
+        }
+        let zero = (-min / step).clamp(0.0, highest_code).round();
+        Ok(Self::FakeQuant { min: -zero * step, max: (highest_code - zero) * step, step })
     }
 
     /// The function on plain integers, if it takes them. Results wrap.
@@ -182,18 +217,26 @@ fn byte_table(input: &Element, output: &Element, function: impl Fn(f64) -> f64) 
 pub enum BinaryFunction {
     /// `a + b`.
     Add,
+    /// The bits that differ, of plain integers.
+    BitwiseXor,
     /// `a / b`. Plain integers round towards zero.
     Div,
     /// `floor(a / b)`.
     FloorDiv,
+    /// `a - floor(a / b) * b`, which has the sign of `b`.
+    FloorMod,
     /// The larger.
     Maximum,
     /// The smaller.
     Minimum,
     /// `a * b`.
     Mul,
+    /// `a` to the power of `b`. Plain integers round towards zero.
+    Pow,
     /// `a` above zero, else `a * b`.
     Prelu,
+    /// `floor(a / 2^b)`, of plain integers. A negative `b` counts as 0.
+    RightShift,
     /// `(a - b) * (a - b)`.
     SquaredDifference,
     /// `a - b`.
@@ -205,12 +248,16 @@ impl BinaryFunction {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Add => "ADD",
+            Self::BitwiseXor => "BITWISE_XOR",
             Self::Div => "DIV",
             Self::FloorDiv => "FLOOR_DIV",
+            Self::FloorMod => "FLOOR_MOD",
             Self::Maximum => "MAXIMUM",
             Self::Minimum => "MINIMUM",
             Self::Mul => "MUL",
+            Self::Pow => "POW",
             Self::Prelu => "PRELU",
+            Self::RightShift => "RIGHT_SHIFT",
             Self::SquaredDifference => "SQUARED_DIFFERENCE",
             Self::Sub => "SUB",
         }

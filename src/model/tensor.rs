@@ -7,7 +7,7 @@ use hexbridge_kernels::AlignedBytes;
 use super::{DataType, ModelError, TensorType, limits};
 
 mod sealed {
-    pub trait Sealed: bytemuck::Pod {}
+    pub trait Sealed: bytemuck::NoUninit + bytemuck::CheckedBitPattern {}
 }
 
 /// A Rust type that can be a tensor's element.
@@ -24,7 +24,8 @@ macro_rules! scalars {
         }
     )*};
 }
-scalars!(f32 => F32, half::f16 => F16, i64 => I64, i32 => I32, i16 => I16, u16 => U16, i8 => I8, u8 => U8);
+scalars!(f32 => F32, half::f16 => F16, i64 => I64, i32 => I32, i16 => I16, u16 => U16);
+scalars!(i8 => I8, u8 => U8, bool => Bool);
 
 /// A tensor that owns its data.
 #[derive(Clone, PartialEq)]
@@ -46,7 +47,11 @@ impl Tensor {
     /// Copies `bytes`, which are in the machine's byte order and must have the size of `ty`.
     pub fn from_bytes(ty: TensorType, bytes: &[u8]) -> Result<Self, crate::error::Error> {
         check_byte_len("", &ty, bytes.len())?;
-        Ok(Self { ty, data: AlignedBytes::copy_of(bytes)? })
+        let mut data = AlignedBytes::copy_of(bytes)?;
+        if ty.data_type() == DataType::Bool {
+            data.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        }
+        Ok(Self { ty, data })
     }
 
     /// A tensor whose bytes are all zero.
@@ -60,9 +65,10 @@ impl Tensor {
         &self.ty
     }
 
-    /// The stored elements, or `None` if they are not of type `T`.
+    /// The stored elements, or `None` if they are not of type `T`. A byte above 1 is no `bool`.
     pub fn as_slice<T: Scalar>(&self) -> Option<&[T]> {
-        (T::DATA_TYPE == self.ty.data_type()).then(|| bytemuck::cast_slice(self.as_ref()))
+        let elements = || bytemuck::checked::try_cast_slice(self.as_ref()).ok();
+        (T::DATA_TYPE == self.ty.data_type()).then(elements)?
     }
 
     /// The values that the elements stand for: codes are dequantized, and a complex number is two values.

@@ -124,6 +124,11 @@ impl SampleBuilder {
         self.input_of(self.ty_with_zero(shape, INPUT_SCALE, OFF_CENTRE))
     }
 
+    /// An input of truth values.
+    pub fn flags(&mut self, shape: &[usize]) -> Result<OperandId, Error> {
+        self.input_of(TensorType::new(DataType::Bool, shape))
+    }
+
     pub fn constant(&mut self, values: Tensor) -> Result<OperandId, Error> {
         let (ty, source) = (values.ty().clone(), Source::Constant(values.clone()));
         self.tensors.push(SampleTensor { ty, source });

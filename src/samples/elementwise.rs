@@ -1,7 +1,7 @@
 //! Samples of the operations on each element by itself.
 
 use super::Argument::{Floats, Ints};
-use super::Field::{Byte, Float};
+use super::Field::{Byte, Float, Int};
 use super::call::{options, parameters};
 use super::{Call, IMAGE, Sample};
 use crate::model::BinaryFunction::{self, *};
@@ -13,11 +13,11 @@ use crate::model::{Activation, Quantization};
 pub(crate) const UNARY_FUNCTIONS: &[UnaryFunction] = &[
     Abs, Ceil, Clamp(Activation::Relu), Clamp(Activation::Relu1), Clamp(Activation::Relu6), Cos,
     Elu(1.0), Exp, Floor, Gelu, GeluTanh, HardSwish, LeakyRelu(0.2), Log, Logistic, Neg, Round,
-    Rsqrt, Sign, Sin, Sqrt, Square, Tanh,
+    Rsqrt, Sign, Sin, Sqrt, Square, Tanh, Clamp(Activation::Relu0To1),
 ];
 
 pub(crate) const BINARY_FUNCTIONS: &[BinaryFunction] =
-    &[Add, Div, FloorDiv, Maximum, Minimum, Mul, Prelu, SquaredDifference, Sub];
+    &[Add, Div, FloorDiv, FloorMod, Maximum, Minimum, Mul, Pow, Prelu, SquaredDifference, Sub];
 
 #[expect(clippy::wildcard_enum_match_arm, reason = "the tests fail if the default call is wrong")]
 fn unary(function: UnaryFunction) -> Sample {
@@ -58,6 +58,8 @@ fn binary(function: BinaryFunction, note: &str, first: &'static [usize], second:
         // NNAPI's division of integers rounds downwards.
         Div => sample.nnapi(no_activation.only(&[I8, F32, F16])),
         FloorDiv => sample.nnapi(no_activation.named("DIV").only(&[I32])),
+        // LiteRT takes the remainder of codes as they are stored.
+        FloorMod => sample.tflite(Call::default().only(&[F32, F16, I32])),
         _ => sample,
     }
 }
@@ -73,6 +75,10 @@ pub(super) fn arithmetic() -> Vec<Sample> {
     let others = [
         binary(Div, " by a constant", IMAGE, Second::Constant(&[1])),
         binary(Prelu, " with slopes as an input", IMAGE, Second::Input(&[32])),
+        binary(BitwiseXor, "", IMAGE, Second::Input(IMAGE)),
+        binary(RightShift, "", IMAGE, Second::Input(IMAGE)),
+        Sample::on_image("FAKE_QUANT", |s, x| s.b.fake_quant(x, -0.6, 0.8, 5))
+            .tflite(options(58, [Float(-0.6), Float(0.8), Int(5)])),
         Sample::new("SQRT of unsigned codes", |s| {
             let x = s.input_of(s.ty_with_zero(IMAGE, 0.01, 0))?;
             Ok(vec![s.b.unary(Sqrt, x, s.wide())?])

@@ -6,6 +6,7 @@
 mod builder;
 mod call;
 mod elementwise;
+mod logic;
 mod lstm;
 mod movement;
 mod products;
@@ -34,12 +35,13 @@ pub(crate) struct Family {
     pub samples: fn() -> Vec<Sample>,
 }
 
-pub(crate) const FAMILIES: [Family; 6] = [
+pub(crate) const FAMILIES: &[Family] = &[
     Family { name: "products", samples: products::samples },
     Family { name: "arithmetic", samples: elementwise::arithmetic },
     Family { name: "pools and reductions", samples: reductions::samples },
     Family { name: "data movement", samples: movement::samples },
     Family { name: "conversions", samples: elementwise::conversions },
+    Family { name: "logic", samples: logic::samples },
     Family { name: "LSTMs", samples: lstm::samples },
 ];
 
@@ -58,6 +60,8 @@ pub struct Sample {
     pub tflite: Vec<Call>,
     /// The NNAPI operations that compute the same, likewise.
     pub nnapi: Vec<Call>,
+    /// The one data type to try, if its tensors do not follow the one that is tried.
+    listed_under: Option<DataType>,
     build: Box<Build>,
 }
 
@@ -67,7 +71,13 @@ impl Sample {
         name: impl Into<String>,
         build: impl Fn(&mut SampleBuilder) -> Result<Vec<OperandId>, Error> + 'static,
     ) -> Self {
-        Self { name: name.into(), tflite: Vec::new(), nnapi: Vec::new(), build: Box::new(build) }
+        Self {
+            name: name.into(),
+            tflite: Vec::new(),
+            nnapi: Vec::new(),
+            listed_under: None,
+            build: Box::new(build),
+        }
     }
 
     /// With one output, and a first input of `shape`.
@@ -84,6 +94,10 @@ impl Sample {
         build: impl Fn(&mut SampleBuilder, OperandId) -> Result<OperandId, Error> + 'static,
     ) -> Self {
         Self::on(IMAGE, name, build)
+    }
+
+    fn listed_under(self, data_type: DataType) -> Self {
+        Self { listed_under: Some(data_type), ..self }
     }
 
     fn tflite(mut self, call: Call) -> Self {
@@ -110,6 +124,9 @@ impl Sample {
     pub fn models(&self, data_types: &[DataType]) -> Result<Vec<SampleModel>, Error> {
         let mut models = Vec::new();
         for &data_type in data_types {
+            if self.listed_under.is_some_and(|own| own != data_type) {
+                continue;
+            }
             let mut builder = SampleBuilder::new(data_type);
             let outputs = match (self.build)(&mut builder) {
                 Err(Error::Model(ModelError::Operation { .. })) => continue,

@@ -91,6 +91,10 @@ pub(super) fn samples() -> Vec<Sample> {
         reduce("REDUCE_MAX", Reduction::Max, keeping_axes()),
         reduce("REDUCE_MIN", Reduction::Min, keeping_axes()),
         reduce("SUM", Reduction::Sum, keeping_axes().named("REDUCE_SUM")),
+        Sample::on(&[64, 3], "REDUCE_PROD", |s, x| {
+            s.b.reduce(Reduction::Product, x, &[1], false, s.wide())
+        })
+        .tflite(parameters([List(&[1])]).options(27, [Byte(0)])),
         Sample::on_image("REDUCE_MAX along the depth", |s, x| {
             s.b.reduce(Reduction::Max, x, &[3], false, None)
         })

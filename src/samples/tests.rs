@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use strum::VariantNames;
 
 use super::*;
-use crate::model::operation::{Extreme, Interpolation, PadFill, PoolKind, Reduction, Sampling};
+use crate::model::operation::{
+    Extreme, Interpolation, PadFill, PoolKind, Reduction, Relation, Sampling,
+};
 use crate::model::{BinaryFunction, Operation, Primitive, UnaryFunction};
 
 #[test]
@@ -24,6 +26,7 @@ fn every_operation_and_each_of_its_functions_has_a_sample() {
     let functions = [
         ("Arg", Extreme::VARIANTS),
         ("Binary", BinaryFunction::VARIANTS),
+        ("Compare", Relation::VARIANTS),
         ("Pad", PadFill::VARIANTS),
         ("Pool", PoolKind::VARIANTS),
         ("Reduce", Reduction::VARIANTS),

@@ -111,7 +111,7 @@ def network() -> bytes:
     """The layers, then an operator that hexbridge lacks."""
     b = layers()
     b.add("DEQUANTIZE", [1, 15, 10, 32], kind="FLOAT32")
-    b.add("POW", [1, 15, 10, 32], [b.constant(np.ones(1, np.float32))], kind="FLOAT32")
+    b.add("STABLEHLO_MAXIMUM", [1, 15, 10, 32], [b.last], kind="FLOAT32")
     return b.finish()
 
 

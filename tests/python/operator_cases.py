@@ -31,6 +31,20 @@ def ints(values: object) -> Tensor:
     return Tensor(np.array(values, np.int32))
 
 
+def given(values: object, dtype: type = np.int32, scale: float = 0) -> Tensor:
+    return Tensor(np.array(values, dtype), is_input=True, scale=scale)
+
+
+def whole(dtype: type, *shape: int, most: int = 100, scale: float = 0) -> Tensor:
+    """An input of whole numbers. Unsigned ones wrap around."""
+    numbers = RANDOM.integers(-most, most + 1, shape)
+    return given(numbers.astype(dtype), dtype, scale)
+
+
+def flags(*shape: int) -> Tensor:
+    return given(RANDOM.random(shape) < 0.5, np.bool_)
+
+
 def results(dtype: type, count: int = 1, scale: float = 0) -> list[Tensor]:
     return [Tensor(np.zeros((), dtype), scale=scale)] * count
 
@@ -41,6 +55,12 @@ def elementwise() -> Iterator[Case]:
         *("RELU", "RELU6", "RELU_N1_TO_1", "ROUND", "SIGN", "SIN", "SQUARE", "TANH"),
     ):
         yield Case(name, [data(4, 9)])
+    yield Case("RELU_0_TO_1", [data(4, 9, low=-1, high=2)])
+    for low, high, bits in ((-3.1, 5.2, 8), (-2, 5, 3), (0.5, 6, 16)):
+        options = schema.FakeQuantOptionsT(low, high, bits)
+        yield Case("FAKE_QUANT", [given(np.arange(-80, 80) / 10, np.float32)], options)
+    options = schema.FakeQuantOptionsT(-1, 1, 8, narrowRange=True)
+    yield Case("FAKE_QUANT", [data(4)], options, refused="with narrow_range")
     for name in ("LOG", "RSQRT", "SQRT"):
         yield Case(name, [data(4, 9, low=0.5)])
     yield Case("LEAKY_RELU", [data(4, 9)], schema.LeakyReluOptionsT(alpha=0.3))
@@ -58,6 +78,62 @@ def elementwise() -> Iterator[Case]:
             ("SUB", schema.SubOptionsT(function, potScaleInt16=False)),
         ):
             yield Case(name, [data(4, 9), data(9)], options, refused=refused)
+
+
+def whole_numbers() -> Iterator[Case]:
+    for exponent in (data(9, low=-2, high=2), Tensor(np.array(2, np.float32))):
+        yield Case("POW", [data(4, 9, low=0.1), exponent])
+    powers = [whole(np.int32, 4, 3, most=9), given([0, 1, 7])]
+    yield Case("POW", [*powers], None, results(np.int32))
+    yield Case("FLOOR_MOD", [data(4, 9), data(9)])
+    for dtype in (np.int8, np.int16, np.int32, np.int64):
+        pair = [whole(dtype, 9, 4), given([3, -7, 1, -50], dtype)]
+        yield Case("FLOOR_MOD", [*pair], None, results(dtype))
+    for kind in (np.int8, np.uint8, np.int16, np.uint16, np.int32):
+        pair = [whole(kind, 9, 5), given([0, 1, 5, 9, 40], kind)]
+        for name in ("BITWISE_XOR", "RIGHT_SHIFT"):
+            yield Case(name, [*pair], None, results(kind))
+
+
+def logic() -> Iterator[Case]:
+    truths = results(np.bool_)
+    for name in (
+        "EQUAL",
+        "GREATER",
+        "GREATER_EQUAL",
+        "LESS",
+        "LESS_EQUAL",
+        "NOT_EQUAL",
+    ):
+        for dtype in (np.float32, np.int32, np.int64):
+            pair = [whole(dtype, 4, 1, 9, most=2), whole(dtype, 3, 1, most=2)]
+            yield Case(name, [*pair], None, truths)
+        # LiteRT rounds both sides to 256ths, which shows with the finer scales.
+        for kind in (np.int8, np.uint8):
+            for left, right in ((0.5, 0.25), (0.0011, 0.0011), (0.0371, 0.0052)):
+                codes = np.arange(256).astype(kind)
+                pair = [given(codes[:, None], kind, left), given(codes, kind, right)]
+                yield Case(name, [*pair], None, truths)
+    for name in ("EQUAL", "GREATER_EQUAL", "LESS"):
+        yield Case(
+            name,
+            [whole(np.int16, 9, 1, most=2), whole(np.int16, 9, most=2)],
+            None,
+            truths,
+        )
+    for name in ("EQUAL", "NOT_EQUAL", "LOGICAL_AND", "LOGICAL_OR"):
+        yield Case(name, [flags(9, 1), flags(9)], None, truths)
+    yield Case("LOGICAL_NOT", [flags(4, 9)], None, truths)
+    for name in ("REDUCE_ALL", "REDUCE_ANY"):
+        for keep in (False, True):
+            options = schema.ReducerOptionsT(keepDims=keep)
+            yield Case(name, [flags(2, 20, 2), ints([0, -1])], options, truths)
+    for own in (np.float32, np.bool_, np.int8, np.int16, np.int64):
+        for condition in (flags(4, 4), flags(4), flags()):
+            pair = [whole(own, 4, 4, most=1), whole(own, 4, 4, most=1)]
+            yield Case("SELECT", [condition, *pair], None, results(own))
+        pair = [whole(own, 3, 1, 1, most=1), whole(own, 4, 1, most=1)]
+        yield Case("SELECT_V2", [flags(4), *pair], None, results(own))
 
 
 def conversions() -> Iterator[Case]:
@@ -158,6 +234,9 @@ def reductions() -> Iterator[Case]:
             yield Case(name, [cube, ints([1])], options)
         sizes: list[Tensor | None] = [ints([2, 3, 4]), ints([0])]
         yield Case("REDUCE_PROD", sizes, options, results(np.int32))
+        yield Case("REDUCE_PROD", [cube, ints([0, 2])], options)
+        factors = whole(np.int64, 3, 4)
+        yield Case("REDUCE_PROD", [factors, ints(1)], options, results(np.int64))
     indexes = results(np.int64)
     yield Case("ARG_MAX", [cube, ints([1])], schema.ArgMaxOptionsT(INT64), indexes)
     yield Case("ARG_MIN", [cube, ints([1])], schema.ArgMinOptionsT(INT64), indexes)
@@ -282,6 +361,8 @@ def detection() -> Iterator[Case]:
 
 CASES = [
     *elementwise(),
+    *whole_numbers(),
+    *logic(),
     *conversions(),
     *convolutions(),
     *matrix_products(),

@@ -65,7 +65,9 @@ class OperatorTest(unittest.TestCase):
                         changed.add(f"{case.name}.{field}")
         self.assertEqual(options - changed, UNTRIED)
 
-    def test_an_operator_whose_options_have_fields_has_a_case_that_sets_them(self) -> None:
+    def test_an_operator_whose_options_have_fields_has_a_case_that_sets_them(
+        self,
+    ) -> None:
         with_options = {case.name for case in CASES if case.options}
         for name in NEWEST.keys() - with_options:
             table = getattr(schema, f"{name.title().replace('_', '')}OptionsT", None)

@@ -1,5 +1,7 @@
 //! Functions of two tensors, either of which may be broadcast.
 
+use std::ops::Add;
+
 use super::{
     BLOCK, Block, Broadcast, Destination, Engine, Integers, LEAST, Source, Storage, elements,
 };
@@ -10,18 +12,26 @@ use crate::isa::Isa;
 pub enum Binary {
     /// `a + b`.
     Add,
+    /// The bits that differ. Floats are cut to integers.
+    BitwiseXor,
     /// `a / b`. Integers round towards zero, and a divisor of 0 gives 0.
     Div,
     /// `floor(a / b)`, of a quotient in double precision. For integers a divisor of 0 gives 0.
     FloorDiv,
+    /// The remainder with the sign of `b`. For integers a divisor of 0 gives 0.
+    FloorMod,
     /// The larger.
     Maximum,
     /// The smaller.
     Minimum,
     /// `a * b`.
     Mul,
+    /// `a` to the power of `b`. Integers round towards zero, and 0 to a negative power gives 0.
+    Pow,
     /// `a * b` where `a` is negative, else `a`.
     Prelu,
+    /// `a >> b`, where a negative `b` counts as 0. Floats are cut to integers.
+    RightShift,
     /// `(a - b) * (a - b)`.
     SquaredDifference,
     /// `a - b`.
@@ -35,19 +45,39 @@ fn zip<T: Copy>([a, b]: [&[T]; 2], results: &mut [T], function: impl Fn(T, T) ->
     }
 }
 
+/// A division's `remainder`, moved by one `divisor` if their signs differ.
+#[inline(always)]
+fn with_sign_of<T: Copy + Default + PartialOrd + Add<Output = T>>(divisor: T, remainder: T) -> T {
+    let zero = T::default();
+    let differs = remainder != zero && (remainder < zero) != (divisor < zero);
+    if differs { remainder + divisor } else { remainder }
+}
+
+/// The standard library's takes an exponent of only 32 bits.
+fn wrapping_power(base: i64, exponent: u64) -> i64 {
+    (0..u64::BITS - exponent.leading_zeros()).rev().fold(1, |power: i64, bit| {
+        power.wrapping_mul(power).wrapping_mul(if exponent >> bit & 1 == 1 { base } else { 1 })
+    })
+}
+
 impl Binary {
     fn floats(self, isa: Isa, sides: [&[f32]; 2], results: &mut [f32]) {
         isa.vectorize(
             #[inline(always)]
             || match self {
                 Self::Add => zip(sides, results, |a, b| a + b),
+                Self::BitwiseXor | Self::RightShift => {
+                    zip(sides, results, |a, b| self.integer(a as i64, b as i64) as f32)
+                }
                 Self::Div => zip(sides, results, |a, b| a / b),
                 Self::FloorDiv => {
                     zip(sides, results, |a, b| (f64::from(a) / f64::from(b)).floor() as f32)
                 }
+                Self::FloorMod => zip(sides, results, |a, b| with_sign_of(b, a % b)),
                 Self::Maximum => zip(sides, results, f32::max),
                 Self::Minimum => zip(sides, results, f32::min),
                 Self::Mul => zip(sides, results, |a, b| a * b),
+                Self::Pow => zip(sides, results, libm::powf),
                 Self::Prelu => zip(sides, results, |a, b| if a < 0.0 { a * b } else { a }),
                 Self::SquaredDifference => zip(sides, results, |a, b| (a - b) * (a - b)),
                 Self::Sub => zip(sides, results, |a, b| a - b),
@@ -58,13 +88,18 @@ impl Binary {
     fn integer(self, a: i64, b: i64) -> i64 {
         match self {
             Self::Add => a.wrapping_add(b),
-            Self::Div | Self::FloorDiv if b == 0 => 0,
+            Self::BitwiseXor => a ^ b,
+            Self::Div | Self::FloorDiv | Self::FloorMod if b == 0 => 0,
             Self::FloorDiv if (a < 0) != (b < 0) && a.wrapping_rem(b) != 0 => a / b - 1,
             Self::Div | Self::FloorDiv => a.wrapping_div(b),
+            Self::FloorMod => with_sign_of(b, a.wrapping_rem(b)),
             Self::Maximum => a.max(b),
             Self::Minimum => a.min(b),
+            Self::Pow if b < 0 && a.unsigned_abs() != 1 => 0,
+            Self::Pow => wrapping_power(a, b.unsigned_abs()),
             Self::Prelu if a >= 0 => a,
             Self::Mul | Self::Prelu => a.wrapping_mul(b),
+            Self::RightShift => a >> b.clamp(0, 63),
             Self::SquaredDifference => a.wrapping_sub(b).wrapping_pow(2),
             Self::Sub => a.wrapping_sub(b),
         }

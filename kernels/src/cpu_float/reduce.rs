@@ -14,6 +14,8 @@ pub enum Fold {
     Mean,
     /// The smallest value.
     Min,
+    /// The product.
+    Product,
     /// The sum.
     Sum,
 }
@@ -40,9 +42,12 @@ impl Reduce {
     /// Reduces values. Sums have double precision, so those of codes are exact.
     pub fn run(&self, engine: &Engine, input: Source, output: Destination, scratch: &mut [u8]) {
         let (Source(codes, from), Destination(output, to), isa) = (input, output, engine.isa);
-        let (steps, mut buffer) = (Source(codes, from.in_steps()), Block::new());
+        // A product of steps would overflow long before that of their values.
+        let (from, unit) =
+            if self.fold == Fold::Product { (from, 1.0) } else { (from.in_steps(), from.scale) };
+        let (steps, mut buffer) = (Source(codes, from), Block::new());
         let totals = &mut elements_mut(scratch)[..self.outputs];
-        let identity = self.identity([f64::NEG_INFINITY, 0.0, f64::INFINITY]);
+        let identity = self.identity([f64::NEG_INFINITY, 0.0, 1.0, f64::INFINITY]);
         totals.fill(identity);
         for start in (0..steps.len()).step_by(BLOCK) {
             let values = steps.read(isa, start, &mut buffer.0[..BLOCK.min(steps.len() - start)]);
@@ -54,13 +59,13 @@ impl Reduce {
                         values,
                         totals,
                         identity,
-                        (f64::max, |a, b| a + b, f64::min),
+                        (f64::max, |a, b| a + b, |a, b| a * b, f64::min),
                     )
                 },
             );
         }
         let count = if self.fold == Fold::Mean { steps.len() / self.outputs } else { 1 };
-        let factor = f64::from(from.scale) / f64::from(to.scale) / count as f64;
+        let factor = f64::from(unit) / f64::from(to.scale) / count as f64;
         for (totals, bytes) in totals.chunks(BLOCK).zip(output.chunks_mut(BLOCK * to.size())) {
             to.in_steps().write(isa, bytes, &mut buffer.0, |results| {
                 map(totals, results, |total| (total * factor) as f32);
@@ -73,8 +78,8 @@ impl Reduce {
         let (len, mut buffer) = (input.len() / ty.size(), Block::new());
         let totals = &mut elements_mut(scratch)[..self.outputs];
         let identity = self.identity(match ty {
-            Integers::I32 => [i32::MIN.into(), 0, i32::MAX.into()],
-            Integers::I64 => [i64::MIN, 0, i64::MAX],
+            Integers::I32 => [i32::MIN.into(), 0, 1, i32::MAX.into()],
+            Integers::I64 => [i64::MIN, 0, 1, i64::MAX],
         });
         totals.fill(identity);
         for start in (0..len).step_by(BLOCK) {
@@ -85,7 +90,7 @@ impl Reduce {
                 numbers,
                 totals,
                 identity,
-                (i64::max, i64::wrapping_add, i64::min),
+                (i64::max, i64::wrapping_add, i64::wrapping_mul, i64::min),
             );
         }
         if self.fold == Fold::Mean {
@@ -94,11 +99,12 @@ impl Reduce {
         ty.store(totals, output);
     }
 
-    fn identity<T>(&self, [lowest, zero, highest]: [T; 3]) -> T {
+    fn identity<T>(&self, [lowest, zero, one, highest]: [T; 4]) -> T {
         match self.fold {
             Fold::Max => lowest,
             Fold::Mean | Fold::Sum => zero,
             Fold::Min => highest,
+            Fold::Product => one,
         }
     }
 
@@ -110,12 +116,18 @@ impl Reduce {
         values: &[T],
         totals: &mut [A],
         identity: A,
-        (max, add, min): (impl Fn(A, A) -> A, impl Fn(A, A) -> A, impl Fn(A, A) -> A),
+        (max, add, multiply, min): (
+            impl Fn(A, A) -> A,
+            impl Fn(A, A) -> A,
+            impl Fn(A, A) -> A,
+            impl Fn(A, A) -> A,
+        ),
     ) {
         match self.fold {
             Fold::Max => self.merge_block(start, values, totals, identity, max),
             Fold::Mean | Fold::Sum => self.merge_block(start, values, totals, identity, add),
             Fold::Min => self.merge_block(start, values, totals, identity, min),
+            Fold::Product => self.merge_block(start, values, totals, identity, multiply),
         }
     }
 

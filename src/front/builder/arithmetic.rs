@@ -1,6 +1,6 @@
 //! The builder's operations that compute new values.
 
-use super::{Conv2dOptions, LrnOptions, ModelBuilder, PoolOptions, SoftmaxOptions};
+use super::{Conv2dOptions, LrnOptions, ModelBuilder, PoolOptions, SoftmaxOptions, signed};
 use crate::error::Error;
 use crate::model::operation::{
     Arg, Binary, Cast, Conv2d, Convert, DepthwiseConv2d, Extreme, FullyConnected, Interpolation,
@@ -135,6 +135,22 @@ impl ModelBuilder {
         self.binary(BinaryFunction::Add, a, b, Activation::None, output)
     }
 
+    /// Rounds to the values of codes with so many `bits` for the range from `min` to `max`, and
+    /// keeps the data type. The range moves so that 0 has a code.
+    pub fn fake_quant(
+        &mut self,
+        input: OperandId,
+        min: f32,
+        max: f32,
+        bits: u32,
+    ) -> Result<OperandId, Error> {
+        self.decompose("FAKE_QUANT", [input], |binder, [input]| {
+            let function = UnaryFunction::fake_quant(min, max, bits.into());
+            let function = function.map_err(|reason| binder.invalid(reason))?;
+            binder.add(Unary { input, function }, binder.element(input))
+        })
+    }
+
     /// Stores the values of a float or quantized tensor as codes of `data_type`.
     pub fn quantize(
         &mut self,
@@ -211,14 +227,13 @@ impl ModelBuilder {
             Reduction::Max => "REDUCE_MAX",
             Reduction::Mean => "MEAN",
             Reduction::Min => "REDUCE_MIN",
+            Reduction::Product => "REDUCE_PROD",
             Reduction::Sum => "SUM",
         };
-        let axes: Vec<_> = axes.iter().map(|&axis| axis.try_into().unwrap_or(i64::MAX)).collect();
-        let (result, input) = (self.result_like(input, output)?, self.binder_id(input)?);
-        let reduced = self.bind(kind, |binder| {
-            Ok(vec![binder.reduce(input, reduction, &axes, keep_axes, result)?])
-        })?;
-        Ok(reduced[0])
+        let result = self.result_like(input, output)?;
+        self.decompose(kind, [input], |binder, [input]| {
+            binder.reduce(input, reduction, &signed(axes), keep_axes, result)
+        })
     }
 
     /// The index of the first largest or smallest value along `axis`, which is dropped.

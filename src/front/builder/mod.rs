@@ -1,6 +1,7 @@
 //! Builds a model from Rust calls.
 
 mod arithmetic;
+mod logic;
 mod movement;
 mod options;
 mod sequence;
@@ -149,6 +150,19 @@ impl ModelBuilder {
         Ok(results.into_iter().map(|id| self.new_public_id(id)).collect())
     }
 
+    /// Binds an operation named `kind` as what `decompose` makes of `inputs`, which have public ids.
+    fn decompose<const N: usize>(
+        &mut self,
+        kind: &str,
+        mut inputs: [OperandId; N],
+        decompose: impl FnOnce(&mut Binder, [OperandId; N]) -> Result<OperandId, ModelError>,
+    ) -> Result<OperandId, Error> {
+        for input in &mut inputs {
+            *input = self.binder_id(*input)?;
+        }
+        Ok(self.bind(kind, |binder| Ok(vec![decompose(binder, inputs)?]))?[0])
+    }
+
     /// Adds an operation whose operands have public ids.
     fn push_many(
         &mut self,
@@ -170,6 +184,11 @@ impl ModelBuilder {
     ) -> Result<OperandId, Error> {
         Ok(self.push_many(kind, operation.into(), &[result])?[0])
     }
+}
+
+/// Axes or sizes, as formats write them.
+fn signed(numbers: &[usize]) -> Vec<i64> {
+    numbers.iter().map(|&number| number.try_into().unwrap_or(i64::MAX)).collect()
 }
 
 impl fmt::Debug for ModelBuilder {

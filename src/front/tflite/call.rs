@@ -1,7 +1,5 @@
 //! One operator while it is decoded: its inputs by position, and its outputs.
 
-use bytes::Bytes;
-
 use super::decode::OMITTED;
 use super::fields::FusedActivation;
 use super::subgraph::Operator;
@@ -10,7 +8,6 @@ use crate::bind::Binder;
 use crate::model::operation::Cast;
 use crate::model::{
     Activation, DataType, Element, Encoding, ModelError, OperandId, Operation, Quantization,
-    TensorType,
 };
 
 pub(super) type Decoded<T = ()> = Result<T, ModelError>;
@@ -161,11 +158,23 @@ impl<'a, 'graph> Call<'a, 'graph> {
         self.finish(&[output])
     }
 
+    /// Ends the call with what `decompose` makes of its first `N` inputs.
+    pub fn decompose<const N: usize>(
+        &mut self,
+        decompose: impl FnOnce(&mut Binder, [OperandId; N]) -> Decoded<OperandId>,
+    ) -> Decoded {
+        let mut inputs = [OperandId(0); N];
+        for (position, input) in inputs.iter_mut().enumerate() {
+            *input = self.input(position)?;
+        }
+        let output = decompose(self.binder, inputs)?;
+        self.finish(&[output])
+    }
+
     /// Ends the call with a constant, cast to the declared type of the one output.
     pub fn finish_with_integers(&mut self, shape: &[usize], values: &[i64]) -> Decoded {
-        let data = Bytes::copy_from_slice(bytemuck::cast_slice(values));
-        let input = self.binder.constant("", TensorType::new(DataType::I64, shape), data)?;
-        self.compute(Cast::saturating(input))
+        let output = self.binder.numbers(shape, values, self.result()?)?;
+        self.finish(&[output])
     }
 
     /// Ends the call with its outputs.

@@ -32,6 +32,18 @@ pub fn apply(b: &mut Builder, function: UnaryFunction, x: Plain) -> Lowered<Plai
             let floored = floor(b, negated);
             b.map(Op::Neg_f, floored, &[])
         }
+        UnaryFunction::FakeQuant { min, max, step } => {
+            // With a whole half, the float just below it would be rounded up too.
+            let raised = chain(&[
+                (Op::Clamp_f, &[min, max]),
+                (Op::Add_f, &[-min]),
+                (Op::Mul_f, &[step.recip()]),
+                (Op::Add_f, &[0.5_f32.next_down()]),
+            ]);
+            let steps = floor(b, raised);
+            let above_min = b.map(Op::Mul_f, steps, &[step]);
+            b.map(Op::Add_f, above_min, &[min])
+        }
         UnaryFunction::Tanh => chain(&[(Op::Tanh_f, &[])]),
         UnaryFunction::Logistic => chain(&[(Op::Sigmoid_f, &[])]),
         UnaryFunction::LeakyRelu(slope) => chain(&[(Op::PRelu_f, &[slope])]),
@@ -118,7 +130,10 @@ pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
             let scaled = b.combine(Op::Mul_f, negative, y);
             b.combine(Op::Add_f, positive, scaled)
         }
-        BinaryFunction::Div | BinaryFunction::FloorDiv => {
+        BinaryFunction::BitwiseXor | BinaryFunction::Pow | BinaryFunction::RightShift => {
+            decline!(NoNode, "the runtime has no node for this function")
+        }
+        BinaryFunction::Div | BinaryFunction::FloorDiv | BinaryFunction::FloorMod => {
             decline!(NoNode, "the runtime cannot divide floats exactly enough to round the result")
         }
     };

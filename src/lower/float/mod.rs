@@ -83,7 +83,7 @@ fn activate(b: &mut Builder, x: Plain, activation: Activation) -> Plain {
     let clamped = match activation {
         Activation::None => return x,
         Activation::Relu => b.map(Op::Relu_f, x, &[]),
-        Activation::Relu1 | Activation::Relu6 => {
+        Activation::Relu1 | Activation::Relu6 | Activation::Relu0To1 => {
             b.map(Op::Clamp_f, x, &<[f32; 2]>::from(activation.bounds()))
         }
     };

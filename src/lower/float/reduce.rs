@@ -6,7 +6,7 @@ use super::divide::divide;
 use super::{LONGEST_STRICT_SUM, define};
 use crate::lower::builder::four_axes;
 use crate::lower::movement::{self, along, around};
-use crate::lower::{Accuracy, Builder, Lowered, Plain};
+use crate::lower::{Accuracy, Builder, Lowered, Plain, decline};
 use crate::model::Activation;
 use crate::model::operation::{L2Normalize, Lrn, Reduce, Reduction, Softmax};
 
@@ -19,6 +19,7 @@ pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
     let is_sum = match op.reduction {
         Reduction::Sum | Reduction::Mean => true,
         Reduction::Min | Reduction::Max => false,
+        Reduction::Product => decline!(NoNode, "it has no recipe for the DSP"),
     };
     // Neighbouring axes go as one, unless that makes a sum so long that it rounds badly.
     let joins = !is_sum || count <= LONGEST_STRICT_SUM;

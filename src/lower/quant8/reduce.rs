@@ -91,6 +91,7 @@ pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
             let inputs = [x.data, x.min, x.max, b.sizes(&own.axes())];
             Estimate::rounded(b.node8(node, Padding::Na, &inputs, own.result(), input))
         }
+        Reduction::Product => decline!(DataType, "the DSP multiplies along an axis only in floats"),
         Reduction::Mean => sum(b, x, own, own.count(), output)?,
         Reduction::Sum => sum(b, x, own, 1, output)?,
     };

@@ -49,18 +49,25 @@ impl Signature for Binary {
         let [result] = checks::results(results)?;
         checks::arithmetic_or_integer(&operands[self.a], result)?;
         checks::same_kind(&operands[self.b], result)?;
-        let (a, b) = (operands[self.a].shape(), operands[self.b].shape());
-        let rank = a.len().max(b.len());
-        let size = |shape: &[usize], axis: usize| {
-            (axis + shape.len()).checked_sub(rank).map_or(1, |own| shape[own])
-        };
-        let broadcast = |axis| match (size(a, axis), size(b, axis)) {
-            (1, size) | (size, 1) => Ok(size),
-            (left, right) if left == right => Ok(left),
-            _ => Err(format!("the shapes {a:?} and {b:?} do not broadcast")),
-        };
-        Ok(vec![(0..rank).map(broadcast).collect::<Result<_, _>>()?])
+        if matches!(self.function, BinaryFunction::BitwiseXor | BinaryFunction::RightShift) {
+            require!(checks::is_integer(result), "the data is {result}; expected plain integers");
+        }
+        Ok(vec![broadcast_shape(operands[self.a].shape(), operands[self.b].shape())?])
     }
+}
+
+/// The shape to which two others broadcast, as in NumPy.
+pub(crate) fn broadcast_shape(a: &[usize], b: &[usize]) -> Result<Vec<usize>, String> {
+    let rank = a.len().max(b.len());
+    let size = |shape: &[usize], axis: usize| {
+        (axis + shape.len()).checked_sub(rank).map_or(1, |own| shape[own])
+    };
+    let broadcast = |axis| match (size(a, axis), size(b, axis)) {
+        (1, size) | (size, 1) => Ok(size),
+        (left, right) if left == right => Ok(left),
+        _ => Err(format!("the shapes {a:?} and {b:?} do not broadcast")),
+    };
+    (0..rank).map(broadcast).collect()
 }
 
 /// Keeps the values and changes how they are stored: quantizes, dequantizes or requantizes.

@@ -4,6 +4,7 @@ mod checks;
 mod convolution;
 mod detection;
 mod elementwise;
+mod logic;
 mod lstm;
 mod movement;
 mod reduction;
@@ -12,6 +13,7 @@ mod spatial;
 pub(crate) use convolution::*;
 pub use detection::*;
 pub(crate) use elementwise::*;
+pub use logic::*;
 pub use lstm::*;
 pub use movement::*;
 pub use reduction::*;
@@ -43,7 +45,8 @@ macro_rules! with_operation_names {
             Arg, BatchToSpace, Binary, Cast, ChannelShuffle, Concat, Conv2d, Convert, DepthToSpace,
             DepthwiseConv2d, DetectionPostprocess, FullyConnected, Gather, GatherNd, L2Normalize,
             LogSoftmax, Lrn, Lstm, Lstm16, Pad, Pool, Reduce, Reshape, Resize, Slice, Softmax,
-            SpaceToBatch, SpaceToDepth, Split, Tile, Transpose, TransposeConv2d, Unary
+            SpaceToBatch, SpaceToDepth, Split, Tile, Transpose, TransposeConv2d, Unary,
+            Compare, Select
         }
     };
 }

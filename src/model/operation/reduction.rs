@@ -15,6 +15,8 @@ pub enum Reduction {
     Mean,
     /// The smallest value.
     Min,
+    /// The product.
+    Product,
     /// The sum.
     Sum,
 }

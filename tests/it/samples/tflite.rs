@@ -5,7 +5,7 @@ use hexbridge::samples::{self, Call, CallOptions, SampleModel, Source};
 use hexbridge::{DataType, Error, Model, ModelError, TensorType};
 
 use super::{FrontEnd, Input, float_bytes, inputs, outputs};
-use crate::support::tflite::{F16, F32, Field, I8, I16, I32, Table, Tflite, U8, tensor};
+use crate::support::tflite::{BOOL, F16, F32, Field, I8, I16, I32, Table, Tflite, U8, tensor};
 
 pub const FRONT_END: FrontEnd =
     FrontEnd { calls: |sample| &sample.tflite, read, keeps_state: true, operators };
@@ -35,6 +35,7 @@ fn table(ty: &TensorType) -> Table {
         DataType::I32 => I32,
         DataType::I16 => I16,
         DataType::I8 => I8,
+        DataType::Bool => BOOL,
         DataType::U8 => U8,
         other => panic!("{other} needs its code here"),
     };

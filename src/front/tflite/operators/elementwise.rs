@@ -16,6 +16,7 @@ pub(super) const ROWS: Rows = &[
     &plain(COS, ..=2, |call| unary(call, UnaryFunction::Cos)),
     &plain(ELU, ..=1, |call| unary(call, UnaryFunction::Elu(1.0))),
     &plain(EXP, ..=2, |call| unary(call, UnaryFunction::Exp)),
+    &with_options(FAKE_QUANT, ..=2, fake_quant).lacks(&[("narrow_range", |o, _| o.narrow_range)]),
     &plain(FLOOR, ..=1, |call| unary(call, UnaryFunction::Floor)),
     &with_options(GELU, ..=3, gelu),
     &plain(HARD_SWISH, ..=1, |call| unary(call, UnaryFunction::HardSwish)),
@@ -25,6 +26,7 @@ pub(super) const ROWS: Rows = &[
     &plain(NEG, ..=1, |call| unary(call, UnaryFunction::Neg)),
     &plain(RELU, ..=3, |call| unary(call, UnaryFunction::Clamp(Activation::Relu))),
     &plain(RELU6, ..=3, |call| unary(call, UnaryFunction::Clamp(Activation::Relu6))),
+    &plain(RELU_0_TO_1, ..=1, |call| unary(call, UnaryFunction::Clamp(Activation::Relu0To1))),
     &plain(RELU_N1_TO_1, ..=1, |call| unary(call, UnaryFunction::Clamp(Activation::Relu1))),
     &plain(ROUND, ..=1, |call| unary(call, UnaryFunction::Round)),
     &plain(RSQRT, ..=3, |call| unary(call, UnaryFunction::Rsqrt)),
@@ -37,14 +39,19 @@ pub(super) const ROWS: Rows = &[
     &with_options(ADD, ..=6, add)
         .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
     &plain(ADD_N, ..=1, add_n),
+    &plain(BITWISE_XOR, ..=1, |call| on_stored_numbers(call, BinaryFunction::BitwiseXor))
+        .takes_int16(),
     &with_options(DIV, ..=2, div)
         .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
     &plain(FLOOR_DIV, ..=3, |call| binary(call, BinaryFunction::FloorDiv)),
+    &plain(FLOOR_MOD, ..=2, |call| on_stored_numbers(call, BinaryFunction::FloorMod)).takes_int16(),
     &plain(MAXIMUM, ..=4, |call| binary(call, BinaryFunction::Maximum)),
     &plain(MINIMUM, ..=4, |call| binary(call, BinaryFunction::Minimum)),
     &with_options(MUL, ..=8, mul)
         .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+    &plain(POW, ..=1, pow),
     &plain(PRELU, ..=1, |call| binary(call, BinaryFunction::Prelu)),
+    &plain(RIGHT_SHIFT, ..=1, right_shift).takes_int16(),
     &plain(SQUARED_DIFFERENCE, ..=2, |call| binary(call, BinaryFunction::SquaredDifference)),
     &with_options(SUB, ..=5, sub)
         .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
@@ -62,6 +69,13 @@ options! {
 
     struct DivOptions in BuiltinOptions(29) {
         0 fused_activation_function: FusedActivation,
+    }
+
+    struct FakeQuantOptions in BuiltinOptions(58) {
+        0 min: f32,
+        1 max: f32,
+        2 num_bits: i32,
+        3 narrow_range: bool,
     }
 
     struct GeluOptions in BuiltinOptions(116) {
@@ -94,6 +108,11 @@ fn gelu(call: &mut Call, options: &GeluOptions) -> Decoded {
     unary(call, if options.approximate { UnaryFunction::GeluTanh } else { UnaryFunction::Gelu })
 }
 
+fn fake_quant(call: &mut Call, options: &FakeQuantOptions) -> Decoded {
+    let function = UnaryFunction::fake_quant(options.min, options.max, options.num_bits.into());
+    unary(call, function.map_err(|reason| call.invalid(reason))?)
+}
+
 fn binary(call: &mut Call, function: BinaryFunction) -> Decoded {
     binary_with_activation(call, function, FusedActivation::NONE)
 }
@@ -121,6 +140,34 @@ fn binary_with_activation(
 ) -> Decoded {
     let (a, b) = (call.input(0)?, call.input(1)?);
     call.compute(Binary { a, b, function, activation: call.clamp(activation)? })
+}
+
+fn pow(call: &mut Call) -> Decoded {
+    if call.result()?.quantization().is_some() {
+        return binary(call, BinaryFunction::Pow);
+    }
+    call.decompose(|binder, [base, exponent]| binder.power(base, exponent))
+}
+
+/// For the functions in which LiteRT ignores scales and zero points.
+fn on_stored_numbers(call: &mut Call, function: BinaryFunction) -> Decoded {
+    let result = call.result()?;
+    call.decompose(|binder, inputs| {
+        binder.on_stored_numbers(inputs, result, |binder, [a, b]| binder.binary(function, a, b))
+    })
+}
+
+/// LiteRT never shifts out the highest bit, which shows in an unsigned number.
+fn right_shift(call: &mut Call) -> Decoded {
+    let result = call.result()?;
+    let furthest = 8 * result.data_type.size() as i64 - 1;
+    call.decompose(|binder, inputs| {
+        binder.on_stored_numbers(inputs, result, |binder, [number, distance]| {
+            let furthest = binder.number_like(distance, furthest)?;
+            let distance = binder.binary(BinaryFunction::Minimum, distance, furthest)?;
+            binder.binary(BinaryFunction::RightShift, number, distance)
+        })
+    })
 }
 
 fn add_n(call: &mut Call) -> Decoded {

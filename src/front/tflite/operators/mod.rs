@@ -4,6 +4,7 @@ mod convolution;
 mod detection;
 mod elementwise;
 mod flexbuffer;
+mod logic;
 mod lstm;
 mod movement;
 mod reduction;
@@ -20,6 +21,7 @@ const FAMILIES: &[Rows] = &[
     convolution::ROWS,
     detection::ROWS,
     elementwise::ROWS,
+    logic::ROWS,
     lstm::ROWS,
     movement::ROWS,
     reduction::ROWS,

@@ -16,9 +16,11 @@ pub(super) const ROWS: Rows = &[
     &with_options(LOCAL_RESPONSE_NORMALIZATION, ..=1, local_response_normalization),
     &plain(LOG_SOFTMAX, ..=2, log_softmax),
     &with_options(MEAN, ..=3, |call, options| reduce(call, options, Reduction::Mean)),
+    &with_options(REDUCE_ALL, ..=1, |call, options| reduce_truths(call, options, Reduction::Min)),
+    &with_options(REDUCE_ANY, ..=1, |call, options| reduce_truths(call, options, Reduction::Max)),
     &with_options(REDUCE_MAX, ..=3, |call, options| reduce(call, options, Reduction::Max)),
     &with_options(REDUCE_MIN, ..=3, |call, options| reduce(call, options, Reduction::Min)),
-    &with_options(REDUCE_PROD, ..=2, reduce_prod),
+    &with_options(REDUCE_PROD, ..=2, |call, options| reduce(call, options, Reduction::Product)),
     &with_options(SOFTMAX, ..=4, softmax),
     &with_options(SUM, ..=2, |call, options| reduce(call, options, Reduction::Sum)),
 ];
@@ -51,14 +53,9 @@ fn reduce(call: &mut Call, options: &ReducerOptions, reduction: Reduction) -> De
     call.finish(&[output])
 }
 
-/// Only the product of a list of sizes, with which converters flatten a tensor of an open shape.
-fn reduce_prod(call: &mut Call, options: &ReducerOptions) -> Decoded {
-    let (input, sizes) = (call.input(0)?, call.integers(0, "input")?);
-    if call.binder.shape(input).len() != 1 || ![0, -1].contains(&call.integer(1, "axis")?) {
-        return Err(call.invalid("only the product of a list of sizes is supported"));
-    }
-    let shape: &[usize] = if options.keep_dims { &[1] } else { &[] };
-    call.finish_with_integers(shape, &[sizes.into_iter().fold(1, i64::saturating_mul)])
+fn reduce_truths(call: &mut Call, options: &ReducerOptions, reduction: Reduction) -> Decoded {
+    let axes = call.integers(1, "list of axes")?;
+    call.decompose(|binder, [x]| binder.reduce_truths(x, reduction, &axes, options.keep_dims))
 }
 
 fn arg(call: &mut Call, extreme: Extreme) -> Decoded {
