@@ -56,6 +56,8 @@ impl From<ModelError> for Error {
             | ModelError::Tensor { .. }
             | ModelError::Operation { .. }
             | ModelError::Unsupported(_)
+            | ModelError::Unbound(_)
+            | ModelError::UnknownName { .. }
             | ModelError::InFile { .. } => Self::Model(error),
         }
     }

@@ -160,7 +160,7 @@ typedef struct hexbridge_shape {
 typedef struct hexbridge_tensor_info {
     // Set by the caller to sizeof(hexbridge_tensor_info). Later versions may add fields.
     size_t size;
-    // May be empty.
+    // The name of its tensor. May be empty.
     const char *name;
     // The size of each axis, outermost first. Elements are dense and in row-major order.
     const size_t *shape;
@@ -174,6 +174,8 @@ typedef struct hexbridge_tensor_info {
     int32_t zero_point;
     // Bit i is set if hexbridge_model_with_input_shapes can change axis i.
     uint32_t open_axes;
+    // Its name in the model's signature, which is the one that its author chose. May be empty.
+    const char *signature_name;
 } hexbridge_tensor_info;
 
 // Any option, as text: {"prepare_deadline", "5000"}. docs/options.md lists them.
@@ -255,7 +257,8 @@ hexbridge_status hexbridge_model_from_bytes(const void *data,
                                             struct hexbridge_model **model);
 
 // Makes a new model that is `model` with one shape for each input. The shapes may differ from the
-// old ones on open axes only. Any thread may call this.
+// old ones on open axes only. A model that does not fit the placeholders that its file stores for
+// those axes cannot be planned before this. Any thread may call this.
 //
 // # Safety
 // `shapes` points to `count` shapes and each to its sizes, all of which stay the caller's.
@@ -263,6 +266,40 @@ hexbridge_status hexbridge_model_with_input_shapes(const struct hexbridge_model 
                                                    const struct hexbridge_shape *shapes,
                                                    size_t count,
                                                    struct hexbridge_model **resized);
+
+// The number of the file's signatures, which are its entry points; 0 for NULL. Any thread may call
+// this.
+size_t hexbridge_model_signature_count(const struct hexbridge_model *model);
+
+// The name of a signature, or NULL if there is none at `index`. The text is the model's, and lasts
+// as long as it does. Any thread may call this.
+const char *hexbridge_model_signature_name(const struct hexbridge_model *model, size_t index);
+
+// Makes a new model for the signature of `model`'s file that has this name. Any thread may call
+// this.
+//
+// # Safety
+// `name` is a C string.
+hexbridge_status hexbridge_model_with_signature(const struct hexbridge_model *model,
+                                                const char *name,
+                                                struct hexbridge_model **chosen);
+
+// Finds the input that has this name in the model's signature, or else as a tensor. Any thread may
+// call this.
+//
+// # Safety
+// `name` is a C string.
+hexbridge_status hexbridge_model_input_index(const struct hexbridge_model *model,
+                                             const char *name,
+                                             size_t *index);
+
+// As hexbridge_model_input_index, for an output.
+//
+// # Safety
+// `name` is a C string.
+hexbridge_status hexbridge_model_output_index(const struct hexbridge_model *model,
+                                              const char *name,
+                                              size_t *index);
 
 // Frees a model, or does nothing for NULL. Plans made from it stay usable.
 void hexbridge_model_free(struct hexbridge_model *model);

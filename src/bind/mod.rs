@@ -21,7 +21,7 @@ use self::fold::Folds;
 use crate::model::operation::Cast;
 use crate::model::{
     Body, Constants, DataType, Element, Model, ModelError, Operand, OperandId, Operation,
-    OperationId, Port, Primitive, Resizable, State, TensorType, check_byte_len, limits,
+    OperationId, Port, Primitive, State, TensorType, check_byte_len, limits,
 };
 
 #[derive(Default)]
@@ -56,8 +56,7 @@ impl Binder {
         Ok(self.input_port(name, ty)?.operand)
     }
 
-    /// Adds an input, for the caller to say more of it. A [`Resizable`] source can give its open
-    /// axes other sizes.
+    /// Adds an input, for the caller to say more of it.
     pub fn input_port(&mut self, name: &str, ty: TensorType) -> Result<&mut Port, ModelError> {
         let (operand, index) = (self.add_operand(name, ty)?, self.body.inputs.len());
         self.body.inputs.push(Port::new(&self.body.operands, operand));
@@ -140,8 +139,18 @@ impl Binder {
 
     /// An error about the current operation.
     pub fn invalid(&self, reason: impl Into<String>) -> ModelError {
-        let kind = self.kind().to_owned();
-        ModelError::Operation { id: OperationId(self.current), kind, reason: reason.into() }
+        self.operation_error(reason.into(), false)
+    }
+
+    /// The error for an operand that is the current operation's `role` and is known only in a run.
+    pub fn not_constant(&self, role: &str) -> ModelError {
+        let reason = format!("the {role} depends on the input data; expected a constant");
+        self.operation_error(reason, true)
+    }
+
+    fn operation_error(&self, reason: String, depends_on_data: bool) -> ModelError {
+        let (id, kind) = (OperationId(self.current), self.kind().to_owned());
+        ModelError::Operation { id, kind, reason, depends_on_data }
     }
 
     /// Adds a primitive of the current operation, with one result.
@@ -230,11 +239,6 @@ impl Binder {
         ty.validate_encoding()
             .map_err(|reason| ModelError::Tensor { name: name.to_owned(), reason })?;
         Ok(self.body.operands.push(Operand { name: name.to_owned(), ty, data: None }))
-    }
-
-    /// Lets [`Model::with_input_shapes`] decode the model again.
-    pub fn set_source(&mut self, source: Arc<dyn Resizable>) {
-        self.body.source = Some(source);
     }
 
     /// Ends the model and runs the passes. What the outputs and the states do not depend on is dropped.

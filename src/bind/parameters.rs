@@ -25,9 +25,7 @@ impl Binder {
                 return Err(self.invalid(format!("the {role} is {other}; expected int32 or int64")));
             }
         };
-        values.ok_or_else(|| {
-            self.invalid(format!("the {role} depends on the input data; expected a constant"))
-        })
+        values.ok_or_else(|| self.not_constant(role))
     }
 
     /// A number that cannot be negative.

@@ -32,7 +32,12 @@ impl From<ConvError> for KernelError {
 impl KernelError {
     /// The error as that of the operation `id`, whose name is `kind`.
     pub fn in_operation(self, id: OperationId, kind: &str) -> ModelError {
-        let about = |reason| ModelError::Operation { id, kind: kind.to_owned(), reason };
+        let about = |reason| ModelError::Operation {
+            id,
+            kind: kind.to_owned(),
+            reason,
+            depends_on_data: false,
+        };
         match self {
             Self::Invalid(reason) => about(reason),
             Self::Limit(limit) => {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hexbridge_kernels::OutOfMemory;
 use thiserror::Error;
 
-use super::{LimitError, OperationId};
+use super::{LimitError, OperationId, quoted};
 
 /// Why a model cannot be read or built.
 #[derive(Debug, Error)]
@@ -36,10 +36,31 @@ pub enum ModelError {
         kind: String,
         /// What it has, and what was expected.
         reason: String,
+        /// Whether an operand that must be constant is known only in a run.
+        #[doc(hidden)]
+        depends_on_data: bool,
     },
     /// The model may be valid, but needs all these things that hexbridge lacks.
-    #[error("the model needs what hexbridge does not support: {}", .0.join("; "))]
+    #[error(
+        "the model needs what hexbridge does not support: {}. Inside LiteRT, hexbridge's delegate can run the rest of it",
+        .0.join("; ")
+    )]
     Unsupported(Vec<String>),
+    /// The model cannot be planned until it is given [input shapes](crate::Model::with_input_shapes)
+    /// or a [signature](crate::Model::with_signature), as the text says.
+    #[error("{0}")]
+    Unbound(String),
+    /// No signature, input or output has this name.
+    #[error("there is no {what} {name:?}; the model has {}", quoted(known))]
+    #[non_exhaustive]
+    UnknownName {
+        /// "signature", "input" or "output".
+        what: &'static str,
+        /// The name that was asked for.
+        name: String,
+        /// The names that there are.
+        known: Vec<String>,
+    },
     /// The model is too large. [`Error::Limit`](crate::Error::Limit) is what callers get.
     #[error(transparent)]
     #[doc(hidden)]
@@ -74,6 +95,8 @@ impl ModelError {
             | Self::Tensor { .. }
             | Self::Operation { .. }
             | Self::Unsupported(_)
+            | Self::Unbound(_)
+            | Self::UnknownName { .. }
             | Self::InFile { .. } => Self::InFile { path, error: Box::new(self) },
         }
     }

@@ -1,7 +1,8 @@
 //! The typed model that every front end decodes into and both devices run.
 //!
 //! A [`Model`] is valid by construction and has nothing left open: every shape is known, every
-//! parameter is a plain value, and images are NHWC. Later stages do not validate again.
+//! parameter is a plain value, and images are NHWC. Later stages do not validate again. The one
+//! exception, a model that waits for its sizes or its signature, never gets past `Plan::new`.
 
 mod constants;
 mod error;
@@ -11,6 +12,7 @@ pub(crate) mod operation;
 mod tensor;
 mod types;
 pub(crate) mod values;
+mod variants;
 mod window;
 
 use std::fmt;
@@ -28,6 +30,7 @@ pub(crate) use tensor::check_byte_len;
 pub use tensor::{Scalar, Tensor, TensorView};
 pub use types::{DataType, Quantization, TensorType};
 pub(crate) use types::{Element, Encoding, element_count};
+pub(crate) use variants::{Origin, Signatures, quoted};
 pub use window::Padding;
 pub(crate) use window::{Sweep, Window};
 
@@ -119,11 +122,6 @@ pub(crate) struct State {
     pub written: OperandId,
 }
 
-/// Decodes a model again, for other input shapes.
-pub(crate) trait Resizable: Send + Sync {
-    fn resized(self: Arc<Self>, input_shapes: &[&[usize]]) -> Result<Model, ModelError>;
-}
-
 #[derive(Clone, Default)]
 pub(crate) struct Body {
     pub operands: Operands,
@@ -136,7 +134,10 @@ pub(crate) struct Body {
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
     pub states: Vec<State>,
-    pub source: Option<Arc<dyn Resizable>>,
+    pub signatures: Signatures,
+    pub origin: Option<Arc<dyn Origin>>,
+    /// What the caller must still give, if the body has nothing but the ports that its file declares.
+    pub unbound: Option<String>,
 }
 
 impl Body {
@@ -187,6 +188,8 @@ impl Body {
 pub struct Port {
     pub(crate) operand: OperandId,
     pub(crate) name: String,
+    /// A signature may give one output several names.
+    pub(crate) signature_names: Vec<String>,
     pub(crate) ty: TensorType,
     pub(crate) open_axes: Vec<usize>,
     pub(crate) normalization: Option<Normalization>,
@@ -206,18 +209,28 @@ impl Port {
     /// With the operand's name and type, and no open axes.
     pub(crate) fn new(operands: &Operands, operand: OperandId) -> Self {
         let Operand { name, ty, .. } = &operands[operand];
+        Self::declared(operand, name, ty.clone())
+    }
+
+    pub(crate) fn declared(operand: OperandId, name: &str, ty: TensorType) -> Self {
         Self {
             operand,
-            name: name.clone(),
-            ty: ty.clone(),
+            name: name.to_owned(),
+            signature_names: Vec::new(),
+            ty,
             open_axes: Vec::new(),
             normalization: None,
         }
     }
 
-    /// The name that the model gives it, which may be empty.
+    /// The name of its tensor, which may be empty.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Its name in the model's [signature](Model::signature), which is the one that its author chose.
+    pub fn signature_name(&self) -> Option<&str> {
+        self.signature_names.first().map(String::as_str)
     }
 
     /// The data type, quantization and shape.
@@ -237,7 +250,11 @@ impl Port {
     }
 }
 
-/// A neural network, validated and with all its shapes known. Clones share the data.
+/// A neural network. Clones share the data.
+///
+/// It is validated and has all its shapes, unless its file leaves sizes open and it does not fit the
+/// placeholders stored for them. Then it has only the inputs and outputs that the file declares, and
+/// must go through [`Model::with_input_shapes`] before it is planned.
 #[derive(Clone)]
 pub struct Model(pub(crate) Arc<Body>);
 
@@ -257,32 +274,6 @@ impl Model {
         let Some(primitives) = self.0.unrewritten.as_deref() else { return self.clone() };
         let primitives = primitives.to_vec();
         Self(Arc::new(Body { primitives, unrewritten: None, ..Body::clone(&self.0) }))
-    }
-
-    /// This model for inputs of other shapes, which may differ only on their [open axes](Port::open_axes).
-    pub fn with_input_shapes(&self, shapes: &[&[usize]]) -> Result<Self, crate::error::Error> {
-        if shapes.len() != self.inputs().len() {
-            let (given, expected) = (shapes.len(), self.inputs().len());
-            return Err(
-                ModelError::Malformed(format!("{given} shapes for {expected} inputs")).into()
-            );
-        }
-        for (input, shape) in self.inputs().iter().zip(shapes) {
-            let (declared, open) = (input.ty.shape(), &input.open_axes);
-            let fits = |axis| shape[axis] == declared[axis] || open.contains(&axis);
-            if shape.len() != declared.len() || !(0..shape.len()).all(fits) {
-                let reason = format!(
-                    "has shape {declared:?} with open axes {open:?}, so it cannot be {shape:?}"
-                );
-                return Err(ModelError::Tensor { name: input.name.clone(), reason }.into());
-            }
-        }
-        let unchanged =
-            self.inputs().iter().map(|input| input.ty.shape()).eq(shapes.iter().copied());
-        match &self.0.source {
-            Some(source) if !unchanged => Ok(source.clone().resized(shapes)?),
-            _ => Ok(self.clone()),
-        }
     }
 }
 

@@ -4,14 +4,35 @@ use hexbridge_graph::{Node, NodeKind};
 use serde_json::{Value, json};
 
 use super::{Partition, Placement, Plan};
+use crate::model::Port;
 
 impl Plan {
-    /// The placements and the partitions, with their node lists, as one JSON object.
+    /// The inputs, the outputs, the placements and the partitions, with their node lists, as one JSON object.
     pub fn to_json(&self) -> String {
         let operations: Vec<_> = self.operations().iter().map(operation).collect();
         let partitions: Vec<_> = self.partitions().iter().map(partition).collect();
-        json!({ "operations": operations, "partitions": partitions, "arena_bytes": self.layout.len }).to_string()
+        let ports = |ports: &[Port]| ports.iter().map(port).collect::<Vec<_>>();
+        let plan = json!({
+            "signatures": self.model.signatures(),
+            "signature": self.model.signature(),
+            "inputs": ports(self.model.inputs()),
+            "outputs": ports(self.model.outputs()),
+            "operations": operations,
+            "partitions": partitions,
+            "arena_bytes": self.layout.len,
+        });
+        plan.to_string()
     }
+}
+
+fn port(port: &Port) -> Value {
+    json!({
+        "name": port.name(),
+        "signature_name": port.signature_name(),
+        "type": port.ty().data_type().to_string(),
+        "shape": port.ty().shape(),
+        "open_axes": port.open_axes(),
+    })
 }
 
 fn operation(placement: &Placement) -> Value {

@@ -128,6 +128,8 @@ pub struct Plan {
 impl Plan {
     /// Plans `model` for a runtime that has what `target` says.
     pub fn new(model: &Model, target: &Target, options: &Options) -> Result<Self, Error> {
+        model.check_bound()?;
+        model.warn_of_other_signatures();
         let body = &*model.0;
         let target = &if options.strict { target.strict() } else { target.clone() };
         let (lowerings, groups) = partition::partition(body, target, options)?;

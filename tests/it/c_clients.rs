@@ -109,6 +109,17 @@ fn a_plan_of_the_c_api_reports_what_ran_last() {
 }
 
 #[test]
+fn c_chooses_signatures_and_sizes_and_is_warned_once_when_it_does_not() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, file) in [("two", tflite::two_signatures()), ("open", tflite::open_halving())] {
+        std::fs::write(folder.path().join(name), file.bytes()).unwrap();
+    }
+    let log = run(&program("entries"), &folder, &[]);
+    let warning = r#"none of the signatures "negate", "combine" was chosen, so "negate" is used"#;
+    assert!(log.contains(warning) && log.lines().count() == 1, "{log}");
+}
+
+#[test]
 fn the_driver_serves_the_shim_on_a_named_simulator_and_never_on_another() {
     let driver = program("nnapi_driver");
     run(&driver, "named", &[named_simulator()]);

@@ -29,6 +29,8 @@ mod shared_weights;
 mod stub_library;
 mod support;
 mod tflite_edges;
+mod tflite_entries;
 mod tflite_errors;
 mod tflite_files;
+mod tflite_foreign;
 mod tflite_operators;

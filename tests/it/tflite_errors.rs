@@ -13,7 +13,7 @@ fn a_file_that_is_no_model_is_named() {
         ("missing", None, "cannot be read"),
         ("", None, "not a regular file"),
         ("empty", Some(b""), "it has only 0 bytes"),
-        ("text", Some(b"version https://git-lfs"), "no TFLite model"),
+        ("text", Some(b"some words"), "no TFLite model"),
         ("cut", Some(&whole[..whole.len() / 2]), "cut short"),
     ];
     for (name, contents, expected) in cases {
@@ -115,10 +115,12 @@ fn an_unsupported_file_lists_all_that_it_lacks() {
         "WHILE, first at operation 0",
         "blockwise, multi-axis or custom quantization, first at tensor 3",
         "string tensors, first at tensor 2 (\"words\")",
-        "the custom operator \"Flex\\u{1b}Erf\", first at operation 3",
+        "the Flex operator \"Flex\\u{1b}Erf\", first at operation 3",
         "the unknown operator 9999, first at operation 4",
     ];
-    assert_eq!(file.error().split_once(": ").unwrap().1.split("; ").collect::<Vec<_>>(), lacks);
+    let error = file.error();
+    let (list, _advice) = error.split_once(": ").unwrap().1.rsplit_once(". ").unwrap();
+    assert_eq!(list.split("; ").collect::<Vec<_>>(), lacks);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Models, and their inputs and outputs.
 
-use std::ffi::{CString, c_char, c_void};
-use std::mem::MaybeUninit;
+use std::ffi::{CString, OsStr, c_char, c_void};
+use std::mem::{MaybeUninit, offset_of};
+use std::ptr::null;
 
 use hexbridge::front::AlignedBytes;
 use hexbridge::{DataType, Error, Model, Port};
@@ -15,14 +16,28 @@ use crate::text::c_string;
 /// A neural network. It never changes, so any number of threads may use it at once.
 pub struct hexbridge_model {
     pub(super) model: Model,
-    input_names: Vec<CString>,
-    output_names: Vec<CString>,
+    input_names: Vec<PortNames>,
+    output_names: Vec<PortNames>,
+    signatures: Vec<CString>,
+}
+
+struct PortNames {
+    tensor: CString,
+    signature: CString,
 }
 
 impl From<Model> for hexbridge_model {
     fn from(model: Model) -> Self {
-        let names = |ports: &[Port]| ports.iter().map(|port| c_string(port.name())).collect();
-        Self { input_names: names(model.inputs()), output_names: names(model.outputs()), model }
+        let port_names = |port: &Port| PortNames {
+            tensor: c_string(port.name()),
+            signature: c_string(port.signature_name().unwrap_or_default()),
+        };
+        Self {
+            input_names: model.inputs().iter().map(port_names).collect(),
+            output_names: model.outputs().iter().map(port_names).collect(),
+            signatures: model.signatures().iter().map(c_string).collect(),
+            model,
+        }
     }
 }
 
@@ -47,7 +62,7 @@ pub enum hexbridge_data_type {
 pub struct hexbridge_tensor_info {
     /// Set by the caller to sizeof(hexbridge_tensor_info). Later versions may add fields.
     pub size: usize,
-    /// May be empty.
+    /// The name of its tensor. May be empty.
     pub name: *const c_char,
     /// The size of each axis, outermost first. Elements are dense and in row-major order.
     pub shape: *const usize,
@@ -61,11 +76,13 @@ pub struct hexbridge_tensor_info {
     pub zero_point: i32,
     /// Bit i is set if hexbridge_model_with_input_shapes can change axis i.
     pub open_axes: u32,
+    /// Its name in the model's signature, which is the one that its author chose. May be empty.
+    pub signature_name: *const c_char,
 }
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and raw pointers.
 unsafe impl Growable for hexbridge_tensor_info {
-    const SIZES: &[usize] = &[size_of::<Self>()];
+    const SIZES: &[usize] = &[offset_of!(Self, signature_name), size_of::<Self>()];
 }
 
 /// The sizes of one input's axes, outermost first.
@@ -123,7 +140,8 @@ pub unsafe extern "C" fn hexbridge_model_from_bytes(
 }
 
 /// Makes a new model that is `model` with one shape for each input. The shapes may differ from the
-/// old ones on open axes only. Any thread may call this.
+/// old ones on open axes only. A model that does not fit the placeholders that its file stores for
+/// those axes cannot be planned before this. Any thread may call this.
 ///
 /// # Safety
 /// `shapes` points to `count` shapes and each to its sizes, all of which stay the caller's.
@@ -142,6 +160,81 @@ pub unsafe extern "C" fn hexbridge_model_with_input_shapes(
         let shapes = shapes.collect::<ApiResult<Vec<_>>>()?;
         Ok(given(model, "model")?.model.with_input_shapes(&shapes)?.into())
     })
+}
+
+/// The number of the file's signatures, which are its entry points; 0 for NULL. Any thread may call
+/// this.
+#[unsafe(no_mangle)]
+pub extern "C" fn hexbridge_model_signature_count(model: Option<&hexbridge_model>) -> usize {
+    model.map_or(0, |model| model.signatures.len())
+}
+
+/// The name of a signature, or NULL if there is none at `index`. The text is the model's, and lasts
+/// as long as it does. Any thread may call this.
+#[unsafe(no_mangle)]
+pub extern "C" fn hexbridge_model_signature_name(
+    model: Option<&hexbridge_model>,
+    index: usize,
+) -> *const c_char {
+    model.and_then(|model| model.signatures.get(index)).map_or(null(), |name| name.as_ptr())
+}
+
+/// Makes a new model for the signature of `model`'s file that has this name. Any thread may call
+/// this.
+///
+/// # Safety
+/// `name` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hexbridge_model_with_signature(
+    model: Option<&hexbridge_model>,
+    name: *const c_char,
+    chosen: Option<&mut MaybeUninit<Option<Box<hexbridge_model>>>>,
+) -> hexbridge_status {
+    create(chosen, || {
+        // SAFETY: the caller's promise.
+        let name = given(unsafe { text(name) }, "name")?.to_string_lossy();
+        Ok(given(model, "model")?.model.with_signature(&name)?.into())
+    })
+}
+
+/// Finds the input that has this name in the model's signature, or else as a tensor. Any thread may
+/// call this.
+///
+/// # Safety
+/// `name` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hexbridge_model_input_index(
+    model: Option<&hexbridge_model>,
+    name: *const c_char,
+    index: Option<&mut MaybeUninit<usize>>,
+) -> hexbridge_status {
+    // SAFETY: the caller's promise.
+    call(|| find_port(model, Model::input_index, unsafe { text(name) }, index))
+}
+
+/// As hexbridge_model_input_index, for an output.
+///
+/// # Safety
+/// `name` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hexbridge_model_output_index(
+    model: Option<&hexbridge_model>,
+    name: *const c_char,
+    index: Option<&mut MaybeUninit<usize>>,
+) -> hexbridge_status {
+    // SAFETY: the caller's promise.
+    call(|| find_port(model, Model::output_index, unsafe { text(name) }, index))
+}
+
+fn find_port(
+    model: Option<&hexbridge_model>,
+    find: fn(&Model, &str) -> Result<usize, Error>,
+    name: Option<&OsStr>,
+    index: Option<&mut MaybeUninit<usize>>,
+) -> ApiResult {
+    let found = find(&given(model, "model")?.model, &given(name, "name")?.to_string_lossy())?;
+    given(index, "index")?.write(found);
+    Ok(())
 }
 
 /// Frees a model, or does nothing for NULL. Plans made from it stay usable.
@@ -200,7 +293,7 @@ pub unsafe extern "C" fn hexbridge_model_output(
 /// `info` must be null or point to as many writable bytes as its first field says.
 unsafe fn describe(
     ports: &[Port],
-    names: &[CString],
+    names: &[PortNames],
     index: usize,
     info: *mut hexbridge_tensor_info,
 ) -> ApiResult {
@@ -209,7 +302,7 @@ unsafe fn describe(
     let (ty, quantization) = (port.ty(), port.ty().quantization());
     let described = hexbridge_tensor_info {
         size: size_of::<hexbridge_tensor_info>(),
-        name: names[index].as_ptr(),
+        name: names[index].tensor.as_ptr(),
         shape: ty.shape().as_ptr(),
         rank: ty.shape().len(),
         bytes: ty.byte_len(),
@@ -217,6 +310,7 @@ unsafe fn describe(
         scale: quantization.map_or(0.0, |quantization| quantization.scale),
         zero_point: quantization.map_or(0, |quantization| quantization.zero_point),
         open_axes: port.open_axes().iter().map(|axis| 1 << axis).sum(),
+        signature_name: names[index].signature.as_ptr(),
     };
     // SAFETY: the caller's promise.
     unsafe { growable::write(info, &described, "info") }

@@ -1,7 +1,6 @@
 //! `hexbridge bench`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -11,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::engine::Engine;
 use crate::inputs::Inputs;
+use crate::model_file::ModelFile;
 use crate::terminal::{self, GOOD, HEADING, printable};
 
 const BAR_WIDTH: f64 = 30.0;
@@ -19,8 +19,8 @@ const BAR_WIDTH: f64 = 30.0;
 #[derive(Args)]
 #[command(after_help = "Example:\n  hexbridge bench model.tflite --runs 50 --profile")]
 pub struct Bench {
-    /// A .tflite file
-    model: PathBuf,
+    #[command(flatten)]
+    model: ModelFile,
     #[command(flatten)]
     inputs: Inputs,
     /// Timed runs, after one to warm up
@@ -51,9 +51,9 @@ struct Report {
 impl Bench {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
         let start = Instant::now();
-        let model = crate::map_model(&self.model)?;
+        let model = self.model.open()?;
         let reading = start.elapsed();
-        let (model, inputs) = self.inputs.read_or_seed(&model, 0)?;
+        let (model, inputs) = self.inputs.read_or_seed(model, 0)?;
         let start = Instant::now();
         let (plan, runtime) = engine.plan(&model, Device::Auto)?;
         let progress = terminal::spinner("preparing");

@@ -1,7 +1,6 @@
 //! `hexbridge compare`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
@@ -10,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::engine::Engine;
 use crate::inputs::Inputs;
+use crate::model_file::ModelFile;
 use crate::terminal::{self, BAD, GOOD, HEADING, printable};
 
 /// Holds the DSP against the CPU layer by layer, and fails if one is beyond its documented error
@@ -18,8 +18,8 @@ use crate::terminal::{self, BAD, GOOD, HEADING, printable};
   hexbridge compare model.tflite --input cat.png
   hexbridge compare model.tflite --runtime libhexagon_interface.so --against simulator")]
 pub struct Compare {
-    /// A .tflite file
-    model: PathBuf,
+    #[command(flatten)]
+    model: ModelFile,
     #[command(flatten)]
     inputs: Inputs,
     /// Chooses the noise that the model gets if no input is named
@@ -41,8 +41,7 @@ enum Against {
 
 impl Compare {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
-        let (model, inputs) =
-            self.inputs.read_or_seed(&crate::map_model(&self.model)?, self.seed)?;
+        let (model, inputs) = self.inputs.read_or_seed(self.model.open()?, self.seed)?;
         let (plan, runtime) = engine.plan(&model, Device::Hexagon)?;
         if plan.partitions().is_empty() {
             let reason = plan.operations().iter().find_map(Placement::reason);

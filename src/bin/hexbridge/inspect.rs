@@ -1,23 +1,24 @@
 //! `hexbridge inspect`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 use hexbridge::{Device, Model, Place, Plan};
 
 use crate::engine::Engine;
+use crate::model_file::{ModelFile, names};
 use crate::terminal::{GOOD, HEADING, NOTABLE, printable};
 
 /// Shows what runs where and why, and the nodes that go to the DSP
 #[derive(Args)]
 #[command(after_help = "Examples:
   hexbridge inspect model.tflite
+  hexbridge inspect unet.tflite --shape 1x256x256x3
   hexbridge inspect model.tflite --dot | dot -Tsvg > model.svg")]
 pub struct Inspect {
-    /// A .tflite file
-    model: PathBuf,
+    #[command(flatten)]
+    model: ModelFile,
     /// Leave out the node lists
     #[arg(long, group = "form")]
     brief: bool,
@@ -31,7 +32,7 @@ pub struct Inspect {
 
 impl Inspect {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
-        let model = crate::map_model(&self.model)?;
+        let model = self.model.open()?.at_present_sizes()?;
         let (mut plan, _) = engine.plan_quietly(&model, Device::Auto)?;
         plan.advise_on_device()?;
         if self.json {
@@ -48,9 +49,13 @@ impl Inspect {
 }
 
 fn print_ports(out: &mut dyn Write, model: &Model) -> io::Result<()> {
+    for signature in model.signatures() {
+        let remark = if model.signature() == Some(signature) { "" } else { " (not shown)" };
+        writeln!(out, "{HEADING}signature{HEADING:#} {signature:?}{remark}")?;
+    }
     for (side, ports) in [("input", model.inputs()), ("output", model.outputs())] {
         for (index, port) in ports.iter().enumerate() {
-            write!(out, "{HEADING}{side} {index}{HEADING:#} {:?}: {}", port.name(), port.ty())?;
+            write!(out, "{HEADING}{side} {index}{HEADING:#} {}: {}", names(port), port.ty())?;
             match port.open_axes() {
                 [] => writeln!(out)?,
                 open => writeln!(out, ", any size on axes {open:?}")?,

@@ -8,6 +8,7 @@ mod engine;
 mod inputs;
 mod inspect;
 mod labels;
+mod model_file;
 mod outputs;
 mod run;
 mod terminal;
@@ -69,12 +70,6 @@ fn run(command: Command, engine: &Engine) -> anyhow::Result<()> {
     };
     let flushed = out.flush();
     result.and(flushed.map_err(Into::into))
-}
-
-/// Maps a model, which starts sooner than reading it and lets the system drop its pages.
-fn map_model(path: &std::path::Path) -> Result<hexbridge::Model, hexbridge::Error> {
-    // SAFETY: the command never writes a model, and its manual tells users not to while it runs.
-    unsafe { hexbridge::Model::map(path) }
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

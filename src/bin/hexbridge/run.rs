@@ -4,13 +4,14 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use hexbridge::{Model, Port, Tensor};
 
 use crate::engine::Engine;
 use crate::inputs::{Inputs, reshaped};
 use crate::labels::{self, Labels};
+use crate::model_file::{ModelFile, names};
 use crate::outputs;
 use crate::terminal::{self, HEADING, printable};
 
@@ -25,12 +26,16 @@ const PIECE_BYTES: usize = 1 << 16;
 #[derive(Args)]
 #[command(after_help = "Examples:
   hexbridge run mobilenet.tflite --input cat.png --labels labels.txt
-  hexbridge run model.tflite --input x.npy --output-dir results")]
+  hexbridge run model.tflite --input x.npy --output-dir results
+  hexbridge run model.tflite --signature decode --input tokens=t.npy --output logits")]
 pub struct Run {
-    /// A .tflite file
-    model: PathBuf,
+    #[command(flatten)]
+    model: ModelFile,
     #[command(flatten)]
     inputs: Inputs,
+    /// Give only these outputs, in this order, by their names in the signature
+    #[arg(long = "output", value_name = "NAME", num_args = 1..)]
+    outputs: Vec<String>,
     /// Where to write output_0.npy, output_1.npy and so on
     #[arg(long, short, value_name = "DIR")]
     output_dir: Option<PathBuf>,
@@ -41,8 +46,10 @@ pub struct Run {
 
 impl Run {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
-        let (model, inputs) = self.inputs.read(&crate::map_model(&self.model)?)?;
-        let classes = classes(&model);
+        let (model, inputs) = self.inputs.read(self.model.open()?)?;
+        let places = self.output_places(&model)?;
+        let ports: Vec<_> = places.iter().map(|&place| &model.outputs()[place]).collect();
+        let classes = classes(&ports);
         let labels = self.labels.as_ref().map(|path| {
             let classes = classes.context("the model's outputs are not one list of scores");
             classes.and_then(|n| labels::read(path, n)).with_context(|| path.display().to_string())
@@ -53,6 +60,8 @@ impl Run {
         let results =
             compiled.session().run(&inputs.iter().map(Tensor::view).collect::<Vec<_>>())?;
         drop(progress);
+        let mut results: Vec<_> = results.into_iter().map(Some).collect();
+        let results: Vec<_> = places.iter().filter_map(|&place| results[place].take()).collect();
         if let Some(folder) = &self.output_dir {
             outputs::save(folder, &results)
                 .with_context(|| format!("cannot write to {}", folder.display()))?;
@@ -60,15 +69,29 @@ impl Run {
         let has_softmax = compiled.plan().operations().iter().any(|op| op.kind() == "SOFTMAX");
         match classes.filter(|_| labels.is_some() || has_softmax) {
             Some(classes) => print_top(out, &results[0], classes, &labels.unwrap_or_default())?,
-            None => print_summaries(out, model.outputs(), &results)?,
+            None => print_summaries(out, &ports, &results)?,
         }
         Ok(())
+    }
+
+    /// The places of the outputs that are wanted.
+    fn output_places(&self, model: &Model) -> Result<Vec<usize>> {
+        if self.outputs.is_empty() {
+            return Ok((0..model.outputs().len()).collect());
+        }
+        let mut places = Vec::new();
+        for name in &self.outputs {
+            let place = model.output_index(name).context("--output")?;
+            ensure!(!places.contains(&place), "--output names output {place} twice");
+            places.push(place);
+        }
+        Ok(places)
     }
 }
 
 /// The number of classes, if the model gives one list of scores for each of a batch.
-fn classes(model: &Model) -> Option<usize> {
-    let [output] = model.outputs() else { return None };
+fn classes(outputs: &[&Port]) -> Option<usize> {
+    let [output] = outputs else { return None };
     match *output.ty().shape() {
         _ if output.ty().element_count() > MOST_SCORES => None,
         [classes @ (2..)]
@@ -100,10 +123,10 @@ fn print_top(
     Ok(())
 }
 
-fn print_summaries(out: &mut dyn Write, ports: &[Port], results: &[Tensor]) -> Result<()> {
+fn print_summaries(out: &mut dyn Write, ports: &[&Port], results: &[Tensor]) -> Result<()> {
     for (index, (port, result)) in ports.iter().zip(results).enumerate() {
         let ty = result.ty();
-        writeln!(out, "{HEADING}output {index}{HEADING:#} {:?}: {ty}", port.name())?;
+        writeln!(out, "{HEADING}output {index}{HEADING:#} {}: {ty}", names(port))?;
         let summary = match (result.as_slice::<i64>(), result.as_slice::<i32>()) {
             (Some(numbers), _) => Summary::default().with(numbers.iter().copied()).to_string(),
             (_, Some(numbers)) if ty.quantization().is_none() => {

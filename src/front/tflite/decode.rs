@@ -9,7 +9,7 @@ use super::call::Call;
 use super::subgraph::{Operator, Subgraph};
 use super::tensors::Tensors;
 use crate::bind::Binder;
-use crate::model::{Model, ModelError, Resizable};
+use crate::model::{Model, ModelError};
 
 /// The index of an input that is left out.
 pub(super) const OMITTED: i32 = -1;
@@ -38,17 +38,7 @@ pub(super) fn decode(
         operand.ok_or_else(|| ModelError::Malformed(missing()))
     };
     let outputs = subgraph.outputs.iter().map(output).collect::<Result<Vec<_>, _>>()?;
-    if subgraph.inputs.iter().any(|&index| subgraph.tensors[index as usize].signature.contains(&-1))
-    {
-        binder.set_source(subgraph.clone());
-    }
     binder.finish(&outputs)
-}
-
-impl Resizable for Subgraph {
-    fn resized(self: Arc<Self>, input_shapes: &[&[usize]]) -> Result<Model, ModelError> {
-        decode(self, Some(input_shapes))
-    }
 }
 
 fn tensors_of(operator: &Operator) -> impl Iterator<Item = i32> {

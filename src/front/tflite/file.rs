@@ -1,13 +1,14 @@
-//! Reads the first subgraph of a `.tflite` file. The slot numbers are those of TFLite's `schema.fbs`.
+//! Reads a subgraph of a `.tflite` file. The slot numbers are those of TFLite's `schema.fbs`.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use bytes::Bytes;
 
 use super::builtin::Builtin;
 use super::subgraph::{Code, Level, Operator, Sparsity, Subgraph, Tensor};
 use super::table::{Source, Table, Tables};
-use super::{metadata, operators};
+use super::{foreign, metadata, operators};
 use crate::model::{DataType, ModelError, limits};
 
 const IDENTIFIER: &[u8] = b"TFL3";
@@ -15,21 +16,23 @@ const SCHEMA_VERSION: u32 = 3;
 const CUSTOM: i32 = Builtin::CUSTOM as i32;
 
 /// What [`check_header`] looks at.
-pub(super) const HEADER_BYTES: usize = 8;
+pub(super) const HEADER_BYTES: usize = 512;
 
-pub(super) fn check_header(bytes: &[u8]) -> Result<(), ModelError> {
-    if bytes.get(4..HEADER_BYTES) != Some(IDENTIFIER) {
-        return Err(ModelError::Malformed(match bytes.len() {
-            len @ ..HEADER_BYTES => format!("this is no TFLite model: it has only {len} bytes"),
-            _ => "this is no TFLite model: bytes 4 to 7 are not \"TFL3\"".to_owned(),
-        }));
-    }
-    Ok(())
+/// `path` helps to tell what a file is that is no model.
+pub(super) fn check_header(bytes: &[u8], path: Option<&Path>) -> Result<(), ModelError> {
+    let header = &bytes[..bytes.len().min(HEADER_BYTES)];
+    let cause = match header.get(4..8) {
+        Some(IDENTIFIER) => return Ok(()),
+        None => format!("it has only {} bytes", header.len()),
+        Some(_) => {
+            foreign::describe(header, path).unwrap_or("bytes 4 to 7 are not \"TFL3\"").into()
+        }
+    };
+    Err(ModelError::Malformed(format!("this is no TFLite model: {cause}")))
 }
 
-pub(super) fn read(bytes: &Bytes) -> Result<Subgraph, ModelError> {
-    check_header(bytes)?;
-    let source = Source::new(bytes);
+/// The file's `Model` table.
+pub(super) fn root<'a>(source: &'a Source<'a>) -> Result<Table<'a>, ModelError> {
     let model = source.root()?;
     let version: u32 = model.number(0)?;
     if version != SCHEMA_VERSION {
@@ -37,8 +40,15 @@ pub(super) fn read(bytes: &Bytes) -> Result<Subgraph, ModelError> {
             "the file has schema version {version}; expected {SCHEMA_VERSION}"
         )));
     }
+    Ok(model)
+}
+
+/// Reads the subgraph at `entry`.
+pub(super) fn read(bytes: &Bytes, entry: u32) -> Result<Subgraph, ModelError> {
+    let source = Source::new(bytes);
+    let model = root(&source)?;
     let (codes, buffers) = (model.tables(1, "operator code")?, model.tables(4, "buffer")?);
-    let main = model.tables(2, "subgraph")?.get(0, || "a run".to_owned())?;
+    let main = model.tables(2, "subgraph")?.get(entry, || "a run".to_owned())?;
     let (tensors, operators) = (main.tables(0, "tensor")?, main.tables(3, "operator")?);
     limits::TENSORS.check(tensors.count as u64, || "the model".to_owned())?;
     limits::OPERATIONS.check(operators.count as u64, || "the model".to_owned())?;
@@ -52,7 +62,7 @@ pub(super) fn read(bytes: &Bytes) -> Result<Subgraph, ModelError> {
     // Each output gets a copy of its tensor's name, however often that is listed.
     let outputs = subgraph.outputs.iter().filter_map(|&index| subgraph.tensors.get(index as usize));
     outputs.map(|output| output.name.len()).try_for_each(|len| source.count_copy(len))?;
-    let normalizations = metadata::normalizations(model, &buffers, subgraph.inputs.len());
+    let normalizations = metadata::normalizations(model, &buffers, entry, subgraph.inputs.len());
     for (&index, normalization) in subgraph.inputs.iter().zip(normalizations) {
         if let Some(input) = subgraph.tensors.get_mut(index as usize) {
             input.normalization = normalization;

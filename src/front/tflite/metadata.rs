@@ -8,18 +8,24 @@ const NAME: &str = "TFLITE_METADATA";
 /// In the union `ProcessUnitOptions`.
 const NORMALIZATION_OPTIONS: u8 = 1;
 
-/// For each of the model's `inputs`, or for none. LiteRT runs a model whatever its metadata holds,
+/// For each of the `inputs` of `subgraph`, or for none. LiteRT runs a model whatever its metadata holds,
 /// so metadata that is damaged counts as absent.
 pub(super) fn normalizations(
     model: Table,
     buffers: &Tables,
+    subgraph: u32,
     inputs: usize,
 ) -> Vec<Option<Normalization>> {
-    let all = read(model, buffers).inspect_err(|error| log::info!("unusable metadata: {error}"));
+    let all = read(model, buffers, subgraph)
+        .inspect_err(|error| log::info!("unusable metadata: {error}"));
     all.ok().filter(|all| all.len() == inputs).unwrap_or_default()
 }
 
-fn read(model: Table, buffers: &Tables) -> Result<Vec<Option<Normalization>>, ModelError> {
+fn read(
+    model: Table,
+    buffers: &Tables,
+    subgraph: u32,
+) -> Result<Vec<Option<Normalization>>, ModelError> {
     let entry = |_, entry: Table| Ok((entry.text(0)? == NAME, entry.number::<u32>(1)?));
     let entries = model.tables(6, "metadata")?.map(entry)?;
     let Some(&(_, buffer)) = entries.iter().find(|(is_wanted, _)| *is_wanted) else {
@@ -27,7 +33,7 @@ fn read(model: Table, buffers: &Tables) -> Result<Vec<Option<Normalization>>, Mo
     };
     let bytes = buffers.get(buffer, || NAME.to_owned())?.blob(0, 1)?;
     let source = Source::new(&bytes);
-    let main = source.root()?.tables(3, "subgraph metadata")?.get(0, || NAME.to_owned())?;
+    let main = source.root()?.tables(3, "subgraph metadata")?.get(subgraph, || NAME.to_owned())?;
     main.tables(2, "tensor metadata")?.map(|_, input| {
         let units = input.tables(4, "process unit")?.map(|_, unit| normalization(unit))?;
         Ok(units.into_iter().flatten().next())

@@ -7,17 +7,20 @@
 mod builtin;
 mod call;
 mod decode;
+mod entry;
 mod fields;
 mod file;
+mod foreign;
 mod metadata;
 mod open;
 mod operators;
 mod options;
 mod row;
+mod signature;
 mod sparse;
 mod subgraph;
 mod table;
 mod tensors;
 
 pub use options::NodeOptions;
-pub use subgraph::{Code, Level, Operator, Sparsity, Subgraph, Tensor};
+pub use subgraph::{Code, Level, Operator, Sparsity, Subgraph, Tensor, constant_output};

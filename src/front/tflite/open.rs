@@ -8,19 +8,20 @@ use bytes::Bytes;
 use hexbridge_kernels::{AlignedBytes, OutOfMemory};
 use memmap2::Mmap;
 
-use super::{decode, file};
+use super::{entry, file, foreign};
 use crate::error::Error;
 use crate::model::{Model, ModelError};
 
 impl Model {
     /// Reads a `.tflite` file into memory. What happens to the file afterwards does not matter.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        load(path.as_ref(), |mut source, len| {
+        let path = path.as_ref();
+        load(path, |mut source, len| {
             // A large file that is no model is refused without being read.
             let mut header = [0; file::HEADER_BYTES];
             let header = &mut header[..len.min(file::HEADER_BYTES)];
             source.read_exact(header).map_err(ModelError::Read)?;
-            file::check_header(header)?;
+            file::check_header(header, Some(path))?;
             let mut bytes = AlignedBytes::zeroed(len)?;
             let (start, rest) = bytes.split_at_mut(header.len());
             start.copy_from_slice(header);
@@ -47,7 +48,7 @@ impl Model {
 
     /// Reads the contents of a `.tflite` file. The model keeps them, and copies no weights.
     pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + 'static) -> Result<Self, Error> {
-        Ok(parse(Bytes::from_owner(bytes))?)
+        Ok(entry::open(Bytes::from_owner(bytes), None)?)
     }
 }
 
@@ -58,19 +59,17 @@ fn load(
 ) -> Result<Model, Error> {
     let bytes =
         open_regular(path).map_err(ModelError::Read).and_then(|(file, len)| contents(file, len));
-    Ok(bytes.and_then(parse).map_err(|error| error.in_file(path))?)
+    let model = bytes.and_then(|bytes| entry::open(bytes, Some(path)));
+    Ok(model.map_err(|error| error.in_file(path))?)
 }
 
 fn open_regular(path: &Path) -> io::Result<(File, usize)> {
     // Opening a pipe would wait for its writer.
     if !path.metadata()?.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
+        let cause = foreign::describe_folder(path).unwrap_or("it is not a regular file");
+        return Err(io::Error::other(cause));
     }
     let file = File::open(path)?;
     let len = file.metadata()?.len().try_into().unwrap_or(usize::MAX);
     Ok((file, len))
-}
-
-fn parse(bytes: Bytes) -> Result<Model, ModelError> {
-    decode::decode(file::read(&bytes)?.into(), None)
 }

@@ -31,6 +31,11 @@ impl Subgraph {
     }
 }
 
+/// The data of one of a model's outputs, if it was computed when the model was bound.
+pub fn constant_output(model: &Model, place: usize) -> Option<Bytes> {
+    model.0.operands[model.outputs()[place].operand].data.clone()
+}
+
 /// What a subgraph says about a tensor.
 #[derive(Clone, Debug)]
 pub struct Tensor {

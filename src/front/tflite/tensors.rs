@@ -51,6 +51,11 @@ impl Tensor {
         }
     }
 
+    /// The axes whose stored size is only a placeholder.
+    pub(super) fn open_axes(&self) -> Vec<usize> {
+        (0..self.shape.len()).filter(|&axis| self.signature.get(axis) == Some(&-1)).collect()
+    }
+
     fn ty(&self) -> Result<TensorType, String> {
         let data_type = self.data_type.clone().map_err(|lack| format!("needs {lack}"))?;
         let shape: Result<Vec<_>, _> = self.shape.iter().map(|&size| size.try_into()).collect();
@@ -112,9 +117,8 @@ impl<'a> Tensors<'a> {
         }
         let (tensor, mut ty) = (&self.subgraph.tensors[index], self.ty(index)?);
         ty.shape = shape.map_or(ty.shape, <[usize]>::to_vec);
-        let open = (0..ty.shape.len()).filter(|&axis| tensor.signature.get(axis) == Some(&-1));
         let port = binder.input_port(&tensor.name, ty.clone())?;
-        (port.open_axes, port.normalization) = (open.collect(), tensor.normalization.clone());
+        (port.open_axes, port.normalization) = (tensor.open_axes(), tensor.normalization.clone());
         self.operands[index] = Some(port.operand);
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The command, as a user calls it.
 
+mod entries;
 mod inputs;
 mod loading;
 mod reports;

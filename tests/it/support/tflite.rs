@@ -129,6 +129,9 @@ pub struct Tflite {
     pub inputs: Vec<i32>,
     pub outputs: Vec<i32>,
     pub metadata: Vec<Table>,
+    pub signatures: Vec<Table>,
+    /// Those before the one that is under construction.
+    pub subgraphs: Vec<Table>,
 }
 
 impl Tflite {
@@ -164,28 +167,48 @@ impl Tflite {
         let custom_name = Field::Text(if code.is_some() { "" } else { name }.to_owned());
         let old_code = Field::Byte(number.min(127) as i8);
         self.codes.push(Table::of([old_code, custom_name, Field::Int(1), Field::Int(number)]));
-        let code = Field::Int(self.operators.len() as i32);
+        let code = Field::Int(self.codes.len() as i32 - 1);
         let [inputs, outputs] = [inputs, outputs].map(|list| Field::Ints(list.to_vec()));
         self.operators.push(Table::of([code, inputs, outputs]));
         self.operators.last_mut().unwrap()
     }
 
-    pub fn bytes(&self) -> Vec<u8> {
-        let subgraph = Table::of([
+    /// Ends the subgraph, and starts another.
+    pub fn next_subgraph(&mut self) {
+        self.subgraphs.push(self.subgraph());
+        (self.tensors, self.operators, self.inputs, self.outputs) = Default::default();
+    }
+
+    fn subgraph(&self) -> Table {
+        Table::of([
             Field::Tables(self.tensors.clone()),
             Field::Ints(self.inputs.clone()),
             Field::Ints(self.outputs.clone()),
             Field::Tables(self.operators.clone()),
-        ]);
+        ])
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
         let buffers = [Table::default()].into_iter().chain(self.buffers.clone()).collect();
         let model = Table::of([
             Field::Int(3),
             Field::Tables(self.codes.clone()),
-            Field::Tables(vec![subgraph]),
+            Field::Tables([&self.subgraphs[..], &[self.subgraph()]].concat()),
             Field::Text(String::new()),
             Field::Tables(buffers),
         ]);
-        model.with(6, Field::Tables(self.metadata.clone())).into_file("TFL3")
+        let model = model.with(6, Field::Tables(self.metadata.clone()));
+        model.with(7, Field::Tables(self.signatures.clone())).into_file("TFL3")
+    }
+
+    /// Names a subgraph, and some of its tensors as its inputs and as its outputs.
+    pub fn add_signature(&mut self, name: &str, subgraph: i32, ports: [&[(&str, i32)]; 2]) {
+        let alias = |&(name, tensor): &(&str, i32)| {
+            Table::of([Field::Text(name.to_owned()), Field::Int(tensor)])
+        };
+        let [inputs, outputs] = ports.map(|list| Field::Tables(list.iter().map(alias).collect()));
+        let signature = Table::of([inputs, outputs, Field::Text(name.to_owned())]);
+        self.signatures.push(signature.with(4, Field::Int(subgraph)));
     }
 
     pub fn add_metadata(&mut self, name: &str, bytes: Vec<u8>) {
@@ -230,6 +253,44 @@ pub fn colour_classifier() -> Tflite {
         .options(5, [Byte(1), Int(2), Int(2), Int(2), Int(2)]);
     file.operator("MEAN", &[pooled, axes], &[mean]).options(27, []);
     file.operator("SOFTMAX", &[mean], &[scores]).options(9, [Float(1.0)]);
+    file
+}
+
+/// Two signatures on floats. "negate" gives `-x` as "y". "combine" takes lists "a" and "b" of any
+/// length, and gives "difference" and "product"; its tensors are in the other order.
+pub fn two_signatures() -> Tflite {
+    let mut file = Tflite::default();
+    let (x, y) =
+        (file.input(tensor(F32, &[2]).named("negate_x:0")), file.output(tensor(F32, &[2])));
+    file.operator("NEG", &[x], &[y]);
+    file.add_signature("negate", 0, [&[("x", x)], &[("y", y)]]);
+    file.next_subgraph();
+    let list = || tensor(F32, &[1]).with(7, Field::Ints(vec![-1]));
+    let (b, a) = (file.input(list().named("combine_b:0")), file.input(list()));
+    let (product, difference) = (file.output(list()), file.output(list()));
+    file.operator("SUB", &[a, b], &[difference]);
+    file.operator("MUL", &[a, b], &[product]);
+    let outputs = [("difference", difference), ("product", product)];
+    file.add_signature("combine", 1, [&[("a", a), ("b", b)], &outputs]);
+    file
+}
+
+/// Gives the largest of each 2 by 2 pixels, beside the first of them. The stored height and width
+/// of 1 do not fit, and neither do odd ones.
+pub fn open_halving() -> Tflite {
+    use Field::{Byte, Int, Ints};
+    let image = |channels| {
+        tensor(U8, &[1, 1, 1, channels]).scaled(&[1.0], 0).with(7, Ints(vec![-1, -1, -1, channels]))
+    };
+    let mut file = Tflite::default();
+    let (x, y) = (file.input(image(1).named("image")), file.output(image(2)));
+    let pools = [2, 1].map(|window| {
+        let pooled = file.tensor(image(1));
+        file.operator("MAX_POOL_2D", &[x], &[pooled])
+            .options(5, [Byte(1), Int(2), Int(2), Int(window), Int(window)]);
+        pooled
+    });
+    file.operator("CONCATENATION", &pools, &[y]).options(10, [Int(3)]);
     file
 }
 

@@ -9,80 +9,94 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use hexbridge::{DataType, Model, Port, Tensor, TensorType, verify};
 
 use self::scaling::Scaling;
+use crate::model_file::{Opened, in_input_order, names};
 
 /// Twice the largest tensor, which leaves room for float64.
 const LARGEST_FILE: u64 = 1 << 31;
 
 #[derive(Args)]
 pub struct Inputs {
-    /// One file for each input, in order: .npy, PNG, JPEG, BMP or raw bytes
-    #[arg(long = "input", short = 'i', value_name = "FILE", num_args = 1..)]
+    /// One file for each input, in order or by name: .npy, PNG, JPEG, BMP or raw bytes
+    #[arg(long = "input", short = 'i', value_name = "[NAME=]FILE", num_args = 1..)]
     files: Vec<PathBuf>,
     #[command(flatten)]
     scaling: Scaling,
 }
 
+/// An input, with the axes whose size its file sets.
+struct Wanted<'a> {
+    port: &'a Port,
+    open_axes: &'a [usize],
+}
+
 impl Inputs {
     /// The tensors, and the model with its open axes set to their sizes.
-    pub fn read(&self, model: &Model) -> Result<(Model, Vec<Tensor>)> {
-        let ports = model.inputs();
-        if self.files.len() != ports.len() {
-            let wanted: Vec<_> =
-                ports.iter().map(|port| format!("\n{:?}: {}", port.name(), port.ty())).collect();
-            let (given, expected) = (self.files.len(), ports.len());
-            bail!(
-                "--input names {given} files, but the model takes {expected}:{}",
-                wanted.concat()
-            );
-        }
-        let read = |(index, (path, port)): (usize, (&PathBuf, &Port))| {
-            self.read_one(path, port).with_context(|| {
-                format!("{}, for input {index} ({:?})", path.display(), port.name())
-            })
+    pub fn read(&self, opened: Opened) -> Result<(Model, Vec<Tensor>)> {
+        let Opened { model, has_shapes } = opened;
+        let files = self.files.iter().map(|argument| split_name(argument)).collect();
+        let files = in_input_order(&model, "--input", "files", files)?;
+        let read = |(index, (path, port)): (usize, (&Path, &Port))| {
+            let open_axes = if has_shapes { &[] } else { port.open_axes() };
+            self.read_one(path, &Wanted { port, open_axes })
+                .with_context(|| format!("{}, for input {index} ({})", path.display(), names(port)))
         };
-        let tensors = self.files.iter().zip(ports).enumerate().map(read);
+        let tensors = files.into_iter().zip(model.inputs()).enumerate().map(read);
         let tensors = tensors.collect::<Result<Vec<_>>>()?;
         let shapes: Vec<_> = tensors.iter().map(|tensor| tensor.ty().shape()).collect();
         Ok((model.with_input_shapes(&shapes)?, tensors))
     }
 
     /// As [`Self::read`], but with noise from `seed` if no file is named.
-    pub fn read_or_seed(&self, model: &Model, seed: u64) -> Result<(Model, Vec<Tensor>)> {
+    pub fn read_or_seed(&self, opened: Opened, seed: u64) -> Result<(Model, Vec<Tensor>)> {
         if !self.files.is_empty() {
-            return self.read(model);
+            return self.read(opened);
         }
-        let mut random = fastrand::Rng::with_seed(seed);
+        let (model, mut random) = (opened.at_present_sizes()?, fastrand::Rng::with_seed(seed));
         let tensors = model.inputs().iter().map(|port| noise(port.ty(), &mut random));
-        Ok((model.clone(), tensors.collect::<Result<_>>()?))
+        let tensors = tensors.collect::<Result<_>>()?;
+        Ok((model, tensors))
     }
 
-    fn read_one(&self, path: &Path, port: &Port) -> Result<Tensor> {
+    fn read_one(&self, path: &Path, wanted: &Wanted) -> Result<Tensor> {
         let mut bytes = Vec::new();
         File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= LARGEST_FILE, "it has over {LARGEST_FILE} bytes");
         // Raw data may start like a picture, so its exact size counts for more than that.
         let looks_like_picture =
-            bytes.len() != port.ty().byte_len() && image::guess_format(&bytes).is_ok();
+            bytes.len() != wanted.port.ty().byte_len() && image::guess_format(&bytes).is_ok();
         if bytes.starts_with(npy::MAGIC) || path.extension().is_some_and(|end| end == "npy") {
-            npy::read(&bytes, port, &self.scaling)
+            npy::read(&bytes, wanted, &self.scaling)
         } else if looks_like_picture || image::ImageFormat::from_path(path).is_ok() {
-            picture::read(&bytes, port, &self.scaling)
+            picture::read(&bytes, wanted, &self.scaling)
         } else {
             ensure!(!self.scaling.is_given(), "--mean and --std do not apply to raw bytes");
-            raw(&bytes, port)
+            raw(&bytes, wanted)
         }
     }
 }
 
+/// Splits `NAME=FILE`, unless a file has all of that as its path.
+fn split_name(argument: &Path) -> (Option<&str>, &Path) {
+    match argument.to_str().and_then(|text| text.split_once('=')) {
+        Some((name, file)) if !argument.exists() => (Some(name), Path::new(file)),
+        _ => (None, argument),
+    }
+}
+
 /// The size of the file fixes one open axis.
-fn raw(bytes: &[u8], port: &Port) -> Result<Tensor> {
-    let (ty, mut shape) = (port.ty(), port.ty().shape().to_vec());
-    if let &[axis] = port.open_axes() {
+fn raw(bytes: &[u8], wanted: &Wanted) -> Result<Tensor> {
+    let (ty, mut shape) = (wanted.port.ty(), wanted.port.ty().shape().to_vec());
+    ensure!(
+        wanted.open_axes.len() < 2 || bytes.len() == ty.byte_len(),
+        "it is no .npy file and no picture, and raw data does not tell the sizes of axes {:?}; give --shape",
+        wanted.open_axes
+    );
+    if let &[axis] = wanted.open_axes {
         shape[axis] = 1;
         shape[axis] = (bytes.len() / reshaped(ty, &shape).byte_len().max(1)).max(1);
     }

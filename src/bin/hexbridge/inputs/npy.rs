@@ -1,10 +1,10 @@
 //! NumPy's `.npy` files, in either order and either endianness.
 
 use anyhow::{Context, Result, bail, ensure};
-use hexbridge::{DataType, Port, Tensor};
+use hexbridge::{DataType, Tensor};
 use npyz::{DType, Deserialize, Endianness, NpyFile, NpyHeader, Order, TypeChar};
 
-use super::{Scaling, picture, reshaped, store};
+use super::{Scaling, Wanted, picture, reshaped, store};
 use crate::outputs::type_char;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
@@ -14,10 +14,10 @@ enum Numbers {
     Integers(Vec<i64>),
 }
 
-pub fn read(mut bytes: &[u8], port: &Port, scaling: &Scaling) -> Result<Tensor> {
+pub fn read(mut bytes: &[u8], wanted: &Wanted, scaling: &Scaling) -> Result<Tensor> {
     let header = NpyHeader::from_reader(&mut bytes).context("it is no valid .npy file")?;
     let DType::Plain(stored) = header.dtype() else { bail!("it holds records; expected numbers") };
-    let ty = reshaped(port.ty(), &shape(&header, port)?);
+    let ty = reshaped(wanted.port.ty(), &shape(&header, wanted)?);
     let expected = stored.size_field().saturating_mul(ty.element_count() as u64);
     let kind = (stored.type_char(), stored.size_field());
     ensure!(
@@ -47,7 +47,7 @@ pub fn read(mut bytes: &[u8], port: &Port, scaling: &Scaling) -> Result<Tensor> 
         ),
     };
     let mut channel_axis = ty.shape().len().saturating_sub(1);
-    if let (Ok(layout), 4) = (picture::layout(&ty), ty.shape().len()) {
+    if let (Ok(layout), 4) = (picture::layout(&ty, wanted.port.open_axes()), ty.shape().len()) {
         scaling.check_for_pixel_array(&values)?;
         channel_axis = layout.channel;
     }
@@ -56,8 +56,8 @@ pub fn read(mut bytes: &[u8], port: &Port, scaling: &Scaling) -> Result<Tensor> 
 }
 
 /// The file's shape, with a batch of 1 put in front if it leaves that out.
-fn shape(header: &NpyHeader, port: &Port) -> Result<Vec<usize>> {
-    let (wanted, open) = (port.ty().shape(), port.open_axes());
+fn shape(header: &NpyHeader, input: &Wanted) -> Result<Vec<usize>> {
+    let (wanted, open) = (input.port.ty().shape(), input.open_axes);
     let sizes = header.shape().iter().map(|&size| size.try_into().unwrap_or(usize::MAX));
     let batch = (header.shape().len() + 1 == wanted.len()).then_some(1);
     let shape: Vec<_> = batch.into_iter().chain(sizes).collect();

@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use anyhow::{Context, Result, bail, ensure};
-use hexbridge::{DataType, Port, Tensor, TensorType};
+use hexbridge::{DataType, Tensor, TensorType};
 use image::imageops::FilterType;
 use image::{DynamicImage, GenericImageView, ImageDecoder, ImageFormat, ImageReader, Limits, Rgba};
 use zune_jpeg::JpegDecoder;
@@ -11,7 +11,7 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::scaling::USUAL_FLAGS;
-use super::{Scaling, reshaped, store};
+use super::{Scaling, Wanted, reshaped, store};
 
 /// The levels by which colours may differ and look the same.
 const SAME_COLOUR: u8 = 2;
@@ -24,11 +24,12 @@ pub struct Layout {
     pub channel: usize,
 }
 
-pub fn read(bytes: &[u8], port: &Port, flags: &Scaling) -> Result<Tensor> {
-    let (layout, mut shape) = (layout(port.ty())?, port.ty().shape().to_vec());
+pub fn read(bytes: &[u8], wanted: &Wanted, flags: &Scaling) -> Result<Tensor> {
+    let port = wanted.port;
+    let (layout, mut shape) = (layout(port.ty(), port.open_axes())?, port.ty().shape().to_vec());
     let picture = decode(bytes).context("it is no valid PNG, JPEG or BMP picture")?;
     for (axis, size) in [(layout.height, picture.height()), (layout.width, picture.width())] {
-        if port.open_axes().contains(&axis) {
+        if wanted.open_axes.contains(&axis) {
             shape[axis] = size as usize;
         }
     }
@@ -93,8 +94,12 @@ fn is_drawn_in_alpha(picture: &DynamicImage) -> bool {
     2 * visible().filter(|(_, colour)| is_lost(colour)).count() > visible().count()
 }
 
-pub fn layout(ty: &TensorType) -> Result<Layout> {
-    let [height, width, channel] = match ty.shape() {
+pub fn layout(ty: &TensorType, open_axes: &[usize]) -> Result<Layout> {
+    // The placeholder of an open height or width is 1, which must not pass for a grey channel.
+    let mut shape = ty.shape().to_vec();
+    let is_batch = |axis| axis == 0 && !matches!(ty.shape(), [_, _] | [_, _, 3 | 4]);
+    open_axes.iter().filter(|&&axis| !is_batch(axis)).for_each(|&axis| shape[axis] = usize::MAX);
+    let [height, width, channel] = match shape[..] {
         [1, (1..), (1..), 1 | 3 | 4] => [1, 2, 3],
         [1, 1 | 3 | 4, (1..), (1..)] => [2, 3, 1],
         [1, (2..), (2..)] => [1, 2, 3],

@@ -41,6 +41,7 @@ pub(super) fn find(code: &Code, version: i32) -> Result<&'static dyn AnyRow, Str
         Key::Custom(own) => matches!(code, Code::Custom(name) if name == own),
     };
     let row = rows().find(is_for_code).ok_or_else(|| match code {
+        Code::Custom(name) if name.starts_with("Flex") => format!("the Flex operator {name:?}"),
         Code::Custom(name) => format!("the custom operator {name:?}"),
         Code::Builtin(number) if code.name().is_empty() => format!("the unknown operator {number}"),
         Code::Builtin(_) => code.name().to_owned(),

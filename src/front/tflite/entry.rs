@@ -1,0 +1,140 @@
+//! Chooses the subgraph of a file that a run enters, and binds it once its sizes are known.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::signature::{self, Signature};
+use super::subgraph::Subgraph;
+use super::table::Source;
+use super::tensors::Tensors;
+use super::{decode, file};
+use crate::model::{Body, Model, ModelError, OperandId, Origin, Port, Signatures, quoted};
+
+struct File {
+    bytes: Bytes,
+    /// For the errors of later bindings.
+    path: Option<PathBuf>,
+    signatures: Vec<Signature>,
+}
+
+/// One way into a file.
+#[derive(Clone)]
+struct Entry {
+    file: Arc<File>,
+    /// A place in the file's signatures. Without one, the entry is the first subgraph.
+    signature: Option<usize>,
+    is_chosen: bool,
+}
+
+/// The model of a file's first subgraph, which is what LiteRT runs unless it is given a signature.
+pub(super) fn open(bytes: Bytes, path: Option<&Path>) -> Result<Model, ModelError> {
+    file::check_header(&bytes, path)?;
+    let signatures = signature::read(file::root(&Source::new(&bytes))?)?;
+    let signature = signatures.iter().position(|signature| signature.subgraph == 0);
+    let file = Arc::new(File { bytes, path: path.map(Path::to_owned), signatures });
+    let entry = Entry { file, signature, is_chosen: false };
+    match entry.bind(None) {
+        // What the first subgraph lacks must not keep a caller from the other signatures.
+        Err(error @ (ModelError::Unsupported(_) | ModelError::Operation { .. }))
+            if entry.signatures().has_others() =>
+        {
+            let names = quoted(&entry.signatures().names);
+            let reason = format!(
+                "choose one of the signatures {names}, since the first subgraph cannot run: {error}"
+            );
+            Ok(entry.complete(Body { unbound: Some(reason), ..Body::default() }))
+        }
+        outcome => outcome,
+    }
+}
+
+impl Entry {
+    fn signature(&self) -> Option<&Signature> {
+        self.signature.map(|place| &self.file.signatures[place])
+    }
+
+    fn signatures(&self) -> Signatures {
+        let names = self.file.signatures.iter().map(|signature| signature.name.clone()).collect();
+        Signatures { names, current: self.signature, is_chosen: self.is_chosen }
+    }
+
+    /// Without `input_shapes`, open axes have the sizes that the file stores. Those are only
+    /// placeholders, so a model that does not fit them is left unbound, not refused.
+    fn bind(&self, input_shapes: Option<&[&[usize]]>) -> Result<Model, ModelError> {
+        let index = self.signature().map_or(0, |signature| signature.subgraph);
+        let subgraph = Arc::new(file::read(&self.file.bytes, index)?);
+        let is_open = |&input: &i32| {
+            subgraph.tensors.get(input as usize).is_some_and(|input| !input.open_axes().is_empty())
+        };
+        let mut body = match decode::decode(subgraph.clone(), input_shapes) {
+            Ok(model) => Arc::unwrap_or_clone(model.0),
+            Err(error @ ModelError::Operation { .. })
+                if input_shapes.is_none() && subgraph.inputs.iter().any(is_open) =>
+            {
+                unbound(&subgraph, &error).ok_or(error)?
+            }
+            Err(error) => return Err(error),
+        };
+        if let Some(signature) = self.signature() {
+            signature::name_ports(&mut body.inputs, &subgraph.inputs, &signature.inputs);
+            signature::name_ports(&mut body.outputs, &subgraph.outputs, &signature.outputs);
+        }
+        Ok(self.complete(body))
+    }
+
+    /// Keeps the file only if the model can be bound in another way.
+    fn complete(&self, mut body: Body) -> Model {
+        body.signatures = self.signatures();
+        let is_open = body.inputs.iter().any(|input| !input.open_axes.is_empty());
+        if is_open || body.signatures.has_others() {
+            body.origin = Some(Arc::new(self.clone()));
+        }
+        Model(Arc::new(body))
+    }
+
+    fn in_file(&self, error: ModelError) -> ModelError {
+        self.file.path.iter().fold(error, ModelError::in_file)
+    }
+}
+
+impl Origin for Entry {
+    fn with_input_shapes(&self, shapes: &[&[usize]]) -> Result<Model, ModelError> {
+        self.bind(Some(shapes)).map_err(|error| self.in_file(error))
+    }
+
+    fn with_signature(&self, place: usize) -> Result<Model, ModelError> {
+        let entry = Self { file: self.file.clone(), signature: Some(place), is_chosen: true };
+        entry.bind(None).map_err(|error| self.in_file(error))
+    }
+}
+
+/// A body that has only the ports that `subgraph` declares, if those are valid. Its indexes are.
+fn unbound(subgraph: &Subgraph, misfit: &ModelError) -> Option<Body> {
+    let tensors = Tensors::new(subgraph);
+    let ports = |indexes: &[i32]| -> Option<Vec<_>> {
+        let port = |&index: &i32| {
+            let tensor = &subgraph.tensors[index as usize];
+            let mut port =
+                Port::declared(OperandId(0), &tensor.name, tensors.ty(index as usize).ok()?);
+            port.normalization.clone_from(&tensor.normalization);
+            port.open_axes = tensor.open_axes();
+            Some(port)
+        };
+        indexes.iter().map(port).collect()
+    };
+    let (inputs, outputs) = (ports(&subgraph.inputs)?, ports(&subgraph.outputs)?);
+    let open = inputs.iter().enumerate().filter(|(_, input)| !input.open_axes.is_empty());
+    let open: Vec<_> = open
+        .map(|(place, input)| {
+            let Port { ty, open_axes, .. } = input;
+            format!("input {place}, {:?}, on axes {open_axes:?}", ty.shape())
+        })
+        .collect();
+    let reason = format!(
+        "give the sizes that the file leaves open ({}), since the model does not fit those that it stores: {misfit}",
+        open.join("; ")
+    );
+    Some(Body { inputs, outputs, unbound: Some(reason), ..Body::default() })
+}
