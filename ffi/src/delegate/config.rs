@@ -42,9 +42,9 @@ impl Config {
         self.settings.device != Some(Device::Cpu)
     }
 
-    /// `threads` is the interpreter's count, which holds unless the options give another.
-    pub fn plan(&self, model: &Model, threads: usize) -> Result<Plan, Error> {
-        self.settings.plan(model, self.runtime.target(), Options::default().threads(threads))
+    /// `defaults` hold unless the delegate's options give another value.
+    pub fn plan(&self, model: &Model, defaults: Options) -> Result<Plan, Error> {
+        self.settings.plan(model, self.runtime.target(), defaults)
     }
 }
 

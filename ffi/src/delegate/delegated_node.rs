@@ -3,17 +3,28 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use hexbridge::Session;
+use hexbridge::{Error, Options, Session};
 
-use super::graph::{Graph, NodeSubset, bytes};
+use super::graph::{Graph, bytes, bytes_mut};
+use super::subset::{Bound, Known, NodeSubset};
 use super::{DelegateResult, Plugin};
 
 pub struct DelegatedNode {
     /// Keeps the delegate alive if the application destroys it before the interpreter.
     plugin: Arc<Plugin>,
+    /// LiteRT's number for each operation.
+    pub nodes: Vec<c_int>,
     subset: NodeSubset,
     outputs: Vec<c_int>,
-    /// For the input shapes that `subset` has.
+    /// Or why there is none.
+    binding: Result<Binding, String>,
+}
+
+/// The subset for the inputs that it was last prepared with.
+struct Binding {
+    inputs: Vec<Known>,
+    bound: Bound,
+    /// None if LiteRT has been given all outputs beforehand.
     session: Option<Session>,
 }
 
@@ -24,55 +35,66 @@ impl DelegatedNode {
         nodes: &[c_int],
         outputs: &[c_int],
     ) -> DelegateResult<Self> {
-        let operators =
-            nodes.iter().map(|&node| graph.operator(node)).collect::<DelegateResult<_>>()?;
         Ok(Self {
             plugin,
-            subset: graph.subset(operators, outputs),
+            nodes: nodes.to_vec(),
+            subset: NodeSubset::new(graph, graph.operators(nodes)?, outputs),
             outputs: outputs.to_vec(),
-            session: None,
+            binding: Err("the node was not prepared".to_owned()),
         })
     }
 
     /// Compiles the subset for its inputs' present shapes, and resizes its outputs to match.
     pub fn prepare(&mut self, graph: &mut Graph) -> DelegateResult {
-        let NodeSubset { subgraph, inputs } = &mut self.subset;
-        for (&own, &index) in subgraph.inputs.iter().zip(inputs.iter()) {
-            let shape = &mut subgraph.tensors[own as usize].shape;
-            if shape != graph.shape(index) {
-                (*shape, self.session) = (graph.shape(index).to_vec(), None);
+        if self.outputs.is_empty() {
+            return Ok(());
+        }
+        let inputs = self.subset.inputs.iter().map(|&index| graph.known(index));
+        let inputs = inputs.collect::<DelegateResult<Vec<_>>>()?;
+        if !self.binding.as_ref().is_ok_and(|binding| binding.inputs == inputs) {
+            match self.subset.bind(&inputs) {
+                Ok(bound) => self.binding = Ok(Binding { inputs, bound, session: None }),
+                Err(error) => {
+                    self.binding = Err(error.to_string());
+                    // Applications often allocate once before they resize. Only a run needs sizes.
+                    let may_wait = matches!(error, Error::Model(_))
+                        && self.subset.inputs.iter().any(|&index| graph.awaits_size(index));
+                    return if may_wait { Ok(()) } else { Err(error.into()) };
+                }
             }
         }
-        if self.session.is_none() && !self.outputs.is_empty() {
-            let (model, config) = (subgraph.clone().into_model()?, &self.plugin.config);
-            let plan = config.plan(&model, graph.threads())?;
-            let mut session = plan.compile(&config.runtime)?.session();
-            session.allocate()?;
-            self.session = Some(session);
+        let Binding { bound, session, .. } = self.binding.as_mut().map_err(|cause| &**cause)?;
+        let mut has_work = false;
+        for (&index, output) in self.outputs.iter().zip(&bound.outputs) {
+            has_work |= !graph.announce(index, output)?;
         }
-        let ports = self.session.iter().flat_map(|session| session.compiled().model().outputs());
-        ports
-            .zip(&self.outputs)
-            .try_for_each(|(port, &index)| graph.resize(index, port.ty().shape()))
+        if has_work && session.is_none() {
+            let config = &self.plugin.config;
+            let plan = config.plan(&bound.model, Options::default().threads(graph.threads()))?;
+            session.insert(plan.compile(&config.runtime)?.session()).allocate()?;
+        }
+        Ok(())
     }
 
     pub fn invoke(&mut self, graph: &Graph) -> DelegateResult {
         if self.outputs.is_empty() {
             return Ok(());
         }
-        let session = self.session.as_mut().ok_or("the node was not prepared")?;
-        let tensors = |list: &[c_int]| -> Vec<_> {
-            list.iter().map(|&index| graph.raw_tensor(index)).map(|t| (t.data, t.bytes)).collect()
+        let binding = self.binding.as_mut().map_err(|cause| &**cause)?;
+        let Some(session) = &mut binding.session else { return Ok(()) };
+        let fed = self.subset.inputs.iter().zip(&binding.inputs);
+        let fed = fed.filter(|(_, input)| input.data.is_none()).map(|(&index, _)| index);
+        let read = |index| {
+            let tensor = graph.raw_tensor(index);
+            // SAFETY: LiteRT has allocated it, and nothing writes a node's inputs while it runs.
+            unsafe { bytes(tensor.data, tensor.bytes) }
         };
-        // SAFETY: LiteRT has allocated each tensor, and nothing writes a node's inputs while it runs.
-        let read = |(data, len)| unsafe { bytes(data as *const u8, len) };
-        let write = |(data, len): (*mut u8, usize)| match data.is_null() {
-            true => &mut [][..],
+        let write = |&index| {
+            let tensor = graph.raw_tensor(index);
             // SAFETY: LiteRT gives the outputs of a node that is not in-place memory of their own.
-            false => unsafe { std::slice::from_raw_parts_mut(data, len) },
+            unsafe { bytes_mut(tensor.data, tensor.bytes) }
         };
-        let inputs: Vec<_> = tensors(&self.subset.inputs).into_iter().map(read).collect();
-        let mut outputs: Vec<_> = tensors(&self.outputs).into_iter().map(write).collect();
-        Ok(session.run_into(&inputs, &mut outputs)?)
+        let mut outputs: Vec<_> = self.outputs.iter().map(write).collect();
+        Ok(session.run_into(&Vec::from_iter(fed.map(read)), &mut outputs)?)
     }
 }

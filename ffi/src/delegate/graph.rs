@@ -1,29 +1,23 @@
 //! An interpreter's graph, as safe calls on its context.
 
-use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, c_int};
-use std::ptr::null;
+use std::ptr::{null, null_mut};
 
 use bytes::Bytes;
 use hexbridge::DataType;
-use hexbridge::front::tflite::{Code, NodeOptions, Operator, Subgraph, Tensor};
+use hexbridge::front::AlignedBytes;
+use hexbridge::front::tflite::{Code, NodeOptions, Operator, Tensor};
 use hexbridge::options::MAX_THREADS;
 
 use super::DelegateResult;
 use super::litert::{self, Array, Context, Registration, Status};
+use super::subset::Known;
 use crate::text::c_string;
 
 /// The index of an input that is left out.
-const OMITTED: c_int = -1;
+pub const OMITTED: c_int = -1;
 
 pub struct Graph(*mut Context);
-
-/// Some of a graph's operators, with tensor numbers of their own.
-pub struct NodeSubset {
-    pub subgraph: Subgraph,
-    /// The graph's number for each of the subgraph's inputs.
-    pub inputs: Vec<c_int>,
-}
 
 fn check(status: Status, attempt: &str) -> DelegateResult {
     if status == litert::OK { Ok(()) } else { Err(format!("LiteRT failed to {attempt}").into()) }
@@ -69,8 +63,69 @@ impl Graph {
         unsafe { Array::read(self.raw_tensor(index).dims) }
     }
 
-    pub fn resize(&mut self, index: c_int, shape: &[usize]) -> DelegateResult {
-        let array = litert::int_array(shape.iter().map(|&size| size as c_int));
+    /// The axes whose size the file leaves open.
+    pub fn open_axes(&self, index: c_int) -> Vec<usize> {
+        // SAFETY: the array is LiteRT's, which never changes it.
+        let signature = unsafe { Array::read(self.raw_tensor(index).dims_signature) };
+        (0..self.shape(index).len()).filter(|&axis| signature.get(axis) == Some(&-1)).collect()
+    }
+
+    /// The only axis of a list, such as a waveform, is no batch.
+    pub fn is_batch(&self, index: c_int, axis: usize) -> bool {
+        axis == 0 && self.shape(index).len() > 1
+    }
+
+    /// Whether an open axis other than the batch still has a placeholder for its size.
+    pub fn awaits_size(&self, index: c_int) -> bool {
+        let is_placeholder = |axis| !self.is_batch(index, axis) && self.shape(index)[axis] <= 1;
+        self.open_axes(index).into_iter().any(is_placeholder)
+    }
+
+    /// What is known of an input of the node that is being prepared.
+    pub fn known(&self, index: c_int) -> DelegateResult<Known> {
+        let raw = self.raw_tensor(index);
+        // SAFETY: the node that writes a precomputed tensor has filled it when it was prepared.
+        let copy = || AlignedBytes::copy_of(unsafe { bytes(raw.data, raw.bytes) });
+        let data = (raw.allocation_type == litert::PRECOMPUTED).then(copy).transpose()?;
+        Ok(Known { shape: self.shape(index).to_vec(), data: data.map(Bytes::from_owner) })
+    }
+
+    /// Tells LiteRT what is known of an output of the node that is being prepared. With its data it
+    /// becomes precomputed, as the result of LiteRT's own SHAPE is, so that later nodes can take
+    /// sizes from it when they are prepared. Returns whether it did.
+    pub fn announce(&mut self, index: c_int, output: &Known) -> DelegateResult<bool> {
+        // SAFETY: it lies within the context's tensors, and no other reference to it is alive.
+        let tensor = unsafe { &mut *self.tensor_pointer(index) };
+        let in_arena = litert::IN_ARENA.contains(&tensor.allocation_type);
+        let owns_data = [litert::DYNAMIC, litert::PRECOMPUTED].contains(&tensor.allocation_type);
+        let data = output.data.as_ref().filter(|_| in_arena || owns_data);
+        if data.is_some() {
+            tensor.allocation_type = litert::PRECOMPUTED;
+            if in_arena {
+                tensor.data = null_mut();
+            }
+        }
+        self.resize(index, &output.shape)?;
+        let Some(data) = data else { return Ok(false) };
+        let litert::Tensor { data: start, bytes: len, .. } = *self.raw_tensor(index);
+        // SAFETY: resizing a precomputed tensor gives it memory of its own.
+        let room = unsafe { bytes_mut(start, len) };
+        if room.len() != data.len() {
+            return Err("LiteRT failed to allocate an output".into());
+        }
+        room.copy_from_slice(data);
+        Ok(true)
+    }
+
+    /// Whether [`Self::announce`] gave it data, before LiteRT undid the delegate to apply it again.
+    /// LiteRT still takes it for precomputed, which its own kernel may not live up to.
+    pub fn was_precomputed_by_delegate(&self, index: c_int) -> bool {
+        let raw = self.raw_tensor(index);
+        raw.allocation_type == litert::PRECOMPUTED && !raw.delegate.is_null()
+    }
+
+    fn resize(&mut self, index: c_int, shape: &[c_int]) -> DelegateResult {
+        let array = litert::int_array(shape.iter().copied());
         // SAFETY: the copy fills its allocation, which LiteRT takes over and releases with `free`.
         let status = unsafe {
             let copy = libc::malloc(size_of_val(&array[..])).cast::<c_int>();
@@ -94,7 +149,11 @@ impl Graph {
     }
 
     /// Only while a delegate is being applied.
-    pub fn operator(&self, index: c_int) -> DelegateResult<Operator> {
+    pub fn operators(&self, nodes: &[c_int]) -> DelegateResult<Vec<Operator>> {
+        nodes.iter().map(|&node| self.operator(node)).collect()
+    }
+
+    fn operator(&self, index: c_int) -> DelegateResult<Operator> {
         let (mut node, mut registration) = (null(), null());
         // SAFETY: on success both point to LiteRT's structs, whose arrays, name and data are null
         // or valid, and whose builtin data is the struct of the registration's code.
@@ -131,7 +190,7 @@ impl Graph {
         check(status, "hand over the nodes")
     }
 
-    fn tensor(&self, index: c_int) -> Tensor {
+    pub fn tensor(&self, index: c_int) -> Tensor {
         let raw = self.raw_tensor(index);
         let (data_type, shape) = (data_type(raw), self.shape(index).to_vec());
         let mut tensor =
@@ -156,34 +215,6 @@ impl Graph {
         }
         tensor
     }
-
-    /// Makes a subgraph of `operators`. Its inputs are the tensors that they read, except constants
-    /// and their own results.
-    pub fn subset(&self, mut operators: Vec<Operator>, outputs: &[c_int]) -> NodeSubset {
-        let mut known: HashSet<_> = operators.iter().flat_map(|op| op.outputs.clone()).collect();
-        let inputs: Vec<_> = (operators.iter().flat_map(present_inputs))
-            .filter(|&index| self.raw_tensor(index).allocation_type != litert::MAPPED)
-            .filter(|&index| known.insert(index))
-            .collect();
-        let (mut tensors, mut numbers) = (Vec::new(), HashMap::from([(OMITTED, OMITTED)]));
-        let mut renumber = |list: &[c_int]| -> Vec<c_int> {
-            let number = |&index: &c_int| {
-                *numbers.entry(index).or_insert_with(|| {
-                    tensors.push(self.tensor(index));
-                    tensors.len() as c_int - 1
-                })
-            };
-            list.iter().map(number).collect()
-        };
-        for Operator { inputs, outputs, intermediates, .. } in &mut operators {
-            [inputs, outputs, intermediates].into_iter().for_each(|list| *list = renumber(list));
-        }
-        let ends = (renumber(&inputs), renumber(outputs));
-        NodeSubset {
-            subgraph: Subgraph { tensors, operators, inputs: ends.0, outputs: ends.1 },
-            inputs,
-        }
-    }
 }
 
 /// The inputs that are not omitted.
@@ -196,6 +227,13 @@ pub fn present_inputs(operator: &Operator) -> impl Iterator<Item = c_int> {
 pub unsafe fn bytes<'a>(start: *const u8, len: usize) -> &'a [u8] {
     // SAFETY: the caller's promise.
     if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, len) } }
+}
+
+/// # Safety
+/// `start` must be null, which is empty, or point to `len` bytes that nothing else uses during `'a`.
+pub unsafe fn bytes_mut<'a>(start: *mut u8, len: usize) -> &'a mut [u8] {
+    // SAFETY: the caller's promise.
+    if start.is_null() { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(start, len) } }
 }
 
 /// The `TfLiteType`, or what the tensor needs that the delegate lacks.

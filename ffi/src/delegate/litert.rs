@@ -12,6 +12,10 @@ pub const ERROR: Status = 1;
 pub const CUSTOM_OPERATOR: i32 = 32;
 /// `kTfLiteMmapRo`: a constant of the model.
 pub const MAPPED: c_int = 1;
+/// `kTfLiteArenaRw` and `kTfLiteArenaRwPersistent`: the data is the interpreter's.
+pub const IN_ARENA: [c_int; 2] = [2, 3];
+/// `kTfLiteDynamic`: the data is the tensor's own, as a precomputed one's is.
+pub const DYNAMIC: c_int = 4;
 /// `kTfLitePersistentRo`: computed while the graph is prepared.
 pub const PRECOMPUTED: c_int = 5;
 /// `kTfLiteAffineQuantization`.
@@ -75,13 +79,15 @@ pub struct Tensor {
     pub bytes: usize,
     allocation: Unused,
     pub name: *const c_char,
-    delegate: Unused,
+    /// The delegate that writes it, or did before LiteRT undid it.
+    pub delegate: Unused,
     buffer_handle: c_int,
     data_is_stale: bool,
     pub is_variable: bool,
     pub quantization: Quantization,
     pub sparsity: Unused,
-    dims_signature: Unused,
+    /// Empty, or `dims` with -1 on each open axis.
+    pub dims_signature: *const Array<c_int>,
 }
 
 /// `TfLiteNode`.

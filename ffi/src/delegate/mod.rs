@@ -6,8 +6,11 @@ mod delegated_node;
 mod graph;
 mod litert;
 mod selection;
+mod subset;
+mod survey;
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::fmt::Display;
 use std::ptr::null;
 use std::sync::Arc;
 
@@ -34,6 +37,17 @@ unsafe impl Sync for Plugin {}
 
 fn guarded<T>(work: impl FnOnce() -> DelegateResult<T>) -> Result<T, String> {
     crate::guard::catch(work)?.map_err(|error| error.to_string())
+}
+
+/// The text of an error about the model that was made of `nodes`. If it starts with one of that
+/// model's operations, it gets LiteRT's number for the node instead.
+fn by_node(error: &dyn Display, nodes: &[c_int]) -> String {
+    let text = error.to_string();
+    let renumbered = text.strip_prefix("operation ").and_then(|rest| {
+        let (place, rest) = rest.split_once(' ')?;
+        Some(format!("node {} {rest}", nodes.get(place.parse::<usize>().ok()?)?))
+    });
+    renumbered.unwrap_or(text)
 }
 
 /// The body of a callback: reports a failure to LiteRT.
@@ -159,7 +173,10 @@ unsafe fn with_node(
     // SAFETY: the caller's promise. An interpreter calls one of its nodes at a time.
     unsafe {
         let delegated = (*node).user_data.cast::<DelegatedNode>().as_mut();
-        callback(context, |graph| work(delegated.ok_or("the node could not be read")?, graph))
+        callback(context, |graph| {
+            let delegated = delegated.ok_or("the node could not be read")?;
+            Ok(work(delegated, graph).map_err(|error| by_node(&error, &delegated.nodes))?)
+        })
     }
 }
 
