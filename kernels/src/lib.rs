@@ -26,6 +26,7 @@ mod scratch;
 mod simd;
 #[cfg(test)]
 mod testing;
+pub mod wide_product;
 
 pub use aligned::AlignedBytes;
 pub use broadcast::Operands;

@@ -57,7 +57,7 @@ impl Binder {
         let results = match inputs {
             _ if bytes == 0 => vec![Bytes::new(); primitive.outputs.len()],
             None => return Ok(false),
-            Some(inputs) if matches!(primitive.operation, Operation::Reshape(_)) => inputs,
+            Some(inputs) if keeps_bytes(operands, primitive) => inputs,
             Some(inputs) => self.compute(primitive, inputs, bytes)?,
         };
         for (output, data) in primitive.outputs.iter().zip(results) {
@@ -91,6 +91,12 @@ impl Binder {
         let bytes = self.folds.bytes + self.aligned.bytes() + more;
         Ok(limits::MEMORY_BYTES.check(bytes, || "computing the model's constants".to_owned())?)
     }
+}
+
+fn keeps_bytes(operands: &Operands, Primitive { operation, outputs, .. }: &Primitive) -> bool {
+    let data_type = |id: OperandId| operands[id].ty.data_type();
+    matches!(operation, Operation::Reshape(_))
+        || matches!(operation, Operation::Cast(cast) if data_type(cast.input) == data_type(outputs[0]))
 }
 
 /// Text that is equal for two primitives only if their results are. Operations hold floats, and so

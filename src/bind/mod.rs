@@ -5,9 +5,11 @@
 //! shapes at once, and is computed on the spot if all its inputs are constant. So a front end can
 //! read a parameter that shape arithmetic produces as it reads any other constant.
 
+mod channel_codes;
 mod decompositions;
 mod fold;
 mod logic;
+mod narrow_integers;
 mod parameters;
 mod passes;
 
@@ -171,6 +173,9 @@ impl Binder {
     ) -> Result<Vec<OperandId>, ModelError> {
         if matches!(operation, Operation::Cast(_)) {
             return self.push(operation, results);
+        }
+        if let Some(outputs) = self.add_on_narrow_integers(&mut operation, results)? {
+            return Ok(outputs);
         }
         let single = Element::plain(DataType::F32);
         for input in operation.inputs_mut() {

@@ -1,13 +1,19 @@
 //! Reads the parameters that formats store in tensors, or as signed numbers.
 
+use bytemuck::Pod;
+
 use super::Binder;
-use crate::model::{DataType, ModelError, OperandId, limits};
+use crate::model::{DataType, ModelError, Operand, OperandId, limits};
 
 /// More than any list of sizes or axes holds, so that a damaged one is refused before it is copied.
 const LONGEST_LIST: usize = limits::OPERATIONS.most as usize;
 
+fn widened<T: Pod + Into<i64>>(operand: &Operand) -> Option<Vec<i64>> {
+    operand.constant::<T>().map(|values| values.iter().map(|&value| value.into()).collect())
+}
+
 impl Binder {
-    /// The values of an int32 or int64 constant, which is the current operation's `role`.
+    /// The values of a constant of signed integers, which is the current operation's `role`.
     #[expect(clippy::wildcard_enum_match_arm, reason = "any other type is refused by name")]
     pub fn integers(&self, role: &str, id: OperandId) -> Result<Vec<i64>, ModelError> {
         let operand = self.operand(id);
@@ -17,12 +23,14 @@ impl Binder {
                     self.invalid(format!("the {role} is {}; expected a short list", operand.ty))
                 );
             }
-            DataType::I32 => {
-                operand.constant::<i32>().map(|values| values.iter().map(|&v| v.into()).collect())
-            }
-            DataType::I64 => operand.constant::<i64>().map(<[i64]>::to_vec),
+            DataType::I8 => widened::<i8>(operand),
+            DataType::I16 => widened::<i16>(operand),
+            DataType::I32 => widened::<i32>(operand),
+            DataType::I64 => widened::<i64>(operand),
             other => {
-                return Err(self.invalid(format!("the {role} is {other}; expected int32 or int64")));
+                return Err(
+                    self.invalid(format!("the {role} is {other}; expected signed integers"))
+                );
             }
         };
         values.ok_or_else(|| self.not_constant(role))

@@ -146,20 +146,20 @@ pub(super) fn bias_with_headroom(filter: &Filter8) -> Result<Vec<i32>, OutOfMemo
 
 #[derive(Clone, Copy)]
 pub(super) struct Product {
-    input: OperandId,
-    filter: OperandId,
-    bias: Option<OperandId>,
-    activation: Activation,
+    pub input: OperandId,
+    pub filter: OperandId,
+    pub bias: Option<OperandId>,
+    pub activation: Activation,
     shape: ConvShape,
     layout: Layout,
 }
 
 impl Product {
-    fn filter(self, context: &Context) -> Result<Filter, KernelError> {
+    pub fn filter(self, context: &Context) -> Result<Filter, KernelError> {
         let isa = context.engine.isa;
         let plan = match arithmetic(context.output)? {
             Arithmetic::Float => ConvPlan::floats(isa, &self.shape)?,
-            Arithmetic::Quantized8 => {
+            Arithmetic::Quantized8 | Arithmetic::Quantized16 => {
                 ConvPlan::bytes(isa, &self.shape, codes(context.ty(self.filter))?)?
             }
             Arithmetic::Integer(_) => return Err(no_kernel(context.output)),
@@ -169,6 +169,9 @@ impl Product {
 
     fn prepare(self, context: &Context, addend: Option<OperandId>) -> Prepared {
         context.with_weights([self.filter].into_iter().chain(self.bias), move |context, weights| {
+            if [context.ty(self.input), context.output].iter().any(|ty| ty.element.is_quant16()) {
+                return self.wide(context, weights);
+            }
             let filter = self.filter(context)?;
             if context.output.data_type().is_float() {
                 self.float(context, filter, weights, addend)
@@ -295,13 +298,18 @@ mod tests {
         for (index, (shape, filter_shape, axis, build, source)) in CASES.into_iter().enumerate() {
             for element in REAL_TYPES {
                 let input = random(&mut rng, &element, shape, 2.0);
-                let mut filter = random(&mut rng, &element, filter_shape, 1.0);
-                if element == I8 {
-                    let scales = [0.01, 0.02, 0.03, 0.04, 0.001, 0.05];
+                let weights = if element == I16 { &I8 } else { &element };
+                let mut filter = random(&mut rng, weights, filter_shape, 1.0);
+                if *weights == I8 {
+                    let scales = [0.01, 0.02, 0.03, 0.0, 0.001, 0.05];
                     let ty = TensorType::new(DataType::I8, filter_shape).per_channel(axis, &scales);
                     filter = Tensor::from_bytes(ty, filter.as_ref()).unwrap();
                 }
-                let (bias_type, most) = if element == F32 { (F32, 1.0) } else { (I32, 900.0) };
+                let (bias_type, most) = match element {
+                    _ if element == F32 => (F32, 1.0),
+                    _ if element == I16 => (I64, 1e5),
+                    _ => (I32, 900.0),
+                };
                 let bias = random(&mut rng, &bias_type, &[CHANNELS], most);
                 let output = rescaled(&element, 1.5);
                 let late = run([&input, &filter, &bias], |b, ids| build(b, ids, output));

@@ -26,6 +26,17 @@ impl Prepare for Unary {
                     engine.look_up(&table, inputs.bytes(input), output)
                 })
             }
+            Arithmetic::Quantized16 => {
+                let function = float_function(engine.isa, function);
+                let (from, to) = (format(context.ty(input))?, format(context.output)?);
+                kernel(0, move |inputs, output, _| {
+                    engine.unary_on_codes(
+                        &function,
+                        Source(inputs.bytes(input), from),
+                        Destination(output, to),
+                    )
+                })
+            }
             Arithmetic::Integer(ty) => {
                 let apply = function.on_integers().ok_or_else(|| no_kernel(context.output))?;
                 kernel(0, move |inputs, output, _| match ty {
@@ -100,7 +111,7 @@ impl Prepare for Binary {
                     ty.binary(function, sides, clamp, output);
                 })
             }
-            Arithmetic::Float | Arithmetic::Quantized8 => {
+            Arithmetic::Float | Arithmetic::Quantized8 | Arithmetic::Quantized16 => {
                 let mut from = [format(context.ty(self.a))?, format(context.ty(self.b))?];
                 if self.function == BinaryFunction::FloorDiv {
                     // In the divisor's steps, a whole quotient is not rounded to just below itself.
@@ -222,6 +233,7 @@ mod tests {
         for shapes in cases {
             check_binary(&F32, Sub, shapes);
             check_binary(&I8, Sub, shapes);
+            check_binary(&I16, Sub, shapes);
         }
     }
 

@@ -14,6 +14,7 @@ use crate::model::{Activation, DataType, Quantization, TensorType};
 pub(super) enum Arithmetic {
     Float,
     Quantized8,
+    Quantized16,
     Integer(Integers),
 }
 
@@ -21,14 +22,14 @@ pub(super) fn arithmetic(ty: &TensorType) -> Result<Arithmetic, KernelError> {
     match (ty.data_type(), ty.quantization()) {
         (DataType::F32, _) => Ok(Arithmetic::Float),
         (DataType::U8 | DataType::I8, Some(_)) => Ok(Arithmetic::Quantized8),
+        (DataType::I16, Some(_)) => Ok(Arithmetic::Quantized16),
         (DataType::I32, None) => Ok(Arithmetic::Integer(Integers::I32)),
         (DataType::I64, _) => Ok(Arithmetic::Integer(Integers::I64)),
-        (DataType::U8 | DataType::I8, None)
+        (DataType::U8 | DataType::I8 | DataType::I16, None)
         | (DataType::I32, Some(_))
-        | (
-            DataType::F16 | DataType::I16 | DataType::U16 | DataType::Bool | DataType::Complex64,
-            _,
-        ) => Err(no_kernel(ty)),
+        | (DataType::F16 | DataType::U16 | DataType::Bool | DataType::Complex64, _) => {
+            Err(no_kernel(ty))
+        }
     }
 }
 
@@ -36,7 +37,7 @@ pub(super) fn arithmetic(ty: &TensorType) -> Result<Arithmetic, KernelError> {
 pub(super) fn integers(ty: &TensorType) -> Result<Integers, KernelError> {
     match arithmetic(ty)? {
         Arithmetic::Integer(integers) => Ok(integers),
-        Arithmetic::Float | Arithmetic::Quantized8 => Err(no_kernel(ty)),
+        Arithmetic::Float | Arithmetic::Quantized8 | Arithmetic::Quantized16 => Err(no_kernel(ty)),
     }
 }
 
@@ -91,7 +92,7 @@ mod tests {
     fn a_type_without_a_kernel_is_refused_and_not_read_as_another() {
         let int16 = TensorType::new(DataType::I16, [1]).quantized(Quantization::new(0.5, 0));
         let [flags, long] = [DataType::Bool, DataType::I64].map(|ty| TensorType::new(ty, [1]));
-        assert!(format(&long).is_err() && codes(&int16).is_err() && arithmetic(&int16).is_err());
+        assert!(format(&long).is_err() && codes(&int16).is_err() && arithmetic(&flags).is_err());
         assert!(integers(&TensorType::f32([1])).is_err());
         assert_eq!(format(&flags).err().unwrap().to_string(), "the CPU cannot compute it on bool");
     }

@@ -18,6 +18,7 @@ mod reduction;
 mod spatial;
 #[cfg(test)]
 mod testing;
+mod wide_product;
 
 use bytemuck::Pod;
 use bytes::Bytes;
@@ -27,7 +28,7 @@ use hexbridge_kernels::{AlignedBytes, Isa, Pool, ensure_room};
 pub(crate) use self::error::KernelError;
 use self::filters::{Filter, PackedFilters, Tally};
 pub(crate) use self::fusion::Residual;
-use crate::memory::{self, Reader, Writer};
+use crate::memory::{self, ALIGNMENT, Reader, Writer};
 use crate::model::operation::with_operation_names;
 use crate::model::{LimitError, OperandId, Operands, Operation, Primitive, TensorType, limits};
 
@@ -206,6 +207,16 @@ fn kernel(
 /// The outputs of a primitive that has `N`.
 fn output_array<'a, const N: usize>(mut outputs: Writer<'a>) -> [&'a mut [u8]; N] {
     std::array::from_fn(|_| outputs.next().unwrap_or_default())
+}
+
+/// The scratch memory for buffers of `lens`, and `rest` bytes after them.
+fn scratch_for<const N: usize>(lens: [usize; N], rest: usize) -> usize {
+    lens.map(|len| len.saturating_add(ALIGNMENT)).into_iter().fold(rest, usize::saturating_add)
+}
+
+/// Takes a buffer from the front of `scratch`, which stays aligned.
+fn take_scratch<'a>(scratch: &mut &'a mut [u8], len: usize) -> &'a mut [u8] {
+    &mut scratch.split_off_mut(..len.next_multiple_of(ALIGNMENT)).unwrap_or_default()[..len]
 }
 
 /// Bytes as elements. An empty slice need not be aligned.

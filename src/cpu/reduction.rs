@@ -31,7 +31,7 @@ impl Prepare for Reduce {
                     reduce.run_integers(ty, inputs.bytes(input), output, scratch);
                 })
             }
-            Arithmetic::Float | Arithmetic::Quantized8 => {
+            Arithmetic::Float | Arithmetic::Quantized8 | Arithmetic::Quantized16 => {
                 let (from, to) = (format(context.ty(input))?, format(context.output)?);
                 kernel(reduce.scratch_len(), move |inputs, output, scratch| {
                     reduce.run(
@@ -54,6 +54,7 @@ impl Prepare for Arg {
             Arithmetic::Float => Ordered::F32,
             Arithmetic::Quantized8 if codes(ty)?.signed => Ordered::I8,
             Arithmetic::Quantized8 => Ordered::U8,
+            Arithmetic::Quantized16 => Ordered::I16,
             Arithmetic::Integer(integers) => Ordered::Integers(integers),
         };
         let largest = match extreme {
@@ -147,7 +148,7 @@ mod tests {
     #[test]
     fn every_reduction_works_on_every_set_of_axes() {
         let shape = [3, 19, 21];
-        for element in [F32, U8, I8, I32, I64] {
+        for element in [F32, U8, I8, I16, I32, I64] {
             let input = random(&mut Rng::with_seed(3), &element, &shape, 3.0);
             let all: Vec<_> = positions(&shape).zip(input.values()).collect();
             for axes in [&[0][..], &[1], &[2], &[0, 2], &[1, 2], &[0, 1, 2]] {
@@ -219,7 +220,7 @@ mod tests {
             (&[2, 9, 3], 1),
             (&[1], 0),
         ];
-        for element in [F32, U8, I8, I32, I64] {
+        for element in [F32, U8, I8, I16, I32, I64] {
             for (shape, axis) in shapes {
                 let input = random(&mut Rng::with_seed(4), &element, shape, 3.0);
                 let line = lines(&input, axis);

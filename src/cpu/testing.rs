@@ -15,9 +15,10 @@ pub const I32: Element = Element::plain(DataType::I32);
 pub const I64: Element = Element::plain(DataType::I64);
 pub const U8: Element = quantized(DataType::U8, 1.0 / 32.0, 120);
 pub const I8: Element = quantized(DataType::I8, 0.03, -5);
+pub const I16: Element = quantized(DataType::I16, 1.0 / 4096.0, -300);
 
 /// The types that arithmetic takes.
-pub const REAL_TYPES: [Element; 3] = [F32, U8, I8];
+pub const REAL_TYPES: [Element; 4] = [F32, U8, I8, I16];
 
 pub const fn quantized(data_type: DataType, scale: f32, zero_point: i32) -> Element {
     Element::quantized(data_type, Quantization::new(scale, zero_point))
@@ -67,7 +68,9 @@ pub fn assert_nearest(found: &Tensor, expected: impl Fn(&[usize]) -> f64, case: 
             (Some(q), Some(codes)) => {
                 let value = if expected.is_nan() { 0.0 } else { expected };
                 let saturated = value.clamp(q.value(*codes.start()), q.value(*codes.end()));
-                gap(found, saturated) <= 0.501 * f64::from(q.scale)
+                // Single precision has only eight bits more than the widest codes.
+                let rounding = if ty.element.is_quant16() { 0.02 } else { 0.001 };
+                gap(found, saturated) <= (0.5 + rounding) * f64::from(q.scale)
             }
             _ => is_close(found, expected),
         };

@@ -146,6 +146,9 @@ fn by_type<T>(
 ) -> Lowered {
     let element = &b.operand(data).ty.element;
     match element.data_type {
+        DataType::U8 | DataType::I8 if b.operand(b.result()).ty.element.is_quant16() => {
+            decline!(DataType, "its result is int16, and the DSP gives 8-bit codes")
+        }
         DataType::U8 | DataType::I8 if element.is_quant8() => for_codes(b, op),
         DataType::F32 => for_floats(b, op),
         other @ (DataType::U8

@@ -129,8 +129,9 @@ fn product(filter: &Operand, taps: u64, groups: u64, [depth, out]: [u64; 2]) -> 
     // Channels whose scales are a thousand times apart may each need a filter of their own.
     let bands = match &filter.ty.element.encoding {
         Encoding::PerChannel { scales, .. } => {
+            let in_use = scales.iter().copied().filter(|&scale| scale > 0.0);
             let [least, most] =
-                [f32::min, f32::max].map(|pick| scales.iter().copied().fold(scales[0], pick));
+                [f32::min, f32::max].map(|pick| in_use.clone().reduce(pick).unwrap_or(1.0));
             1 + ((most.log10() - least.log10()) / 3.0) as u64
         }
         Encoding::Plain | Encoding::PerTensor(_) => 1,

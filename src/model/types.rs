@@ -154,6 +154,11 @@ impl Element {
         matches!(self.data_type, DataType::U8 | DataType::I8) && self.quantization().is_some()
     }
 
+    /// Whether this is int16 with one scale, on which only the CPU computes.
+    pub fn is_quant16(&self) -> bool {
+        self.data_type == DataType::I16 && self.quantization().is_some()
+    }
+
     /// The code nearest to `value`, saturated. A plain integer is its own code.
     pub fn saturated_code(&self, value: f64) -> i32 {
         let code = self.quantization().unwrap_or(Quantization::new(1.0, 0)).code(value);
@@ -296,7 +301,11 @@ impl TensorType {
         let Some(codes) = data_type.codes() else {
             return Err(format!("is {data_type}, which cannot be quantized"));
         };
-        if let Some(scale) = scales.iter().find(|scale| !(scale.is_finite() && **scale > 0.0)) {
+        // Converters give the scale 0 to a channel that has been pruned.
+        let may_be_zero = self.quantization().is_none();
+        let is_valid =
+            |scale: f32| scale.is_finite() && (scale > 0.0 || (may_be_zero && scale == 0.0));
+        if let Some(scale) = scales.iter().find(|&&scale| !is_valid(scale)) {
             return Err(format!("has scale {scale}; expected a finite number above zero"));
         }
         let mut zero_points = (0..scales.len()).map(|channel| self.channel_zero_point(channel));

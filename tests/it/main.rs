@@ -34,3 +34,4 @@ mod tflite_errors;
 mod tflite_files;
 mod tflite_foreign;
 mod tflite_operators;
+mod tflite_types;

@@ -7,7 +7,7 @@ use crate::support::tflite::Field::{Byte, Float, Int, Ints};
 use crate::support::tflite::{F32, I8, I16, I32, I64, Table, Tflite, U8, tensor};
 
 /// One operator, which reads the model's input and then `constants`.
-fn file(
+pub fn file(
     name: &str,
     [input, output]: [Table; 2],
     constants: impl FnOnce(&mut Tflite) -> Vec<i32>,
@@ -19,7 +19,7 @@ fn file(
     file
 }
 
-fn run<A: Scalar, B: Scalar>(file: &Tflite, device: Device, input: &[A]) -> Vec<B> {
+pub fn run<A: Scalar, B: Scalar>(file: &Tflite, device: Device, input: &[A]) -> Vec<B> {
     let model = file.model();
     let input = Tensor::new(model.inputs()[0].ty().clone(), input).unwrap();
     session_on(&model, device).run(&[input.view()]).unwrap()[0].as_slice().unwrap().to_vec()
@@ -27,7 +27,7 @@ fn run<A: Scalar, B: Scalar>(file: &Tflite, device: Device, input: &[A]) -> Vec<
 
 /// `place` is where the `hexagon` device runs it.
 #[track_caller]
-fn assert_gives<A: Scalar, B: Scalar + PartialEq + std::fmt::Debug>(
+pub fn assert_gives<A: Scalar, B: Scalar + PartialEq + std::fmt::Debug>(
     file: &Tflite,
     place: Place,
     input: &[A],

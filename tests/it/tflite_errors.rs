@@ -3,7 +3,7 @@
 use hexbridge::{Device, Error, Model, Options, Plan, Runtime, Tensor};
 
 use crate::support::tflite::Field::{Byte, Bytes, Int, Ints, Long, Nested, Text};
-use crate::support::tflite::{F32, I8, I16, Table, Tflite, U8, colour_classifier, tensor};
+use crate::support::tflite::{F32, I8, INT4, Table, Tflite, U8, colour_classifier, tensor};
 
 #[test]
 fn a_file_that_is_no_model_is_named() {
@@ -69,7 +69,7 @@ fn each_contradiction_is_named() {
             "padding 2; expected 0 for SAME or 1 for VALID",
         ),
         (
-            |f| picture(f, &[0.0], 0),
+            |f| picture(f, &[0.0], 3),
             "tensor 0 (\"picture\") has scale 0; expected a finite number above zero",
         ),
         (|f| picture(f, &[f32::NAN], 0), "has scale NaN"),
@@ -92,7 +92,7 @@ fn each_contradiction_is_named() {
 #[test]
 fn an_unsupported_file_lists_all_that_it_lacks() {
     let mut file = Tflite::default();
-    let (x, wide) = (file.input(tensor(F32, &[1])), file.input(tensor(I16, &[1])));
+    let (x, packed) = (file.input(tensor(F32, &[1])), file.input(tensor(INT4, &[1])));
     let text = file.input(tensor(5, &[1]).named("words"));
     let blocks = file.tensor(tensor(I8, &[1]).with(4, Nested(Table::default().with(4, Byte(2)))));
     let y = file.output(tensor(F32, &[1]));
@@ -102,15 +102,15 @@ fn an_unsupported_file_lists_all_that_it_lacks() {
     file.codes[4].set(3, Int(9999));
     file.operator("GATHER", &[x, x], &[y]).options(23, [Int(1), Int(1)]);
     file.operator("FULLY_CONNECTED", &[x, x], &[y]).options(8, [Byte(4), Byte(1)]);
-    file.operator("TANH", &[wide], &[y]);
+    file.operator("TANH", &[packed], &[y]);
     file.operator("STRIDED_SLICE", &[x], &[y])
         .options(32, [0; 5].map(Int).into_iter().chain([Byte(1)]));
     let lacks = [
+        "4-bit and 2-bit tensors other than dense weights, first at tensor 1",
         "FULLY_CONNECTED with its fused activation, first at operation 6",
         "FULLY_CONNECTED with shuffled weights, first at operation 6",
         "GATHER with batch_dims, first at operation 5",
         "STRIDED_SLICE with ends that count from the begin, first at operation 8",
-        "TANH with int16 data, first at operation 7",
         "UNIQUE, first at operation 1",
         "WHILE, first at operation 0",
         "blockwise, multi-axis or custom quantization, first at tensor 3",

@@ -18,6 +18,28 @@ class Tensor:
     is_variable: bool = False
     scale: float = 0
     sparsity: object = None
+    zero_point: int = 3
+    # In place of `scale`: the axis, with a scale for each of its indexes.
+    channel_scales: tuple[int, list[float]] | None = None
+    # Of a constant whose codes are packed: INT2, INT4 or UINT4.
+    packed_type: str = ""
+
+    def quantization(self) -> object:
+        axis, scales = self.channel_scales or (0, [self.scale])
+        if not any(scales):
+            return None
+        return schema.QuantizationParametersT(
+            scale=scales,
+            zeroPoint=[self.zero_point] * len(scales),
+            quantizedDimension=axis,
+        )
+
+    def stored(self) -> NDArray[np.uint8]:
+        values = self.values[self.values != 0] if self.sparsity else self.values.ravel()
+        if not self.packed_type:
+            return values.view(np.uint8)
+        bits = values[:, None] >> np.arange(int(self.packed_type[-1])) & 1
+        return np.packbits(bits, bitorder="little")
 
 
 @dataclass
@@ -49,20 +71,16 @@ class Case:
             values, index = tensor.values, len(graph.tensors)
             table = schema.TensorT(
                 shape=list(values.shape),
-                type=getattr(schema.TensorType, values.dtype.name.upper()),
+                type=getattr(schema.TensorType, tensor.packed_type or values.dtype.name.upper()),
                 isVariable=tensor.is_variable,
                 sparsity=tensor.sparsity,
+                quantization=tensor.quantization(),
             )
-            if tensor.scale:
-                table.quantization = schema.QuantizationParametersT(
-                    scale=[tensor.scale], zeroPoint=[3]
-                )
             if tensor.is_input:
                 graph.inputs.append(index)
             elif not (is_output or tensor.is_variable):
-                stored = values[values != 0] if tensor.sparsity else values.ravel()
                 table.buffer = len(model.buffers)
-                model.buffers.append(schema.BufferT(data=stored.view(np.uint8)))
+                model.buffers.append(schema.BufferT(data=tensor.stored()))
             graph.tensors.append(table)
             return index
 

@@ -21,7 +21,7 @@ from operator_file import Case
 
 # The table of this page is generated from the rows.
 PAGE = (Path(__file__).parents[2] / "docs/tflite.md").read_text()
-ROWS = re.findall(r"^\| `(\w+)` \| (\d+|custom) \| \w+ \| (.*)\|$", PAGE, re.MULTILINE)
+ROWS = re.findall(r"^\| `(\w+)` \| (\d+|custom) \| (.*)\|$", PAGE, re.MULTILINE)
 NEWEST = {name: int(version) for name, version, _ in ROWS if version != "custom"}
 # Options that hexbridge does not read, and for which no case has a value.
 UNTRIED = {"FULLY_CONNECTED.quantSpec"}

@@ -6,7 +6,7 @@ use std::ptr::{null, null_mut};
 use bytes::Bytes;
 use hexbridge::DataType;
 use hexbridge::front::AlignedBytes;
-use hexbridge::front::tflite::{Code, NodeOptions, Operator, Tensor};
+use hexbridge::front::tflite::{Code, NodeOptions, Operator, Packing, Tensor};
 use hexbridge::options::MAX_THREADS;
 
 use super::DelegateResult;
@@ -195,6 +195,7 @@ impl Graph {
         let (data_type, shape) = (data_type(raw), self.shape(index).to_vec());
         let mut tensor =
             Tensor { data_type, shape, is_variable: raw.is_variable, ..Tensor::default() };
+        tensor.packing = packing(raw);
         // SAFETY: each pointer is null or LiteRT's. A constant lies in the model, which outlasts
         // the interpreter and never changes.
         unsafe {
@@ -236,11 +237,21 @@ pub unsafe fn bytes_mut<'a>(start: *mut u8, len: usize) -> &'a mut [u8] {
     if start.is_null() { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(start, len) } }
 }
 
+fn packing(tensor: &litert::Tensor) -> Option<Packing> {
+    match tensor.data_type {
+        18 => Some(Packing::Int4),
+        20 => Some(Packing::Int2),
+        21 => Some(Packing::Uint4),
+        _ => None,
+    }
+}
+
 /// The `TfLiteType`, or what the tensor needs that the delegate lacks.
 fn data_type(tensor: &litert::Tensor) -> Result<DataType, String> {
     match tensor.data_type {
         _ if !tensor.sparsity.is_null() => Err("sparse tensors in a delegate".to_owned()),
         _ if tensor.quantization.kind > litert::AFFINE => Err("quantization by blocks".to_owned()),
+        _ if packing(tensor).is_some() => Ok(DataType::I8),
         1 => Ok(DataType::F32),
         2 => Ok(DataType::I32),
         3 => Ok(DataType::U8),

@@ -106,7 +106,7 @@ impl Binary {
     }
 }
 
-/// An operand, and how it is stretched to the output's shape. One that repeats has floats or bytes.
+/// An operand, and how it is stretched to the output's shape. One that repeats has floats, or codes of up to 16 bits.
 #[derive(Clone, Copy, Debug)]
 pub struct Side<'a>(pub Source<'a>, pub &'a Broadcast);
 
@@ -129,6 +129,10 @@ impl<'a> Side<'a> {
         if first || self.short_period().is_none() {
             if format.storage == Storage::F32 {
                 broadcast.gather(elements(bytes), start, buffer);
+            } else if format.size() == size_of::<u16>() {
+                let codes = &mut Block::<u16>::new().0[..buffer.len()];
+                broadcast.gather(elements(bytes), start, codes);
+                Source(bytemuck::cast_slice(codes), format).load(isa, 0, buffer);
             } else {
                 let codes = &mut Block::new().0[..buffer.len()];
                 broadcast.gather(bytes, start, codes);

@@ -1,6 +1,9 @@
 //! How values are stored, and the loops that read them into floats and round them back.
 
-use super::{BLOCK, Block, Engine, LEAST, ROUNDER, elements, elements_mut, larger, map, smaller};
+use super::{
+    BLOCK, Block, Engine, FloatFunction, LEAST, ROUNDER, elements, elements_mut, larger, map,
+    smaller,
+};
 use crate::isa::Isa;
 
 /// The type of a stored element.
@@ -200,6 +203,24 @@ impl Integers {
 }
 
 impl Engine {
+    /// Applies `function` to the values of codes that are too wide for a table.
+    pub fn unary_on_codes(
+        &self,
+        function: &FloatFunction,
+        source: Source,
+        Destination(output, format): Destination,
+    ) {
+        let (isa, size) = (self.isa, format.size());
+        self.pool.split(output, BLOCK * size, LEAST * size, &|offset, part| {
+            let (mut values, mut results) = (Block::new(), Block::new());
+            for (index, bytes) in part.chunks_mut(BLOCK * size).enumerate() {
+                let (start, len) = (offset / size + index * BLOCK, bytes.len() / size);
+                let values = source.read(isa, start, &mut values.0[..len]);
+                format.write(isa, bytes, &mut results.0, |results| function(values, results));
+            }
+        });
+    }
+
     /// Stores the same values in another format.
     pub fn convert(&self, source: Source, Destination(output, format): Destination) {
         let size = format.size();

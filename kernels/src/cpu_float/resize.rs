@@ -13,7 +13,7 @@ pub struct Blend(pub usize, pub usize, pub f32);
 pub struct Bilinear {
     /// The input's shape.
     pub shape: [usize; 4],
-    /// The type of both the input and the output: floats, or bytes with the same meaning.
+    /// The type of both the input and the output: floats, or codes of up to 16 bits with the same meaning.
     pub storage: Storage,
     /// Where each output row comes from.
     pub rows: Vec<Blend>,
@@ -78,9 +78,11 @@ impl Bilinear {
                         Storage::I8 | Storage::U8 => {
                             blend(rows, weight, bytes, |code| (code + ROUNDER).to_bits() as u8)
                         }
-                        Storage::I32 | Storage::I16 | Storage::U16 => {
-                            panic!("a bilinear resize takes floats or bytes")
+                        Storage::I16 | Storage::U16 => {
+                            let round = |code: f32| (code + ROUNDER).to_bits() as u16;
+                            blend(rows, weight, elements_mut(bytes), round)
                         }
+                        Storage::I32 => panic!("a bilinear resize takes no 32-bit codes"),
                     },
                 );
             }

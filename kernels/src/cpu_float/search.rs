@@ -25,6 +25,8 @@ pub enum Ordered {
     F32,
     /// Plain integers.
     Integers(Integers),
+    /// Signed codes of 16 bits.
+    I16,
     /// Signed codes.
     I8,
     /// Unsigned codes.
@@ -44,6 +46,7 @@ impl Search {
                 Ordered::F32 => self.find::<f32>(elements(input), found),
                 Ordered::Integers(Integers::I32) => self.find::<i32>(elements(input), found),
                 Ordered::Integers(Integers::I64) => self.find::<i64>(elements(input), found),
+                Ordered::I16 => self.find::<i16>(elements(input), found),
                 Ordered::I8 => along.find_highest(engine.isa, input, reversal ^ 0x80, found),
                 Ordered::U8 => along.find_highest(engine.isa, input, reversal, found),
             }

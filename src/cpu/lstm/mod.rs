@@ -35,7 +35,9 @@ impl Prepare for Lstm {
             let sequence = match arithmetic(context.output)? {
                 Arithmetic::Float => float(context, weights, &op, sizes)?,
                 Arithmetic::Quantized8 => quantized(context, weights, &op, sizes)?,
-                Arithmetic::Integer(_) => return Err(no_kernel(context.output)),
+                Arithmetic::Quantized16 | Arithmetic::Integer(_) => {
+                    return Err(no_kernel(context.output));
+                }
             };
             let Lstm { input, output_state, cell_state, .. } = op;
             fallible_kernel(sequence.scratch_len(), move |inputs, outputs, scratch| {

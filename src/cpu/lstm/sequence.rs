@@ -6,8 +6,7 @@ use hexbridge_kernels::lstm::{Cell, Multiplier};
 use hexbridge_kernels::{ConvF32, ConvSums, Pool};
 
 use crate::cpu::elementwise::map;
-use crate::cpu::typed;
-use crate::memory::ALIGNMENT;
+use crate::cpu::{scratch_for, take_scratch, typed};
 
 /// The bytes of a float or of a 32-bit sum.
 const SUM_SIZE: usize = 4;
@@ -78,8 +77,7 @@ impl Sequence {
         let projection = self.projection.as_ref().map(|projection| &projection.matrix);
         let matrices = [&self.input_matrix, &self.recurrent_matrix].into_iter().chain(projection);
         let own = matrices.map(|matrix| matrix.scratch_len(self.engine.pool.threads())).max();
-        let padded = self.buffer_lens().map(|len| len.saturating_add(ALIGNMENT));
-        padded.into_iter().fold(own.unwrap_or(0), usize::saturating_add)
+        scratch_for(self.buffer_lens(), own.unwrap_or(0))
     }
 
     /// Advances the last `output` and the `cells` through `input`. Every time step's output goes to
@@ -96,10 +94,8 @@ impl Sequence {
         if time_steps == 0 {
             return;
         }
-        let [from_input, from_output, hidden, projected] = self.buffer_lens().map(|len| {
-            let buffer = scratch.split_off_mut(..len.next_multiple_of(ALIGNMENT));
-            &mut buffer.unwrap_or_default()[..len]
-        });
+        let [from_input, from_output, hidden, projected] =
+            self.buffer_lens().map(|len| take_scratch(&mut scratch, len));
         let [sums_len, cells_len, output_len] =
             [&*from_output, cells, output].map(|all| all.len() / batch);
         let hidden_len = output_len / self.sizes.outputs * self.sizes.cells;

@@ -115,6 +115,10 @@ impl Draft {
         let code = ty.code();
         require!(code == OperandCode::Quant8PerChannel, "a {code} has no scales per channel");
         require!(!scales.is_empty(), "there are no scales");
+        require!(
+            !scales.contains(&0.0),
+            "operand {index} has scale 0; expected a number above zero"
+        );
         ty.channels = Some((axis as usize, scales.into()));
         let valid = ty.element().shaped(ty.dimensions()).validate_encoding();
         valid.map_err(|reason| BadData(format!("operand {index} {reason}")))?;

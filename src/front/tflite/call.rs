@@ -59,7 +59,30 @@ impl<'a, 'graph> Call<'a, 'graph> {
             Some(&index) => index as usize,
         };
         let operand = self.tensors.read(self.binder, index)?;
-        operand.ok_or_else(|| self.invalid(self.tensors.missing(index))).map(Some)
+        let operand = operand.ok_or_else(|| self.invalid(self.tensors.missing(index)))?;
+        let own = self.binder.element(operand);
+        if self.ignores_scale_of(&own) {
+            return self
+                .binder
+                .add(Cast::saturating(operand), Element::plain(own.data_type))
+                .map(Some);
+        }
+        Ok(Some(operand))
+    }
+
+    /// Only conversions heed the scale of int32. Any other operator whose output has a scale per
+    /// channel moves codes, as a `TRANSPOSE` of weights does, and the output says what they mean.
+    fn ignores_scale_of(&self, element: &Element) -> bool {
+        let is_by_channel =
+            |element: &Element| matches!(element.encoding, Encoding::PerChannel { .. });
+        let is_ignored = match element.encoding {
+            Encoding::Plain => false,
+            Encoding::PerTensor(_) => element.data_type == DataType::I32,
+            Encoding::PerChannel { .. } => {
+                self.declared_result().is_ok_and(|result| is_by_channel(&result))
+            }
+        };
+        is_ignored && !self.operator.converts()
     }
 
     pub fn input(&mut self, position: usize) -> Decoded<OperandId> {
@@ -149,8 +172,17 @@ impl<'a, 'graph> Call<'a, 'graph> {
         self.operator.outputs.len()
     }
 
-    /// What the first output is declared to hold.
+    /// What the operator computes for its first output.
     pub fn result(&self) -> Decoded<Element> {
+        let declared = self.declared_result()?;
+        Ok(if self.ignores_scale_of(&declared) {
+            Element::plain(declared.data_type)
+        } else {
+            declared
+        })
+    }
+
+    fn declared_result(&self) -> Decoded<Element> {
         let first = self.operator.outputs.first().ok_or_else(|| self.invalid("it has no output"));
         Ok(self.tensors.ty(*first? as usize)?.element)
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hexbridge_kernels::ensure_room;
 
 use super::call::Call;
+use super::packed;
 use super::subgraph::{Operator, Subgraph};
 use super::tensors::Tensors;
 use crate::bind::Binder;
@@ -86,6 +87,9 @@ fn check_support(subgraph: &Subgraph) -> Result<(), ModelError> {
         if let Err(lack) = &tensor.data_type {
             lacks.entry(lack.clone()).or_insert_with(|| tensor.label(index as usize));
         }
+    }
+    if let Some(index) = packed::misused(subgraph).next() {
+        lacks.insert(packed::MISUSE.to_owned(), subgraph.tensors[index].label(index));
     }
     if lacks.is_empty() {
         return Ok(());

@@ -6,6 +6,7 @@ use std::path::Path;
 use bytes::Bytes;
 
 use super::builtin::Builtin;
+use super::packed::Packing;
 use super::subgraph::{Code, Level, Operator, Sparsity, Subgraph, Tensor};
 use super::table::{Source, Table, Tables};
 use super::{foreign, metadata, operators};
@@ -108,6 +109,7 @@ fn tensor(
     let mut tensor = Tensor {
         shape: table.list(0)?,
         data_type: data_type(table.number(1)?),
+        packing: packing(table.number(1)?),
         name: table.text(3)?,
         is_variable: table.flag(5)?,
         sparsity: table.table(6, "sparsity")?.map(sparsity).transpose()?,
@@ -137,8 +139,18 @@ fn tensor(
     Ok(tensor)
 }
 
+fn packing(code: i8) -> Option<Packing> {
+    match code {
+        17 => Some(Packing::Int4),
+        19 => Some(Packing::Int2),
+        20 => Some(Packing::Uint4),
+        _ => None,
+    }
+}
+
 fn data_type(code: i8) -> Result<DataType, String> {
     let lacking = match code {
+        _ if packing(code).is_some() => return Ok(DataType::I8),
         0 => return Ok(DataType::F32),
         1 => return Ok(DataType::F16),
         2 => return Ok(DataType::I32),
@@ -156,10 +168,7 @@ fn data_type(code: i8) -> Result<DataType, String> {
         13 => "resource",
         14 => "variant",
         15 => "uint32",
-        17 => "int4",
         18 => "bfloat16",
-        19 => "int2",
-        20 => "uint4",
         21 | 22 => "float8",
         _ => return Err(format!("tensors of the unknown type {code}")),
     };

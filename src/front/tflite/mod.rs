@@ -15,12 +15,15 @@ mod metadata;
 mod open;
 mod operators;
 mod options;
+mod packed;
 mod row;
 mod signature;
 mod sparse;
 mod subgraph;
 mod table;
+mod tensor_type;
 mod tensors;
 
 pub use options::NodeOptions;
+pub use packed::Packing;
 pub use subgraph::{Code, Level, Operator, Sparsity, Subgraph, Tensor, constant_output};

@@ -14,7 +14,7 @@ use super::call::{Call, Decoded};
 use super::options::{BuiltinTable, NodeOptions, Options};
 use super::subgraph::{Operator, Tensor};
 use super::table::Table;
-use crate::model::{DataType, ModelError};
+use crate::model::ModelError;
 
 /// What a message says of an operator whose fused activation is not supported.
 pub(super) const FUSED_ACTIVATION: &str = "its fused activation";
@@ -36,7 +36,6 @@ pub(super) enum Key {
 
 pub(super) struct Row<O: 'static> {
     key: Key,
-    takes_int16: bool,
     lacks: &'static [Lack<O>],
     decode: Decode<O>,
 }
@@ -75,12 +74,7 @@ pub(super) const fn custom(
 
 impl<O> Row<O> {
     const fn new(key: Key, decode: Decode<O>) -> Self {
-        Self { key, takes_int16: false, lacks: &[], decode }
-    }
-
-    /// Lets the first input and output be int16, which no arithmetic takes.
-    pub const fn takes_int16(self) -> Self {
-        Self { takes_int16: true, ..self }
+        Self { key, lacks: &[], decode }
     }
 
     /// Names what is refused before decoding, so that one error can list all that a file needs.
@@ -102,9 +96,9 @@ pub(super) trait AnyRow {
     /// The node's operator must be this row's.
     unsafe fn read_node(&'static self, node: NodeOptions) -> ReadOptions;
 
-    /// Whether it takes int16, and what it lacks.
+    /// What it lacks.
     #[cfg(test)]
-    fn limits(&self) -> (bool, Vec<&'static str>);
+    fn limits(&self) -> Vec<&'static str>;
 }
 
 impl<O: Options> AnyRow for Row<O> {
@@ -122,8 +116,8 @@ impl<O: Options> AnyRow for Row<O> {
     }
 
     #[cfg(test)]
-    fn limits(&self) -> (bool, Vec<&'static str>) {
-        (self.takes_int16, self.lacks.iter().map(|&(what, _)| what).collect())
+    fn limits(&self) -> Vec<&'static str> {
+        self.lacks.iter().map(|&(what, _)| what).collect()
     }
 }
 
@@ -148,9 +142,8 @@ struct RowWithOptions<O: 'static> {
 
 impl<O: Options> Decoder for RowWithOptions<O> {
     fn lacks(&self, tensors: Declared) -> Vec<&'static str> {
-        let int16 = (!self.row.takes_int16 && tensors.has_int16_data()).then_some("int16 data");
         let needed = self.row.lacks.iter().filter(|(_, needs)| needs(&self.options, tensors));
-        needed.map(|&(what, _)| what).chain(int16).collect()
+        needed.map(|&(what, _)| what).collect()
     }
 
     fn decode(&self, call: &mut Call) -> Decoded {
@@ -170,15 +163,6 @@ pub(super) struct Declared<'a> {
 
 impl<'a> Declared<'a> {
     pub fn input(self, position: usize) -> Option<&'a Tensor> {
-        self.tensor(&self.operator.inputs, position)
-    }
-
-    fn tensor(self, indexes: &[i32], position: usize) -> Option<&'a Tensor> {
-        self.tensors.get(usize::try_from(*indexes.get(position)?).ok()?)
-    }
-
-    fn has_int16_data(self) -> bool {
-        let firsts = [self.input(0), self.tensor(&self.operator.outputs, 0)];
-        firsts.into_iter().flatten().any(|tensor| tensor.data_type == Ok(DataType::I16))
+        self.tensors.get(usize::try_from(*self.operator.inputs.get(position)?).ok()?)
     }
 }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::builtin::Builtin;
 use super::options::NodeOptions;
+use super::packed::Packing;
 use super::row::{Declared, Decoder};
 use super::{decode, operators};
 use crate::error::Error;
@@ -43,6 +44,8 @@ pub struct Tensor {
     pub name: String,
     /// How one element is stored, or what the tensor needs that hexbridge lacks: "float64 tensors".
     pub data_type: Result<DataType, String>,
+    /// How its codes are packed, if they have fewer bits than its `data_type`, which is then int8.
+    pub packing: Option<Packing>,
     /// Used for inputs, constants and variables; all other shapes are inferred.
     pub shape: Vec<i32>,
     /// Empty, or the shape with -1 on each open axis.
@@ -68,6 +71,7 @@ impl Default for Tensor {
         Self {
             name: String::new(),
             data_type: Ok(DataType::F32),
+            packing: None,
             shape: Vec::new(),
             signature: Vec::new(),
             scales: Vec::new(),
@@ -157,6 +161,13 @@ impl Operator {
                 .map_err(|error| format!("{} with these options: {error}", code.name()))
         });
         Self { code, inputs, outputs, intermediates, decoder }
+    }
+
+    /// Whether it changes how values are stored, which is all that heeds some kinds of scale.
+    pub(super) fn converts(&self) -> bool {
+        [Builtin::DEQUANTIZE, Builtin::QUANTIZE]
+            .map(|own| Code::Builtin(own as i32))
+            .contains(&self.code)
     }
 
     /// All that it needs and hexbridge lacks, as far as that shows before it is decoded.

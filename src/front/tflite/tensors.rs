@@ -1,6 +1,6 @@
 //! Turns a subgraph's tensors into operands, each when it is first needed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
 use hexbridge_kernels::{AlignedBytes, ensure_room};
@@ -8,9 +8,9 @@ use hexbridge_kernels::{AlignedBytes, ensure_room};
 use super::sparse;
 use super::subgraph::{Operator, Subgraph, Tensor};
 use crate::bind::Binder;
-use crate::model::operation::{Cast, Convert};
+use crate::model::operation::Cast;
 use crate::model::{
-    Constants, DataType, Element, Encoding, ModelError, OperandId, Quantization, TensorType, limits,
+    Constants, DataType, Element, ModelError, OperandId, Quantization, TensorType, limits,
 };
 
 impl Tensor {
@@ -22,46 +22,9 @@ impl Tensor {
         }
     }
 
-    /// A bias gets no scale, since its operator implies one. A scale on a float tensor is ignored.
-    fn encoding(&self, data_type: DataType) -> Result<Encoding, String> {
-        let (scales, zero_points) = (self.scales.as_slice(), self.zero_points.as_slice());
-        if scales.is_empty() || data_type.size() > 2 || data_type.codes().is_none() {
-            return Ok(Encoding::Plain);
-        }
-        match (scales, zero_points) {
-            (&[scale], &[zero_point]) => match zero_point.try_into() {
-                Ok(zero_point) => Ok(Encoding::PerTensor(Quantization::new(scale, zero_point))),
-                Err(_) => Err(format!("has zero point {zero_point}; expected a {data_type}")),
-            },
-            _ if ![1, scales.len()].contains(&zero_points.len()) => Err(format!(
-                "has {} scales and {} zero points; expected as many of each",
-                scales.len(),
-                zero_points.len()
-            )),
-            _ if zero_points.iter().any(|&zero_point| zero_point != 0) => {
-                Err("has a scale per channel and a zero point; expected zero points of 0"
-                    .to_owned())
-            }
-            _ => match self.quantized_axis.try_into() {
-                Ok(axis) => {
-                    Ok(Encoding::PerChannel { axis, scales: scales.into(), zero_points: None })
-                }
-                Err(_) => Err(format!("has scales along axis {}", self.quantized_axis)),
-            },
-        }
-    }
-
     /// The axes whose stored size is only a placeholder.
     pub(super) fn open_axes(&self) -> Vec<usize> {
         (0..self.shape.len()).filter(|&axis| self.signature.get(axis) == Some(&-1)).collect()
-    }
-
-    fn ty(&self) -> Result<TensorType, String> {
-        let data_type = self.data_type.clone().map_err(|lack| format!("needs {lack}"))?;
-        let shape: Result<Vec<_>, _> = self.shape.iter().map(|&size| size.try_into()).collect();
-        let shape = shape.map_err(|_| "has a negative size in its shape")?;
-        let ty = Element { data_type, encoding: self.encoding(data_type)? }.shaped(shape);
-        ty.validate_encoding().map(|()| ty)
     }
 }
 
@@ -73,6 +36,8 @@ pub(super) struct Tensors<'a> {
     states: HashMap<usize, OperandId>,
     /// The float form of dynamic-range weights, which operators may share.
     dequantized: HashMap<OperandId, OperandId>,
+    /// The tensors that a `QUANTIZE` or a `DEQUANTIZE` reads or writes.
+    converted: HashSet<i32>,
     expanded: Constants,
     expanded_bytes: u64,
 }
@@ -80,8 +45,12 @@ pub(super) struct Tensors<'a> {
 impl<'a> Tensors<'a> {
     /// Every index that the methods are given must be in range.
     pub fn new(subgraph: &'a Subgraph) -> Self {
+        let conversions = subgraph.operators.iter().filter(|operator| operator.converts());
+        let converted =
+            conversions.flat_map(|operator| operator.inputs.iter().chain(&operator.outputs));
         Self {
             subgraph,
+            converted: converted.copied().collect(),
             operands: vec![None; subgraph.tensors.len()],
             states: HashMap::new(),
             dequantized: HashMap::new(),
@@ -102,7 +71,9 @@ impl<'a> Tensors<'a> {
     pub fn ty(&self, index: usize) -> Result<TensorType, ModelError> {
         let tensor = &self.subgraph.tensors[index];
         limits::RANK.check(tensor.shape.len() as u64, || self.label(index))?;
-        tensor.ty().map_err(|reason| self.malformed(index, &reason))
+        tensor
+            .ty(self.converted.contains(&(index as i32)))
+            .map_err(|reason| self.malformed(index, &reason))
     }
 
     /// Makes a tensor the model's next input, with `shape` in place of its own.
@@ -152,14 +123,19 @@ impl<'a> Tensors<'a> {
         let (tensor, ty) = (&self.subgraph.tensors[index], self.ty(index)?);
         limits::check_tensor(&tensor.name, &ty)?;
         let mut data = tensor.data.clone().unwrap_or_default();
-        if let Some(sparsity) = &tensor.sparsity {
+        if tensor.sparsity.is_some() || tensor.packing.is_some() {
             self.expanded_bytes += ty.byte_len() as u64;
-            limits::MEMORY_BYTES
-                .check(self.expanded_bytes, || "expanding the sparse constants".to_owned())?;
+            limits::MEMORY_BYTES.check(self.expanded_bytes, || {
+                "expanding the sparse and packed constants".to_owned()
+            })?;
             let mut dense = AlignedBytes::zeroed(ty.byte_len())?;
-            ensure_room(sparse::working_bytes(&ty, sparsity, &data))?;
-            sparse::expand(&ty, sparsity, &data, &mut dense)
-                .map_err(|reason| self.malformed(index, &reason))?;
+            let malformed = |reason: String| self.malformed(index, &reason);
+            if let Some(sparsity) = &tensor.sparsity {
+                ensure_room(sparse::working_bytes(&ty, sparsity, &data))?;
+                sparse::expand(&ty, sparsity, &data, &mut dense).map_err(malformed)?;
+            } else if let Some(packing) = tensor.packing {
+                packing.unpack(&data, &mut dense).map_err(malformed)?;
+            }
             data = self.expanded.share(Bytes::from_owner(dense))?;
         }
         // LiteRT takes a buffer that is longer than its tensor.
@@ -230,7 +206,7 @@ impl<'a> Tensors<'a> {
             let ty = TensorType::i8(operand.shape(), Quantization::new(quantization.scale, 0));
             input = binder.constant("", ty, data)?;
         }
-        let float = binder.add(Convert { input }, Element::plain(DataType::F32))?;
+        let float = binder.convert(input, Element::plain(DataType::F32))?;
         self.dequantized.insert(weights, float);
         Ok(float)
     }

@@ -1,13 +1,15 @@
 //! Changes of how values, or stored numbers, are kept.
 
-use hexbridge_graph::{Op, Output, Padding, Range, elements};
+use std::ops::RangeInclusive;
+
+use hexbridge_graph::{Op, Output, Padding, Range, Shape, elements};
 
 use super::Coding;
 use super::rescale::times;
 use crate::lower::builder::four_axes;
 use crate::lower::{Accuracy, Builder, Lowered, Plain, Quantized, decline};
-use crate::model::DataType;
 use crate::model::operation::{Cast, CastRule, Convert};
+use crate::model::{DataType, OperandId};
 
 pub fn dequantize(b: &mut Builder, x: Quantized) -> Plain {
     b.node32(Op::Dequantize, Padding::Na, &x.triple(), x.shape)
@@ -51,6 +53,9 @@ pub fn convert(b: &mut Builder, &Convert { input }: &Convert) -> Lowered {
     let shape = four_axes(b.operand(input).shape());
     let result = match [input, b.result()].map(|id| b.operand(id).ty.data_type() == DataType::F32) {
         [true, true] => return b.alias(input),
+        [false, false] if b.operand(input).ty.data_type() == DataType::I32 => {
+            requantize_words(b, input, shape)?.plain()
+        }
         [false, false] if b.coding(input)? == b.result_coding()? => return b.alias(input),
         [false, false] => {
             let (x, coding) = (b.quantized_as(input, shape)?, b.result_coding()?);
@@ -66,6 +71,25 @@ pub fn convert(b: &mut Builder, &Convert { input }: &Convert) -> Lowered {
         }
     };
     b.define_plain(b.result(), result, Accuracy::ROUNDING)
+}
+
+/// The ratios of the input's step to the output's for which `Requantize_32to8` is within a step.
+const WORD_GAINS: RangeInclusive<f32> = 1e-7..=2.0;
+
+fn requantize_words(b: &mut Builder, input: OperandId, shape: Shape) -> Lowered<Quantized> {
+    let (ty, coding) = (&b.operand(input).ty, b.result_coding()?);
+    let gain = ty.channel_scale(0) / coding.step;
+    if !ty.quantization().is_some_and(|own| own.zero_point == 0) || !WORD_GAINS.contains(&gain) {
+        decline!(
+            Scales,
+            "the DSP takes int32 codes with zero point 0 and a scale of {:e} to {} times the output's",
+            WORD_GAINS.start(),
+            WORD_GAINS.end()
+        );
+    }
+    let words = b.plain_as(input, shape)?;
+    let [min, max] = b.range(Range::from_step_i32(ty.channel_scale(0)));
+    Ok(b.narrow([words.data, min, max], shape, coding))
 }
 
 /// A step for requantizing stored numbers. No operand has it, so prepare cannot mistake the range

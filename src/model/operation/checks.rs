@@ -63,12 +63,25 @@ pub(super) fn is_integer(element: &Element) -> bool {
     matches!(element.data_type, DataType::I32 | DataType::I64) && element.quantization().is_none()
 }
 
-/// Requires float32 or 8-bit quantized data, and a result of the same data type.
+fn has_codes(element: &Element) -> bool {
+    element.is_quant8() || element.is_quant16()
+}
+
+/// What to check in place of `result`, for an operation that may give 16-bit codes for 8-bit ones,
+/// or the reverse.
+pub(super) fn at_input_width<'a>(input: &'a Operand, result: &'a Element) -> &'a Element {
+    let own = &input.ty.element;
+    let changes_width =
+        has_codes(own) && has_codes(result) && own.is_quant8() != result.is_quant8();
+    if changes_width { own } else { result }
+}
+
+/// Requires float32 or quantized data, and a result of the same data type.
 pub(super) fn arithmetic(input: &Operand, result: &Element) -> Result<(), String> {
     let element = &input.ty.element;
     require!(
-        element.data_type == DataType::F32 || element.is_quant8(),
-        "{} is {element}; expected float, or uint8 or int8 with one scale",
+        element.data_type == DataType::F32 || has_codes(element),
+        "{} is {element}; expected float, or uint8, int8 or int16 with one scale",
         label("input", input)
     );
     same_kind(input, result)
@@ -84,7 +97,7 @@ pub(super) fn same_kind(input: &Operand, result: &Element) -> Result<(), String>
     let element = &input.ty.element;
     require!(
         element == result
-            || (element.data_type == result.data_type && element.is_quant8() && result.is_quant8()),
+            || (element.data_type == result.data_type && has_codes(element) && has_codes(result)),
         "{} is {element}, but the output is {result}",
         label("input", input)
     );

@@ -2,6 +2,7 @@
 //!
 //! Float data takes float weights and bias. 8-bit data takes uint8 or int8 weights, with one scale
 //! or one per output channel, and an int32 bias in steps of input scale times weight scale.
+//! int16 data takes the same weights, and an int64 bias too. Either may give codes of the other width.
 
 use super::checks::{self, label, require};
 use super::{Inferred, Signature};
@@ -149,6 +150,7 @@ impl Signature for TransposeConv2d {
 }
 
 /// Weights `[out, in]`. The input, of any shape, is read as rows of `in`; the result is `[rows, out]`.
+/// int16 data takes int16 weights too.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct FullyConnected {
     pub input: OperandId,
@@ -193,7 +195,7 @@ fn check_product(
     results: &[Element],
 ) -> Result<(), String> {
     let [result] = checks::results(results)?;
-    checks::arithmetic(input, result)?;
+    checks::arithmetic(input, checks::at_input_width(input, result))?;
     require!(filter.ty.element_count() > 0, "{} is empty", label("filter", filter));
     let weights = &filter.ty.element;
     let bias_type = if result.data_type == DataType::F32 {
@@ -201,12 +203,18 @@ fn check_product(
         DataType::F32
     } else {
         let per_channel = matches!(weights.encoding, Encoding::PerChannel { axis, zero_points: None, .. } if axis == channel_axis);
+        let is_wide = input.ty.element.is_quant16();
+        let may_be_wide = is_wide && filter.shape().len() == 2;
+        let has_valid_scales = per_channel || weights.quantization().is_some();
         require!(
-            weights.is_quant8() || (per_channel && weights.data_type == DataType::I8),
+            weights.is_quant8()
+                || (per_channel && weights.data_type == DataType::I8)
+                || (may_be_wide && has_valid_scales && weights.data_type == DataType::I16),
             "{} is {weights}; expected 8 bits with one scale, or int8 with scales along axis {channel_axis}",
             label("filter", filter)
         );
-        DataType::I32
+        let has_long_bias = bias.is_some_and(|bias| bias.ty.data_type() == DataType::I64);
+        if is_wide && has_long_bias { DataType::I64 } else { DataType::I32 }
     };
     bias.map_or(Ok(()), |bias| {
         checks::has_type("bias", bias, bias_type)?;

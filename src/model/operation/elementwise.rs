@@ -6,7 +6,7 @@ use crate::model::{
     Activation, BinaryFunction, DataType, Element, Encoding, OperandId, Operands, UnaryFunction,
 };
 
-/// On float and 8-bit quantized data; some functions take plain integers too.
+/// On float and quantized data; some functions take plain integers too.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Unary {
     pub input: OperandId,
@@ -31,7 +31,7 @@ impl Signature for Unary {
     }
 }
 
-/// On float, 8-bit quantized and plain integer data. Either side broadcasts, as in NumPy.
+/// On float, quantized and plain integer data. Either side broadcasts, as in NumPy.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Binary {
     pub a: OperandId,
@@ -47,8 +47,15 @@ impl Signature for Binary {
 
     fn infer(&self, operands: &Operands, results: &[Element]) -> Inferred {
         let [result] = checks::results(results)?;
+        let result = checks::at_input_width(&operands[self.a], result);
         checks::arithmetic_or_integer(&operands[self.a], result)?;
-        checks::same_kind(&operands[self.b], result)?;
+        // Converters give int16 data int8 slopes, as they give it int8 weights.
+        let has_narrow_slopes = self.function == BinaryFunction::Prelu
+            && result.is_quant16()
+            && operands[self.b].ty.element.is_quant8();
+        if !has_narrow_slopes {
+            checks::same_kind(&operands[self.b], result)?;
+        }
         if matches!(self.function, BinaryFunction::BitwiseXor | BinaryFunction::RightShift) {
             require!(checks::is_integer(result), "the data is {result}; expected plain integers");
         }
@@ -87,6 +94,11 @@ impl Signature for Convert {
         require!(
             element.data_type == DataType::F32 || element.encoding != Encoding::Plain,
             "{} is {element}; expected float or quantized",
+            label("input", input)
+        );
+        require!(
+            !matches!(element.encoding, Encoding::PerChannel { zero_points: Some(_), .. }),
+            "{} is {element}; expected zero points of 0",
             label("input", input)
         );
         require!(

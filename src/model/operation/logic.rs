@@ -74,7 +74,7 @@ impl Resolution {
     }
 }
 
-/// Gives bool, for two tensors of any one data type. Either side broadcasts, and each may have its
+/// Gives bool, for two tensors of any one real data type. Either side broadcasts, and each may have its
 /// own scale.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Compare {
@@ -93,6 +93,10 @@ impl Signature for Compare {
         let ([a, b], [result]) =
             ([self.a, self.b].map(|id| &operands[id]), checks::results(results)?);
         require!(result.data_type == DataType::Bool, "the output is {result}; expected bool");
+        require!(
+            a.ty.data_type() != DataType::Complex64,
+            "the inputs are complex; expected real numbers"
+        );
         checks::has_type("second input", b, a.ty.data_type())?;
         for side in [a, b] {
             checks::same_element(side, &side.ty.element)?;

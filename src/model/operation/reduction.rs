@@ -115,7 +115,10 @@ impl Signature for Softmax {
             "beta is {}; expected a finite number above zero",
             self.beta
         );
-        normalization(operands, self.input, self.axis, results)
+        let (input, [result]) = (&operands[self.input], checks::results(results)?);
+        let is_along_rows = self.axis.checked_add(1) == Some(input.shape().len());
+        let result = if is_along_rows { checks::at_input_width(input, result) } else { result };
+        normalization(operands, self.input, self.axis, std::slice::from_ref(result))
     }
 }
 

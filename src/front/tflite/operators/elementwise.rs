@@ -6,7 +6,7 @@ use crate::front::tflite::call::{Call, Decoded};
 use crate::front::tflite::fields::FusedActivation;
 use crate::front::tflite::options::options;
 use crate::front::tflite::row::{FUSED_ACTIVATION, plain, with_options};
-use crate::model::operation::{Binary, Cast, CastRule, Convert, Unary};
+use crate::model::operation::{Binary, Cast, CastRule, Unary};
 use crate::model::{Activation, BinaryFunction, DataType, UnaryFunction};
 
 pub(super) const ROWS: Rows = &[
@@ -39,27 +39,26 @@ pub(super) const ROWS: Rows = &[
     &with_options(ADD, ..=6, add)
         .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
     &plain(ADD_N, ..=1, add_n),
-    &plain(BITWISE_XOR, ..=1, |call| on_stored_numbers(call, BinaryFunction::BitwiseXor))
-        .takes_int16(),
+    &plain(BITWISE_XOR, ..=1, |call| on_stored_numbers(call, BinaryFunction::BitwiseXor)),
     &with_options(DIV, ..=2, div)
         .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
     &plain(FLOOR_DIV, ..=3, |call| binary(call, BinaryFunction::FloorDiv)),
-    &plain(FLOOR_MOD, ..=2, |call| on_stored_numbers(call, BinaryFunction::FloorMod)).takes_int16(),
+    &plain(FLOOR_MOD, ..=2, |call| on_stored_numbers(call, BinaryFunction::FloorMod)),
     &plain(MAXIMUM, ..=4, |call| binary(call, BinaryFunction::Maximum)),
     &plain(MINIMUM, ..=4, |call| binary(call, BinaryFunction::Minimum)),
     &with_options(MUL, ..=8, mul)
         .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
     &plain(POW, ..=1, pow),
     &plain(PRELU, ..=1, |call| binary(call, BinaryFunction::Prelu)),
-    &plain(RIGHT_SHIFT, ..=1, right_shift).takes_int16(),
+    &plain(RIGHT_SHIFT, ..=1, right_shift),
     &plain(SQUARED_DIFFERENCE, ..=2, |call| binary(call, BinaryFunction::SquaredDifference)),
     &with_options(SUB, ..=5, sub)
         .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
     // Conversions.
-    &plain(CAST, ..=10, cast).takes_int16(),
-    &plain(DENSIFY, ..=1, densify).takes_int16(),
-    &plain(DEQUANTIZE, ..=10, convert).takes_int16(),
-    &plain(QUANTIZE, ..=6, convert).takes_int16(),
+    &plain(CAST, ..=10, cast),
+    &plain(DENSIFY, ..=1, densify),
+    &plain(DEQUANTIZE, ..=10, convert),
+    &plain(QUANTIZE, ..=6, convert),
 ];
 
 options! {
@@ -196,7 +195,8 @@ fn convert(call: &mut Call) -> Decoded {
     if types == (DataType::F16, DataType::F32) {
         return call.compute(Cast::saturating(input));
     }
-    call.compute(Convert { input })
+    let output = call.binder.convert(input, call.result()?)?;
+    call.finish(&[output])
 }
 
 /// A sparse constant is expanded when it is read, which leaves nothing to do here.

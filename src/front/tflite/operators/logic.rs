@@ -8,18 +8,17 @@ use crate::model::OperandId;
 use crate::model::operation::{Compare, Relation, Resolution, Select};
 
 pub(super) const ROWS: Rows = &[
-    &plain(EQUAL, ..=5, |call| compare(call, Relation::Equal)).takes_int16(),
-    &plain(GREATER, ..=3, |call| compare(call, Relation::Greater)).takes_int16(),
-    &plain(GREATER_EQUAL, ..=3, |call| compare(call, Relation::GreaterEqual)).takes_int16(),
-    &plain(LESS, ..=3, |call| compare(call, Relation::Less)).takes_int16(),
-    &plain(LESS_EQUAL, ..=2, |call| compare(call, Relation::LessEqual)).takes_int16(),
+    &plain(EQUAL, ..=5, |call| compare(call, Relation::Equal)),
+    &plain(GREATER, ..=3, |call| compare(call, Relation::Greater)),
+    &plain(GREATER_EQUAL, ..=3, |call| compare(call, Relation::GreaterEqual)),
+    &plain(LESS, ..=3, |call| compare(call, Relation::Less)),
+    &plain(LESS_EQUAL, ..=2, |call| compare(call, Relation::LessEqual)),
     &plain(LOGICAL_AND, ..=1, |call| call.decompose(|binder, [a, b]| binder.logical_and(a, b))),
     &plain(LOGICAL_NOT, ..=1, |call| call.decompose(|binder, [x]| binder.logical_not(x))),
     &plain(LOGICAL_OR, ..=1, |call| call.decompose(|binder, [a, b]| binder.logical_or(a, b))),
-    &plain(NOT_EQUAL, ..=4, |call| compare(call, Relation::NotEqual)).takes_int16(),
-    &plain(SELECT, ..=4, select).takes_int16(),
-    &plain(SELECT_V2, ..=2, |call| call.input(0).and_then(|condition| select_by(call, condition)))
-        .takes_int16(),
+    &plain(NOT_EQUAL, ..=4, |call| compare(call, Relation::NotEqual)),
+    &plain(SELECT, ..=4, select),
+    &plain(SELECT_V2, ..=2, |call| call.input(0).and_then(|condition| select_by(call, condition))),
 ];
 
 fn compare(call: &mut Call, relation: Relation) -> Decoded {

@@ -61,8 +61,7 @@ mod tests {
     use super::*;
 
     const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/tflite.md");
-    const HEAD: &str =
-        "| Operator | Newest version | Takes int16 | Refused with |\n| --- | --- | --- | --- |\n";
+    const HEAD: &str = "| Operator | Newest version | Refused with |\n| --- | --- | --- |\n";
 
     /// `UPDATE_DOCS=1` rewrites the table. The tests in `tests/python` read it, to find every row.
     #[test]
@@ -73,9 +72,7 @@ mod tests {
                 Key::Builtin { code, newest_version } => (code.name(), newest_version.to_string()),
                 Key::Custom(name) => (name, "custom".to_owned()),
             };
-            let (takes_int16, lacks) = row.limits();
-            let int16 = if takes_int16 { "yes" } else { "no" };
-            let line = format!("| `{name}` | {version} | {int16} | {} |\n", lacks.join("; "));
+            let line = format!("| `{name}` | {version} | {} |\n", row.limits().join("; "));
             assert!(lines.insert(name, line).is_none(), "{name} has two rows");
         }
         let page = std::fs::read_to_string(PAGE).unwrap();

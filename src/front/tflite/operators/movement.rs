@@ -15,18 +15,17 @@ use crate::model::OperandId;
 use crate::model::operation::{Concat, Pad, PadFill, Tile, Transpose};
 
 pub(super) const ROWS: Rows = &[
-    &plain(BROADCAST_TO, ..=5, broadcast_to).takes_int16(),
+    &plain(BROADCAST_TO, ..=5, broadcast_to),
     &with_options(CONCATENATION, ..=7, concatenation)
-        .takes_int16()
         .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function != FusedActivation::NONE)]),
-    &plain(FILL, ..=5, fill).takes_int16(),
-    &with_options(MIRROR_PAD, ..=3, mirror_pad).takes_int16(),
-    &with_options(PACK, ..=5, pack).takes_int16(),
-    &plain(PAD, ..=6, pad).takes_int16(),
-    &plain(PADV2, ..=6, pad).takes_int16(),
-    &plain(TILE, ..=3, tile).takes_int16(),
-    &plain(TRANSPOSE, ..=9, transpose).takes_int16(),
-    &plain(ZEROS_LIKE, ..=1, zeros_like).takes_int16(),
+    &plain(FILL, ..=5, fill),
+    &with_options(MIRROR_PAD, ..=3, mirror_pad),
+    &with_options(PACK, ..=5, pack),
+    &plain(PAD, ..=6, pad),
+    &plain(PADV2, ..=6, pad),
+    &plain(TILE, ..=3, tile),
+    &plain(TRANSPOSE, ..=9, transpose),
+    &plain(ZEROS_LIKE, ..=1, zeros_like),
 ];
 
 options! {

@@ -7,11 +7,11 @@ use crate::front::tflite::options::options;
 use crate::front::tflite::row::{plain, with_options};
 
 pub(super) const ROWS: Rows = &[
-    &plain(EXPAND_DIMS, ..=1, expand_dims).takes_int16(),
-    &plain(RANK, ..=1, rank).takes_int16(),
-    &with_options(RESHAPE, ..=1, reshape).takes_int16(),
-    &plain(SHAPE, ..=1, shape).takes_int16(),
-    &with_options(SQUEEZE, ..=2, squeeze).takes_int16(),
+    &plain(EXPAND_DIMS, ..=1, expand_dims),
+    &plain(RANK, ..=1, rank),
+    &with_options(RESHAPE, ..=1, reshape),
+    &plain(SHAPE, ..=1, shape),
+    &with_options(SQUEEZE, ..=2, squeeze),
 ];
 
 options! {

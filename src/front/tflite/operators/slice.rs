@@ -10,19 +10,16 @@ use crate::model::operation::{AxisSlice, Gather, GatherNd, Slice};
 use crate::model::{DataType, limits};
 
 pub(super) const ROWS: Rows = &[
-    &plain(EMBEDDING_LOOKUP, ..=6, embedding_lookup).takes_int16(),
-    &with_options(GATHER, ..=8, gather)
-        .takes_int16()
-        .lacks(&[("batch_dims", |o, _| o.batch_dims != 0)]),
-    &plain(GATHER_ND, ..=6, gather_nd).takes_int16(),
-    &plain(REVERSE_V2, ..=4, reverse).takes_int16(),
-    &plain(SLICE, ..=8, slice).takes_int16(),
-    &plain(SPLIT, ..=5, split).takes_int16(),
-    &plain(SPLIT_V, ..=3, split_v).takes_int16(),
+    &plain(EMBEDDING_LOOKUP, ..=6, embedding_lookup),
+    &with_options(GATHER, ..=8, gather).lacks(&[("batch_dims", |o, _| o.batch_dims != 0)]),
+    &plain(GATHER_ND, ..=6, gather_nd),
+    &plain(REVERSE_V2, ..=4, reverse),
+    &plain(SLICE, ..=8, slice),
+    &plain(SPLIT, ..=5, split),
+    &plain(SPLIT_V, ..=3, split_v),
     &with_options(STRIDED_SLICE, ..=8, strided_slice)
-        .takes_int16()
         .lacks(&[("ends that count from the begin", |o, _| o.offset)]),
-    &with_options(UNPACK, ..=6, unpack).takes_int16(),
+    &with_options(UNPACK, ..=6, unpack),
 ];
 
 options! {
