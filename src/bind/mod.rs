@@ -88,12 +88,18 @@ impl Binder {
         Ok(read)
     }
 
-    /// Makes `written` what the state `read` holds in the next run.
-    pub fn keep_state(&mut self, read: OperandId, written: OperandId) -> Result<(), ModelError> {
+    /// Checks that `written` can take the place of `read` in the next run.
+    pub fn check_state(&self, read: OperandId, written: OperandId) -> Result<(), ModelError> {
         let (old, new) = (&self.operand(read).ty, &self.operand(written).ty);
         if old.element != new.element || old.element_count() != new.element_count() {
             return Err(self.invalid(format!("a state of {old} cannot keep {new}")));
         }
+        Ok(())
+    }
+
+    /// Makes `written` what the state `read` holds in the next run.
+    pub fn keep_state(&mut self, read: OperandId, written: OperandId) -> Result<(), ModelError> {
+        self.check_state(read, written)?;
         match self.body.states.binary_search_by_key(&read, |state| state.read) {
             Ok(index) => self.body.states[index].written = written,
             Err(_) => return Err(self.invalid("it writes to a tensor that is no state")),

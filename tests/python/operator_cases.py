@@ -156,7 +156,7 @@ def conversions() -> Iterator[Case]:
         dimMetadata=[schema.DimensionMetadataT(denseSize=2), columns],
     )
     sparse = Tensor(np.array([[1, 0, 2], [0, 3, 0]], np.float32), sparsity=sparsity)
-    yield Case("DENSIFY", [sparse], stays="sparse tensors")
+    yield Case("DENSIFY", [sparse])
 
 
 def convolutions() -> Iterator[Case]:
@@ -319,7 +319,7 @@ def lstm_inputs(*shape: int) -> list[Tensor | None]:
 
 
 def lstms() -> Iterator[Case]:
-    stays, sequence = "it has a state", "UNIDIRECTIONAL_SEQUENCE_LSTM"
+    sequence = "UNIDIRECTIONAL_SEQUENCE_LSTM"
     shared = {"cellClip": 0.4, "projClip": 0.9, "asymmetricQuantizeInputs": True}
     for fields, refused in (
         ({"fusedActivationFunction": ACTIVATION.TANH}, ""),
@@ -327,7 +327,7 @@ def lstms() -> Iterator[Case]:
         ({"kernelType": schema.LSTMKernelType.BASIC}, "with the basic kernel"),
     ):
         options = schema.LSTMOptionsT(**shared, **fields)
-        yield Case("LSTM", lstm_inputs(2, 3), options, refused=refused, stays=stays)
+        yield Case("LSTM", lstm_inputs(2, 3), options, refused=refused)
     for fields, refused in (
         ({"fusedActivationFunction": ACTIVATION.TANH}, ""),
         ({"fusedActivationFunction": ACTIVATION.RELU, "timeMajor": True}, ""),
@@ -336,7 +336,7 @@ def lstms() -> Iterator[Case]:
     ):
         options = schema.UnidirectionalSequenceLSTMOptionsT(**shared, **fields)
         inputs = lstm_inputs(2, 2, 3)
-        yield Case(sequence, inputs, options, refused=refused, stays=stays)
+        yield Case(sequence, inputs, options, refused=refused)
 
 
 def detection() -> Iterator[Case]:

@@ -16,6 +16,7 @@ from ai_edge_litert.interpreter import Interpreter, load_delegate
 from c_api import LIBRARY
 from models import interpreter
 from numpy.typing import NDArray
+from operator_cases import lstms
 
 NETWORK = models.network()
 SHAPE = (1, 30, 62, 16)
@@ -99,6 +100,30 @@ class DelegateTest(unittest.TestCase):
         for sizes in ([3, 8], [12, 2]):
             found = run(runner, values, np.array(sizes, np.int32))
             np.testing.assert_array_equal(found, values.reshape(sizes).T)
+
+    def test_an_lstm_keeps_its_state_where_litert_resets_it(self) -> None:
+        case = next(case for case in lstms() if "SEQUENCE" in case.name)
+        file, delegate = case.file(1), load_delegate(LIBRARY, {"device": "hexagon"})
+        runners = interpreter(file), interpreter(file, delegate)
+        self.assertEqual(delegated_outputs(runners[1]), [case.name])
+        results = []
+        for step in range(3):
+            for runner in runners:
+                if step == 2:
+                    runner.reset_all_variables()
+                results.append(run(runner, *case.input_values()))
+            np.testing.assert_allclose(results[-1], results[-2], atol=1e-3)
+        self.assertGreater(np.abs(results[3] - results[1]).max(), 0.01)
+        np.testing.assert_array_equal(results[5], results[1])
+
+    def test_a_state_that_is_used_twice_stays_in_litert(self) -> None:
+        b = models.Builder([4])
+        state = b.tensor([4], "INT8", models.SCALE)
+        b.graph.tensors[state].isVariable = True
+        b.add("MAXIMUM", [4], [state])
+        b.add("MINIMUM", [4], [state])
+        runner = interpreter(b.finish(), load_delegate(LIBRARY, {"device": "cpu"}))
+        self.assertEqual(delegated_outputs(runner), [])
 
     def test_two_interpreters_share_a_delegate_at_once(self) -> None:
         delegate = load_delegate(LIBRARY)

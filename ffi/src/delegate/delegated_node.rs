@@ -1,5 +1,6 @@
 //! The node that stands for one subset of a graph.
 
+use std::borrow::Cow;
 use std::ffi::c_int;
 use std::sync::Arc;
 
@@ -86,15 +87,19 @@ impl DelegatedNode {
         let fed = fed.filter(|(_, input)| input.data.is_none()).map(|(&index, _)| index);
         let read = |index| {
             let tensor = graph.raw_tensor(index);
-            // SAFETY: LiteRT has allocated it, and nothing writes a node's inputs while it runs.
-            unsafe { bytes(tensor.data, tensor.bytes) }
+            // SAFETY: LiteRT has allocated it. Nothing writes a node's inputs while it runs, except
+            // this node its states, which are copied first.
+            let data = unsafe { bytes(tensor.data, tensor.bytes) };
+            if tensor.is_variable { Cow::Owned(data.to_vec()) } else { Cow::Borrowed(data) }
         };
+        let inputs: Vec<_> = fed.map(read).collect();
         let write = |&index| {
             let tensor = graph.raw_tensor(index);
-            // SAFETY: LiteRT gives the outputs of a node that is not in-place memory of their own.
+            // SAFETY: states, and the outputs of a node that is not in-place, have memory of their own.
             unsafe { bytes_mut(tensor.data, tensor.bytes) }
         };
-        let mut outputs: Vec<_> = self.outputs.iter().map(write).collect();
-        Ok(session.run_into(&Vec::from_iter(fed.map(read)), &mut outputs)?)
+        let mut outputs: Vec<_> =
+            self.outputs.iter().chain(&self.subset.states).map(write).collect();
+        Ok(session.run_into(&inputs, &mut outputs)?)
     }
 }

@@ -6,7 +6,7 @@ use std::ptr::{null, null_mut};
 use bytes::Bytes;
 use hexbridge::DataType;
 use hexbridge::front::AlignedBytes;
-use hexbridge::front::tflite::{Code, NodeOptions, Operator, Packing, Tensor};
+use hexbridge::front::tflite::{Code, Level, NodeOptions, Operator, Packing, Sparsity, Tensor};
 use hexbridge::options::MAX_THREADS;
 
 use super::DelegateResult;
@@ -205,6 +205,7 @@ impl Graph {
             if raw.allocation_type == litert::MAPPED {
                 tensor.data = Some(Bytes::from_static(bytes(raw.data, raw.bytes)));
             }
+            tensor.sparsity = raw.sparsity.as_ref().map(|raw| sparsity(raw));
             if raw.quantization.kind == litert::AFFINE
                 && let Some(affine) = raw.quantization.parameters.as_ref()
             {
@@ -246,10 +247,29 @@ fn packing(tensor: &litert::Tensor) -> Option<Packing> {
     }
 }
 
+/// # Safety
+/// `raw` must be LiteRT's: it has `level_count` levels, and each array is null or valid.
+unsafe fn sparsity(raw: &litert::Sparsity) -> Sparsity {
+    // SAFETY: the caller's promise.
+    let list = |array| unsafe { Array::read(array) }.to_vec();
+    let level = |place| {
+        // SAFETY: the caller's promise.
+        let level = unsafe { &*raw.levels.add(place as usize) };
+        match level.format {
+            litert::DENSE_LEVEL => Level::Dense(level.dense_size),
+            _ => Level::Compressed { segments: list(level.segments), indices: list(level.indices) },
+        }
+    };
+    Sparsity {
+        traversal_order: list(raw.traversal_order),
+        block_map: list(raw.block_map),
+        levels: (0..raw.level_count).map(level).collect(),
+    }
+}
+
 /// The `TfLiteType`, or what the tensor needs that the delegate lacks.
 fn data_type(tensor: &litert::Tensor) -> Result<DataType, String> {
     match tensor.data_type {
-        _ if !tensor.sparsity.is_null() => Err("sparse tensors in a delegate".to_owned()),
         _ if tensor.quantization.kind > litert::AFFINE => Err("quantization by blocks".to_owned()),
         _ if packing(tensor).is_some() => Ok(DataType::I8),
         1 => Ok(DataType::F32),

@@ -20,6 +20,8 @@ pub const DYNAMIC: c_int = 4;
 pub const PRECOMPUTED: c_int = 5;
 /// `kTfLiteAffineQuantization`.
 pub const AFFINE: c_int = 1;
+/// `kTfLiteDimDense`.
+pub const DENSE_LEVEL: c_int = 0;
 /// `kTfLiteDelegateFlagsAllowDynamicTensors`.
 pub const ALLOW_DYNAMIC_TENSORS: i64 = 1;
 
@@ -67,6 +69,24 @@ pub struct Quantization {
     pub parameters: *const AffineQuantization,
 }
 
+/// `TfLiteDimensionMetadata`.
+#[repr(C)]
+pub struct SparseLevel {
+    pub format: c_int,
+    pub dense_size: c_int,
+    pub segments: *const Array<c_int>,
+    pub indices: *const Array<c_int>,
+}
+
+/// `TfLiteSparsity`.
+#[repr(C)]
+pub struct Sparsity {
+    pub traversal_order: *const Array<c_int>,
+    pub block_map: *const Array<c_int>,
+    pub levels: *const SparseLevel,
+    pub level_count: c_int,
+}
+
 /// `TfLiteTensor`.
 #[repr(C)]
 pub struct Tensor {
@@ -85,7 +105,7 @@ pub struct Tensor {
     data_is_stale: bool,
     pub is_variable: bool,
     pub quantization: Quantization,
-    pub sparsity: Unused,
+    pub sparsity: *const Sparsity,
     /// Empty, or `dims` with -1 on each open axis.
     pub dims_signature: *const Array<c_int>,
 }

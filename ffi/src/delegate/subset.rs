@@ -23,6 +23,8 @@ pub struct NodeSubset {
     subgraph: Subgraph,
     /// The graph's number for each of the subgraph's inputs.
     pub inputs: Vec<c_int>,
+    /// Those of the inputs that are states, such as an LSTM's. Their new values are the last outputs.
+    pub states: Vec<c_int>,
 }
 
 /// A subset for certain inputs.
@@ -40,6 +42,8 @@ impl NodeSubset {
             .filter(|&index| graph.raw_tensor(index).allocation_type != litert::MAPPED)
             .filter(|&index| seen.insert(index))
             .collect();
+        let is_state = |index: &c_int| graph.raw_tensor(*index).is_variable;
+        let states: Vec<_> = inputs.iter().copied().filter(is_state).collect();
         let (mut tensors, mut numbers) = (Vec::new(), HashMap::from([(OMITTED, OMITTED)]));
         let mut renumber = |list: &[c_int]| -> Vec<c_int> {
             let number = |&index: &c_int| {
@@ -53,8 +57,9 @@ impl NodeSubset {
         for Operator { inputs, outputs, intermediates, .. } in &mut operators {
             [inputs, outputs, intermediates].into_iter().for_each(|list| *list = renumber(list));
         }
-        let ends = (renumber(&inputs), renumber(outputs));
-        Self { subgraph: Subgraph { tensors, operators, inputs: ends.0, outputs: ends.1 }, inputs }
+        let ends = (renumber(&inputs), renumber(&[outputs, &states].concat()));
+        let subgraph = Subgraph { tensors, operators, inputs: ends.0, outputs: ends.1 };
+        Self { subgraph, inputs, states }
     }
 
     /// `inputs` has an entry for each of [`Self::inputs`].

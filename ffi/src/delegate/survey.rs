@@ -3,7 +3,7 @@
 //! LiteRT applies a delegate before it has inferred any shape, and mostly before the application
 //! has resized the inputs. Its tensors then have what the file stores, which is 1 on an open axis.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::c_int;
 
 use hexbridge::front::tflite::Operator;
@@ -38,6 +38,7 @@ pub struct Survey {
     pub has_open_sizes: bool,
     /// Every tensor that an operator reads or writes, but for the model's constants.
     known: HashMap<c_int, Known>,
+    shared_states: HashSet<c_int>,
     /// The refusals that other sizes might avoid.
     misfits: usize,
     has_placeholders: bool,
@@ -75,6 +76,7 @@ impl Survey {
             refusals: Vec::new(),
             has_open_sizes: false,
             known: HashMap::new(),
+            shared_states: shared_states(graph, operators),
             misfits: 0,
             has_placeholders: false,
             trial,
@@ -89,7 +91,7 @@ impl Survey {
                 }
             }
             let inputs = survey.inputs_of(&subset);
-            let outputs = survey.bind(graph, operator, &subset, &inputs);
+            let outputs = survey.bind(operator, &subset, &inputs);
             survey.refusals.push(outputs.as_ref().err().cloned());
             let present = || operator.outputs.iter().copied().filter(|&index| index != OMITTED);
             let outputs = outputs.unwrap_or_else(|_| {
@@ -103,13 +105,13 @@ impl Survey {
     /// The outputs of one operator, or why it stays in LiteRT.
     fn bind(
         &mut self,
-        graph: &Graph,
         operator: &Operator,
         alone: &NodeSubset,
         inputs: &[Known],
     ) -> Result<Vec<Known>, String> {
-        if present_inputs(operator).any(|index| graph.raw_tensor(index).is_variable) {
-            return Err("it has a state, which LiteRT must be able to reset".to_owned());
+        // LiteRT may reorder the nodes of different parts that only a state connects.
+        if alone.states.iter().any(|state| self.shared_states.contains(state)) {
+            return Err("it shares a state with another node".to_owned());
         }
         if operator.outputs.is_empty() {
             return Err("it works on LiteRT's own variables or tables".to_owned());
@@ -157,4 +159,10 @@ impl Survey {
         }
         Known { shape, data: None }
     }
+}
+
+/// The states that are used more than once.
+fn shared_states(graph: &Graph, operators: &[Operator]) -> HashSet<c_int> {
+    let (uses, mut seen) = (operators.iter().flat_map(present_inputs), HashSet::new());
+    uses.filter(|&index| graph.raw_tensor(index).is_variable && !seen.insert(index)).collect()
 }

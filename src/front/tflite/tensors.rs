@@ -181,12 +181,17 @@ impl<'a> Tensors<'a> {
         index: usize,
         operand: OperandId,
     ) -> Result<(), ModelError> {
-        let Some(&state) = self.states.get(&index) else {
-            let label = self.label(index);
-            return Err(binder.invalid(format!("its state, {label}, is no variable")));
-        };
-        self.operands[index] = Some(operand);
-        binder.keep_state(state, operand)
+        let before = self.operands[index].replace(operand);
+        // The delegate leaves a state in LiteRT's tensor, by making that an input and an output.
+        let is_passed_through = self.subgraph.tensors[index].is_variable
+            && self.subgraph.outputs.contains(&(index as i32));
+        match (self.states.get(&index), before) {
+            (Some(&state), _) => binder.keep_state(state, operand),
+            (None, Some(before)) if is_passed_through => binder.check_state(before, operand),
+            (None, _) => {
+                Err(binder.invalid(format!("its state, {}, is no variable", self.label(index))))
+            }
+        }
     }
 
     /// The float form of the 8-bit weights of a dynamic-range operator.
