@@ -54,8 +54,9 @@ pub mod verify;
 
 pub use error::{Error, InputError};
 pub use front::builder::{
-    Conv2dOptions, DetectionOutputs, LrnOptions, LstmOptions, LstmOutputs, LstmState, ModelBuilder,
-    PoolOptions, SoftmaxOptions,
+    Conv2dOptions, CumSumOptions, DetectionOutputs, LrnOptions, LstmOptions, LstmOutputs,
+    LstmState, ModelBuilder, PoolOptions, SoftmaxOptions, SuppressionOptions, SuppressionOutputs,
+    TopKOutputs,
 };
 /// Node lists as plain data, and the rules that they must follow.
 pub use hexbridge_graph as graph;

@@ -9,8 +9,8 @@ use std::ops::RangeInclusive;
 use crate::nodes::Family::{self, *};
 use crate::nodes::parameters::Element::{F32, I16, U8};
 use crate::nodes::parameters::{
-    Binary, Bounds, Curve, Extreme, Fill, Form, Interpolation, Operator32, OuterAxes, OutputRange,
-    Pooling, Precision, Product, Sign, Total, Unary,
+    Binary, Bounds, Curve, Extreme, Fill, Form, IntegerOperator, Interpolation, Operator32,
+    OuterAxes, OutputRange, Pooling, Precision, Product, Relation, Sign, Total, Unary,
 };
 
 const ANY: usize = usize::MAX;
@@ -231,4 +231,23 @@ ops! {
     DepthToSpace_f(2..=3, 1..=1) => DepthToSpace(F32),
     SpaceToBatchND_f(3..=3, 1..=1) => SpaceToBatch(F32),
     BatchToSpaceND_f(3..=3, 1..=1) => BatchToSpace(F32),
+    QuantizedEqual_8(6..=6, 1..=1) => Compare(Relation::Equal),
+    QuantizedNotEqual_8(6..=6, 1..=1) => Compare(Relation::NotEqual),
+    QuantizedLess_8(6..=6, 1..=1) => Compare(Relation::Less),
+    QuantizedLessEqual_8(6..=6, 1..=1) => Compare(Relation::LessEqual),
+    QuantizedGreater_8(6..=6, 1..=1) => Compare(Relation::Greater),
+    QuantizedGreaterEqual_8(6..=6, 1..=1) => Compare(Relation::GreaterEqual),
+    Select_8(7..=7, 3..=3) => Select(U8),
+    Select_f(3..=3, 1..=1) => Select(F32),
+    TopK_8(4..=4, 4..=4) => TopK,
+    ArgMax_ftoInt32(2..=2, 1..=1) => FloatArgMax,
+    Add_int32(2..=2, 1..=1) => IntegerBinary(IntegerOperator::Add),
+    Mul_int32(2..=2, 1..=1) => IntegerBinary(IntegerOperator::Multiply),
+    BitwiseAnd_int32(2..=2, 1..=1) => IntegerBinary(IntegerOperator::And),
+    BitwiseXor_int32(2..=2, 1..=1) => IntegerBinary(IntegerOperator::Xor),
+    Abs_int32(1..=1, 1..=1) => IntegerAbsolute,
+    CastInt32ToFloat32(1..=1, 1..=1) => IntegerToFloat,
+    LogSoftmax_f(1..=1, 1..=1) => FloatLogSoftmax,
+    Round_f(1..=1, 1..=1) => FloatUnary(Unary::Round),
+    Prod_f(1..=3, 1..=1) => FloatProduct,
 }

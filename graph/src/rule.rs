@@ -265,4 +265,10 @@ rules! {
         => "Use Requantize_32to8";
     D7 Execute on Not2_20 "There is no L2Normalize_8: it would divide a vector of zeros by zero."
         => "Use L2Normalize_8_ref, or LRN_f between Dequantize and Quantize";
+    T1 Execute "A comparison or Select_8 reads both operands with the range 0 to 255. Other ranges make it round, which is not simulated."
+        => "Bring the operands to one range, then give that of the codes";
+    T2 Execute "If an operand of a comparison is a single code, the first such is a constant other than 0: for 0 the node reads stale memory."
+        => "Compare with 1 instead, or tile the operand";
+    T3 Execute "The three operands of a choice have one shape, since it does not broadcast, and each condition is 0 or 1."
+        => "Tile the operands";
 }

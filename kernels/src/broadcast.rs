@@ -59,7 +59,7 @@ impl<'a, T: Copy> Operands<'a, T> {
 
     /// Writes `f` of each pair of elements.
     #[inline(always)]
-    pub(crate) fn map<R>(&self, out: &mut [R], f: impl Fn(T, T) -> R) {
+    pub fn map<R>(&self, out: &mut [R], f: impl Fn(T, T) -> R) {
         for (out, rows) in out.chunks_exact_mut(self.sizes[3]).zip(self.rows()) {
             match rows {
                 (&[a], b) => out.iter_mut().zip(b).for_each(|(y, &b)| *y = f(a, b)),

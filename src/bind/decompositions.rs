@@ -2,7 +2,7 @@
 
 use super::Binder;
 use crate::model::operation::{
-    AxisSlice, Concat, Reduce, Reduction, Reshape, Slice, Split, Transpose,
+    AxisSlice, Concat, Reduce, Reduction, Reshape, Slice, Split, Tile, Transpose,
 };
 use crate::model::{Element, ModelError, OperandId, element_count};
 
@@ -15,6 +15,8 @@ pub(crate) struct StridedSlice {
     pub begin_mask: i32,
     pub end_mask: i32,
     pub shrink_mask: i32,
+    /// Whether each end counts from its begin.
+    pub ends_are_offsets: bool,
 }
 
 pub(super) type OperandResult = Result<OperandId, ModelError>;
@@ -111,6 +113,19 @@ impl Binder {
         let input = self.transpose(input, [0, 2, 3, 1])?;
         let output = bind(self, input)?;
         self.transpose(output, [0, 3, 1, 2])
+    }
+
+    pub fn broadcast(&mut self, input: OperandId, shape: &[usize]) -> OperandResult {
+        let own = self.shape(input);
+        let aligned = [&vec![1; shape.len().saturating_sub(own.len())], own].concat();
+        let fits = |(&from, &to): (&usize, &usize)| from == 1 || from == to;
+        if aligned.len() != shape.len() || !aligned.iter().zip(shape).all(fits) {
+            return Err(self.invalid(format!("shape {own:?} does not broadcast to {shape:?}")));
+        }
+        let multiple = |(&from, &to): (&usize, &usize)| if from == 1 { to } else { 1 };
+        let multiples = aligned.iter().zip(shape).map(multiple).collect();
+        let input = self.reshape(input, aligned)?;
+        self.add(Tile { input, multiples }, self.element(input))
     }
 
     /// Stacks tensors along a new axis.
@@ -210,7 +225,8 @@ impl StridedSlice {
         let count = if self.shrink_mask >> axis & 1 != 0 {
             u64::from(start != past)
         } else {
-            let distance = (bound(self.end[axis], self.end_mask, past) - start) * stride.signum();
+            let end = self.end[axis].saturating_add(if self.ends_are_offsets { start } else { 0 });
+            let distance = (bound(end, self.end_mask, past) - start) * stride.signum();
             distance.max(0).unsigned_abs().div_ceil(stride.unsigned_abs())
         };
         AxisSlice::new(start.max(0) as usize, count as usize).step(stride as isize)

@@ -22,6 +22,12 @@ impl Binder {
         self.add(Cast::saturating(wide), element)
     }
 
+    /// A float32 constant.
+    pub fn floats(&mut self, shape: &[usize], values: &[f32]) -> OperandResult {
+        let data = Bytes::copy_from_slice(bytemuck::cast_slice(values));
+        self.constant("", TensorType::f32(shape), data)
+    }
+
     /// A constant scalar that stores `number`, of the type of `model`.
     pub fn number_like(&mut self, model: OperandId, number: i64) -> OperandResult {
         self.numbers(&[], &[number], self.element(model))

@@ -8,16 +8,19 @@
 mod channel_codes;
 mod decompositions;
 mod fold;
+mod indexing;
 mod logic;
 mod narrow_integers;
 mod parameters;
 mod passes;
+mod terms;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 pub(crate) use decompositions::StridedSlice;
 use hexbridge_kernels::{ensure_room, try_reserve};
+pub(crate) use terms::Term;
 
 use self::fold::Folds;
 use crate::model::operation::Cast;
@@ -156,9 +159,9 @@ impl Binder {
         self.operation_error(reason, true)
     }
 
-    fn operation_error(&self, reason: String, depends_on_data: bool) -> ModelError {
+    fn operation_error(&self, reason: String, not_constant: bool) -> ModelError {
         let (id, kind) = (OperationId(self.current), self.kind().to_owned());
-        ModelError::Operation { id, kind, reason, depends_on_data }
+        ModelError::Operation { id, kind, reason, not_constant }
     }
 
     /// Adds a primitive of the current operation, with one result.
@@ -177,7 +180,7 @@ impl Binder {
         mut operation: Operation,
         results: &[Element],
     ) -> Result<Vec<OperandId>, ModelError> {
-        if matches!(operation, Operation::Cast(_)) {
+        if matches!(operation, Operation::Cast(_) | Operation::Bitcast(_)) {
             return self.push(operation, results);
         }
         if let Some(outputs) = self.add_on_narrow_integers(&mut operation, results)? {

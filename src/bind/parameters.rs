@@ -36,6 +36,14 @@ impl Binder {
         values.ok_or_else(|| self.not_constant(role))
     }
 
+    pub(super) fn require_integers(&self, role: &str, id: OperandId) -> Result<(), ModelError> {
+        let found = self.operand(id).ty.data_type();
+        if !matches!(found, DataType::I32 | DataType::I64) {
+            return Err(self.invalid(format!("the {role} is {found}; expected int32 or int64")));
+        }
+        Ok(())
+    }
+
     /// A number that cannot be negative.
     pub fn size(&self, role: &str, value: impl Into<i64>) -> Result<usize, ModelError> {
         let value = value.into();

@@ -1,4 +1,4 @@
-//! Changes of the data type that keep the stored numbers.
+//! Changes of the data type that keep the stored numbers, or the bytes.
 
 use bytemuck::{Pod, cast_slice};
 use half::f16;
@@ -7,7 +7,7 @@ use half::slice::HalfFloatSliceExt;
 use super::elementwise::map;
 use super::{Context, Prepare, Prepared, kernel, typed};
 use crate::model::DataType;
-use crate::model::operation::{Cast, CastRule};
+use crate::model::operation::{Bitcast, Cast, CastRule};
 
 /// The numbers that are converted at a time.
 const BLOCK: usize = 256;
@@ -34,6 +34,13 @@ impl Prepare for Cast {
                 }
             }
         })
+    }
+}
+
+impl Prepare for Bitcast {
+    fn prepare(&self, _: &Context) -> Prepared {
+        let &Bitcast { input } = self;
+        kernel(0, move |inputs, output, _| output.copy_from_slice(inputs.bytes(input)))
     }
 }
 

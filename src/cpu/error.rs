@@ -36,7 +36,7 @@ impl KernelError {
             id,
             kind: kind.to_owned(),
             reason,
-            depends_on_data: false,
+            not_constant: false,
         };
         match self {
             Self::Invalid(reason) => about(reason),

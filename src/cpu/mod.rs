@@ -11,10 +11,13 @@ mod error;
 mod filters;
 mod format;
 mod fusion;
+mod indexes;
 mod logic;
 mod lstm;
 mod movement;
+mod ranking;
 mod reduction;
+mod scatter;
 mod spatial;
 #[cfg(test)]
 mod testing;

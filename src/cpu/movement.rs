@@ -1,11 +1,11 @@
 //! Operations that move elements without changing them.
 
-use hexbridge_kernels::cpu_float::{Destination, Integers, Source};
+use hexbridge_kernels::cpu_float::{Destination, Source};
 use hexbridge_kernels::movement::{self, Mirror, Span};
 
-use super::format::{format, integers};
-use super::{Context, KernelError, Prepare, Prepared, fallible_kernel, kernel, output_array};
-use crate::memory::Reader;
+use super::format::format;
+use super::indexes::Indexes;
+use super::{Context, Prepare, Prepared, fallible_kernel, kernel, output_array};
 use crate::model::operation::{
     BatchToSpace, ChannelShuffle, Concat, DepthToSpace, Gather, GatherNd, Pad, PadFill, Reshape,
     Slice, SpaceToBatch, SpaceToDepth, Split, Tile, Transpose,
@@ -187,14 +187,14 @@ impl Prepare for Split {
 
 impl Prepare for Gather {
     fn prepare(&self, context: &Context) -> Prepared {
-        gather_along(context, self.input, self.indices, self.axis..self.axis + 1)
+        gather_along(context, self.input, self.indices, self.batch_axes, self.axis..self.axis + 1)
     }
 }
 
 impl Prepare for GatherNd {
     fn prepare(&self, context: &Context) -> Prepared {
         let depth = context.ty(self.indices).shape().last().copied().unwrap_or(1);
-        gather_along(context, self.input, self.indices, 0..depth)
+        gather_along(context, self.input, self.indices, 0, 0..depth)
     }
 }
 
@@ -203,37 +203,25 @@ fn gather_along(
     context: &Context,
     input: OperandId,
     indices: OperandId,
+    batch_axes: usize,
     axes: std::ops::Range<usize>,
 ) -> Prepared {
     let (shape, size) = (context.ty(input).shape(), context.output.data_type().size());
-    let sizes = shape[axes.clone()].to_vec();
-    let shape = [&shape[..axes.start], &sizes, &shape[axes.end..]].map(element_count);
-    let (count, index_type) = (context.ty(indices).element_count(), integers(context.ty(indices))?);
+    let (sizes, batches) = (shape[axes.clone()].to_vec(), element_count(&shape[..batch_axes]));
+    let shape = [&shape[batch_axes..axes.start], &sizes, &shape[axes.end..]].map(element_count);
+    let rows = context.ty(indices).element_count() / sizes.len() / batches;
+    let indices = Indexes::new(context, indices)?;
     fallible_kernel(0, move |inputs, outputs, _| {
-        let index = index_reader(inputs, indices, index_type);
-        for (index, &size) in (0..count).map(index).zip(sizes.iter().cycle()) {
-            if !(0..size as i64).contains(&index) {
-                return Err(KernelError::Invalid(format!(
-                    "index {index} is out of range for a size of {size}"
-                )));
-            }
+        let (position, [output]) = (indices.positions(inputs, &sizes, 0)?, output_array(outputs));
+        let tables = inputs.bytes(input).chunks_exact(element_count(&shape) * size);
+        let targets = output.chunks_exact_mut(output.len() / batches);
+        for (batch, (table, target)) in tables.zip(targets).enumerate() {
+            let positions =
+                (batch * rows..(batch + 1) * rows).map(|row| position(row).unwrap_or(0));
+            movement::gather(table, &shape, 1, positions, target, size);
         }
-        let position = |row: usize| {
-            let numbered = sizes.iter().zip(row * sizes.len()..);
-            numbered.fold(0, |position, (size, at)| position * size + index(at) as usize)
-        };
-        let ([output], positions) = (output_array(outputs), (0..count / sizes.len()).map(position));
-        movement::gather(inputs.bytes(input), &shape, 1, positions, output, size);
         Ok(())
     })
-}
-
-fn index_reader(inputs: Reader<'_>, id: OperandId, ty: Integers) -> impl Fn(usize) -> i64 + Copy {
-    let (wide, narrow): (Option<&[i64]>, &[i32]) = match ty {
-        Integers::I64 => (Some(inputs.get(id)), &[]),
-        Integers::I32 => (None, inputs.get(id)),
-    };
-    move |at| wide.map_or_else(|| narrow[at].into(), |wide| wide[at])
 }
 
 #[cfg(test)]

@@ -1,15 +1,16 @@
 //! Operations that look along an axis.
 
+use bytemuck::Pod;
 use hexbridge_kernels::cpu_float::{
-    self, Destination, Fold, Normalization, Ordered, Rows, Search, Source,
+    self, Destination, Fold, Integers, Normalization, Ordered, Rows, Search, Source,
 };
 use hexbridge_kernels::movement;
 
 use super::format::{Arithmetic, arithmetic, codes, format, integers};
-use super::{Context, Prepare, Prepared, kernel};
+use super::{Context, Prepare, Prepared, kernel, typed};
 use crate::memory::ALIGNMENT;
 use crate::model::operation::{
-    Arg, Extreme, L2Normalize, LogSoftmax, Lrn, Reduce, Reduction, Softmax,
+    Arg, CumSum, Extreme, L2Normalize, LogSoftmax, Lrn, Reduce, Reduction, Softmax,
 };
 use crate::model::{OperandId, element_count};
 
@@ -44,6 +45,40 @@ impl Prepare for Reduce {
             }
         }
     }
+}
+
+impl Prepare for CumSum {
+    fn prepare(&self, context: &Context) -> Prepared {
+        if context.output.data_type().is_float() {
+            return running_sum(context, self, |a: f32, b| a + b);
+        }
+        match integers(context.output)? {
+            Integers::I32 => running_sum(context, self, i32::wrapping_add),
+            Integers::I64 => running_sum(context, self, i64::wrapping_add),
+        }
+    }
+}
+
+fn running_sum<T: Pod>(
+    context: &Context,
+    &CumSum { input, axis, exclusive, reverse }: &CumSum,
+    add: impl Fn(T, T) -> T + Send + Sync + 'static,
+) -> Prepared {
+    let [_, len, inner] = around(context.output.shape(), axis);
+    kernel(inner * size_of::<T>(), move |inputs, output, scratch| {
+        let (blocks, totals) = (inputs.get::<T>(input).chunks(len * inner), typed::<T>(scratch));
+        for (terms, sums) in blocks.zip(typed::<T>(output).chunks_mut(len * inner)) {
+            totals.fill(T::zeroed());
+            for step in 0..len {
+                let start = inner * if reverse { len - 1 - step } else { step };
+                let row = terms[start..].iter().zip(&mut sums[start..]);
+                for (total, (&term, sum)) in totals.iter_mut().zip(row) {
+                    let before = std::mem::replace(total, add(*total, term));
+                    *sum = if exclusive { before } else { *total };
+                }
+            }
+        }
+    })
 }
 
 impl Prepare for Arg {

@@ -15,7 +15,8 @@ use crate::session::Plan;
 use crate::verify::{Tolerance, run_twice};
 
 /// The other types lower to no further nodes.
-pub(super) const DATA_TYPES: [DataType; 3] = [DataType::U8, DataType::I8, DataType::F32];
+pub(super) const DATA_TYPES: [DataType; 4] =
+    [DataType::U8, DataType::I8, DataType::F32, DataType::I32];
 
 /// Two builds of the runtime may round a step apart, and two maths libraries differ a little.
 const TOLERANCE: Tolerance = Tolerance { steps: 1, float_share: 1e-3, float_floor: 0.0 };

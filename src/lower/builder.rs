@@ -24,7 +24,7 @@ pub(super) struct Plain {
 /// Dereferences to its [`Graph`], for `scalar`, `list`, `window`, `node` and the like.
 pub(super) struct Builder<'a> {
     pub operands: &'a Operands,
-    primitive: &'a Primitive,
+    pub primitive: &'a Primitive,
     pub target: &'a Target,
     context: &'a mut Context,
     /// Whether tensors may be computed in other shapes than their own, where that is cheaper.
@@ -171,6 +171,9 @@ impl<'a> Builder<'a> {
             Some(bytes) if operand.ty.data_type() == DataType::I8 => {
                 let codes = self.context.weights(bytes).unsigned();
                 self.constant(shape, codes)
+            }
+            Some(bytes) if operand.ty.data_type() == DataType::Bool => {
+                self.constant(shape, Vec::from_iter(bytes.iter().map(|&byte| byte.min(1))))
             }
             Some(bytes) => self.constant(shape, bytes.clone()),
             None => {

@@ -8,6 +8,8 @@ pub(crate) enum Edge {
     Copy,
     /// The runtime has no signed 8-bit codes, so int8 is uint8 there, 128 higher.
     FlipSign,
+    /// The runtime takes only 1 as true.
+    Truth,
     /// The runtime has no 64-bit integers. Only indexes leave it this way, and none enters.
     Widen,
 }
@@ -17,13 +19,13 @@ impl Edge {
         match element.data_type {
             DataType::I8 => Self::FlipSign,
             DataType::I64 => Self::Widen,
+            DataType::Bool => Self::Truth,
             DataType::F32
             | DataType::F16
             | DataType::I32
             | DataType::I16
             | DataType::U16
             | DataType::U8
-            | DataType::Bool
             | DataType::Complex64 => Self::Copy,
         }
     }
@@ -37,6 +39,7 @@ impl Edge {
         match self {
             Self::Copy => to.copy_from_slice(from),
             Self::FlipSign => to.iter_mut().zip(from).for_each(|(to, from)| *to = from ^ 0x80),
+            Self::Truth => to.iter_mut().zip(from).for_each(|(to, from)| *to = *from.min(&1)),
             Self::Widen => {
                 for (to, from) in to.as_chunks_mut().0.iter_mut().zip(from.as_chunks().0) {
                     *to = i64::from(i32::from_ne_bytes(*from)).to_ne_bytes();

@@ -12,13 +12,16 @@ mod builder;
 mod edge;
 mod float;
 mod fragment;
+mod integer;
 mod layout;
 mod legalize;
+mod logic;
 mod lstm;
 mod movement;
 mod product;
 mod quant8;
 mod quantized;
+mod ranking;
 mod reason;
 mod room;
 mod target;
@@ -94,6 +97,7 @@ fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
         Operation::TransposeConv2d(op) => {
             by_type(b, op, op.input, product::transpose_conv_2d, float::transpose_conv_2d)
         }
+        Operation::Binary(op) if integer::is_int32(b, op.a) => integer::binary(b, op),
         Operation::Binary(op) => by_type(b, op, op.a, quant8::binary, float::binary),
         Operation::L2Normalize(op) => {
             by_type(b, op, op.input, quant8::l2_normalize, float::l2_normalize)
@@ -103,8 +107,9 @@ fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
         Operation::Reduce(op) => by_type(b, op, op.input, quant8::reduce, float::reduce),
         Operation::Resize(op) => by_type(b, op, op.input, quant8::resize, float::resize),
         Operation::Softmax(op) => by_type(b, op, op.input, quant8::softmax, float::softmax),
+        Operation::Unary(op) if integer::is_int32(b, op.input) => integer::unary(b, op),
         Operation::Unary(op) => by_type(b, op, op.input, quant8::unary, float::unary),
-        Operation::Arg(op) => quant8::arg(b, op),
+        Operation::Arg(op) => by_type(b, op, op.input, quant8::arg, float::arg),
         Operation::Cast(op) => quant8::cast(b, op),
         Operation::Convert(op) => quant8::convert(b, op),
         Operation::Lstm(op) => lstm::lstm(b, op),
@@ -123,17 +128,31 @@ fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
         Operation::Split(op) => movement::lower_split(b, op),
         Operation::Tile(op) => movement::lower_tile(b, op),
         Operation::Transpose(op) => movement::lower_transpose(b, op),
-        Operation::LogSoftmax(_) => {
-            decline!(NoNode, "the runtime has no logarithm; a SOFTMAX runs on the DSP")
+        Operation::LogSoftmax(op) => {
+            by_type(b, op, op.input, only_through_floats, float::log_softmax)
         }
-        Operation::Compare(_) | Operation::Select(_) => {
-            decline!(NoNode, "it has no recipe for the DSP")
+        Operation::Bitcast(op) => integer::bitcast(b, op),
+        Operation::Compare(op) => logic::compare(b, op),
+        Operation::Select(op) => logic::select(b, op),
+        Operation::TopK(op) => ranking::top_k(b, op),
+        Operation::DetectionPostprocess(_) | Operation::NonMaxSuppression(_) => {
+            decline!(
+                NoNode,
+                "the runtime's nodes for boxes have other thresholds and results than TFLite's"
+            )
         }
-        Operation::DetectionPostprocess(_) => decline!(NoNode, "the runtime has no node for it"),
+        Operation::CumSum(_) | Operation::Scatter(_) | Operation::UpdateSlice(_) => {
+            decline!(NoNode, "the runtime has no node for it")
+        }
     }
 }
 
 type Recipe<T> = fn(&mut Builder, &T) -> Lowered;
+
+/// The recipe for codes, where the runtime has a node for floats alone.
+fn only_through_floats<T>(b: &mut Builder, _: &T) -> Lowered {
+    through_floats::write_nodes(b, b.primitive)
+}
 
 /// Takes the recipe for the type of `data`, which is what the operation computes on. Its result
 /// may have another, as that of a comparison does.

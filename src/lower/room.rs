@@ -73,30 +73,37 @@ pub(super) fn most_bytes(operands: &Operands, primitive: &Primitive) -> usize {
                     .map(|axis| axis.count as u64)
                     .sum::<u64>()
         }
+        // Each row is read backwards.
+        Operation::TopK(op) => POSITION * size(op.input, result.shape().len() - 1),
         // They may make a constant with a number for each channel.
         Operation::Lrn(_) | Operation::Unary(_) => {
             16 * result.shape().last().map_or(1, |&depth| depth as u64)
         }
         Operation::Arg(_)
         | Operation::BatchToSpace(_)
+        | Operation::Bitcast(_)
         | Operation::Cast(_)
         | Operation::ChannelShuffle(_)
         | Operation::Compare(_)
         | Operation::Concat(_)
         | Operation::Convert(_)
+        | Operation::CumSum(_)
         | Operation::DepthToSpace(_)
         | Operation::DetectionPostprocess(_)
         | Operation::L2Normalize(_)
         | Operation::LogSoftmax(_)
+        | Operation::NonMaxSuppression(_)
         | Operation::Reduce(_)
         | Operation::Reshape(_)
+        | Operation::Scatter(_)
         | Operation::Select(_)
         | Operation::Softmax(_)
         | Operation::SpaceToBatch(_)
         | Operation::SpaceToDepth(_)
         | Operation::Split(_)
         | Operation::Tile(_)
-        | Operation::Transpose(_) => 0,
+        | Operation::Transpose(_)
+        | Operation::UpdateSlice(_) => 0,
     };
     let nodes = NODES * (inputs.len() + primitive.outputs.len()) as u64;
     own.saturating_add(constants + nodes).try_into().unwrap_or(usize::MAX)

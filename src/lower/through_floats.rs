@@ -17,7 +17,7 @@ use crate::model::{
 };
 
 /// Up to this much arithmetic, scalar code costs less than leaving the DSP and coming back.
-const CHEAP_WORK: u64 = 1 << 14;
+pub(super) const CHEAP_WORK: u64 = 1 << 14;
 
 pub(super) fn write_nodes(b: &mut Builder, primitive: &Primitive) -> Lowered {
     let ([result], inputs) = (&primitive.outputs[..], primitive.operation.inputs()) else {
@@ -104,6 +104,7 @@ fn rounding_error(b: &Builder, primitive: &Primitive, output: Coding) -> Lowered
         Operation::Reduce(_) | Operation::Pool(_) | Operation::Resize(_) => {
             largest(inputs[0])? * terms.sqrt()
         }
+        Operation::LogSoftmax(op) => 2.0 * largest(op.input)?,
         Operation::L2Normalize(_)
         | Operation::Lrn(_)
         | Operation::Softmax(_)
@@ -123,7 +124,7 @@ fn as_float(b: &mut Builder, id: OperandId, inputs: &[OperandId]) -> Lowered<Ope
     if operand.ty.data_type() == DataType::I32 {
         // This can only be a product's bias, which has the step of the products whatever it declares.
         let (Some(codes), &[data, weights, _]) = (operand.constant::<i32>(), inputs) else {
-            decline!(NotConstant, "the runtime cannot turn computed integers into floats")
+            decline!(NotConstant, "its recipe through floats needs a constant bias")
         };
         let [data, weights] = [data, weights].map(|id| &b.operand(id).ty);
         let step =

@@ -38,7 +38,7 @@ pub enum ModelError {
         reason: String,
         /// Whether an operand that must be constant is known only in a run.
         #[doc(hidden)]
-        depends_on_data: bool,
+        not_constant: bool,
     },
     /// The model may be valid, but needs all these things that hexbridge lacks.
     #[error(

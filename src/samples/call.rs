@@ -68,6 +68,8 @@ pub enum Field {
     Int(i32),
     /// A float32.
     Float(f32),
+    /// A list of float32.
+    FloatList(&'static [f32]),
 }
 
 impl Default for Call {

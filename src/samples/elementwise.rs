@@ -2,7 +2,7 @@
 
 use super::Argument::{Floats, Ints};
 use super::Field::{Byte, Float, Int};
-use super::call::{options, parameters};
+use super::call::{options, parameters, skipped};
 use super::{Call, IMAGE, Sample};
 use crate::model::BinaryFunction::{self, *};
 use crate::model::DataType::{F16, F32, I8, I32, U8};
@@ -106,6 +106,10 @@ pub(super) fn conversions() -> Vec<Sample> {
             s.b.quantize(x, U8, Quantization::new(0.02, 100))
         }),
         Sample::on_image("DEQUANTIZE", |s, x| s.b.dequantize(x)),
+        Sample::on(&[8, 32], "BITCAST to uint8", |s, x| s.b.bitcast(x, U8)),
+        Sample::on_image("CAST to uint8, wrapping", |s, x| s.b.wrapping_cast(x, U8))
+            .listed_under(I32)
+            .nnapi(skipped()),
         // NNAPI casts int8 only to itself.
         Sample::on_image("CAST to float32", |s, x| s.b.cast(x, F32))
             .nnapi(Call::default().only(&[U8, F32, F16, I32])),

@@ -6,6 +6,7 @@
 mod builder;
 mod call;
 mod elementwise;
+mod indexing;
 mod logic;
 mod lstm;
 mod movement;
@@ -41,6 +42,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     Family { name: "pools and reductions", samples: reductions::samples },
     Family { name: "data movement", samples: movement::samples },
     Family { name: "conversions", samples: elementwise::conversions },
+    Family { name: "indexing", samples: indexing::samples },
     Family { name: "logic", samples: logic::samples },
     Family { name: "LSTMs", samples: lstm::samples },
 ];
@@ -60,7 +62,7 @@ pub struct Sample {
     pub tflite: Vec<Call>,
     /// The NNAPI operations that compute the same, likewise.
     pub nnapi: Vec<Call>,
-    /// The one data type to try, if its tensors do not follow the one that is tried.
+    /// The one data type to try, for a sample that is about that type alone.
     listed_under: Option<DataType>,
     build: Box<Build>,
 }

@@ -4,7 +4,7 @@ use super::Argument::{Flags, Floats, Ints, List, Tensor};
 use super::Field::{Byte, Float, Int};
 use super::call::{arguments, options, parameters};
 use super::{Call, CallOptions, Sample};
-use crate::front::builder::{LrnOptions, PoolOptions, SoftmaxOptions};
+use crate::front::builder::{CumSumOptions, LrnOptions, PoolOptions, SoftmaxOptions};
 use crate::model::DataType;
 use crate::model::operation::{
     DetectionOptions, Extreme, Interpolation, PoolKind, Reduction, Sampling,
@@ -100,6 +100,8 @@ pub(super) fn samples() -> Vec<Sample> {
         })
         .tflite(parameters([List(&[-1])]).options(27, [Byte(0)]))
         .nnapi(parameters([List(&[-1]), Flags(&[false])])),
+        Sample::on_image("CUMSUM", |s, x| s.b.cumsum(x, 2, CumSumOptions::default().reverse(true)))
+            .tflite(parameters([Ints(&[2])]).options(102, [Byte(0), Byte(1)])),
         arg("ARG_MAX", Extreme::Max, 40, "ARGMAX"),
         arg("ARG_MIN", Extreme::Min, 57, "ARGMIN"),
         Sample::on_image("SOFTMAX", |s, x| {

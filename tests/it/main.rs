@@ -28,6 +28,7 @@ mod sessions;
 mod shared_weights;
 mod stub_library;
 mod support;
+mod tflite_computed;
 mod tflite_edges;
 mod tflite_entries;
 mod tflite_errors;

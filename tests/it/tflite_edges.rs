@@ -64,7 +64,8 @@ fn a_cast_wraps_integers_and_saturates_floats() {
     let cast = |from, to| file("CAST", [tensor(from, &[3]), tensor(to, &[3])], |_| vec![]);
     assert_gives::<u8, i8>(&cast(U8, I8), Place::Hexagon, &[200, 127, 128], &[-56, 127, -128]);
     assert_gives::<i8, u8>(&cast(I8, U8), Place::Hexagon, &[-56, 127, -1], &[200, 127, 255]);
-    assert_gives::<i32, u8>(&cast(I32, U8), Place::Cpu, &[300, -1, 7], &[44, 255, 7]);
+    assert_gives::<i32, u8>(&cast(I32, U8), Place::Hexagon, &[300, -1, 7], &[44, 255, 7]);
+    assert_gives::<i32, i8>(&cast(I32, I8), Place::Hexagon, &[200, -1, i32::MAX], &[-56, -1, -1]);
     assert_gives::<i32, i16>(&cast(I32, I16), Place::Cpu, &[70000, 32768, -7], &[4464, -32768, -7]);
     let large = [(1 << 62) + 1, 1 << 31, -7];
     assert_gives::<i64, i32>(&cast(I64, I32), Place::Cpu, &large, &[1, i32::MIN, -7]);

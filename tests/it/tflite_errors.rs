@@ -100,17 +100,14 @@ fn an_unsupported_file_lists_all_that_it_lacks() {
         file.operator(name, &[x, text, blocks], &[y]);
     }
     file.codes[4].set(3, Int(9999));
-    file.operator("GATHER", &[x, x], &[y]).options(23, [Int(1), Int(1)]);
+    file.operator("FAKE_QUANT", &[x], &[y]).options(58, [Int(0), Int(0), Int(8), Byte(1)]);
     file.operator("FULLY_CONNECTED", &[x, x], &[y]).options(8, [Byte(4), Byte(1)]);
     file.operator("TANH", &[packed], &[y]);
-    file.operator("STRIDED_SLICE", &[x], &[y])
-        .options(32, [0; 5].map(Int).into_iter().chain([Byte(1)]));
     let lacks = [
         "4-bit and 2-bit tensors other than dense weights, first at tensor 1",
+        "FAKE_QUANT with narrow_range, first at operation 5",
         "FULLY_CONNECTED with its fused activation, first at operation 6",
         "FULLY_CONNECTED with shuffled weights, first at operation 6",
-        "GATHER with batch_dims, first at operation 5",
-        "STRIDED_SLICE with ends that count from the begin, first at operation 8",
         "UNIQUE, first at operation 1",
         "WHILE, first at operation 0",
         "blockwise, multi-axis or custom quantization, first at tensor 3",

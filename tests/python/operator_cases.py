@@ -254,6 +254,9 @@ def reductions() -> Iterator[Case]:
 def shapes() -> Iterator[Case]:
     x = data(1, 2, 1, 6, 1)
     yield Case("EXPAND_DIMS", [x, ints(2)])
+    yield Case(
+        "BROADCAST_ARGS", [ints([3, 1]), ints([2, 1, 5])], None, results(np.int32)
+    )
     yield Case("RANK", [x], None, results(np.int32))
     yield Case("SHAPE", [x], schema.ShapeOptionsT(INT64), results(np.int64))
     yield Case("RESHAPE", [x, ints([3, -1])])
@@ -275,6 +278,7 @@ def movement() -> Iterator[Case]:
     yield Case("PACK", [x, y], schema.PackOptionsT(valuesCount=2, axis=1))
     yield Case("PAD", [x, amounts])
     yield Case("PADV2", [x, amounts, weights()])
+    yield Case("PADV2", [x, ints([[0, 0], [2, 1]]), data()])
     yield Case("TILE", [x, ints([2, 3])])
     yield Case("TRANSPOSE", [x, ints([1, 0])])
     yield Case("ZEROS_LIKE", [x])
@@ -285,7 +289,10 @@ def slices() -> Iterator[Case]:
     yield Case("EMBEDDING_LOOKUP", [ints([2, 0]), x])
     yield Case("GATHER", [x, ints([3, 0])], schema.GatherOptionsT(axis=2))
     options = schema.GatherOptionsT(axis=2, batchDims=1)
-    yield Case("GATHER", [x, ints([[3], [0], [1]])], options, refused="with batch_dims")
+    yield Case("GATHER", [x, given([[3, 1], [0, 0], [1, 2]])], options)
+    options = schema.GatherOptionsT(axis=-1, batchDims=-1)
+    yield Case("GATHER", [x, given(RANDOM.integers(0, 4, (3, 2, 5)))], options)
+    yield Case("SLICE", [x, given([1, 0, 1]), ints([2, 2, 2])])
     yield Case("GATHER_ND", [x, ints([[2, 1], [0, 0]])])
     yield Case("REVERSE_V2", [x, ints([2])])
     yield Case("SLICE", [x, ints([1, 0, 1]), ints([2, -1, 2])])
@@ -300,8 +307,93 @@ def slices() -> Iterator[Case]:
     yield Case("STRIDED_SLICE", inputs, options)
     options = schema.StridedSliceOptionsT(offset=True)
     inputs = [x, ints([1] * 3), ints([1] * 3), ints([1] * 3)]
-    refused = "with ends that count from the begin"
-    yield Case("STRIDED_SLICE", inputs, options, refused=refused)
+    yield Case("STRIDED_SLICE", inputs, options)
+    inputs = [data(9, 9, 9), given([-4, 7, 1]), ints([3, -5, 6]), ints([1, -2, 4])]
+    yield Case("STRIDED_SLICE", inputs, options)
+    options = schema.StridedSliceOptionsT(beginMask=2, endMask=2, shrinkAxisMask=5)
+    inputs = [x, given([-1, 0, 2]), given([0, 0, 3]), ints([1, 1, 1])]
+    yield Case("STRIDED_SLICE", inputs, options)
+
+
+def indexing() -> Iterator[Case]:
+    for dtype, bounds in (
+        (np.int32, (3, 11, 3)),
+        (np.int64, (5, -4, -2)),
+        (np.float32, (0.5, 90, 0.1)),
+    ):
+        scalars = [Tensor(np.array(bound, dtype)) for bound in bounds]
+        yield Case("RANGE", [*scalars], None, results(dtype))
+    for kind in (np.float32, np.int32, np.int64):
+        for exclusive, reverse, axis in ((0, 0, -1), (1, 0, 1), (0, 1, 0), (1, 1, 1)):
+            options = schema.CumsumOptionsT(exclusive, reverse)
+            yield Case(
+                "CUMSUM", [whole(kind, 2, 3, 4), ints(axis)], options, results(kind)
+            )
+        options = schema.BucketizeOptionsT([-7, -2, -2, 0.5, 3, 8])
+        yield Case(
+            "BUCKETIZE", [whole(kind, 4, 20, most=9)], options, results(np.int32)
+        )
+        for axis, batch in ((1, 0), (0, 2), (2, 1)):
+            options = schema.ReverseSequenceOptionsT(axis, batch)
+            pair = [whole(kind, 4, 4, 4, 2), given([3, 0, 4, 1])]
+            yield Case("REVERSE_SEQUENCE", [*pair], options, results(kind))
+    for own in (np.float32, np.int8, np.uint8, np.int32, np.int64):
+        same = results(own)
+        for axis in (-1, 0, 1):
+            indices = whole(np.int64 if axis else np.int32, 2, 3, most=4)
+            inputs = [indices, ints(4), given(7, own), given(2, own)]
+            yield Case("ONE_HOT", [*inputs], schema.OneHotOptionsT(axis), same)
+        inputs = [given([[2, 1], [0, 0], [2, 1]]), whole(own, 3, 2), ints([3, 2, 2])]
+        yield Case("SCATTER_ND", [*inputs], None, same)
+        for indices, shape, values in (
+            (given([[2, 1], [0, 0]]), [3, 2], whole(own, 2)),
+            (given([1, 4]), [6], given(9, own)),
+        ):
+            inputs = [indices, ints(shape), values, given(5, own)]
+            yield Case(
+                "SPARSE_TO_DENSE", [*inputs], schema.SparseToDenseOptionsT(True), same
+            )
+        yield Case("MATRIX_DIAG", [whole(own, 2, 3)], None, same)
+        for rows, columns in ((3, 4), (4, 3)):
+            pair = [whole(own, 2, rows, columns), whole(own, 2, 3)]
+            yield Case("MATRIX_SET_DIAG", [*pair], None, same)
+    for moved in (np.float32, np.bool_, np.int8, np.int16, np.int64):
+        inputs = [
+            whole(moved, 3, 4, 5, most=1),
+            whole(moved, 2, 2, 3, most=1),
+            given([-2, 1, 9]),
+        ]
+        yield Case("DYNAMIC_UPDATE_SLICE", [*inputs], None, results(moved))
+    for number in (np.float32, np.int32):
+        parts, same = whole(number, 2, 2, 3), results(number)
+        yield Case("SEGMENT_SUM", [whole(number, 4, 3), ints([0, 0, 1, 2])], None, same)
+        for name in ("MAX", "MIN", "PROD", "SUM"):
+            inputs = [parts, given([[2, -1], [0, 2]]), ints(4)]
+            yield Case(f"UNSORTED_SEGMENT_{name}", [*inputs], None, same)
+    for source, target in (
+        (np.int32, np.uint8),
+        (np.uint8, np.int32),
+        (np.float32, np.int32),
+    ):
+        yield Case("BITCAST", [whole(source, 3, 4)], None, results(target))
+
+
+def rankings() -> Iterator[Case]:
+    for dtype in (np.float32, np.int8, np.uint8, np.int16, np.int32, np.int64):
+        for index in (np.int32, np.int16):
+            pair = [whole(dtype, 2, 3, 90, most=20), Tensor(np.array(7, index))]
+            yield Case("TOPK_V2", [*pair], None, results(dtype) + results(index))
+    flat = data(40, 4)
+    flat.values[:, 2] = flat.values[:, 0]
+    for boxes in (data(40, 4), flat):
+        for most in (5, 50):
+            inputs = [boxes, data(40, low=0, high=1), ints(most)]
+            inputs += [given(0.3, np.float32), given(0.2, np.float32)]
+            yield Case("NON_MAX_SUPPRESSION_V4", [*inputs], None, results(np.int32, 2))
+            outputs = results(np.int32) + results(np.float32) + results(np.int32)
+            for sigma in (0, 0.1):
+                soft = [*inputs, given(sigma, np.float32)]
+                yield Case("NON_MAX_SUPPRESSION_V5", [*soft], None, outputs)
 
 
 def lstm_inputs(*shape: int) -> list[Tensor | None]:
@@ -371,6 +463,8 @@ CASES = [
     *shapes(),
     *movement(),
     *slices(),
+    *indexing(),
+    *rankings(),
     *lstms(),
     *detection(),
 ]

@@ -173,6 +173,8 @@ class DelegateTest(unittest.TestCase):
         process = run_in_new_process({"log_level": "info"})
         log = process.stderr
         self.assertEqual(process.returncode, 0, log)
-        self.assertRegex(log, r"\(STABLEHLO_MAXIMUM\) stays in LiteRT: .*does not support")
+        self.assertRegex(
+            log, r"\(STABLEHLO_MAXIMUM\) stays in LiteRT: .*does not support"
+        )
         self.assertIn("(DEQUANTIZE) stays in LiteRT: float arithmetic", log)
         self.assertIn("takes 5 of 7 nodes", log)

@@ -1,6 +1,7 @@
 //! Random valid models: chains and branches of operations.
 
 mod dice;
+mod discrete;
 mod products;
 mod weightless;
 
@@ -86,6 +87,11 @@ const MAKERS: &[Maker] = &[
     weightless::slice,
     weightless::reorder,
     weightless::blocks,
+    discrete::choose,
+    discrete::choose,
+    discrete::rank,
+    discrete::integers,
+    discrete::exact_floats,
 ];
 
 impl RandomModel {
@@ -140,7 +146,9 @@ impl Net {
     fn keep(&mut self, result: OperandId) -> Result<bool, Error> {
         let ty = self.builder.ty(result)?;
         let fits = (1..=MOST_ELEMENTS).contains(&ty.element_count());
-        if fits && ty.shape().len() == 4 && !matches!(ty.data_type(), DataType::I32 | DataType::I64)
+        if fits
+            && ty.shape().len() == 4
+            && (ty.data_type() == DataType::F32 || ty.quantization().is_some())
         {
             self.images.push((result, false));
         } else if fits {

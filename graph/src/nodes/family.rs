@@ -1,11 +1,11 @@
 //! The families of ops, each with the function that holds its rules.
 
 use super::parameters::{
-    Binary, Bounds, Curve, Element, Extreme, Fill, Form, Interpolation, Operator32, OuterAxes,
-    OutputRange, Pooling, Precision, Product, Sign, Total, Unary,
+    Binary, Bounds, Curve, Element, Extreme, Fill, Form, IntegerOperator, Interpolation,
+    Operator32, OuterAxes, OutputRange, Pooling, Precision, Product, Relation, Sign, Total, Unary,
 };
 use super::quant8::{activation, arithmetic, conversion, pool, reduce, resize};
-use super::{NodeContext, NodeResult, conv, fixed16, float, movement, nop};
+use super::{NodeContext, NodeResult, conv, discrete, fixed16, float, movement, nop};
 use crate::range::Range;
 
 /// Takes groups of the form `Spec(type) { Family(parameters) => function, ... }`. Each function
@@ -130,6 +130,18 @@ families! {
         FloatLrn => float::lrn,
         FloatInstanceNorm => float::instance_norm,
         FloatSum => float::sum,
+        FloatProduct => float::product,
+        FloatLogSoftmax => float::log_softmax,
+    }
+
+    Discrete(discrete::Discrete) {
+        Compare(relation: Relation) => discrete::compare,
+        Select(element: Element) => discrete::select,
+        TopK => discrete::top_k,
+        FloatArgMax => discrete::float_arg_max,
+        IntegerBinary(operator: IntegerOperator) => discrete::integer_binary,
+        IntegerAbsolute => discrete::integer_absolute,
+        IntegerToFloat => discrete::integer_to_float,
     }
 
     Fixed16(fixed16::Fixed16) {

@@ -8,6 +8,7 @@
 mod broadcast;
 mod context;
 pub mod conv;
+pub mod discrete;
 mod fact;
 mod family;
 pub mod fixed16;

@@ -147,6 +147,8 @@ pub enum Unary {
     Negate,
     Absolute,
     Floor,
+    /// Ties go to the even number.
+    Round,
     Tanh,
     Sigmoid,
 }
@@ -170,4 +172,24 @@ pub enum Pooling {
     Average,
     Max,
     L2,
+}
+
+/// What a comparison asks of its two operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Relation {
+    Equal,
+    NotEqual,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+}
+
+/// A function of two int32 values. It wraps around.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IntegerOperator {
+    Add,
+    Multiply,
+    And,
+    Xor,
 }

@@ -7,7 +7,7 @@ use hexbridge_graph::{Build, Chip, Rule, Stage};
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rules.md");
 
 /// The letter with which the ids of each section begin.
-const SECTIONS: [(char, &str); 12] = [
+const SECTIONS: [(char, &str); 13] = [
     ('I', "The interface"),
     ('R', "Convolutions and products"),
     ('M', "The left margin of other nodes"),
@@ -18,6 +18,7 @@ const SECTIONS: [(char, &str); 12] = [
     ('D', "Reductions and normalizations"),
     ('S', "Resizes"),
     ('L', "8-bit data movement"),
+    ('T', "Comparisons and choices"),
     ('F', "Float nodes and data movement"),
     ('W', "16-bit nodes"),
 ];

@@ -54,6 +54,8 @@ impl Simulation for Float {
             }
             Float::InstanceNorm => dsp_float::instance_norm(x, shape, io.output(0)),
             Float::Sum { summed } => dsp_float::sum(x, shape, summed, io.output(0)),
+            Float::Product { multiplied } => dsp_float::product(x, shape, multiplied, io.output(0)),
+            Float::LogSoftmax => dsp_float::log_softmax(x, shape[3], io.output(0)),
             Float::Resize { size, aligned } => {
                 dsp_float::resize_bilinear(x, shape, size, aligned, io.output(0))
             }
@@ -67,6 +69,7 @@ fn unary(function: Unary) -> dsp_float::Unary {
         Unary::Negate => dsp_float::Unary::Negate,
         Unary::Absolute => dsp_float::Unary::Absolute,
         Unary::Floor => dsp_float::Unary::Floor,
+        Unary::Round => dsp_float::Unary::Round,
         Unary::Tanh => dsp_float::Unary::Tanh,
         Unary::Sigmoid => dsp_float::Unary::Sigmoid,
     }

@@ -1,6 +1,7 @@
 //! The simulated nodes, grouped as in `hexbridge_graph::nodes`.
 
 mod conv;
+mod discrete;
 mod fixed16;
 mod float;
 mod movement;
@@ -8,6 +9,7 @@ mod nop;
 mod quant8;
 
 use hexbridge_graph::nodes::conv::WEIGHTS;
+use hexbridge_graph::nodes::discrete::Discrete;
 use hexbridge_graph::nodes::fixed16::Fixed16;
 use hexbridge_graph::nodes::float::Float;
 use hexbridge_graph::nodes::movement::{Gather, Join, Move, Split, Table};
@@ -67,6 +69,7 @@ pub(crate) fn simulate(
         Spec::Gather(spec) => set_up::<Gather>(simulation, spec, ctx),
         Spec::Table(spec) => set_up::<Table>(simulation, spec, ctx),
         Spec::Float(spec) => set_up::<Float>(simulation, spec, ctx),
+        Spec::Discrete(spec) => set_up::<Discrete>(simulation, spec, ctx),
         Spec::Fixed16(spec) => set_up::<Fixed16>(simulation, spec, ctx),
     }
 }

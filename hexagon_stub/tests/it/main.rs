@@ -3,6 +3,7 @@
 mod chips;
 mod convolution_rules;
 mod convolutions;
+mod discrete;
 mod faults;
 mod fixed16;
 mod float;

@@ -40,7 +40,7 @@ fn set_multiplier(layer: &mut Layer, multiplier: f32) {
 #[test]
 fn reports_its_version_and_lacks_its_ops() {
     let versions =
-        [(0x21A01, 0), (0x20F00, 3), (0x20E00, 3), (0x20B00, 4), (0x20600, 21), (0x20500, 26)];
+        [(0x21A01, 0), (0x20F00, 3), (0x20E00, 3), (0x20B00, 4), (0x20600, 30), (0x20500, 39)];
     for (version, lacking) in versions {
         let simulator = Simulator::of(NEW.with_version(version));
         let (client, mut reported) = (Client::new(&simulator).unwrap(), 0);

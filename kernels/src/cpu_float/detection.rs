@@ -53,19 +53,24 @@ pub struct Detection {
     pub score: f32,
 }
 
-/// A number that ascends as the score descends, and with the index among equal scores.
-fn ranked(score: f32, index: usize) -> u64 {
+/// A number that ascends as the score descends.
+#[inline]
+pub fn descending_key(score: f32) -> u32 {
     // Adding zero makes -0 equal to 0.
     let bits = (score + 0.0).to_bits();
-    let descending = if bits >> 31 == 0 { !bits ^ (1 << 31) } else { bits };
-    u64::from(descending) << 32 | index as u64
+    if bits >> 31 == 0 { !bits ^ (1 << 31) } else { bits }
+}
+
+/// A number that ascends as the score descends, and with the index among equal scores.
+fn ranked(score: f32, index: usize) -> u64 {
+    u64::from(descending_key(score)) << 32 | index as u64
 }
 
 fn index(ranked: u64) -> usize {
     ranked as u32 as usize
 }
 
-fn intersection_over_union(a: Corners, b: Corners) -> f32 {
+pub(super) fn intersection_over_union(a: Corners, b: Corners) -> f32 {
     let area =
         |[top, left, bottom, right]: Corners| (bottom - top).max(0.0) * (right - left).max(0.0);
     let shared = area([a[0].max(b[0]), a[1].max(b[1]), a[2].min(b[2]), a[3].min(b[3])]);

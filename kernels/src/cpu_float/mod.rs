@@ -18,18 +18,20 @@ mod normalize;
 mod reduce;
 mod resize;
 mod search;
+mod suppress;
 mod unary;
 mod window;
 
 pub use binary::{Binary, Side};
 pub use broadcast::Broadcast;
-pub use detection::{Corners, Detection, Detector, Suppression};
+pub use detection::{Corners, Detection, Detector, Suppression, descending_key};
 pub use format::{Destination, Format, Integers, Source, Storage};
 pub use logic::Stretched;
 pub use normalize::{Normalization, Rows};
 pub use reduce::{Fold, Reduce};
 pub use resize::{Bilinear, Blend};
 pub use search::{Ordered, Search};
+pub use suppress::Suppressor;
 pub use unary::{FloatFunction, Unary};
 pub use window::{Pooling, Windows};
 

@@ -14,6 +14,8 @@ pub enum Unary {
     Absolute,
     /// Rounds down.
     Floor,
+    /// Rounds to the nearest whole number; ties go to the even one.
+    Round,
     /// The hyperbolic tangent.
     Tanh,
     /// `(1 + tanh(x / 2)) / 2`
@@ -53,6 +55,7 @@ pub fn unary(function: Unary, input: &[f32], output: &mut [f32]) {
             Unary::Negate => map(input, output, |x| -x),
             Unary::Absolute => map(input, output, f32::abs),
             Unary::Floor => map(input, output, f32::floor),
+            Unary::Round => map(input, output, f32::round_ties_even),
             Unary::Tanh => map(input, output, libm::tanhf),
             Unary::Sigmoid => map(input, output, |x| (1.0 + libm::tanhf(x * 0.5)) * 0.5),
         },

@@ -13,6 +13,15 @@ pub fn softmax(input: &[f32], depth: usize, beta: f32, output: &mut [f32]) {
     }
 }
 
+/// The logarithm of a softmax along each row of `depth`.
+pub fn log_softmax(input: &[f32], depth: usize, output: &mut [f32]) {
+    for (row, results) in input.chunks_exact(depth).zip(output.chunks_exact_mut(depth)) {
+        let max = row.iter().copied().fold(row[0], f32::max);
+        let log_sum = libm::logf(row.iter().map(|x| exp(x - max)).sum());
+        results.iter_mut().zip(row).for_each(|(result, x)| *result = x - max - log_sum);
+    }
+}
+
 /// `x / (bias + alpha * S)^beta`, where `S` sums the squares around `x`.
 #[derive(Clone, Copy, Debug)]
 pub struct Lrn {

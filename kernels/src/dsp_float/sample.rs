@@ -67,11 +67,27 @@ pub fn pool(kind: Pooling, input: &[f32], windows: &Windows, output: &mut [f32])
 
 /// Sums over the axes that are marked in `summed`: the innermost run of such axes first, then those partial sums.
 pub fn sum(input: &[f32], shape: [usize; 4], summed: [bool; 4], output: &mut [f32]) {
-    // Runs of axes from the inside out, kept and summed in turn.
+    reduce(input, shape, summed, output, 0.0, |a, b| a + b);
+}
+
+/// As [`sum`], but multiplies.
+pub fn product(input: &[f32], shape: [usize; 4], multiplied: [bool; 4], output: &mut [f32]) {
+    reduce(input, shape, multiplied, output, 1.0, |a, b| a * b);
+}
+
+fn reduce(
+    input: &[f32],
+    shape: [usize; 4],
+    reduced: [bool; 4],
+    output: &mut [f32],
+    identity: f32,
+    merge: impl Fn(f32, f32) -> f32,
+) {
+    // Runs of axes from the inside out, kept and reduced in turn.
     let mut runs = [1; 5];
     let mut run = 0;
     for axis in (0..4).rev().filter(|&axis| shape[axis] > 1) {
-        run += usize::from(summed[axis] != (run % 2 == 1));
+        run += usize::from(reduced[axis] != (run % 2 == 1));
         runs[run] *= shape[axis];
     }
     let [lanes, inner, middle, outer, _] = runs;
@@ -80,10 +96,13 @@ pub fn sum(input: &[f32], shape: [usize; 4], summed: [bool; 4], output: &mut [f3
     }
     for (index, total) in output.iter_mut().enumerate() {
         let (lane, kept) = (index % lanes, index / lanes);
-        *total = (0..outer).fold(0.0, |total, part| {
+        *total = (0..outer).fold(identity, |total, part| {
             let first =
                 ((kept / middle * outer + part) * middle + kept % middle) * inner * lanes + lane;
-            total + input[first..].iter().step_by(lanes).take(inner).fold(0.0, |sum, x| sum + x)
+            merge(
+                total,
+                input[first..].iter().step_by(lanes).take(inner).copied().fold(identity, &merge),
+            )
         });
     }
 }

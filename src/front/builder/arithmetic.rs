@@ -1,11 +1,13 @@
 //! The builder's operations that compute new values.
 
-use super::{Conv2dOptions, LrnOptions, ModelBuilder, PoolOptions, SoftmaxOptions, signed};
+use super::{
+    Conv2dOptions, CumSumOptions, LrnOptions, ModelBuilder, PoolOptions, SoftmaxOptions, signed,
+};
 use crate::error::Error;
 use crate::model::operation::{
-    Arg, Binary, Cast, Conv2d, Convert, DepthwiseConv2d, Extreme, FullyConnected, Interpolation,
-    L2Normalize, LogSoftmax, Lrn, Pool, PoolKind, Reduction, Resize, Sampling, Softmax,
-    TransposeConv2d, Unary,
+    Arg, Binary, Bitcast, Cast, CastRule, Conv2d, Convert, CumSum, DepthwiseConv2d, Extreme,
+    FullyConnected, Interpolation, L2Normalize, LogSoftmax, Lrn, Pool, PoolKind, Reduction, Resize,
+    Sampling, Softmax, TransposeConv2d, Unary,
 };
 use crate::model::{
     Activation, BinaryFunction, DataType, Element, OperandId, Padding, Quantization, UnaryFunction,
@@ -171,6 +173,21 @@ impl ModelBuilder {
     pub fn cast(&mut self, input: OperandId, data_type: DataType) -> Result<OperandId, Error> {
         self.push("CAST", Cast::saturating(input), Element::plain(data_type))
     }
+
+    /// As [`cast`](Self::cast), but as LiteRT does it: an integer keeps its low bits, and NaN becomes
+    /// the highest integer.
+    pub fn wrapping_cast(
+        &mut self,
+        input: OperandId,
+        data_type: DataType,
+    ) -> Result<OperandId, Error> {
+        self.push("CAST", Cast { input, rule: CastRule::Wrapping }, Element::plain(data_type))
+    }
+
+    /// Reads the bytes as another data type. A narrower one adds a last axis, and a wider one uses it up.
+    pub fn bitcast(&mut self, input: OperandId, data_type: DataType) -> Result<OperandId, Error> {
+        self.push("BITCAST", Bitcast { input }, Element::plain(data_type))
+    }
 }
 
 /// Operations that combine neighbouring elements.
@@ -234,6 +251,21 @@ impl ModelBuilder {
         self.decompose(kind, [input], |binder, [input]| {
             binder.reduce(input, reduction, &signed(axes), keep_axes, result)
         })
+    }
+
+    /// The running sum along `axis`, of floats, int32 or int64.
+    pub fn cumsum(
+        &mut self,
+        input: OperandId,
+        axis: usize,
+        options: CumSumOptions,
+    ) -> Result<OperandId, Error> {
+        let CumSumOptions { exclusive, reverse } = options;
+        self.push(
+            "CUMSUM",
+            CumSum { input, axis, exclusive, reverse },
+            self.result_like(input, None)?,
+        )
     }
 
     /// The index of the first largest or smallest value along `axis`, which is dropped.

@@ -1,16 +1,19 @@
 //! Builds a model from Rust calls.
 
 mod arithmetic;
+mod indexing;
 mod logic;
 mod movement;
 mod options;
+mod ranking;
 mod sequence;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-pub use options::{Conv2dOptions, LrnOptions, PoolOptions, SoftmaxOptions};
+pub use options::{Conv2dOptions, CumSumOptions, LrnOptions, PoolOptions, SoftmaxOptions};
+pub use ranking::{SuppressionOptions, SuppressionOutputs, TopKOutputs};
 pub use sequence::{DetectionOutputs, LstmOptions, LstmOutputs, LstmState};
 
 use crate::bind::Binder;

@@ -106,7 +106,23 @@ impl ModelBuilder {
         indices: OperandId,
         axis: usize,
     ) -> Result<OperandId, Error> {
-        self.push("GATHER", Gather { input, indices, axis }, self.result_like(input, None)?)
+        self.gather_by_batch(input, indices, axis, 0)
+    }
+
+    /// As [`gather`](Self::gather), but the input and `indices` share their first `batch_axes`, and
+    /// each batch has indices of its own.
+    pub fn gather_by_batch(
+        &mut self,
+        input: OperandId,
+        indices: OperandId,
+        axis: usize,
+        batch_axes: usize,
+    ) -> Result<OperandId, Error> {
+        self.push(
+            "GATHER",
+            Gather { input, indices, axis, batch_axes },
+            self.result_like(input, None)?,
+        )
     }
 
     /// As [`gather`](Self::gather), but each row of `indices` is a position in the input's first axes.

@@ -129,3 +129,23 @@ impl LrnOptions {
         Self { axis: Some(axis), ..self }
     }
 }
+
+/// How a running sum goes. By default it starts at index 0 and includes each element itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CumSumOptions {
+    pub(super) exclusive: bool,
+    pub(super) reverse: bool,
+}
+
+impl CumSumOptions {
+    /// Whether an element is left out of its own sum.
+    pub fn exclusive(self, exclusive: bool) -> Self {
+        Self { exclusive, ..self }
+    }
+
+    /// Whether the sum runs from the end.
+    pub fn reverse(self, reverse: bool) -> Self {
+        Self { reverse, ..self }
+    }
+}

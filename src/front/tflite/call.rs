@@ -34,7 +34,7 @@ impl<'a, 'graph> Call<'a, 'graph> {
         let decoder = decoder.map_err(|lack| ModelError::Unsupported(vec![lack.clone()]))?;
         match decoder.decode(&mut self) {
             // TFLite allows it, so the file is not at fault.
-            Err(ModelError::Operation { id, kind, reason, depends_on_data: true }) => {
+            Err(ModelError::Operation { id, kind, reason, not_constant: true }) => {
                 let (cause, _expected) = reason.split_once(';').unwrap_or((&reason, ""));
                 let lack = format!("{kind} where {cause}, first at operation {id}");
                 return Err(ModelError::Unsupported(vec![lack]));
@@ -135,6 +135,11 @@ impl<'a, 'graph> Call<'a, 'graph> {
         }
     }
 
+    /// As [`Self::integer`], for a number that cannot be negative.
+    pub fn size(&mut self, position: usize, role: &str) -> Decoded<usize> {
+        self.integer(position, role).and_then(|number| self.binder.size(role, number))
+    }
+
     pub fn sizes(&mut self, position: usize, role: &str) -> Decoded<Vec<usize>> {
         let operand = self.input(position)?;
         self.binder.sizes(role, operand)
@@ -183,8 +188,13 @@ impl<'a, 'graph> Call<'a, 'graph> {
     }
 
     fn declared_result(&self) -> Decoded<Element> {
-        let first = self.operator.outputs.first().ok_or_else(|| self.invalid("it has no output"));
-        Ok(self.tensors.ty(*first? as usize)?.element)
+        self.declared_output(0)
+    }
+
+    pub fn declared_output(&self, position: usize) -> Decoded<Element> {
+        let index = self.operator.outputs.get(position);
+        let index = index.ok_or_else(|| self.invalid(format!("it has no output {position}")))?;
+        Ok(self.tensors.ty(*index as usize)?.element)
     }
 
     /// Ends the call with an operation whose one output has the declared type and scale.

@@ -109,6 +109,28 @@ impl Field for Bytes {
     }
 }
 
+/// Two fields of a C struct: a number of floats, and a pointer to them.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub(super) struct FloatRange {
+    len: c_int,
+    start: *const f32,
+}
+
+impl Field for Vec<f32> {
+    type C = FloatRange;
+
+    fn from_table(table: Table, slot: u16) -> Result<Self, ModelError> {
+        table.list(slot)
+    }
+
+    unsafe fn from_c(FloatRange { len, start }: FloatRange) -> Result<Self, ModelError> {
+        let len = if start.is_null() { 0 } else { len.max(0) as usize };
+        // SAFETY: the caller's promise. The floats lie in the model's file, which need not be aligned.
+        Ok((0..len).map(|at| unsafe { start.add(at).read_unaligned() }).collect())
+    }
+}
+
 /// An enum of the schema: a byte in a file, and an `int` in C.
 pub(super) trait Enumeration: Copy + 'static {
     /// What messages call it.

@@ -44,6 +44,7 @@ pub fn apply(b: &mut Builder, function: UnaryFunction, x: Plain) -> Lowered<Plai
             let above_min = b.map(Op::Mul_f, steps, &[step]);
             b.map(Op::Add_f, above_min, &[min])
         }
+        UnaryFunction::Round => chain(&[(Op::Round_f, &[])]),
         UnaryFunction::Tanh => chain(&[(Op::Tanh_f, &[])]),
         UnaryFunction::Logistic => chain(&[(Op::Sigmoid_f, &[])]),
         UnaryFunction::LeakyRelu(slope) => chain(&[(Op::PRelu_f, &[slope])]),
@@ -67,7 +68,6 @@ pub fn apply(b: &mut Builder, function: UnaryFunction, x: Plain) -> Lowered<Plai
         | UnaryFunction::Exp
         | UnaryFunction::Gelu
         | UnaryFunction::Log
-        | UnaryFunction::Round
         | UnaryFunction::Rsqrt
         | UnaryFunction::Sign
         | UnaryFunction::Sin

@@ -12,7 +12,7 @@ pub(super) use product::{
     LARGEST_DIAGONAL, conv_2d, depthwise_conv_2d, fully_connected, matmul, matrix,
     transpose_conv_2d,
 };
-pub(super) use reduce::{l2_normalize, lrn, reduce, softmax};
+pub(super) use reduce::{arg, l2_normalize, log_softmax, lrn, reduce, softmax};
 pub(super) use spatial::{pool, resize};
 
 use super::{Accuracy, Builder, Lowered, Plain, decline};

@@ -6,9 +6,11 @@ use super::divide::divide;
 use super::{LONGEST_STRICT_SUM, define};
 use crate::lower::builder::four_axes;
 use crate::lower::movement::{self, along, around};
-use crate::lower::{Accuracy, Builder, Lowered, Plain, decline};
-use crate::model::Activation;
-use crate::model::operation::{L2Normalize, Lrn, Reduce, Reduction, Softmax};
+use crate::lower::{Accuracy, Builder, Lowered, Plain};
+use crate::model::operation::{
+    Arg, Extreme, L2Normalize, LogSoftmax, Lrn, Reduce, Reduction, Softmax,
+};
+use crate::model::{Activation, OperandId};
 
 /// The norm that stands in for any smaller one.
 const LEAST_NORM: f32 = 1e-6;
@@ -18,8 +20,7 @@ pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
     let count: usize = op.axes.iter().map(|&axis| shape[axis]).product();
     let is_sum = match op.reduction {
         Reduction::Sum | Reduction::Mean => true,
-        Reduction::Min | Reduction::Max => false,
-        Reduction::Product => decline!(NoNode, "it has no recipe for the DSP"),
+        Reduction::Min | Reduction::Max | Reduction::Product => false,
     };
     // Neighbouring axes go as one, unless that makes a sum so long that it rounds badly.
     let joins = !is_sum || count <= LONGEST_STRICT_SUM;
@@ -38,7 +39,14 @@ pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
     x = negate(b, x);
     for run in runs {
         x = b.reshape_plain(x, around(&shape, run.clone()), 4);
-        x = if is_sum { sum_width(b, x) } else { pool_width(b, Op::MaxPool_f, x) };
+        x = match op.reduction {
+            Reduction::Sum | Reduction::Mean => sum_width(b, x),
+            Reduction::Min | Reduction::Max => pool_width(b, Op::MaxPool_f, x),
+            Reduction::Product => {
+                b.admit_rounding(count)?;
+                fold_width(b, Op::Prod_f, x)
+            }
+        };
         shape[run].fill(1);
     }
     x = negate(b, x);
@@ -65,8 +73,12 @@ fn sum_width(b: &mut Builder, mut x: Plain) -> Plain {
         x = b.reshape_plain(sums, [batch, height, pieces, depth], 4);
         return sum_width(b, x);
     }
+    fold_width(b, Op::Sum_f, x)
+}
+
+fn fold_width(b: &mut Builder, fold: Op, x: Plain) -> Plain {
     let inputs = [x.data, b.sizes(&[2])];
-    b.node32(Op::Sum_f, Padding::Na, &inputs, one_wide(x.shape))
+    b.node32(fold, Padding::Na, &inputs, one_wide(x.shape))
 }
 
 fn pool_width(b: &mut Builder, pool: Op, x: Plain) -> Plain {
@@ -74,18 +86,42 @@ fn pool_width(b: &mut Builder, pool: Op, x: Plain) -> Plain {
     b.node32(pool, Padding::Valid, &inputs, one_wide(x.shape))
 }
 
+pub fn arg(b: &mut Builder, op: &Arg) -> Lowered {
+    let mut x = b.float(op.input, around(b.operand(op.input).shape(), op.axis..op.axis + 1))?;
+    if op.extreme == Extreme::Min {
+        x = b.map(Op::Neg_f, x, &[]);
+    }
+    let indexes = fold_width(b, Op::ArgMax_ftoInt32, x);
+    b.define_plain(b.result(), indexes, Accuracy::EXACT)
+}
+
 pub fn softmax(b: &mut Builder, op: &Softmax) -> Lowered {
-    let shape = b.operand(op.input).shape();
-    b.admit_rounding(shape[op.axis])?;
-    let result = match around(shape, op.axis..op.axis + 1) {
+    along_depth(b, op.input, op.axis, Op::Softmax_f, &[op.beta])
+}
+
+pub fn log_softmax(b: &mut Builder, op: &LogSoftmax) -> Lowered {
+    along_depth(b, op.input, op.axis, Op::LogSoftmax_f, &[])
+}
+
+/// Defines the result by a node that sums along the depth, to which `axis` is moved for it.
+fn along_depth(
+    b: &mut Builder,
+    input: OperandId,
+    axis: usize,
+    node: Op,
+    parameters: &[f32],
+) -> Lowered {
+    let shape = b.operand(input).shape();
+    b.admit_rounding(shape[axis])?;
+    let result = match around(shape, axis..axis + 1) {
         [.., 1] => {
-            let x = b.float(op.input, four_axes(&shape[..=op.axis]))?;
-            b.map(Op::Softmax_f, x, &[op.beta])
+            let x = b.float(input, four_axes(&shape[..=axis]))?;
+            b.map(node, x, parameters)
         }
         view => {
-            let x = b.float(op.input, view)?;
+            let x = b.float(input, view)?;
             let x = movement::transpose(b, x.into(), [0, 1, 3, 2]);
-            let y = b.map(Op::Softmax_f, x.plain(), &[op.beta]);
+            let y = b.map(node, x.plain(), parameters);
             movement::transpose(b, y.into(), [0, 1, 3, 2]).plain()
         }
     };

@@ -3,12 +3,20 @@
 use hexbridge_graph::{Input, Op, Padding};
 
 use super::{Moved, Mover, along, around, concat, define, operand, per_axis};
-use crate::lower::{Builder, Lowered, decline};
+use crate::lower::broadcast::views;
+use crate::lower::builder::four_axes;
+use crate::lower::{Builder, Lowered, Plain, decline};
 use crate::model::OperandId;
 use crate::model::operation::{Gather, GatherNd, Tile};
 
 pub fn lower_gather(b: &mut Builder, op: &Gather) -> Lowered {
     let shape = b.operand(op.input).shape();
+    if shape[..op.batch_axes].iter().any(|&size| size != 1) {
+        decline!(
+            Parameter,
+            "each batch has indices of its own, and the DSP takes one list for all"
+        );
+    }
     let (view, axis) = along(shape, op.axis);
     let x = operand(b, op.input, view)?;
     look_up(b, x, axis, op.indices, &shape[op.axis..=op.axis])
@@ -71,23 +79,29 @@ pub fn pick(b: &mut Builder, x: Moved, axis: usize, indices: &[usize]) -> Moved 
 }
 
 pub fn lower_tile(b: &mut Builder, op: &Tile) -> Lowered {
-    per_axis(
-        b,
-        op.input,
-        &op.multiples,
-        |_| 1,
-        |b, x, multiples| {
-            if x.coding.is_none() {
-                // No node tiles words.
-                return Ok((0..4).rev().fold(x, |x, axis| repeat(b, x, axis, multiples[axis])));
-            }
-            let (inputs, shape) = (
-                [x.data, b.sizes(&multiples)],
-                [0, 1, 2, 3].map(|axis| x.shape[axis] * multiples[axis]),
-            );
-            Ok(Mover::new(Op::QuantizedTile_8, Op::QuantizedTile_8, &inputs).append(b, x, shape))
-        },
-    )
+    per_axis(b, op.input, &op.multiples, |_| 1, |b, x, multiples| Ok(tile(b, x, multiples)))
+}
+
+/// An operand, broadcast to the shape of the result, for nodes that do not broadcast.
+pub fn stretched(b: &mut Builder, id: OperandId) -> Lowered<Plain> {
+    let shape = b.operand(b.result()).shape();
+    let [own, full] = views([b.operand(id).shape(), shape])?;
+    if own == full {
+        return Ok(operand(b, id, four_axes(shape))?.plain());
+    }
+    let x = operand(b, id, own)?;
+    let tiled = tile(b, x, std::array::from_fn(|axis| full[axis] / own[axis]));
+    Ok(tiled.reshape(b, four_axes(shape)).plain())
+}
+
+fn tile(b: &mut Builder, x: Moved, multiples: [usize; 4]) -> Moved {
+    if x.coding.is_none() {
+        // No node tiles words.
+        return (0..4).rev().fold(x, |x, axis| repeat(b, x, axis, multiples[axis]));
+    }
+    let (inputs, shape) =
+        ([x.data, b.sizes(&multiples)], [0, 1, 2, 3].map(|axis| x.shape[axis] * multiples[axis]));
+    Mover::new(Op::QuantizedTile_8, Op::QuantizedTile_8, &inputs).append(b, x, shape)
 }
 
 /// `x`, `count` times along `axis`, in a number of nodes that grows with the digits of `count`.

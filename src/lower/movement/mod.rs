@@ -15,7 +15,7 @@ pub(super) use blocks::{
     batch_to_space, lower_batch_to_space, lower_depth_to_space, lower_space_to_batch,
     lower_space_to_depth, space_to_batch,
 };
-pub(super) use gather::{lower_gather, lower_gather_nd, lower_tile, pick};
+pub(super) use gather::{lower_gather, lower_gather_nd, lower_tile, pick, stretched};
 use hexbridge_graph::{Input, Op, Output, Padding, Shape};
 pub(super) use join::{concat, lower_concat, lower_split, split};
 pub(super) use pad::{lower_pad, pad};

@@ -7,7 +7,7 @@ use hexbridge_graph::{Op, Output, Padding, Range, Shape, elements};
 use super::Coding;
 use super::rescale::times;
 use crate::lower::builder::four_axes;
-use crate::lower::{Accuracy, Builder, Lowered, Plain, Quantized, decline};
+use crate::lower::{Accuracy, Builder, Lowered, Plain, Quantized, decline, integer, logic};
 use crate::model::operation::{Cast, CastRule, Convert};
 use crate::model::{DataType, OperandId};
 
@@ -43,7 +43,7 @@ fn less_zero(b: &mut Builder, codes: Plain, coding: Coding) -> Plain {
 }
 
 /// For each code of `x`, that entry of `table`.
-pub(super) fn map_codes(b: &mut Builder, x: Plain, table: Vec<u8>, coding: Coding) -> Quantized {
+pub fn map_codes(b: &mut Builder, x: Plain, table: Vec<u8>, coding: Coding) -> Quantized {
     let table = b.constant8([1, 1, 1, 256], table, coding);
     let inputs = [indices(b, x).data, table.data, table.min, table.max];
     b.node8(Op::Gather_8, Padding::Na, &inputs, x.shape, coding)
@@ -101,17 +101,24 @@ fn whole_numbers(data_type: DataType) -> Coding {
     Coding { step: 1.0, zero: if data_type == DataType::I8 { 128 } else { 0 } }
 }
 
+/// From int32 to the nearest number of an 8-bit type.
+fn saturate(b: &mut Builder, x: Plain, to: DataType) -> Plain {
+    let [min, max] = b.range(Range::from_step_i32(UNUSED_STEP));
+    b.narrow([x.data, min, max], x.shape, whole_numbers(to).scaled(UNUSED_STEP)).plain()
+}
+
 pub fn cast(b: &mut Builder, &Cast { input, rule }: &Cast) -> Lowered {
-    use DataType::{F32, I8, I32, I64, U8};
+    use DataType::{Bool, F32, I8, I32, I64, U8};
     let [from, to] = [input, b.result()].map(|id| b.operand(id).ty.data_type());
-    if from == to || (from, to) == (I32, I64) {
+    if from == to || matches!((from, to), (I32, I64) | (Bool, U8)) {
         return b.alias(input);
     }
     let x = b.plain_as(input, four_axes(b.operand(input).shape()))?;
     let result = match (from, to) {
-        (U8, I32 | I64) => indices(b, x),
+        (U8 | I8, Bool) => logic::test_codes(b, x, |code| code != whole_numbers(from).zero),
+        (U8 | Bool, I32 | I64) => indices(b, x),
         (I8, I32 | I64) => less_zero(b, x, whole_numbers(from)),
-        (U8 | I8, F32) => {
+        (U8 | I8 | Bool, F32) => {
             let x = b.with_coding(x, whole_numbers(from));
             dequantize(b, x)
         }
@@ -121,15 +128,19 @@ pub fn cast(b: &mut Builder, &Cast { input, rule }: &Cast) -> Lowered {
             map_codes(b, x, codes, whole_numbers(to)).plain()
         }
         (I32, U8 | I8) if rule == CastRule::Wrapping => {
-            decline!(NoNode, "it wraps around, and the runtime's cast to {to} saturates")
+            integer::weigh_scalar_code(b, x.shape);
+            let codes = integer::with_number(b, Op::Add_int32, x, whole_numbers(to).zero.into());
+            let low_bytes = integer::with_number(b, Op::BitwiseAnd_int32, codes, 0xff);
+            saturate(b, low_bytes, U8)
         }
-        (U8 | I8, U8 | I8) => {
+        (U8 | I8 | Bool, U8 | I8) => {
             let x = b.with_coding(x, whole_numbers(from).scaled(UNUSED_STEP));
             b.requantize(x, whole_numbers(to).scaled(UNUSED_STEP)).plain()
         }
-        (I32, U8 | I8) => {
-            let [min, max] = b.range(Range::from_step_i32(UNUSED_STEP));
-            b.narrow([x.data, min, max], x.shape, whole_numbers(to).scaled(UNUSED_STEP)).plain()
+        (I32, U8 | I8) => saturate(b, x, to),
+        (I32, F32) => b.map(Op::CastInt32ToFloat32, x, &[]),
+        (F32, I32 | U8) => {
+            decline!(NoNode, "the runtime's cast to {to} turns NaN into other numbers")
         }
         _ => decline!(NoNode, "the runtime has no exact cast from {from} to {to}"),
     };

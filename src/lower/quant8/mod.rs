@@ -17,7 +17,7 @@ mod unary;
 
 pub(super) use add::{Sign, add};
 pub(super) use binary::binary;
-pub(super) use convert::{cast, convert, dequantize, quantize};
+pub(super) use convert::{cast, convert, dequantize, map_codes, quantize};
 use hexbridge_graph::{Input, Op, Padding, Range, Shape};
 pub(super) use normalize::{l2_normalize, lrn, softmax};
 pub(super) use pool::pool;

@@ -87,6 +87,17 @@ pub(super) fn arithmetic(input: &Operand, result: &Element) -> Result<(), String
     same_kind(input, result)
 }
 
+/// Requires float32 or plain integers, and a result of the same type.
+pub(super) fn float_or_integer(input: &Operand, result: &Element) -> Result<(), String> {
+    let element = &input.ty.element;
+    require!(
+        element.data_type == DataType::F32 || is_integer(element),
+        "{} is {element}; expected float, int32 or int64",
+        label("input", input)
+    );
+    same_element(input, result)
+}
+
 /// As [`arithmetic`], but plain int32 and int64 will do too.
 pub(super) fn arithmetic_or_integer(input: &Operand, result: &Element) -> Result<(), String> {
     if is_integer(&input.ty.element) { same_kind(input, result) } else { arithmetic(input, result) }

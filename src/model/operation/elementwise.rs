@@ -142,3 +142,30 @@ impl Signature for Cast {
         Ok(vec![operands[self.input].shape().to_vec()])
     }
 }
+
+/// Reads the bytes as another data type. A narrower one adds a last axis, and a wider one uses it up.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Bitcast {
+    pub input: OperandId,
+}
+
+impl Signature for Bitcast {
+    fn inputs_mut(&mut self) -> Vec<&mut OperandId> {
+        vec![&mut self.input]
+    }
+
+    fn infer(&self, operands: &Operands, results: &[Element]) -> Inferred {
+        let (input, [result]) = (&operands[self.input], checks::results(results)?);
+        let (from, to) = (input.ty.data_type().size(), result.data_type.size());
+        let mut shape = input.shape().to_vec();
+        shape.extend((from > to).then_some(from / to));
+        require!(
+            from >= to || shape.pop() == Some(to / from),
+            "{} is {}; expected a last axis of {} to make {result}",
+            label("input", input),
+            input.ty,
+            to / from
+        );
+        Ok(vec![shape])
+    }
+}

@@ -7,7 +7,9 @@ mod elementwise;
 mod logic;
 mod lstm;
 mod movement;
+mod ranking;
 mod reduction;
+mod scatter;
 mod spatial;
 
 pub(crate) use convolution::*;
@@ -16,7 +18,9 @@ pub(crate) use elementwise::*;
 pub use logic::*;
 pub use lstm::*;
 pub use movement::*;
+pub(crate) use ranking::*;
 pub use reduction::*;
+pub(crate) use scatter::*;
 pub use spatial::*;
 
 use super::{Element, OperandId, Operands, element_count};
@@ -46,7 +50,7 @@ macro_rules! with_operation_names {
             DepthwiseConv2d, DetectionPostprocess, FullyConnected, Gather, GatherNd, L2Normalize,
             LogSoftmax, Lrn, Lstm, Lstm16, Pad, Pool, Reduce, Reshape, Resize, Slice, Softmax,
             SpaceToBatch, SpaceToDepth, Split, Tile, Transpose, TransposeConv2d, Unary,
-            Compare, Select
+            Bitcast, Compare, CumSum, NonMaxSuppression, Scatter, Select, TopK, UpdateSlice
         }
     };
 }

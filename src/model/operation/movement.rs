@@ -265,6 +265,8 @@ pub(crate) struct Gather {
     pub input: OperandId,
     pub indices: OperandId,
     pub axis: usize,
+    /// The leading axes that the input and `indices` share: each batch has indices of its own.
+    pub batch_axes: usize,
 }
 
 impl Signature for Gather {
@@ -276,6 +278,13 @@ impl Signature for Gather {
         let shape = moved(&operands[self.input], results)?;
         checks::has_axis(&operands[self.input], self.axis)?;
         let indices = index_shape(&operands[self.indices], &shape[self.axis..=self.axis])?;
+        require!(
+            self.batch_axes <= self.axis && indices.starts_with(&shape[..self.batch_axes]),
+            "shape {shape:?} and indices of shape {indices:?} do not share {} axes before axis {}",
+            self.batch_axes,
+            self.axis
+        );
+        let indices = &indices[self.batch_axes..];
         Ok(vec![[&shape[..self.axis], indices, &shape[self.axis + 1..]].concat()])
     }
 }
@@ -294,21 +303,31 @@ impl Signature for GatherNd {
 
     fn infer(&self, operands: &Operands, results: &[Element]) -> Inferred {
         let (shape, indices) = (moved(&operands[self.input], results)?, &operands[self.indices]);
-        match indices.shape().split_last() {
-            Some((&depth, rows)) if (1..=shape.len()).contains(&depth) => {
-                index_shape(indices, &shape[..depth])?;
-                Ok(vec![[rows, &shape[depth..]].concat()])
-            }
-            _ => Err(format!(
-                "indices of shape {:?} name no position in shape {shape:?}",
-                indices.shape()
-            )),
-        }
+        let (depth, rows) = position_depth(indices, shape)?;
+        index_shape(indices, &shape[..depth])?;
+        Ok(vec![[rows, &shape[depth..]].concat()])
+    }
+}
+
+/// How many axes of `shape` a row of `indices` covers, and the shape in which the rows stand.
+pub(super) fn position_depth<'a>(
+    indices: &'a Operand,
+    shape: &[usize],
+) -> Result<(usize, &'a [usize]), String> {
+    match indices.shape().split_last() {
+        Some((&depth, rows)) if (1..=shape.len()).contains(&depth) => Ok((depth, rows)),
+        _ => Err(format!(
+            "indices of shape {:?} name no position in shape {shape:?}",
+            indices.shape()
+        )),
     }
 }
 
 /// The shape of integer indices. Constant ones must lie within `sizes`, which repeat along them.
-fn index_shape<'a>(indices: &'a Operand, sizes: &[usize]) -> Result<&'a [usize], String> {
+pub(super) fn index_shape<'a>(
+    indices: &'a Operand,
+    sizes: &[usize],
+) -> Result<&'a [usize], String> {
     let element = &indices.ty.element;
     require!(
         checks::is_integer(element),

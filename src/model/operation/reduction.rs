@@ -52,6 +52,30 @@ impl Signature for Reduce {
     }
 }
 
+/// The running sum along an axis, of floats or plain integers.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct CumSum {
+    pub input: OperandId,
+    pub axis: usize,
+    /// Whether an element is left out of its own sum.
+    pub exclusive: bool,
+    /// Whether the sum runs from the end.
+    pub reverse: bool,
+}
+
+impl Signature for CumSum {
+    fn inputs_mut(&mut self) -> Vec<&mut OperandId> {
+        vec![&mut self.input]
+    }
+
+    fn infer(&self, operands: &Operands, results: &[Element]) -> Inferred {
+        let (input, [result]) = (&operands[self.input], checks::results(results)?);
+        checks::float_or_integer(input, result)?;
+        checks::has_axis(input, self.axis)?;
+        Ok(vec![input.shape().to_vec()])
+    }
+}
+
 /// One end of an order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(test, derive(strum::VariantNames))]

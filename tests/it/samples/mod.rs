@@ -155,7 +155,14 @@ fn every_sample_agrees_with_the_cpu_on_every_device() {
 #[test]
 fn a_tflite_file_gives_what_the_builder_gives() {
     // These give constants, which no device computes.
-    tflite::FRONT_END.run_all(&["DENSIFY", "RANK", "SHAPE", "ZEROS_LIKE"]);
+    tflite::FRONT_END.run_all(&[
+        "BROADCAST_ARGS",
+        "DENSIFY",
+        "RANGE",
+        "RANK",
+        "SHAPE",
+        "ZEROS_LIKE",
+    ]);
 }
 
 #[test]

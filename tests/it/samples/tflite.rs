@@ -99,6 +99,7 @@ fn set_options(operator: &mut Table, options: &CallOptions) {
         samples::Field::Byte(value) => Field::Byte(value),
         samples::Field::Int(value) => Field::Int(value),
         samples::Field::Float(value) => Field::Float(value),
+        samples::Field::FloatList(values) => Field::Floats(values.to_vec()),
     };
     match options {
         CallOptions::None => operator,

@@ -5,7 +5,7 @@ mod normalize;
 mod windows;
 
 pub(super) use elementwise::{binary, clamp, unary};
-pub(super) use normalize::{instance_norm, lrn, softmax, sum};
+pub(super) use normalize::{instance_norm, log_softmax, lrn, product, softmax, sum};
 pub use windows::Windowed;
 pub(super) use windows::{
     convolution, deconvolution, depthwise, depthwise_in_8_bits, matmul, pool, resize,
@@ -42,6 +42,10 @@ pub enum Float {
     Sum {
         summed: [bool; 4],
     },
+    Product {
+        multiplied: [bool; 4],
+    },
+    LogSoftmax,
     Resize {
         size: [usize; 2],
         aligned: bool,

@@ -10,6 +10,11 @@ pub fn softmax(ctx: &mut NodeContext) -> NodeResult<Float> {
     Ok(Float::Softmax { beta: if ctx.has(1) { ctx.float(1)? } else { 1.0 } })
 }
 
+pub fn log_softmax(ctx: &mut NodeContext) -> NodeResult<Float> {
+    keep_shape(ctx)?;
+    Ok(Float::LogSoftmax)
+}
+
 pub fn instance_norm(ctx: &mut NodeContext) -> NodeResult<Float> {
     keep_shape(ctx)?;
     Ok(Float::InstanceNorm)
@@ -28,21 +33,30 @@ pub fn lrn(ctx: &mut NodeContext) -> NodeResult<Float> {
 }
 
 pub fn sum(ctx: &mut NodeContext) -> NodeResult<Float> {
+    Ok(Float::Sum { summed: reduce(ctx)? })
+}
+
+pub fn product(ctx: &mut NodeContext) -> NodeResult<Float> {
+    Ok(Float::Product { multiplied: reduce(ctx)? })
+}
+
+/// Sets the output's shape, and says which axes are reduced.
+fn reduce(ctx: &mut NodeContext) -> NodeResult<[bool; 4]> {
     let shape = ctx.tensor(0, 4)?;
-    let mut summed = [!ctx.has(1); 4];
+    let mut reduced = [!ctx.has(1); 4];
     if ctx.has(1) {
         let rank = if ctx.has(2) { ctx.int(2)? } else { 4 };
         for axis in ctx.ints(1)?.iter().take(ctx.shape(1)?[3]) {
             let place = i64::from(axis) + 4 - i64::from(rank);
             require!(axis < 0 || (0..4).contains(&place), I18, "rank {rank} has no axis {axis}");
-            if axis < 0 { summed = [true; 4] } else { summed[place as usize] = true }
+            if axis < 0 { reduced = [true; 4] } else { reduced[place as usize] = true }
         }
     }
     let mut result = [1; 4];
-    let kept = (0..4).rev().filter(|&axis| !summed[axis]);
+    let kept = (0..4).rev().filter(|&axis| !reduced[axis]);
     for (squeezed, axis) in (0..4).rev().zip(kept) {
         result[if ctx.padding() == Padding::Valid { squeezed } else { axis }] = shape[axis];
     }
     ctx.set_output(0, result, 4)?;
-    Ok(Float::Sum { summed })
+    Ok(reduced)
 }

@@ -27,7 +27,7 @@ pub struct Reduction {
     pub reduced: [bool; 4],
 }
 
-fn axis(value: i32) -> NodeResult<usize> {
+pub(crate) fn axis(value: i32) -> NodeResult<usize> {
     require!((-4..4).contains(&value), I18, "the axis is {value}");
     Ok(value.rem_euclid(4) as usize)
 }

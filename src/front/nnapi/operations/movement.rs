@@ -45,7 +45,7 @@ fn expand_dims(c: &mut Cursor) -> Decoded {
 fn gather(c: &mut Cursor) -> Decoded {
     let input = c.tensor()?;
     let (axis, indices) = (c.axis(input)?, c.tensor()?);
-    c.primitive(Gather { input, indices, axis })
+    c.primitive(Gather { input, indices, axis, batch_axes: 0 })
 }
 
 fn pad(c: &mut Cursor) -> Decoded {
@@ -97,7 +97,8 @@ fn strided_slice(c: &mut Cursor) -> Decoded {
         return Err(c.invalid("an axis that is dropped has a negative stride"));
     }
     let shrunk: Vec<_> = shrunk.map(|axis| axis as i64).collect();
-    let slice = StridedSlice { begin, end, strides, begin_mask, end_mask, shrink_mask: 0 };
+    let slice =
+        StridedSlice { begin, end, strides, begin_mask, end_mask, ..StridedSlice::default() };
     let sliced = c.binder().strided_slice(input, &slice)?;
     Ok(vec![if shrunk.is_empty() { sliced } else { c.binder().squeeze(sliced, &shrunk)? }])
 }

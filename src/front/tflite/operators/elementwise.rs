@@ -6,7 +6,7 @@ use crate::front::tflite::call::{Call, Decoded};
 use crate::front::tflite::fields::FusedActivation;
 use crate::front::tflite::options::options;
 use crate::front::tflite::row::{FUSED_ACTIVATION, plain, with_options};
-use crate::model::operation::{Binary, Cast, CastRule, Unary};
+use crate::model::operation::{Binary, Bitcast, Cast, CastRule, Unary};
 use crate::model::{Activation, BinaryFunction, DataType, UnaryFunction};
 
 pub(super) const ROWS: Rows = &[
@@ -55,6 +55,7 @@ pub(super) const ROWS: Rows = &[
     &with_options(SUB, ..=5, sub)
         .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
     // Conversions.
+    &plain(BITCAST, ..=1, |call| call.input(0).and_then(|input| call.compute(Bitcast { input }))),
     &plain(CAST, ..=10, cast),
     &plain(DENSIFY, ..=1, densify),
     &plain(DEQUANTIZE, ..=10, convert),

@@ -4,9 +4,11 @@ mod convolution;
 mod detection;
 mod elementwise;
 mod flexbuffer;
+mod indexing;
 mod logic;
 mod lstm;
 mod movement;
+mod ranking;
 mod reduction;
 mod shape;
 mod slice;
@@ -21,9 +23,11 @@ const FAMILIES: &[Rows] = &[
     convolution::ROWS,
     detection::ROWS,
     elementwise::ROWS,
+    indexing::ROWS,
     logic::ROWS,
     lstm::ROWS,
     movement::ROWS,
+    ranking::ROWS,
     reduction::ROWS,
     shape::ROWS,
     slice::ROWS,

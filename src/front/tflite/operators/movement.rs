@@ -69,7 +69,10 @@ fn pad(call: &mut Call) -> Decoded {
     }
     match value.constant_values() {
         Some(values) => pad_with(call, PadFill::Value(values[0])),
-        None => Err(call.invalid("the value depends on the input data; expected a constant")),
+        None => {
+            let (input, amounts) = (call.input_coded_as_result(0)?, call.size_pairs(1, "padding")?);
+            call.decompose(|binder, [_, _, value]| binder.pad_with(input, amounts, value))
+        }
     }
 }
 
@@ -114,14 +117,6 @@ fn zeros_like(call: &mut Call) -> Decoded {
 }
 
 fn broadcast(call: &mut Call, input: OperandId, shape: &[usize]) -> Decoded {
-    let own = call.binder.shape(input);
-    let aligned = [&vec![1; shape.len().saturating_sub(own.len())], own].concat();
-    let fits = |(&from, &to): (&usize, &usize)| from == 1 || from == to;
-    if aligned.len() != shape.len() || !aligned.iter().zip(shape).all(fits) {
-        return Err(call.invalid(format!("shape {own:?} does not broadcast to {shape:?}")));
-    }
-    let multiple = |(&from, &to): (&usize, &usize)| if from == 1 { to } else { 1 };
-    let multiples = aligned.iter().zip(shape).map(multiple).collect();
-    let input = call.binder.reshape(input, aligned)?;
-    call.rearrange(input, Tile { input, multiples })
+    let output = call.binder.broadcast(input, shape)?;
+    call.finish(&[output])
 }

@@ -6,11 +6,14 @@ use crate::front::tflite::call::{Call, Decoded};
 use crate::front::tflite::fields::FusedActivation;
 use crate::front::tflite::options::options;
 use crate::front::tflite::row::{FUSED_ACTIVATION, plain, with_options};
-use crate::model::operation::{Arg, Extreme, L2Normalize, LogSoftmax, Lrn, Reduction, Softmax};
+use crate::model::operation::{
+    Arg, CumSum, Extreme, L2Normalize, LogSoftmax, Lrn, Reduction, Softmax,
+};
 
 pub(super) const ROWS: Rows = &[
     &plain(ARG_MAX, ..=3, |call| arg(call, Extreme::Max)),
     &plain(ARG_MIN, ..=3, |call| arg(call, Extreme::Min)),
+    &with_options(CUMSUM, ..=1, cumsum),
     &with_options(L2_NORMALIZATION, ..=2, l2_normalization)
         .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function != FusedActivation::NONE)]),
     &with_options(LOCAL_RESPONSE_NORMALIZATION, ..=1, local_response_normalization),
@@ -26,6 +29,11 @@ pub(super) const ROWS: Rows = &[
 ];
 
 options! {
+    struct CumsumOptions in BuiltinOptions(102) {
+        0 exclusive: bool,
+        1 reverse: bool,
+    }
+
     struct L2NormOptions in BuiltinOptions(12) {
         0 fused_activation_function: FusedActivation,
     }
@@ -56,6 +64,11 @@ fn reduce(call: &mut Call, options: &ReducerOptions, reduction: Reduction) -> De
 fn reduce_truths(call: &mut Call, options: &ReducerOptions, reduction: Reduction) -> Decoded {
     let axes = call.integers(1, "list of axes")?;
     call.decompose(|binder, [x]| binder.reduce_truths(x, reduction, &axes, options.keep_dims))
+}
+
+fn cumsum(call: &mut Call, &CumsumOptions { exclusive, reverse }: &CumsumOptions) -> Decoded {
+    let (input, axis) = (call.input(0)?, call.integer(1, "axis")?);
+    call.compute(CumSum { input, axis: call.axis(input, axis)?, exclusive, reverse })
 }
 
 fn arg(call: &mut Call, extreme: Extreme) -> Decoded {

@@ -5,8 +5,10 @@ use crate::front::tflite::builtin::Builtin::*;
 use crate::front::tflite::call::{Call, Decoded};
 use crate::front::tflite::options::options;
 use crate::front::tflite::row::{plain, with_options};
+use crate::model::operation::broadcast_shape;
 
 pub(super) const ROWS: Rows = &[
+    &plain(BROADCAST_ARGS, ..=1, broadcast_args),
     &plain(EXPAND_DIMS, ..=1, expand_dims),
     &plain(RANK, ..=1, rank),
     &with_options(RESHAPE, ..=1, reshape),
@@ -52,7 +54,18 @@ fn expand_dims(call: &mut Call) -> Decoded {
 
 fn shape(call: &mut Call) -> Decoded {
     let input = call.input(0)?;
-    let sizes: Vec<_> = call.binder.shape(input).iter().map(|&size| size as i64).collect();
+    let shape = call.binder.shape(input).to_vec();
+    finish_with_shape(call, &shape)
+}
+
+fn broadcast_args(call: &mut Call) -> Decoded {
+    let (a, b) = (call.sizes(0, "first shape")?, call.sizes(1, "second shape")?);
+    let shape = broadcast_shape(&a, &b).map_err(|reason| call.invalid(reason))?;
+    finish_with_shape(call, &shape)
+}
+
+fn finish_with_shape(call: &mut Call, shape: &[usize]) -> Decoded {
+    let sizes: Vec<_> = shape.iter().map(|&size| size as i64).collect();
     call.finish_with_integers(&[sizes.len()], &sizes)
 }
 
