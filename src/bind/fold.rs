@@ -15,14 +15,14 @@ const SMALL_CONSTANT: usize = 64;
 /// The results that have been computed, so that a primitive that comes again shares them.
 #[derive(Default)]
 pub(super) struct Folds {
-    /// By [`description`].
+    /// By [`fold_key`].
     known: HashMap<String, Fold>,
     bytes: u64,
 }
 
 struct Fold {
     results: Vec<Bytes>,
-    /// Keeps other data from getting the addresses in its description.
+    /// Keeps other data from getting the addresses in its key.
     _inputs: Vec<Bytes>,
     /// [`Folds::bytes`] before it.
     start: u64,
@@ -73,7 +73,7 @@ impl Binder {
         inputs: Vec<Bytes>,
         bytes: u64,
     ) -> Result<Vec<Bytes>, ModelError> {
-        let key = (bytes >= WORTH_REMEMBERING).then(|| description(&self.body.operands, primitive));
+        let key = (bytes >= WORTH_REMEMBERING).then(|| fold_key(&self.body.operands, primitive));
         if let Some(fold) = key.as_ref().and_then(|key| self.folds.known.get(key)) {
             return Ok(fold.results.clone());
         }
@@ -101,7 +101,7 @@ fn keeps_bytes(operands: &Operands, Primitive { operation, outputs, .. }: &Primi
 
 /// Text that is equal for two primitives only if their results are. Operations hold floats, and so
 /// cannot be hashed themselves.
-fn description(operands: &Operands, primitive: &Primitive) -> String {
+fn fold_key(operands: &Operands, primitive: &Primitive) -> String {
     let (mut operation, inputs) = (primitive.operation.clone(), primitive.operation.inputs());
     operation.inputs_mut().into_iter().for_each(|id| *id = OperandId(0));
     // These move the codes as they are, so tensors of any scale share the result.

@@ -32,13 +32,8 @@ pub(super) fn most_bytes(operands: &Operands, primitive: &Primitive) -> usize {
         }
         Operation::DepthwiseConv2d(op) => {
             // The depthwise node takes only some sizes.
-            let taps = op.sweeps(operands).map(|sweep| Sweep { taps: sweep.taps + 2, ..sweep });
-            product(
-                &operands[op.filter],
-                self::taps(taps),
-                size(op.input, 3),
-                [1, size(op.filter, 3)],
-            )
+            let padded = op.sweeps(operands).map(|sweep| Sweep { taps: sweep.taps + 2, ..sweep });
+            product(&operands[op.filter], taps(padded), size(op.input, 3), [1, size(op.filter, 3)])
         }
         Operation::FullyConnected(op) => {
             product(&operands[op.weights], 1, 1, [size(op.weights, 1), size(op.weights, 0)])
