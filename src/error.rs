@@ -23,7 +23,7 @@ pub enum Error {
     /// A graph cannot be prepared or executed.
     #[error(transparent)]
     Runtime(RuntimeError),
-    /// The runtime did not load, or the DSP did not answer, by the [deadline](crate::Options::deadline).
+    /// The runtime did not load, the DSP did not answer or a loop did not end by the [deadline](crate::Options::deadline).
     #[error(transparent)]
     Timeout(#[from] TimeoutError),
     /// The model is larger than hexbridge takes.

@@ -383,7 +383,7 @@ hexbridge_status hexbridge_session_run_within(const struct hexbridge_session *se
                                               size_t output_count,
                                               uint64_t deadline_ms);
 
-// Sets the state of the model's LSTMs back to zero. One thread at a time.
+// Gives the model's variables their initial values again, and zeroes its LSTMs' state. One thread at a time.
 hexbridge_status hexbridge_session_reset_state(const struct hexbridge_session *session);
 
 // Frees a session, or does nothing for NULL.

@@ -29,6 +29,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             {
                 return;
             }
+            // The data can keep a loop from ending, or make it store a row that its list lacks.
+            Err(Error::Input(InputError::Value { reason, .. }))
+                if reason.contains("max_iterations") || reason.contains("keep its shape") =>
+            {
+                return;
+            }
             Err(error) => panic!("running on {device:?}: {error}"),
         }
     }
@@ -36,7 +42,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
 fn compile_if_small(model: &Model, device: Device) -> Result<Option<Compiled>, Error> {
     let runtime = Runtime::simulator();
-    let plan = Plan::new(model, runtime.target(), &Options::default().device(device))?;
+    let options = Options::default().device(device).max_iterations(100);
+    let plan = Plan::new(model, runtime.target(), &options)?;
     let report: serde_json::Value = serde_json::from_str(&plan.to_json()).expect("a plan is JSON");
     if report["arena_bytes"].as_u64() > Some(LARGEST_ARENA) {
         return Ok(None);

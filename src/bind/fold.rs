@@ -57,7 +57,9 @@ impl Binder {
         let results = match inputs {
             _ if bytes == 0 => vec![Bytes::new(); primitive.outputs.len()],
             None => return Ok(false),
-            Some(inputs) if keeps_bytes(operands, primitive) => inputs,
+            // A loop may never end, and only a run has a limit and a deadline.
+            Some(_) if primitive.control_flow().is_some() => return Ok(false),
+            Some(inputs) if primitive.aliased_input(operands).is_some() => inputs,
             Some(inputs) => self.compute(primitive, inputs, bytes)?,
         };
         for (output, data) in primitive.outputs.iter().zip(results) {
@@ -91,12 +93,6 @@ impl Binder {
         let bytes = self.folds.bytes + self.aligned.bytes() + more;
         Ok(limits::MEMORY_BYTES.check(bytes, || "computing the model's constants".to_owned())?)
     }
-}
-
-fn keeps_bytes(operands: &Operands, Primitive { operation, outputs, .. }: &Primitive) -> bool {
-    let data_type = |id: OperandId| operands[id].ty.data_type();
-    matches!(operation, Operation::Reshape(_))
-        || matches!(operation, Operation::Cast(cast) if data_type(cast.input) == data_type(outputs[0]))
 }
 
 /// Text that is equal for two primitives only if their results are. Operations hold floats, and so

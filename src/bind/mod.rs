@@ -6,6 +6,7 @@
 //! read a parameter that shape arithmetic produces as it reads any other constant.
 
 mod channel_codes;
+mod control_flow;
 mod decompositions;
 mod fold;
 mod indexing;
@@ -18,8 +19,9 @@ mod terms;
 use std::sync::Arc;
 
 use bytes::Bytes;
+pub(crate) use control_flow::Outcome;
 pub(crate) use decompositions::StridedSlice;
-use hexbridge_kernels::{ensure_room, try_reserve};
+use hexbridge_kernels::{AlignedBytes, ensure_room, try_reserve};
 pub(crate) use terms::Term;
 
 use self::fold::Folds;
@@ -35,7 +37,7 @@ pub(crate) struct Binder {
     /// The operation that new primitives and errors belong to.
     current: u32,
     folds: Folds,
-    /// The copies of constants that were not aligned.
+    /// Zeros, and the copies of constants that were not aligned.
     aligned: Constants,
 }
 
@@ -84,10 +86,29 @@ impl Binder {
         Ok(id)
     }
 
+    /// Adds a constant that holds the value 0.
+    pub fn zeros(&mut self, name: &str, ty: TensorType) -> Result<OperandId, ModelError> {
+        limits::check_tensor(name, &ty)?;
+        let mut data = AlignedBytes::zeroed(ty.byte_len())?;
+        data.fill(ty.zero_byte());
+        let data = self.aligned.share(Bytes::from_owner(data))?;
+        self.constant(name, ty, data)
+    }
+
     /// Adds a tensor that lasts between runs and starts as the value 0. See [`Self::keep_state`].
     pub fn state(&mut self, name: &str, ty: TensorType) -> Result<OperandId, ModelError> {
+        self.state_from(name, ty, None)
+    }
+
+    /// As [`Self::state`], but it starts as `initial`, which has the size of `ty`, if that is given.
+    pub fn state_from(
+        &mut self,
+        name: &str,
+        ty: TensorType,
+        initial: Option<Bytes>,
+    ) -> Result<OperandId, ModelError> {
         let read = self.add_operand(name, ty)?;
-        self.body.states.push(State { read, written: read });
+        self.body.states.push(State { read, written: read, initial });
         Ok(read)
     }
 
@@ -117,13 +138,22 @@ impl Binder {
 
     /// Starts the operation at `index`, for a front end that must bind them out of their order.
     pub fn begin_at(&mut self, index: usize, kind: &str) -> Result<OperationId, ModelError> {
-        limits::OPERATIONS.check(index as u64 + 1, || "the model".to_owned())?;
-        let kinds = &mut self.body.kinds;
-        try_reserve(kinds, (index + 1).saturating_sub(kinds.len()))?;
-        kinds.resize(kinds.len().max(index + 1), String::new());
-        kind.clone_into(&mut kinds[index]);
+        self.grow_kinds(index + 1)?;
+        kind.clone_into(&mut self.body.kinds[index]);
         self.current = index as u32;
         Ok(OperationId(self.current))
+    }
+
+    fn grow_kinds(&mut self, count: usize) -> Result<(), ModelError> {
+        limits::OPERATIONS.check(count as u64, || "the model".to_owned())?;
+        let kinds = &mut self.body.kinds;
+        try_reserve(kinds, count.saturating_sub(kinds.len()))?;
+        kinds.resize(kinds.len().max(count), String::new());
+        Ok(())
+    }
+
+    pub fn operation_count(&self) -> usize {
+        self.body.kinds.len()
     }
 
     /// Calls `bind`, which may begin operations and add primitives, and takes them back if it fails.
@@ -156,6 +186,11 @@ impl Binder {
     /// The error for an operand that is the current operation's `role` and is known only in a run.
     pub fn not_constant(&self, role: &str) -> ModelError {
         let reason = format!("the {role} depends on the input data; expected a constant");
+        self.depends_on_data(reason)
+    }
+
+    /// An error about the current operation, which is valid but has a size that only a run knows.
+    pub fn depends_on_data(&self, reason: String) -> ModelError {
         self.operation_error(reason, true)
     }
 
@@ -257,10 +292,14 @@ impl Binder {
 
     /// Ends the model and runs the passes. What the outputs and the states do not depend on is dropped.
     pub fn finish(mut self, outputs: &[OperandId]) -> Result<Model, ModelError> {
-        ensure_room(self.body.working_bytes() + outputs.len() * 4 * size_of::<Port>())?;
-        let port = |&operand| Port::new(&self.body.operands, operand);
-        self.body.outputs = outputs.iter().map(port).collect();
-        passes::rewrite(&mut self.body);
+        finish_body(&mut self.body, outputs)?;
         Ok(Model(Arc::new(self.body)))
     }
+}
+
+fn finish_body(body: &mut Body, outputs: &[OperandId]) -> Result<(), ModelError> {
+    ensure_room(body.working_bytes() + outputs.len() * 4 * size_of::<Port>())?;
+    body.outputs = outputs.iter().map(|&operand| Port::new(&body.operands, operand)).collect();
+    passes::rewrite(body);
+    Ok(())
 }

@@ -4,6 +4,7 @@
 //! so that a run only computes. The loops themselves are in `hexbridge_kernels`.
 
 mod cast;
+mod control_flow;
 mod convolution;
 mod detection;
 mod elementwise;
@@ -22,6 +23,9 @@ mod spatial;
 #[cfg(test)]
 mod testing;
 mod wide_product;
+
+use std::cell::RefCell;
+use std::rc::Rc;
 
 use bytemuck::Pod;
 use bytes::Bytes;
@@ -63,21 +67,28 @@ trait Prepare {
 pub(crate) struct Preparer<'a> {
     operands: &'a Operands,
     engine: Engine,
-    packed: PackedFilters,
+    packed: Rc<PackedFilters>,
+    tally: Rc<RefCell<Tally>>,
 }
 
 impl<'a> Preparer<'a> {
     pub fn new(operands: &'a Operands, threads: &Pool) -> Self {
         let engine = Engine { isa: Isa::detect(), pool: threads.clone() };
-        Self { operands, engine, packed: PackedFilters::default() }
+        Self { operands, engine, packed: Rc::default(), tally: Rc::default() }
     }
 
-    /// Checks the limit on the packed weights of `primitives`, without packing any.
+    /// For another body of the same model.
+    pub fn for_body<'b>(&self, operands: &'b Operands) -> Preparer<'b> {
+        let (packed, tally) = (Rc::clone(&self.packed), Rc::clone(&self.tally));
+        Preparer { operands, engine: self.engine.clone(), packed, tally }
+    }
+
+    /// Checks the limit on the packed weights of `primitives` and of those checked before, without packing any.
     pub fn check_packing(
         &self,
         primitives: impl Iterator<Item = &'a Primitive>,
     ) -> Result<(), LimitError> {
-        let mut tally = Tally::default();
+        let mut tally = self.tally.borrow_mut();
         for primitive in primitives {
             // `prepare` reports a filter that cannot be planned.
             let filters = preparation(primitive).filters(&self.context(primitive.outputs[0]));
@@ -92,9 +103,15 @@ impl<'a> Preparer<'a> {
         preparation(primitive).prepare(&self.context(primitive.outputs[0]))
     }
 
+    /// As [`Self::prepare`], for a primitive whose output already holds the input that it updates.
+    pub fn prepare_in_place(&self, primitive: &Primitive) -> Prepared {
+        preparation(primitive)
+            .prepare(&Context { in_place: true, ..self.context(primitive.outputs[0]) })
+    }
+
     fn context(&self, output: OperandId) -> Context<'_> {
-        let Self { operands, engine, packed } = self;
-        Context { operands, output: &operands[output].ty, engine, packed }
+        let Self { operands, engine, packed, .. } = self;
+        Context { operands, output: &operands[output].ty, engine, packed, in_place: false }
     }
 }
 
@@ -140,6 +157,8 @@ struct Context<'a> {
     output: &'a TensorType,
     engine: &'a Engine,
     packed: &'a PackedFilters,
+    /// Whether the output already holds the input that the operation updates, which cannot be read.
+    in_place: bool,
 }
 
 impl Context<'_> {
@@ -160,7 +179,10 @@ impl Context<'_> {
         let (output, engine) = (self.output.clone(), self.engine.clone());
         let pack_anew = move |weights: Reader| {
             let (operands, packed) = (weights.operands(), &PackedFilters::default());
-            pack(&Context { operands, output: &output, engine: &engine, packed }, weights)
+            pack(
+                &Context { operands, output: &output, engine: &engine, packed, in_place: false },
+                weights,
+            )
         };
         // A trial on zeros finds now whatever would fail in every run.
         let trial = pack_anew(Reader::new(self.operands, &[], &AlignedBytes::zeroed(longest)?))?;

@@ -55,7 +55,7 @@ fn scatter<T: Pod + PartialOrd>(
 
 impl Prepare for UpdateSlice {
     fn prepare(&self, context: &Context) -> Prepared {
-        let &UpdateSlice { input, update, begin } = self;
+        let (&UpdateSlice { input, update, begin }, in_place) = (self, context.in_place);
         let [whole, block] = [input, update].map(|id| View::dense(context.ty(id).shape()));
         let (begin, size) = (Indexes::new(context, begin)?, context.output.data_type().size());
         kernel(0, move |inputs, output, _| {
@@ -64,7 +64,9 @@ impl Prepare for UpdateSlice {
                 let start = begin(axis).clamp(0, (len - count) as i64) as usize;
                 place = place.select(axis, Span::run(start, count));
             }
-            output.copy_from_slice(inputs.bytes(input));
+            if !in_place {
+                output.copy_from_slice(inputs.bytes(input));
+            }
             movement::copy(inputs.bytes(update), &block, output, &place, size);
         })
     }

@@ -49,7 +49,7 @@ pub(super) enum Definition {
 /// primitives cheaper, and never declines one.
 #[derive(Default)]
 pub(crate) struct Context {
-    pub(super) constants: Constants,
+    pub constants: Constants,
     /// By address: the model's constants, each with the number of its readers that are still to come.
     weights: HashMap<(usize, usize), (Weights, usize)>,
     /// What made a recipe give up that is no reason to decline.

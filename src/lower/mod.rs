@@ -128,6 +128,13 @@ fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
         Operation::Split(op) => movement::lower_split(b, op),
         Operation::Tile(op) => movement::lower_tile(b, op),
         Operation::Transpose(op) => movement::lower_transpose(b, op),
+        Operation::ControlFlow(_) => {
+            decline!(
+                NoNode,
+                "the CPU decides what runs next; each operation of its bodies has its own place"
+            )
+        }
+        Operation::ReplaceRows(_) => decline!(NotConstant, "each run computes where its rows go"),
         Operation::LogSoftmax(op) => {
             by_type(b, op, op.input, only_through_floats, float::log_softmax)
         }

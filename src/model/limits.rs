@@ -18,6 +18,8 @@ pub(crate) const TENSOR_BYTES: Limit = Limit { unit: "bytes", most: 1 << 30 };
 pub(crate) const MEMORY_BYTES: Limit = Limit { unit: "bytes", most: (1 << 31) - 1 };
 pub(crate) const OPERATIONS: Limit = Limit { unit: "operations", most: 1_000_000 };
 pub(crate) const TENSORS: Limit = Limit { unit: "tensors", most: 4_000_000 };
+/// Bounds the stack that reading, planning and running take for bodies inside bodies.
+pub(crate) const NESTING: Limit = Limit { unit: "levels of nested calls", most: 16 };
 /// Bounds each stride, dilation, window and padding, so that arithmetic on them cannot overflow.
 pub(crate) const WINDOW: Limit = Limit { unit: "elements", most: 1 << 24 };
 /// Bounds the work of one operation. A large network needs a few hundredths of this in all.

@@ -16,7 +16,7 @@ mod variants;
 mod window;
 
 use std::fmt;
-use std::ops::Index;
+use std::ops::{Index, Range};
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -52,6 +52,11 @@ impl OperationId {
     /// The place, counted from 0.
     pub fn index(self) -> usize {
         self.0 as usize
+    }
+
+    /// Its place where `count` other operations come before those of its body.
+    pub(crate) fn after(self, count: usize) -> Self {
+        Self(self.0 + count as u32)
     }
 }
 
@@ -116,10 +121,32 @@ pub(crate) struct Primitive {
 }
 
 /// A tensor that lasts between runs: each run starts with `read` holding the last run's `written`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct State {
     pub read: OperandId,
     pub written: OperandId,
+    /// What the first run starts with, unless that is the value 0.
+    pub initial: Option<Bytes>,
+}
+
+impl State {
+    /// Writes the initial value into `bytes`.
+    pub fn reset(&self, operands: &Operands, bytes: &mut [u8]) {
+        match &self.initial {
+            Some(initial) => bytes.copy_from_slice(initial),
+            None => bytes.fill(operands[self.read].ty.zero_byte()),
+        }
+    }
+}
+
+/// Operations that run in the place of another, whose body they are.
+#[derive(Clone, Debug)]
+pub(crate) struct Inlined {
+    pub parent: OperationId,
+    /// What reports call the body.
+    pub role: &'static str,
+    /// They come after `parent`.
+    pub operations: Range<usize>,
 }
 
 #[derive(Clone, Default)]
@@ -131,6 +158,7 @@ pub(crate) struct Body {
     pub unrewritten: Option<Arc<[Primitive]>>,
     /// The front end's name for each of its operations, by [`OperationId`].
     pub kinds: Vec<String>,
+    pub inlined: Vec<Inlined>,
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
     pub states: Vec<State>,

@@ -139,7 +139,7 @@ options! {
         /// The clock level to ask the DSP for while the compiled model lives. `system` asks for none.
         power: Power as Choice = Power::Turbo;
         /// How long to wait for the DSP to execute one partition, including retries and other models'
-        /// calls, before failing with a timeout. Without it there is no limit.
+        /// calls, or for a `WHILE` loop to end, before failing with a timeout. Without it there is no limit.
         deadline: Duration as Milliseconds;
         /// How long to wait for the runtime to load, and then for each partition to be prepared.
         /// Without it, the longer of `deadline` and 30 s, or no limit if that is not set either. On
@@ -148,6 +148,8 @@ options! {
         /// Lets the CPU take over, with a warning in the log, if the DSP fails or misses a deadline.
         /// That is for good if loading or compiling fails; otherwise later runs try the DSP again.
         cpu_fallback: bool as Switch = false;
+        /// The iterations that all `WHILE` loops of one run may make together before the run fails.
+        max_iterations: u64 as Number<1, { u64::MAX }> = 1_000_000;
     }
     Settings {
         /// The hexagon_nn library to load. Without it, hexbridge takes the one that

@@ -165,11 +165,11 @@ pub enum RuntimeError {
     Forked,
 }
 
-/// The DSP did not answer in time.
+/// The DSP did not answer in time, or a loop did not end.
 #[derive(Debug, Error)]
 #[non_exhaustive]
 pub struct TimeoutError {
-    /// "load", "prepare", "execute" or "profile".
+    /// "load", "prepare", "execute", "profile" or, for a branch or a loop, "control flow".
     pub action: &'static str,
     /// The time that was allowed.
     pub deadline: Duration,
@@ -177,12 +177,14 @@ pub struct TimeoutError {
 
 impl TimeoutError {
     pub(super) const LOAD: &str = "load";
+    pub(crate) const CONTROL_FLOW: &str = "control flow";
 }
 
 impl fmt::Display for TimeoutError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.action {
             Self::LOAD => f.write_str("the runtime did not load")?,
+            Self::CONTROL_FLOW => f.write_str("the model's loops and branches did not end")?,
             action => write!(f, "the DSP did not {action} the graph")?,
         }
         write!(f, " within the deadline of {:?}", self.deadline)

@@ -3,6 +3,7 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::error::TimeoutError;
 use crate::options::Options;
 
 /// A call counts as hung once it is this far past its deadline.
@@ -19,6 +20,15 @@ pub(crate) struct Deadline {
 impl Deadline {
     pub fn after(allowed: Duration) -> Self {
         Self { allowed, end: Instant::now().checked_add(allowed) }
+    }
+
+    /// Fails if it has passed, and `action` is not done yet.
+    pub fn check(self, action: &'static str) -> Result<(), TimeoutError> {
+        if self.has_passed() {
+            Err(TimeoutError { action, deadline: self.allowed })
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn has_passed(self) -> bool {

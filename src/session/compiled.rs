@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use hexbridge_kernels::{Pool, ensure_room};
 
+use super::control_flow::{Controller, Run};
 use super::late_load::LateLoad;
 use super::plan::{Partition, Plan, Task};
 use crate::cpu::{Kernel, KernelError, Preparer};
@@ -13,6 +14,7 @@ use crate::error::{Error, InputError};
 use crate::lower::Edge;
 use crate::memory;
 use crate::model::{Body, Model, OperandId, Operands, limits};
+use crate::options::Options;
 use crate::runtime::{Deadline, PreparedGraph, Runtime, RuntimeError};
 
 /// A model that is ready to run. Clones share it, and each thread takes a [`Session`](super::Session) of its own.
@@ -37,6 +39,7 @@ pub(super) enum Action {
         last: usize,
         kernel: Box<dyn Kernel>,
     },
+    ControlFlow(Controller),
     Dsp {
         partition: usize,
         graph: PreparedGraph,
@@ -65,13 +68,7 @@ impl Plan {
             return self.awaiting(runtime).start_on_cpu_if_late(error);
         }
         let compiled = self.compile_unprepared(runtime)?;
-        let prepared = compiled
-            .0
-            .actions
-            .iter()
-            .filter_map(Action::graph)
-            .try_for_each(PreparedGraph::prepare);
-        match prepared {
+        match compiled.0.prepare_graphs() {
             Ok(()) => Ok(compiled),
             Err(error) => compiled.start_on_cpu_if_late(error),
         }
@@ -90,43 +87,66 @@ impl Plan {
             return plan.compile_unprepared(runtime);
         }
         let body = &*self.model.0;
-        let uses_cpu = self.tasks.iter().any(|task| matches!(task, Task::Cpu { .. }));
-        let computes_here = uses_cpu || runtime.is_built_in();
+        let computes_here = self.uses_cpu() || runtime.is_built_in();
         let pool = if computes_here { Pool::new(self.options.threads) } else { Pool::SINGLE };
-        ensure_room(body.working_bytes())?;
-        let (plan, mut actions) = (self.clone(), Vec::with_capacity(self.tasks.len()));
-        let preparer = Preparer::new(&body.operands, &pool);
-        preparer.check_packing(self.tasks.iter().filter_map(|task| match *task {
-            Task::Cpu { primitive, .. } => Some(&body.primitives[primitive]),
-            Task::Dsp { .. } => None,
-        }))?;
-        let mut scratch_len = 0;
-        let mut action = |task: &Task| -> Result<_, Error> {
-            match *task {
-                Task::Cpu { primitive, ref fused } => {
-                    let (last, kernel) = match fused {
-                        Some((next, residual)) => (*next, residual.prepare(&preparer)),
-                        None => (primitive, preparer.prepare(&body.primitives[primitive])),
-                    };
-                    let kernel = kernel.map_err(|error| blame(body, primitive, error))?;
-                    scratch_len = kernel.scratch_len().max(scratch_len);
-                    Ok(Action::Cpu { primitive, last, kernel })
-                }
-                Task::Dsp { partition } => {
-                    let nodes = Arc::clone(&self.partitions()[partition].graph);
-                    let graph = PreparedGraph::new(runtime, nodes, &self.options, &pool)?;
-                    Ok(Action::Dsp { partition, graph })
-                }
-            }
-        };
-        for task in &self.tasks {
-            actions.push(action(task)?);
-        }
+        let compiler = Compiler { runtime, options: &self.options, pool: &pool };
+        let program = compiler.program(self, &Preparer::new(&body.operands, &pool))?;
         let states = body.states.iter().map(|state| body.operands[state.read].ty.byte_len());
-        let lens = states.chain([self.layout.len, scratch_len]).map(|len| len as u64);
+        let lens = states.chain([self.layout.len, program.scratch_len]).map(|len| len as u64);
         limits::MEMORY_BYTES
             .check(lens.fold(0, u64::saturating_add), || "a run of the model".to_owned())?;
-        Ok(Compiled(Arc::new(Program::new(plan, actions, scratch_len))))
+        Ok(Compiled(Arc::new(program)))
+    }
+}
+
+/// What all bodies of a model are compiled with.
+struct Compiler<'a> {
+    runtime: &'a Runtime,
+    options: &'a Options,
+    pool: &'a Pool,
+}
+
+impl Compiler<'_> {
+    fn program(&self, plan: &Plan, preparer: &Preparer) -> Result<Program, Error> {
+        let body = &*plan.model.0;
+        ensure_room(body.working_bytes())?;
+        let (own_plan, mut actions) = (plan.clone(), Vec::with_capacity(plan.tasks.len()));
+        let preparer = &preparer.for_body(&body.operands);
+        preparer.check_packing(plan.tasks.iter().filter_map(|task| match *task {
+            Task::Cpu { primitive, .. } => Some(&body.primitives[primitive]),
+            Task::ControlFlow { .. } | Task::Dsp { .. } => None,
+        }))?;
+        for task in &plan.tasks {
+            actions.push(self.action(plan, task, preparer)?);
+        }
+        let scratch_len = actions.iter().map(Action::scratch_len).max().unwrap_or(0);
+        Ok(Program::new(own_plan, actions, scratch_len))
+    }
+
+    fn action(&self, plan: &Plan, task: &Task, preparer: &Preparer) -> Result<Action, Error> {
+        let body = &*plan.model.0;
+        match *task {
+            Task::Cpu { primitive, ref fused, in_place } => {
+                let own = &body.primitives[primitive];
+                let (last, kernel) = match fused {
+                    Some((next, residual)) => (*next, residual.prepare(preparer)),
+                    None if in_place => (primitive, preparer.prepare_in_place(own)),
+                    None => (primitive, preparer.prepare(own)),
+                };
+                let kernel = kernel.map_err(|error| blame(body, primitive, error))?;
+                Ok(Action::Cpu { primitive, last, kernel })
+            }
+            Task::ControlFlow { primitive, ref flow, ref bodies } => {
+                let compile = |inner: &Plan| self.program(inner, preparer);
+                let primitive = &body.primitives[primitive];
+                Ok(Action::ControlFlow(Controller::new(plan, primitive, flow, bodies, compile)?))
+            }
+            Task::Dsp { partition } => {
+                let nodes = Arc::clone(&plan.partitions()[partition].graph);
+                let graph = PreparedGraph::new(self.runtime, nodes, self.options, self.pool)?;
+                Ok(Action::Dsp { partition, graph })
+            }
+        }
     }
 }
 
@@ -160,29 +180,40 @@ impl Program {
         Self { plan, actions, scratch_len, standby, last_run_fell_back, late_load }
     }
 
-    /// `deadline` is the run's own, which replaces the plan's.
-    pub fn perform(
-        &self,
-        action: &Action,
-        arena: &mut [u8],
-        scratch: &mut [u8],
-        deadline: Option<Deadline>,
-    ) -> Result<(), Error> {
+    fn prepare_graphs(&self) -> Result<(), Error> {
+        self.actions.iter().try_for_each(|action| match action {
+            Action::Cpu { .. } => Ok(()),
+            Action::ControlFlow(controller) => {
+                controller.bodies.iter().try_for_each(|body| body.program.prepare_graphs())
+            }
+            Action::Dsp { graph, .. } => graph.prepare(),
+        })
+    }
+
+    pub fn perform_all(&self, arena: &mut [u8], run: &mut Run) -> Result<(), Error> {
+        self.actions.iter().try_for_each(|action| self.perform(action, arena, run))
+    }
+
+    pub fn perform(&self, action: &Action, arena: &mut [u8], run: &mut Run) -> Result<(), Error> {
         let (body, offsets) = (&*self.plan.model.0, &self.plan.layout.offsets);
         match action {
             Action::Cpu { primitive, last, kernel } => {
                 let (id, outputs) =
                     (body.primitives[*primitive].origin, &body.primitives[*last].outputs);
                 let (reader, writer) = memory::split(&body.operands, offsets, arena, outputs);
-                kernel.run(reader, writer, scratch).map_err(|error| {
+                kernel.run(reader, writer, run.scratch).map_err(|error| {
                     let KernelError::Invalid(reason) = error else {
                         return blame(body, *primitive, error);
                     };
                     InputError::Value { id, kind: body.kinds[id.index()].clone(), reason }.into()
                 })
             }
+            Action::ControlFlow(controller) => {
+                controller
+                    .run(arena, run, &mut |body, arena, run| body.program.perform_all(arena, run))
+            }
             Action::Dsp { partition, graph } => {
-                self.offload(&self.plan.partitions()[*partition], graph, arena, deadline)
+                self.offload(&self.plan.partitions()[*partition], graph, arena, run.deadline)
             }
         }
     }
@@ -234,7 +265,17 @@ impl Action {
     pub fn graph(&self) -> Option<&PreparedGraph> {
         match self {
             Self::Dsp { graph, .. } => Some(graph),
-            Self::Cpu { .. } => None,
+            Self::Cpu { .. } | Self::ControlFlow(_) => None,
+        }
+    }
+
+    fn scratch_len(&self) -> usize {
+        match self {
+            Self::Cpu { kernel, .. } => kernel.scratch_len(),
+            Self::ControlFlow(controller) => {
+                controller.bodies.iter().map(|body| body.program.scratch_len).max().unwrap_or(0)
+            }
+            Self::Dsp { .. } => 0,
         }
     }
 }

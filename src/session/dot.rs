@@ -6,56 +6,71 @@ use std::fmt::{self, Display, Formatter};
 use hexbridge_graph::{Graph, Op};
 
 use super::plan::{Partition, Plan, Task};
-use crate::model::{OperandId, Operation, OperationId, Port};
+use crate::model::{OperandId, OperationId, Port};
 
 impl Plan {
     /// The partitions with their nodes, and the CPU's operations between them, in Graphviz's
     /// language. Constants are left out.
     pub fn to_dot(&self) -> String {
-        Drawing(self).to_string()
+        let drawing =
+            Drawing { whole: self, plan: self, first_operation: 0, first_partition: 0, prefix: "" };
+        format!("digraph plan {{\n  node [shape=box];\n{drawing}}}\n")
     }
 }
 
-struct Drawing<'a>(&'a Plan);
+/// One body: the model's own, or one of a branch or a loop.
+struct Drawing<'a> {
+    whole: &'a Plan,
+    plan: &'a Plan,
+    /// Where those of `plan` start among those of `whole`.
+    first_operation: usize,
+    first_partition: usize,
+    /// Sets the names of its shapes apart.
+    prefix: &'a str,
+}
 
 impl Display for Drawing<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "digraph plan {{\n  node [shape=box];")?;
-        let (plan, body) = (self.0, &*self.0.model.0);
+        let (plan, body, prefix) = (self.plan, &*self.plan.model.0, self.prefix);
         // Which shape writes each tensor, and which read it.
         let (mut writers, mut readers) = (HashMap::new(), Vec::new());
         for (index, port) in body.inputs.iter().enumerate() {
-            writers.insert(port.operand, draw_port(f, "input", index, port)?);
+            writers.insert(port.operand, draw_port(f, prefix, "input", index, port)?);
         }
         for (index, port) in body.outputs.iter().enumerate() {
-            readers.push((port.operand, draw_port(f, "output", index, port)?));
+            readers.push((port.operand, draw_port(f, prefix, "output", index, port)?));
         }
         let mut connect = |inputs: &[OperandId], entry: &str, outputs: &[OperandId], exit: &str| {
             readers.extend(inputs.iter().map(|&input| (input, entry.to_owned())));
             writers.extend(outputs.iter().map(|&output| (output, exit.to_owned())));
         };
-        for (index, partition) in plan.partitions().iter().enumerate() {
+        for task in &plan.tasks {
+            let Task::Dsp { partition } = task else { continue };
+            let index = self.first_partition + partition;
+            let partition = &self.whole.partitions()[index];
             self.draw_partition(f, index, partition)?;
             let [entry, exit] =
                 [Op::INPUT, Op::OUTPUT].map(|op| find(index, partition.graph(), op));
             connect(&partition.inputs, &entry, &partition.outputs, &exit);
         }
         let cpu_primitives = plan.tasks.iter().flat_map(|task| match task {
-            Task::Cpu { primitive, fused } => {
+            Task::Cpu { primitive, fused, .. } => {
                 [Some(*primitive), fused.as_ref().map(|(next, _)| *next)]
             }
+            Task::ControlFlow { primitive, .. } => [Some(*primitive), None],
             Task::Dsp { .. } => [None; 2],
         });
         for index in cpu_primitives.flatten() {
-            let (shape, primitive) = (format!("cpu{index}"), &body.primitives[index]);
-            let label = format!("CPU\n{}", self.operation(primitive.origin));
+            let (shape, primitive) = (format!("{prefix}cpu{index}"), &body.primitives[index]);
+            let label =
+                format!("CPU\n{}", self.operation(primitive.origin.after(self.first_operation)));
             writeln!(f, "  {shape} [label={}, style=filled];", Quoted(&label))?;
             connect(&primitive.operation.inputs(), &shape, &primitive.outputs, &shape);
         }
         // A reshape on the CPU is no task: its result is its input.
         for primitive in &body.primitives {
-            if let Operation::Reshape(reshape) = &primitive.operation
-                && let Some(writer) = writers.get(&reshape.input).cloned()
+            if let Some(input) = primitive.aliased_input(&body.operands)
+                && let Some(writer) = writers.get(&input).cloned()
             {
                 writers.entry(primitive.outputs[0]).or_insert(writer);
             }
@@ -69,13 +84,32 @@ impl Display for Drawing<'_> {
                 )?;
             }
         }
-        writeln!(f, "}}")
+        self.draw_bodies(f)
     }
 }
 
 impl Drawing<'_> {
+    fn draw_bodies(&self, f: &mut Formatter) -> fmt::Result {
+        for task in &self.plan.tasks {
+            let Task::ControlFlow { primitive, flow, bodies } = task else { continue };
+            let owner = self.plan.model.0.primitives[*primitive].origin.after(self.first_operation);
+            for (body, role) in bodies.iter().zip(flow.kind.roles()) {
+                let inner = Drawing {
+                    whole: self.whole,
+                    plan: &body.plan,
+                    first_operation: self.first_operation + body.first_operation,
+                    first_partition: self.first_partition + body.first_partition,
+                    prefix: &format!("{role}{owner}_"),
+                };
+                let label = Quoted(&format!("{}, {role}", self.operation(owner))).to_string();
+                writeln!(f, "  subgraph cluster_{role}{owner} {{\n  label={label};\n{inner}  }}")?;
+            }
+        }
+        Ok(())
+    }
+
     fn operation(&self, id: OperationId) -> String {
-        format!("{id}: {}", self.0.operations()[id.index()].kind().escape_debug())
+        format!("{id}: {}", self.whole.operations()[id.index()].kind().escape_debug())
     }
 
     fn draw_partition(
@@ -106,13 +140,14 @@ impl Drawing<'_> {
 /// Returns the name of the shape.
 fn draw_port(
     f: &mut Formatter,
+    prefix: &str,
     side: &str,
     index: usize,
     port: &Port,
 ) -> Result<String, fmt::Error> {
     let label = format!("{side} {index}: {}\n{}", port.name.escape_debug(), port.ty.element);
-    writeln!(f, "  {side}{index} [shape=ellipse, label={}];", Quoted(&label))?;
-    Ok(format!("{side}{index}"))
+    writeln!(f, "  {prefix}{side}{index} [shape=ellipse, label={}];", Quoted(&label))?;
+    Ok(format!("{prefix}{side}{index}"))
 }
 
 /// The name of a partition's first node of this kind.

@@ -4,11 +4,15 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::{Compiled, Plan, Session};
 use crate::error::Error;
-use crate::runtime::{Runtime, RuntimeError};
+use crate::runtime::{Runtime, RuntimeError, TimeoutError};
 
 impl Plan {
     pub(super) fn falls_back_on(&self, error: &Error) -> bool {
+        // A loop that takes too long would do so on the CPU too.
+        let is_loop =
+            matches!(error, Error::Timeout(late) if late.action == TimeoutError::CONTROL_FLOW);
         self.options.cpu_fallback
+            && !is_loop
             && matches!(error, Error::Load(_) | Error::Runtime(_) | Error::Timeout(_))
     }
 

@@ -9,7 +9,7 @@ use crate::model::Port;
 impl Plan {
     /// The inputs, the outputs, the placements and the partitions, with their node lists, as one JSON object.
     pub fn to_json(&self) -> String {
-        let operations: Vec<_> = self.operations().iter().map(operation).collect();
+        let operations = operation_tree(self.operations());
         let partitions: Vec<_> = self.partitions().iter().map(partition).collect();
         let ports = |ports: &[Port]| ports.iter().map(port).collect::<Vec<_>>();
         let plan = json!({
@@ -33,6 +33,29 @@ fn port(port: &Port) -> Value {
         "shape": port.ty().shape(),
         "open_axes": port.open_axes(),
     })
+}
+
+/// The model's own operations, each with those of its bodies.
+fn operation_tree(placements: &[Placement]) -> Vec<Value> {
+    let (mut own, mut children) = (Vec::new(), vec![Vec::new(); placements.len()]);
+    // An operation comes after its parent.
+    for placement in placements.iter().rev() {
+        let (mut value, inside) =
+            (operation(placement), std::mem::take(&mut children[placement.id().index()]));
+        if !inside.is_empty() {
+            value["operations"] = inside.into_iter().rev().collect();
+        }
+        match placement.parent() {
+            Some(parent) => {
+                (value["id"], value["role"]) =
+                    (json!(placement.id().index()), json!(placement.role()));
+                children[parent.index()].push(value);
+            }
+            None => own.push(value),
+        }
+    }
+    own.reverse();
+    own
 }
 
 fn operation(placement: &Placement) -> Value {

@@ -1,15 +1,18 @@
 //! From a model to its results: [`Plan`], then [`Compiled`], then a [`Session`] per thread.
 
 mod arena;
+mod bodies;
 mod calls;
 mod compare;
 mod compiled;
+mod control_flow;
 mod dot;
 mod fallback;
 mod fusion;
 mod json;
 mod late_load;
 mod partition;
+mod placement;
 mod plan;
 mod profile;
 
@@ -19,9 +22,10 @@ use std::time::Duration;
 use hexbridge_kernels::{AlignedBytes, try_reserve};
 
 pub use self::compare::{Comparison, Layer};
-use self::compiled::Action;
 pub use self::compiled::Compiled;
-pub use self::plan::{Partition, Place, Placement, Plan};
+use self::control_flow::Run;
+pub use self::placement::{Place, Placement};
+pub use self::plan::{Partition, Plan};
 pub use self::profile::Cost;
 use crate::error::{Error, InputError};
 use crate::memory::Reader;
@@ -36,7 +40,7 @@ pub struct Session {
     arena: AlignedBytes,
     scratch: AlignedBytes,
     /// Apart from the arena, so that a failed run leaves them as they were. Those that are
-    /// not allocated yet are at zero.
+    /// not allocated yet have their initial values.
     states: Vec<AlignedBytes>,
     /// Takes the runs that the DSP fails, if the options allow it.
     standby: Option<Box<Session>>,
@@ -44,7 +48,7 @@ pub struct Session {
 }
 
 impl Compiled {
-    /// A new session, with its state at zero.
+    /// A new session, in the model's initial state.
     pub fn session(&self) -> Session {
         Session {
             compiled: self.clone(),
@@ -78,11 +82,10 @@ impl Session {
         self.arena.grow_to(program.plan.layout.len)?;
         self.scratch.grow_to(program.scratch_len)?;
         for state in &body.states[self.states.len()..] {
-            let ty = &body.operands[state.read].ty;
             try_reserve(&mut self.states, 1)?;
-            let mut zeros = AlignedBytes::zeroed(ty.byte_len())?;
-            zeros.fill(ty.zero_byte());
-            self.states.push(zeros);
+            let mut kept = AlignedBytes::zeroed(body.operands[state.read].ty.byte_len())?;
+            state.reset(&body.operands, &mut kept);
+            self.states.push(kept);
         }
         Ok(())
     }
@@ -109,7 +112,8 @@ impl Session {
     }
 
     /// [`Self::run_into`] with a deadline of its own, in place of the [plan's](Options::deadline).
-    /// It starts now and holds for all of the run's DSP calls together. Work on the CPU is not cut short.
+    /// It starts now and holds for all of the run's DSP calls together. On the CPU, only a
+    /// branch or a loop looks at it, before it runs a body.
     pub fn run_into_within(
         &mut self,
         inputs: &[impl AsRef<[u8]>],
@@ -151,9 +155,9 @@ impl Session {
     }
 
     fn perform_actions(&mut self, deadline: Option<Deadline>) -> Result<(), Error> {
-        let (program, arena, scratch) =
-            (&self.compiled.0, self.arena.as_mut(), self.scratch.as_mut());
-        program.actions.iter().try_for_each(|it| program.perform(it, arena, scratch, deadline))
+        let program = &self.compiled.0;
+        let run = &mut Run::new(&program.plan.options, self.scratch.as_mut(), deadline);
+        program.perform_all(self.arena.as_mut(), run)
     }
 
     fn check_types(&self, inputs: &[TensorView]) -> Result<(), InputError> {
@@ -193,18 +197,22 @@ impl Session {
         Ok(())
     }
 
-    /// Sets the state of the model's LSTMs back to zero.
+    /// Gives the model's variables their initial values again, and sets the state of its LSTMs to zero.
     pub fn reset_state(&mut self) {
         let body = &self.compiled.model().0;
         for (kept, state) in self.states.iter_mut().zip(&body.states) {
-            kept.fill(body.operands[state.read].ty.zero_byte());
+            state.reset(&body.operands, kept);
         }
     }
 
     /// The DSP cycles of the last run, over all partitions, where a vendor's runtime counts them.
+    ///
+    /// `None` if a partition is inside a branch or a loop: only [`Self::profile`] counts each call.
     pub fn dsp_cycles(&self) -> Option<u64> {
-        let mut graphs = self.compiled.0.actions.iter().filter_map(Action::graph).peekable();
-        graphs.peek().filter(|_| !self.fell_back)?;
+        let program = &self.compiled.0;
+        let graphs = program.actions.iter().filter_map(compiled::Action::graph);
+        let are_all = graphs.clone().count() == program.plan.partitions().len();
+        graphs.clone().next().filter(|_| are_all && !self.fell_back)?;
         graphs.map(|graph| graph.last_cycles()).sum()
     }
 }

@@ -6,7 +6,7 @@ use hexbridge_kernels::ensure_room;
 use super::calls::Lifetimes;
 use crate::error::Error;
 use crate::lower::{self, Context, Declined, Fragment, ReasonKind, Target, decline};
-use crate::model::{Body, OperandId, Primitive};
+use crate::model::{Body, Constants, OperandId, Primitive};
 use crate::options::{Device, Options};
 
 /// A primitive's nodes, or why it runs on the CPU.
@@ -18,15 +18,18 @@ pub(super) enum Group {
     Dsp { primitives: Vec<usize>, graph: Graph, inputs: Vec<OperandId>, outputs: Vec<OperandId> },
 }
 
-/// The lowering of each primitive, and the groups in the order in which they run.
+/// The lowering of each primitive, and the groups in the order in which they run. Equal
+/// constants of node lists are kept once, in `constants`.
 pub(super) fn partition(
     body: &Body,
     target: &Target,
     options: &Options,
+    constants: &mut Constants,
 ) -> Result<(Vec<Lowering>, Vec<Group>), Error> {
     ensure_room(body.working_bytes())?;
     let (mut context, mut lowerings) =
         (Context::new(body), Vec::with_capacity(body.primitives.len()));
+    context.constants = std::mem::take(constants);
     for primitive in &body.primitives {
         lowerings.push(match check_device(body, primitive, options.device) {
             Ok(()) => check_speed(
@@ -37,6 +40,7 @@ pub(super) fn partition(
         });
         context.pass(&body.operands, primitive);
     }
+    *constants = context.constants;
     loop {
         let nodes = lowerings.iter().flatten().map(Fragment::working_bytes);
         ensure_room(nodes.fold(body.working_bytes(), usize::saturating_add))?;
@@ -66,6 +70,8 @@ fn check_device(body: &Body, primitive: &Primitive, device: Device) -> Result<()
     let is_float = |id: &OperandId| body.operands[*id].ty.data_type().is_float();
     match device {
         Device::Cpu => decline!(CpuRequested, "the cpu device was asked for"),
+        // Its types say nothing of where its bodies run.
+        Device::Auto if primitive.control_flow().is_some() => Ok(()),
         Device::Auto
             if primitive.operation.inputs().iter().chain(&primitive.outputs).any(is_float) =>
         {
@@ -224,9 +230,13 @@ mod tests {
         let mut b = ModelBuilder::new();
         let x = b.input("x", ty).unwrap();
         let y = b.unary(function, x, None).unwrap();
-        let (lowerings, _) =
-            partition(&b.finish([y]).unwrap().0, target, &Options::default().device(device))
-                .unwrap();
+        let (lowerings, _) = partition(
+            &b.finish([y]).unwrap().0,
+            target,
+            &Options::default().device(device),
+            &mut Constants::default(),
+        )
+        .unwrap();
         lowerings[0].as_ref().err().map(|declined| declined.kind)
     }
 

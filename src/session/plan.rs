@@ -5,78 +5,16 @@ use std::sync::Arc;
 use hexbridge_graph::Graph;
 
 use super::arena::{self, Access, Layout};
+use super::bodies::InnerPlan;
 use super::fusion;
-use super::partition::{self, Group, Lowering};
+use super::partition::{self, Group};
+use super::placement::{Placement, placements};
 use crate::cpu::Residual;
 use crate::error::Error;
 use crate::lower::{Declined, ReasonKind, Target};
-use crate::model::{Body, Model, OperandId, Operation, OperationId, limits};
+use crate::model::operation::ControlFlow;
+use crate::model::{Constants, Model, OperandId, limits};
 use crate::options::{Device, Options};
-
-/// Where an operation is computed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Place {
-    /// On the DSP, or its simulator.
-    Hexagon,
-    /// On the CPU, wholly or in part.
-    Cpu,
-    /// Nowhere by itself: it is constant, merged into a neighbour, or not needed.
-    Folded,
-}
-
-impl std::fmt::Display for Place {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::Hexagon => "hexagon",
-            Self::Cpu => "cpu",
-            Self::Folded => "folded",
-        })
-    }
-}
-
-/// The decision on one operation of a model.
-#[derive(Clone, Debug)]
-pub struct Placement {
-    id: OperationId,
-    kind: String,
-    place: Place,
-    reason: Option<Declined>,
-    max_error: u32,
-}
-
-impl Placement {
-    /// The operation's place in the model.
-    pub fn id(&self) -> OperationId {
-        self.id
-    }
-
-    /// Its name in the model's format, such as `CONV_2D`.
-    pub fn kind(&self) -> &str {
-        &self.kind
-    }
-
-    /// Where it is computed.
-    pub fn place(&self) -> Place {
-        self.place
-    }
-
-    /// Why it is on the CPU, if it is.
-    pub fn reason(&self) -> Option<&str> {
-        self.reason.as_ref().map(|reason| reason.text.as_str())
-    }
-
-    /// The kind of that [reason](Self::reason).
-    pub fn reason_kind(&self) -> Option<ReasonKind> {
-        self.reason.as_ref().map(|reason| reason.kind)
-    }
-
-    /// The most steps by which its results on the DSP can be off; 0 if none of it runs there.
-    /// A step is one code or, for floats, a ten-thousandth of the largest magnitude.
-    pub fn max_error(&self) -> u32 {
-        self.max_error
-    }
-}
 
 /// The operations that one DSP call computes.
 #[derive(Clone, Debug)]
@@ -87,7 +25,7 @@ pub struct Partition {
 }
 
 impl Partition {
-    /// The node list. Each node's `origin` is the [index](OperationId::index) of its operation.
+    /// The node list. Each node's `origin` is the [index](crate::OperationId::index) of its operation.
     pub fn graph(&self) -> &Graph {
         &self.graph
     }
@@ -104,6 +42,13 @@ pub(super) enum Task {
     Cpu {
         primitive: usize,
         fused: Option<(usize, Residual)>,
+        /// Whether its output has the memory of the input that it updates.
+        in_place: bool,
+    },
+    ControlFlow {
+        primitive: usize,
+        flow: ControlFlow,
+        bodies: Vec<InnerPlan>,
     },
     Dsp {
         partition: usize,
@@ -118,8 +63,8 @@ pub struct Plan {
     pub(super) model: Model,
     pub(super) target: Target,
     pub(super) options: Options,
-    placements: Vec<Placement>,
-    partitions: Vec<Partition>,
+    pub(super) placements: Vec<Placement>,
+    pub(super) partitions: Vec<Partition>,
     /// In the order in which they run.
     pub(super) tasks: Vec<Task>,
     pub(super) layout: Layout,
@@ -130,30 +75,54 @@ impl Plan {
     pub fn new(model: &Model, target: &Target, options: &Options) -> Result<Self, Error> {
         model.check_bound()?;
         model.warn_of_other_signatures();
-        let body = &*model.0;
         let target = &if options.strict { target.strict() } else { target.clone() };
-        let (lowerings, groups) = partition::partition(body, target, options)?;
+        Self::of_body(model, target, options, &mut Constants::default())
+    }
+
+    /// `constants` has those of the DSP's node lists, which all bodies of a model share.
+    pub(super) fn of_body(
+        model: &Model,
+        target: &Target,
+        options: &Options,
+        constants: &mut Constants,
+    ) -> Result<Self, Error> {
+        let body = &*model.0;
+        let (lowerings, groups) = partition::partition(body, target, options, constants)?;
+        let in_place = fusion::updates_in_place(body);
         let (mut partitions, mut tasks, mut accesses) = (Vec::new(), Vec::new(), Vec::new());
         let mut fusions = fusion::fusions(body, &groups);
         let mut groups = groups.into_iter();
         while let Some(group) = groups.next() {
-            accesses.push(match group {
+            let access = match group {
                 Group::Cpu { primitive: index } => {
                     let primitive = &body.primitives[index];
-                    if let Operation::Reshape(reshape) = &primitive.operation {
-                        Access::Alias { input: reshape.input, output: primitive.outputs[0] }
+                    let inputs = primitive.operation.inputs();
+                    if let Some(input) = primitive.aliased_input(&body.operands) {
+                        Access::Alias { input, output: primitive.outputs[0] }
+                    } else if let Some(&input) = in_place.get(&index) {
+                        tasks.push(Task::Cpu { primitive: index, fused: None, in_place: true });
+                        accesses.push(Access::Compute { inputs, outputs: Vec::new() });
+                        Access::Alias { input, output: primitive.outputs[0] }
                     } else if let Some((next, residual)) = fusions.remove(&index) {
                         groups.next();
                         let (inputs, outputs) =
                             (residual.inputs(), body.primitives[next].outputs.clone());
-                        tasks.push(Task::Cpu { primitive: index, fused: Some((next, residual)) });
+                        tasks.push(Task::Cpu {
+                            primitive: index,
+                            fused: Some((next, residual)),
+                            in_place: false,
+                        });
                         Access::Compute { inputs, outputs }
                     } else {
-                        tasks.push(Task::Cpu { primitive: index, fused: None });
-                        Access::Compute {
-                            inputs: primitive.operation.inputs(),
-                            outputs: primitive.outputs.clone(),
-                        }
+                        tasks.push(match primitive.control_flow() {
+                            Some(flow) => Task::ControlFlow {
+                                primitive: index,
+                                flow: flow.clone(),
+                                bodies: Vec::new(),
+                            },
+                            None => Task::Cpu { primitive: index, fused: None, in_place: false },
+                        });
+                        Access::Compute { inputs, outputs: primitive.outputs.clone() }
                     }
                 }
                 Group::Dsp { graph, inputs, outputs, .. } => {
@@ -165,12 +134,12 @@ impl Plan {
                     });
                     Access::Compute { inputs, outputs }
                 }
-            });
+            };
+            accesses.push(access);
         }
         let layout = arena::lay_out(body, &accesses);
-        limits::MEMORY_BYTES.check(layout.len as u64, || "a run of the model".to_owned())?;
         let placements = placements(body, lowerings);
-        Ok(Self {
+        let mut plan = Self {
             model: model.clone(),
             target: target.clone(),
             options: options.clone(),
@@ -178,7 +147,10 @@ impl Plan {
             partitions,
             tasks,
             layout,
-        })
+        };
+        plan.plan_bodies(constants)?;
+        limits::MEMORY_BYTES.check(plan.layout.len as u64, || "a run of the model".to_owned())?;
+        Ok(plan)
     }
 
     /// The plan for the same model on the CPU alone, since the DSP failed as `failure` says.
@@ -205,7 +177,8 @@ impl Plan {
         &self.target
     }
 
-    /// The decision on each operation of the model, in its order.
+    /// The decision on each operation of the model, in its order. Those inside
+    /// [bodies](Placement::parent) follow the model's own.
     pub fn operations(&self) -> &[Placement] {
         &self.placements
     }
@@ -220,9 +193,9 @@ impl Plan {
         if !self.placements.iter().flat_map(|placement| &placement.reason).any(is_for_speed) {
             return Ok(());
         }
-        let (body, options) = (&*self.model.0, self.options.clone().device(Device::Hexagon));
-        let (lowerings, _) = partition::partition(body, &self.target, &options)?;
-        for (own, on_hexagon) in self.placements.iter_mut().zip(placements(body, lowerings)) {
+        let options = self.options.clone().device(Device::Hexagon);
+        let other = Self::of_body(&self.model, &self.target, &options, &mut Constants::default())?;
+        for (own, on_hexagon) in self.placements.iter_mut().zip(other.placements) {
             match (own.reason.as_mut().filter(|reason| is_for_speed(reason)), on_hexagon.reason) {
                 (Some(reason), Some(obstacle)) => *reason = obstacle,
                 (Some(reason), None) => reason.text += "; the hexagon device takes it all the same",
@@ -232,30 +205,8 @@ impl Plan {
         Ok(())
     }
 
-    /// The DSP calls of a run, in order.
+    /// The DSP calls of a run, in order. Those inside branches and loops follow the model's own.
     pub fn partitions(&self) -> &[Partition] {
         &self.partitions
     }
-}
-
-fn placements(body: &Body, lowerings: Vec<Lowering>) -> Vec<Placement> {
-    let folded = |(kind, id): (&String, u32)| Placement {
-        id: OperationId(id),
-        kind: kind.clone(),
-        place: Place::Folded,
-        reason: None,
-        max_error: 0,
-    };
-    let mut placements: Vec<_> = body.kinds.iter().zip(0..).map(folded).collect();
-    for (primitive, lowering) in body.primitives.iter().zip(lowerings) {
-        let placement = &mut placements[primitive.origin.index()];
-        let error = lowering.as_ref().map_or(0, |fragment| fragment.max_error);
-        placement.max_error = placement.max_error.max(error);
-        match lowering {
-            _ if placement.place == Place::Cpu => {}
-            Ok(_) => placement.place = Place::Hexagon,
-            Err(reason) => (placement.place, placement.reason) = (Place::Cpu, Some(reason)),
-        }
-    }
-    placements
 }

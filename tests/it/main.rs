@@ -6,6 +6,7 @@ mod binding;
 mod c_clients;
 #[cfg(feature = "cli")]
 mod command;
+mod control_flow;
 #[cfg(target_os = "linux")]
 mod fork;
 mod fusion;

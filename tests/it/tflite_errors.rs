@@ -96,7 +96,7 @@ fn an_unsupported_file_lists_all_that_it_lacks() {
     let text = file.input(tensor(5, &[1]).named("words"));
     let blocks = file.tensor(tensor(I8, &[1]).with(4, Nested(Table::default().with(4, Byte(2)))));
     let y = file.output(tensor(F32, &[1]));
-    for name in ["WHILE", "UNIQUE", "WHILE", "Flex\x1bErf", "ADD"] {
+    for name in ["WHERE", "UNIQUE", "WHERE", "Flex\x1bErf", "ADD"] {
         file.operator(name, &[x, text, blocks], &[y]);
     }
     file.codes[4].set(3, Int(9999));
@@ -109,7 +109,7 @@ fn an_unsupported_file_lists_all_that_it_lacks() {
         "FULLY_CONNECTED with its fused activation, first at operation 6",
         "FULLY_CONNECTED with shuffled weights, first at operation 6",
         "UNIQUE, first at operation 1",
-        "WHILE, first at operation 0",
+        "WHERE, first at operation 0",
         "blockwise, multi-axis or custom quantization, first at tensor 3",
         "string tensors, first at tensor 2 (\"words\")",
         "the Flex operator \"Flex\\u{1b}Erf\", first at operation 3",

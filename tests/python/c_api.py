@@ -4,6 +4,7 @@ import ctypes as c
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ LIBRARY = os.environ["HEXBRIDGE_LIBRARY"]
 API = c.CDLL(LIBRARY)
 API.hexbridge_last_error.restype = c.c_char_p
 API.hexbridge_model_output_count.restype = c.c_size_t
-DEVICE_CPU = 2
+DEVICE_HEXAGON, DEVICE_CPU = 1, 2
 LOG_WARN, LOG_INFO = 2, 3
 # By `hexbridge_data_type`, from 1.
 DTYPES = ("f4", "f2", "i8", "i4", "i2", "u2", "i1", "u1", "?", "c8")
@@ -63,25 +64,43 @@ def buffers(arrays: list[NDArray[Any]]) -> tuple[object, c.c_size_t]:
     return (Buffer * len(items))(*items), c.c_size_t(len(items))
 
 
-def run_file(file: bytes, inputs: list[NDArray[Any]]) -> list[NDArray[Any]]:
-    """Reads a .tflite file, and runs it once on the CPU device."""
+@dataclass
+class Session:
+    model: c.c_void_p
+    handle: c.c_void_p
+
+    def run(self, inputs: list[NDArray[Any]]) -> list[NDArray[Any]]:
+        outputs = []
+        for index in range(API.hexbridge_model_output_count(self.model)):
+            info = TensorInfo(size=c.sizeof(TensorInfo))
+            call("model_output", self.model, c.c_size_t(index), c.byref(info))
+            shape = info.shape[: info.rank]
+            outputs.append(np.zeros(shape, DTYPES[info.data_type - 1]))
+        call("session_run", self.handle, *buffers(inputs), *buffers(outputs))
+        return outputs
+
+    def reset_state(self) -> None:
+        call("session_reset_state", self.handle)
+
+
+@contextmanager
+def open_session(file: bytes, device: int) -> Iterator[Session]:
     model, plan, session = c.c_void_p(), c.c_void_p(), c.c_void_p()
     with ExitStack() as handles:
         call("model_from_bytes", file, c.c_size_t(len(file)), c.byref(model))
         handles.callback(API.hexbridge_model_free, model)
-        options = Options(size=c.sizeof(Options), device=DEVICE_CPU)
+        options = Options(size=c.sizeof(Options), device=device)
         call("plan_create", model, c.byref(options), c.byref(plan))
         handles.callback(API.hexbridge_plan_free, plan)
         call("session_create", plan, c.byref(session))
         handles.callback(API.hexbridge_session_free, session)
-        outputs = []
-        for index in range(API.hexbridge_model_output_count(model)):
-            info = TensorInfo(size=c.sizeof(TensorInfo))
-            call("model_output", model, c.c_size_t(index), c.byref(info))
-            shape = info.shape[: info.rank]
-            outputs.append(np.zeros(shape, DTYPES[info.data_type - 1]))
-        call("session_run", session, *buffers(inputs), *buffers(outputs))
-    return outputs
+        yield Session(model, session)
+
+
+def run_file(file: bytes, inputs: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Reads a .tflite file, and runs it once on the CPU device."""
+    with open_session(file, DEVICE_CPU) as session:
+        return session.run(inputs)
 
 
 @contextmanager

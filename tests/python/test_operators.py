@@ -14,6 +14,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, load_delegate
 from c_api import LIBRARY, HexbridgeError, captured_log, run_file
+from control_flow_models import OPERATORS as CONTROL_FLOW
 from models import interpreter
 from numpy.typing import NDArray
 from operator_cases import CASES
@@ -22,6 +23,8 @@ from operator_file import Case
 # The table of this page is generated from the rows.
 PAGE = (Path(__file__).parents[2] / "docs/tflite.md").read_text()
 ROWS = re.findall(r"^\| `(\w+)` \| (\d+|custom) \| (.*)\|$", PAGE, re.MULTILINE)
+# These need whole models, and have tests of their own.
+ROWS = [row for row in ROWS if row[0] not in CONTROL_FLOW]
 NEWEST = {name: int(version) for name, version, _ in ROWS if version != "custom"}
 # Options that hexbridge does not read, and for which no case has a value.
 UNTRIED = {"FULLY_CONNECTED.quantSpec"}

@@ -112,7 +112,7 @@ pub unsafe extern "C" fn hexbridge_session_run_within(
     })
 }
 
-/// Sets the state of the model's LSTMs back to zero. One thread at a time.
+/// Gives the model's variables their initial values again, and zeroes its LSTMs' state. One thread at a time.
 #[unsafe(no_mangle)]
 pub extern "C" fn hexbridge_session_reset_state(
     session: Option<&hexbridge_session>,

@@ -58,7 +58,8 @@ impl NodeSubset {
             [inputs, outputs, intermediates].into_iter().for_each(|list| *list = renumber(list));
         }
         let ends = (renumber(&inputs), renumber(&[outputs, &states].concat()));
-        let subgraph = Subgraph { tensors, operators, inputs: ends.0, outputs: ends.1 };
+        let subgraph =
+            Subgraph { tensors, operators, inputs: ends.0, outputs: ends.1, ..Subgraph::default() };
         Self { subgraph, inputs, states }
     }
 

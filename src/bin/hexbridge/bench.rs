@@ -68,7 +68,11 @@ impl Bench {
             times,
             fallback_runs,
             peak_rss_mb: peak_rss_mb(),
-            dsp_cycles: session.dsp_cycles(),
+            dsp_cycles: if used_dsp && !runtime.is_simulator() {
+                dsp_cycles(&mut session, &inputs)?
+            } else {
+                None
+            },
             simulated: runtime.is_simulator() && used_dsp,
             costs: self.profile.then(|| self.mean_costs(&mut session, &inputs)).transpose()?,
         };
@@ -120,6 +124,19 @@ impl Bench {
         }
         Ok(totals)
     }
+}
+
+/// Of the last run or, where loops and branches decide how often the DSP is called, of another.
+fn dsp_cycles(session: &mut Session, inputs: &[TensorView]) -> Result<Option<u64>> {
+    let has_bodies = session.compiled().plan().operations().iter().any(|it| it.parent().is_some());
+    Ok(match session.dsp_cycles() {
+        None if has_bodies => session
+            .profile(inputs)?
+            .iter()
+            .filter_map(|cost| cost.dsp_cycles)
+            .reduce(u64::saturating_add),
+        cycles => cycles,
+    })
 }
 
 /// Whether the CPU did the last run because the DSP failed, in that run or before the first.

@@ -73,10 +73,22 @@ fn print_operations(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
         out,
         "\n{HEADING}operations{HEADING:#}: {dsp} on the DSP, {cpu} on the CPU, {folded} folded"
     )?;
-    for operation in operations {
+    let mut children = vec![Vec::new(); operations.len()];
+    let mut pending = Vec::new();
+    for operation in operations.iter().rev() {
+        match operation.parent() {
+            Some(parent) => children[parent.index()].push(operation),
+            None => pending.push((operation, 0)),
+        }
+    }
+    while let Some((operation, depth)) = pending.pop() {
+        pending.extend(children[operation.id().index()].iter().map(|&child| (child, depth + 1)));
+        let role = operation
+            .role()
+            .map_or(String::new(), |role| format!("{}[{role}] ", "  ".repeat(depth)));
         let (place, kind) = (operation.place(), printable(operation.kind()));
         let style = if place == Place::Cpu { NOTABLE } else { GOOD };
-        write!(out, "{:6}  {style}{place:7}{style:#}  {kind}", operation.id())?;
+        write!(out, "{:6}  {style}{place:7}{style:#}  {role}{kind}", operation.id())?;
         if let steps @ 2.. = operation.max_error() {
             write!(out, " {NOTABLE}(up to {steps} steps off){NOTABLE:#}")?;
         }

@@ -31,16 +31,7 @@ impl<'a, 'graph> Call<'a, 'graph> {
 
     pub fn decode(mut self) -> Decoded {
         let decoder = self.operator.decoder.as_ref();
-        let decoder = decoder.map_err(|lack| ModelError::Unsupported(vec![lack.clone()]))?;
-        match decoder.decode(&mut self) {
-            // TFLite allows it, so the file is not at fault.
-            Err(ModelError::Operation { id, kind, reason, not_constant: true }) => {
-                let (cause, _expected) = reason.split_once(';').unwrap_or((&reason, ""));
-                let lack = format!("{kind} where {cause}, first at operation {id}");
-                return Err(ModelError::Unsupported(vec![lack]));
-            }
-            outcome => outcome?,
-        }
+        decoder.map_err(|lack| ModelError::Unsupported(vec![lack.clone()]))?.decode(&mut self)?;
         let (given, taken) = (self.operator.inputs.len(), self.inputs_taken);
         if given > taken {
             return Err(self.invalid(format!("it has {given} inputs; expected at most {taken}")));

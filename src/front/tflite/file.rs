@@ -1,13 +1,14 @@
 //! Reads a subgraph of a `.tflite` file. The slot numbers are those of TFLite's `schema.fbs`.
 
-use std::collections::HashSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use bytes::Bytes;
 
 use super::builtin::Builtin;
 use super::packed::Packing;
-use super::subgraph::{Code, Level, Operator, Sparsity, Subgraph, Tensor};
+use super::subgraph::{Code, HANDLES, Level, Operator, Sparsity, Subgraph, Tensor};
 use super::table::{Source, Table, Tables};
 use super::{foreign, metadata, operators};
 use crate::model::{DataType, ModelError, limits};
@@ -49,26 +50,46 @@ pub(super) fn read(bytes: &Bytes, entry: u32) -> Result<Subgraph, ModelError> {
     let source = Source::new(bytes);
     let model = root(&source)?;
     let (codes, buffers) = (model.tables(1, "operator code")?, model.tables(4, "buffer")?);
-    let main = model.tables(2, "subgraph")?.get(entry, || "a run".to_owned())?;
-    let (tensors, operators) = (main.tables(0, "tensor")?, main.tables(3, "operator")?);
-    limits::TENSORS.check(tensors.count as u64, || "the model".to_owned())?;
-    limits::OPERATIONS.check(operators.count as u64, || "the model".to_owned())?;
-    let mut copied = HashSet::new();
-    let mut subgraph = Subgraph {
-        tensors: tensors.map(|index, table| tensor(index, table, &buffers, &mut copied))?,
-        inputs: main.list(1)?,
-        outputs: main.list(2)?,
-        operators: operators.map(|index, table| operator(index, table, &codes))?,
-    };
-    // Each output gets a copy of its tensor's name, however often that is listed.
-    let outputs = subgraph.outputs.iter().filter_map(|&index| subgraph.tensors.get(index as usize));
-    outputs.map(|output| output.name.len()).try_for_each(|len| source.count_copy(len))?;
+    let (subgraphs, mut copied) = (model.tables(2, "subgraph")?, HashSet::new());
+    let mut read = |table| subgraph(table, &codes, &buffers, &mut copied);
+    let mut subgraph = read(subgraphs.get(entry, || "a run".to_owned())?)?;
+    let mut pending = Vec::from_iter(subgraph.calls().copied());
+    while let Some(index) = pending.pop() {
+        if let Entry::Vacant(vacant) = subgraph.called.entry(index) {
+            let negative = |_| ModelError::Malformed(format!("an operator names subgraph {index}"));
+            let table =
+                subgraphs.get(index.try_into().map_err(negative)?, || "an operator".to_owned())?;
+            pending.extend(vacant.insert(read(table)?).calls());
+        }
+    }
     let normalizations = metadata::normalizations(model, &buffers, entry, subgraph.inputs.len());
     for (&index, normalization) in subgraph.inputs.iter().zip(normalizations) {
         if let Some(input) = subgraph.tensors.get_mut(index as usize) {
             input.normalization = normalization;
         }
     }
+    Ok(subgraph)
+}
+
+fn subgraph(
+    table: Table,
+    codes: &Tables,
+    buffers: &Tables,
+    copied: &mut HashSet<u32>,
+) -> Result<Subgraph, ModelError> {
+    let (tensors, operators) = (table.tables(0, "tensor")?, table.tables(3, "operator")?);
+    limits::TENSORS.check(tensors.count as u64, || "the model".to_owned())?;
+    limits::OPERATIONS.check(operators.count as u64, || "the model".to_owned())?;
+    let subgraph = Subgraph {
+        tensors: tensors.map(|index, table| tensor(index, table, buffers, copied))?,
+        inputs: table.list(1)?,
+        outputs: table.list(2)?,
+        operators: operators.map(|index, table| operator(index, table, codes))?,
+        called: BTreeMap::new(),
+    };
+    // Each output gets a copy of its tensor's name, however often that is listed.
+    let outputs = subgraph.outputs.iter().filter_map(|&index| subgraph.tensors.get(index as usize));
+    outputs.map(|output| output.name.len()).try_for_each(|len| table.source.count_copy(len))?;
     Ok(subgraph)
 }
 
@@ -165,7 +186,7 @@ fn data_type(code: i8) -> Result<DataType, String> {
         11 => "complex128",
         10 => "float64",
         12 => "uint64",
-        13 => "resource",
+        13 => return Err(HANDLES.to_owned()),
         14 => "variant",
         15 => "uint32",
         18 => "bfloat16",

@@ -6,23 +6,30 @@
 
 mod builtin;
 mod call;
+mod calls;
+mod control_flow;
 mod decode;
 mod entry;
 mod fields;
 mod file;
 mod foreign;
+mod handles;
 mod metadata;
+mod nesting;
 mod open;
 mod operators;
 mod options;
 mod packed;
 mod row;
+mod scope;
 mod signature;
 mod sparse;
 mod subgraph;
 mod table;
+mod tensor_lists;
 mod tensor_type;
 mod tensors;
+mod variables;
 
 pub use options::NodeOptions;
 pub use packed::Packing;

@@ -55,7 +55,6 @@ impl Options for Bytes {
 #[derive(Clone, Copy)]
 pub(super) enum Union {
     BuiltinOptions,
-    #[cfg_attr(not(test), expect(dead_code, reason = "no supported operator has such options"))]
     BuiltinOptions2,
 }
 

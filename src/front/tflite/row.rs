@@ -3,6 +3,7 @@
 //! A [`Row`] is generic over the options that its decoder takes. [`AnyRow`] hides that type so that
 //! rows can stand in one list, and [`Decoder`] hides it once an operator's options have been read.
 
+use std::any::Any;
 use std::fmt;
 use std::ops::RangeToInclusive;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use bytes::Bytes;
 
 use super::builtin::Builtin;
 use super::call::{Call, Decoded};
+use super::operators::Control;
 use super::options::{BuiltinTable, NodeOptions, Options};
 use super::subgraph::{Operator, Tensor};
 use super::table::Table;
@@ -43,6 +45,7 @@ pub(super) struct Row<O: 'static> {
 enum Decode<O> {
     Plain(fn(&mut Call) -> Decoded),
     WithOptions(fn(&mut Call, &O) -> Decoded),
+    Control(fn(&O) -> Control),
 }
 
 /// The row of a builtin operator that has no options, or only such as repeat what its tensors say.
@@ -62,6 +65,15 @@ pub(super) const fn with_options<O: BuiltinTable>(
     decode: fn(&mut Call, &O) -> Decoded,
 ) -> Row<O> {
     Row::new(Key::Builtin { code, newest_version: versions.end }, Decode::WithOptions(decode))
+}
+
+/// The row of a builtin operator that uses a variable or calls a subgraph.
+pub(super) const fn control<O: Options>(
+    code: Builtin,
+    versions: RangeToInclusive<i32>,
+    describe: fn(&O) -> Control,
+) -> Row<O> {
+    Row::new(Key::Builtin { code, newest_version: versions.end }, Decode::Control(describe))
 }
 
 /// The row of a custom operator, whose options have a format of its own.
@@ -101,18 +113,28 @@ pub(super) trait AnyRow {
     fn limits(&self) -> Vec<&'static str>;
 }
 
+impl<O: Options> Row<O> {
+    fn with(&'static self, options: O) -> Arc<dyn Decoder> {
+        let control = match self.decode {
+            Decode::Control(describe) => Some(describe(&options)),
+            Decode::Plain(_) | Decode::WithOptions(_) => None,
+        };
+        Arc::new(RowWithOptions { row: self, options, control })
+    }
+}
+
 impl<O: Options> AnyRow for Row<O> {
     fn key(&self) -> Key {
         self.key
     }
 
     fn read_file(&'static self, operator: Table) -> ReadOptions {
-        Ok(Arc::new(RowWithOptions { row: self, options: O::from_file(operator)? }))
+        Ok(self.with(O::from_file(operator)?))
     }
 
     unsafe fn read_node(&'static self, node: NodeOptions) -> ReadOptions {
         // SAFETY: the node's operator is this row's, and so takes its options.
-        Ok(Arc::new(RowWithOptions { row: self, options: unsafe { O::from_node(node) }? }))
+        Ok(self.with(unsafe { O::from_node(node) }?))
     }
 
     #[cfg(test)]
@@ -127,6 +149,11 @@ pub(super) trait Decoder: Send + Sync {
     fn lacks(&self, tensors: Declared) -> Vec<&'static str>;
 
     fn decode(&self, call: &mut Call) -> Decoded;
+
+    /// What it does, if it uses a variable or calls a subgraph. A `Scope` binds it then.
+    fn control(&self) -> Option<&Control>;
+
+    fn options(&self) -> &dyn Any;
 }
 
 impl fmt::Debug for dyn Decoder {
@@ -138,6 +165,7 @@ impl fmt::Debug for dyn Decoder {
 struct RowWithOptions<O: 'static> {
     row: &'static Row<O>,
     options: O,
+    control: Option<Control>,
 }
 
 impl<O: Options> Decoder for RowWithOptions<O> {
@@ -150,7 +178,16 @@ impl<O: Options> Decoder for RowWithOptions<O> {
         match self.row.decode {
             Decode::Plain(decode) => decode(call),
             Decode::WithOptions(decode) => decode(call, &self.options),
+            Decode::Control(_) => Err(call.invalid("it cannot be decoded by itself")),
         }
+    }
+
+    fn control(&self) -> Option<&Control> {
+        self.control.as_ref()
+    }
+
+    fn options(&self) -> &dyn Any {
+        &self.options
     }
 }
 

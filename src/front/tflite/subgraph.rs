@@ -1,10 +1,12 @@
 //! A TFLite subgraph as plain values, none of them validated yet.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::builtin::Builtin;
+use super::operators::Control;
 use super::options::NodeOptions;
 use super::packed::Packing;
 use super::row::{Declared, Decoder};
@@ -23,9 +25,19 @@ pub struct Subgraph {
     pub inputs: Vec<i32>,
     /// What a run gives.
     pub outputs: Vec<i32>,
+    /// Of a file's entry subgraph: all that it calls, directly or not, by their indexes in the file.
+    pub called: BTreeMap<i32, Subgraph>,
 }
 
+/// What a handle to a resource variable has in place of a data type.
+pub(super) const HANDLES: &str = "resource tensors";
+
 impl Subgraph {
+    /// The index of each subgraph that its own operators call.
+    pub(super) fn calls(&self) -> impl Iterator<Item = &i32> {
+        self.operators.iter().filter_map(Operator::control).flat_map(Control::subgraphs)
+    }
+
     /// Validates the subgraph and makes a model of it.
     pub fn into_model(self) -> Result<Model, Error> {
         Ok(decode::decode(self.into(), None)?)
@@ -157,8 +169,12 @@ impl Operator {
     ) -> Self {
         let decoder = operators::find(&code, version).and_then(|row| {
             // SAFETY: the row is that of `code`, as the options are by the caller's promise.
-            unsafe { row.read_node(options) }
-                .map_err(|error| format!("{} with these options: {error}", code.name()))
+            let decoder = unsafe { row.read_node(options) }
+                .map_err(|error| format!("{} with these options: {error}", code.name()))?;
+            match decoder.control() {
+                Some(_) => Err(format!("{} on LiteRT's own variables or subgraphs", code.name())),
+                None => Ok(decoder),
+            }
         });
         Self { code, inputs, outputs, intermediates, decoder }
     }
@@ -168,6 +184,10 @@ impl Operator {
         [Builtin::DEQUANTIZE, Builtin::QUANTIZE]
             .map(|own| Code::Builtin(own as i32))
             .contains(&self.code)
+    }
+
+    pub(super) fn control(&self) -> Option<&Control> {
+        self.decoder.as_ref().ok()?.control()
     }
 
     /// All that it needs and hexbridge lacks, as far as that shows before it is decoded.

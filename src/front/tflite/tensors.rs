@@ -1,12 +1,14 @@
 //! Turns a subgraph's tensors into operands, each when it is first needed.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use bytes::Bytes;
 use hexbridge_kernels::{AlignedBytes, ensure_room};
 
 use super::sparse;
-use super::subgraph::{Operator, Subgraph, Tensor};
+use super::subgraph::{HANDLES, Operator, Subgraph, Tensor};
 use crate::bind::Binder;
 use crate::model::operation::Cast;
 use crate::model::{
@@ -20,6 +22,10 @@ impl Tensor {
             "" => format!("tensor {index}"),
             name => format!("tensor {index} ({name:?})"),
         }
+    }
+
+    pub(super) fn is_handle(&self) -> bool {
+        self.data_type.as_ref().is_err_and(|lack| lack == HANDLES)
     }
 
     /// The axes whose stored size is only a placeholder.
@@ -38,8 +44,17 @@ pub(super) struct Tensors<'a> {
     dequantized: HashMap<OperandId, OperandId>,
     /// The tensors that a `QUANTIZE` or a `DEQUANTIZE` reads or writes.
     converted: HashSet<i32>,
-    expanded: Constants,
-    expanded_bytes: u64,
+    expanded: Rc<RefCell<Expanded>>,
+    /// Whether variable tensors are states of the body that is being bound. If the subgraph is only
+    /// a part of that, they start from zero in each call.
+    owns_body: bool,
+}
+
+/// The dense form of the sparse and packed constants of all subgraphs.
+#[derive(Default)]
+struct Expanded {
+    constants: Constants,
+    bytes: u64,
 }
 
 impl<'a> Tensors<'a> {
@@ -54,9 +69,14 @@ impl<'a> Tensors<'a> {
             operands: vec![None; subgraph.tensors.len()],
             states: HashMap::new(),
             dequantized: HashMap::new(),
-            expanded: Constants::default(),
-            expanded_bytes: 0,
+            expanded: Rc::default(),
+            owns_body: true,
         }
+    }
+
+    /// The tensors of a subgraph that this one calls.
+    pub fn of_called(&self, subgraph: &'a Subgraph, owns_body: bool) -> Self {
+        Self { expanded: Rc::clone(&self.expanded), owns_body, ..Self::new(subgraph) }
     }
 
     pub fn label(&self, index: usize) -> String {
@@ -94,6 +114,31 @@ impl<'a> Tensors<'a> {
         Ok(())
     }
 
+    /// Makes `operand` what an input of a called subgraph holds.
+    pub fn give(
+        &mut self,
+        binder: &mut Binder,
+        index: usize,
+        operand: OperandId,
+    ) -> Result<(), ModelError> {
+        // With no operator to read them, codes are only passed on and need no cast.
+        if self.subgraph.operators.is_empty() {
+            self.operands[index] = Some(operand);
+            return Ok(());
+        }
+        self.write(binder, index, operand)
+    }
+
+    /// What an output of the subgraph holds at its end.
+    pub fn output(&mut self, binder: &mut Binder, index: usize) -> Result<OperandId, ModelError> {
+        let missing = |this: &Self| format!("the model's output {}", this.missing(index));
+        let operand =
+            self.read(binder, index)?.ok_or_else(|| ModelError::Malformed(missing(self)))?;
+        // It may have been passed to a subgraph or a variable since, and named there.
+        binder.rename(operand, &self.subgraph.tensors[index].name);
+        Ok(operand)
+    }
+
     /// What a tensor holds, or `None` if nothing has given it a value.
     pub fn read(
         &mut self,
@@ -106,7 +151,9 @@ impl<'a> Tensors<'a> {
                 if tensor.data.is_some() {
                     return Err(self.malformed(index, "is a variable with data; expected none"));
                 }
-                let state = binder.state(&tensor.name, self.ty(index)?)?;
+                let (name, ty) = (&tensor.name, self.ty(index)?);
+                let state =
+                    if self.owns_body { binder.state(name, ty) } else { binder.zeros(name, ty) }?;
                 self.states.insert(index, state);
                 self.operands[index] = Some(state);
             } else if tensor.data.is_some()
@@ -124,10 +171,10 @@ impl<'a> Tensors<'a> {
         limits::check_tensor(&tensor.name, &ty)?;
         let mut data = tensor.data.clone().unwrap_or_default();
         if tensor.sparsity.is_some() || tensor.packing.is_some() {
-            self.expanded_bytes += ty.byte_len() as u64;
-            limits::MEMORY_BYTES.check(self.expanded_bytes, || {
-                "expanding the sparse and packed constants".to_owned()
-            })?;
+            let mut expanded = self.expanded.borrow_mut();
+            expanded.bytes += ty.byte_len() as u64;
+            limits::MEMORY_BYTES
+                .check(expanded.bytes, || "expanding the sparse and packed constants".to_owned())?;
             let mut dense = AlignedBytes::zeroed(ty.byte_len())?;
             let malformed = |reason: String| self.malformed(index, &reason);
             if let Some(sparsity) = &tensor.sparsity {
@@ -136,7 +183,7 @@ impl<'a> Tensors<'a> {
             } else if let Some(packing) = tensor.packing {
                 packing.unpack(&data, &mut dense).map_err(malformed)?;
             }
-            data = self.expanded.share(Bytes::from_owner(dense))?;
+            data = expanded.constants.share(Bytes::from_owner(dense))?;
         }
         // LiteRT takes a buffer that is longer than its tensor.
         data.truncate(ty.byte_len());
@@ -186,7 +233,8 @@ impl<'a> Tensors<'a> {
         let is_passed_through = self.subgraph.tensors[index].is_variable
             && self.subgraph.outputs.contains(&(index as i32));
         match (self.states.get(&index), before) {
-            (Some(&state), _) => binder.keep_state(state, operand),
+            (Some(&state), _) if self.owns_body => binder.keep_state(state, operand),
+            (Some(&state), _) => binder.check_state(state, operand),
             (None, Some(before)) if is_passed_through => binder.check_state(before, operand),
             (None, _) => {
                 Err(binder.invalid(format!("its state, {}, is no variable", self.label(index))))
@@ -221,6 +269,9 @@ impl<'a> Tensors<'a> {
         let writes = |operator: &Operator| operator.outputs.contains(&(index as i32));
         let label = self.label(index);
         match self.subgraph.operators.iter().position(writes) {
+            _ if self.subgraph.tensors[index].is_handle() => {
+                format!("{label} is a handle; expected a value")
+            }
             Some(writer) => format!(
                 "{label} is read before operation {writer} writes it: the operators form a cycle or are out of order"
             ),

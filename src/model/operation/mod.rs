@@ -1,6 +1,7 @@
 //! The typed operations: their operands, what makes them valid, and the shapes of their results.
 
 mod checks;
+mod control_flow;
 mod convolution;
 mod detection;
 mod elementwise;
@@ -12,6 +13,7 @@ mod reduction;
 mod scatter;
 mod spatial;
 
+pub(crate) use control_flow::*;
 pub(crate) use convolution::*;
 pub use detection::*;
 pub(crate) use elementwise::*;
@@ -40,6 +42,11 @@ trait Signature {
     fn work_per_element(&self, _operands: &Operands) -> usize {
         1
     }
+
+    /// The input of which the one result is a copy with a part replaced.
+    fn updated_input(&self) -> Option<OperandId> {
+        None
+    }
 }
 
 /// Calls a macro with the name of every operation. This is the one list of them.
@@ -50,7 +57,8 @@ macro_rules! with_operation_names {
             DepthwiseConv2d, DetectionPostprocess, FullyConnected, Gather, GatherNd, L2Normalize,
             LogSoftmax, Lrn, Lstm, Lstm16, Pad, Pool, Reduce, Reshape, Resize, Slice, Softmax,
             SpaceToBatch, SpaceToDepth, Split, Tile, Transpose, TransposeConv2d, Unary,
-            Bitcast, Compare, CumSum, NonMaxSuppression, Scatter, Select, TopK, UpdateSlice
+            Bitcast, Compare, CumSum, NonMaxSuppression, Scatter, Select, TopK, UpdateSlice,
+            ControlFlow, ReplaceRows
         }
     };
 }
@@ -97,9 +105,28 @@ impl Operation {
     pub fn infer(&self, operands: &Operands, results: &[Element]) -> Inferred {
         self.signature().infer(operands, results)
     }
+
+    pub fn updated_input(&self) -> Option<OperandId> {
+        self.signature().updated_input()
+    }
 }
 
 impl super::Primitive {
+    /// The input whose bytes are those of the one result.
+    pub fn aliased_input(&self, operands: &Operands) -> Option<OperandId> {
+        let (Operation::Reshape(Reshape { input, .. }) | Operation::Cast(Cast { input, .. })) =
+            self.operation
+        else {
+            return None;
+        };
+        (operands[input].ty.data_type() == operands[self.outputs[0]].ty.data_type())
+            .then_some(input)
+    }
+
+    pub fn control_flow(&self) -> Option<&ControlFlow> {
+        if let Operation::ControlFlow(flow) = &self.operation { Some(flow) } else { None }
+    }
+
     /// Roughly the arithmetic that the primitive takes.
     pub fn multiply_adds(&self, operands: &Operands) -> u64 {
         let elements =

@@ -68,4 +68,8 @@ impl Signature for UpdateSlice {
         checks::has_shape("begin", begin, &[shape.len()])?;
         Ok(vec![shape.to_vec()])
     }
+
+    fn updated_input(&self) -> Option<OperandId> {
+        Some(self.input)
+    }
 }

@@ -10,7 +10,9 @@ use super::{Comparer, boxes};
 use crate::error::Error;
 use crate::model::{Body, Model, OperandId, Primitive, Tensor, TensorView};
 use crate::options::Device;
-use crate::session::plan::Place;
+use crate::session::Place;
+use crate::session::bodies::InnerPlan;
+use crate::session::plan::Task;
 use crate::verify::{Difference, difference};
 
 /// A primitive that is measured by itself.
@@ -47,8 +49,10 @@ impl Comparer<'_> {
             last_reader.extend(subject.inputs().map(|input| (input, index)));
         }
         let (mut pairs, mut layers) = (first_pairs(&body, inputs)?, Vec::<Layer>::new());
+        let inner_plans = self.inner_plans();
         for (index, subject) in subjects.iter().enumerate() {
-            let layer = self.measure(&body, subject, &mut pairs)?;
+            let bodies = inner_plans.get(&subject.primitive.outputs[0]).copied();
+            let layer = self.measure(&body, subject, bodies, &mut pairs, &mut layers)?;
             for input in subject.inputs().filter(|input| last_reader[input] == index) {
                 pairs.remove(&input);
             }
@@ -75,21 +79,34 @@ impl Comparer<'_> {
         subjects
     }
 
+    /// The bodies of each branch and loop, by its first output.
+    fn inner_plans(&self) -> HashMap<OperandId, &[InnerPlan]> {
+        let entries = self.plan.tasks.iter().filter_map(|task| {
+            let Task::ControlFlow { primitive, bodies, .. } = task else { return None };
+            Some((self.plan.model.0.primitives[*primitive].outputs[0], &bodies[..]))
+        });
+        entries.collect()
+    }
+
     fn is_offloaded(&self, primitive: &Primitive) -> bool {
         self.plan.operations()[primitive.origin.index()].place() == Place::Hexagon
     }
 
-    /// Measures one primitive, and adds its results to `pairs`.
+    /// Measures one primitive, and adds its results to `pairs`. If it has `bodies`, their errors are
+    /// not its own: their operations are added to `layers`.
     fn measure(
         &self,
         body: &Body,
         Subject { primitive, originals }: &Subject,
+        bodies: Option<&[InnerPlan]>,
         pairs: &mut HashMap<OperandId, Pair>,
+        layers: &mut Vec<Layer>,
     ) -> Result<Layer, Error> {
         let alone = Excerpt::new(body, &[primitive], primitive);
         let original = originals.as_ref().map(|originals| Excerpt::new(body, originals, primitive));
         let oracle = original.as_ref().unwrap_or(&alone);
         let device = match self.plan.options.device {
+            device if bodies.is_some() => device,
             Device::Auto if self.is_offloaded(primitive) => Device::Hexagon,
             Device::Auto | Device::Cpu => Device::Cpu,
             Device::Hexagon => Device::Hexagon,
@@ -98,11 +115,16 @@ impl Comparer<'_> {
         let views = |excerpt: &Excerpt, side: fn(&Pair) -> &Tensor| -> Vec<_> {
             excerpt.inputs.iter().map(|id| side(&pairs[id]).view()).collect()
         };
-        let expected = self
-            .reference_session(&plan, &oracle.model)?
-            .run(&views(oracle, |pair| &pair.expected))?;
+        let (mut reference, given) =
+            (self.reference_session(&plan, &oracle.model)?, views(oracle, |pair| &pair.expected));
+        let expected = reference.run(&given)?;
         let mut session = plan.compile(self.runtime)?.session();
-        let own = difference(&session.run(&views(&alone, |pair| &pair.expected))?, &expected);
+        let own = if let Some(bodies) = bodies {
+            layers.extend(self.layers_of_bodies(bodies, reference, &given)?);
+            Difference::default()
+        } else {
+            difference(&session.run(&views(&alone, |pair| &pair.expected))?, &expected)
+        };
         let mut found = session.run(&views(&alone, |pair| &pair.found))?;
         boxes::align_outputs(&alone.model.0, &mut found, &expected);
         let layer = Layer {
@@ -141,10 +163,9 @@ fn first_pairs(body: &Body, inputs: &[TensorView]) -> Result<HashMap<OperandId, 
         add(port.operand, Tensor::from_bytes(port.ty.clone(), input.bytes)?);
     }
     for state in &body.states {
-        let mut zeros = Tensor::zeros(body.operands[state.read].ty.clone())?;
-        let byte = zeros.ty().zero_byte();
-        zeros.as_mut().fill(byte);
-        add(state.read, zeros);
+        let mut initial = Tensor::zeros(body.operands[state.read].ty.clone())?;
+        state.reset(&body.operands, initial.as_mut());
+        add(state.read, initial);
     }
     Ok(pairs)
 }

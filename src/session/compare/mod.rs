@@ -6,6 +6,7 @@
 //! wrong pass shows too. Another runtime as a reference runs the same nodes.
 //! What shows only when operations run together is left to [`partitions`].
 
+mod bodies;
 mod boxes;
 mod excerpt;
 mod measure;
@@ -49,13 +50,7 @@ impl Plan {
         let unmatched_boxes = boxes::align_outputs(&self.model.0, &mut found, &expected);
         let outputs =
             found.into_iter().zip(expected).map(|(a, b)| difference(&[a], &[b])).collect();
-        let mut layers = comparer.layers(&unrewritten, inputs)?;
-        let findings = comparer.partitions(compiled.session(), inputs)?;
-        for layer in &mut layers {
-            if let Some(finding) = findings.get(&layer.id) {
-                (layer.joined, layer.joined_limit) = (finding.difference, finding.limit);
-            }
-        }
+        let layers = comparer.all_layers(compiled.session(), &unrewritten, inputs)?;
         Ok(Comparison { layers, outputs, unmatched_boxes })
     }
 }
@@ -68,6 +63,23 @@ struct Comparer<'a> {
 }
 
 impl Comparer<'_> {
+    /// Each operation by itself, and in its partition of `session`.
+    fn all_layers(
+        &self,
+        session: Session,
+        unrewritten: &Model,
+        inputs: &[TensorView],
+    ) -> Result<Vec<Layer>, Error> {
+        let mut layers = self.layers(unrewritten, inputs)?;
+        let findings = self.partitions(session, inputs)?;
+        for layer in &mut layers {
+            if let Some(finding) = findings.get(&layer.id) {
+                (layer.joined, layer.joined_limit) = (finding.difference, finding.limit);
+            }
+        }
+        Ok(layers)
+    }
+
     /// Runs `plan` on the reference runtime or, if there is none, `oracle` on the CPU.
     fn reference_session(&self, plan: &Plan, oracle: &Model) -> Result<Session, Error> {
         let compiled = match self.reference {

@@ -16,10 +16,11 @@ use super::measure::limit;
 use crate::error::Error;
 use crate::lower::{self, Fragment};
 use crate::memory::Reader;
-use crate::model::{OperandId, OperationId, Primitive, Tensor, TensorView};
+use crate::model::{Constants, OperandId, OperationId, Primitive, Tensor, TensorView};
 use crate::options::Device;
 use crate::session::Session;
 use crate::session::compiled::{Action, offload_operands};
+use crate::session::control_flow::Run;
 use crate::session::partition::{Group, partition};
 use crate::verify::{Difference, difference};
 
@@ -53,7 +54,8 @@ impl Comparer<'_> {
     ) -> Result<HashMap<OperationId, Finding>, Error> {
         let body = &*self.plan.model.0;
         // Planning is pure, so these are the fragments that the plan was made of.
-        let (lowerings, groups) = partition(body, &self.plan.target, &self.plan.options)?;
+        let (lowerings, groups) =
+            partition(body, &self.plan.target, &self.plan.options, &mut Constants::default())?;
         let mut members = groups.into_iter().filter_map(|group| {
             let Group::Dsp { primitives, .. } = group else { return None };
             let member =
@@ -69,8 +71,9 @@ impl Comparer<'_> {
         };
         session.load(inputs)?;
         let program = &*session.compiled.0;
+        let run = &mut Run::new(&program.plan.options, session.scratch.as_mut(), None);
         for action in &program.actions {
-            program.perform(action, session.arena.as_mut(), session.scratch.as_mut(), None)?;
+            program.perform(action, session.arena.as_mut(), run)?;
             let Action::Dsp { partition, .. } = action else { continue };
             let Some(members) = members.next().filter(|members| members.len() > 1) else {
                 continue;

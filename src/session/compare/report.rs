@@ -46,7 +46,8 @@ impl Layer {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// Each operation that is not folded, in the order in which they run.
+    /// Each operation that is not folded, in the order in which they run. Those in the bodies of a
+    /// branch or a loop come before it, and are measured on the inputs of their body's last call.
     pub layers: Vec<Layer>,
     /// Each output, when the model runs whole, with the nodes that a runtime fuses fused.
     /// A detector's boxes are paired by class and overlap, whatever their order.

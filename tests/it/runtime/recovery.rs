@@ -6,6 +6,7 @@ use hexbridge::{Error, Options, RuntimeError};
 
 use super::mocks::{FLAVOURS, Flavour, MACE, on_each, set};
 use super::{assert_works, convolution, hexagon, open, reference, run, running_sum};
+use crate::support::bodies::rotating_loop;
 
 /// The simulator's calls that a load makes are fewer than this.
 const CALLS_OF_A_LOAD: u64 = 500;
@@ -99,6 +100,24 @@ fn the_cpu_takes_a_failed_run_with_its_state_and_hands_both_back() {
         for (seed, on_dsp) in [(1, true), (2, false), (3, false), (4, true)] {
             assert_eq!(run(&mut session, seed).unwrap(), run(&mut expected, seed).unwrap());
             assert_eq!(session.dsp_cycles().is_some(), on_dsp);
+        }
+    });
+}
+
+#[test]
+fn a_failure_in_the_middle_of_a_loop_repeats_the_whole_run_on_the_cpu() {
+    on_each(&[Flavour::Aosp], |board| {
+        let (model, runtime) = (rotating_loop().model(), board.start("execute_new#5=fail"));
+        let mut session = open(&model, &runtime, &hexagon().cpu_fallback(true)).unwrap();
+        let (count, codes) = (3_i32.to_ne_bytes(), Vec::from_iter(0..32_u8));
+        for on_dsp in [true, false, true] {
+            let mut output = [[0; 32]];
+            session.run_into(&[&count[..], &codes], &mut output).unwrap();
+            assert_eq!(output[0], std::array::from_fn(|at| (at as u8 + 3) % 32));
+            assert_eq!(
+                session.compiled().plan_of_last_run().partitions().len(),
+                usize::from(on_dsp)
+            );
         }
     });
 }

@@ -155,14 +155,13 @@ fn every_sample_agrees_with_the_cpu_on_every_device() {
 #[test]
 fn a_tflite_file_gives_what_the_builder_gives() {
     // These give constants, which no device computes.
-    tflite::FRONT_END.run_all(&[
-        "BROADCAST_ARGS",
-        "DENSIFY",
-        "RANGE",
-        "RANK",
-        "SHAPE",
-        "ZEROS_LIKE",
-    ]);
+    let constants = ["BROADCAST_ARGS", "DENSIFY", "RANGE", "RANK", "SHAPE", "ZEROS_LIKE"];
+    // These need more than one operator, and have the tests in `control_flow`.
+    let variables = ["ASSIGN_VARIABLE", "CALL_ONCE", "READ_VARIABLE", "VAR_HANDLE"];
+    let mut unsampled =
+        [&constants[..], &variables, &["IF", "STABLEHLO_COMPOSITE", "WHILE"]].concat();
+    unsampled.sort_unstable();
+    tflite::FRONT_END.run_all(&unsampled);
 }
 
 #[test]

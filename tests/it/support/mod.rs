@@ -1,5 +1,6 @@
 //! What several tests share.
 
+pub mod bodies;
 pub mod libraries;
 pub mod models;
 #[cfg(target_os = "linux")]

@@ -1,5 +1,6 @@
 //! The operators that hexbridge takes. Each family's file has their rows, options and decoders.
 
+mod control;
 mod convolution;
 mod detection;
 mod elementwise;
@@ -14,12 +15,15 @@ mod shape;
 mod slice;
 mod spatial;
 
+pub(super) use self::control::{Control, Variable};
+pub(super) use self::movement::concatenation_axis;
 use super::row::{AnyRow, Key};
 use super::subgraph::Code;
 
 type Rows = &'static [&'static dyn AnyRow];
 
 const FAMILIES: &[Rows] = &[
+    control::ROWS,
     convolution::ROWS,
     detection::ROWS,
     elementwise::ROWS,

@@ -2,15 +2,13 @@
 
 use std::ffi::c_int;
 
-use bytes::Bytes;
-use hexbridge_kernels::AlignedBytes;
-
 use super::Rows;
 use crate::front::tflite::builtin::Builtin::*;
 use crate::front::tflite::call::{Call, Decoded};
 use crate::front::tflite::fields::{Enumeration, FusedActivation};
 use crate::front::tflite::options::options;
 use crate::front::tflite::row::{FUSED_ACTIVATION, plain, with_options};
+use crate::front::tflite::subgraph::Operator;
 use crate::model::OperandId;
 use crate::model::operation::{Concat, Pad, PadFill, Tile, Transpose};
 
@@ -48,6 +46,12 @@ impl Enumeration for PadFill {
     const NAME: &str = "mode";
     const VALUES: &[(Self, &str)] = &[(Self::Reflect, "REFLECT"), (Self::Symmetric, "SYMMETRIC")];
     const FIRST_IN_C: c_int = 1;
+}
+
+/// The axis of an operator that is a `CONCATENATION`.
+pub(in crate::front::tflite) fn concatenation_axis(operator: &Operator) -> Option<i32> {
+    let options = operator.decoder.as_ref().ok()?.options();
+    options.downcast_ref::<ConcatenationOptions>().map(|options| options.axis)
 }
 
 fn concatenation(call: &mut Call, options: &ConcatenationOptions) -> Decoded {
@@ -110,9 +114,7 @@ fn fill(call: &mut Call) -> Decoded {
 fn zeros_like(call: &mut Call) -> Decoded {
     let input = call.input(0)?;
     let (shape, ty) = (call.binder.shape(input).to_vec(), call.result()?.shaped([]));
-    let mut zero = AlignedBytes::zeroed(ty.byte_len())?;
-    zero.fill(ty.zero_byte());
-    let zero = call.binder.constant("", ty, Bytes::from_owner(zero))?;
+    let zero = call.binder.zeros("", ty)?;
     broadcast(call, zero, &shape)
 }
 

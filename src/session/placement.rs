@@ -1,0 +1,127 @@
+//! The decision on each operation of a model.
+
+use super::partition::Lowering;
+use crate::lower::{Declined, ReasonKind};
+use crate::model::{Body, Inlined, OperationId};
+
+/// Where an operation is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Place {
+    /// On the DSP, or its simulator.
+    Hexagon,
+    /// On the CPU, wholly or in part.
+    Cpu,
+    /// Nowhere by itself: it is constant, merged into a neighbour, or not needed.
+    Folded,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Hexagon => "hexagon",
+            Self::Cpu => "cpu",
+            Self::Folded => "folded",
+        })
+    }
+}
+
+/// The decision on one operation of a model.
+#[derive(Clone, Debug)]
+pub struct Placement {
+    id: OperationId,
+    kind: String,
+    place: Place,
+    pub(super) reason: Option<Declined>,
+    max_error: u32,
+    /// With the role of its body there.
+    parent: Option<(OperationId, &'static str)>,
+}
+
+impl Placement {
+    /// The operation's place in the model.
+    pub fn id(&self) -> OperationId {
+        self.id
+    }
+
+    /// Its name in the model's format, such as `CONV_2D`.
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    /// Where it is computed.
+    pub fn place(&self) -> Place {
+        self.place
+    }
+
+    /// Why it is on the CPU, if it is.
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_ref().map(|reason| reason.text.as_str())
+    }
+
+    /// The kind of that [reason](Self::reason).
+    pub fn reason_kind(&self) -> Option<ReasonKind> {
+        self.reason.as_ref().map(|reason| reason.kind)
+    }
+
+    /// The most steps by which its results on the DSP can be off; 0 if none of it runs there.
+    /// A step is one code or, for floats, a ten-thousandth of the largest magnitude.
+    pub fn max_error(&self) -> u32 {
+        self.max_error
+    }
+
+    /// The operation in whose body it is, such as a `WHILE`. `None` for the model's own operations.
+    pub fn parent(&self) -> Option<OperationId> {
+        self.parent.map(|(parent, _)| parent)
+    }
+
+    /// Which of its [parent's](Self::parent) bodies it is in: "condition", "body", "then", "else"
+    /// or "initializer".
+    pub fn role(&self) -> Option<&str> {
+        self.parent.map(|(_, role)| role)
+    }
+
+    /// As the plan lists it in which the operations of its body start at `first`.
+    pub(super) fn nested(&self, first: usize, owner: OperationId, role: &'static str) -> Self {
+        let parent =
+            self.parent.map_or((owner, role), |(parent, role)| (parent.after(first), role));
+        Self { id: self.id.after(first), parent: Some(parent), ..self.clone() }
+    }
+
+    /// Counts in one of its parts, which is on the DSP or has a reason not to be.
+    fn include(&mut self, max_error: u32, reason: Option<Declined>) {
+        self.max_error = self.max_error.max(max_error);
+        if self.place != Place::Cpu {
+            self.place = if reason.is_some() { Place::Cpu } else { Place::Hexagon };
+            self.reason = reason;
+        }
+    }
+}
+
+pub(super) fn placements(body: &Body, lowerings: Vec<Lowering>) -> Vec<Placement> {
+    let folded = |(kind, id): (&String, u32)| Placement {
+        id: OperationId(id),
+        kind: kind.clone(),
+        place: Place::Folded,
+        reason: None,
+        max_error: 0,
+        parent: None,
+    };
+    let mut placements: Vec<_> = body.kinds.iter().zip(0..).map(folded).collect();
+    for (primitive, lowering) in body.primitives.iter().zip(lowerings) {
+        let max_error = lowering.as_ref().map_or(0, |fragment| fragment.max_error);
+        placements[primitive.origin.index()].include(max_error, lowering.err());
+    }
+    // Inner bodies come later, and so are summed up first.
+    for &Inlined { parent, role, ref operations } in body.inlined.iter().rev() {
+        for index in operations.clone() {
+            let child = &mut placements[index];
+            child.parent = Some((parent, role));
+            if child.place != Place::Folded {
+                let (max_error, reason) = (child.max_error, child.reason.clone());
+                placements[parent.index()].include(max_error, reason);
+            }
+        }
+    }
+    placements
+}
