@@ -31,8 +31,8 @@ pub mod wide_product;
 pub use aligned::AlignedBytes;
 pub use broadcast::Operands;
 pub use conv::{
-    Codes, Conv8, ConvError, ConvF32, ConvPlan, ConvShape, ConvSums, Filter8, FilterF32,
-    FilterForm, FixedPoint, Layout, PackedFilter, Requantize, Rescale,
+    Codes, ComputedConv, ComputedFilter, Conv8, ConvError, ConvF32, ConvPlan, ConvShape, ConvSums,
+    Filter8, FilterF32, FilterForm, FixedPoint, Layout, PackedFilter, Requantize, Rescale,
 };
 pub use fork::{ForkDelay, fork_generation};
 pub use isa::Isa;

@@ -1,8 +1,8 @@
 //! Convolutions and matrix products, all of which are one [`ConvShape`].
 
 use hexbridge_kernels::{
-    Codes, ConvF32, ConvPlan, ConvShape, ConvSums, Filter8, Layout, OutOfMemory, Requantize,
-    Rescale, try_collect,
+    Codes, ComputedConv, ComputedFilter, ConvF32, ConvPlan, ConvShape, ConvSums, Filter8, Layout,
+    OutOfMemory, Requantize, Rescale, try_collect,
 };
 
 use super::filters::Filter;
@@ -10,7 +10,7 @@ use super::format::{Arithmetic, arithmetic, codes, no_kernel};
 use super::{Context, KernelError, Prepare, Prepared, kernel, typed};
 use crate::memory::Reader;
 use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d};
-use crate::model::{Activation, OperandId, Sweep};
+use crate::model::{Activation, OperandId, Sweep, TensorType};
 
 /// An operation that is one [`Product`].
 pub(super) trait AsProduct {
@@ -122,12 +122,17 @@ pub(super) fn float_sums(
 /// The bias, clamped so that adding a sum of products cannot overflow 32 bits. Converters give a
 /// channel whose weights are nearly zero a bias at the very end of the range.
 pub(super) fn bias_with_headroom(filter: &Filter8) -> Result<Vec<i32>, OutOfMemory> {
+    try_collect(limited_biases(*filter))
+}
+
+fn limited_biases(filter: Filter8<'_>) -> impl ExactSizeIterator<Item = i32> {
     const ALWAYS_KEPT: i32 = 1 << 30;
     let number =
         |byte: u8, codes: Codes| if codes.signed { i32::from(byte as i8) } else { byte.into() };
-    let steps = |byte, codes: Codes| u64::from(number(byte, codes).abs_diff(codes.zero_point));
-    let largest_input = (0..=255).map(|byte| steps(byte, filter.input)).max().unwrap_or(0);
-    let limited = |(channel, &bias): (usize, &i32)| {
+    let steps = move |byte, codes: Codes| u64::from(number(byte, codes).abs_diff(codes.zero_point));
+    let ends = [0, 127, 128, 255];
+    let largest_input = ends.map(|byte| steps(byte, filter.input)).into_iter().fold(0, u64::max);
+    let limited = move |(channel, &bias): (usize, &i32)| {
         if (-ALWAYS_KEPT..=ALWAYS_KEPT).contains(&bias) {
             return bias;
         }
@@ -141,7 +146,14 @@ pub(super) fn bias_with_headroom(filter: &Filter8) -> Result<Vec<i32>, OutOfMemo
         let most = ((i32::MAX as u64).saturating_sub(reach) as i32).max(ALWAYS_KEPT);
         bias.clamp(-most, most)
     };
-    try_collect(filter.bias.iter().enumerate().map(limited))
+    filter.bias.iter().enumerate().map(limited)
+}
+
+/// The output steps that one step of a product makes.
+pub(super) fn multiplier(input: &TensorType, weight_scale: f32, output: &TensorType) -> f32 {
+    let ratio = f64::from(input.channel_scale(0)) / f64::from(output.channel_scale(0));
+    // From 2^16 on, every sum but zero saturates alike.
+    (ratio * f64::from(weight_scale)).min(65536.0) as f32
 }
 
 #[derive(Clone, Copy)]
@@ -168,26 +180,23 @@ impl Product {
     }
 
     fn prepare(self, context: &Context, addend: Option<OperandId>) -> Prepared {
-        context.with_weights([self.filter].into_iter().chain(self.bias), move |context, weights| {
-            if [context.ty(self.input), context.output].iter().any(|ty| ty.element.is_quant16()) {
-                return self.wide(context, weights);
-            }
-            let filter = self.filter(context)?;
-            if context.output.data_type().is_float() {
-                self.float(context, filter, weights, addend)
-            } else {
-                self.quantized(context, filter, weights)
-            }
-        })
+        if [context.ty(self.input), context.output].iter().any(|ty| ty.element.is_quant16()) {
+            let parameters = [self.filter].into_iter().chain(self.bias);
+            return context
+                .with_weights(parameters, move |context, weights| self.wide(context, weights));
+        }
+        let (filter, is_float) = (self.filter(context)?, context.output.data_type().is_float());
+        let mut parameters = [self.filter].into_iter().chain(self.bias);
+        match (parameters.all(|id| context.operands[id].data.is_some()), is_float) {
+            (true, true) => self.float(context, filter, addend),
+            (true, false) => self.quantized(context, filter),
+            (false, true) => self.computed_float(context, filter.plan, addend),
+            (false, false) => self.computed_quantized(context, filter.plan),
+        }
     }
 
-    fn float(
-        self,
-        context: &Context,
-        filter: Filter,
-        weights: Reader,
-        addend: Option<OperandId>,
-    ) -> Prepared {
+    fn float(self, context: &Context, filter: Filter, addend: Option<OperandId>) -> Prepared {
+        let weights = Reader::new(context.operands, &[], &[]);
         let conv =
             float_sums(context, filter, weights, self.bias, self.activation.bounds().into())?;
         let threads = context.engine.pool.clone();
@@ -197,31 +206,73 @@ impl Product {
         })
     }
 
-    fn quantized(self, context: &Context, planned: Filter, weights: Reader) -> Prepared {
-        let (input, filter_type) = (context.ty(self.input), context.ty(self.filter));
-        let filter = Filter8 {
-            input: codes(input)?,
-            weights: weights.bytes(self.filter),
-            codes: codes(filter_type)?,
-            layout: self.layout,
-            bias: self.bias.map_or(&[], |bias| weights.get(bias)),
-        };
-        let ratio = f64::from(input.channel_scale(0)) / f64::from(context.output.channel_scale(0));
-        let scales = (0..self.shape.out_channels)
-            .map(|channel| ratio * f64::from(filter_type.channel_scale(channel)))
-            // From 2^16 on, every sum but zero saturates alike.
-            .map(|scale| scale.min(65536.0) as f32);
-        let requantize = Requantize::Rescale(Rescale {
-            scales: &try_collect(scales)?,
-            output: codes(context.output)?,
-            clamp: self.activation.code_bounds(&context.output.element).into(),
-        });
-        let conv = sums(context, planned, weights, filter.input, &bias_with_headroom(&filter)?)?
-            .requantized(&requantize)?;
+    fn quantized(self, context: &Context, planned: Filter) -> Prepared {
+        let weights = Reader::new(context.operands, &[], &[]);
+        let filter = self.filter8(self.codes(context)?, weights);
+        let sums = sums(context, planned, weights, filter.input, &bias_with_headroom(&filter)?)?;
+        let conv = sums.requantized(&self.requantize(context, &self.multipliers(context)?)?)?;
         let threads = context.engine.pool.clone();
         kernel(conv.scratch_len(threads.threads()), move |inputs, output, scratch| {
             conv.run(&threads, inputs.bytes(self.input), output, scratch);
         })
+    }
+
+    fn computed_float(
+        self,
+        context: &Context,
+        plan: ConvPlan,
+        addend: Option<OperandId>,
+    ) -> Prepared {
+        let conv = ComputedConv::floats(plan, self.layout, self.activation.bounds().into())?;
+        let threads = context.engine.pool.clone();
+        kernel(conv.scratch_len(threads.threads()), move |inputs, output, scratch| {
+            let bias = self.bias.map_or(&[][..], |bias| inputs.get(bias));
+            let filter = ComputedFilter { weights: inputs.bytes(self.filter), bias };
+            let addend = addend.map(|id| inputs.bytes(id));
+            conv.run(&threads, inputs.bytes(self.input), filter, addend, output, scratch);
+        })
+    }
+
+    fn computed_quantized(self, context: &Context, plan: ConvPlan) -> Prepared {
+        let (codes, multipliers) = (self.codes(context)?, self.multipliers(context)?);
+        let requantize = self.requantize(context, &multipliers)?;
+        let conv = ComputedConv::bytes(plan, self.layout, codes[0], Some(&requantize))?;
+        let bias_len = self.bias.map_or(0, |bias| context.ty(bias).byte_len());
+        let threads = context.engine.pool.clone();
+        let scratch_len = conv.scratch_len(threads.threads()).saturating_add(bias_len);
+        kernel(scratch_len, move |inputs, output, scratch| {
+            let ((bias, scratch), given) =
+                (scratch.split_at_mut(bias_len), self.filter8(codes, inputs));
+            let bias = typed(bias);
+            bias.iter_mut().zip(limited_biases(given)).for_each(|(bias, limited)| *bias = limited);
+            let filter = ComputedFilter { weights: given.weights, bias };
+            conv.run(&threads, inputs.bytes(self.input), filter, None, output, scratch);
+        })
+    }
+
+    /// How the input and the weights are read.
+    fn codes(self, context: &Context) -> Result<[Codes; 2], KernelError> {
+        Ok([codes(context.ty(self.input))?, codes(context.ty(self.filter))?])
+    }
+
+    fn filter8(self, [input, codes]: [Codes; 2], weights: Reader<'_>) -> Filter8<'_> {
+        let bias = self.bias.map_or(&[][..], |bias| weights.get(bias));
+        Filter8 { input, weights: weights.bytes(self.filter), codes, layout: self.layout, bias }
+    }
+
+    fn multipliers(self, context: &Context) -> Result<Vec<f32>, OutOfMemory> {
+        let (input, filter) = (context.ty(self.input), context.ty(self.filter));
+        let of = |channel| multiplier(input, filter.channel_scale(channel), context.output);
+        try_collect((0..self.shape.out_channels).map(of))
+    }
+
+    fn requantize<'a>(
+        self,
+        context: &Context,
+        scales: &'a [f32],
+    ) -> Result<Requantize<'a>, KernelError> {
+        let clamp = self.activation.code_bounds(&context.output.element).into();
+        Ok(Requantize::Rescale(Rescale { scales, output: codes(context.output)?, clamp }))
     }
 }
 

@@ -4,10 +4,6 @@ use hexbridge::samples::{self, DATA_TYPES};
 use hexbridge::verify::noise_inputs;
 use hexbridge::{Device, Model, Options, Plan, Runtime, Tensor};
 
-/// These pack their weights in every run.
-const SKIPPED: [&str; 2] =
-    ["CONV_2D with weights as an input", "DEPTHWISE_CONV_2D with weights as an input"];
-
 /// The allocations of the calling thread in runs after the first, each on new data.
 fn allocations(model: &Model, runtime: &Runtime, options: &Options) -> u64 {
     let plan = Plan::new(model, runtime.target(), options).unwrap();
@@ -25,7 +21,7 @@ fn assert_none(device: Device, threads: usize) {
     let (runtime, options) =
         (Runtime::simulator(), Options::default().device(device).threads(threads));
     let mut offenders = Vec::new();
-    for sample in samples::all().filter(|sample| !SKIPPED.contains(&sample.name.as_str())) {
+    for sample in samples::all() {
         for sample in sample.models(&DATA_TYPES).unwrap() {
             let count = allocations(&sample.model, &runtime, &options);
             offenders.extend((count > 0).then(|| format!("{sample}: {count}")));

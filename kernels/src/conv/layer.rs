@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::operands::{Coding, Tuning};
 use super::output::{Output, OutputCursor};
-use super::plan::{ConvPlan, Method, PackedFilter};
+use super::plan::{ConvPlan, Method, Packed, PackedFilter};
 use super::{ConvError, Filter8, Run};
 use crate::aligned::AlignedBytes;
 use crate::pool::Pool;
@@ -46,23 +46,53 @@ impl Layer {
 
     /// The tuning is of the same element type as the one that the layer was made with.
     pub fn tune(&mut self, tuning: &Tuning) {
-        let (sums, starts) = (&self.filter.sums, &mut self.starts);
-        match &mut self.plan.method {
-            Method::Gemm(gemm) => gemm.tune(tuning, sums, starts),
-            Method::Depthwise(depthwise) => depthwise.tune(tuning, sums, starts),
-        }
+        self.plan.set_activations(tuning.activations);
+        self.plan.write_starts(tuning, &self.filter.sums, &mut self.starts);
     }
 
     pub fn scratch_len(&self, threads: usize) -> usize {
-        let each = match &self.plan.method {
+        self.plan.scratch_len(threads)
+    }
+
+    pub fn run(
+        &self,
+        pool: &Pool,
+        input: &[u8],
+        residual: Option<&[u8]>,
+        output: &mut [u8],
+        scratch: &mut [u8],
+    ) {
+        let filter = Packed { weights: &self.filter.weights, passes: &self.filter.passes };
+        let ready = Ready { plan: &self.plan, filter, starts: &self.starts, output: &self.output };
+        // SAFETY: `new` has checked the filter's form, and made the starts for it.
+        unsafe { ready.run(pool, input, residual, output, scratch) }
+    }
+}
+
+impl ConvPlan {
+    pub(super) fn scratch_len(&self, threads: usize) -> usize {
+        let each = match &self.method {
             Method::Gemm(gemm) => gemm.scratch_len(),
             Method::Depthwise(depthwise) => depthwise.scratch_len(),
         };
         scratch::scratch_len(each, threads)
     }
+}
 
-    pub fn run(
-        &self,
+/// A plan with all that it reads beside its input.
+#[derive(Clone, Copy)]
+pub(super) struct Ready<'a> {
+    pub plan: &'a ConvPlan,
+    pub filter: Packed<'a>,
+    pub starts: &'a [u8],
+    pub output: &'a Output,
+}
+
+impl Ready<'_> {
+    /// # Safety
+    /// The filter and the starts were made by this plan, and the output stage for its channels.
+    pub unsafe fn run(
+        self,
         pool: &Pool,
         input: &[u8],
         residual: Option<&[u8]>,
@@ -92,9 +122,9 @@ impl Layer {
         };
         let run = Run {
             routines: self.plan.routines,
-            filter: &self.filter,
-            starts: &self.starts,
-            output: &self.output,
+            filter: self.filter,
+            starts: self.starts,
+            output: self.output,
             pool,
             input,
             target,

@@ -2,6 +2,7 @@
 //!
 //! A run panics if a slice has another length than the shape says, or too little scratch memory.
 
+mod computed;
 mod depthwise;
 mod gemm;
 mod layer;
@@ -16,10 +17,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
+pub use computed::{ComputedConv, ComputedFilter};
 use layer::Layer;
 use operands::Tuning;
 use output::{Output, OutputCursor};
 pub use params::{Codes, ConvError, Filter8, FilterF32, FixedPoint, Requantize, Rescale};
+use plan::Packed;
 pub use plan::{ConvPlan, FilterForm, PackedFilter};
 use routines::Routines;
 pub use shape::{ConvShape, Layout};
@@ -30,7 +33,7 @@ use crate::pool::Pool;
 /// What the tasks of one run share.
 struct Run<'a> {
     routines: &'a dyn Routines,
-    filter: &'a PackedFilter,
+    filter: Packed<'a>,
     /// What each sum starts from, in the order of the filter's vectors of channels.
     starts: &'a [u8],
     output: &'a Output,

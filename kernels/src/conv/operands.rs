@@ -55,6 +55,7 @@ pub(super) fn check_len(
 }
 
 /// What does not depend on the weights: how the input is read, and the biases.
+#[derive(Clone, Copy)]
 pub(super) struct Tuning<'a> {
     pub activations: Activations,
     /// The operand of real zero.
@@ -83,6 +84,15 @@ impl<'a> Tuning<'a> {
     pub fn floats(shape: &ConvShape, bias: &'a [f32]) -> Result<Self, ConvError> {
         let activations = Activations::FLOATS;
         Self { activations, input_zero: 0, bias: bytemuck::cast_slice(bias) }.check(shape)
+    }
+
+    /// With the bits of other biases.
+    pub fn with_bias<'b>(
+        self,
+        shape: &ConvShape,
+        bias: &'b [i32],
+    ) -> Result<Tuning<'b>, ConvError> {
+        Tuning { activations: self.activations, input_zero: self.input_zero, bias }.check(shape)
     }
 
     fn check(self, shape: &ConvShape) -> Result<Self, ConvError> {

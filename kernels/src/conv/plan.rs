@@ -2,7 +2,7 @@
 
 use super::depthwise::Depthwise;
 use super::gemm::Gemm;
-use super::operands::{Activations, Coding, Weights, check_len};
+use super::operands::{Activations, Coding, Tuning, Weights, check_len};
 use super::routines::{self, Routines};
 use super::{Codes, ConvError, ConvShape, Layout};
 use crate::aligned::AlignedBytes;
@@ -42,6 +42,20 @@ pub struct PackedFilter {
     pub(super) sums: Vec<i32>,
     /// For each vector of a depthwise filter's channels, the passes that its weights need.
     pub(super) passes: Vec<usize>,
+}
+
+/// The parts of a packed filter that a run reads, wherever they are kept.
+#[derive(Clone, Copy)]
+pub(super) struct Packed<'a> {
+    pub weights: &'a [u8],
+    pub passes: &'a [usize],
+}
+
+/// Room for the parts of a packed filter.
+pub(super) struct PackedMut<'a> {
+    pub weights: &'a mut [u8],
+    pub sums: &'a mut [i32],
+    pub passes: &'a mut [usize],
 }
 
 /// The sizes of what a method reads beside its input.
@@ -144,9 +158,32 @@ impl ConvPlan {
     /// `packed` was made for this plan, if perhaps with another coding.
     pub(super) fn pack_into(&self, weights: &Weights, packed: &mut PackedFilter) {
         packed.form = self.form();
+        let PackedFilter { weights: bytes, sums, passes, .. } = packed;
+        self.pack_parts(weights, &mut PackedMut { weights: bytes, sums, passes });
+    }
+
+    /// `packed` has the sizes of [`Self::lens`], and its weights are zero where no filter reaches.
+    pub(super) fn pack_parts(&self, weights: &Weights, packed: &mut PackedMut) {
         match &self.method {
             Method::Gemm(gemm) => gemm.pack(weights, packed),
             Method::Depthwise(depthwise) => depthwise.pack(weights, packed),
+        }
+    }
+
+    pub(super) fn set_activations(&mut self, activations: Activations) {
+        match &mut self.method {
+            Method::Gemm(gemm) => gemm.activations = activations,
+            Method::Depthwise(depthwise) => depthwise.activations = activations,
+        }
+    }
+
+    /// Writes what each sum starts from, given the `sums` of a packed filter.
+    pub(super) fn write_starts(&self, tuning: &Tuning, sums: &[i32], starts: &mut [u8]) {
+        match &self.method {
+            Method::Gemm(gemm) => gemm.write_starts(tuning, sums, starts),
+            Method::Depthwise(_) => {
+                tuning.write_starts(0..self.shape.out_channels, |channel| sums[channel], starts)
+            }
         }
     }
 

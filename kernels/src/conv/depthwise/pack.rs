@@ -1,8 +1,8 @@
 //! The packing of depthwise weights: for each vector of channels, a vector for each term.
 
 use super::Depthwise;
-use crate::conv::operands::{Tuning, Weights};
-use crate::conv::plan::PackedFilter;
+use crate::conv::operands::Weights;
+use crate::conv::plan::PackedMut;
 
 impl Depthwise {
     /// The most times that a filter's terms are repeated.
@@ -35,7 +35,7 @@ impl Depthwise {
     }
 
     /// The weights' zero point is taken off.
-    pub fn pack(&self, weights: &Weights, filter: &mut PackedFilter) {
+    pub fn pack(&self, weights: &Weights, filter: &mut PackedMut) {
         filter.weights.fill(0);
         filter.sums.fill(0);
         filter.passes.fill(1);
@@ -47,7 +47,7 @@ impl Depthwise {
             let first = self.place(0, tap);
             let vectors = filter.weights.chunks_mut(vector_len).zip(filter.sums.chunks_mut(lanes));
             let mut position = tap * tap_stride;
-            for ((packed, sums), passes) in vectors.zip(&mut filter.passes) {
+            for ((packed, sums), passes) in vectors.zip(&mut *filter.passes) {
                 for (lane, sum) in sums.iter_mut().enumerate() {
                     let packed = &mut packed[first + lane * lane_stride..];
                     if self.activations.is_float() {
@@ -68,11 +68,6 @@ impl Depthwise {
                 }
             }
         }
-    }
-
-    pub fn tune(&mut self, tuning: &Tuning, sums: &[i32], starts: &mut [u8]) {
-        self.activations = tuning.activations;
-        tuning.write_starts(0..self.shape.out_channels, |channel| sums[channel], starts);
     }
 
     /// Writes 8-bit weights as they were given, in the order `[H, W, O]`.

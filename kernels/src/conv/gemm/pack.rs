@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::Gemm;
 use super::phase::Phase;
 use crate::conv::operands::{Tuning, Weights};
-use crate::conv::plan::PackedFilter;
+use crate::conv::plan::PackedMut;
 
 /// Where a panel lies, and what it serves.
 struct Panel {
@@ -46,7 +46,7 @@ impl Gemm {
     }
 
     /// Lanes and rows beyond the filter stay zero.
-    pub fn pack(&self, weights: &Weights, packed: &mut PackedFilter) {
+    pub fn pack(&self, weights: &Weights, packed: &mut PackedMut) {
         let (channel_stride, tap_stride) = weights.layout.strides(&self.shape);
         let codes = (weights.bytes, self.coding.flip);
         packed.sums.fill(0);
@@ -65,8 +65,7 @@ impl Gemm {
         }
     }
 
-    pub fn tune(&mut self, tuning: &Tuning, sums: &[i32], starts: &mut [u8]) {
-        self.activations = tuning.activations;
+    pub fn write_starts(&self, tuning: &Tuning, sums: &[i32], starts: &mut [u8]) {
         for index in 0..self.phases.len() * self.panels() {
             let Panel { phase, channels, .. } = self.panel(index);
             let (sums, phase) = (&sums[phase * self.shape.out_channels..], &self.phases[phase]);
