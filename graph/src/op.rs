@@ -250,4 +250,5 @@ ops! {
     LogSoftmax_f(1..=1, 1..=1) => FloatLogSoftmax,
     Round_f(1..=1, 1..=1) => FloatUnary(Unary::Round),
     Prod_f(1..=3, 1..=1) => FloatProduct,
+    DeconvBias_8x8to32(17..=17, 3..=3) => PanelProduct,
 }

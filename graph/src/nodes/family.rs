@@ -47,6 +47,7 @@ families! {
     ChannelScale(()) { ChannelScale => conv::sums::channel_scale }
     BiasAdd(conv::sums::BiasAdd) { BiasAdd => conv::sums::bias_add }
     BatchNorm(conv::batch_norm::BatchNorm<'a>) { BatchNorm => conv::batch_norm::batch_norm }
+    PanelProduct(conv::panels::PanelProduct<'a>) { PanelProduct => conv::panels::panel_product }
 
     // 8-bit arithmetic
     Add(arithmetic::Add) { Add(sign: Sign) => arithmetic::add }

@@ -37,6 +37,7 @@ pub(crate) fn simulate(
         Spec::ChannelScale(spec) => set_up::<conv::ChannelScale>(simulation, spec, ctx),
         Spec::BiasAdd(spec) => set_up::<conv::BiasAdd>(simulation, spec, ctx),
         Spec::BatchNorm(spec) => set_up::<conv::BatchNorm>(simulation, spec, ctx),
+        Spec::PanelProduct(spec) => set_up::<conv::PanelProduct>(simulation, spec, ctx),
         Spec::Add(spec) => set_up::<add::Add>(simulation, spec, ctx),
         Spec::Multiply(spec) => set_up::<multiply::Multiply>(simulation, spec, ctx),
         Spec::Arithmetic32(spec) => set_up::<arithmetic::Arithmetic32>(simulation, spec, ctx),

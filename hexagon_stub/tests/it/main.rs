@@ -12,6 +12,7 @@ mod layers;
 mod memory;
 mod movement;
 mod one_node;
+mod panel_product;
 mod quant8;
 mod robustness;
 mod support;

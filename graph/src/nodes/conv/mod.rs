@@ -4,6 +4,7 @@ pub mod batch_norm;
 mod expanded;
 mod geometry;
 mod method;
+pub mod panels;
 pub mod sums;
 mod supernode;
 

@@ -2,6 +2,7 @@
 
 mod batch_norm;
 mod output_stage;
+mod panels;
 mod sums;
 mod supernode;
 mod transposed;
@@ -12,6 +13,7 @@ use hexbridge_graph::Rule;
 use hexbridge_graph::nodes::conv::Geometry;
 use hexbridge_graph::nodes::{NodeResult, Stop};
 use hexbridge_kernels::{Codes, ConvError, ConvPlan, ConvShape, Isa};
+pub(super) use panels::PanelProduct;
 pub(super) use sums::{BiasAdd, ChannelScale, Sums};
 pub(super) use supernode::Supernode;
 pub(crate) use weights::Packings;
