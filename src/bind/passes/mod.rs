@@ -8,6 +8,7 @@ mod absorb_padding;
 mod fuse_activations;
 mod join_transposes;
 mod remove_dead_code;
+mod skip_float_detours;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -21,6 +22,7 @@ struct Pass {
 
 /// In the order in which they run.
 const PASSES: &[Pass] = &[
+    Pass { name: "skip_float_detours", run: skip_float_detours::run },
     Pass { name: "join_transposes", run: join_transposes::run },
     Pass { name: "absorb_padding", run: absorb_padding::run },
     Pass { name: "remove_dead_code", run: remove_dead_code::run },
