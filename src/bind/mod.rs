@@ -11,6 +11,7 @@ mod decompositions;
 mod fold;
 mod indexing;
 mod logic;
+mod matmul;
 mod narrow_integers;
 mod parameters;
 mod passes;

@@ -15,6 +15,7 @@ mod fusion;
 mod indexes;
 mod logic;
 mod lstm;
+mod matmul;
 mod movement;
 mod ranking;
 mod reduction;

@@ -11,8 +11,12 @@ use hexbridge_kernels::ensure_room;
 
 use super::accuracy::CEILING;
 use super::fragment::{Context, Definition, Fragment, INPUT};
+use super::room::{MOST_PRODUCTS, for_nodes};
 use super::{Accuracy, Declined, Edge, Lowered, ReasonKind, Target, Weights, decline};
 use crate::model::{DataType, ModelError, Operand, OperandId, Operands, Primitive, address};
+
+/// Up to this much arithmetic, scalar code costs less than leaving the DSP and coming back.
+pub(super) const CHEAP_WORK: u64 = 1 << 14;
 
 /// A tensor without a range: floats, indexes, or codes that are only moved.
 #[derive(Clone, Copy, Debug)]
@@ -98,6 +102,17 @@ impl<'a> Builder<'a> {
         self.or_fail(ensure_room(bytes))
     }
 
+    /// As [`Self::reserve`], for so many matrix products with a node each. Declines too many.
+    pub fn reserve_products(&mut self, count: usize) -> Lowered {
+        if count > MOST_PRODUCTS {
+            decline!(
+                Shape,
+                "it takes {count} products on the DSP, and the limit is {MOST_PRODUCTS}"
+            );
+        }
+        self.reserve(for_nodes(4 * count))
+    }
+
     /// Ends the recipe on an error, which then ends the plan.
     pub fn or_fail<T>(&mut self, result: Result<T, impl Into<ModelError>>) -> Lowered<T> {
         result.map_err(|error| {
@@ -155,6 +170,14 @@ impl<'a> Builder<'a> {
     /// Says that the CPU is faster than these nodes, so that `Device::Auto` leaves the primitive there.
     pub fn mark_slow(&mut self, because: &'static str) {
         self.fragment.slow = Some(because);
+    }
+
+    /// Says that these nodes are scalar code, which is [slow](Self::mark_slow) unless there is little to do.
+    pub fn mark_scalar(&mut self, because: &'static str) {
+        let elements = self.operand(self.primitive.operation.inputs()[0]).ty.element_count();
+        if self.primitive.multiply_adds(self.operands).max(elements as u64) > CHEAP_WORK {
+            self.mark_slow(because);
+        }
     }
 
     /// An operand's stored numbers, constant or not. int8 codes come as uint8.

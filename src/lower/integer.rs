@@ -3,8 +3,7 @@
 use hexbridge_graph::{Op, Shape, elements};
 
 use super::broadcast::views;
-use super::builder::four_axes;
-use super::through_floats::CHEAP_WORK;
+use super::builder::{CHEAP_WORK, four_axes};
 use super::{Accuracy, Builder, Lowered, Plain, decline};
 use crate::model::operation::{Binary, Bitcast, Unary};
 use crate::model::{Activation, BinaryFunction, DataType, Element, OperandId, UnaryFunction};

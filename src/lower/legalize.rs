@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashMapExt};
 use hexbridge_graph::{
-    Graph, Input, NodeId, NodeKind, Op, Output, Padding, Range, Rule, analyze_for,
+    Graph, Input, NodeId, NodeKind, Op, OpNode, Output, Padding, Range, Rule, analyze_for,
 };
 
 use super::Target;
 
-/// One pass over `graph`. A graph that cannot be analyzed stays as it is, for `check` to report.
+/// A graph that cannot be analyzed stays as it is, for `check` to report.
 pub(super) fn legalize(graph: Graph, target: &Target) -> Graph {
+    let graph = keep_requantizations(graph);
     let mut repairs: HashMap<NodeId, BTreeSet<(usize, Rule)>> = HashMap::new();
     for analysis in target.builds().flat_map(|build| analyze_for(&graph, build)) {
         for conflict in analysis.conflicts() {
@@ -41,6 +42,37 @@ pub(super) fn legalize(graph: Graph, target: &Target) -> Graph {
         legal.push(node);
     }
     legal
+}
+
+/// Doubles the ranges of each requantization that prepare would drop though it changes codes (rule C3).
+/// Two fragments that recode a tensor differently can meet so by chance.
+fn keep_requantizations(graph: Graph) -> Graph {
+    let mut kept = Graph::new();
+    graph.iter().for_each(|node| kept.reserve_ids(node.id));
+    for mut node in graph {
+        if let NodeKind::Op(reader) = &mut node.kind
+            && let Some(ends) = mistaken_ranges(&kept, reader)
+        {
+            kept.set_origin(node.origin);
+            reader.inputs.splice(1.., ends.into_iter().map(|end| kept.scalar(2.0 * end)));
+        }
+        kept.push(node);
+    }
+    kept
+}
+
+/// The ends of the range that `reader` reads and of the one that it gives, if it breaks rule C3.
+fn mistaken_ranges(graph: &Graph, reader: &OpNode) -> Option<Vec<f32>> {
+    let floats = |inputs: &[Input]| {
+        let bytes = |end: &Input| graph.get(end.src_id)?.as_constant()?.data.first_chunk().copied();
+        inputs.iter().map(|end| bytes(end).map(f32::from_le_bytes)).collect::<Option<Vec<_>>>()
+    };
+    let source = graph.get(reader.inputs.first()?.src_id)?.as_op()?;
+    if [source.op, reader.op] != [Op::Requantize_32to8, Op::Requantize_8to8] {
+        return None;
+    }
+    let (given, ends) = (floats(&source.inputs[3..])?, floats(&reader.inputs[1..])?);
+    (ends[2..] == given && ends[..2] != given).then_some(ends)
 }
 
 /// A node that keeps the codes.

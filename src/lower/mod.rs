@@ -23,6 +23,7 @@ mod quant8;
 mod quantized;
 mod ranking;
 mod reason;
+mod recode;
 mod room;
 mod target;
 mod through_floats;
@@ -53,7 +54,12 @@ pub(crate) fn lower(
     context: &mut Context,
 ) -> Result<Lowered<Fragment>, ModelError> {
     ensure_room(room::most_bytes(operands, primitive))?;
-    let lowered = try_recipes(operands, primitive, target, context);
+    let lowered = match recode::Recoded::new(operands, primitive) {
+        Some(recoded) => recoded.lower(context, |operands, primitive, context| {
+            try_recipes(operands, primitive, target, context)
+        }),
+        None => try_recipes(operands, primitive, target, context),
+    };
     context.failure.take().map_or(Ok(()), Err)?;
     limits::MEMORY_BYTES
         .check(context.constants.bytes(), || "packing the DSP's weights".to_owned())?;
@@ -97,6 +103,7 @@ fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
         Operation::TransposeConv2d(op) => {
             by_type(b, op, op.input, product::transpose_conv_2d, float::transpose_conv_2d)
         }
+        Operation::MatMul(op) => by_type(b, op, op.left, product::matmul, float::batch_matmul),
         Operation::Binary(op) if integer::is_int32(b, op.a) => integer::binary(b, op),
         Operation::Binary(op) => by_type(b, op, op.a, quant8::binary, float::binary),
         Operation::L2Normalize(op) => {

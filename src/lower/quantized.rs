@@ -68,7 +68,7 @@ impl Quantized {
 }
 
 /// The runtime works out steps and their products in single precision, and widens tiny ranges.
-const STEPS: std::ops::RangeInclusive<f32> = 1e-6..=1e9;
+pub(super) const STEPS: std::ops::RangeInclusive<f32> = 1e-6..=1e9;
 
 /// Up to this ratio of the steps, adding zero is as close as requantizing.
 const LARGEST_ADD_GAIN: f32 = 2.0;

@@ -8,6 +8,9 @@ const NODES: u64 = 4 << 10;
 /// A position in a list of them, in all the forms that it passes through.
 const POSITION: u64 = 64;
 
+/// The most matrix products, each a node of its own, that one primitive may take.
+pub(super) const MOST_PRODUCTS: usize = 4096;
+
 /// What a recipe can allocate, unless it calls [`Builder::reserve`](super::Builder::reserve) for more.
 pub(super) fn most_bytes(operands: &Operands, primitive: &Primitive) -> usize {
     let inputs = primitive.operation.inputs();
@@ -88,6 +91,7 @@ pub(super) fn most_bytes(operands: &Operands, primitive: &Primitive) -> usize {
         | Operation::DetectionPostprocess(_)
         | Operation::L2Normalize(_)
         | Operation::LogSoftmax(_)
+        | Operation::MatMul(_)
         | Operation::NonMaxSuppression(_)
         | Operation::Reduce(_)
         | Operation::ReplaceRows(_)
@@ -104,6 +108,11 @@ pub(super) fn most_bytes(operands: &Operands, primitive: &Primitive) -> usize {
     };
     let nodes = NODES * (inputs.len() + primitive.outputs.len()) as u64;
     own.saturating_add(constants + nodes).try_into().unwrap_or(usize::MAX)
+}
+
+/// What so many nodes take, for a recipe whose number of them is not in [`most_bytes`].
+pub(super) fn for_nodes(count: usize) -> usize {
+    count.saturating_mul(NODES as usize / 4)
 }
 
 /// The taps of a filter that may be spread over its dilation.

@@ -16,9 +16,6 @@ use crate::model::{
     TensorType,
 };
 
-/// Up to this much arithmetic, scalar code costs less than leaving the DSP and coming back.
-pub(super) const CHEAP_WORK: u64 = 1 << 14;
-
 pub(super) fn write_nodes(b: &mut Builder, primitive: &Primitive) -> Lowered {
     let ([result], inputs) = (&primitive.outputs[..], primitive.operation.inputs()) else {
         decline!(NoNode, "it has several results")
@@ -55,10 +52,7 @@ pub(super) fn write_nodes(b: &mut Builder, primitive: &Primitive) -> Lowered {
         let id = b.append(kind);
         sources.extend((0..outputs as u32).map(|index| (node.id.output(index), id.output(index))));
     }
-    let elements = b.operand(inputs[0]).ty.element_count() as u64;
-    if primitive.multiply_adds(b.operands).max(elements) > CHEAP_WORK {
-        b.mark_slow("the DSP can only compute it in floating point, which is slow");
-    }
+    b.mark_scalar("the DSP can only compute it in floating point, which is slow");
     let codes = quantize(b, Plain { data: sources[&data], shape }, coding);
     b.define(*result, codes, Accuracy::ROUNDING)
 }
@@ -92,6 +86,7 @@ fn rounding_error(b: &Builder, primitive: &Primitive, output: Coding) -> Lowered
         Operation::Conv2d(_)
         | Operation::DepthwiseConv2d(_)
         | Operation::FullyConnected(_)
+        | Operation::MatMul(_)
         | Operation::TransposeConv2d(_) => {
             let weights = &b.operand(inputs[1]).ty;
             let scale = match &weights.element.encoding {

@@ -4,7 +4,7 @@
 
 use super::Argument::{Flags, Ints, List, Tensor, Tensors};
 use super::Field::{Byte, Int};
-use super::builder::SampleBuilder;
+use super::builder::{SampleBuilder, WEIGHT_SCALE};
 use super::call::{arguments, options, parameters};
 use super::{Call, CallOptions, Sample};
 use crate::error::Error;
@@ -83,6 +83,28 @@ pub(super) fn samples() -> Vec<Sample> {
             s.b.fully_connected(x, matrix, None, Activation::None, s.wide())
         })
         .tflite(options(101, [Byte(0), Byte(1)])),
+        Sample::on(&[2, 3, 18, 10], "BATCH_MATMUL", |s, x| {
+            let matrices = s.input_of(s.ty_with_zero(&[3, 7, 18], WEIGHT_SCALE, 20))?;
+            s.b.batch_matmul(x, matrices, [true, true], s.wide())
+        })
+        .tflite(options(101, [Byte(1), Byte(1)])),
+        Sample::on(&[2, 16, 32], "BATCH_MATMUL with constant right-hand matrices", |s, x| {
+            let matrices = s.weights(&[2, 32, 40])?;
+            s.b.batch_matmul(x, matrices, [false, false], s.wide())
+        })
+        .tflite(options(101, [Byte(0), Byte(0)])),
+        Sample::on_image("FULLY_CONNECTED with weights as an input", |s, x| {
+            let (matrix, bias) = (s.input_of(s.weight_ty(&[20, 32]))?, s.bias(20)?);
+            s.b.fully_connected(x, matrix, bias, Activation::None, s.wide())
+        })
+        .nnapi(parameters([Ints(&[0])])),
+        Sample::on_image("FULLY_CONNECTED with tiny scales", |s, x| {
+            let matrix = s.random_constant(s.ty(&[8, 32], WEIGHT_SCALE * 1e-30))?;
+            let (bias, output) =
+                (s.bias_with_scale(8, 1e-30 / 8192.0)?, s.quantization(1e-31, 128));
+            s.b.fully_connected(x, matrix, bias, Activation::None, output)
+        })
+        .nnapi(parameters([Ints(&[0])])),
     ]
 }
 

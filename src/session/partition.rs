@@ -249,7 +249,7 @@ mod tests {
             (codes(0.1), Abs, Device::Hexagon, None),
             (codes(0.1), Abs, Device::Cpu, Some(ReasonKind::CpuRequested)),
             (codes(0.1), Abs, Device::Auto, Some(ReasonKind::TooLittleWork)),
-            (codes(1e20), Abs, Device::Hexagon, Some(ReasonKind::Scales)),
+            (codes(1e20), Abs, Device::Hexagon, None),
             (floats.clone(), Abs, Device::Auto, Some(ReasonKind::SlowOnDsp)),
             (floats.clone(), Cos, Device::Hexagon, Some(ReasonKind::NoNode)),
             (integers, Abs, Device::Hexagon, Some(ReasonKind::DataType)),

@@ -198,11 +198,12 @@ fn transposed_and_matrix_products() {
 }
 
 #[test]
-fn weights_that_arrive_with_each_run_stay_unfused_and_off_the_automatic_device() {
+fn a_bias_that_arrives_with_each_run_stays_unfused_and_off_the_automatic_device() {
     let mut b = ModelBuilder::new();
     let x = b.input("x", TensorType::u8([1, 40, 40, 16], q(0.1, 119))).unwrap();
     let filter = b.input("filter", TensorType::u8([8, 3, 3, 16], q(0.001, 130))).unwrap();
-    let y = b.conv_2d(x, filter, None, Conv2dOptions::default(), q(0.1, 100)).unwrap();
+    let bias = b.input("bias", TensorType::new(DataType::I32, [8])).unwrap();
+    let y = b.conv_2d(x, filter, bias, Conv2dOptions::default(), q(0.1, 100)).unwrap();
     let model = b.finish([y]).unwrap();
     insta::assert_snapshot!(listing(&model));
     assert!(steps_apart(&model) <= 1.0);

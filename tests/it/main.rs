@@ -10,12 +10,14 @@ mod control_flow;
 #[cfg(target_os = "linux")]
 mod fork;
 mod fusion;
+mod lower_attention;
 mod lower_builds;
 mod lower_float;
 mod lower_lstm;
 mod lower_movement;
 mod lower_products;
 mod lower_quant8;
+mod lower_scales;
 mod nnapi_operations;
 #[cfg(feature = "cli")]
 mod options;

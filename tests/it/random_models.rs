@@ -20,9 +20,9 @@ const KNOWN_REFUSALS: &[(&str, &str)] = &[
     ("CONV_2D", "its dilated filter spans"),
     ("CONV_2D", "its sums start so far from the output's range"),
     ("DEPTHWISE_CONV_2D", "its dilated filter spans"),
-    ("DEPTHWISE_CONV_2D", "rule R13"),
     ("ELU", "no float node"),
     ("GELU", "no float node"),
+    ("L2_POOL_2D", "its padding is more than half its window"),
     ("LOCAL_RESPONSE_NORMALIZATION", "the radius is 0"),
     ("SPLIT", "a part is empty"),
 ];
@@ -81,5 +81,5 @@ fn the_generator_makes_every_operation_that_a_sample_offloads() {
         missing = &missing - &primitive_names(&model).collect();
     }
     // These have random tests of their own, or take or give no image.
-    assert_eq!(Vec::from_iter(missing), ["Cast", "GatherNd", "Lstm", "Lstm16"]);
+    assert_eq!(Vec::from_iter(missing), ["GatherNd", "Lstm", "Lstm16"]);
 }

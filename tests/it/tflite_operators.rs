@@ -176,6 +176,9 @@ fn matrix_products() {
     for (adjoint, expected) in cases {
         case("BATCH_MATMUL", &operands[..2]).options(101, adjoint).gives(&[1, 2, 2], expected);
     }
+    case("BATCH_MATMUL", &[Data(&[1, 2]), Floats(&[2, 2, 1], &[1.0, 10.0, 0.0, -1.0])])
+        .options(101, [NO, NO])
+        .gives(&[2, 1, 1], [21, -2]);
 }
 
 #[test]

@@ -206,8 +206,8 @@ def matrix_products() -> Iterator[Case]:
     for flag in ("adjX", "adjY", "asymmetricQuantizeInputs"):
         options = schema.BatchMatMulOptionsT(**{flag: True})
         yield Case("BATCH_MATMUL", [data(2, 4, 4), weights(4, 4)], options)
-    several = "with several right-hand matrices"
-    yield Case("BATCH_MATMUL", [data(2, 4, 4), weights(2, 4, 4)], refused=several)
+        yield Case("BATCH_MATMUL", [data(2, 1, 4, 4), data(3, 4, 4)], options)
+    yield Case("BATCH_MATMUL", [data(2, 4, 4), weights(2, 4, 4)], schema.BatchMatMulOptionsT())
 
 
 def images() -> Iterator[Case]:

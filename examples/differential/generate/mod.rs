@@ -25,7 +25,7 @@ const MOST_ELEMENTS: usize = 40_000;
 
 pub fn models(most_operations: usize) -> impl Strategy<Value = RandomModel> {
     let numbers = |count| vec(any::<u16>(), count);
-    (numbers(10), vec(numbers(28), 1..=most_operations))
+    (numbers(12), vec(numbers(30), 1..=most_operations))
         .prop_map(|(input, operations)| RandomModel(input, operations))
 }
 
@@ -70,6 +70,8 @@ const MAKERS: &[Maker] = &[
     products::depthwise,
     products::fully_connected,
     products::transposed,
+    products::batch_matmul,
+    products::batch_matmul,
     weightless::binary,
     weightless::binary,
     weightless::binary,
@@ -110,6 +112,8 @@ impl RandomModel {
             DataType::F32,
         ]);
         let (shape, size) = ([batch, height, width, dice.depth()], dice.factor(0.3, 10.0));
+        let is_tiny = data_type != DataType::F32 && dice.one_in(5);
+        let size = if is_tiny { size * dice.factor(1e-4, 1e-30) } else { size };
         let mut net = Net { builder: ModelBuilder::new(), images: Vec::new(), ends: Vec::new() };
         let input = net.builder.input("input", typed(dice, data_type, &shape, size))?;
         net.images.push((input, false));
@@ -165,6 +169,11 @@ impl Net {
         images.get(index).copied()
     }
 
+    /// A constant or, once in `times`, a further input of the model.
+    fn constant_or_input(&mut self, dice: &mut Dice, ty: TensorType, times: usize) -> Built {
+        if dice.one_in(times) { self.builder.input("", ty) } else { self.constant(dice, ty) }
+    }
+
     fn constant(&mut self, dice: &mut Dice, ty: TensorType) -> Built {
         self.builder.constant_tensor("", noise(&ty, &mut dice.rng())?)
     }
@@ -174,7 +183,7 @@ impl Net {
 fn coding(dice: &mut Dice, data_type: DataType, size: f32) -> Option<Quantization> {
     let anywhere = dice.range(0..=255) as i32;
     let zero = dice.pick(&[128, 128, 0, anywhere, anywhere, 255]);
-    let scale = (size / 64.0 * dice.factor(1.0, 4.0) / 2.0).clamp(1e-4, 1e4);
+    let scale = (size / 64.0 * dice.factor(1.0, 4.0) / 2.0).clamp(1e-35, 1e4);
     quantization_like_uint8(data_type, scale, zero)
 }
 

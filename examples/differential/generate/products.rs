@@ -2,7 +2,7 @@
 
 use hexbridge::{Conv2dOptions, DataType, Error, OperandId, Quantization, TensorType};
 
-use super::{Built, Dice, Image, Net, activation, coding, padding};
+use super::{Built, Dice, Image, Net, activation, coding, padding, typed};
 
 /// Weights, a bias, and the quantization of the result.
 type Weights = (OperandId, Option<OperandId>, Option<Quantization>);
@@ -31,10 +31,13 @@ fn weights(
     )]
     let ty = match x.data_type {
         DataType::U8 => TensorType::u8(shape, Quantization::new(scale, zero)),
+        DataType::I8 if spread == 1.0 => {
+            TensorType::i8(shape, Quantization::new(scale, zero - 128))
+        }
         DataType::I8 => TensorType::new(DataType::I8, shape).per_channel(axis, &scales),
         other => TensorType::new(other, shape),
     };
-    let filter = net.constant(dice, ty)?;
+    let filter = net.constant_or_input(dice, ty, 5)?;
     let bias = if x.data_type == DataType::F32 {
         net.constant(dice, TensorType::f32([channels]))?
     } else {
@@ -99,4 +102,26 @@ pub fn fully_connected(net: &mut Net, dice: &mut Dice, x: Image) -> Built {
     let rows = net.builder.fully_connected(x.id, matrix, bias, activation(dice), output)?;
     let shape = [0, 1, 2].map(|axis| if axis < outer { x.shape[axis] } else { 1 });
     net.builder.reshape(rows, &[shape[0], shape[1], shape[2], out])
+}
+
+pub fn batch_matmul(net: &mut Net, dice: &mut Dice, x: Image) -> Built {
+    let adjoint = [dice.one_in(3), dice.one_in(2)];
+    let depth = x.shape[if adjoint[0] { 2 } else { 3 }];
+    let [outer, inner] = [0, 1].map(|axis| match x.shape[axis] {
+        1 => dice.pick(&[1, 2, 3]),
+        size => dice.pick(&[size, size, 1]),
+    });
+    let mut matrix = [depth, dice.depth()];
+    matrix.rotate_left(adjoint[1].into());
+    let (right, right_size) = if adjoint[0] != adjoint[1] && dice.one_in(3) {
+        (x.id, x.size)
+    } else {
+        let ty = typed(dice, x.data_type, &[outer, inner, matrix[0], matrix[1]], 1.0);
+        let right = net.constant_or_input(dice, ty, 2)?;
+        (right, 1.0)
+    };
+    // Now and then the output's step is near or below that of a product.
+    let terms = if dice.one_in(8) { dice.factor(0.1, 0.002) } else { 2.0 * (depth as f32).sqrt() };
+    let output = coding(dice, x.data_type, x.size * right_size * terms);
+    net.builder.batch_matmul(x.id, right, adjoint, output)
 }

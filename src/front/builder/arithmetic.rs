@@ -99,6 +99,23 @@ impl ModelBuilder {
         let operation = FullyConnected { input, weights, bias: bias.into(), activation };
         self.push("FULLY_CONNECTED", operation, self.result_like(input, output)?)
     }
+
+    /// The products of the matrices `[..., rows, depth]` and `[..., depth, columns]`, which are
+    /// `[..., rows, columns]`. The axes before the matrices broadcast, as in NumPy. An operand for
+    /// which `adjoint` is true has its last two axes the other way round.
+    pub fn batch_matmul(
+        &mut self,
+        left: OperandId,
+        right: OperandId,
+        adjoint: [bool; 2],
+        output: impl Into<Option<Quantization>>,
+    ) -> Result<OperandId, Error> {
+        let result = self.result_like(left, output)?;
+        let operands = [self.binder_id(left)?, self.binder_id(right)?];
+        let results = self
+            .bind("BATCH_MATMUL", |binder| Ok(vec![binder.matmul(operands, adjoint, result)?]))?;
+        Ok(results[0])
+    }
 }
 
 /// Operations on each element by itself.

@@ -106,7 +106,7 @@ fn check_support(entry: &Subgraph) -> Result<(), ModelError> {
 fn add_lacks(subgraph: &Subgraph, place: &str, lacks: &mut BTreeMap<String, String>) {
     let mut tensors: Vec<_> = subgraph.inputs.iter().chain(&subgraph.outputs).copied().collect();
     for (id, operator) in subgraph.operators.iter().enumerate() {
-        for lack in operator.lacks(&subgraph.tensors) {
+        for lack in operator.lacks() {
             lacks.entry(lack).or_insert_with(|| format!("operation {id}{place}"));
         }
         tensors.extend(tensors_of(operator));

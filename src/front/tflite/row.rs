@@ -14,7 +14,6 @@ use super::builtin::Builtin;
 use super::call::{Call, Decoded};
 use super::operators::Control;
 use super::options::{BuiltinTable, NodeOptions, Options};
-use super::subgraph::{Operator, Tensor};
 use super::table::Table;
 use crate::model::ModelError;
 
@@ -22,7 +21,7 @@ use crate::model::ModelError;
 pub(super) const FUSED_ACTIVATION: &str = "its fused activation";
 
 /// Something that hexbridge lacks, as it reads after "GATHER with", and whether an operator needs it.
-type Lack<O> = (&'static str, fn(&O, Declared) -> bool);
+type Lack<O> = (&'static str, fn(&O) -> bool);
 
 /// Which operator a row is for.
 #[derive(Clone, Copy)]
@@ -146,7 +145,7 @@ impl<O: Options> AnyRow for Row<O> {
 /// A row, with the options of one operator of a subgraph.
 pub(super) trait Decoder: Send + Sync {
     /// What the operator needs and hexbridge lacks, as far as that shows before it is decoded.
-    fn lacks(&self, tensors: Declared) -> Vec<&'static str>;
+    fn lacks(&self) -> Vec<&'static str>;
 
     fn decode(&self, call: &mut Call) -> Decoded;
 
@@ -169,8 +168,8 @@ struct RowWithOptions<O: 'static> {
 }
 
 impl<O: Options> Decoder for RowWithOptions<O> {
-    fn lacks(&self, tensors: Declared) -> Vec<&'static str> {
-        let needed = self.row.lacks.iter().filter(|(_, needs)| needs(&self.options, tensors));
+    fn lacks(&self) -> Vec<&'static str> {
+        let needed = self.row.lacks.iter().filter(|(_, needs)| needs(&self.options));
         needed.map(|&(what, _)| what).collect()
     }
 
@@ -188,18 +187,5 @@ impl<O: Options> Decoder for RowWithOptions<O> {
 
     fn options(&self) -> &dyn Any {
         &self.options
-    }
-}
-
-/// An operator's tensors, as its subgraph declares them.
-#[derive(Clone, Copy)]
-pub(super) struct Declared<'a> {
-    pub operator: &'a Operator,
-    pub tensors: &'a [Tensor],
-}
-
-impl<'a> Declared<'a> {
-    pub fn input(self, position: usize) -> Option<&'a Tensor> {
-        self.tensors.get(usize::try_from(*self.operator.inputs.get(position)?).ok()?)
     }
 }

@@ -9,7 +9,7 @@ use super::builtin::Builtin;
 use super::operators::Control;
 use super::options::NodeOptions;
 use super::packed::Packing;
-use super::row::{Declared, Decoder};
+use super::row::Decoder;
 use super::{decode, operators};
 use crate::error::Error;
 use crate::model::{DataType, Model, Normalization};
@@ -191,10 +191,10 @@ impl Operator {
     }
 
     /// All that it needs and hexbridge lacks, as far as that shows before it is decoded.
-    pub(super) fn lacks(&self, tensors: &[Tensor]) -> Vec<String> {
+    pub(super) fn lacks(&self) -> Vec<String> {
         match &self.decoder {
             Ok(decoder) => {
-                let lacks = decoder.lacks(Declared { operator: self, tensors });
+                let lacks = decoder.lacks();
                 lacks.iter().map(|what| format!("{} with {what}", self.code.name())).collect()
             }
             Err(lack) => vec![lack.clone()],

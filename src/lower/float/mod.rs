@@ -9,7 +9,7 @@ mod spatial;
 pub(super) use elementwise::{apply, binary, unary};
 use hexbridge_graph::{Op, Padding, Shape};
 pub(super) use product::{
-    LARGEST_DIAGONAL, conv_2d, depthwise_conv_2d, fully_connected, matmul, matrix,
+    LARGEST_DIAGONAL, batch_matmul, conv_2d, depthwise_conv_2d, fully_connected, matmul, matrix,
     transpose_conv_2d,
 };
 pub(super) use reduce::{arg, l2_normalize, log_softmax, lrn, reduce, softmax};

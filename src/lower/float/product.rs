@@ -8,7 +8,7 @@ use super::define;
 use crate::lower::window::native_padding;
 use crate::lower::{Accuracy, Builder, Lowered, Plain, decline, movement};
 use crate::model::operation::{
-    AxisSlice, Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d,
+    AxisSlice, Conv2d, DepthwiseConv2d, FullyConnected, MatMul, TransposeConv2d,
 };
 use crate::model::{Activation, OperandId, Sweep};
 
@@ -89,6 +89,23 @@ pub fn fully_connected(b: &mut Builder, op: &FullyConnected) -> Lowered {
     let weights = matrix(b, &[op.weights], [1, 1, depth, columns], 1)?[0];
     let sums = matmul(b, x, weights);
     finish(b, sums, op.bias, op.activation)
+}
+
+pub fn batch_matmul(b: &mut Builder, op: &MatMul) -> Lowered {
+    let batches = op.batches(b.operands);
+    let (count, [lefts, rights]) = (batches.count(), batches.matrices());
+    b.reserve_products(count)?;
+    b.admit_sum(batches.depth)?;
+    let left = b.float(op.left, [1, lefts, batches.rows, batches.depth])?;
+    let right = b.float(op.right, [1, rights, batches.columns, batches.depth])?;
+    let right = movement::transpose(b, right.into(), [0, 1, 3, 2]);
+    let (lefts, rights) =
+        (movement::split(b, left.into(), 1, lefts), movement::split(b, right, 1, rights));
+    let product = |[left, right]: [usize; 2]| matmul(b, lefts[left].plain(), rights[right].plain());
+    let products: Vec<_> =
+        (0..count).map(|index| batches.sources(index)).map(product).map(Into::into).collect();
+    let joined = movement::concat(b, &products, 1);
+    define(b, joined.plain(), Activation::None, Accuracy::ROUNDING)
 }
 
 /// `x`, which is `[1, 1, rows, depth]`, times `[1, 1, depth, columns]`.

@@ -2,7 +2,7 @@
 
 use std::iter::once;
 
-use hexbridge_graph::{Op, Output, Padding};
+use hexbridge_graph::{Op, Output, Padding, elements};
 
 use super::{Moved, Mover, along, around, choice, operand, slice};
 use crate::lower::{Accuracy, Builder, Lowered, decline};
@@ -58,6 +58,16 @@ pub fn concat(b: &mut Builder, parts: &[Moved], axis: usize) -> Moved {
     inputs.extend(b.range(coding.range()).into_iter().flat_map(|end| vec![end; parts.len()]));
     let node = b.node(Op::QuantizedConcat_8, Padding::Na, &inputs, &Output::with_range(shape, 1));
     Moved { data: node.output(0), shape, ..first }
+}
+
+/// The elements of `parts`, one tensor after another, in any shape. Joining rows needs no padded layout.
+pub fn stack(b: &mut Builder, parts: &[Moved]) -> Moved {
+    if let [only] = *parts {
+        return only;
+    }
+    let rows: Vec<_> =
+        parts.iter().map(|part| part.reshape(b, [1, 1, 1, elements(part.shape)])).collect();
+    concat(b, &rows, 3)
 }
 
 pub fn lower_split(b: &mut Builder, op: &Split) -> Lowered {

@@ -17,7 +17,7 @@ pub(super) use blocks::{
 };
 pub(super) use gather::{lower_gather, lower_gather_nd, lower_tile, pick, stretched};
 use hexbridge_graph::{Input, Op, Output, Padding, Shape};
-pub(super) use join::{concat, lower_concat, lower_split, split};
+pub(super) use join::{concat, lower_concat, lower_split, split, stack};
 pub(super) use pad::{lower_pad, pad};
 pub(super) use slice::{lower_slice, slice};
 pub(super) use transpose::{lower_shuffle, lower_transpose, transpose};
@@ -56,7 +56,7 @@ impl Moved {
         if self.coding.is_some() { 1 } else { 4 }
     }
 
-    fn reshape(self, b: &mut Builder, shape: Shape) -> Self {
+    pub fn reshape(self, b: &mut Builder, shape: Shape) -> Self {
         Self { data: b.reshape_plain(self.plain(), shape, self.element_size()).data, shape, ..self }
     }
 

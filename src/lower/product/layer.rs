@@ -131,10 +131,11 @@ impl Layer {
 
     /// One group at stride 1.
     pub fn dilated_node(&self, b: &mut Builder, x: Quantized) -> Quantized {
-        // R13: the node misplaces the `SAME` window of an even filter.
+        // R13: the node misplaces the `SAME` window of an even filter, and fails on a low image.
+        let is_high = self.sweeps[0].taps == 1 || x.shape[1] > self.sweeps[0].dilation;
         let odd = self.sweeps.iter().all(|sweep| sweep.taps % 2 == 1);
         let (x, padding) = match native_padding(self.sweeps) {
-            Some(Padding::Same) if odd => (x, Padding::Same),
+            Some(Padding::Same) if odd && is_high => (x, Padding::Same),
             _ => (b.pad_for(x, self.sweeps), Padding::Valid),
         };
         let [height, width] = self.filter.taps;

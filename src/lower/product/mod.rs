@@ -2,11 +2,13 @@
 
 mod arrangement;
 mod choice;
+mod computed;
 mod dense;
 mod filter;
 mod layer;
 mod limits;
 mod offset;
+mod panels;
 mod recipes;
 mod scaling;
 mod signed;
@@ -17,14 +19,16 @@ use hexbridge_graph::Shape;
 
 use self::filter::Filter;
 use self::layer::{Layer, pointwise};
+use self::panels::Products;
 pub(super) use self::recipes::WIDEST_SPREAD;
 use self::scaling::Fitted;
 use super::quantized::Coding;
-use super::{Accuracy, Builder, Lowered, Quantized, decline, quant8};
-use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d};
+use super::{Accuracy, Builder, Lowered, Quantized, quant8};
+use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, MatMul, TransposeConv2d};
 use crate::model::{Activation, OperandId, Sweep};
 
-/// What the four operations have in common.
+/// What the operations with weights and a bias have in common.
+#[derive(Clone, Copy)]
 struct Product {
     weights: OperandId,
     /// The weights' sizes as `[out, height, width, group_depth]`.
@@ -58,14 +62,25 @@ pub(super) fn fully_connected(b: &mut Builder, op: &FullyConnected) -> Lowered {
     product.convolve(b, op.input, [1, height, width, depth], [pointwise(height), pointwise(width)])
 }
 
+pub(super) fn matmul(b: &mut Builder, op: &MatMul) -> Lowered {
+    let (batches, output) = (op.batches(b.operands), b.coding(b.result())?);
+    let left = b.quantized_as(op.left, [batches.matrices()[0], batches.rows, 1, batches.depth])?;
+    let codings = [left.coding, Coding::of(&b.operand(op.right).ty), output];
+    let products = Products::new(b, [batches.rows, batches.depth, batches.columns], codings, &[])?;
+    let sources = (0..batches.count()).map(|product| batches.sources(product));
+    let y = products.compute(b, left, op.right, sources)?;
+    b.define(b.result(), y, Accuracy::ROUNDING)
+}
+
 pub(super) fn transpose_conv_2d(b: &mut Builder, op: &TransposeConv2d) -> Lowered {
     let x = b.quantized(op.input)?;
     let product = Product::new(op.filter, b.shape(op.filter)?, op.bias, op.activation);
     let Some(fitted) = product.constant_filter(b, x.coding, x.shape[3])? else {
-        decline!(
-            NotConstant,
-            "the DSP needs constant weights and bias for a transposed convolution"
-        );
+        let spaced = transposed::space_out(b, x, op);
+        let sweeps = transposed::sweeps(op, spaced, [product.shape[1], product.shape[2]])?;
+        let windows = computed::Windows { sweeps, reversed: true };
+        let y = computed::convolve(b, &product, spaced, windows)?;
+        return product.finish(b, y);
     };
     let y =
         fitted.compute(b, |b, filter, output| transposed::convolve(b, x, op, filter, output))?;
@@ -94,8 +109,7 @@ impl Product {
         let sweeps = sweeps
             .map(|sweep| if sweep.taps == 1 { Sweep { dilation: 1, ..sweep } } else { sweep });
         let Some(fitted) = self.constant_filter(b, b.coding(input)?, shape[3])? else {
-            let x = b.quantized_as(input, shape)?;
-            let y = unfused::convolve(b, x, self, sweeps)?;
+            let y = computed::convolve_operand(b, self, input, shape, sweeps)?;
             return self.finish(b, y);
         };
         let y = fitted.compute(b, |b, filter, output| {
@@ -107,6 +121,11 @@ impl Product {
         self.finish(b, y)
     }
 
+    /// In product steps, and empty if there is none. `None` unless it is constant.
+    fn constant_bias<'a>(&self, b: &Builder<'a>) -> Option<&'a [i32]> {
+        self.bias.map_or(Some(&[]), |bias| b.operand(bias).constant())
+    }
+
     /// The filter, fitted to the runtime. `None` unless it is constant.
     fn constant_filter(
         &self,
@@ -115,8 +134,9 @@ impl Product {
         depth: usize,
     ) -> Lowered<Option<Fitted>> {
         let weights = b.operand(self.weights);
-        let bias = self.bias.map_or(Some(&[][..]), |bias| b.operand(bias).constant::<i32>());
-        let (Some(codes), Some(bias)) = (b.weights(self.weights), bias) else { return Ok(None) };
+        let (Some(codes), Some(bias)) = (b.weights(self.weights), self.constant_bias(b)) else {
+            return Ok(None);
+        };
         let [out, _, _, group_depth] = self.shape;
         let groups = depth / group_depth;
         let codes = if self.out_last { codes.transposed(codes.len() / out) } else { codes };

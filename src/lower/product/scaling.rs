@@ -14,7 +14,7 @@ const BIAS_REACH: f64 = (1 << 30) as f64 * 0.99;
 /// The most output steps by which coarser weights may move a result that stays within one step.
 const MOST_DRIFT: f64 = 0.5;
 /// A multiplier that the runtime's own rounding cannot take above 1, and that moves no code.
-const ALMOST_ONE: f32 = 0.9999;
+pub(super) const ALMOST_ONE: f32 = 0.9999;
 /// Some kernels widen an output range that spans less than half of this (rules R7 and R20).
 const LEAST_SPAN: f32 = 1.0 / 64.0;
 

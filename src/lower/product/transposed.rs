@@ -72,7 +72,10 @@ pub(super) fn convolve(
 }
 
 /// `x` with zeros between its pixels, on which the stride is 1. Pixels that no result needs are left out.
-fn space_out(b: &mut Builder, x: Quantized, op: &TransposeConv2d) -> Quantized {
+pub(super) fn space_out(b: &mut Builder, x: Quantized, op: &TransposeConv2d) -> Quantized {
+    if op.stride == [1, 1] {
+        return x;
+    }
     let ([batch, height, width, depth], [down, across]) = (x.shape, op.stride);
     let pixels = b.reshape(x, [batch * height, width, 1, depth]);
     let pixels = b.pad(pixels, [[0, 0], [0, 0], [0, across - 1], [0, 0]]);
@@ -94,7 +97,13 @@ fn as_convolution(
     filter: Filter,
     output: Coding,
 ) -> Lowered<Quantized> {
-    let taps = filter.taps;
+    let (taps, sweeps) = (filter.taps, sweeps(op, x, filter.taps)?);
+    let filter = filter.rearranged(taps, |[y, x]| [taps[0] - 1 - y, taps[1] - 1 - x]);
+    recipes::convolve(b, x, Layer { filter, sweeps, output })
+}
+
+/// The windows of that convolution, on an input that is spaced out.
+pub(super) fn sweeps(op: &TransposeConv2d, x: Quantized, taps: [usize; 2]) -> Lowered<[Sweep; 2]> {
     if (0..2).any(|axis| {
         op.before[axis] >= taps[axis] || op.size[axis] + op.before[axis] < x.shape[axis + 1]
     }) {
@@ -103,14 +112,12 @@ fn as_convolution(
             "it cuts off more than its filter's size, which the DSP cannot at stride 1"
         );
     }
-    let sweeps = [0, 1].map(|axis| Sweep {
+    Ok([0, 1].map(|axis| Sweep {
         input: x.shape[axis + 1],
         output: op.size[axis],
         taps: taps[axis],
         stride: 1,
         dilation: 1,
         before: taps[axis] - 1 - op.before[axis],
-    });
-    let filter = filter.rearranged(taps, |[y, x]| [taps[0] - 1 - y, taps[1] - 1 - x]);
-    recipes::convolve(b, x, Layer { filter, sweeps, output })
+    }))
 }

@@ -74,7 +74,7 @@ fn divide(b: &mut Builder, x: Quantized, divisor: &Side, coding: Coding) -> Quan
     if let Some(value) = divisor.scalar() {
         return times(b, x, reciprocal(value), coding);
     }
-    b.mark_slow("the DSP divides 8-bit data in floating point");
+    b.mark_scalar("the DSP divides 8-bit data in floating point");
     let shape = divisor.tensor.shape;
     let factors = match divisor.values() {
         Some(values) => b.float_constant(shape, &values.map(reciprocal).collect::<Vec<_>>()),

@@ -62,12 +62,15 @@ pub fn convert(b: &mut Builder, &Convert { input }: &Convert) -> Lowered {
             times(b, x, 1.0, coding).plain()
         }
         [true, false] => {
-            let (x, coding) = (b.plain_as(input, shape)?, b.result_coding()?);
+            let (x, (coding, factor)) = (b.plain_as(input, shape)?, factored(b, b.result())?);
+            let x = factor.map_or(x, |factor| b.map(Op::Mul_f, x, &[factor.recip()]));
             quantize(b, x, coding).plain()
         }
         [false, true] => {
-            let x = b.quantized_as(input, shape)?;
-            dequantize(b, x)
+            let (codes, (coding, factor)) = (b.plain_as(input, shape)?, factored(b, input)?);
+            let codes = b.with_coding(codes, coding);
+            let x = dequantize(b, codes);
+            factor.map_or(x, |factor| b.map(Op::Mul_f, x, &[factor]))
         }
     };
     b.define_plain(b.result(), result, Accuracy::ROUNDING)
@@ -79,7 +82,7 @@ const WORD_GAINS: RangeInclusive<f32> = 1e-7..=2.0;
 fn requantize_words(b: &mut Builder, input: OperandId, shape: Shape) -> Lowered<Quantized> {
     let (ty, coding) = (&b.operand(input).ty, b.result_coding()?);
     let gain = ty.channel_scale(0) / coding.step;
-    if !ty.quantization().is_some_and(|own| own.zero_point == 0) || !WORD_GAINS.contains(&gain) {
+    if ty.quantization().is_none_or(|own| own.zero_point != 0) || !WORD_GAINS.contains(&gain) {
         decline!(
             Scales,
             "the DSP takes int32 codes with zero point 0 and a scale of {:e} to {} times the output's",
@@ -90,6 +93,17 @@ fn requantize_words(b: &mut Builder, input: OperandId, shape: Shape) -> Lowered<
     let words = b.plain_as(input, shape)?;
     let [min, max] = b.range(Range::from_step_i32(ty.channel_scale(0)));
     Ok(b.narrow([words.data, min, max], shape, coding))
+}
+
+/// An operand's coding. If the nodes do not take its step, that is 1 and comes as a factor for floats.
+fn factored(b: &Builder, id: OperandId) -> Lowered<(Coding, Option<f32>)> {
+    let (ty, own) = (&b.operand(id).ty, Coding::of(&b.operand(id).ty));
+    match b.coding(id) {
+        Err(_) if ty.element.is_quant8() && own.step.is_normal() => {
+            Ok((Coding { step: 1.0, ..own }, Some(own.step)))
+        }
+        coding => Ok((coding?, None)),
+    }
 }
 
 /// A step for requantizing stored numbers. No operand has it, so prepare cannot mistake the range

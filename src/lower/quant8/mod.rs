@@ -22,6 +22,7 @@ use hexbridge_graph::{Input, Op, Padding, Range, Shape};
 pub(super) use normalize::{l2_normalize, lrn, softmax};
 pub(super) use pool::pool;
 pub(super) use reduce::{arg, reduce};
+pub(super) use rescale::times;
 pub(super) use resize::resize;
 pub(super) use unary::unary;
 

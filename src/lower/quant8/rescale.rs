@@ -10,7 +10,7 @@ use crate::model::Activation;
 const SATURATING_GAIN: f32 = 512.0;
 
 /// `factor * x`, in another coding.
-pub(super) fn times(b: &mut Builder, x: Quantized, factor: f32, coding: Coding) -> Quantized {
+pub fn times(b: &mut Builder, x: Quantized, factor: f32, coding: Coding) -> Quantized {
     if factor < 0.0 {
         let negated = negate(b, x);
         return times(b, negated, -factor, coding);

@@ -11,7 +11,7 @@ use super::multiply::multiply;
 use super::rescale::{define, times};
 use super::{Coding, FINE_OUTPUT, RoundingError};
 use crate::lower::builder::four_axes;
-use crate::lower::{Accuracy, Builder, Lowered, Quantized};
+use crate::lower::{Accuracy, Builder, Lowered, Plain, Quantized};
 use crate::model::operation::Unary;
 use crate::model::{Activation, DataType, UnaryFunction};
 
@@ -61,8 +61,14 @@ fn shortcut(function: UnaryFunction, input: Coding, output: Coding) -> Option<Of
 }
 
 pub fn unary(b: &mut Builder, op: &Unary) -> Lowered {
-    let (x, output) =
-        (b.quantized_as(op.input, four_axes(b.operand(op.input).shape()))?, b.result_coding()?);
+    let shape = four_axes(b.operand(op.input).shape());
+    let (Ok(_), Ok(output)) = (b.coding(op.input), b.result_coding()) else {
+        // A table needs no ranges, and so takes any scales.
+        let (codes, any) = (b.plain_as(op.input, shape)?, Coding { step: 1.0, zero: 0 });
+        let y = look_up(b, codes, op, any);
+        return b.define_plain(b.result(), y.plain(), Accuracy::ROUNDING);
+    };
+    let x = b.quantized_as(op.input, shape)?;
     if let UnaryFunction::Clamp(activation) = op.function {
         return define(b, x, activation, Accuracy::ROUNDING);
     }
@@ -72,7 +78,7 @@ pub fn unary(b: &mut Builder, op: &Unary) -> Lowered {
     };
     let offer = best(table, shortcut(op.function, x.coding, output).filter(has_nodes));
     let y = match offer.recipe {
-        Recipe::Lookup => look_up(b, x, op, output),
+        Recipe::Lookup => look_up(b, x.plain(), op, output),
         Recipe::Node(node, coding) => b.map8(node, x, &[], coding),
         Recipe::Times(factor) => times(b, x, factor, output),
         Recipe::Leaky(slope) => leaky_relu(b, x, slope, output),
@@ -87,12 +93,12 @@ pub fn unary(b: &mut Builder, op: &Unary) -> Lowered {
     define(b, y, Activation::None, offer.error.accuracy(FINE_OUTPUT))
 }
 
-fn look_up(b: &mut Builder, x: Quantized, op: &Unary, output: Coding) -> Quantized {
+fn look_up(b: &mut Builder, x: Plain, op: &Unary, output: Coding) -> Quantized {
     let [from, to] = [op.input, b.result()].map(|id| &b.operand(id).ty.element);
     let [from_sign, to_sign] =
         [from, to].map(|element| if element.data_type == DataType::I8 { 0x80 } else { 0 });
     let stored = op.function.table(from, to);
     let codes: Vec<_> =
         (0..=255).map(|code: u8| stored[usize::from(code ^ from_sign)] ^ to_sign).collect();
-    map_codes(b, x.plain(), codes, output)
+    map_codes(b, x, codes, output)
 }

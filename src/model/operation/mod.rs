@@ -7,6 +7,7 @@ mod detection;
 mod elementwise;
 mod logic;
 mod lstm;
+mod matmul;
 mod movement;
 mod ranking;
 mod reduction;
@@ -19,6 +20,7 @@ pub use detection::*;
 pub(crate) use elementwise::*;
 pub use logic::*;
 pub use lstm::*;
+pub(crate) use matmul::*;
 pub use movement::*;
 pub(crate) use ranking::*;
 pub use reduction::*;
@@ -55,7 +57,7 @@ macro_rules! with_operation_names {
         $callback! {
             Arg, BatchToSpace, Binary, Cast, ChannelShuffle, Concat, Conv2d, Convert, DepthToSpace,
             DepthwiseConv2d, DetectionPostprocess, FullyConnected, Gather, GatherNd, L2Normalize,
-            LogSoftmax, Lrn, Lstm, Lstm16, Pad, Pool, Reduce, Reshape, Resize, Slice, Softmax,
+            LogSoftmax, Lrn, Lstm, Lstm16, MatMul, Pad, Pool, Reduce, Reshape, Resize, Slice, Softmax,
             SpaceToBatch, SpaceToDepth, Split, Tile, Transpose, TransposeConv2d, Unary,
             Bitcast, Compare, CumSum, NonMaxSuppression, Scatter, Select, TopK, UpdateSlice,
             ControlFlow, ReplaceRows

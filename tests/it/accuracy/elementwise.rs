@@ -2,7 +2,7 @@
 
 use hexbridge::{BinaryFunction, UnaryFunction};
 
-use super::assert_within_limits;
+use super::assert_at_any_scale;
 use super::maker::{activate, each_position};
 
 #[test]
@@ -19,7 +19,7 @@ fn functions_of_two_values() {
         (Prelu, |a, b| if a < 0.0 { a * b } else { a }),
         (SquaredDifference, |a, b| (a - b) * (a - b)),
     ];
-    assert_within_limits(0.5, |m| {
+    assert_at_any_scale(0.5, |m| {
         let full = m.shape();
         let [first, second] = [0.1, 0.5].map(|share| {
             let repeats = m.rng.f32() < 2.0 * share;
@@ -42,7 +42,7 @@ fn functions_of_two_values() {
 #[test]
 fn functions_of_one_value() {
     use UnaryFunction::*;
-    assert_within_limits(0.5, |m| {
+    assert_at_any_scale(0.5, |m| {
         let (x, activation) = (m.input(&[1, 5, 7, 40]), m.activation());
         let slope = m.pick(&[0.0_f32, 0.01, 0.3, -2.0, 200.0]);
         let functions: [(_, &dyn Fn(f64) -> f64); 10] = [
@@ -66,7 +66,7 @@ fn functions_of_one_value() {
 
 #[test]
 fn conversions_and_concatenations() {
-    assert_within_limits(0.5, |m| {
+    assert_at_any_scale(0.5, |m| {
         let shape = m.shape();
         let x = m.input(&shape);
         let output = m.output(&x.values);

@@ -12,6 +12,8 @@ pub struct Maker {
     pub builder: ModelBuilder,
     pub inputs: Vec<Tensor>,
     pub data_type: DataType,
+    /// A factor on the scales of most tensors.
+    pub magnitude: f32,
 }
 
 pub struct Data {
@@ -65,6 +67,7 @@ impl Maker {
             builder: ModelBuilder::new(),
             inputs: Vec::new(),
             data_type,
+            magnitude: 1.0,
         }
     }
 
@@ -88,13 +91,15 @@ impl Maker {
     /// Two of these can be a million times apart, either way.
     pub fn quantization(&mut self) -> Quantization {
         let decades = self.pick(&[0.5, 1.0, 2.0, 3.2]);
-        self.around(0.03, decades)
+        let is_plain = self.magnitude == 1.0 || self.rng.u8(..5) == 0;
+        self.around(if is_plain { 0.03 } else { 0.03 * self.magnitude }, decades)
     }
 
     /// For `values`: mostly a scale that tells some of them apart, which may be a fine one.
     pub fn output(&mut self, values: &[f64]) -> Quantization {
         let sample = self.pick(values).abs() as f32;
-        if self.rng.u8(..4) == 0 || !(1e-3..1e6).contains(&sample) {
+        let usual = if self.magnitude == 1.0 { 1e-3..1e6 } else { 1e-33..1e30 };
+        if self.rng.u8(..4) == 0 || !usual.contains(&sample) {
             self.quantization()
         } else {
             self.around(sample / 50.0, 0.7)

@@ -22,10 +22,27 @@ type Expected = (OperandId, Vec<f64>);
 
 /// `least_share` of the graphs must be offloaded, and have results that are not saturated.
 fn assert_within_limits(least_share: f64, operation: fn(&mut Maker) -> Expected) {
+    assert_for_magnitudes(least_share, operation, |_| 1.0);
+}
+
+/// As [`assert_within_limits`], and again with scales that the runtime's ranges cannot hold.
+fn assert_at_any_scale(least_share: f64, operation: fn(&mut Maker) -> Expected) {
+    assert_within_limits(least_share, operation);
+    assert_for_magnitudes(0.6 * least_share, operation, |m| {
+        m.pick(&[1e-5, 1e-8, 1e-16, 1e-30, 1e12])
+    });
+}
+
+fn assert_for_magnitudes(
+    least_share: f64,
+    operation: fn(&mut Maker) -> Expected,
+    magnitude: fn(&mut Maker) -> f32,
+) {
     let rounds = std::env::var("HEXBRIDGE_TEST_ROUNDS").map_or(150, |text| text.parse().unwrap());
     let (mut offloaded, mut telling, mut faults) = (0, 0, Vec::new());
     for seed in 0..rounds {
         let mut maker = Maker::new(seed);
+        maker.magnitude = magnitude(&mut maker);
         let (result, expected) = operation(&mut maker);
         let build = Build::new(maker.pick(Chip::ALL)).with_version(maker.pick(&VERSIONS));
         let (runtime, strict) = (Runtime::simulator_for(build), seed % 3 == 0);

@@ -2,8 +2,8 @@
 
 use hexbridge::{LrnOptions, Reduction, SoftmaxOptions};
 
-use super::assert_within_limits;
 use super::maker::{Data, Maker, each_position};
+use super::{assert_at_any_scale, assert_within_limits};
 
 /// Now and then one axis is long enough for a sum of over 10,000 terms.
 fn shape(m: &mut Maker) -> Vec<usize> {
@@ -17,7 +17,7 @@ fn shape(m: &mut Maker) -> Vec<usize> {
 
 #[test]
 fn reductions() {
-    assert_within_limits(0.5, |m| {
+    assert_at_any_scale(0.5, |m| {
         let shape = shape(m);
         let x = m.input(&shape);
         let mut axes: Vec<_> = (0..shape.len()).filter(|_| m.rng.bool()).collect();
@@ -69,7 +69,7 @@ fn squares(values: &[f64]) -> f64 {
 
 #[test]
 fn softmax() {
-    assert_within_limits(0.4, |m| {
+    assert_at_any_scale(0.4, |m| {
         let shape = shape(m);
         let (x, axis) = (m.input(&shape), m.rng.usize(..shape.len()));
         let values = along(&x, axis, |row| {

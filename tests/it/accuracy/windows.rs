@@ -5,7 +5,7 @@ use hexbridge::{
     Quantization, Sampling, TensorType,
 };
 
-use super::assert_within_limits;
+use super::assert_at_any_scale;
 use super::maker::{Data, Maker, activate, each_position};
 
 /// Windows on an image. Each pair is rows and columns.
@@ -64,14 +64,14 @@ struct Weights {
 /// `axis` of `shape` is the output channel.
 fn weights(m: &mut Maker, x: &Data, shape: &[usize], axis: usize) -> Weights {
     let (coding, spread) = (m.around(0.01, 1.0), m.pick(&[1.0_f32, 4.0, 100.0, 1e6]));
-    let per_channel = m.data_type == DataType::I8;
+    let per_channel = m.data_type == DataType::I8 && spread > 1.0;
     let scale =
         |_| if per_channel { coding.scale / spread.powf(m.rng.f32()) } else { coding.scale };
     let scales: Vec<_> = (0..shape[axis]).map(scale).collect();
     let ty = TensorType::new(m.data_type, shape);
     let codes =
         m.codes(if per_channel { ty.per_channel(axis, &scales) } else { ty.quantized(coding) });
-    let (is_constant, reach) = (m.rng.u8(..12) > 0, m.pick(&[0, 20, 20, 5000, 1 << 30]));
+    let (is_constant, reach) = (m.rng.u8(..4) > 0, m.pick(&[0, 20, 20, 5000, 1 << 30]));
     let numbers: Vec<_> = scales.iter().map(|_| m.rng.i32(-reach..=reach)).collect();
     let real =
         |(&number, &scale): (&i32, &f32)| f64::from(number) * f64::from(scale) * f64::from(x.scale);
@@ -94,7 +94,7 @@ fn product_output(m: &mut Maker, x: &Data, weights: &Weights, values: &[f64]) ->
 
 #[test]
 fn convolutions() {
-    assert_within_limits(0.4, |m| {
+    assert_at_any_scale(0.4, |m| {
         // The first sums over 10,000 terms.
         let is_deep = m.rng.u8(..6) == 0;
         let shape = if is_deep { vec![1, 3, 3, m.rng.usize(1120..1500)] } else { m.image() };
@@ -137,7 +137,7 @@ fn convolutions() {
 
 #[test]
 fn transposed_convolutions() {
-    assert_within_limits(0.4, |m| {
+    assert_at_any_scale(0.4, |m| {
         let (shape, out) = (m.image(), m.rng.usize(1..5));
         let [taps, stride] = [5, 4].map(|end| [(); 2].map(|()| m.rng.usize(1..end)));
         let x = m.input(&shape);
@@ -166,8 +166,34 @@ fn transposed_convolutions() {
 }
 
 #[test]
+fn batches_of_matrix_products() {
+    assert_at_any_scale(0.5, |m| {
+        let [rows, columns] = [(); 2].map(|()| m.pick(&[1, 2, 4, 7, 32, 35]));
+        let (depth, adjoint) = (m.pick(&[1, 7, 32, 100]), [m.rng.bool(), m.rng.bool()]);
+        let batches =
+            m.pick(&[[[1, 2], [1, 2]], [[2, 1], [1, 3]], [[1, 1], [2, 1]], [[2, 1], [1, 1]]]);
+        let place = |side: usize, batch: &[usize], mut matrix: [usize; 2]| {
+            matrix.rotate_left(adjoint[side].into());
+            [batch, &matrix].concat()
+        };
+        let constant = m.pick(&[None, None, Some(0), Some(1)]);
+        let x = m.tensor(&place(0, &batches[0], [rows, depth]), constant == Some(0));
+        let y = m.tensor(&place(1, &batches[1], [depth, columns]), constant == Some(1));
+        let [outer, inner] = [0, 1].map(|axis| batches[0][axis].max(batches[1][axis]));
+        let values = each_position(&[outer, inner, rows, columns], |at| {
+            let term =
+                |k| x.at(&place(0, &at[..2], [at[2], k])) * y.at(&place(1, &at[..2], [k, at[3]]));
+            (0..depth).map(term).sum()
+        });
+        let step = (x.scale * y.scale).clamp(1e-33, 1e30);
+        let output = if m.rng.u8(..3) > 0 { m.output(&values) } else { m.around(step, 1.0) };
+        (m.builder.batch_matmul(x.id, y.id, adjoint, output).unwrap(), values)
+    });
+}
+
+#[test]
 fn matrix_products() {
-    assert_within_limits(0.35, |m| {
+    assert_at_any_scale(0.35, |m| {
         let (rows, depth, out) =
             (m.pick(&[1, 2, 9]), m.pick(&[7, 32, 100, 1024, 10_016, 12_001]), m.rng.usize(1..5));
         let (x, activation) = (m.input(&[rows, depth]), m.activation());
@@ -184,7 +210,7 @@ fn matrix_products() {
 
 #[test]
 fn pools() {
-    assert_within_limits(0.5, |m| {
+    assert_at_any_scale(0.5, |m| {
         let shape = m.image();
         let (x, taps, activation) =
             (m.input(&shape), [1, 2].map(|axis| m.rng.usize(1..=shape[axis])), m.activation());
@@ -215,7 +241,7 @@ fn pools() {
 
 #[test]
 fn bilinear_resizes() {
-    assert_within_limits(0.7, |m| {
+    assert_at_any_scale(0.7, |m| {
         let (shape, factor) = (m.image(), m.pick(&[0, 0, 0, 2, 2, 3, 4]));
         let size =
             [1, 2].map(|axis| if factor > 0 { shape[axis] * factor } else { m.rng.usize(2..20) });

@@ -9,23 +9,22 @@ use crate::front::tflite::builtin::Builtin::*;
 use crate::front::tflite::call::{Call, Decoded};
 use crate::front::tflite::fields::{Enumeration, FusedActivation};
 use crate::front::tflite::options::options;
-use crate::front::tflite::row::{Declared, FUSED_ACTIVATION, custom, with_options};
+use crate::front::tflite::row::{FUSED_ACTIVATION, custom, with_options};
 use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d};
 use crate::model::{Activation, OperandId, Padding, Window};
 
 pub(super) const ROWS: Rows = &[
-    &with_options(BATCH_MATMUL, ..=5, batch_matmul)
-        .lacks(&[("several right-hand matrices", has_several_matrices)]),
+    &with_options(BATCH_MATMUL, ..=5, batch_matmul),
     &with_options(CONV_2D, ..=8, conv_2d)
-        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+        .lacks(&[(FUSED_ACTIVATION, |o| o.fused_activation_function.clamp().is_none())]),
     &with_options(DEPTHWISE_CONV_2D, ..=7, depthwise_conv_2d)
-        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+        .lacks(&[(FUSED_ACTIVATION, |o| o.fused_activation_function.clamp().is_none())]),
     &with_options(FULLY_CONNECTED, ..=17, fully_connected).lacks(&[
-        (FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none()),
-        ("shuffled weights", |o, _| o.weights_format != WeightsFormat::Default),
+        (FUSED_ACTIVATION, |o| o.fused_activation_function.clamp().is_none()),
+        ("shuffled weights", |o| o.weights_format != WeightsFormat::Default),
     ]),
     &with_options(TRANSPOSE_CONV, ..=5, transpose_conv)
-        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+        .lacks(&[(FUSED_ACTIVATION, |o| o.fused_activation_function.clamp().is_none())]),
     &custom("Convolution2DTransposeBias", mediapipe_transpose_conv),
 ];
 
@@ -106,36 +105,18 @@ fn fully_connected(call: &mut Call, options: &FullyConnectedOptions) -> Decoded 
     let (weights, bias) = (call.weights(1, input)?, bias(call, 2)?);
     let activation = call.clamp(options.fused_activation_function)?;
     let product = FullyConnected { input, weights, bias, activation };
-    if options.keep_num_dims { keep_leading_axes(call, product, 0) } else { call.compute(product) }
+    if options.keep_num_dims { keep_leading_axes(call, product) } else { call.compute(product) }
 }
 
-fn has_several_matrices(_: &BatchMatMulOptions, tensors: Declared) -> bool {
-    tensors.input(1).is_some_and(|right| right.shape.iter().rev().skip(2).any(|&size| size != 1))
-}
-
-/// With one right-hand matrix, this is a fully connected layer.
 fn batch_matmul(call: &mut Call, options: &BatchMatMulOptions) -> Decoded {
-    let mut input = call.input(0)?;
-    let right = call.weights(1, input)?;
-    let (rank, shape) = (call.binder.shape(input).len(), call.binder.shape(right).to_vec());
-    let (2.., &[.., rows, columns]) = (rank, shape.as_slice()) else {
-        return Err(call.invalid("an input has fewer than 2 axes"));
-    };
-    let mut weights = call.binder.reshape(right, [rows, columns])?;
-    if options.adj_x {
-        let order: Vec<_> = (0..rank - 2).chain([rank - 1, rank - 2]).collect();
-        input = call.binder.transpose(input, order)?;
-    }
-    if !options.adj_y {
-        weights = call.binder.transpose(weights, [1, 0])?;
-    }
-    let product = FullyConnected { input, weights, bias: None, activation: Activation::None };
-    keep_leading_axes(call, product, shape.len())
+    let left = call.input(0)?;
+    let (right, result) = (call.weights(1, left)?, call.result()?);
+    let output = call.binder.matmul([left, right], [options.adj_x, options.adj_y], result)?;
+    call.finish(&[output])
 }
 
-/// Ends the call with a product that keeps all axes of its input but the last. Axes of size 1 are
-/// put in front until it has `least_rank`.
-fn keep_leading_axes(call: &mut Call, product: FullyConnected, least_rank: usize) -> Decoded {
+/// Ends the call with a product that keeps all axes of its input but the last.
+fn keep_leading_axes(call: &mut Call, product: FullyConnected) -> Decoded {
     let mut shape = call.binder.shape(product.input).to_vec();
     let weights = call.binder.shape(product.weights).to_vec();
     let rows = call.binder.add(product, call.result()?)?;
@@ -144,7 +125,6 @@ fn keep_leading_axes(call: &mut Call, product: FullyConnected, least_rank: usize
     }
     shape.pop();
     shape.push(weights[0]);
-    shape.splice(..0, vec![1; least_rank.saturating_sub(shape.len())]);
     let output = call.binder.reshape(rows, shape)?;
     call.finish(&[output])
 }

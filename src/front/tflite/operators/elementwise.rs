@@ -16,7 +16,7 @@ pub(super) const ROWS: Rows = &[
     &plain(COS, ..=2, |call| unary(call, UnaryFunction::Cos)),
     &plain(ELU, ..=1, |call| unary(call, UnaryFunction::Elu(1.0))),
     &plain(EXP, ..=2, |call| unary(call, UnaryFunction::Exp)),
-    &with_options(FAKE_QUANT, ..=2, fake_quant).lacks(&[("narrow_range", |o, _| o.narrow_range)]),
+    &with_options(FAKE_QUANT, ..=2, fake_quant).lacks(&[("narrow_range", |o| o.narrow_range)]),
     &plain(FLOOR, ..=1, |call| unary(call, UnaryFunction::Floor)),
     &with_options(GELU, ..=3, gelu),
     &plain(HARD_SWISH, ..=1, |call| unary(call, UnaryFunction::HardSwish)),
@@ -37,23 +37,23 @@ pub(super) const ROWS: Rows = &[
     &plain(TANH, ..=3, |call| unary(call, UnaryFunction::Tanh)),
     // Several inputs.
     &with_options(ADD, ..=6, add)
-        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+        .lacks(&[(FUSED_ACTIVATION, |o| o.fused_activation_function.clamp().is_none())]),
     &plain(ADD_N, ..=1, add_n),
     &plain(BITWISE_XOR, ..=1, |call| on_stored_numbers(call, BinaryFunction::BitwiseXor)),
     &with_options(DIV, ..=2, div)
-        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+        .lacks(&[(FUSED_ACTIVATION, |o| o.fused_activation_function.clamp().is_none())]),
     &plain(FLOOR_DIV, ..=3, |call| binary(call, BinaryFunction::FloorDiv)),
     &plain(FLOOR_MOD, ..=2, |call| on_stored_numbers(call, BinaryFunction::FloorMod)),
     &plain(MAXIMUM, ..=4, |call| binary(call, BinaryFunction::Maximum)),
     &plain(MINIMUM, ..=4, |call| binary(call, BinaryFunction::Minimum)),
     &with_options(MUL, ..=8, mul)
-        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+        .lacks(&[(FUSED_ACTIVATION, |o| o.fused_activation_function.clamp().is_none())]),
     &plain(POW, ..=1, pow),
     &plain(PRELU, ..=1, |call| binary(call, BinaryFunction::Prelu)),
     &plain(RIGHT_SHIFT, ..=1, right_shift),
     &plain(SQUARED_DIFFERENCE, ..=2, |call| binary(call, BinaryFunction::SquaredDifference)),
     &with_options(SUB, ..=5, sub)
-        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+        .lacks(&[(FUSED_ACTIVATION, |o| o.fused_activation_function.clamp().is_none())]),
     // Conversions.
     &plain(BITCAST, ..=1, |call| call.input(0).and_then(|input| call.compute(Bitcast { input }))),
     &plain(CAST, ..=10, cast),

@@ -13,12 +13,12 @@ use crate::model::{DataType, OperandId, Quantization, UnaryFunction};
 
 pub(super) const ROWS: Rows = &[
     &with_options(LSTM, ..=4, one_time_step).lacks(&[
-        (FUSED_ACTIVATION, |o, _| o.fused_activation_function == FusedActivation::SignBit),
-        ("the basic kernel", |o, _| o.kernel_type == LstmForm::Basic),
+        (FUSED_ACTIVATION, |o| o.fused_activation_function == FusedActivation::SignBit),
+        ("the basic kernel", |o| o.kernel_type == LstmForm::Basic),
     ]),
     &with_options(UNIDIRECTIONAL_SEQUENCE_LSTM, ..=4, sequence).lacks(&[
-        (FUSED_ACTIVATION, |o, _| o.fused_activation_function == FusedActivation::SignBit),
-        ("diagonal recurrent weights", |o, _| o.diagonal_recurrent_tensors),
+        (FUSED_ACTIVATION, |o| o.fused_activation_function == FusedActivation::SignBit),
+        ("diagonal recurrent weights", |o| o.diagonal_recurrent_tensors),
     ]),
 ];
 

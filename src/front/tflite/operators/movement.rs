@@ -15,7 +15,7 @@ use crate::model::operation::{Concat, Pad, PadFill, Tile, Transpose};
 pub(super) const ROWS: Rows = &[
     &plain(BROADCAST_TO, ..=5, broadcast_to),
     &with_options(CONCATENATION, ..=7, concatenation)
-        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function != FusedActivation::NONE)]),
+        .lacks(&[(FUSED_ACTIVATION, |o| o.fused_activation_function != FusedActivation::NONE)]),
     &plain(FILL, ..=5, fill),
     &with_options(MIRROR_PAD, ..=3, mirror_pad),
     &with_options(PACK, ..=5, pack),

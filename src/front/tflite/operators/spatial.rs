@@ -14,17 +14,17 @@ use crate::model::{OperandId, Operation, Padding, Window};
 
 pub(super) const ROWS: Rows = &[
     &with_options(AVERAGE_POOL_2D, ..=3, |call, options| pool(call, options, PoolKind::Average))
-        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+        .lacks(&[(FUSED_ACTIVATION, |o| o.fused_activation_function.clamp().is_none())]),
     &plain(BATCH_TO_SPACE_ND, ..=4, batch_to_space),
     &with_options(DEPTH_TO_SPACE, ..=2, depth_to_space),
     &with_options(L2_POOL_2D, ..=1, |call, options| pool(call, options, PoolKind::L2))
-        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+        .lacks(&[(FUSED_ACTIVATION, |o| o.fused_activation_function.clamp().is_none())]),
     &with_options(MAX_POOL_2D, ..=3, |call, options| pool(call, options, PoolKind::Max))
-        .lacks(&[(FUSED_ACTIVATION, |o, _| o.fused_activation_function.clamp().is_none())]),
+        .lacks(&[(FUSED_ACTIVATION, |o| o.fused_activation_function.clamp().is_none())]),
     &with_options(RESIZE_BILINEAR, ..=4, resize_bilinear)
-        .lacks(&[("both ways of sampling", |o, _| o.align_corners && o.half_pixel_centers)]),
+        .lacks(&[("both ways of sampling", |o| o.align_corners && o.half_pixel_centers)]),
     &with_options(RESIZE_NEAREST_NEIGHBOR, ..=4, resize_nearest_neighbor)
-        .lacks(&[("both ways of sampling", |o, _| o.align_corners && o.half_pixel_centers)]),
+        .lacks(&[("both ways of sampling", |o| o.align_corners && o.half_pixel_centers)]),
     &plain(SPACE_TO_BATCH_ND, ..=4, space_to_batch),
     &with_options(SPACE_TO_DEPTH, ..=2, space_to_depth),
 ];
