@@ -64,8 +64,8 @@ pub use hexbridge_graph::Chip;
 pub use hexbridge_kernels::OutOfMemory;
 pub use lower::{ReasonKind, Target};
 pub use model::operation::{
-    AxisSlice, DetectionOptions, Extreme, Interpolation, LstmGate, LstmProjection, PadFill,
-    PoolKind, Reduction, Relation, Sampling,
+    AxisSlice, ComplexPart, DetectionOptions, Extreme, Interpolation, LstmGate, LstmProjection,
+    MfccOptions, PadFill, PoolKind, Reduction, Relation, Sampling,
 };
 pub use model::{
     Activation, BinaryFunction, DataType, LimitError, Model, ModelError, Normalization, OperandId,

@@ -24,6 +24,7 @@ pub mod quant8;
 mod room;
 mod scratch;
 mod simd;
+pub mod sound;
 #[cfg(test)]
 mod testing;
 pub mod wide_product;

@@ -2,9 +2,11 @@
 
 use super::Binder;
 use crate::model::operation::{
-    AxisSlice, Concat, Reduce, Reduction, Reshape, Slice, Split, Tile, Transpose,
+    AxisSlice, Concat, Reduce, Reduction, Reshape, Slice, Split, Tile, Transpose, Unary,
 };
-use crate::model::{Element, ModelError, OperandId, element_count};
+use crate::model::{
+    Activation, Element, ModelError, OperandId, UnaryFunction, element_count, limits,
+};
 
 /// A slice as TensorFlow writes it. Bit `i` of a mask is for axis `i`; axes past the lists stay whole.
 #[derive(Clone, Debug, Default)]
@@ -188,6 +190,29 @@ impl Binder {
             axes.push(AxisSlice::new(start, self.size("size", count)?));
         }
         self.add(Slice { input, axes }, self.element(input))
+    }
+
+    /// Slices one axis, which must exist, and leaves the others whole.
+    pub fn slice_axis(&mut self, input: OperandId, axis: usize, slice: AxisSlice) -> OperandResult {
+        let mut axes: Vec<_> =
+            self.shape(input).iter().map(|&size| AxisSlice::new(0, size)).collect();
+        if std::mem::replace(&mut axes[axis], slice) == slice {
+            return Ok(input);
+        }
+        self.add(Slice { input, axes }, self.element(input))
+    }
+
+    /// Applies an activation, unless it changes nothing. A pass then merges a clamp into its producer.
+    pub fn activate(&mut self, input: OperandId, function: UnaryFunction) -> OperandResult {
+        if function == UnaryFunction::Clamp(Activation::None) {
+            return Ok(input);
+        }
+        self.add(Unary { input, function }, self.element(input))
+    }
+
+    /// Refuses to repeat primitives for so many `steps`, if they are past the limit.
+    pub(super) fn check_unrolled(&self, what: &str, steps: usize) -> Result<(), ModelError> {
+        Ok(limits::UNROLLED.check(steps as u64, || self.invalid(what).to_string())?)
     }
 
     pub fn strided_slice(&mut self, input: OperandId, slice: &StridedSlice) -> OperandResult {

@@ -15,7 +15,10 @@ mod matmul;
 mod narrow_integers;
 mod parameters;
 mod passes;
+mod recurrent;
+mod svdf;
 mod terms;
+mod volume;
 
 use std::sync::Arc;
 
@@ -26,6 +29,9 @@ use hexbridge_kernels::{AlignedBytes, ensure_room, try_reserve};
 pub(crate) use terms::Term;
 
 use self::fold::Folds;
+pub(crate) use self::recurrent::{Rnn, Sequence};
+pub(crate) use self::svdf::Svdf;
+pub(crate) use self::volume::Conv3d;
 use crate::model::operation::Cast;
 use crate::model::{
     Body, Constants, DataType, Element, Model, ModelError, Operand, OperandId, Operation,

@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 
 use super::Binder;
+use crate::model::operation::checks;
 use crate::model::{DataType, ModelError, Operand, OperandId, limits};
 
 /// More than any list of sizes or axes holds, so that a damaged one is refused before it is copied.
@@ -76,6 +77,29 @@ impl Binder {
             [_, 2] => Ok(self.sizes(role, id)?.as_chunks().0.to_vec()),
             shape => Err(self.invalid(format!("the {role} has shape {shape:?}; expected [n, 2]"))),
         }
+    }
+
+    /// The shape of an operand that must have `N` axes.
+    pub fn shape_array<const N: usize>(
+        &self,
+        role: &str,
+        id: OperandId,
+    ) -> Result<[usize; N], ModelError> {
+        checks::sizes(role, self.operand(id)).map_err(|reason| self.invalid(reason))
+    }
+
+    /// Requires an operand of exactly this data type and shape.
+    pub fn expect(
+        &self,
+        role: &str,
+        id: OperandId,
+        data_type: DataType,
+        shape: &[usize],
+    ) -> Result<(), ModelError> {
+        let operand = self.operand(id);
+        let fits =
+            checks::has_type(role, operand, data_type).and(checks::has_shape(role, operand, shape));
+        fits.map_err(|reason| self.invalid(reason))
     }
 
     /// One of `rank` axes; a negative one counts from the end.

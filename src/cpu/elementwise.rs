@@ -88,6 +88,7 @@ impl Prepare for Binary {
         let function = match self.function {
             BinaryFunction::Add => cpu_float::Binary::Add,
             BinaryFunction::BitwiseXor => cpu_float::Binary::BitwiseXor,
+            BinaryFunction::Atan2 => cpu_float::Binary::Atan2,
             BinaryFunction::Div => cpu_float::Binary::Div,
             BinaryFunction::FloorDiv => cpu_float::Binary::FloorDiv,
             BinaryFunction::FloorMod => cpu_float::Binary::FloorMod,
@@ -179,6 +180,7 @@ mod tests {
     fn definition(function: BinaryFunction, a: f32, b: f32) -> f32 {
         match function {
             Add => a + b,
+            Atan2 => a.atan2(b),
             Div => a / b,
             FloorDiv => (f64::from(a) / f64::from(b)).floor() as f32,
             FloorMod => {
@@ -212,7 +214,8 @@ mod tests {
     #[test]
     fn every_binary_function_agrees_with_its_definition() {
         for element in REAL_TYPES {
-            for &function in BINARY_FUNCTIONS {
+            for &function in BINARY_FUNCTIONS.iter().filter(|&&own| own != Atan2 || element == F32)
+            {
                 check_binary(&element, function, [&[5, 31], &[5, 31]]);
             }
         }

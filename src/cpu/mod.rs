@@ -20,6 +20,7 @@ mod movement;
 mod ranking;
 mod reduction;
 mod scatter;
+mod sound;
 mod spatial;
 #[cfg(test)]
 mod testing;

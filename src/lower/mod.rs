@@ -158,6 +158,12 @@ fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
         Operation::CumSum(_) | Operation::Scatter(_) | Operation::UpdateSlice(_) => {
             decline!(NoNode, "the runtime has no node for it")
         }
+        Operation::FromComplex(_)
+        | Operation::Mfcc(_)
+        | Operation::Rfft2d(_)
+        | Operation::Spectrogram(_) => {
+            decline!(NoNode, "the runtime has no nodes for spectra")
+        }
     }
 }
 

@@ -72,7 +72,8 @@ fn rounding_error(b: &Builder, primitive: &Primitive, output: Coding) -> Lowered
             BinaryFunction::SquaredDifference => {
                 2.0 * f64::from(output.range().max).sqrt() * (largest(op.a)? + largest(op.b)?)
             }
-            BinaryFunction::Maximum
+            BinaryFunction::Atan2
+            | BinaryFunction::Maximum
             | BinaryFunction::Minimum
             | BinaryFunction::Mul
             | BinaryFunction::Prelu => 0.0,

@@ -217,6 +217,8 @@ fn byte_table(input: &Element, output: &Element, function: impl Fn(f64) -> f64) 
 pub enum BinaryFunction {
     /// `a + b`.
     Add,
+    /// The angle of the point whose ordinate is `a` and whose abscissa is `b`, from -π to π.
+    Atan2,
     /// The bits that differ, of plain integers.
     BitwiseXor,
     /// `a / b`. Plain integers round towards zero.
@@ -248,6 +250,7 @@ impl BinaryFunction {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Add => "ADD",
+            Self::Atan2 => "ATAN2",
             Self::BitwiseXor => "BITWISE_XOR",
             Self::Div => "DIV",
             Self::FloorDiv => "FLOOR_DIV",

@@ -22,6 +22,8 @@ pub(crate) const TENSORS: Limit = Limit { unit: "tensors", most: 4_000_000 };
 pub(crate) const NESTING: Limit = Limit { unit: "levels of nested calls", most: 16 };
 /// Bounds each stride, dilation, window and padding, so that arithmetic on them cannot overflow.
 pub(crate) const WINDOW: Limit = Limit { unit: "elements", most: 1 << 24 };
+/// Bounds what is decomposed into primitives for each index: an RNN's time, and a 3D filter's depth.
+pub(crate) const UNROLLED: Limit = Limit { unit: "steps", most: 100_000 };
 /// Bounds the work of one operation. A large network needs a few hundredths of this in all.
 pub(crate) const MULTIPLY_ADDS: Limit = Limit { unit: "multiply-adds", most: 1 << 38 };
 

@@ -85,7 +85,7 @@ impl Window {
         })
     }
 
-    pub(super) fn validate(&self, input: &[usize], taps: [usize; 2]) -> Result<[Sweep; 2], String> {
+    pub fn validate(&self, input: &[usize], taps: [usize; 2]) -> Result<[Sweep; 2], String> {
         let most = limits::WINDOW.most as usize;
         let spans = [0, 1].map(|axis| taps[axis].saturating_mul(self.dilation[axis]));
         let sizes = [

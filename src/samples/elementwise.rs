@@ -16,8 +16,20 @@ pub(crate) const UNARY_FUNCTIONS: &[UnaryFunction] = &[
     Rsqrt, Sign, Sin, Sqrt, Square, Tanh, Clamp(Activation::Relu0To1),
 ];
 
-pub(crate) const BINARY_FUNCTIONS: &[BinaryFunction] =
-    &[Add, Div, FloorDiv, FloorMod, Maximum, Minimum, Mul, Pow, Prelu, SquaredDifference, Sub];
+pub(crate) const BINARY_FUNCTIONS: &[BinaryFunction] = &[
+    Add,
+    Atan2,
+    Div,
+    FloorDiv,
+    FloorMod,
+    Maximum,
+    Minimum,
+    Mul,
+    Pow,
+    Prelu,
+    SquaredDifference,
+    Sub,
+];
 
 #[expect(clippy::wildcard_enum_match_arm, reason = "the tests fail if the default call is wrong")]
 fn unary(function: UnaryFunction) -> Sample {

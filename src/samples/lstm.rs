@@ -7,7 +7,7 @@ use super::builder::{SampleBuilder, WEIGHT_SCALE};
 use super::call::{arguments, parameters};
 use crate::error::Error;
 use crate::front::builder::{LstmOptions, LstmOutputs, LstmState};
-use crate::model::operation::{LstmGate, LstmProjection};
+use crate::model::operation::{AxisSlice, LstmGate, LstmProjection};
 use crate::model::{DataType, OperandId};
 
 const DATA_SCALE: f32 = 1.0 / 128.0;
@@ -16,7 +16,7 @@ const SUM_SCALE: f32 = 1.0 / 4096.0;
 /// The steps of each gate's sum, then that of the value before the projection.
 const INTERMEDIATES: &[f32] = &[SUM_SCALE, SUM_SCALE, SUM_SCALE, SUM_SCALE, DATA_SCALE];
 /// Its code as an activation, in both formats.
-const TANH: i32 = 4;
+pub(super) const TANH: i32 = 4;
 
 type Ids = Result<Vec<OperandId>, Error>;
 
@@ -98,6 +98,21 @@ fn sequence(name: &str, time_steps: usize, cells: usize, form: Form) -> Sample {
     .nnapi(arguments([&[TensorRange(0..20)], &settings[..], &[TensorRange(20..24)]].concat()))
 }
 
+fn bidirectional() -> Sample {
+    const BACKWARDS: [AxisSlice; 3] =
+        [AxisSlice::new(0, 1), AxisSlice::new(2, 3).step(-1), AxisSlice::new(0, 8)];
+    // The weights of both layers come before their states.
+    let order = [0..18, 24..41, 18..20, 41..43].map(TensorRange);
+    let options = [Byte(TANH as i8), Float(0.0), Float(0.0), Byte(0), Byte(0)];
+    Sample::new("BIDIRECTIONAL_SEQUENCE_LSTM", |s| {
+        let input = s.input_of(s.ty(&[1, 3, 8], DATA_SCALE))?;
+        let (forward, reversed) = (lstm(s, input, 8, Form::Plain)?, s.b.slice(input, &BACKWARDS)?);
+        let backward = lstm(s, reversed, 8, Form::Plain)?;
+        Ok(vec![forward.sequence, s.b.slice(backward.sequence, &BACKWARDS)?])
+    })
+    .tflite(arguments(order).options(69, options).only(&[DataType::F32, DataType::F16]))
+}
+
 fn one_time_step() -> Sample {
     Sample::new("LSTM with peepholes, a projection and layer norm", |s| {
         let input = s.input_of(s.ty(&[1, 8], DATA_SCALE))?;
@@ -137,6 +152,7 @@ pub(super) fn samples() -> Vec<Sample> {
         sequence("UNIDIRECTIONAL_SEQUENCE_LSTM", 3, 16, Form::Plain),
         // The DSP needs the weights of so many cells padded.
         sequence("UNIDIRECTIONAL_SEQUENCE_LSTM without an input gate", 1, 72, Form::Coupled),
+        bidirectional(),
         one_time_step(),
         sixteen_bit(),
     ]

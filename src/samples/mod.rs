@@ -11,9 +11,12 @@ mod logic;
 mod lstm;
 mod movement;
 mod products;
+mod recurrent;
 mod reductions;
+mod sound;
 #[cfg(test)]
 mod tests;
+mod volumes;
 
 use std::fmt;
 
@@ -45,6 +48,9 @@ pub(crate) const FAMILIES: &[Family] = &[
     Family { name: "indexing", samples: indexing::samples },
     Family { name: "logic", samples: logic::samples },
     Family { name: "LSTMs", samples: lstm::samples },
+    Family { name: "other recurrent layers", samples: recurrent::samples },
+    Family { name: "volumes", samples: volumes::samples },
+    Family { name: "sound", samples: sound::samples },
 ];
 
 /// Every sample.

@@ -6,7 +6,7 @@ use strum::VariantNames;
 
 use super::*;
 use crate::model::operation::{
-    Extreme, Interpolation, PadFill, PoolKind, Reduction, Relation, Sampling,
+    ComplexPart, Extreme, Interpolation, PadFill, PoolKind, Reduction, Relation, Sampling,
 };
 use crate::model::{BinaryFunction, Operation, Primitive, UnaryFunction};
 
@@ -27,6 +27,7 @@ fn every_operation_and_each_of_its_functions_has_a_sample() {
         ("Arg", Extreme::VARIANTS),
         ("Binary", BinaryFunction::VARIANTS),
         ("Compare", Relation::VARIANTS),
+        ("FromComplex", ComplexPart::VARIANTS),
         ("Pad", PadFill::VARIANTS),
         ("Pool", PoolKind::VARIANTS),
         ("Reduce", Reduction::VARIANTS),

@@ -32,6 +32,7 @@ mod shared_weights;
 mod stub_library;
 mod support;
 mod tflite_computed;
+mod tflite_decompositions;
 mod tflite_edges;
 mod tflite_entries;
 mod tflite_errors;

@@ -44,7 +44,7 @@ fn packed_codes_may_be_gathered_but_not_computed() {
 
     let computed = file.tensor(codes(&[2]));
     file.operator("QUANTIZE", &[values], &[computed]);
-    assert!(file.error().ends_with("other than dense weights, first at tensor 4"));
+    assert!(file.error().contains("other than dense weights, first at tensor 4"));
 }
 
 #[test]

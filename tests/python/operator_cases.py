@@ -398,7 +398,7 @@ def rankings() -> Iterator[Case]:
 
 def lstm_inputs(*shape: int) -> list[Tensor | None]:
     """For a batch of 2, with 3 inputs, 5 cells, and a projection to 4 outputs."""
-    states = [Tensor(np.zeros((2, n), np.float32), is_variable=True) for n in (4, 5)]
+    states = [state(2, n) for n in (4, 5)]
     return [
         data(*shape, low=-2, high=2),
         *(weights(5, columns) for columns in [3] * 4 + [4] * 4),
@@ -429,6 +429,121 @@ def lstms() -> Iterator[Case]:
         options = schema.UnidirectionalSequenceLSTMOptionsT(**shared, **fields)
         inputs = lstm_inputs(2, 2, 3)
         yield Case(sequence, inputs, options, refused=refused)
+
+
+def state(*shape: int) -> Tensor:
+    return Tensor(np.zeros(shape, np.float32), is_variable=True)
+
+
+def bidirectional_lstm_inputs(auxiliary: str) -> list[Tensor | None]:
+    """`auxiliary` is the second input's use: "none", "backward" or "weighted"."""
+    forward, backward = lstm_inputs(2, 2, 3), lstm_inputs(2, 2, 3)
+    forward[9:12] = [weights(5) for _ in range(3)]
+    # The backward layer has no input gate.
+    backward[1] = backward[5] = backward[12] = None
+    more = [weights(5, 3) if auxiliary == "weighted" else None for _ in range(8)]
+    more[4] = None
+    second = None if auxiliary == "none" else backward[0]
+    return [
+        *forward[:18],
+        *backward[1:18],
+        *forward[18:],
+        *backward[18:],
+        second,
+        *more,
+    ]
+
+
+def recurrent_layers() -> Iterator[Case]:
+    def layer(units: int) -> list[Tensor | None]:
+        matrices = [weights(units, n, low=-0.5, high=0.5) for n in (3, units)]
+        return [*matrices, weights(units), state(2, units)]
+
+    for flag, merged, function, auxiliary in (
+        (False, False, ACTIVATION.TANH, "none"),
+        (True, False, ACTIVATION.RELU6, "backward"),
+        (False, True, ACTIVATION.RELU, "weighted"),
+        (True, True, ACTIVATION.TANH, "weighted"),
+        (True, False, ACTIVATION.SIGN_BIT, "none"),
+    ):
+        shape = (4, 2, 3) if flag else (2, 4, 3)
+        outputs = results(np.float32, 1 if merged else 2)
+        second = None if auxiliary == "none" else data(*shape)
+        more = [weights(n, 3) if auxiliary == "weighted" else None for n in (5, 4)]
+        svdf = [
+            weights(6, 3),
+            weights(6, 4),
+            weights(3) if flag else None,
+            state(2, 24),
+        ]
+        for case in (
+            Case("RNN", [data(2, 3), *layer(5)], schema.RNNOptionsT(function, True)),
+            Case("SVDF", [data(2, 3), *svdf], schema.SVDFOptionsT(2, function, True)),
+            Case(
+                "UNIDIRECTIONAL_SEQUENCE_RNN",
+                [data(*shape), *layer(5)],
+                schema.SequenceRNNOptionsT(flag, function, True),
+            ),
+            Case(
+                "BIDIRECTIONAL_SEQUENCE_RNN",
+                [data(*shape), *layer(5), *layer(4), second, *more],
+                schema.BidirectionalSequenceRNNOptionsT(flag, function, merged, True),
+                outputs,
+            ),
+            # With merged outputs and the batch first, LiteRT reads past its state.
+            Case(
+                "BIDIRECTIONAL_SEQUENCE_LSTM",
+                bidirectional_lstm_inputs(auxiliary),
+                schema.BidirectionalSequenceLSTMOptionsT(
+                    function, 0.4, 0.9, merged and flag, flag, True
+                ),
+                results(np.float32, 1 if merged and flag else 2),
+            ),
+        ):
+            case.refused = FUSED if function == ACTIVATION.SIGN_BIT else ""
+            yield case
+
+
+def volumes() -> Iterator[Case]:
+    for padding, stride, dilation, function, size in (
+        (SAME, (2, 3, 4), (1, 1, 1), ACTIVATION.RELU6, (5, 7, 9)),
+        (VALID, (3, 1, 2), (2, 3, 4), ACTIVATION.NONE, (12, 5, 15)),
+        (SAME, (4, 2, 1), (2, 1, 3), ACTIVATION.RELU, (7, 3, 4)),
+        (SAME, (1, 1, 1), (5, 1, 1), ACTIVATION.NONE, (2, 3, 4)),
+        (SAME, (1, 1, 1), (1, 1, 1), ACTIVATION.TANH, (2, 3, 4)),
+    ):
+        taps, refused = (3, 2, 4), FUSED if function == ACTIVATION.TANH else ""
+        # The options have the width before the height.
+        [strides, dilations] = [(d, w, h) for d, h, w in (stride, dilation)]
+        options = schema.Conv3DOptionsT(padding, *strides, function, *dilations)
+        small = [
+            (n - 1 - (padding == VALID) * (t - 1) * d) // s + 1
+            for n, t, d, s in zip(size, taps, dilation, stride, strict=True)
+        ]
+        kernel = weights(*taps, 3, 5, low=-0.3, high=0.3)
+        inputs: list[Tensor | None] = [data(2, *size, 3), kernel, weights(5)]
+        yield Case("CONV_3D", inputs, options, refused=refused)
+        inputs = [ints([2, *size, 3]), kernel, data(2, *small, 5), weights(3)]
+        yield Case("CONV_3D_TRANSPOSE", inputs, options, refused=refused)
+
+
+def sound() -> Iterator[Case]:
+    for size in ([1, 16], [2, 8], [8, 32]):
+        yield Case("RFFT2D", [data(2, 3, 12), ints(size)], None, results(np.complex64))
+    spectrum = Tensor(data(4, 18).values.view(np.complex64), is_input=True)
+    for name in ("CAST", "COMPLEX_ABS", "IMAG", "REAL"):
+        yield Case(name, [spectrum])
+    yield Case("ATAN2", [data(4, 9), data(4, 9)])
+    for squared in (False, True):
+        options = {"window_size": 24, "stride": 7, "magnitude_squared": squared}
+        yield Case("AudioSpectrogram", [data(90, 2)], bytes(flexbuffers.Dumps(options)))
+    # With 40 bands, some have no bin.
+    for rate, low, bands in ((16000, 20, 40), (8000, 0, 9), (11025, 300, 7)):
+        options = {"lower_frequency_limit": low, "upper_frequency_limit": 4000}
+        options |= {"filterbank_channel_count": bands, "dct_coefficient_count": 7}
+        inputs: list[Tensor | None] = [data(2, 3, 65, low=0)]
+        inputs.append(Tensor(ints([rate]).values, is_input=True))
+        yield Case("Mfcc", inputs, bytes(flexbuffers.Dumps(options)))
 
 
 def detection() -> Iterator[Case]:
@@ -466,5 +581,8 @@ CASES = [
     *indexing(),
     *rankings(),
     *lstms(),
+    *recurrent_layers(),
+    *volumes(),
+    *sound(),
     *detection(),
 ]

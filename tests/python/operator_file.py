@@ -71,7 +71,9 @@ class Case:
             values, index = tensor.values, len(graph.tensors)
             table = schema.TensorT(
                 shape=list(values.shape),
-                type=getattr(schema.TensorType, tensor.packed_type or values.dtype.name.upper()),
+                type=getattr(
+                    schema.TensorType, tensor.packed_type or values.dtype.name.upper()
+                ),
                 isVariable=tensor.is_variable,
                 sparsity=tensor.sparsity,
                 quantization=tensor.quantization(),

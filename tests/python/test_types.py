@@ -23,11 +23,11 @@ def codes(
     dtype: type, scale: float, *shape: int, low: int | None = None, most: int = 0
 ) -> Tensor:
     """An input with zero point 0. With the scale 0 it is plain."""
-    limits = np.iinfo(dtype)  # type: ignore[type-var,var-annotated]
+    limits = np.iinfo(dtype)
     high = most or limits.max
     low = max(-high, limits.min) if low is None else low
-    values = RANDOM.integers(low, high + 1, shape).astype(dtype)
-    return Tensor(values, is_input=True, scale=scale, zero_point=0)
+    values = RANDOM.integers(low, high + 1, shape)
+    return Tensor(values.astype(dtype), is_input=True, scale=scale, zero_point=0)
 
 
 def constant(tensor: Tensor) -> Tensor:
@@ -63,7 +63,8 @@ def products(data: Tensor, bias_type: type, packed: str) -> Iterator[Case]:
     yield Case("CONV_2D", [data, weights(0, 3, 3, 3, 3), bias], options, [out])
     options = schema.FullyConnectedOptionsT(**fields)
     yield Case("FULLY_CONNECTED", [data, weights(0, 3, 3), bias], options, [out])
-    if bias_type != np.int32 or data.values.dtype != np.int16:
+    # LiteRT lacks the combinations that are left out.
+    if data.values.dtype == np.int8 or (bias_type == np.int64 and not packed):
         options = schema.DepthwiseConv2DOptionsT(SAME, 1, 2, 1)
         inputs: list[Tensor | None] = [data, weights(3, 1, 3, 3, 3), bias]
         yield Case("DEPTHWISE_CONV_2D", inputs, options, [out])
@@ -81,7 +82,10 @@ def int16_activations() -> Iterator[Held]:
     matrix = constant(codes(np.int16, 2**-16, 4, 3))
     options = schema.FullyConnectedOptionsT(quantizedBiasType=INT64)
     yield Case("FULLY_CONNECTED", [x, matrix, None], options, wide), 1
-    yield Case("BATCH_MATMUL", [x, replace(matrix, values=matrix.values.T)], None, wide), 1
+    yield (
+        Case("BATCH_MATMUL", [x, replace(matrix, values=matrix.values.T)], None, wide),
+        1,
+    )
     for name in ("ABS", "NEG", "RELU", "RELU6"):
         yield Case(name, [x], None, same), 1
     yield Case("LEAKY_RELU", [x], schema.LeakyReluOptionsT(0.3), wide), 1

@@ -12,6 +12,8 @@ use crate::isa::Isa;
 pub enum Binary {
     /// `a + b`.
     Add,
+    /// The angle of the point whose ordinate is `a` and whose abscissa is `b`. Integers round towards zero.
+    Atan2,
     /// The bits that differ. Floats are cut to integers.
     BitwiseXor,
     /// `a / b`. Integers round towards zero, and a divisor of 0 gives 0.
@@ -69,6 +71,7 @@ impl Binary {
                 Self::BitwiseXor | Self::RightShift => {
                     zip(sides, results, |a, b| self.integer(a as i64, b as i64) as f32)
                 }
+                Self::Atan2 => zip(sides, results, libm::atan2f),
                 Self::Div => zip(sides, results, |a, b| a / b),
                 Self::FloorDiv => {
                     zip(sides, results, |a, b| (f64::from(a) / f64::from(b)).floor() as f32)
@@ -89,6 +92,7 @@ impl Binary {
         match self {
             Self::Add => a.wrapping_add(b),
             Self::BitwiseXor => a ^ b,
+            Self::Atan2 => libm::atan2(a as f64, b as f64) as i64,
             Self::Div | Self::FloorDiv | Self::FloorMod if b == 0 => 0,
             Self::FloorDiv if (a < 0) != (b < 0) && a.wrapping_rem(b) != 0 => a / b - 1,
             Self::Div | Self::FloorDiv => a.wrapping_div(b),

@@ -18,7 +18,7 @@ use crate::model::{
 ///
 /// Float data takes a float filter and bias. 8-bit data takes a uint8 or int8 filter with one scale,
 /// or an int8 one with [a scale per output channel](crate::TensorType::per_channel), and an int32
-/// bias in steps of input scale times filter scale.
+/// bias in steps of input scale times filter scale. int16 data takes the same, or an int64 bias.
 impl ModelBuilder {
     /// A convolution with a filter `[out, height, width, in / groups]`.
     pub fn conv_2d(

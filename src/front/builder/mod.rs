@@ -7,6 +7,7 @@ mod movement;
 mod options;
 mod ranking;
 mod sequence;
+mod sound;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -32,8 +33,8 @@ static NEXT_ID: AtomicU32 = AtomicU32::new(0);
 /// changes nothing, so the builder can still be used. An operation on constants alone is computed
 /// at once.
 ///
-/// Images are `[batch, height, width, depth]`. Data is float32, float16, or uint8 or int8 with one
-/// scale. A result has the data type of the first operand. A parameter named `output` gives the
+/// Images are `[batch, height, width, depth]`. Data is float32, float16, or uint8, int8 or int16 with
+/// one scale. A result has the data type of the first operand. A parameter named `output` gives the
 /// [`Quantization`] of a quantized result; `None` keeps that of the first operand, and is what
 /// float data takes.
 #[derive(Default)]
@@ -154,7 +155,7 @@ impl ModelBuilder {
     }
 
     /// Binds an operation named `kind` as what `decompose` makes of `inputs`, which have public ids.
-    fn decompose<const N: usize>(
+    pub(crate) fn decompose<const N: usize>(
         &mut self,
         kind: &str,
         mut inputs: [OperandId; N],

@@ -8,6 +8,7 @@ use crate::bind::Binder;
 use crate::model::operation::Cast;
 use crate::model::{
     Activation, DataType, Element, Encoding, ModelError, OperandId, Operation, Quantization,
+    UnaryFunction,
 };
 
 pub(super) type Decoded<T = ()> = Result<T, ModelError>;
@@ -104,6 +105,14 @@ impl<'a, 'graph> Call<'a, 'graph> {
         Ok(weights)
     }
 
+    pub fn optional_weights(
+        &mut self,
+        position: usize,
+        data: OperandId,
+    ) -> Decoded<Option<OperandId>> {
+        self.optional(position)?.map(|_| self.weights(position, data)).transpose()
+    }
+
     pub fn as_float(&mut self, weights: OperandId) -> Decoded<OperandId> {
         match self.binder.element(weights).encoding {
             Encoding::Plain => Ok(weights),
@@ -141,9 +150,10 @@ impl<'a, 'graph> Call<'a, 'graph> {
         self.binder.size_pairs(role, operand)
     }
 
-    /// An option that is a height and a width.
-    pub fn extent(&self, role: &str, [height, width]: [i32; 2]) -> Decoded<[usize; 2]> {
-        Ok([self.binder.size(role, height)?, self.binder.size(role, width)?])
+    /// An option that has a size for each axis of an image or a volume.
+    pub fn extent<const N: usize>(&self, role: &str, sizes: [i32; N]) -> Decoded<[usize; N]> {
+        sizes.iter().try_for_each(|&size| self.binder.size(role, size).map(drop))?;
+        Ok(sizes.map(|size| size as usize))
     }
 
     /// An axis of `operand`; a negative one counts from the end.
@@ -153,6 +163,16 @@ impl<'a, 'graph> Call<'a, 'graph> {
 
     pub fn clamp(&self, activation: FusedActivation) -> Decoded<Activation> {
         activation.clamp().ok_or_else(|| self.invalid("its fused activation is no clamp"))
+    }
+
+    /// The activation of a recurrent layer, which may be no clamp.
+    pub fn function(&self, activation: FusedActivation) -> Decoded<UnaryFunction> {
+        match activation {
+            FusedActivation::Tanh => Ok(UnaryFunction::Tanh),
+            FusedActivation::Clamp(_) | FusedActivation::SignBit => {
+                self.clamp(activation).map(UnaryFunction::Clamp)
+            }
+        }
     }
 
     /// The scale and zero point of a value inside the operator, such as the sum of an LSTM's gate.
@@ -217,6 +237,16 @@ impl<'a, 'graph> Call<'a, 'graph> {
     pub fn finish_with_integers(&mut self, shape: &[usize], values: &[i64]) -> Decoded {
         let output = self.binder.numbers(shape, values, self.result()?)?;
         self.finish(&[output])
+    }
+
+    /// Ends the call with one output, for which an input has asked for `shape`.
+    pub fn finish_with_shape(&mut self, output: OperandId, shape: &[usize]) -> Decoded {
+        match self.binder.shape(output) {
+            found if found == shape => self.finish(&[output]),
+            found => {
+                Err(self.invalid(format!("the output shape is {shape:?}; expected {found:?}")))
+            }
+        }
     }
 
     /// Ends the call with its outputs.

@@ -133,6 +133,7 @@ pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
         BinaryFunction::BitwiseXor | BinaryFunction::Pow | BinaryFunction::RightShift => {
             decline!(NoNode, "the runtime has no node for this function")
         }
+        BinaryFunction::Atan2 => decline!(NoNode, "the runtime has no arctangent"),
         BinaryFunction::Div | BinaryFunction::FloorDiv | BinaryFunction::FloorMod => {
             decline!(NoNode, "the runtime cannot divide floats exactly enough to round the result")
         }

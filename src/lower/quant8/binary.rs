@@ -57,7 +57,10 @@ pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
             BinaryFunction::Div => Estimate::rounded(divide(b, x, &second, coding)),
             BinaryFunction::Prelu => Estimate::rounded(prelu(b, x, &second, coding)?),
             BinaryFunction::SquaredDifference => squared_difference(b, x, y, coding),
-            BinaryFunction::BitwiseXor | BinaryFunction::Pow | BinaryFunction::RightShift => {
+            BinaryFunction::Atan2
+            | BinaryFunction::BitwiseXor
+            | BinaryFunction::Pow
+            | BinaryFunction::RightShift => {
                 decline!(NoNode, "the runtime has no node for this function")
             }
             BinaryFunction::FloorDiv | BinaryFunction::FloorMod => {

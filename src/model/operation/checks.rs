@@ -26,14 +26,14 @@ pub(super) fn results<const N: usize>(results: &[Element]) -> Result<&[Element; 
     results.try_into().map_err(|_| format!("it has {} outputs; expected {N}", results.len()))
 }
 
-pub(super) fn sizes<const N: usize>(role: &str, operand: &Operand) -> Result<[usize; N], String> {
+pub(crate) fn sizes<const N: usize>(role: &str, operand: &Operand) -> Result<[usize; N], String> {
     let shape = operand.shape();
     shape
         .try_into()
         .map_err(|_| format!("{} has shape {shape:?}; expected rank {N}", label(role, operand)))
 }
 
-pub(super) fn has_shape(role: &str, operand: &Operand, expected: &[usize]) -> Result<(), String> {
+pub(crate) fn has_shape(role: &str, operand: &Operand, expected: &[usize]) -> Result<(), String> {
     let shape = operand.shape();
     require!(
         shape == expected,
@@ -43,7 +43,7 @@ pub(super) fn has_shape(role: &str, operand: &Operand, expected: &[usize]) -> Re
     Ok(())
 }
 
-pub(super) fn has_type(role: &str, operand: &Operand, expected: DataType) -> Result<(), String> {
+pub(crate) fn has_type(role: &str, operand: &Operand, expected: DataType) -> Result<(), String> {
     let found = operand.ty.data_type();
     require!(found == expected, "{} is {found}; expected {expected}", label(role, operand));
     Ok(())

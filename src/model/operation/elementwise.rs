@@ -48,6 +48,9 @@ impl Signature for Binary {
     fn infer(&self, operands: &Operands, results: &[Element]) -> Inferred {
         let [result] = checks::results(results)?;
         let result = checks::at_input_width(&operands[self.a], result);
+        if self.function == BinaryFunction::Atan2 {
+            checks::has_type("input", &operands[self.a], DataType::F32)?;
+        }
         checks::arithmetic_or_integer(&operands[self.a], result)?;
         // Converters give int16 data int8 slopes, as they give it int8 weights.
         let has_narrow_slopes = self.function == BinaryFunction::Prelu

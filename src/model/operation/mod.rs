@@ -1,6 +1,6 @@
 //! The typed operations: their operands, what makes them valid, and the shapes of their results.
 
-mod checks;
+pub(crate) mod checks;
 mod control_flow;
 mod convolution;
 mod detection;
@@ -12,6 +12,7 @@ mod movement;
 mod ranking;
 mod reduction;
 mod scatter;
+mod sound;
 mod spatial;
 
 pub(crate) use control_flow::*;
@@ -25,6 +26,7 @@ pub use movement::*;
 pub(crate) use ranking::*;
 pub use reduction::*;
 pub(crate) use scatter::*;
+pub use sound::*;
 pub use spatial::*;
 
 use super::{Element, OperandId, Operands, element_count};
@@ -60,7 +62,7 @@ macro_rules! with_operation_names {
             LogSoftmax, Lrn, Lstm, Lstm16, MatMul, Pad, Pool, Reduce, Reshape, Resize, Slice, Softmax,
             SpaceToBatch, SpaceToDepth, Split, Tile, Transpose, TransposeConv2d, Unary,
             Bitcast, Compare, CumSum, NonMaxSuppression, Scatter, Select, TopK, UpdateSlice,
-            ControlFlow, ReplaceRows
+            ControlFlow, ReplaceRows, FromComplex, Mfcc, Rfft2d, Spectrogram
         }
     };
 }

@@ -5,7 +5,9 @@ use hexbridge::samples::{self, Call, CallOptions, SampleModel, Source};
 use hexbridge::{DataType, Error, Model, ModelError, TensorType};
 
 use super::{FrontEnd, Input, float_bytes, inputs, outputs};
-use crate::support::tflite::{BOOL, F16, F32, Field, I8, I16, I32, Table, Tflite, U8, tensor};
+use crate::support::tflite::{
+    BOOL, COMPLEX64, F16, F32, Field, I8, I16, I32, Table, Tflite, U8, tensor,
+};
 
 pub const FRONT_END: FrontEnd =
     FrontEnd { calls: |sample| &sample.tflite, read, keeps_state: true, operators };
@@ -34,6 +36,7 @@ fn table(ty: &TensorType) -> Table {
         DataType::F16 => F16,
         DataType::I32 => I32,
         DataType::I16 => I16,
+        DataType::Complex64 => COMPLEX64,
         DataType::I8 => I8,
         DataType::Bool => BOOL,
         DataType::U8 => U8,

@@ -11,6 +11,7 @@ pub const U8: i8 = 3;
 pub const BOOL: i8 = 6;
 pub const I64: i8 = 4;
 pub const I16: i8 = 7;
+pub const COMPLEX64: i8 = 8;
 pub const I8: i8 = 9;
 pub const INT4: i8 = 17;
 

@@ -156,10 +156,7 @@ fn transpose_conv(call: &mut Call, options: &TransposeConvOptions) -> Decoded {
     let activation = call.clamp(options.fused_activation_function)?;
     let operation = TransposeConv2d { input, filter, bias, stride, before, size, activation };
     let output = call.binder.add(operation, call.result()?)?;
-    match call.binder.shape(output) {
-        found if found == shape => call.finish(&[output]),
-        found => Err(call.invalid(format!("the output shape is {shape:?}; expected {found:?}"))),
-    }
+    call.finish_with_shape(output, &shape)
 }
 
 /// Its options are the start of LiteRT's C struct: the padding, then the stride's width and height.
@@ -212,7 +209,7 @@ fn window(call: &Call, padding: Padding, stride: [i32; 2], dilation: [i32; 2]) -
 }
 
 /// LiteRT only counts a bias's elements, so it may have any rank.
-fn bias(call: &mut Call, position: usize) -> Decoded<Option<OperandId>> {
+pub(super) fn bias(call: &mut Call, position: usize) -> Decoded<Option<OperandId>> {
     match call.optional(position)? {
         Some(bias) if call.binder.shape(bias).len() != 1 => {
             call.binder.reshape_inferring(bias, &[-1]).map(Some)

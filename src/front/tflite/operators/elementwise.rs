@@ -40,6 +40,7 @@ pub(super) const ROWS: Rows = &[
         .lacks(&[(FUSED_ACTIVATION, |o| o.fused_activation_function.clamp().is_none())]),
     &plain(ADD_N, ..=1, add_n),
     &plain(BITWISE_XOR, ..=1, |call| on_stored_numbers(call, BinaryFunction::BitwiseXor)),
+    &plain(ATAN2, ..=1, |call| binary(call, BinaryFunction::Atan2)),
     &with_options(DIV, ..=2, div)
         .lacks(&[(FUSED_ACTIVATION, |o| o.fused_activation_function.clamp().is_none())]),
     &plain(FLOOR_DIV, ..=3, |call| binary(call, BinaryFunction::FloorDiv)),

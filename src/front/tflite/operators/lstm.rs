@@ -1,17 +1,20 @@
-//! LSTMs, whose state lasts between runs. Both operators have the same 20 or 24 inputs.
+//! LSTMs, whose state lasts between runs.
 
 use std::ffi::c_int;
 
 use super::Rows;
+use crate::bind::Sequence;
 use crate::front::tflite::builtin::Builtin::*;
 use crate::front::tflite::call::{Call, Decoded};
 use crate::front::tflite::fields::{Enumeration, FusedActivation};
 use crate::front::tflite::options::options;
 use crate::front::tflite::row::{FUSED_ACTIVATION, with_options};
 use crate::model::operation::{Lstm, LstmGate, LstmProjection};
-use crate::model::{DataType, OperandId, Quantization, UnaryFunction};
+use crate::model::{OperandId, Quantization};
 
 pub(super) const ROWS: Rows = &[
+    &with_options(BIDIRECTIONAL_SEQUENCE_LSTM, ..=3, bidirectional)
+        .lacks(&[(FUSED_ACTIVATION, |o| o.fused_activation_function == FusedActivation::SignBit)]),
     &with_options(LSTM, ..=4, one_time_step).lacks(&[
         (FUSED_ACTIVATION, |o| o.fused_activation_function == FusedActivation::SignBit),
         ("the basic kernel", |o| o.kernel_type == LstmForm::Basic),
@@ -23,6 +26,15 @@ pub(super) const ROWS: Rows = &[
 ];
 
 options! {
+    /// `BidirectionalSequenceLSTMOptions`.
+    struct BidirectionalLstmOptions in BuiltinOptions(69) {
+        0 fused_activation_function: FusedActivation,
+        1 cell_clip: f32,
+        2 proj_clip: f32,
+        3 merge_outputs: bool,
+        4 time_major: bool = true,
+    }
+
     struct LstmOptions in BuiltinOptions(14) {
         0 fused_activation_function: FusedActivation,
         1 cell_clip: f32,
@@ -58,21 +70,39 @@ const FORGET_GATE: usize = 1;
 const CELL_GATE: usize = 2;
 const OUTPUT_GATE: usize = 3;
 
-// Each of these is the first of four inputs, in the order of the gates.
-const INPUT_WEIGHTS: usize = 1;
-const RECURRENT_WEIGHTS: usize = 5;
-const BIASES: usize = 12;
-const LAYER_NORMS: usize = 20;
+/// Where the inputs of one layer start.
+#[derive(Clone, Copy)]
+struct Positions {
+    weights: usize,
+    /// The last output, then the cell state.
+    states: usize,
+    /// One for each gate.
+    layer_norms: Option<usize>,
+    /// One for each gate.
+    auxiliary_weights: Option<usize>,
+}
 
-const PEEPHOLES: [Option<usize>; 4] = [Some(9), Some(10), None, Some(11)];
-const PROJECTION_WEIGHTS: usize = 16;
-const PROJECTION_BIAS: usize = 17;
-const OUTPUT_STATE: usize = 18;
-const CELL_STATE: usize = 19;
+const ONLY_LAYER: Positions =
+    Positions { weights: 1, states: 18, layer_norms: Some(20), auxiliary_weights: None };
+const FORWARD: Positions =
+    Positions { weights: 1, states: 35, layer_norms: None, auxiliary_weights: Some(40) };
+const BACKWARD: Positions =
+    Positions { weights: 18, states: 37, layer_norms: None, auxiliary_weights: Some(44) };
+const AUXILIARY_INPUT: usize = 39;
+
+// Counted from a layer's first weights. Each of the first three starts one input for each gate.
+const INPUT_WEIGHTS: usize = 0;
+const RECURRENT_WEIGHTS: usize = 4;
+const BIASES: usize = 11;
+const PEEPHOLES: [Option<usize>; 4] = [Some(8), Some(9), None, Some(10)];
+const PROJECTION_WEIGHTS: usize = 15;
+const PROJECTION_BIAS: usize = 16;
+
 /// The intermediate after those of the four gates.
 const HIDDEN: usize = 4;
 
-/// The options that both operators have, and the order of the input's axes.
+/// The options that all operators have, and the order of the input's axes.
+#[derive(Clone, Copy)]
 struct Parameters {
     activation: FusedActivation,
     cell_clip: f32,
@@ -89,7 +119,8 @@ fn sequence(call: &mut Call, options: &SequenceLstmOptions) -> Decoded {
         ..
     } = *options;
     let input = call.input(0)?;
-    let output = bind(call, input, Parameters { activation, cell_clip, proj_clip, time_major })?;
+    let output =
+        bind(call, input, ONLY_LAYER, Parameters { activation, cell_clip, proj_clip, time_major })?;
     call.finish(&[output])
 }
 
@@ -97,52 +128,76 @@ fn one_time_step(call: &mut Call, options: &LstmOptions) -> Decoded {
     let LstmOptions { fused_activation_function: activation, cell_clip, proj_clip, .. } = *options;
     let input = call.input(0)?;
     let sequence = call.binder.expand_dims(input, 0)?;
-    let sequence =
-        bind(call, sequence, Parameters { activation, cell_clip, proj_clip, time_major: true })?;
+    let sequence = bind(
+        call,
+        sequence,
+        ONLY_LAYER,
+        Parameters { activation, cell_clip, proj_clip, time_major: true },
+    )?;
     let output = call.binder.squeeze(sequence, &[0])?;
     call.finish(&[output])
 }
 
-fn bind(call: &mut Call, input: OperandId, parameters: Parameters) -> Decoded<OperandId> {
+fn bidirectional(call: &mut Call, options: &BidirectionalLstmOptions) -> Decoded {
+    let BidirectionalLstmOptions {
+        fused_activation_function: activation,
+        cell_clip,
+        proj_clip,
+        merge_outputs,
+        time_major,
+    } = *options;
+    let parameters = Parameters { activation, cell_clip, proj_clip, time_major };
+    let (data, auxiliary) = (call.input(0)?, call.optional(AUXILIARY_INPUT)?);
+    let has_weights = auxiliary_weights(call, data, FORWARD, FORGET_GATE)?.is_some();
+    let [forward, backward] =
+        call.binder.bidirectional_inputs(Sequence { data, time_major }, auxiliary, has_weights)?;
+    let forward = bind(call, forward.data, FORWARD, parameters)?;
+    let backward = bind(call, backward.data, BACKWARD, parameters)?;
+    let outputs =
+        call.binder.bidirectional_outputs([forward, backward], time_major, merge_outputs)?;
+    call.finish(&outputs)
+}
+
+fn bind(
+    call: &mut Call,
+    input: OperandId,
+    at: Positions,
+    parameters: Parameters,
+) -> Decoded<OperandId> {
     let Parameters { activation, cell_clip, proj_clip, time_major } = parameters;
-    let quantized = call.binder.element(input).data_type != DataType::F32;
+    let quantized = call.binder.element(input).is_quant8();
     let batch = call.binder.shape(input).get(usize::from(time_major)).copied().unwrap_or(1);
     let (output_state, cell_state) =
-        (state(call, OUTPUT_STATE, batch)?, state(call, CELL_STATE, batch)?);
+        (state(call, at.states, batch)?, state(call, at.states + 1, batch)?);
     let lstm = Lstm {
         input,
         time_major,
         output_state,
         cell_state,
-        input_gate: match call.optional(INPUT_WEIGHTS)? {
-            Some(_) => Some(gate(call, input, INPUT_GATE)?),
+        input_gate: match call.optional(at.weights + INPUT_WEIGHTS)? {
+            Some(_) => Some(gate(call, input, at, INPUT_GATE)?),
             None => None,
         },
-        forget_gate: gate(call, input, FORGET_GATE)?,
-        cell_gate: gate(call, input, CELL_GATE)?,
-        output_gate: gate(call, input, OUTPUT_GATE)?,
-        projection: projection(call, input, clip(proj_clip))?,
-        activation: match activation {
-            FusedActivation::Tanh => UnaryFunction::Tanh,
-            FusedActivation::Clamp(_) | FusedActivation::SignBit => {
-                UnaryFunction::Clamp(call.clamp(activation)?)
-            }
-        },
+        forget_gate: gate(call, input, at, FORGET_GATE)?,
+        cell_gate: gate(call, input, at, CELL_GATE)?,
+        output_gate: gate(call, input, at, OUTPUT_GATE)?,
+        projection: projection(call, input, at, clip(proj_clip))?,
+        activation: call.function(activation)?,
         cell_clip: clip(cell_clip),
-        hidden: quantized.then(|| hidden(call)).transpose()?,
+        hidden: quantized.then(|| hidden(call, at)).transpose()?,
     };
     let results = [output_state, output_state, cell_state].map(|id| call.binder.element(id));
     let results = call.binder.add_many(lstm.into(), &results)?;
-    call.update(OUTPUT_STATE, results[1])?;
-    call.update(CELL_STATE, results[2])?;
+    call.update(at.states, results[1])?;
+    call.update(at.states + 1, results[2])?;
     Ok(results[0])
 }
 
 /// Before a projection LiteRT subtracts the zero point, and then undoes that. So the values stay,
 /// but they saturate as with the opposite zero point.
-fn hidden(call: &mut Call) -> Decoded<Quantization> {
+fn hidden(call: &mut Call, at: Positions) -> Decoded<Quantization> {
     let declared = call.intermediate(HIDDEN)?;
-    Ok(match (call.optional(PROJECTION_WEIGHTS)?, i8::try_from(declared.zero_point)) {
+    Ok(match (call.optional(at.weights + PROJECTION_WEIGHTS)?, i8::try_from(declared.zero_point)) {
         (Some(_), Ok(zero)) => Quantization::new(declared.scale, zero.saturating_neg().into()),
         _ => declared,
     })
@@ -157,16 +212,20 @@ fn state(call: &mut Call, position: usize, batch: usize) -> Decoded<OperandId> {
     }
 }
 
-fn gate(call: &mut Call, input: OperandId, gate: usize) -> Decoded<LstmGate> {
+fn gate(call: &mut Call, input: OperandId, at: Positions, gate: usize) -> Decoded<LstmGate> {
+    let for_input = call.weights(at.weights + INPUT_WEIGHTS + gate, input)?;
+    let for_auxiliary = auxiliary_weights(call, input, at, gate)?;
     let mut weights = LstmGate::new(
-        call.weights(INPUT_WEIGHTS + gate, input)?,
-        call.weights(RECURRENT_WEIGHTS + gate, input)?,
-        call.input(BIASES + gate)?,
+        call.binder.side_by_side(for_input, for_auxiliary)?,
+        call.weights(at.weights + RECURRENT_WEIGHTS + gate, input)?,
+        call.input(at.weights + BIASES + gate)?,
     );
     if let Some(position) = PEEPHOLES[gate] {
-        weights.peephole = optional_weights(call, position, input)?;
+        weights.peephole = call.optional_weights(at.weights + position, input)?;
     }
-    weights.layer_norm = call.optional(LAYER_NORMS + gate)?;
+    if let Some(first) = at.layer_norms {
+        weights.layer_norm = call.optional(first + gate)?;
+    }
     if weights.layer_norm.is_some() && call.binder.element(input).is_quant8() {
         weights.sum_scale = call.intermediate(gate)?.scale;
     }
@@ -176,21 +235,23 @@ fn gate(call: &mut Call, input: OperandId, gate: usize) -> Decoded<LstmGate> {
 fn projection(
     call: &mut Call,
     input: OperandId,
+    at: Positions,
     clip: Option<f32>,
 ) -> Decoded<Option<LstmProjection>> {
-    let bias = call.optional(PROJECTION_BIAS)?;
-    match optional_weights(call, PROJECTION_WEIGHTS, input)? {
+    let bias = call.optional(at.weights + PROJECTION_BIAS)?;
+    match call.optional_weights(at.weights + PROJECTION_WEIGHTS, input)? {
         None if bias.is_some() => Err(call.invalid("it has a projection bias but no projection")),
         weights => Ok(weights.map(|weights| LstmProjection { weights, bias, clip })),
     }
 }
 
-fn optional_weights(
+fn auxiliary_weights(
     call: &mut Call,
-    position: usize,
     input: OperandId,
+    at: Positions,
+    gate: usize,
 ) -> Decoded<Option<OperandId>> {
-    call.optional(position)?.map(|_| call.weights(position, input)).transpose()
+    at.auxiliary_weights.map_or(Ok(None), |first| call.optional_weights(first + gate, input))
 }
 
 fn clip(bound: f32) -> Option<f32> {

@@ -10,10 +10,13 @@ mod logic;
 mod lstm;
 mod movement;
 mod ranking;
+mod recurrent;
 mod reduction;
 mod shape;
 mod slice;
+mod sound;
 mod spatial;
+mod volume;
 
 pub(super) use self::control::{Control, Variable};
 pub(super) use self::movement::concatenation_axis;
@@ -32,10 +35,13 @@ const FAMILIES: &[Rows] = &[
     lstm::ROWS,
     movement::ROWS,
     ranking::ROWS,
+    recurrent::ROWS,
     reduction::ROWS,
     shape::ROWS,
     slice::ROWS,
+    sound::ROWS,
     spatial::ROWS,
+    volume::ROWS,
 ];
 
 fn rows() -> impl Iterator<Item = &'static dyn AnyRow> {
