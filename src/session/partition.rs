@@ -244,7 +244,7 @@ mod tests {
     fn each_refusal_has_the_kind_of_its_cause() {
         use UnaryFunction::{Abs, Cos, Tanh};
         let codes = |scale| TensorType::u8([4], Quantization::new(scale, 128));
-        let (floats, integers) = (TensorType::f32([4]), TensorType::new(DataType::I32, [4]));
+        let (floats, integers) = (TensorType::f32([4]), TensorType::new(DataType::I64, [4]));
         for (ty, function, device, kind) in [
             (codes(0.1), Abs, Device::Hexagon, None),
             (codes(0.1), Abs, Device::Cpu, Some(ReasonKind::CpuRequested)),

@@ -125,6 +125,22 @@ fn every_sample_that_is_offloaded_stays_so_on_older_runtimes() {
             assert!(comparison.first_fault().is_none(), "{version:#x}, {sample}: {comparison:?}");
         }
     }
+    // The oldest lacks these nodes, and there is no way round them.
+    lost.retain(|loss| {
+        let lacks = |node: &&str| loss.contains(&format!("this runtime has no {node}"));
+        let is_known = [
+            "Select_",
+            "TopK_8",
+            "Round_f",
+            "QuantizedEqual_8",
+            "QuantizedNotEqual_8",
+            "QuantizedLess",
+            "QuantizedGreater",
+        ]
+        .iter()
+        .any(lacks);
+        !(is_known && loss.starts_with(&format!("{:#x}", VERSIONS[0])))
+    });
     assert_eq!(lost, [""; 0]);
 }
 

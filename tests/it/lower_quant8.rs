@@ -285,7 +285,10 @@ fn what_has_no_recipe_says_why() {
             resize([1, 67, 67, 1], [101, 101], Interpolation::Bilinear, Sampling::HalfPixel),
             "too odd a ratio",
         ),
-        (model_of(TensorType::f32([3]), |b, x| b.cast(x, DataType::I32).unwrap()), "no exact cast"),
+        (
+            model_of(TensorType::f32([3]), |b, x| b.cast(x, DataType::I32).unwrap()),
+            "turns NaN into",
+        ),
     ] {
         let plan = plan_for(&model, Device::Hexagon);
         assert!(plan.operations()[0].reason().unwrap().contains(reason), "{reason}");

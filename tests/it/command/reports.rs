@@ -186,7 +186,7 @@ fn bench_says_what_ran_after_a_fallback() {
 fn inspect_advises_the_hexagon_device_only_where_that_takes_the_operation() {
     let mut file = Tflite::default();
     let x = file.input(tensor(F32, &[1, 4]));
-    for name in ["TANH", "COS", "LOG_SOFTMAX"] {
+    for name in ["TANH", "COS", "EXP"] {
         let y = file.output(tensor(F32, &[]));
         file.operator(name, &[x], &[y]);
     }
