@@ -9,6 +9,9 @@ pub(crate) trait Origin: Send + Sync {
 
     /// `place` is among [`Signatures::names`].
     fn with_signature(&self, place: usize) -> Result<Model, ModelError>;
+
+    /// Fails if another signature has been planned that would have to share a variable with this one.
+    fn claim_variables(&self) -> Result<(), ModelError>;
 }
 
 /// The named entry points of a model's file.
@@ -24,6 +27,12 @@ pub(crate) struct Signatures {
 impl Signatures {
     pub fn has_others(&self) -> bool {
         self.names.len() > usize::from(self.current.is_some())
+    }
+
+    /// How a message names the one that the model is.
+    pub fn describe_current(&self) -> String {
+        let name = self.current.map(|place| &self.names[place]);
+        name.map_or("the first subgraph".to_owned(), |name| format!("signature {name:?}"))
     }
 }
 
@@ -97,15 +106,15 @@ impl Model {
         self.0.unbound.clone().map_or(Ok(()), |reason| Err(ModelError::Unbound(reason)))
     }
 
-    /// Warns if the file has signatures that the caller may not know of.
-    pub(crate) fn warn_of_other_signatures(&self) {
+    /// Checks that the model can be planned, and warns of signatures that the caller may not know of.
+    pub(crate) fn begin_planning(&self) -> Result<(), ModelError> {
+        self.check_bound()?;
         let signatures = &self.0.signatures;
         if signatures.has_others() && !signatures.is_chosen {
-            let used =
-                self.signature().map_or("the first subgraph".to_owned(), |name| quoted(&[name]));
-            let names = quoted(&signatures.names);
+            let (names, used) = (quoted(&signatures.names), signatures.describe_current());
             log::warn!("none of the signatures {names} was chosen, so {used} is used");
         }
+        self.0.origin.iter().try_for_each(|origin| origin.claim_variables())
     }
 }
 

@@ -73,8 +73,7 @@ pub struct Plan {
 impl Plan {
     /// Plans `model` for a runtime that has what `target` says.
     pub fn new(model: &Model, target: &Target, options: &Options) -> Result<Self, Error> {
-        model.check_bound()?;
-        model.warn_of_other_signatures();
+        model.begin_planning()?;
         let target = &if options.strict { target.strict() } else { target.clone() };
         Self::of_body(model, target, options, &mut Constants::default())
     }

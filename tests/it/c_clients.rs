@@ -115,7 +115,7 @@ fn c_chooses_signatures_and_sizes_and_is_warned_once_when_it_does_not() {
         std::fs::write(folder.path().join(name), file.bytes()).unwrap();
     }
     let log = run(&program("entries"), &folder, &[]);
-    let warning = r#"none of the signatures "negate", "combine" was chosen, so "negate" is used"#;
+    let warning = r#"none of the signatures "negate", "combine" was chosen, so signature "negate""#;
     assert!(log.contains(warning) && log.lines().count() == 1, "{log}");
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::claims::{Claim, Claims};
 use super::signature::{self, Signature};
 use super::subgraph::Subgraph;
 use super::table::Source;
@@ -17,6 +18,7 @@ struct File {
     /// For the errors of later bindings.
     path: Option<PathBuf>,
     signatures: Vec<Signature>,
+    claims: Claims,
 }
 
 /// One way into a file.
@@ -26,6 +28,8 @@ struct Entry {
     /// A place in the file's signatures. Without one, the entry is the first subgraph.
     signature: Option<usize>,
     is_chosen: bool,
+    /// Known once the entry is bound.
+    claim: Option<Arc<Claim>>,
 }
 
 /// The model of a file's first subgraph, which is what LiteRT runs unless it is given a signature.
@@ -33,8 +37,9 @@ pub(super) fn open(bytes: Bytes, path: Option<&Path>) -> Result<Model, ModelErro
     file::check_header(&bytes, path)?;
     let signatures = signature::read(file::root(&Source::new(&bytes))?)?;
     let signature = signatures.iter().position(|signature| signature.subgraph == 0);
-    let file = Arc::new(File { bytes, path: path.map(Path::to_owned), signatures });
-    let entry = Entry { file, signature, is_chosen: false };
+    let (path, claims) = (path.map(Path::to_owned), Claims::default());
+    let file = Arc::new(File { bytes, path, signatures, claims });
+    let entry = Entry { file, signature, is_chosen: false, claim: None };
     match entry.bind(None) {
         // What the first subgraph lacks must not keep a caller from the other signatures.
         Err(error @ (ModelError::Unsupported(_) | ModelError::Operation { .. }))
@@ -55,6 +60,10 @@ impl Entry {
         self.signature.map(|place| &self.file.signatures[place])
     }
 
+    fn subgraph(&self) -> u32 {
+        self.signature().map_or(0, |signature| signature.subgraph)
+    }
+
     fn signatures(&self) -> Signatures {
         let names = self.file.signatures.iter().map(|signature| signature.name.clone()).collect();
         Signatures { names, current: self.signature, is_chosen: self.is_chosen }
@@ -63,8 +72,7 @@ impl Entry {
     /// Without `input_shapes`, open axes have the sizes that the file stores. Those are only
     /// placeholders, so a model that does not fit them is left unbound, not refused.
     fn bind(&self, input_shapes: Option<&[&[usize]]>) -> Result<Model, ModelError> {
-        let index = self.signature().map_or(0, |signature| signature.subgraph);
-        let subgraph = Arc::new(file::read(&self.file.bytes, index)?);
+        let subgraph = Arc::new(file::read(&self.file.bytes, self.subgraph())?);
         let is_open = |&input: &i32| {
             subgraph.tensors.get(input as usize).is_some_and(|input| !input.open_axes().is_empty())
         };
@@ -81,7 +89,9 @@ impl Entry {
             signature::name_ports(&mut body.inputs, &subgraph.inputs, &signature.inputs);
             signature::name_ports(&mut body.outputs, &subgraph.outputs, &signature.outputs);
         }
-        Ok(self.complete(body))
+        let claim = body.unbound.is_none().then(|| self.signatures().describe_current());
+        let claim = claim.map(|entry| Arc::new(Claim::new(entry, &subgraph)));
+        Ok(Self { claim, ..self.clone() }.complete(body))
     }
 
     /// Keeps the file only if the model can be bound in another way.
@@ -105,8 +115,13 @@ impl Origin for Entry {
     }
 
     fn with_signature(&self, place: usize) -> Result<Model, ModelError> {
-        let entry = Self { file: self.file.clone(), signature: Some(place), is_chosen: true };
+        let entry = Self { signature: Some(place), is_chosen: true, ..self.clone() };
         entry.bind(None).map_err(|error| self.in_file(error))
+    }
+
+    fn claim_variables(&self) -> Result<(), ModelError> {
+        let Some(claim) = &self.claim else { return Ok(()) };
+        self.file.claims.add(self.subgraph(), claim).map_err(|error| self.in_file(error))
     }
 }
 

@@ -7,6 +7,7 @@
 mod builtin;
 mod call;
 mod calls;
+mod claims;
 mod control_flow;
 mod decode;
 mod entry;

@@ -56,6 +56,31 @@ fn a_variable_that_no_run_assigns_is_a_constant() {
     assert_eq!(run(&mut session(&file, Device::Cpu), 0, &[1.0, 2.0]).unwrap(), [-9.0, -18.0]);
 }
 
+#[test]
+fn signatures_are_refused_together_only_if_one_assigns_what_the_other_uses() {
+    let mut file = accumulator();
+    for _ in 0..2 {
+        file.begin([]);
+        file.call("CALL_ONCE", &[1], &[], []);
+        let sum = file.variable("sum");
+        file.outputs = vec![file.apply("READ_VARIABLE", &[sum], pair())];
+    }
+    for (name, subgraph) in [("add", 0), ("get", 2), ("peek", 3)] {
+        file.add_signature(name, subgraph, [&[], &[]]);
+    }
+    let plan_each = |names: [&str; 2]| {
+        let model = file.model();
+        names.iter().try_for_each(|name| Session::new(&model.with_signature(name)?).map(drop))
+    };
+    plan_each(["add", "add"]).unwrap();
+    plan_each(["get", "peek"]).unwrap();
+    for [first, second] in [["add", "get"], ["get", "add"]] {
+        let message = plan_each([first, second]).unwrap_err().to_string();
+        let cause = format!("signature {first:?} and signature {second:?} sharing ");
+        assert!(message.contains(&cause) && message.contains("\"sum\""), "{message}");
+    }
+}
+
 /// A loop with no result that is used, whose body adds to a variable through a handle that it is given.
 pub fn accumulating_loop() -> Tflite {
     let values = || [integer(), handle(), pair()];
