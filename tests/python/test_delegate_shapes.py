@@ -122,6 +122,16 @@ class OpenShapesTest(unittest.TestCase):
         self.assertEqual(delegated_outputs(runner), ["BATCH_TO_SPACE_ND"])
         self.assert_agrees(runner, b.finish(), picture((3, 8, 8, 8)))
 
+    def test_a_batch_matmul_can_be_resized(self) -> None:
+        b = OpenBuilder([-1, 4, 6])
+        b.graph.inputs.append(b.tensor([-1, 6, 5], "INT8", 1 / 256))
+        b.add("BATCH_MATMUL", [-1, 4, 5], [1], schema.BatchMatMulOptionsT())
+        runner = interpreter(b.finish(), load_delegate(LIBRARY, {"device": "cpu"}))
+        self.assertEqual(delegated_outputs(runner), ["BATCH_MATMUL"])
+        for batch in (1, 3):
+            inputs = picture((batch, 4, 6)), picture((batch, 6, 5), 1)
+            self.assert_agrees(runner, b.finish(), *inputs)
+
     def test_messages_have_the_numbers_of_litert(self) -> None:
         b = OpenBuilder([1, -1, -1, 8])
         b.for_litert_alone([1, -1, -1, 8])
