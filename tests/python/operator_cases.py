@@ -207,7 +207,9 @@ def matrix_products() -> Iterator[Case]:
         options = schema.BatchMatMulOptionsT(**{flag: True})
         yield Case("BATCH_MATMUL", [data(2, 4, 4), weights(4, 4)], options)
         yield Case("BATCH_MATMUL", [data(2, 1, 4, 4), data(3, 4, 4)], options)
-    yield Case("BATCH_MATMUL", [data(2, 4, 4), weights(2, 4, 4)], schema.BatchMatMulOptionsT())
+    yield Case(
+        "BATCH_MATMUL", [data(2, 4, 4), weights(2, 4, 4)], schema.BatchMatMulOptionsT()
+    )
 
 
 def images() -> Iterator[Case]:
