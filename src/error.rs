@@ -4,7 +4,7 @@ use hexbridge_graph::status;
 use hexbridge_kernels::OutOfMemory;
 use thiserror::Error;
 
-use crate::model::{DataType, LimitError, ModelError, OperationId, TensorType};
+use crate::model::{DataType, LimitError, ModelError, OperationId, Port, TensorType, TensorView};
 use crate::runtime::{LoadError, RuntimeError, TimeoutError};
 
 /// Why a call failed.
@@ -32,6 +32,10 @@ pub enum Error {
     /// The system has too little memory. Everything stays usable, and the call may be tried again.
     #[error(transparent)]
     OutOfMemory(#[from] OutOfMemory),
+    /// A model cannot be quantized from these samples.
+    #[cfg(feature = "quantize")]
+    #[error(transparent)]
+    Quantize(#[from] crate::quantize::QuantizeError),
 }
 
 impl From<RuntimeError> for Error {
@@ -139,6 +143,23 @@ impl InputError {
         expected: usize,
     ) -> Result<(), Self> {
         if given == expected { Ok(()) } else { Err(Self::Count { side, given, expected }) }
+    }
+
+    pub(crate) fn check_types(inputs: &[TensorView], ports: &[Port]) -> Result<(), Self> {
+        Self::check_count("input", inputs.len(), ports.len())?;
+        for (index, (input, port)) in inputs.iter().zip(ports).enumerate() {
+            if input.data_type != port.ty.data_type() || input.shape != port.ty.shape() {
+                let (name, expected) = (port.name.clone(), Box::new(port.ty.clone()));
+                return Err(Self::Type {
+                    index,
+                    name,
+                    data_type: input.data_type,
+                    shape: input.shape.to_vec(),
+                    expected,
+                });
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn check_sizes(

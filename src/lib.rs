@@ -45,6 +45,8 @@ mod memory;
 mod model;
 #[doc(hidden)]
 pub mod options;
+#[cfg(feature = "quantize")]
+pub mod quantize;
 mod runtime;
 #[doc(hidden)]
 pub mod samples;

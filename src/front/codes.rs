@@ -5,7 +5,7 @@ macro_rules! operation_codes {
     ($enum:ident: $($name:ident)+) => {
         #[derive(Clone, Copy, PartialEq, Eq)]
         #[expect(non_camel_case_types, clippy::upper_case_acronyms, reason = "the format's names")]
-        pub(super) enum $enum { $($name),+ }
+        pub(crate) enum $enum { $($name),+ }
 
         impl $enum {
             pub fn from_code(code: i32) -> Option<Self> {

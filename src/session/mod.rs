@@ -92,7 +92,7 @@ impl Session {
 
     /// Runs the model, and gives its outputs in order.
     pub fn run(&mut self, inputs: &[TensorView]) -> Result<Vec<Tensor>, Error> {
-        self.check_types(inputs)?;
+        InputError::check_types(inputs, self.compiled.model().inputs())?;
         let zeros = |port: &Port| Tensor::zeros(port.ty().clone());
         let mut outputs =
             self.compiled.model().outputs().iter().map(zeros).collect::<Result<Vec<_>, _>>()?;
@@ -158,24 +158,6 @@ impl Session {
         let program = &self.compiled.0;
         let run = &mut Run::new(&program.plan.options, self.scratch.as_mut(), deadline);
         program.perform_all(self.arena.as_mut(), run)
-    }
-
-    fn check_types(&self, inputs: &[TensorView]) -> Result<(), InputError> {
-        let ports = self.compiled.model().inputs();
-        InputError::check_count("input", inputs.len(), ports.len())?;
-        for (index, (input, port)) in inputs.iter().zip(ports).enumerate() {
-            if input.data_type != port.ty.data_type() || input.shape != port.ty.shape() {
-                let (name, expected) = (port.name.clone(), Box::new(port.ty.clone()));
-                return Err(InputError::Type {
-                    index,
-                    name,
-                    data_type: input.data_type,
-                    shape: input.shape.to_vec(),
-                    expected,
-                });
-            }
-        }
-        Ok(())
     }
 
     /// Puts the inputs and the state into the arena.

@@ -204,6 +204,18 @@ impl Plan {
         Ok(())
     }
 
+    /// Whether most of the arithmetic is on floats, so that quantizing would pay.
+    #[doc(hidden)]
+    pub fn is_mostly_float(&self) -> bool {
+        let (operands, primitives) = (&self.model.0.operands, &self.model.0.primitives);
+        let lead_of_floats = primitives.iter().map(|primitive| {
+            let is_float = |&id: &OperandId| operands[id].ty.data_type().is_float();
+            let work = primitive.multiply_adds(operands) as f64;
+            if primitive.outputs.iter().all(is_float) { work } else { -work }
+        });
+        lead_of_floats.sum::<f64>() > 0.0
+    }
+
     /// The DSP calls of a run, in order. Those inside branches and loops follow the model's own.
     pub fn partitions(&self) -> &[Partition] {
         &self.partitions

@@ -7,7 +7,7 @@ use hexbridge_graph::{Graph, NodeId};
 use super::Session;
 use super::compiled::{Action, Program};
 use super::control_flow::Run;
-use crate::error::Error;
+use crate::error::{Error, InputError};
 use crate::model::TensorView;
 
 /// What one operation took in one run.
@@ -28,7 +28,7 @@ impl Session {
     ///
     /// It falls back as a run does, which [`Compiled::plan_of_last_run`](crate::Compiled::plan_of_last_run) shows.
     pub fn profile(&mut self, inputs: &[TensorView]) -> Result<Vec<Cost>, Error> {
-        self.check_types(inputs)?;
+        InputError::check_types(inputs, self.compiled.model().inputs())?;
         match self.load(inputs).and_then(|()| self.time_actions()) {
             Err(error) if self.compiled.plan().falls_back_on(&error) => {
                 self.fall_back(&error, &mut |cpu| cpu.profile(inputs))

@@ -23,6 +23,8 @@ mod nnapi_operations;
 mod options;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod out_of_memory;
+#[cfg(feature = "quantize")]
+mod quantize;
 mod random_models;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod runtime;

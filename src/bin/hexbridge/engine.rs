@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
-use hexbridge::options::{Form, OptionRow, Settings};
+use hexbridge::options::{Form, MAX_THREADS, OptionRow, Settings};
 use hexbridge::{Compiled, Device, Model, Options, Plan, Runtime, Search};
 
 use crate::terminal;
@@ -67,6 +67,12 @@ impl FromArgMatches for Engine {
 }
 
 impl Engine {
+    /// For work that is not timed, where all cores are the better default.
+    pub fn threads_or_all(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.0.threads.unwrap_or_else(|| cores().min(MAX_THREADS as usize))
+    }
+
     pub fn search(&self) -> Result<Search, hexbridge::Error> {
         // SAFETY: until a runtime has loaded, the command's other threads run only Rust.
         Ok(unsafe { self.0.search()?.may_set_environment() })

@@ -43,6 +43,12 @@ impl Inspect {
             print_ports(out, &model)?;
             print_operations(out, &plan)?;
             print_partitions(out, &plan, !self.brief)?;
+            if plan.is_mostly_float() {
+                writeln!(
+                    out,
+                    "\nThe DSP gains only on 8-bit data; `hexbridge quantize` makes an int8 model of this one."
+                )?;
+            }
         }
         Ok(())
     }

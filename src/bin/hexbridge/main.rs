@@ -10,7 +10,9 @@ mod inspect;
 mod labels;
 mod model_file;
 mod outputs;
+mod quantize;
 mod run;
+mod samples;
 mod terminal;
 
 use std::io::{self, BufWriter, Write};
@@ -36,6 +38,7 @@ enum Command {
     Inspect(inspect::Inspect),
     Bench(bench::Bench),
     Compare(compare::Compare),
+    Quantize(quantize::Quantize),
     Doctor(doctor::Doctor),
 }
 
@@ -66,6 +69,7 @@ fn run(command: Command, engine: &Engine) -> anyhow::Result<()> {
         Command::Inspect(inspect) => inspect.run(engine, out),
         Command::Bench(bench) => bench.run(engine, out),
         Command::Compare(compare) => compare.run(engine, out),
+        Command::Quantize(quantize) => quantize.run(engine, out),
         Command::Doctor(doctor) => doctor.run(engine, out),
     };
     let flushed = out.flush();

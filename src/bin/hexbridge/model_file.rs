@@ -1,6 +1,6 @@
 //! The arguments that say which model a subcommand works on: a file, a signature and input shapes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -52,6 +52,10 @@ pub struct Opened {
 }
 
 impl ModelFile {
+    pub fn path(&self) -> &Path {
+        &self.model
+    }
+
     /// Maps the file, which starts sooner than reading it and lets the system drop its pages.
     pub fn open(&self) -> Result<Opened> {
         // SAFETY: the command never writes a model, and its manual tells users not to while it runs.

@@ -72,8 +72,17 @@ pub fn spinner(doing: &'static str) -> ProgressBar {
 
 /// Counts runs on a terminal until it is dropped.
 pub fn counter(runs: u32) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:40} run {pos} of {len}");
-    ProgressBar::new(runs.into())
+    bar(runs.into(), "{bar:40} run {pos} of {len}")
+}
+
+/// Goes from 0 to 100 on a terminal until it is dropped.
+pub fn percent_bar(doing: &'static str) -> ProgressBar {
+    bar(100, "{bar:40} {pos:>3}% {msg}").with_message(doing)
+}
+
+fn bar(len: u64, template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template);
+    ProgressBar::new(len)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_finish(ProgressFinish::AndClear)
 }

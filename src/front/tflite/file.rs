@@ -13,8 +13,8 @@ use super::table::{Source, Table, Tables};
 use super::{foreign, metadata, operators};
 use crate::model::{DataType, ModelError, limits};
 
-const IDENTIFIER: &[u8] = b"TFL3";
-const SCHEMA_VERSION: u32 = 3;
+pub(crate) const IDENTIFIER: &str = "TFL3";
+pub(crate) const SCHEMA_VERSION: u32 = 3;
 const CUSTOM: i32 = Builtin::CUSTOM as i32;
 
 /// What [`check_header`] looks at.
@@ -24,7 +24,7 @@ pub(super) const HEADER_BYTES: usize = 512;
 pub(super) fn check_header(bytes: &[u8], path: Option<&Path>) -> Result<(), ModelError> {
     let header = &bytes[..bytes.len().min(HEADER_BYTES)];
     let cause = match header.get(4..8) {
-        Some(IDENTIFIER) => return Ok(()),
+        Some(found) if found == IDENTIFIER.as_bytes() => return Ok(()),
         None => format!("it has only {} bytes", header.len()),
         Some(_) => {
             foreign::describe(header, path).unwrap_or("bytes 4 to 7 are not \"TFL3\"").into()
@@ -113,7 +113,7 @@ fn operator(index: usize, table: Table, codes: &Tables) -> Result<Operator, Mode
 }
 
 /// Old files have only the one-byte code; new ones cap it at 127.
-fn code(table: Table) -> Result<Code, ModelError> {
+pub(crate) fn code(table: Table) -> Result<Code, ModelError> {
     Ok(match table.number::<i32>(3)?.max(table.number::<i8>(0)?.into()) {
         CUSTOM => Code::Custom(table.text(1)?),
         code => Code::Builtin(code),

@@ -4,7 +4,7 @@
 //! decoded one operator at a time, and again whenever an open axis gets another size. Each
 //! operator has one row in `operators/`, which serves both sources.
 
-mod builtin;
+pub(crate) mod builtin;
 mod call;
 mod calls;
 mod claims;
@@ -12,7 +12,7 @@ mod control_flow;
 mod decode;
 mod entry;
 mod fields;
-mod file;
+pub(crate) mod file;
 mod foreign;
 mod handles;
 mod metadata;
@@ -26,7 +26,7 @@ mod scope;
 mod signature;
 mod sparse;
 mod subgraph;
-mod table;
+pub(crate) mod table;
 mod tensor_lists;
 mod tensor_type;
 mod tensors;

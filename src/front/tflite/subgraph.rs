@@ -123,7 +123,7 @@ pub enum Level {
 }
 
 /// Which operator it is.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Code {
     /// A value of the schema's `BuiltinOperator`.
     Builtin(i32),

@@ -14,7 +14,7 @@ const _: () = assert!(cfg!(target_endian = "little"), "numbers are used as the f
 /// The size of an offset and of a vector's length.
 const WORD: usize = 4;
 
-pub(super) struct Source<'a> {
+pub(crate) struct Source<'a> {
     bytes: &'a Bytes,
     /// What may still be copied out. Without it, tables that all point at one long list would cost
     /// the square of the file's size.
@@ -76,7 +76,7 @@ impl<'a> Source<'a> {
 
 /// A field is named by its slot: its place in the schema's table, where a union takes two.
 #[derive(Clone, Copy)]
-pub(super) struct Table<'a> {
+pub(crate) struct Table<'a> {
     pub source: &'a Source<'a>,
     at: usize,
     kind: &'static str,
@@ -100,6 +100,13 @@ impl<'a> Table<'a> {
         Ok(self.field(slot)?.is_some())
     }
 
+    /// The eight bytes at which a field starts, for a reader that does not know its type.
+    #[cfg(feature = "quantize")]
+    pub fn first_bytes(&self, slot: u16) -> Result<Option<u64>, ModelError> {
+        let bytes = |at| self.source.bytes.iter().skip(at).take(8).rev();
+        Ok(self.field(slot)?.map(|at| bytes(at).fold(0, |bits, &byte| bits << 8 | u64::from(byte))))
+    }
+
     pub fn number_or<T: Pod>(&self, slot: u16, default: T) -> Result<T, ModelError> {
         self.field(slot)?.map_or(Ok(default), |at| self.source.number(at, self.kind))
     }
@@ -113,7 +120,7 @@ impl<'a> Table<'a> {
     }
 
     /// Where a vector's elements start, and their bytes. One that is absent is empty.
-    fn vector(&self, slot: u16, element_size: usize) -> Result<(usize, Bytes), ModelError> {
+    pub fn vector(&self, slot: u16, element_size: usize) -> Result<(usize, Bytes), ModelError> {
         let Some(offset) = self.field(slot)? else { return Ok((0, Bytes::new())) };
         let at = self.source.follow(offset, self.kind)?;
         let len = u64::from(self.source.number::<u32>(at, self.kind)?) * element_size as u64;
@@ -165,7 +172,7 @@ impl<'a> Table<'a> {
 }
 
 /// A vector of tables.
-pub(super) struct Tables<'a> {
+pub(crate) struct Tables<'a> {
     source: &'a Source<'a>,
     start: usize,
     pub count: usize,

@@ -159,7 +159,7 @@ fn a_picture_is_turned_by_its_exif_tag() {
 }
 
 /// The metadata of a model with one input.
-fn metadata(mean: &[f32], std: &[f32]) -> Vec<u8> {
+pub fn metadata(mean: &[f32], std: &[f32]) -> Vec<u8> {
     let options = Table::of([mean, std].map(|list| Floats(list.to_vec())));
     let unit = Table::of([Byte(1), Nested(options)]);
     let holding = |table, slot| Table::default().with(slot, Tables(vec![table]));

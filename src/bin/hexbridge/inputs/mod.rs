@@ -13,7 +13,8 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use hexbridge::{DataType, Model, Port, Tensor, TensorType, verify};
 
-use self::scaling::Scaling;
+pub use self::npy::{Array, MAGIC as NPY_MAGIC};
+pub use self::scaling::Scaling;
 use crate::model_file::{Opened, in_input_order, names};
 
 /// Twice the largest tensor, which leaves room for float64.
@@ -29,9 +30,9 @@ pub struct Inputs {
 }
 
 /// An input, with the axes whose size its file sets.
-struct Wanted<'a> {
-    port: &'a Port,
-    open_axes: &'a [usize],
+pub struct Wanted<'a> {
+    pub port: &'a Port,
+    pub open_axes: &'a [usize],
 }
 
 impl Inputs {
@@ -42,7 +43,7 @@ impl Inputs {
         let files = in_input_order(&model, "--input", "files", files)?;
         let read = |(index, (path, port)): (usize, (&Path, &Port))| {
             let open_axes = if has_shapes { &[] } else { port.open_axes() };
-            self.read_one(path, &Wanted { port, open_axes })
+            read_one(path, &Wanted { port, open_axes }, &self.scaling)
                 .with_context(|| format!("{}, for input {index} ({})", path.display(), names(port)))
         };
         let tensors = files.into_iter().zip(model.inputs()).enumerate().map(read);
@@ -61,22 +62,22 @@ impl Inputs {
         let tensors = tensors.collect::<Result<_>>()?;
         Ok((model, tensors))
     }
+}
 
-    fn read_one(&self, path: &Path, wanted: &Wanted) -> Result<Tensor> {
-        let mut bytes = Vec::new();
-        File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= LARGEST_FILE, "it has over {LARGEST_FILE} bytes");
-        // Raw data may start like a picture, so its exact size counts for more than that.
-        let looks_like_picture =
-            bytes.len() != wanted.port.ty().byte_len() && image::guess_format(&bytes).is_ok();
-        if bytes.starts_with(npy::MAGIC) || path.extension().is_some_and(|end| end == "npy") {
-            npy::read(&bytes, wanted, &self.scaling)
-        } else if looks_like_picture || image::ImageFormat::from_path(path).is_ok() {
-            picture::read(&bytes, wanted, &self.scaling)
-        } else {
-            ensure!(!self.scaling.is_given(), "--mean and --std do not apply to raw bytes");
-            raw(&bytes, wanted)
-        }
+pub fn read_one(path: &Path, wanted: &Wanted, scaling: &Scaling) -> Result<Tensor> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= LARGEST_FILE, "it has over {LARGEST_FILE} bytes");
+    // Raw data may start like a picture, so its exact size counts for more than that.
+    let looks_like_picture =
+        bytes.len() != wanted.port.ty().byte_len() && image::guess_format(&bytes).is_ok();
+    if bytes.starts_with(npy::MAGIC) || path.extension().is_some_and(|end| end == "npy") {
+        npy::read(&bytes, wanted, scaling)
+    } else if looks_like_picture || image::ImageFormat::from_path(path).is_ok() {
+        picture::read(&bytes, wanted, scaling)
+    } else {
+        ensure!(!scaling.is_given(), "--mean and --std do not apply to raw bytes");
+        raw(&bytes, wanted)
     }
 }
 

@@ -1,0 +1,168 @@
+//! `hexbridge quantize`.
+
+use std::fs;
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+use hexbridge::quantize::{Io, NamedOperation, QuantizeOptions, Quantized, Quantizer, Report};
+use tempfile::NamedTempFile;
+
+use crate::engine::Engine;
+use crate::inputs::Scaling;
+use crate::model_file::ModelFile;
+use crate::samples;
+use crate::terminal::{self, HEADING, NOTABLE, printable};
+
+/// With fewer samples, ranges are often too narrow.
+const ADVISED_SAMPLES: usize = 20;
+/// Below this, a user should look at the model's own measure of accuracy.
+const POOR_DB: f64 = 15.0;
+const LISTED_OPERATIONS: usize = 8;
+
+/// Makes an int8 model for the DSP of a float one, from samples of its input
+#[derive(Args)]
+#[command(after_help = "Examples:
+  hexbridge quantize model.tflite --calibration samples.npy --output int8.tflite
+  hexbridge quantize model.tflite --calibration photos/ --std 255 --output int8.tflite")]
+pub struct Quantize {
+    #[command(flatten)]
+    model: ModelFile,
+    /// 50 to 200 real inputs: a .npy file, an .npz file by input name, or a folder of what `run` takes
+    #[arg(id = "files", long = "calibration", value_name = "SAMPLES")]
+    samples: PathBuf,
+    #[command(flatten)]
+    scaling: Scaling,
+    /// The .tflite file to write
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+    /// The type of the new model's inputs and outputs
+    #[arg(long, value_enum, default_value_t)]
+    io: IoFlag,
+    /// Operations that stay float: by number, by type, or by the name of their output
+    #[arg(long, value_name = "OPERATION", num_args = 1..)]
+    keep_float: Vec<String>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum IoFlag {
+    #[default]
+    Float,
+    Int8,
+    Uint8,
+}
+
+impl Quantize {
+    pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
+        let opened = self.model.open()?;
+        // Tried first, so that a wrong path fails before the work.
+        let cannot_write = || format!("cannot write {}", self.output.display());
+        self.stage_output().with_context(cannot_write)?;
+        let io = match self.io {
+            IoFlag::Float => Io::Float,
+            IoFlag::Int8 => Io::Int8,
+            IoFlag::Uint8 => Io::Uint8,
+        };
+        let options = QuantizeOptions::default().io(io).threads(engine.threads_or_all());
+        let options = self.keep_float.iter().fold(options, QuantizeOptions::keep_float);
+        let options =
+            opened.model.signature().into_iter().fold(options, QuantizeOptions::signature);
+        let mut quantizer = Quantizer::new(fs::read(self.model.path())?, &options)?;
+        let bar = terminal::percent_bar("reading samples");
+        let mut count = 0;
+        samples::for_each(&self.samples, opened, &self.scaling, &mut |sample| {
+            count += 1;
+            bar.set_position(100 * count / sample.total as u64);
+            Ok(quantizer.add(sample.tensors)?)
+        })?;
+        bar.set_message("fitting");
+        let Quantized { file, report, .. } = quantizer.finish(|done| {
+            bar.set_position((100.0 * done) as u64);
+            ControlFlow::Continue(())
+        })?;
+        drop(bar);
+        let save = || {
+            let mut staged = self.stage_output()?;
+            staged.write_all(&file)?;
+            staged.as_file().sync_all()?;
+            anyhow::Ok(staged.persist(&self.output)?)
+        };
+        save().with_context(cannot_write)?;
+        if report.samples < ADVISED_SAMPLES {
+            terminal::note(format_args!(
+                "{} samples are few, so other inputs may be clipped; 50 to 200 are usual",
+                report.samples
+            ));
+        }
+        match self.json {
+            true => writeln!(out, "{}", report.to_json())?,
+            false => print_report(out, &report, &self.output)?,
+        }
+        Ok(())
+    }
+
+    /// A file beside the output, which takes its name once it is whole.
+    fn stage_output(&self) -> Result<NamedTempFile> {
+        for (input, what) in
+            [(self.model.path(), "the float model"), (&self.samples, "the samples")]
+        {
+            ensure!(
+                !same_file::is_same_file(input, &self.output).unwrap_or(false),
+                "that would replace {what}"
+            );
+        }
+        ensure!(self.output.metadata().map_or(true, |old| old.is_file()), "it is no regular file");
+        let folder = self.output.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let mut builder = tempfile::Builder::new();
+        // As for any new file, the user's mask decides.
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        Ok(builder.prefix(".hexbridge-").tempfile_in(folder.unwrap_or(Path::new(".")))?)
+    }
+}
+
+fn describe(operation: &NamedOperation) -> String {
+    format!("{:6}  {} {:?}", operation.number, printable(&operation.kind), operation.name)
+}
+
+fn print_report(out: &mut dyn Write, report: &Report, path: &Path) -> io::Result<()> {
+    let Report { samples, held_back, .. } = report;
+    writeln!(out, "wrote {}", path.display())?;
+    writeln!(
+        out,
+        "\n{HEADING}signal to noise{HEADING:#}, on {held_back} of {samples} samples that were held back"
+    )?;
+    for (index, (name, snr_db)) in report.outputs.iter().enumerate() {
+        let style = if *snr_db < POOR_DB { NOTABLE } else { anstyle::Style::new() };
+        writeln!(out, "  {style}{snr_db:5.1} dB{style:#}  output {index} {name:?}")?;
+    }
+    writeln!(
+        out,
+        "\n{HEADING}operations that lose most{HEADING:#}, in dB before and after; --keep-float spares one"
+    )?;
+    for layer in report.layers.iter().take(LISTED_OPERATIONS) {
+        writeln!(
+            out,
+            "  {:5.1} to {:5.1}{}",
+            layer.input_snr_db,
+            layer.snr_db,
+            describe(&layer.operation)
+        )?;
+    }
+    if !report.kept_float.is_empty() {
+        writeln!(
+            out,
+            "\n{HEADING}operations that stay float{HEADING:#}: {}",
+            report.kept_float.len()
+        )?;
+    }
+    for kept in report.kept_float.iter().take(LISTED_OPERATIONS) {
+        writeln!(out, "{}: {}", describe(&kept.operation), kept.reason)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,6 @@
+//! The quantizer, from Rust.
+
+mod accuracy;
+mod files;
+pub mod networks;
+mod refusals;
