@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 static GENERATION: AtomicUsize = AtomicUsize::new(0);
-/// A fork holds it alone.
+/// Each [`ForkDelay`] holds it for reading, and a fork for writing.
 static GATE: RwLock<()> = RwLock::new(());
 
 // They have no destructors, so they work in an exiting thread and let a library be unloaded.
@@ -39,7 +39,10 @@ impl ForkDelay {
 
 impl Drop for ForkDelay {
     fn drop(&mut self) {
-        IS_DELAYING.set(self.0.is_none());
+        // Only the outermost one holds the gate.
+        if self.0.is_some() {
+            IS_DELAYING.set(false);
+        }
     }
 }
 

@@ -85,12 +85,13 @@ fn try_nodes(runtime: &Runtime, deadlines: &Options, note: Reporter) -> Result<(
         return Err(Cause::WrongResults.because("it has too few kinds of node to run any graph"));
     }
     let mut text = format!("{} kinds of node work", tried.len());
-    let (has, lacks) = usual.difference(&tried).partition(|&&op| runtime.target().has(op));
+    let (has, lacks): (BTreeSet<_>, BTreeSet<_>) =
+        usual.difference(&tried).copied().partition(|&op| runtime.target().has(op));
     for (ops, verdict) in [(lacks, "absent, so plans do without"), (has, "unusable without those")]
     {
-        text.extend(
-            Some(names(&ops)).filter(|_| !ops.is_empty()).map(|ops| format!("; {verdict}: {ops}")),
-        );
+        if !ops.is_empty() {
+            text += &format!("; {verdict}: {}", names(&ops));
+        }
     }
     note("nodes", text);
     Ok(())

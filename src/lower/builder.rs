@@ -336,12 +336,12 @@ fn check_alone(graph: &Graph, build: Build) -> Lowered {
         )
     };
     let analysis = analyze_for(graph, build).map_err(|violation| broken(&violation))?;
-    // How many tensors a call carries depends on the whole partition.
+    // How many tensors a call carries depends on the whole partition, and `legalize` repairs conflicts.
     let is_left_for_later = |violation: &Violation| {
-        let is_it = |conflict: &Conflict| {
+        let is_its_conflict = |conflict: &Conflict| {
             (Some(conflict.node), conflict.rule) == (violation.node, violation.rule)
         };
-        violation.rule == Rule::I19 || analysis.conflicts().iter().any(is_it)
+        violation.rule == Rule::I19 || analysis.conflicts().iter().any(is_its_conflict)
     };
     let violation = analysis.violations().iter().find(|violation| !is_left_for_later(violation));
     violation.map_or(Ok(()), |violation| Err(broken(violation)))

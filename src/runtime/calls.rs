@@ -19,6 +19,8 @@ const MAX_OPS: u32 = 4096;
 const LOG_BYTES: usize = 512 * 1024;
 /// How many lines to keep from the end of a log, where a failure is described.
 const LOG_LINES: usize = 40;
+/// The words in an entry of `get_perfinfo`, unless the library has a layout of its own.
+pub(super) const COUNTER_WORDS: usize = 4;
 
 pub(super) type CallResult<T = ()> = Result<T, FailedCall>;
 pub(super) type GraphId = c_int;

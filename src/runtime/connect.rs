@@ -86,7 +86,7 @@ pub(super) fn connect(
     start(load(&path)?, search, grace_period, note)
 }
 
-/// The list is not locked meanwhile, since a library's initializer may hang.
+/// The library's entry in [`LIBRARIES`], which is not locked during a load: an initializer may hang.
 fn load(path: &Path) -> Result<Arc<DspQueue>, LoadError> {
     if let Some(queue) = fork::with_locked(&LIBRARIES, |libraries| libraries.get(path).cloned()) {
         return Ok(queue);
@@ -140,10 +140,10 @@ fn start(
     note("version", version.unwrap_or_else(|| "not told".to_owned()));
     let (has, all) = (process.op_ids.len(), Op::ALL.len());
     note("ops", format!("it has {has} of the {all} kinds of node that hexbridge knows"));
-    let (known, target) = (process.chip, target_of(process, None));
+    let (probed_earlier, target) = (process.chip, target_of(process, None));
     let connection = Connection { lease, target, flavour, is_built_in: false };
     drop(guard);
-    let chip = known.or_else(|| probe::find_chip(&Runtime::connected(connection.clone())));
+    let chip = probed_earlier.or_else(|| probe::find_chip(&Runtime::connected(connection.clone())));
     if let Ok(mut guard) = queue.lock(Timeouts::new(None, Duration::ZERO)) {
         guard.process().chip = chip;
     }

@@ -36,7 +36,7 @@ struct Progress {
     is_under_way: bool,
     thread: Option<JoinHandle<()>>,
     overdue_since: Option<Instant>,
-    /// The first deadline that the load missed. Without one, it is overdue for an earlier call.
+    /// The first deadline that the load missed. `None` if only another caller's call is overdue.
     missed: Option<Duration>,
     findings: Vec<(&'static str, String)>,
 }
@@ -162,10 +162,12 @@ impl Loading {
         Ok(())
     }
 
-    /// Only with the progress locked, so that no caller misses it.
+    /// Sets the outcome. Call it with the progress locked, so that no waiting caller misses it.
     fn conclude(&self, outcome: Result<Connection, LoadError>) {
         let named = |error| LoadError { path: self.search.library_for_errors(), ..error };
-        let (outcome, _delay) = (outcome.map_err(named), ForkDelay::begin());
+        let outcome = outcome.map_err(named);
+        // A child would wait for ever on a cell that was half set at the fork.
+        let _delay = ForkDelay::begin();
         self.outcome.get_or_init(|| outcome);
     }
 

@@ -16,7 +16,8 @@ const CHANNELS: usize = 4;
 /// The chip that a library was built for.
 pub(super) fn find_chip(runtime: &Runtime) -> Option<Chip> {
     if runtime.is_simulator() {
-        // It read the same variables, and a probe would use up the faults that are meant for the user's graphs.
+        // The library read the same variables, and a probe would use up the faults that are meant
+        // for the user's graphs.
         return Some(Simulator::from_env().build().chip);
     }
     chip_of(runtime).unwrap_or_else(|error| {

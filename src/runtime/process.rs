@@ -8,7 +8,7 @@ use hexbridge_graph::{Chip, Graph, NodeId, NodeKind, Op};
 
 use super::backend::{Backend, Threads};
 use super::buffers::Buffers;
-use super::calls::{CallResult, Event, GraphId, succeeded};
+use super::calls::{COUNTER_WORDS, CallResult, Event, GraphId, succeeded};
 use super::error::RuntimeError;
 use super::failure::FailedCall;
 use super::flavour::Flavour;
@@ -163,7 +163,9 @@ impl DspProcess {
     /// Does at least `shutdown`, and more if the process or the handle turns out to be lost.
     fn stop(&mut self, shutdown: Shutdown) {
         for record in self.graphs.values_mut() {
-            record.id.take().into_iter().for_each(|id| self.backend.calls().teardown(id));
+            if let Some(id) = record.id.take() {
+                self.backend.calls().teardown(id);
+            }
             record.buffers.unshare();
         }
         self.update_vote();
@@ -276,10 +278,10 @@ impl DspProcess {
             }
             log::warn!("{failed}; trying again");
             // A passing fault is unlikely to come twice in a row, so the process may be dead.
-            if std::mem::replace(&mut was_ambiguous, failed.is_ambiguous()) && failed.is_ambiguous()
-            {
+            if was_ambiguous && failed.is_ambiguous() {
                 self.state = State::MustRestart;
             }
+            was_ambiguous = failed.is_ambiguous();
         }
     }
 
@@ -355,7 +357,7 @@ impl DspProcess {
         self.with_retries(key, |backend, record, id| {
             // Prepare expands some nodes into several.
             let most = 8 * record.graph.len() + 64;
-            let words = backend.host().map_or(4, HostLibrary::counter_words);
+            let words = backend.host().map_or(COUNTER_WORDS, HostLibrary::counter_words);
             record.counters = backend.calls().counters(id, most, words)?;
             Ok(())
         })

@@ -28,7 +28,8 @@ pub(super) struct SkelPath {
     folders: OsString,
 }
 
-fn joined(first: impl Into<OsString>, rest: OsString) -> OsString {
+/// The list `rest` with the folder `first` at its front, unless that is there already.
+fn prepended(first: impl Into<OsString>, rest: OsString) -> OsString {
     let first = first.into();
     let is_in_front = rest.to_string_lossy().split(';').next() == Some(&first.to_string_lossy());
     if is_in_front { rest } else { [first, rest].join(";".as_ref()) }
@@ -50,15 +51,13 @@ impl SkelPath {
         let system = SKEL_FOLDERS.map(|folder| search.system_path(folder).into_os_string());
         let system = system.join(";".as_ref());
         let mut folders = if self.folders.is_empty() { &system } else { &self.folders }.clone();
-        // Such a value is ours, and may be from an attempt on another library.
+        // A list that ends with the system's folders is ours, and may be from a load of another library.
         if folders.as_encoded_bytes().ends_with(system.as_encoded_bytes()) {
             let listed = folders.to_string_lossy().into_owned();
             let is_new = |folder: &PathBuf| !listed.split(';').any(|it| Path::new(it) == folder);
-            folders = search
-                .library_folder()
-                .filter(is_new)
-                .into_iter()
-                .fold(folders, |rest, it| joined(it, rest));
+            if let Some(folder) = search.library_folder().filter(is_new) {
+                folders = prepended(folder, folders);
+            }
         }
         let Some(first) = &search.skel_dir else { return Ok(folders) };
         let first = std::path::absolute(first).unwrap_or_else(|_| first.clone());
@@ -67,7 +66,7 @@ impl SkelPath {
                 Cause::BadSetting.because(format!("FastRPC cannot take the skel folder {first:?}"))
             );
         }
-        Ok(joined(first, folders))
+        Ok(prepended(first, folders))
     }
 
     /// Sets the variable, where that is sound or asked for. FastRPC has no other way to be told.
@@ -97,10 +96,10 @@ impl SkelPath {
             listed.chain(SKEL_FOLDERS.map(|folder| search.system_path(folder))).collect();
         let folders =
             folders.iter().flat_map(|folder| [folder.join(domain.name()), folder.clone()]);
-        let files = names
+        let mut files = names
             .iter()
             .flat_map(|&name| folders.clone().map(move |folder| (name, folder.join(name))));
-        if let Some((name, file)) = { files }.find(|(_, file)| file.symlink_metadata().is_ok()) {
+        if let Some((name, file)) = files.find(|(_, file)| file.symlink_metadata().is_ok()) {
             let checked =
                 elf::check_skel(&file).map_err(|fault| format!("the skel {file:?} {fault}"));
             return (name, checked.map(|()| file));

@@ -61,7 +61,7 @@ impl Timeouts {
         overdue_since.is_some_and(|since| since.elapsed() >= self.grace_period)
     }
 
-    /// When one of those two changes.
+    /// When the deadline or the grace period ends, whichever is first.
     pub fn end(self, overdue_since: Option<Instant>) -> Option<Instant> {
         let hung = overdue_since.and_then(|since| since.checked_add(self.grace_period));
         self.deadline.and_then(|deadline| deadline.end).into_iter().chain(hung).min()

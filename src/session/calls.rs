@@ -40,7 +40,8 @@ impl<'a> Lifetimes<'a> {
     /// The end of the longest call that starts with the first of `places`, if there is any.
     pub fn end_of_call(&self, places: Range<usize>) -> Option<usize> {
         let (mut inputs, mut outputs) = (HashSet::default(), HashSet::default());
-        let (mut certain_outputs, mut end) = (0, None);
+        // What is read after all of `places` stays an output, however long the call grows.
+        let (mut lasting_outputs, mut end) = (0, None);
         for place in places.clone() {
             let primitive = &self.body.primitives[self.order[place]];
             let read = primitive.operation.inputs();
@@ -54,9 +55,9 @@ impl<'a> Lifetimes<'a> {
             }
             for id in primitive.outputs.iter().filter(|id| self.last_read[id.index()] > place) {
                 outputs.insert(*id);
-                certain_outputs += usize::from(self.last_read[id.index()] >= places.end);
+                lasting_outputs += usize::from(self.last_read[id.index()] >= places.end);
             }
-            if inputs.len() > MOST_INPUTS || certain_outputs > MOST_OUTPUTS {
+            if inputs.len() > MOST_INPUTS || lasting_outputs > MOST_OUTPUTS {
                 break;
             }
             if outputs.len() <= MOST_OUTPUTS {

@@ -193,8 +193,13 @@ impl Session {
     pub fn dsp_cycles(&self) -> Option<u64> {
         let program = &self.compiled.0;
         let graphs = program.actions.iter().filter_map(compiled::Action::graph);
-        let are_all = graphs.clone().count() == program.plan.partitions().len();
-        graphs.clone().next().filter(|_| are_all && !self.fell_back)?;
+        let outside_bodies = graphs.clone().count();
+        if self.fell_back
+            || outside_bodies == 0
+            || outside_bodies != program.plan.partitions().len()
+        {
+            return None;
+        }
         graphs.map(|graph| graph.last_cycles()).sum()
     }
 }

@@ -80,10 +80,11 @@ impl Engine {
 
     /// The command's own defaults: `device`, and one deadline for everything.
     fn defaults(&self, device: Device) -> Options {
-        self.0
-            .deadline
-            .into_iter()
-            .fold(Options::default().device(device), Options::prepare_deadline)
+        let options = Options::default().device(device);
+        match self.0.deadline {
+            Some(deadline) => options.prepare_deadline(deadline),
+            None => options,
+        }
     }
 
     /// The options in force, with the `default` device unless another is given.

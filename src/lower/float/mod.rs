@@ -69,7 +69,7 @@ impl Builder<'_> {
         self.admit_rounding(terms)
     }
 
-    /// Each term can add half a unit in the last place of the sum so far.
+    /// Each term can add half a unit in the last place of the sum so far, which averages half the result.
     pub(super) fn admit_rounding(&mut self, terms: usize) -> Lowered {
         let steps = terms as f64 * f64::from(f32::EPSILON) / 4.0 / FLOAT_STEP;
         self.admit_error(

@@ -6,7 +6,7 @@ use hexbridge_graph::status;
 
 use super::{HostLibrary, StartError};
 use crate::options::Power;
-use crate::runtime::calls::{CallResult, Calls, GraphId, succeeded};
+use crate::runtime::calls::{COUNTER_WORDS, CallResult, Calls, GraphId, succeeded};
 use crate::runtime::flavour::Flavour;
 use crate::runtime::power::{HOLD_CLOCK, vote_of};
 
@@ -146,7 +146,8 @@ impl HostLibrary {
     /// The words in an entry of `get_perfinfo`. MACE's had two more in the releases that lack
     /// `set_clocks`, which are those before 0.12.
     pub fn counter_words(&self) -> usize {
-        if self.library.flavour == Flavour::Mace && !self.library.has("set_clocks") { 6 } else { 4 }
+        let is_old_mace = self.library.flavour == Flavour::Mace && !self.library.has("set_clocks");
+        if is_old_mace { COUNTER_WORDS + 2 } else { COUNTER_WORDS }
     }
 
     /// Gives the status, or `None` if the library lacks the function.

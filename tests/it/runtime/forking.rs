@@ -1,9 +1,10 @@
 //! A vendor's library in the child of a `fork`.
 
-use hexbridge::{Cause, Error, Runtime, RuntimeError};
+use hexbridge::{Cause, Device, Error, Runtime, RuntimeError};
 
 use super::mocks::{FLAVOURS, on_each};
 use super::{assert_works, convolution, hexagon, open, run};
+use crate::support::models::session_on;
 use crate::support::process::in_child;
 
 #[test]
@@ -13,6 +14,7 @@ fn a_child_is_told_of_the_fork_and_leaves_its_parents_dsp_alone() {
         let options = [hexagon().deadline(std::time::Duration::MAX), hexagon().cpu_fallback(true)];
         let mut sessions = options.map(|options| open(&model, &runtime, &options).unwrap());
         sessions.iter_mut().for_each(assert_works);
+        let on_cpu = run(&mut session_on(&model, Device::Cpu), 0).unwrap();
         board.journal();
         let (_, mut sessions) =
             in_child((runtime, sessions), |(runtime, [mut plain, mut rescued])| {
@@ -24,7 +26,7 @@ fn a_child_is_told_of_the_fork_and_leaves_its_parents_dsp_alone() {
                 }
                 let load = Runtime::find(&board.search());
                 assert!(matches!(load, Err(Error::Load(error)) if error.cause == Cause::Forked));
-                run(&mut rescued, 0).unwrap();
+                assert_eq!(run(&mut rescued, 0).unwrap(), on_cpu);
             });
         assert_eq!(board.journal(), [""; 0], "the child called the library");
         sessions.iter_mut().for_each(assert_works);

@@ -1,10 +1,10 @@
 //! Replacing a DSP process, with libraries that open one handle and keep it.
 
-use hexbridge::{Error, Place, Runtime, RuntimeError, Session};
+use hexbridge::{Device, Error, Place, Runtime, RuntimeError, Session};
 
 use super::mocks::{Board, FLAVOURS, Flavour, MACE, on_each, set};
 use super::{assert_works, convolution, hexagon, open, run};
-use crate::support::models::places;
+use crate::support::models::{places, session_on};
 
 /// Those whose skel keeps its lock after a failed prepare.
 const LOCKING: [Flavour; 4] = [Flavour::Tflite, MACE, Flavour::Domains, Flavour::Plain];
@@ -110,7 +110,8 @@ fn a_blocked_process_that_cannot_be_replaced_is_never_used_again() {
 
         let is_blocked = |error| matches!(error, Error::Runtime(RuntimeError::Blocked));
         assert!(is_blocked(run(&mut sessions[0], 0).unwrap_err()));
-        run(&mut sessions[1], 0).unwrap();
+        let expected = run(&mut session_on(&model, Device::Cpu), 0).unwrap();
+        assert_eq!(run(&mut sessions[1], 0).unwrap(), expected);
         drop((sessions, runtime));
         let reloaded = Runtime::find(&board.search()).unwrap();
         assert!(is_blocked(open(&model, &reloaded, &hexagon()).unwrap_err()));
