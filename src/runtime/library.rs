@@ -198,7 +198,8 @@ impl Library {
 
     fn check_symbols(&self) -> Result<(), LoadError> {
         let needed = REQUIRED.iter().chain(self.flavour.required());
-        let missing = needed.filter(|name| !self.has(name));
+        let has_stand_in = |name: &str| name == "op_id_to_name" && self.has("op_name_to_id");
+        let missing = needed.filter(|name| !self.has(name) && !has_stand_in(name));
         let missing: Vec<_> = missing.map(|name| [self.flavour.prefix(), name].concat()).collect();
         let detail = match missing.len() {
             0 => return Ok(()),

@@ -1,7 +1,7 @@
 //! Tells what earlier runs have left in a folder from what anyone else has put there.
 
 use std::ffi::OsStr;
-use std::fs::{self, DirEntry, File, TryLockError};
+use std::fs::{self, DirEntry, File};
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -35,11 +35,12 @@ impl Staging {
 
 /// Removes the staging folders of runs that were interrupted.
 pub fn remove_abandoned(parent: &Path) -> io::Result<()> {
-    let is_locked = |file: File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+    // Where there are no locks, nothing shows that a run has ended.
+    let is_free = |file: File| file.try_lock().is_ok();
     for entry in fs::read_dir(parent)? {
         let entry = entry?;
         let is_staging = is_staging_name(&entry.file_name()) && entry.file_type()?.is_dir();
-        if !is_staging || File::open(entry.path()).is_ok_and(is_locked) {
+        if !is_staging || !File::open(entry.path()).is_ok_and(is_free) {
             continue;
         }
         let files = fs::read_dir(entry.path())?.collect::<io::Result<Vec<_>>>()?;
