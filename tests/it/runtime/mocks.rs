@@ -87,6 +87,13 @@ impl Board {
         board
     }
 
+    /// Builds a plain library again, with one function under another name.
+    pub fn hide_function(&self, name: &str) {
+        let renaming = format!("-Dhexagon_nn_{name}=hidden");
+        let arguments = [self.path("usr/lib/libcdsprpc.so"), "-DPLAIN".into(), renaming.into()];
+        compile("mock_vendor.c", &self.library(), &arguments);
+    }
+
     pub fn add_fastrpc(&self, name: &str) -> PathBuf {
         let skel = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/c/mock_skel.c");
         let library = self.path("usr/lib").join(name);

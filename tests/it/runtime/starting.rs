@@ -45,3 +45,11 @@ fn an_old_fastrpc_gets_a_signed_process_by_being_unloaded() {
         falls_back_on_a_signed_process(board);
     });
 }
+
+#[test]
+fn one_way_to_look_up_ops_is_enough() {
+    on_each(&[Flavour::Plain], |board| {
+        board.hide_function("op_id_to_name");
+        assert_works(&mut open(&convolution(8), &board.start(""), &hexagon()).unwrap());
+    });
+}
