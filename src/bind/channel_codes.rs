@@ -3,14 +3,10 @@
 use bytes::Bytes;
 use hexbridge_kernels::AlignedBytes;
 
-use super::Binder;
 use super::decompositions::OperandResult;
+use super::{Binder, FLOAT};
 use crate::model::operation::{Cast, Convert};
-use crate::model::{
-    BinaryFunction, DataType, Element, Encoding, OperandId, Quantization, TensorType,
-};
-
-const FLOAT: Element = Element::plain(DataType::F32);
+use crate::model::{BinaryFunction, Element, Encoding, OperandId, Quantization, TensorType};
 
 impl Binder {
     /// Quantizes, dequantizes or requantizes, between any two encodings.

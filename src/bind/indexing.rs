@@ -1,15 +1,13 @@
 //! Operations that compute positions, decomposed into arithmetic on indexes and a gather, a choice
 //! or a scatter. Those check the indexes in each run.
 
-use super::Binder;
 use super::decompositions::OperandResult;
+use super::{BOOL, Binder, FLOAT, INT32};
 use crate::model::BinaryFunction::{Add, Minimum, Sub};
 use crate::model::operation::{
     Cast, Concat, CumSum, Gather, Pad, PadFill, Reduction, Relation, Scatter,
 };
-use crate::model::{DataType, Element, OperandId};
-
-const INT32: Element = Element::plain(DataType::I32);
+use crate::model::{Element, OperandId};
 
 impl Binder {
     /// `count` numbers: the scalar `start`, and each further one `step` above the one before.
@@ -118,7 +116,7 @@ impl Binder {
         let sizes = self.shape(input).iter().zip(&amounts);
         let shape: Vec<_> =
             sizes.map(|(&size, &amount)| if amount == [0, 0] { 1 } else { size }).collect();
-        let yes = self.numbers(&[], &[1], Element::plain(DataType::Bool))?;
+        let yes = self.numbers(&[], &[1], BOOL)?;
         let inside = self.broadcast(yes, &shape)?;
         let (is_inside, value) = (pad(self, inside)?, self.reshape(value, [])?);
         self.select(is_inside, padded, value)
@@ -243,7 +241,7 @@ impl Binder {
         if !boundaries.is_sorted() {
             return Err(self.invalid("the boundaries do not ascend"));
         }
-        let values = self.add(Cast::saturating(input), Element::plain(DataType::F32))?;
+        let values = self.add(Cast::saturating(input), FLOAT)?;
         // Entry `i` is the boundary that the result `i` needs to be passed.
         let table = self.floats(&[count + 1], &[&[f32::NEG_INFINITY], boundaries].concat())?;
         let (mut passed, all) =

@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 
-use super::Binder;
 use super::decompositions::OperandResult;
+use super::{BOOL, Binder, INT32};
 use crate::model::operation::{
     Binary, Cast, CastRule, Compare, Reduction, Relation, Resolution, Select, Unary,
 };
@@ -11,8 +11,6 @@ use crate::model::{
     Activation, BinaryFunction, DataType, Element, ModelError, OperandId, Quantization, TensorType,
     UnaryFunction,
 };
-
-const BOOL: Element = Element::plain(DataType::Bool);
 
 impl Binder {
     /// A constant whose stored numbers are `numbers`, saturated.
@@ -70,7 +68,7 @@ impl Binder {
             return compute(self, inputs);
         }
         for input in &mut inputs {
-            *input = self.add(Cast::saturating(*input), Element::plain(DataType::I32))?;
+            *input = self.add(Cast::saturating(*input), INT32)?;
         }
         let input = compute(self, inputs)?;
         self.add(Cast { input, rule: CastRule::Wrapping }, result)

@@ -38,6 +38,10 @@ use crate::model::{
     OperationId, Port, Primitive, State, TensorType, check_byte_len, limits,
 };
 
+const BOOL: Element = Element::plain(DataType::Bool);
+const FLOAT: Element = Element::plain(DataType::F32);
+const INT32: Element = Element::plain(DataType::I32);
+
 #[derive(Default)]
 pub(crate) struct Binder {
     body: Body,

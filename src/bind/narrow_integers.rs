@@ -1,13 +1,12 @@
 //! 8-bit and 16-bit tensors without a scale, such as raw pixels. They are cast to a type that the
 //! devices compute on, and back.
 
-use super::Binder;
+use super::{Binder, INT32};
 use crate::model::operation::{Binary, Cast, CastRule, Gather, GatherNd, Reduce, Reduction};
 use crate::model::{
-    BinaryFunction, DataType, Element, Encoding, ModelError, OperandId, Operation, Quantization,
+    Activation, BinaryFunction, DataType, Element, Encoding, ModelError, OperandId, Operation,
+    Quantization,
 };
-
-const INT32: Element = Element::plain(DataType::I32);
 
 fn is_narrow(element: &Element) -> bool {
     matches!(element.data_type, DataType::U8 | DataType::I8 | DataType::I16)
@@ -63,7 +62,18 @@ impl Binder {
         if !gives_narrow {
             return self.push(operation.clone(), results).map(Some);
         }
-        let input = self.add(operation.clone(), wide)?;
+        let mut activation = Activation::None;
+        if let Operation::Binary(binary) = operation {
+            std::mem::swap(&mut activation, &mut binary.activation);
+        }
+        let mut input = self.add(operation.clone(), wide.clone())?;
+        // The result wraps first, as in LiteRT, so that it ends within the activation's bounds.
+        if activation != Activation::None {
+            let wrapped = self.add(Cast { input, rule: CastRule::Wrapping }, narrow.clone())?;
+            let a = self.add(Cast::saturating(wrapped), wide.clone())?;
+            let b = self.number_like(a, 0)?;
+            input = self.add(Binary { a, b, function: BinaryFunction::Add, activation }, wide)?;
+        }
         Ok(Some(vec![self.add(Cast { input, rule: CastRule::Wrapping }, narrow)?]))
     }
 }

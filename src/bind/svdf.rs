@@ -1,13 +1,11 @@
 //! A layer that filters in two steps: over the features of one input, then over the last results of that.
 
-use super::Binder;
+use super::{Binder, INT32};
 use crate::model::operation::{AxisSlice, Cast, Concat, Convert, FullyConnected, Reduction};
 use crate::model::{
     Activation, BinaryFunction, DataType, Element, ModelError, OperandId, Quantization,
     UnaryFunction,
 };
-
-const INT32: Element = Element::plain(DataType::I32);
 
 /// On floats; or on 8-bit codes, with an int32 bias and symmetric codes as time weights and state.
 #[derive(Clone, Copy)]

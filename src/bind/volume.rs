@@ -1,14 +1,12 @@
 //! Convolutions of volumes, as sums of convolutions of images: one for each plane of the filter.
 
-use super::Binder;
 use super::decompositions::OperandResult;
+use super::{Binder, FLOAT};
 use crate::model::operation::{AxisSlice, Conv2d, Pad, PadFill, TransposeConv2d};
 use crate::model::{
-    Activation, BinaryFunction, DataType, Element, ModelError, OperandId, Padding, Sweep,
-    UnaryFunction, Window,
+    Activation, BinaryFunction, DataType, ModelError, OperandId, Padding, Sweep, UnaryFunction,
+    Window,
 };
-
-const FLOAT: Element = Element::plain(DataType::F32);
 
 /// On float32 `[batch, depth, height, width, channels]`. Each triple is for depth, height and width.
 #[derive(Clone, Copy)]

@@ -30,8 +30,8 @@ pub(super) struct Recoded {
     originals: Vec<OperandId>,
 }
 
-/// The largest step of an 8-bit operand.
-fn step(operand: &Operand) -> Option<f32> {
+/// `None` unless the operand has 8-bit codes.
+fn largest_step(operand: &Operand) -> Option<f32> {
     let is_8_bit = matches!(operand.ty.data_type(), DataType::U8 | DataType::I8);
     match &operand.ty.element.encoding {
         Encoding::PerTensor(quantization) if is_8_bit => Some(quantization.scale),
@@ -44,7 +44,7 @@ impl Recoded {
     /// `None` if the DSP takes the scales as they are, or if the operation has no others.
     pub fn new(operands: &Operands, primitive: &Primitive) -> Option<Self> {
         let originals = [primitive.operation.inputs(), primitive.outputs.clone()].concat();
-        let mut steps = originals.iter().filter_map(|&id| step(&operands[id]));
+        let mut steps = originals.iter().filter_map(|&id| largest_step(&operands[id]));
         if steps.all(|step| STEPS.contains(&step)) {
             return None;
         }
@@ -108,29 +108,31 @@ impl Terms {
 impl Scales<'_> {
     fn recode(&mut self, operation: &mut Operation) -> Option<()> {
         let count = |id| self.operands[id].ty.element_count() as f64;
-        let mut none = Activation::None;
+        let mut no_activation = Activation::None;
         #[expect(clippy::wildcard_enum_match_arm, reason = "what keeps its scales may be declined")]
         match operation {
             Operation::Conv2d(op) => self.product(op.input, op.filter, &mut op.activation),
             Operation::DepthwiseConv2d(op) => self.product(op.input, op.filter, &mut op.activation),
             Operation::TransposeConv2d(op) => self.product(op.input, op.filter, &mut op.activation),
             Operation::FullyConnected(op) => self.product(op.input, op.weights, &mut op.activation),
-            Operation::MatMul(op) => self.product(op.left, op.right, &mut none),
+            Operation::MatMul(op) => self.product(op.left, op.right, &mut no_activation),
             Operation::Binary(op) => self.binary(op.function, [op.a, op.b], &mut op.activation),
-            Operation::Concat(op) => self.proportional(&op.inputs, Terms::ONE, &mut none),
-            Operation::Convert(op) => self.proportional(&[op.input], Terms::ONE, &mut none),
+            Operation::Concat(op) => self.proportional(&op.inputs, Terms::ONE, &mut no_activation),
+            Operation::Convert(op) => {
+                self.proportional(&[op.input], Terms::ONE, &mut no_activation)
+            }
             Operation::Unary(Unary { input, function: UnaryFunction::Clamp(activation) }) => {
                 self.proportional(&[*input], Terms::ONE, activation)
             }
             Operation::Unary(Unary {
                 input,
                 function: UnaryFunction::Abs | UnaryFunction::Neg,
-            }) => self.proportional(&[*input], Terms::ONE, &mut none),
+            }) => self.proportional(&[*input], Terms::ONE, &mut no_activation),
             Operation::Pool(op) => {
                 self.proportional(&[op.input], Terms::averaged(count(op.input)), &mut op.activation)
             }
             Operation::Resize(op) => {
-                self.proportional(&[op.input], Terms::averaged(f64::INFINITY), &mut none)
+                self.proportional(&[op.input], Terms::averaged(f64::INFINITY), &mut no_activation)
             }
             Operation::Reduce(op) => {
                 let count = count(op.input) / count(self.result);
@@ -140,7 +142,7 @@ impl Scales<'_> {
                     Reduction::Max | Reduction::Min => Terms::ONE,
                     Reduction::Product => return None,
                 };
-                self.proportional(&[op.input], terms, &mut none)
+                self.proportional(&[op.input], terms, &mut no_activation)
             }
             Operation::Softmax(op) => {
                 let beta = f64::from(op.beta) * self.step(op.input)?;
@@ -152,7 +154,7 @@ impl Scales<'_> {
         }
     }
 
-    /// Of an 8-bit operand with one scale.
+    /// `None` unless the operand has 8-bit codes with one scale.
     fn step(&self, id: OperandId) -> Option<f64> {
         let element = &self.operands[id].ty.element;
         element.quantization().filter(|_| element.is_quant8()).map(|coding| coding.scale.into())
@@ -226,7 +228,7 @@ impl Scales<'_> {
         self.set_step(input, 1.0)
     }
 
-    /// For a result to which no two `inputs` contribute together.
+    /// For a result of which each element comes from one of `inputs`, and grows with its scale.
     fn proportional(
         &mut self,
         inputs: &[OperandId],

@@ -152,6 +152,9 @@ def without_a_scale() -> Iterator[Held]:
     for name in ("ADD", "MUL"):
         for shape in ((4, 9), (9,)):
             yield Case(name, [x, codes(np.int16, 0, *shape)], None, same), 0
+    # Half of these sums wrap, and most of the products.
+    yield Case("ADD", [x, x], schema.AddOptionsT(ACTIVATION.RELU), same), 0
+    yield Case("MUL", [x, x], schema.MulOptionsT(ACTIVATION.RELU), same), 0
     indexes = codes(np.int16, 0, 3, 2, low=0, most=3)
     for name in ("GATHER", "GATHER_ND"):
         yield Case(name, [x, indexes], None, same), 0

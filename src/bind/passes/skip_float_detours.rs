@@ -8,15 +8,16 @@ use crate::model::{Body, Operand, OperandId, Operation, Primitive};
 pub(super) fn run(body: &mut Body) {
     let count = body.primitives.len();
     let mut detours = Detours { producers: body.producers(), readers: body.reader_counts(), body };
-    let skip = |index| {
-        let replacements = detours.replacements(index)?;
-        for (index, primitive) in replacements {
-            detours.body.primitives[index] = primitive;
+    let mut kept = vec![true; count];
+    for (index, is_kept) in kept.iter_mut().enumerate() {
+        let Some(replacements) = detours.replacements(index) else { continue };
+        for (replaced, primitive) in replacements {
+            detours.body.primitives[replaced] = primitive;
         }
-        Some(())
-    };
-    let mut skipped = Vec::from_iter((0..count).map(skip)).into_iter();
-    body.primitives.retain(|_| skipped.next().flatten().is_none());
+        *is_kept = false;
+    }
+    let mut kept = kept.into_iter();
+    body.primitives.retain(|_| kept.next() == Some(true));
 }
 
 /// Primitives on 8-bit data, each with the index of the one that it replaces.
