@@ -56,7 +56,7 @@ impl Binder {
         let [first, second] = drafts.map(|draft| draft.finish(kind, all_carried.len()));
         let flow = ControlFlow { kind, carried: all_carried.clone(), bodies: [first?, second?] };
         if let Some(variation) = flow.varying_output(&self.body.operands) {
-            return Err(self.depends_on_data(variation));
+            return Err(self.varying_type(variation));
         }
         let types = flow.output_types(&self.body.operands);
         let elements: Vec<_> = types.into_iter().map(|ty| ty.element.clone()).collect();

@@ -50,6 +50,8 @@ pub(crate) struct Binder {
     folds: Folds,
     /// Zeros, and the copies of constants that were not aligned.
     aligned: Constants,
+    /// Whether an input has a size that only stands in for one that the caller has yet to give.
+    pub has_placeholders: bool,
 }
 
 impl Binder {
@@ -197,12 +199,13 @@ impl Binder {
     /// The error for an operand that is the current operation's `role` and is known only in a run.
     pub fn not_constant(&self, role: &str) -> ModelError {
         let reason = format!("the {role} depends on the input data; expected a constant");
-        self.depends_on_data(reason)
+        self.operation_error(reason, true)
     }
 
-    /// An error about the current operation, which is valid but has a size that only a run knows.
-    pub fn depends_on_data(&self, reason: String) -> ModelError {
-        self.operation_error(reason, true)
+    /// The error for a value whose type would change during a run. Formats allow that, but a
+    /// placeholder may be the only cause, and then it is a misfit like any other.
+    pub fn varying_type(&self, reason: String) -> ModelError {
+        self.operation_error(reason, !self.has_placeholders)
     }
 
     fn operation_error(&self, reason: String, not_constant: bool) -> ModelError {

@@ -66,7 +66,7 @@ impl Plan {
 }
 
 impl Partition {
-    /// As the plan lists it in which the operations of its body start at `first_operation`.
+    /// A copy for the enclosing plan, in which this body's operations start at `first_operation`.
     fn nested(&self, first_operation: usize) -> Self {
         let renumbered = |node: &Node| {
             let origin = node.origin.map(|origin| OperationId(origin).after(first_operation).0);

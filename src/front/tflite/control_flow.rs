@@ -4,11 +4,11 @@
 //! back as they came. All else that the bodies read is fixed.
 
 use super::call::Decoded;
-use super::calls::{Passed, Site, computed_handle, in_subgraph};
 use super::decode::OMITTED;
 use super::handles::Uses;
 use super::operators::Variable;
 use super::scope::{Runs, Scope, Values, check_counts};
+use super::subgraph_call::{Passed, Site, computed_handle, in_subgraph};
 use crate::bind::{Binder, Outcome};
 use crate::model::operation::Flow;
 use crate::model::{DataType, OperandId};

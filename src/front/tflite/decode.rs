@@ -34,6 +34,7 @@ pub(super) fn decode(
     check_support(&subgraph)?;
     nesting::check(&subgraph)?;
     let (shared, mut binder) = (Shared::new(&subgraph), Binder::default());
+    binder.has_placeholders = input_shapes.is_none() && has_open_inputs(&subgraph);
     let (mut scope, mut values) = (Scope::of_entry(&shared), Values::new());
     for (place, &index) in subgraph.inputs.iter().enumerate() {
         scope.tensors.input(
@@ -50,6 +51,12 @@ pub(super) fn decode(
     let output = |&index: &i32| scope.tensors.output(&mut binder, index as usize);
     let outputs = subgraph.outputs.iter().map(output).collect::<Result<Vec<_>, _>>()?;
     binder.finish(&outputs)
+}
+
+pub(super) fn has_open_inputs(subgraph: &Subgraph) -> bool {
+    subgraph.inputs.iter().any(|&input| {
+        subgraph.tensors.get(input as usize).is_some_and(|input| !input.open_axes().is_empty())
+    })
 }
 
 /// The entry and all that it calls, each with the words that place something in it.

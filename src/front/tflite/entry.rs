@@ -73,13 +73,10 @@ impl Entry {
     /// placeholders, so a model that does not fit them is left unbound, not refused.
     fn bind(&self, input_shapes: Option<&[&[usize]]>) -> Result<Model, ModelError> {
         let subgraph = Arc::new(file::read(&self.file.bytes, self.subgraph())?);
-        let is_open = |&input: &i32| {
-            subgraph.tensors.get(input as usize).is_some_and(|input| !input.open_axes().is_empty())
-        };
         let mut body = match decode::decode(subgraph.clone(), input_shapes) {
             Ok(model) => Arc::unwrap_or_clone(model.0),
             Err(error @ ModelError::Operation { .. })
-                if input_shapes.is_none() && subgraph.inputs.iter().any(is_open) =>
+                if input_shapes.is_none() && decode::has_open_inputs(&subgraph) =>
             {
                 unbound(&subgraph, &error).ok_or(error)?
             }
@@ -125,7 +122,8 @@ impl Origin for Entry {
     }
 }
 
-/// A body that has only the ports that `subgraph` declares, if those are valid. Its indexes are.
+/// A body that has only the ports that `subgraph` declares, if their types are valid.
+/// Decoding has checked their indexes before it got as far as `misfit`.
 fn unbound(subgraph: &Subgraph, misfit: &ModelError) -> Option<Body> {
     let tensors = Tensors::new(subgraph);
     let ports = |indexes: &[i32]| -> Option<Vec<_>> {

@@ -58,7 +58,7 @@ impl<'a> Handles<'a> {
         self.subgraph.tensors.get(usize::try_from(index).ok()?)
     }
 
-    /// Adds what `operators` use, with the subgraphs that they call but for those that initialize.
+    /// Adds what `operators` use, and the subgraphs that they call, except through `CALL_ONCE`.
     pub fn add_uses(&self, entry: &'a Subgraph, operators: &[Operator], uses: &mut Uses<'a>) {
         for operator in operators {
             match operator.control() {

@@ -6,7 +6,6 @@
 
 pub(crate) mod builtin;
 mod call;
-mod calls;
 mod claims;
 mod control_flow;
 mod decode;
@@ -26,6 +25,7 @@ mod scope;
 mod signature;
 mod sparse;
 mod subgraph;
+mod subgraph_call;
 pub(crate) mod table;
 mod tensor_lists;
 mod tensor_type;

@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use super::call::{Call, Decoded};
-use super::calls::Site;
 use super::decode::{OMITTED, of_subgraph};
 use super::handles::{Handles, Uses};
 use super::operators::{Control, Variable};
 use super::subgraph::{Operator, Subgraph};
+use super::subgraph_call::Site;
 use super::tensor_lists::RowReplacements;
 use super::tensors::Tensors;
 use crate::bind::Binder;

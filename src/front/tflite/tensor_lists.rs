@@ -16,7 +16,7 @@ use crate::model::operation::{Convert, ReplaceRows};
 /// The places of the operators that may form the pattern.
 #[derive(Default)]
 pub(super) struct RowReplacements {
-    /// By concatenation. They are decoded with it.
+    /// The two slices of each concatenation, which are bound together with it.
     slices: HashMap<usize, [usize; 2]>,
     all_slices: HashSet<usize>,
 }
@@ -69,7 +69,7 @@ fn joins_rows(operator: &Operator, rank: usize) -> bool {
 }
 
 impl Scope<'_> {
-    /// Binds the three operators as one. It does not, and says so, if the first slice has a constant size.
+    /// Binds the three operators as one. Returns false instead if the first slice has a constant size.
     pub fn replace_rows(
         &mut self,
         binder: &mut Binder,

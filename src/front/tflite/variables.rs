@@ -6,10 +6,10 @@
 use bytes::Bytes;
 
 use super::call::Decoded;
-use super::calls::Site;
 use super::operators::Variable;
 use super::scope::{Runs, Scope, Values, check_counts};
 use super::subgraph::{Operator, Tensor};
+use super::subgraph_call::Site;
 use crate::bind::Binder;
 use crate::model::operation::Cast;
 use crate::model::{OperandId, TensorType};
@@ -48,7 +48,7 @@ impl Scope<'_> {
             let (old, new) = (binder.operand(old).ty.clone(), binder.operand(value).ty.clone());
             if old.data_type() != new.data_type() || old.element_count() != new.element_count() {
                 return Err(
-                    binder.depends_on_data(format!("{variable} holds {old} and is assigned {new}"))
+                    binder.varying_type(format!("{variable} holds {old} and is assigned {new}"))
                 );
             }
             // LiteRT copies the codes, whatever their scale.
@@ -125,7 +125,7 @@ impl Scope<'_> {
     }
 }
 
-/// `ty` with the scale of what runs assign, so that they need no cast.
+/// `ty` with the scale of the tensor that a run assigns, which then needs no cast.
 fn coded_like(ty: TensorType, assigned: &Tensor) -> TensorType {
     let assigned =
         assigned.ty(false).ok().filter(|assigned| assigned.data_type() == ty.data_type());

@@ -1,6 +1,7 @@
 //! Variables, branches, loops and composites. `tests/python/test_control_flow.py` holds them against LiteRT.
 
 mod bodies;
+mod open_axes;
 mod refusals;
 mod reports;
 mod variables;

@@ -5,7 +5,7 @@ use hexbridge::Place;
 use super::*;
 use crate::support::models::{places, plan_for};
 
-fn initialize_sum(file: &mut Tflite) {
+pub fn initialize_sum(file: &mut Tflite) {
     file.begin([]);
     let (sum, start) = (file.variable("sum"), file.constant(pair(), &[10.0_f32, 20.0]));
     file.assign(sum, start);
