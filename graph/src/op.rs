@@ -251,4 +251,5 @@ ops! {
     Round_f(1..=1, 1..=1) => FloatUnary(Unary::Round),
     Prod_f(1..=3, 1..=1) => FloatProduct,
     DeconvBias_8x8to32(17..=17, 3..=3) => PanelProduct,
+    Prod_int32(1..=3, 1..=1) => IntegerProduct,
 }

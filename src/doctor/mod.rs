@@ -78,8 +78,11 @@ fn try_nodes(runtime: &Runtime, deadlines: &Options, note: Reporter) -> Result<(
                 tried.extend(trial.ops);
             }
         }
-        let text = format!("{graphs} graphs agree with the simulator, {identical} byte for byte");
-        note("trials", format!("{}: {text}", family.name));
+        if graphs > 0 {
+            let text =
+                format!("{graphs} graphs agree with the simulator, {identical} byte for byte");
+            note("trials", format!("{}: {text}", family.name));
+        }
     }
     if tried.is_empty() {
         return Err(Cause::WrongResults.because("it has too few kinds of node to run any graph"));

@@ -1,11 +1,12 @@
 //! Arithmetic on plain int32, which is mostly that on indexes. The DSP runs it as scalar code.
 
-use hexbridge_graph::{Op, Shape, elements};
+use hexbridge_graph::{Op, Padding, Shape, elements};
 
 use super::broadcast::views;
 use super::builder::{CHEAP_WORK, four_axes};
+use super::movement::around;
 use super::{Accuracy, Builder, Lowered, Plain, decline};
-use crate::model::operation::{Binary, Bitcast, Unary};
+use crate::model::operation::{Binary, Bitcast, Reduce, Reduction, Unary};
 use crate::model::{Activation, BinaryFunction, DataType, Element, OperandId, UnaryFunction};
 
 pub fn is_int32(b: &Builder, id: OperandId) -> bool {
@@ -67,6 +68,23 @@ pub fn unary(b: &mut Builder, op: &Unary) -> Lowered {
         _ => decline!(NoNode, "the runtime has no int32 node for this function"),
     };
     define(b, result)
+}
+
+pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
+    if op.reduction != Reduction::Product {
+        decline!(NoNode, "the runtime reduces int32 only by multiplying");
+    }
+    let mut shape = b.operand(op.input).shape().to_vec();
+    let mut x = b.plain_as(op.input, four_axes(&shape))?;
+    weigh_scalar_code(b, x.shape);
+    for &axis in &op.axes {
+        let [batch, height, width, depth] = around(&shape, axis..axis + 1);
+        let factors = b.reshape_plain(x, [batch, height, width, depth], 4);
+        let inputs = [factors.data, b.sizes(&[2])];
+        x = b.node32(Op::Prod_int32, Padding::Na, &inputs, [batch, height, 1, depth]);
+        shape[axis] = 1;
+    }
+    define(b, x)
 }
 
 pub fn bitcast(b: &mut Builder, &Bitcast { input }: &Bitcast) -> Lowered {

@@ -111,6 +111,7 @@ fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
         }
         Operation::Lrn(op) => by_type(b, op, op.input, quant8::lrn, float::lrn),
         Operation::Pool(op) => by_type(b, op, op.input, quant8::pool, float::pool),
+        Operation::Reduce(op) if integer::is_int32(b, op.input) => integer::reduce(b, op),
         Operation::Reduce(op) => by_type(b, op, op.input, quant8::reduce, float::reduce),
         Operation::Resize(op) => by_type(b, op, op.input, quant8::resize, float::resize),
         Operation::Softmax(op) => by_type(b, op, op.input, quant8::softmax, float::softmax),

@@ -56,9 +56,10 @@ pub fn fit_weights(
         let run = |model: &_, values: &HashMap<_, Vec<Tensor>>| {
             let (mut runner, mut results) =
                 (Runner::new(model, threads)?, vec![Vec::new(); operator.outputs.len()]);
+            let columns = Vec::from_iter(inputs.iter().map(|id| &values[id]));
             for sample in 0..count {
                 let outputs =
-                    runner.run(&Vec::from_iter(inputs.iter().map(|id| &values[id][sample])))?;
+                    runner.run(&Vec::from_iter(columns.iter().map(|all| &all[sample])))?;
                 results.iter_mut().zip(outputs).for_each(|(all, output)| all.push(output.clone()));
             }
             Ok::<_, Error>(operator.outputs.iter().copied().zip(results))

@@ -22,6 +22,11 @@ impl Deadline {
         Self { allowed, end: Instant::now().checked_add(allowed) }
     }
 
+    /// As long again, from now.
+    pub fn restarted(self) -> Self {
+        Self::after(self.allowed)
+    }
+
     /// Fails if it has passed, and `action` is not done yet.
     pub fn check(self, action: &'static str) -> Result<(), TimeoutError> {
         if self.has_passed() {

@@ -137,7 +137,9 @@ impl Session {
         )?;
         match self.load(inputs).and_then(|()| self.perform_actions(deadline)) {
             Err(error) if self.compiled.plan().falls_back_on(&error) => {
-                return self.fall_back(&error, &mut |cpu| cpu.run_into(inputs, outputs));
+                return self.fall_back(&error, &mut |cpu| {
+                    cpu.run_until(inputs, outputs, deadline.map(Deadline::restarted))
+                });
             }
             outcome => outcome?,
         }

@@ -144,9 +144,10 @@ mod peak_memory {
         let partitions = [Device::Cpu, Device::Auto, Device::Hexagon].map(|device| {
             let mut session = session_on(&model, device);
             session.run(&views(&inputs)).unwrap();
-            let (peak, plan) = (memory("VmHWM"), session.compiled().plan());
+            // The 40 MB are for a release build, whose code takes under 10. This one's takes far more.
+            let (peak, plan) = (memory("VmHWM") - memory("RssFile"), session.compiled().plan());
             eprintln!("{device:?}: {:.1} MB", peak as f64 / 1e6);
-            assert!(peak < 40_000_000, "{device:?}");
+            assert!(peak < 30_000_000, "{device:?}");
             let mut on_cpu = plan.operations().iter().filter(|it| it.place() == Place::Cpu);
             assert!(device != Device::Hexagon || on_cpu.all(|it| it.kind() == "COS"));
             plan.partitions().len()

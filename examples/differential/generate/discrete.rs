@@ -80,6 +80,9 @@ pub fn integers(net: &mut Net, dice: &mut Dice, x: Image) -> Built {
     }
     let function = dice.pick(&[UnaryFunction::Abs, UnaryFunction::Neg, UnaryFunction::Square]);
     numbers = net.builder.unary(function, numbers, None)?;
+    let axes = dice.pick(&[&[3][..], &[1, 2], &[0, 2]]);
+    let products = net.builder.reduce(Reduction::Product, numbers, axes, true, None)?;
+    numbers = net.builder.binary(Add, numbers, products, Activation::None, None)?;
     let result = net.builder.wrapping_cast(
         numbers,
         dice.pick(&[DataType::I32, DataType::F32, DataType::U8, DataType::I8]),

@@ -31,6 +31,9 @@ pub enum Discrete {
     IntegerBinary(IntegerOperator, [Shape; 2]),
     IntegerAbsolute,
     IntegerToFloat,
+    IntegerProduct {
+        multiplied: [bool; 4],
+    },
 }
 
 pub fn compare(ctx: &mut NodeContext, relation: Relation) -> NodeResult<Discrete> {
@@ -87,6 +90,10 @@ pub fn integer_binary(ctx: &mut NodeContext, operator: IntegerOperator) -> NodeR
 
 pub fn integer_absolute(ctx: &mut NodeContext) -> NodeResult<Discrete> {
     ctx.set_output(0, ctx.tensor(0, 4)?, 4).map(|()| Discrete::IntegerAbsolute)
+}
+
+pub fn integer_product(ctx: &mut NodeContext) -> NodeResult<Discrete> {
+    Ok(Discrete::IntegerProduct { multiplied: super::float::reduce(ctx)? })
 }
 
 pub fn integer_to_float(ctx: &mut NodeContext) -> NodeResult<Discrete> {

@@ -142,6 +142,7 @@ families! {
         FloatArgMax => discrete::float_arg_max,
         IntegerBinary(operator: IntegerOperator) => discrete::integer_binary,
         IntegerAbsolute => discrete::integer_absolute,
+        IntegerProduct => discrete::integer_product,
         IntegerToFloat => discrete::integer_to_float,
     }
 

@@ -31,6 +31,7 @@ impl Simulation for Discrete {
                 });
             }
             Self::IntegerAbsolute => map_integers(io, i32::wrapping_abs),
+            Self::IntegerProduct { multiplied } => integer_product(io, multiplied),
             Self::IntegerToFloat => map_integers(io, |number| number as f32),
         }
         Ok(())
@@ -51,6 +52,23 @@ fn holds(relation: Relation, a: u8, b: u8) -> bool {
 fn map_integers<T: bytemuck::Pod>(io: &mut Io, function: fn(i32) -> T) {
     let numbers = io.input(0);
     io.output(0).iter_mut().zip(numbers).for_each(|(result, &number)| *result = function(number));
+}
+
+fn integer_product(io: &mut Io, multiplied: [bool; 4]) {
+    let (numbers, shape) = (io.input::<i32>(0), io.shape(0));
+    let products = io.output::<i32>(0);
+    products.fill(1);
+    for (mut rest, &number) in numbers.iter().enumerate() {
+        let (mut place, mut stride) = (0, 1);
+        for axis in (0..4).rev() {
+            if !multiplied[axis] {
+                place += rest % shape[axis] * stride;
+                stride *= shape[axis];
+            }
+            rest /= shape[axis];
+        }
+        products[place] = products[place].wrapping_mul(number);
+    }
 }
 
 fn select(io: &mut Io, size: usize, if_false: usize) -> NodeResult<()> {

@@ -96,7 +96,8 @@ fn gather(b: &mut Builder, x: Quantized, windows: Windows) -> Lowered<Quantized>
     let [rows, columns] = windows.sweeps;
     let taps = rows.taps * columns.taps;
     b.reserve(
-        room::for_nodes(4 * taps).saturating_add(taps * 64 * (rows.output + columns.output)),
+        room::for_nodes(taps.saturating_mul(4))
+            .saturating_add(taps.saturating_mul(64).saturating_mul(rows.output + columns.output)),
     )?;
     let x = b.pad_for(x, windows.sweeps);
     let pixels = |tap: usize| {

@@ -105,6 +105,19 @@ fn the_cpu_takes_a_failed_run_with_its_state_and_hands_both_back() {
 }
 
 #[test]
+fn a_loop_keeps_the_runs_own_deadline_on_the_cpu() {
+    on_each(&[Flavour::Aosp], |board| {
+        let (model, runtime) = (rotating_loop().model(), board.start("execute_new#1=fail"));
+        let options = hexagon().cpu_fallback(true).max_iterations(u64::MAX);
+        let mut session = open(&model, &runtime, &options).unwrap();
+        let inputs = [&i32::MAX.to_ne_bytes()[..], &[0; 32]];
+        let deadline = std::time::Duration::from_millis(200);
+        let error = session.run_into_within(&inputs, &mut [[0; 32]], deadline).unwrap_err();
+        assert!(error.to_string().contains("loops and branches did not end"), "{error}");
+    });
+}
+
+#[test]
 fn a_failure_in_the_middle_of_a_loop_repeats_the_whole_run_on_the_cpu() {
     on_each(&[Flavour::Aosp], |board| {
         let (model, runtime) = (rotating_loop().model(), board.start("execute_new#5=fail"));

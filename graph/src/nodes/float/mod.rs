@@ -5,6 +5,7 @@ mod normalize;
 mod windows;
 
 pub(super) use elementwise::{binary, clamp, unary};
+pub(super) use normalize::reduce;
 pub(super) use normalize::{instance_norm, log_softmax, lrn, product, softmax, sum};
 pub use windows::Windowed;
 pub(super) use windows::{

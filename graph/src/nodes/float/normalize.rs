@@ -41,7 +41,7 @@ pub fn product(ctx: &mut NodeContext) -> NodeResult<Float> {
 }
 
 /// Sets the output's shape, and says which axes are reduced.
-fn reduce(ctx: &mut NodeContext) -> NodeResult<[bool; 4]> {
+pub(crate) fn reduce(ctx: &mut NodeContext) -> NodeResult<[bool; 4]> {
     let shape = ctx.tensor(0, 4)?;
     let mut reduced = [!ctx.has(1); 4];
     if ctx.has(1) {
