@@ -43,6 +43,7 @@ pub fn bad_argument(cause: impl Into<String>) -> Failure {
 }
 
 impl From<Error> for Failure {
+    #[allow(clippy::wildcard_enum_match_arm, reason = "another crate may turn on the quantizer")]
     fn from(error: Error) -> Self {
         let status = match error {
             Error::Model(_) => HEXBRIDGE_ERROR_MODEL,

@@ -49,6 +49,7 @@ impl From<OutOfMemory> for Failure {
 }
 
 impl From<Error> for Failure {
+    #[allow(clippy::wildcard_enum_match_arm, reason = "another crate may turn on the quantizer")]
     fn from(error: Error) -> Self {
         let code = match error {
             Error::Limit(_) => Code::ResourceExhaustedPersistent,
