@@ -24,6 +24,7 @@ mod error;
 mod file;
 mod fit;
 mod lstm;
+mod merge;
 mod network;
 mod operators;
 mod product;

@@ -144,9 +144,14 @@ pub fn choose_codings(
     }
     let computed = network.stateless().flat_map(|operator| operator.outputs.iter().copied());
     let seen = Vec::from_iter(graph.activations(computed.chain(sources.iter().copied())));
-    let mut runner =
-        Runner::new(&graph.excerpt(network.stateless(), sources, &seen).into_model()?, threads)?;
+    // A model may have all its products in bodies, and no float input.
+    let mut runner = (!seen.is_empty())
+        .then(|| {
+            Runner::new(&graph.excerpt(network.stateless(), sources, &seen).into_model()?, threads)
+        })
+        .transpose()?;
     for sample in samples {
+        let Some(runner) = &mut runner else { break };
         let mut reached = HashMap::<_, Range>::new();
         for (&id, values) in seen.iter().zip(runner.run(sample)?) {
             let Some(histogram) = histograms.get_mut(&groups[id]) else { continue };

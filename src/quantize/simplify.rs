@@ -6,9 +6,10 @@
 use std::collections::HashSet;
 use std::mem;
 
-use super::file::Builtin::{self, *};
+use super::file::Builtin::*;
 use super::file::{Document, Graph, Operator, Tensor, TensorId, Value, types};
-use super::operators::{FUSED_RELU, FUSED_RELU1, FUSED_RELU6, Kind, NO_ACTIVATION, Row, WEIGHTS};
+use super::merge::{fuse_activations, merge_spelled_out_prelus};
+use super::operators::{Kind, NO_ACTIVATION, WEIGHTS};
 use crate::error::Error;
 use crate::front::tflite::Code;
 use crate::model::operation::Operation;
@@ -36,6 +37,7 @@ pub fn simplify(
     remove_constant_operators(graph);
     replace_each(graph, as_int8_operators)?;
     replace_each(graph, with_own_bias)?;
+    merge_spelled_out_prelus(graph, spared);
     fuse_activations(graph, spared);
     Ok(())
 }
@@ -302,38 +304,6 @@ fn with_own_bias(graph: &mut Graph, mut operator: Operator) -> Replacement {
         }
     }
     Ok(vec![operator])
-}
-
-/// Otherwise the values before the activation would be rounded too.
-fn fuse_activations(graph: &mut Graph, spared: &HashSet<usize>) {
-    const FUSED: [(Builtin, i8); 3] =
-        [(RELU, FUSED_RELU), (RELU_N1_TO_1, FUSED_RELU1), (RELU6, FUSED_RELU6)];
-    let (readers, mut fused) = (graph.readers(), HashSet::new());
-    for place in 0..graph.operators.len() {
-        let operator = &graph.operators[place];
-        if Row::of(operator).and_then(|row| row.activation).is_none() {
-            continue;
-        }
-        let result = operator.outputs[0];
-        let &[next] = readers[result].as_slice() else { continue };
-        let reader = &graph.operators[next];
-        let Some(&(_, activation)) = FUSED.iter().find(|(code, _)| reader.is(*code)) else {
-            continue;
-        };
-        if operator.fused_activation() != NO_ACTIVATION
-            || !graph.tensors[result].is_float()
-            || graph.outputs.contains(&result)
-            || [operator, reader].iter().any(|operator| spared.contains(&operator.origin))
-        {
-            continue;
-        }
-        let version = if operator.is(TRANSPOSE_CONV) { 4 } else { operator.version };
-        let merged = Operator { version, outputs: reader.outputs.clone(), ..operator.clone() };
-        graph.operators[place] = merged.with_activation(activation);
-        fused.insert(next);
-    }
-    let mut places = 0..;
-    graph.operators.retain(|_| places.next().is_some_and(|place| !fused.contains(&place)));
 }
 
 /// Empties the subgraphs that composites called in `before`, and that nothing calls in `after`.

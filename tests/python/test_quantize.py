@@ -16,7 +16,7 @@ from control_flow_models import MODELS
 from models import interpreter
 from numpy.typing import NDArray
 from operator_cases import CASES
-from operator_file import Case
+from operator_file import Case, pack, set_options
 from test_control_flow import runs
 from test_operators import NEWEST, reference, run
 
@@ -25,6 +25,8 @@ ROOT = Path(__file__).parents[2]
 ROWS = (ROOT / "src/quantize/operators.rs").read_text()
 INT8_OPERATORS = set(re.findall(r"^ +\w+\(([A-Z][A-Z\d_]+),", ROWS, re.MULTILINE))
 NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items()}
+# Its case has more than the plain form; the models with loops have that.
+LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 RANDOM = np.random.default_rng(0)
 
 
@@ -32,7 +34,7 @@ def shuffled(case: Case) -> Case:
     """The case with the values of each float input in another order."""
     inputs = [
         replace(t, values=RANDOM.permuted(t.values))
-        if t and t.is_input and t.values.dtype == np.float32
+        if t and t.is_input and t.values.dtype == np.float32 and t.values.ndim
         else t
         for t in case.inputs
     ]
@@ -63,6 +65,28 @@ def int8_operators(file: bytes) -> set[str]:
     }
 
 
+def xnnpack_takes(file: bytes) -> bool:
+    try:
+        Interpreter(model_content=file).allocate_tensors()
+    except RuntimeError:
+        return False
+    return True
+
+
+def followed_by_a_product(file: bytes) -> bytes:
+    """The file with a product after its operator, which so gives no float output."""
+    model = schema.ModelT.InitFromPackedBuf(file, 0)
+    graph, code = model.subgraphs[0], schema.BuiltinOperator.BATCH_MATMUL
+    (result,), output = graph.outputs, len(graph.tensors)
+    graph.tensors.append(schema.TensorT(shape=[]))
+    model.operatorCodes.append(schema.OperatorCodeT(min(code, 127), builtinCode=code))
+    product = schema.OperatorT(1, [result, result], [output])
+    set_options(product, schema.BatchMatMulOptionsT(adjY=True))
+    graph.operators.append(product)
+    graph.outputs = [output]
+    return pack(model)
+
+
 class QuantizeTest(unittest.TestCase):
     def test_litert_runs_every_operator_that_becomes_int8(self) -> None:
         seen = set()
@@ -72,6 +96,8 @@ class QuantizeTest(unittest.TestCase):
                 continue
             with self.subTest(case.name, options=getattr(case.options, "__dict__", "")):
                 file = case.file(NEWEST.get(case.name, 1))
+                if case.name in ("LOGISTIC", "LOG_SOFTMAX", "SOFTMAX"):
+                    file = followed_by_a_product(file)
                 samples = [shuffled(case).input_values() for _ in range(30)]
                 quantized = quantize(file, samples)
                 if isinstance(quantized, str):
@@ -80,14 +106,17 @@ class QuantizeTest(unittest.TestCase):
                 seen |= int8_operators(quantized)
                 sample = shuffled(case)
                 expected = reference(file, sample)
-                with_xnnpack = Interpreter(model_content=quantized)
-                for runner in (interpreter(quantized), with_xnnpack):
+                runners = [interpreter(quantized)]
+                # XNNPACK refuses some of the originals, which state no output shapes.
+                if xnnpack_takes(file):
+                    runners.append(Interpreter(model_content=quantized))
+                for runner in runners:
                     for found, exact in zip(run(runner, sample), expected, strict=True):
                         self.assertEqual(found.shape, exact.shape)
                         error = np.linalg.norm(found - exact)
                         self.assertLessEqual(error, 0.15 * np.linalg.norm(exact))
         self.assertIn("CONV_2D", INT8_OPERATORS)
-        self.assertEqual(INT8_OPERATORS - seen, set())
+        self.assertEqual(INT8_OPERATORS - seen, {LSTM})
 
     def test_loops_and_variables_go_on_working(self) -> None:
         seen = set()
@@ -108,4 +137,4 @@ class QuantizeTest(unittest.TestCase):
                 )
                 error = np.linalg.norm(found - exact)
                 self.assertLessEqual(error, 0.15 * np.linalg.norm(exact))
-        self.assertIn("FULLY_CONNECTED", seen)
+        self.assertLessEqual({"FULLY_CONNECTED", LSTM}, seen)

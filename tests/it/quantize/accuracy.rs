@@ -5,7 +5,7 @@ use hexbridge::quantize::QuantizeOptions;
 
 use super::networks::{Network, RELU, assert_snr, model, plan, quantize};
 use crate::support::tflite::Field::{Byte, Float, Int};
-use crate::support::tflite::{F32, I32, tensor};
+use crate::support::tflite::{BOOL, F32, I32, tensor};
 
 /// Only the channels that are 40 times narrower than the first reach the output. Unequalized they
 /// have six codes, or about 15 dB.
@@ -19,7 +19,17 @@ const SAME: &[usize] = &[0, 1, 2, 3];
 
 #[test]
 fn narrow_channels_are_widened_through_every_operator_that_passes_factors() {
-    let cases: [Between; 12] = [
+    let cases: [Between; 13] = [
+        (
+            |net, x| {
+                let (zero, slopes) = (net.floats(&[], |_| 0.0), net.floats(&[4], |_| 1.0));
+                let is_positive = net.file.tensor(tensor(BOOL, &[]));
+                net.file.operator("GREATER", &[x, zero], &[is_positive]);
+                let scaled = net.add("MUL", &[x, slopes], 21, []);
+                net.add("SELECT", &[is_positive, x, scaled], 0, [])
+            },
+            SAME,
+        ),
         (|_, x| x, SAME),
         (|net, x| net.add("LEAKY_RELU", &[x], 75, [Float(0.2)]), SAME),
         (|net, x| net.add("ADD", &[x, x], 11, []), SAME),
