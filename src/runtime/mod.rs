@@ -72,7 +72,7 @@ impl Runtime {
         Self::simulator_for(Build::default())
     }
 
-    /// A new instance of the built-in simulator, for a [`Chip`] or for one version on a chip.
+    /// A new instance of the built-in simulator, for a [`Chip`](crate::Chip) or for one version on a chip.
     pub fn simulator_for(build: impl Into<Build>) -> Self {
         Self::connected(Connection::built_in(build.into()))
     }

@@ -123,7 +123,7 @@ impl Search {
     ///
     /// # Safety
     /// While a runtime is loaded with the result, other threads may use the environment only
-    /// through [`std::env`].
+    /// through [`mod@std::env`].
     pub unsafe fn may_set_environment(self) -> Self {
         Self { may_set_environment: true, ..self }
     }
