@@ -271,7 +271,7 @@ rules! {
         => "Compare with 1 instead, or tile the operand";
     T3 Execute "The three operands of a choice have one shape, since it does not broadcast, and each condition is 0 or 1."
         => "Tile the operands";
-    R25 Execute "DeconvBias_8x8to32 is a matrix product: its input is [1,rows,1,depth], its filter 1x1, and it has no stride, dilation, padding or groups. The rows are a multiple of 4, the columns one of 32 and the depth is at most 32768: other sizes can write past the output."
+    R25 Execute "DeconvBias_8x8to32 is a matrix product: its input is one column of pixels, its filter 1x1, and it has no stride, dilation, padding or groups. The rows are a multiple of 4, the columns one of 32 and the depth is at most 32768: other sizes can write past the output."
         => "Pad the operands, and slice the result";
     R26 Execute "DeconvBias_8x8to32 has a given output range, in which a product step is 2^-22 to below 1 output step, and biases below 2^24 product steps."
         => "Produce the result at just above the step of the products, then use Requantize_8to8";
