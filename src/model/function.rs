@@ -217,32 +217,32 @@ fn byte_table(input: &Element, output: &Element, function: impl Fn(f64) -> f64) 
 pub enum BinaryFunction {
     /// `a + b`.
     Add,
-    /// The angle of the point whose ordinate is `a` and whose abscissa is `b`, from -π to π.
-    Atan2,
-    /// The bits that differ, of plain integers.
-    BitwiseXor,
     /// `a / b`. Plain integers round towards zero.
     Div,
     /// `floor(a / b)`.
     FloorDiv,
-    /// `a - floor(a / b) * b`, which has the sign of `b`.
-    FloorMod,
     /// The larger.
     Maximum,
     /// The smaller.
     Minimum,
     /// `a * b`.
     Mul,
-    /// `a` to the power of `b`. Plain integers round towards zero.
-    Pow,
     /// `a` above zero, else `a * b`.
     Prelu,
-    /// `floor(a / 2^b)`, of plain integers. A negative `b` counts as 0.
-    RightShift,
     /// `(a - b) * (a - b)`.
     SquaredDifference,
     /// `a - b`.
     Sub,
+    /// The angle of the point whose ordinate is `a` and whose abscissa is `b`, from -π to π.
+    Atan2,
+    /// The bits that differ, of plain integers.
+    BitwiseXor,
+    /// `a - floor(a / b) * b`, which has the sign of `b`.
+    FloorMod,
+    /// `a` to the power of `b`. Plain integers round towards zero.
+    Pow,
+    /// `floor(a / 2^b)`, of plain integers. A negative `b` counts as 0.
+    RightShift,
 }
 
 impl BinaryFunction {

@@ -15,10 +15,10 @@ pub enum Reduction {
     Mean,
     /// The smallest value.
     Min,
-    /// The product.
-    Product,
     /// The sum.
     Sum,
+    /// The product.
+    Product,
 }
 
 /// The reduced axes stay, with size 1; a reshape drops them.
