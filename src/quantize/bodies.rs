@@ -44,8 +44,9 @@ pub fn quantize_bodies(
     for call in graph.operators.iter().filter(|call| !spared.contains(&call.origin)) {
         for body in bodies_of(call).into_iter().filter(|&body| is_worth_quantizing(document, body))
         {
+            let document = &with_constants_inside(document, graph, call, body);
             let calibration = match calibrate(document, graph, call, body, samples, &options) {
-                // It needs its caller's constants to know its shapes, or has nothing for 8 bits.
+                // It needs its caller to know its shapes, or has nothing for 8 bits.
                 Err(Error::Model(_) | Error::Quantize(super::QuantizeError::NothingToDo)) => {
                     continue;
                 }
@@ -60,6 +61,31 @@ pub fn quantize_bodies(
     Ok(quantized)
 }
 
+/// Converters pass weights to a body as arguments that never change. Here it reads them as constants.
+fn with_constants_inside(
+    document: &Document,
+    graph: &Graph,
+    call: &Operator,
+    body: usize,
+) -> Document {
+    let mut document = document.clone();
+    let body = &mut document.graphs[body];
+    for (place, argument) in call.reads().skip(first_argument(call)).enumerate() {
+        let (input, argument) = (body.inputs[place], &graph.tensors[argument]);
+        if argument.data.is_some() && (call.is(IF) || body.outputs[place] == input) {
+            let constant = body.add(argument.clone());
+            let replace = |id| if id == input { constant } else { id };
+            body.operators.iter_mut().for_each(|operator| operator.renumber(replace));
+        }
+    }
+    document
+}
+
+/// An IF has its condition before the arguments.
+fn first_argument(call: &Operator) -> usize {
+    call.is(IF).into()
+}
+
 fn calibrate(
     document: &Document,
     graph: &Graph,
@@ -69,8 +95,7 @@ fn calibrate(
     options: &QuantizeOptions,
 ) -> Result<Calibration, Error> {
     let arguments = document.model_of(graph, &Vec::from_iter(call.reads()))?;
-    // An IF has its condition before the arguments.
-    let ports = &arguments.outputs()[usize::from(call.is(IF))..];
+    let ports = &arguments.outputs()[first_argument(call)..];
     let model_of = |place: usize| -> Result<Model, Error> {
         let mut called = document.graphs[place].clone();
         for (&id, port) in called.inputs.iter().zip(ports) {

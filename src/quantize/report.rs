@@ -182,6 +182,9 @@ pub fn layers(
     samples: &[Sample],
     threads: usize,
 ) -> Result<Vec<LayerLoss>, Error> {
+    if emitted.coded.is_empty() {
+        return Ok(Vec::new());
+    }
     let (network, bounds) = (&recipe.network, useful_bounds(&recipe.network, survey));
     let (float_ids, coded_ids): (Vec<TensorId>, Vec<TensorId>) = emitted.coded.iter().unzip();
     let float = document.model_of(&network.graph, &float_ids)?;
