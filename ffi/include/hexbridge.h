@@ -174,8 +174,6 @@ typedef struct hexbridge_tensor_info {
     int32_t zero_point;
     // Bit i is set if hexbridge_model_with_input_shapes can change axis i.
     uint32_t open_axes;
-    // Its name in the model's signature, which is the one that its author chose. May be empty.
-    const char *signature_name;
 } hexbridge_tensor_info;
 
 // Any option, as text: {"prepare_deadline", "5000"}. docs/options.md lists them.
@@ -274,6 +272,15 @@ size_t hexbridge_model_signature_count(const struct hexbridge_model *model);
 // The name of a signature, or NULL if there is none at `index`. The text is the model's, and lasts
 // as long as it does. Any thread may call this.
 const char *hexbridge_model_signature_name(const struct hexbridge_model *model, size_t index);
+
+// What the model's signature calls an input, which is the name that its author chose. It may be
+// empty, and is NULL if there is no input at `index`. The text is the model's. Any thread may call this.
+const char *hexbridge_model_input_signature_name(const struct hexbridge_model *model,
+                                                 size_t index);
+
+// As hexbridge_model_input_signature_name, for an output.
+const char *hexbridge_model_output_signature_name(const struct hexbridge_model *model,
+                                                  size_t index);
 
 // Makes a new model for the signature of `model`'s file that has this name. Any thread may call
 // this.

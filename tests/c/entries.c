@@ -38,13 +38,12 @@ static void signatures(void) {
     OK(hexbridge_model_input_index(sized, "a", &a));
     OK(hexbridge_model_input_index(sized, "b", &b));
     OK(hexbridge_model_output_index(sized, "difference", &difference));
-    /* As a caller with an earlier header has it. */
-    hexbridge_tensor_info info = {.size = offsetof(hexbridge_tensor_info, signature_name)};
+    hexbridge_tensor_info info = {.size = sizeof info};
     OK(hexbridge_model_input(sized, b, &info));
-    ASSERT(strcmp(info.name, "combine_b:0") == 0 && !info.signature_name);
-    info.size = sizeof info;
-    OK(hexbridge_model_input(sized, b, &info));
-    ASSERT(strcmp(info.signature_name, "b") == 0);
+    ASSERT(strcmp(info.name, "combine_b:0") == 0);
+    ASSERT(strcmp(hexbridge_model_input_signature_name(sized, b), "b") == 0);
+    ASSERT(strcmp(hexbridge_model_output_signature_name(sized, difference), "difference") == 0);
+    ASSERT(!hexbridge_model_input_signature_name(sized, 2) && !hexbridge_model_output_signature_name(NULL, 0));
 
     float values[2][2] = {{5, 7}, {1, 4}}, results[2][2];
     hexbridge_input inputs[2];

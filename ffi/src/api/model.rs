@@ -1,7 +1,7 @@
 //! Models, and their inputs and outputs.
 
 use std::ffi::{CString, OsStr, c_char, c_void};
-use std::mem::{MaybeUninit, offset_of};
+use std::mem::MaybeUninit;
 use std::ptr::null;
 
 use hexbridge::front::AlignedBytes;
@@ -76,13 +76,11 @@ pub struct hexbridge_tensor_info {
     pub zero_point: i32,
     /// Bit i is set if hexbridge_model_with_input_shapes can change axis i.
     pub open_axes: u32,
-    /// Its name in the model's signature, which is the one that its author chose. May be empty.
-    pub signature_name: *const c_char,
 }
 
 // SAFETY: it is `repr(C)`, starts with its size, and has only numbers and raw pointers.
 unsafe impl Growable for hexbridge_tensor_info {
-    const SIZES: &[usize] = &[offset_of!(Self, signature_name), size_of::<Self>()];
+    const SIZES: &[usize] = &[size_of::<Self>()];
 }
 
 /// The sizes of one input's axes, outermost first.
@@ -177,6 +175,27 @@ pub extern "C" fn hexbridge_model_signature_name(
     index: usize,
 ) -> *const c_char {
     model.and_then(|model| model.signatures.get(index)).map_or(null(), |name| name.as_ptr())
+}
+
+/// What the model's signature calls an input, which is the name that its author chose. It may be
+/// empty, and is NULL if there is no input at `index`. The text is the model's. Any thread may call this.
+#[unsafe(no_mangle)]
+pub extern "C" fn hexbridge_model_input_signature_name(
+    model: Option<&hexbridge_model>,
+    index: usize,
+) -> *const c_char {
+    let names = model.and_then(|model| model.input_names.get(index));
+    names.map_or(null(), |names| names.signature.as_ptr())
+}
+
+/// As hexbridge_model_input_signature_name, for an output.
+#[unsafe(no_mangle)]
+pub extern "C" fn hexbridge_model_output_signature_name(
+    model: Option<&hexbridge_model>,
+    index: usize,
+) -> *const c_char {
+    let names = model.and_then(|model| model.output_names.get(index));
+    names.map_or(null(), |names| names.signature.as_ptr())
 }
 
 /// Makes a new model for the signature of `model`'s file that has this name. Any thread may call
@@ -310,7 +329,6 @@ unsafe fn describe(
         scale: quantization.map_or(0.0, |quantization| quantization.scale),
         zero_point: quantization.map_or(0, |quantization| quantization.zero_point),
         open_axes: port.open_axes().iter().map(|axis| 1 << axis).sum(),
-        signature_name: names[index].signature.as_ptr(),
     };
     // SAFETY: the caller's promise.
     unsafe { growable::write(info, &described, "info") }
