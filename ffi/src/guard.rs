@@ -1,6 +1,7 @@
 //! What every entry point does around its work.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+#[cfg(any(feature = "c-api", feature = "nnapi-driver", feature = "nnapi-exports"))]
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Runs `work` with the log set up. A panic, which is a bug of ours, becomes its message.
@@ -17,6 +18,7 @@ pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, String> {
 }
 
 /// Locks `mutex` even after a caught panic, so that the caller can still use or free the object.
+#[cfg(any(feature = "c-api", feature = "nnapi-driver", feature = "nnapi-exports"))]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
