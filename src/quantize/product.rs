@@ -10,7 +10,8 @@ use crate::model::{Model, Quantization, Sweep, Tensor};
 
 /// The output positions that a fit looks at: enough for each weight, within a bound on memory.
 const POSITIONS_PER_INPUT: usize = 16;
-const FEWEST_POSITIONS: usize = 1536;
+/// An error in a bias shifts a whole channel, which later layers feel far more than noise.
+const FEWEST_POSITIONS: usize = 4096;
 const MOST_MATRIX_ELEMENTS: usize = 1 << 23;
 /// One sample in so many judges the fits on the others.
 const JUDGING_EVERY: usize = 5;

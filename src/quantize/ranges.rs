@@ -80,7 +80,7 @@ impl Histogram {
     fn best_range(&self, samples: usize, clipping_weight: f32) -> Range {
         // A new sample that exceeds the others does so in a patch, whose size grows with the tensor's.
         let values_each = self.counts.iter().sum::<f32>() / samples as f32;
-        let unseen_values = (0.2 * values_each.sqrt()).max(1.0);
+        let unseen_values = (0.5 * values_each.sqrt()).max(1.0);
         let first_share = if self.must_hold_extremes { 20 } else { 2 };
         let mut best = self.extremes;
         for is_upper in [true, false, true] {
