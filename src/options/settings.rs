@@ -1,6 +1,7 @@
 //! Sets options by name, and applies them. Every interface except the Rust API goes through here.
 
 use std::ffi::{OsStr, OsString};
+use std::time::Duration;
 
 use thiserror::Error;
 
@@ -70,6 +71,12 @@ impl Settings {
         let row = Self::ROWS.iter().find(|row| row.name == name);
         let row = row.ok_or_else(|| OptionError::Unknown(name.to_owned()))?;
         (row.parse_into)(self, text).ok_or_else(|| OptionError::Value(row, text.to_owned()))
+    }
+
+    /// These settings, with at most `time` for loading and for preparing each partition.
+    pub fn preparing_within(&self, time: Duration) -> Self {
+        let own = self.options(Options::default()).time_to_prepare();
+        Self { prepare_deadline: Some(time.min(own.unwrap_or(time))), ..self.clone() }
     }
 
     /// Where to look for a runtime: as the environment says, with the given library and chip on top.

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "expect.h"
 
@@ -43,6 +44,7 @@ enum {
     OUTPUT_INSUFFICIENT_SIZE,
     UNAVAILABLE_DEVICE,
     MISSED_DEADLINE_TRANSIENT,
+    RESOURCE_EXHAUSTED_PERSISTENT = 13,
 };
 
 /* The functions that a host and a driver both have, in the order of the driver's table. */
@@ -134,5 +136,20 @@ enum {
     sizeof((uint32_t[]){__VA_ARGS__}) / sizeof(uint32_t), (const uint32_t[]){__VA_ARGS__}
 #define SCALAR(code) (&(OperandType){code, 0, NULL, 0, 0})
 #define TENSOR(code, scale, ...) (&(OperandType){code, LIST(__VA_ARGS__), scale, 0})
+
+typedef struct {
+    const char* name;
+    void (*run)(void);
+} Test;
+#define TEST(name) {#name, name}
+
+/* Runs the test that the program's argument names, and gives the exit status. */
+static inline int run_named(const Test* tests, size_t count, int argc, char** argv) {
+    for (size_t i = 0; argc == 2 && i < count; i++) {
+        if (strcmp(argv[1], tests[i].name) == 0) return tests[i].run(), 0;
+    }
+    puts("name one test");
+    return 2;
+}
 
 #endif

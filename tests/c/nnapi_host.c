@@ -12,6 +12,7 @@
 NNAPI_FUNCTIONS(DECLARE)
 DECLARE(int, Compilation_create, Model*, Compilation**)
 DECLARE(int, Execution_startCompute, Execution*, Event**)
+DECLARE(int, Compilation_addExtensionAttribute, Compilation*, const char*, uint16_t, const void*, size_t)
 #define NN(name) ANeuralNetworks##name
 
 enum { HEXAGON, CPU, ANY };
@@ -169,6 +170,7 @@ static void compilation_rules(void) {
     EXPECT(BAD_DATA, NN(Compilation_setTimeout)(compilation, 1));
     EXPECT(BAD_STATE, NN(Execution_create)(compilation, &execution));
     EXPECT(BAD_STATE, NN(Compilation_getPreferredMemoryAlignmentForInput)(compilation, 0, &bytes));
+    EXPECT(BAD_DATA, NN(Compilation_addExtensionAttribute)(compilation, "com.example", 0, NULL, 0));
     OK(NN(Compilation_setPreference)(compilation, 0));
     OK(NN(Compilation_finish)(compilation));
     EXPECT(BAD_STATE, NN(Compilation_finish)(compilation));
@@ -456,6 +458,20 @@ static void described_memory(void) {
     NN(Compilation_free)(second);
 }
 
+/* Each tensor is within the limits, but not the three together. */
+static void huge_model(void) {
+    const OperandType* type = TENSOR(TENSOR_FLOAT32, 0, 192, 1024, 1024);
+    Model* model = draft(type);
+    OK(NN(Model_addOperand)(model, type));
+    OK(NN(Model_addOperation)(model, ADD, LIST(0, 1, 2), LIST(3)));
+    OK(NN(Model_identifyInputsAndOutputs)(model, LIST(0, 1), LIST(3)));
+    OK(NN(Model_finish)(model));
+    Compilation* compilation = open_compilation(model, ANY);
+    EXPECT(RESOURCE_EXHAUSTED_PERSISTENT, NN(Compilation_finish)(compilation));
+    NN(Compilation_free)(compilation);
+    NN(Model_free)(model);
+}
+
 /* For a process whose HEXBRIDGE_RUNTIME names nothing that loads. */
 static void missing_runtime(void) {
     Model* model = doubler(2);
@@ -483,20 +499,12 @@ static void computes_on_both(void) { compute_once(ANY, NO_ERROR); }
 static void misses_its_deadline(void) { compute_once(HEXAGON, MISSED_DEADLINE_TRANSIENT); }
 
 int main(int argc, char** argv) {
-#define TEST(name) {#name, name}
-    const struct {
-        const char* name;
-        void (*run)(void);
-    } tests[] = {
+    const Test tests[] = {
         TEST(null_pointers),     TEST(model_rules),         TEST(compilation_rules), TEST(support),
         TEST(execution_rules),   TEST(ways_to_compute),     TEST(threads),           TEST(open_sizes),
         TEST(run_time_integers), TEST(overlapping_outputs), TEST(file_memory),
         TEST(described_memory),  TEST(missing_runtime),     TEST(computes_on_both),
-        TEST(misses_its_deadline),
+        TEST(misses_its_deadline), TEST(huge_model),
     };
-    for (size_t i = 0; argc == 2 && i < sizeof tests / sizeof *tests; i++) {
-        if (strcmp(argv[1], tests[i].name) == 0) return tests[i].run(), 0;
-    }
-    puts("name one test");
-    return 2;
+    return run_named(tests, sizeof tests / sizeof *tests, argc, argv);
 }

@@ -9,6 +9,7 @@ use crate::support::tflite::{self, F32, Field, Tflite, tensor};
 
 static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| build_library("hexbridge_ffi"));
 pub static NNAPI_HOST: LazyLock<PathBuf> = LazyLock::new(|| program("nnapi_host"));
+static NNAPI_DRIVER: LazyLock<PathBuf> = LazyLock::new(|| program("nnapi_driver"));
 
 /// Builds a program of `tests/c` against the shared library.
 pub fn program(name: &str) -> PathBuf {
@@ -64,6 +65,7 @@ nnapi_tests! {
     overlapping_outputs logs "two outputs overlap";
     file_memory logs "8 bytes at offset 12 are no region of a memory of 16";
     described_memory logs "the memory has no role as input 0";
+    huge_model logs "ANeuralNetworksCompilation_finish: ";
 }
 
 #[test]
@@ -119,11 +121,53 @@ fn c_chooses_signatures_and_sizes_and_is_warned_once_when_it_does_not() {
     assert!(log.contains(warning) && log.lines().count() == 1, "{log}");
 }
 
+/// Runs a test of the driver on the simulator, and looks for `expected` in the log.
+fn drive(test: &str, variables: &[(&str, &str)], expected: &str) {
+    let log = run(&NNAPI_DRIVER, test, &[&[named_simulator()], variables].concat());
+    assert!(log.contains(expected) && log.is_empty() == expected.is_empty(), "{test}: {log}");
+}
+
 #[test]
 fn the_driver_serves_the_shim_on_a_named_simulator_and_never_on_another() {
-    let driver = program("nnapi_driver");
-    run(&driver, "named", &[named_simulator()]);
-    assert!(run(&driver, "absent", &[]).contains("only if HEXBRIDGE_RUNTIME names it"));
+    drive("named", &[], "no extension 0");
+    drive("android_12", &[], "no extension 0");
+    assert!(run(&NNAPI_DRIVER, "absent", &[]).contains("only if HEXBRIDGE_RUNTIME names it"));
+}
+
+#[test]
+fn the_driver_answers_as_the_hal_requires() {
+    drive("hints", &[], "data is null");
+    drive("huge_model", &[("HEXBRIDGE_LOG", "info")], "(ADD) is declined");
+    drive("device_memory", &[], "both an input and an output");
+}
+
+#[test]
+fn an_apps_timeouts_end_the_drivers_wait_for_the_dsp_or_a_fence() {
+    let hangs = |fault| [("HEXAGON_STUB_FAULTS", fault)];
+    // On a busy machine the time may be over before the call that hangs, with another message.
+    drive("late_compilation", &hangs("config=hang"), "deadline");
+    drive("late_compilation", &hangs("prepare=hang"), "deadline");
+    drive("late_execution", &hangs("execute_new=hang"), "deadline");
+    drive("late_after_fences", &hangs("execute_new=hang"), "deadline");
+    drive("silent_fence", &[], "the deadline passed before a fence signalled");
+}
+
+#[test]
+fn the_driver_has_a_deadline_of_its_own() {
+    drive("named", &[("HEXBRIDGE_LOG", "debug")], " deadline: Some(30s)");
+    let shorter = [("HEXAGON_STUB_FAULTS", "execute_new=hang"), ("HEXBRIDGE_DEADLINE", "200")];
+    drive("late_without_timeout", &shorter, "within the deadline of 200ms");
+}
+
+#[test]
+fn hardware_buffers_are_locked_for_each_use() {
+    let folder = tempfile::tempdir().unwrap();
+    let library = folder.path().join("libnativewindow.so");
+    compile_c("mock_native_window.c", &library, &["-shared".as_ref(), "-fPIC".as_ref()]);
+    let found = [("LD_LIBRARY_PATH", folder.path().to_str().unwrap())];
+    drive("hardware_buffers", &found, "locking a hardware buffer gave status -22");
+    drive("wrong_hardware_buffers", &found, "the buffer has format 0x1; expected BLOB");
+    drive("no_native_window", &[], "hardware buffers need libnativewindow.so");
 }
 
 /// One LSTM cell, whose state grows by half its input with each run.

@@ -2,11 +2,13 @@
 
 use std::ffi::{c_char, c_int};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use hexbridge::Power;
 use hexbridge::front::nnapi::Description;
 
 use super::arguments::{Out, OutHandle, create, given, put};
+use super::deadline::{Deadline, timeout};
 use super::device::{self, Device};
 use super::model::Model;
 use super::program::{Port, Program};
@@ -25,9 +27,26 @@ pub struct Compilation {
 }
 
 enum State {
-    Open(Power),
+    Open(Choices),
     Finished(Arc<Program>),
     Failed,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Choices {
+    power: Power,
+    timeout: Option<Duration>,
+}
+
+impl State {
+    fn choices(&mut self) -> NnapiResult<&mut Choices> {
+        match self {
+            Self::Open(choices) => Ok(choices),
+            Self::Finished(_) | Self::Failed => {
+                Err(Code::BadState.because("the compilation is finished"))
+            }
+        }
+    }
 }
 
 impl Compilation {
@@ -35,7 +54,7 @@ impl Compilation {
         Ok(Self {
             description: model.description()?,
             devices,
-            state: Mutex::new(State::Open(Power::default())),
+            state: Mutex::new(State::Open(Choices::default())),
         })
     }
 
@@ -51,13 +70,16 @@ impl Compilation {
     pub fn has_one_device(&self) -> bool {
         self.devices.len() == 1
     }
+
+    pub fn is_for_driver(&self) -> bool {
+        self.devices == [Device::Driver]
+    }
 }
 
 /// A compilation that still takes settings.
 pub fn open(compilation: Option<&Compilation>) -> NnapiResult<&Compilation> {
     let compilation = given(compilation, "compilation")?;
-    let is_open = matches!(*lock(&compilation.state), State::Open(_));
-    ensure!(is_open, BadState, "the compilation is finished");
+    lock(&compilation.state).choices()?;
     Ok(compilation)
 }
 
@@ -104,7 +126,7 @@ pub extern "C" fn ANeuralNetworksCompilation_setPreference(
             2 => Power::Nominal,
             _ => return Err(Code::BadData.because(format!("{preference} is no preference"))),
         };
-        *lock(&compilation.state) = State::Open(power);
+        lock(&compilation.state).choices()?.power = power;
         Ok(())
     })
 }
@@ -133,14 +155,15 @@ pub extern "C" fn ANeuralNetworksCompilation_setCaching(
     })
 }
 
-/// NNAPI lets a device abort at the deadline. Preparing a graph cannot be aborted.
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
 pub extern "C" fn ANeuralNetworksCompilation_setTimeout(
     compilation: Option<&Compilation>,
-    _nanoseconds: u64,
+    nanoseconds: u64,
 ) -> c_int {
     call(|| {
-        ensure!(open(compilation)?.has_one_device(), BadData, "it is not for one chosen device");
+        let compilation = open(compilation)?;
+        ensure!(compilation.has_one_device(), BadData, "it is not for one chosen device");
+        lock(&compilation.state).choices()?.timeout = timeout(nanoseconds);
         Ok(())
     })
 }
@@ -150,11 +173,10 @@ pub extern "C" fn ANeuralNetworksCompilation_finish(compilation: Option<&Compila
     call(|| {
         let Compilation { description, devices, state } = given(compilation, "compilation")?;
         let mut state = lock(state);
-        let State::Open(power) = *state else {
-            return Err(Code::BadState.because("the compilation is finished"));
-        };
+        let Choices { power, timeout } = *state.choices()?;
         *state = State::Failed;
-        *state = State::Finished(Arc::new(Program::new(description.clone(), devices, power)?));
+        let program = Program::new(description.clone(), devices, power, Deadline::after(timeout))?;
+        *state = State::Finished(Arc::new(program));
         Ok(())
     })
 }

@@ -1,19 +1,15 @@
 //! The ways to compute an execution: blocking, in a burst, with an event, and after other events.
 
 use std::ffi::c_int;
-use std::io;
-use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
-use std::sync::{Arc, Mutex, OnceLock, TryLockError};
-use std::thread::JoinHandle;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, TryLockError};
 
-use super::arguments::{Out, OutHandle, array, create, given};
+use super::arguments::{OutHandle, array, create, given};
 use super::compilation::Compilation;
+use super::deadline::timeout;
+use super::event::Event;
 use super::execution::Execution;
-use super::memory::duplicate;
 use super::program::Program;
 use super::status::{Code, NnapiResult, call, ensure, free};
-use crate::guard::lock;
 
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
 pub extern "C" fn ANeuralNetworksExecution_compute(execution: Option<&Execution>) -> c_int {
@@ -55,40 +51,6 @@ pub extern "C" fn ANeuralNetworksExecution_burstCompute(
     })
 }
 
-/// `ANeuralNetworksEvent`: the end of a computation on a thread, or a sync fence, or already past.
-#[derive(Default)]
-pub struct Event {
-    thread: Mutex<Option<JoinHandle<NnapiResult>>>,
-    fence: Option<OwnedFd>,
-    result: OnceLock<NnapiResult>,
-}
-
-impl Event {
-    fn wait(&self) -> NnapiResult {
-        let wait = || match (lock(&self.thread).take(), &self.fence) {
-            (Some(thread), _) => {
-                thread.join().map_err(|_| Code::OpFailed.because("it panicked"))?
-            }
-            (None, Some(fence)) => wait_for_fence(fence),
-            (None, None) => Ok(()),
-        };
-        self.result.get_or_init(wait).clone()
-    }
-}
-
-/// A sync fence becomes readable when it signals, and reports an error through `poll`.
-fn wait_for_fence(fence: &OwnedFd) -> NnapiResult {
-    let mut entry = libc::pollfd { fd: fence.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-    // SAFETY: the pointer is to one entry, as the count says.
-    while unsafe { libc::poll(&mut entry, 1, -1) } < 0 {
-        let error = io::Error::last_os_error();
-        ensure!(error.kind() == io::ErrorKind::Interrupted, OpFailed, "the fence: {error}");
-    }
-    let failed = entry.revents & (libc::POLLERR | libc::POLLNVAL) != 0;
-    ensure!(!failed, OpFailed, "the fence reports an error");
-    Ok(())
-}
-
 #[cfg(feature = "nnapi-exports")]
 #[unsafe(no_mangle)]
 pub extern "C" fn ANeuralNetworksExecution_startCompute(
@@ -100,7 +62,7 @@ pub extern "C" fn ANeuralNetworksExecution_startCompute(
             let computation = given(execution, "execution")?.start()?;
             let thread = std::thread::Builder::new().spawn(|| computation.run());
             let thread = thread.map_err(|error| Code::OutOfMemory.because(error))?;
-            Ok(Event { thread: Mutex::new(Some(thread)), ..Event::default() })
+            Ok(Event::end_of(Some(thread)))
         })
     })
 }
@@ -124,62 +86,22 @@ pub unsafe extern "C" fn ANeuralNetworksExecution_startComputeWithDependencies(
             let dependencies = dependencies.map(|&event| given(event, "a dependency"));
             let dependencies = dependencies.collect::<NnapiResult<Vec<_>>>()?;
             compute_after(given(execution, "execution")?, &dependencies, nanoseconds)?;
-            Ok(Event::default())
+            Ok(Event::end_of(None))
         })
     })
 }
 
 fn compute_after(execution: &Execution, dependencies: &[&Event], nanoseconds: u64) -> NnapiResult {
-    let waited = dependencies.iter().try_for_each(|event| event.wait());
+    // These come first, since one may be the last computation of this very execution.
+    let mut computations = dependencies.iter().filter(|event| event.fence().is_none());
+    let waited = computations.try_for_each(|event| event.wait());
     let mut computation = execution.start()?;
-    if nanoseconds > 0 {
+    let after_fences = timeout(nanoseconds);
+    if after_fences.is_some() {
         execution.require_one_device()?;
-        computation.limit(Duration::from_nanos(nanoseconds));
     }
     ensure!(computation.has_sized_outputs(), BadData, "an output has open dimensions");
     waited.map_err(|failure| Code::OpFailed.because(format!("a dependency: {}", failure.cause)))?;
+    computation.wait_for(dependencies.iter().filter_map(|event| event.fence()), after_fences)?;
     computation.run()
-}
-
-#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
-pub extern "C" fn ANeuralNetworksEvent_createFromSyncFenceFd(
-    fd: c_int,
-    event: OutHandle<Event>,
-) -> c_int {
-    call(|| {
-        create(event, || {
-            ensure!(fd > 0, BadData, "{fd} is no sync fence");
-            Ok(Event { fence: Some(duplicate(fd)?), ..Event::default() })
-        })
-    })
-}
-
-#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
-pub extern "C" fn ANeuralNetworksEvent_getSyncFenceFd(
-    event: Option<&Event>,
-    fd: Out<c_int>,
-) -> c_int {
-    let Some(fd) = fd.map(|fd| fd.write(-1)) else {
-        return call(|| given(None, "sync_fence_fd"));
-    };
-    // Android's shim asks after every fenced execution, so having no fence is not logged.
-    if event.is_some_and(|event| event.fence.is_none()) {
-        return Code::BadData as c_int;
-    }
-    call(|| {
-        let fence = given(event.and_then(|event| event.fence.as_ref()), "event")?;
-        *fd = duplicate(fence.as_raw_fd())?.into_raw_fd();
-        Ok(())
-    })
-}
-
-#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
-pub extern "C" fn ANeuralNetworksEvent_wait(event: Option<&Event>) -> c_int {
-    call(|| given(event, "event")?.wait())
-}
-
-/// Waits first, as NNAPI says.
-#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
-pub extern "C" fn ANeuralNetworksEvent_free(event: Option<Box<Event>>) {
-    call(|| event.filter(|event| event.result.get().is_none()).map_or(Ok(()), |e| e.wait()));
 }

@@ -1,15 +1,15 @@
 //! Memory descriptors: memory that the library allocates for given inputs and outputs.
 
 use std::ffi::c_int;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use hexbridge::front::nnapi::{OperandCode, OperandType, combine_dimensions};
-use memmap2::MmapMut;
+use memmap2::{MmapMut, MmapRaw};
 
 use super::arguments::{OutHandle, array, create, given};
 use super::compilation::Compilation;
-use super::memory::{Mapping, Memory};
+use super::memory::Memory;
 use super::program::{Port, Program};
 use super::status::{Code, NnapiResult, call, ensure, free};
 use crate::guard::lock;
@@ -28,10 +28,19 @@ pub struct DescribedTensor {
     roles: Roles,
     ty: OperandType,
     dimensions: Vec<usize>,
-    pub initialized: AtomicBool,
+    initialized: AtomicBool,
 }
 
 impl DescribedTensor {
+    /// False if nothing has written it, or its last writer failed.
+    pub fn is_initialized(&self) -> bool {
+        self.initialized.load(Ordering::Acquire)
+    }
+
+    pub fn set_initialized(&self, initialized: bool) {
+        self.initialized.store(initialized, Ordering::Release);
+    }
+
     pub fn is_like(&self, other: &Self) -> bool {
         self.ty.has_elements_of(&other.ty) && self.dimensions == other.dimensions
     }
@@ -182,8 +191,8 @@ fn allocate(state: &State) -> NnapiResult<Memory> {
     };
     let open = || Code::OpFailed.because(format!("the dimensions {dimensions:?} are open"));
     let map = MmapMut::map_anon(ty.byte_len(dimensions).ok_or_else(open)?);
-    let map = map.map_err(|error| Code::OutOfMemory.because(error))?.into();
+    let whole = MmapRaw::from(map.map_err(|error| Code::OutOfMemory.because(error))?).into();
     let (roles, ty, dimensions) = (roles.clone(), ty.clone(), dimensions.clone());
     let tensor = DescribedTensor { roles, ty, dimensions, initialized: false.into() };
-    Ok(Memory(Arc::new(Mapping { map, writable: true, tensor: Some(tensor) })))
+    Ok(Memory { whole, readable: true, writable: true, tensor: Some(Arc::new(tensor)) })
 }

@@ -1,12 +1,12 @@
 //! The devices, and what each supports.
 
 use std::ffi::{c_char, c_int};
+use std::time::Duration;
 
 use hexbridge::front::nnapi::Description;
 use hexbridge::options::Settings;
-use hexbridge::{Options, Place, Runtime};
+use hexbridge::{Error, Options, Place, Runtime, Target};
 
-use super::FEATURE_LEVEL;
 use super::arguments::{Out, given, put, required_array};
 use super::model::Model;
 use super::status::{Code, NnapiResult, call, ensure};
@@ -20,13 +20,22 @@ pub enum Device {
     Driver,
 }
 
-/// NNAPI has no call that passes options, so they come from the environment.
-pub fn settings() -> NnapiResult<Settings> {
-    Settings::from_env()
-        .map_err(|error| Code::UnavailableDevice.because(format!("in the environment, {error}")))
-}
+/// How long the driver waits for the DSP or for a fence, whatever an app asks for. Android's shim
+/// drops the deadline of a reusable execution, and most apps set none.
+pub const DRIVER_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Device {
+    /// NNAPI has no call that passes options, so they come from the environment.
+    pub fn settings(self) -> NnapiResult<Settings> {
+        let mut settings = Settings::from_env().map_err(|error| {
+            Code::UnavailableDevice.because(format!("in the environment, {error}"))
+        })?;
+        if self == Self::Driver {
+            settings.deadline.get_or_insert(DRIVER_TIMEOUT);
+        }
+        Ok(settings)
+    }
+
     /// With the fallback it may not have loaded, and is then taken for an ordinary one.
     pub fn runtime(self, settings: &Settings) -> NnapiResult<Runtime> {
         if self == Self::Cpu {
@@ -52,16 +61,29 @@ impl Device {
             return Ok(description.operations().map(refusal).collect());
         }
         // The question is what the DSP can run, whichever device the environment prefers.
-        let settings = Settings { device: Some(hexbridge::Device::Hexagon), ..settings()? };
-        let (target, partial) =
-            (self.runtime(&settings)?.target().strict(), description.bind_partially()?);
-        let plan = settings.plan(&partial.model, &target, Options::default())?;
-        let refusal = |(failure, placement): (Option<String>, &hexbridge::Placement)| {
-            let declined = placement.place() == Place::Cpu;
-            failure.or_else(|| declined.then(|| placement.reason().unwrap_or_default().to_owned()))
-        };
-        Ok(partial.failures.into_iter().zip(plan.operations()).map(refusal).collect())
+        let settings = Settings { device: Some(hexbridge::Device::Hexagon), ..self.settings()? };
+        let target = self.runtime(&settings)?.target().strict();
+        match refusals_of_dsp(description, &settings, &target) {
+            Ok(refusals) => Ok(refusals),
+            Err(Error::OutOfMemory(error)) => Err(error.into()),
+            // Such as a limit that the operations pass together.
+            Err(error) => Ok(vec![Some(error.to_string()); description.operations().len()]),
+        }
     }
+}
+
+fn refusals_of_dsp(
+    description: &Description,
+    settings: &Settings,
+    target: &Target,
+) -> Result<Vec<Option<String>>, Error> {
+    let partial = description.bind_partially()?;
+    let plan = settings.plan(&partial.model, target, Options::default())?;
+    let refusal = |(failure, placement): (Option<String>, &hexbridge::Placement)| {
+        let declined = placement.place() == Place::Cpu;
+        failure.or_else(|| declined.then(|| placement.reason().unwrap_or_default().to_owned()))
+    };
+    Ok(partial.failures.into_iter().zip(plan.operations()).map(refusal).collect())
 }
 
 /// The devices that a caller has chosen: at least one, each once.
@@ -107,9 +129,10 @@ pub extern "C" fn ANeuralNetworks_getDevice(index: u32, device: Out<&'static Dev
     call(|| put_device(&HOST_DEVICES, index, device))
 }
 
-#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+#[cfg(feature = "nnapi-exports")]
+#[unsafe(no_mangle)]
 pub extern "C" fn ANeuralNetworks_getRuntimeFeatureLevel() -> i64 {
-    FEATURE_LEVEL
+    super::FEATURE_LEVEL
 }
 
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
@@ -132,7 +155,7 @@ pub extern "C" fn ANeuralNetworksDevice_getVersion(
     const SIMULATED: &str = concat!("hexbridge ", env!("CARGO_PKG_VERSION"), " (simulator)\0");
     call(|| {
         let &device = given(device, "device")?;
-        let runtime = || device.runtime(&settings()?);
+        let runtime = || device.runtime(&device.settings()?);
         let simulated = device != Device::Cpu && runtime().is_ok_and(|r| r.is_simulator());
         put(version, || Ok(if simulated { SIMULATED } else { PLAIN }.as_ptr().cast()))
     })
@@ -147,17 +170,28 @@ pub extern "C" fn ANeuralNetworksDevice_getType(device: Option<&Device>, ty: Out
     })
 }
 
-#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+pub extern "C" fn get_feature_level<const LEVEL: i64>(
+    device: Option<&Device>,
+    level: Out<i64>,
+) -> c_int {
+    call(|| put(level, || given(device, "device").map(|_| LEVEL)))
+}
+
+#[cfg(feature = "nnapi-exports")]
+#[unsafe(no_mangle)]
 pub extern "C" fn ANeuralNetworksDevice_getFeatureLevel(
     device: Option<&Device>,
     level: Out<i64>,
 ) -> c_int {
-    call(|| put(level, || given(device, "device").map(|_| FEATURE_LEVEL)))
+    get_feature_level::<{ super::FEATURE_LEVEL }>(device, level)
 }
 
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
 pub extern "C" fn ANeuralNetworksDevice_wait(device: Option<&Device>) -> c_int {
-    call(|| given(device, "device")?.runtime(&settings()?).map(drop))
+    call(|| {
+        let device = given(device, "device")?;
+        device.runtime(&device.settings()?).map(drop)
+    })
 }
 
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]

@@ -1,13 +1,18 @@
 //! Executions: their settings, their three stages, and what they tell once complete.
 
 use std::ffi::{c_int, c_void};
+use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::arguments::{Out, OutHandle, RawOperandType, create, given};
 use super::compilation::Compilation;
-use super::memory::{Memory, Region};
+use super::deadline::{Deadline, timeout};
+use super::device::DRIVER_TIMEOUT;
+use super::event::wait_for_fence;
+use super::memory::Memory;
 use super::program::{Port, Program};
+use super::region::Region;
 use super::request::{Location, OutputShape, Report, Request};
 use super::status::{Code, NnapiResult, call, ensure, free, guarded};
 use crate::guard::lock;
@@ -31,9 +36,15 @@ struct State {
 enum Stage {
     Preparation,
     Computation,
-    /// With the time from start to end.
-    Completed(Report, Duration),
+    Completed(Report, Elapsed),
     Failed,
+}
+
+/// The time until the end of a computation.
+#[derive(Clone, Copy)]
+struct Elapsed {
+    since_start: Duration,
+    since_fences: Duration,
 }
 
 /// An execution between its start and its end. If it is dropped there, the execution has failed.
@@ -41,7 +52,8 @@ pub struct Computation {
     execution: Execution,
     request: Arc<Request>,
     start: Instant,
-    deadline: Option<Instant>,
+    fences_signalled: Instant,
+    deadline: Deadline,
     /// The stage that the execution enters when this is dropped.
     next: Stage,
 }
@@ -58,10 +70,16 @@ impl Execution {
         }
         state.stage = Stage::Computation;
         let (start, request) = (Instant::now(), state.request.clone());
-        let deadline = state.timeout.and_then(|timeout| start.checked_add(timeout));
+        let deadline = Deadline::after(state.timeout);
         drop(state);
-        let computation =
-            Computation { execution: self.clone(), request, start, deadline, next: Stage::Failed };
+        let computation = Computation {
+            execution: self.clone(),
+            request,
+            start,
+            fences_signalled: start,
+            deadline,
+            next: Stage::Failed,
+        };
         computation.request.check_complete()?;
         Ok(computation)
     }
@@ -69,6 +87,10 @@ impl Execution {
     pub fn require_one_device(&self) -> NnapiResult {
         ensure!(self.has_one_device, BadData, "the compilation is not for one chosen device");
         Ok(())
+    }
+
+    pub fn require_unstarted(&self) -> NnapiResult {
+        self.edit(|_| Ok(()))
     }
 
     fn edit(&self, change: impl FnOnce(&mut State) -> NnapiResult) -> NnapiResult {
@@ -94,9 +116,18 @@ fn check_fit(index: usize, OutputShape { dimensions, fits }: &OutputShape) -> Nn
 }
 
 impl Computation {
-    /// Brings the deadline forward to `timeout` from now.
-    pub fn limit(&mut self, timeout: Duration) {
-        self.deadline = self.deadline.into_iter().chain(Instant::now().checked_add(timeout)).min();
+    /// Waits within the deadline, and then brings that forward to `timeout` from then.
+    pub fn wait_for<'a>(
+        &mut self,
+        mut fences: impl Iterator<Item = &'a OwnedFd>,
+        timeout: Option<Duration>,
+    ) -> NnapiResult {
+        // An app's fence must not keep one of the service's threads for good.
+        let patience = self.execution.program.is_for_driver().then_some(DRIVER_TIMEOUT);
+        let deadline = self.deadline.or_after(patience);
+        fences.try_for_each(|fence| wait_for_fence(fence, deadline))?;
+        (self.fences_signalled, self.deadline) = (Instant::now(), self.deadline.or_after(timeout));
+        Ok(())
     }
 
     pub fn has_sized_outputs(&self) -> bool {
@@ -106,7 +137,9 @@ impl Computation {
     pub fn run(mut self) -> NnapiResult {
         let report = guarded(|| self.request.compute(&self.execution.program, self.deadline))?;
         let fit = report.shapes.iter().enumerate().try_for_each(|(at, shape)| check_fit(at, shape));
-        self.next = Stage::Completed(report, self.start.elapsed());
+        let end = Instant::now();
+        let (since_start, since_fences) = (end - self.start, end - self.fences_signalled);
+        self.next = Stage::Completed(report, Elapsed { since_start, since_fences });
         fit
     }
 }
@@ -282,8 +315,7 @@ pub extern "C" fn ANeuralNetworksExecution_setTimeout(
 ) -> c_int {
     call(|| {
         given(execution, "execution")?.require_one_device()?;
-        let timeout = (nanoseconds > 0).then(|| Duration::from_nanos(nanoseconds));
-        configure(execution, |state| state.timeout = timeout)
+        configure(execution, |state| state.timeout = timeout(nanoseconds))
     })
 }
 
@@ -345,18 +377,22 @@ pub extern "C" fn ANeuralNetworksExecution_getDuration(
     code: i32,
     nanoseconds: Out<u64>,
 ) -> c_int {
+    const IN_DRIVER: i32 = 1;
+    const FENCED_IN_DRIVER: i32 = 3;
     const UNAVAILABLE: u64 = u64::MAX;
     call(|| {
         let (execution, out) = (given(execution, "execution")?, given(nanoseconds, "duration")?);
-        // On hardware and in the driver, then the same two counted from the fences.
         ensure!((0..=3).contains(&code), BadData, "{code} is no duration code");
         let (out, state) = (out.write(UNAVAILABLE), lock(&execution.state));
         ensure!(state.measures_time, BadState, "it does not measure its time");
-        let Stage::Completed(Report { run_time: Some(run_time), .. }, total) = state.stage else {
+        let Stage::Completed(Report { run_time: Some(run_time), .. }, elapsed) = state.stage else {
             return Err(Code::BadState.because("it is not complete, or has failed"));
         };
-        let on_hardware = execution.program.runs_on_hardware().then_some(run_time);
-        let duration = if code % 2 == 0 { on_hardware } else { Some(total) };
+        let duration = match code {
+            IN_DRIVER => Some(elapsed.since_start),
+            FENCED_IN_DRIVER => Some(elapsed.since_fences),
+            _ => execution.program.runs_on_hardware().then_some(run_time),
+        };
         *out = duration.map_or(UNAVAILABLE, |duration| duration.as_nanos() as u64);
         Ok(())
     })

@@ -7,7 +7,8 @@ use hexbridge::front::nnapi::{Argument, Description, OperandType};
 use hexbridge::options::Settings;
 use hexbridge::{Compiled, Error, Model, Options, Place, Power, Runtime, Session};
 
-use super::device::{self, Device};
+use super::deadline::Deadline;
+use super::device::Device;
 use super::status::{Code, Failure, NnapiResult};
 use crate::guard::lock;
 
@@ -55,9 +56,10 @@ impl Program {
         description: Arc<Description>,
         devices: &[Device],
         power: Power,
+        deadline: Deadline,
     ) -> NnapiResult<Self> {
-        let mut settings = device::settings()?;
         let dsp = devices.iter().copied().find(|&device| device != Device::Cpu);
+        let mut settings = dsp.unwrap_or(Device::Cpu).settings()?;
         let dsp_alone = dsp.filter(|_| !devices.contains(&Device::Cpu));
         // The environment's `device` counts only where the caller has left the choice open.
         if dsp_alone.is_some() {
@@ -67,21 +69,33 @@ impl Program {
         }
         check_support(&description, Device::Cpu)?;
         let used = dsp.filter(|_| settings.device != Some(hexbridge::Device::Cpu));
-        let runtime = used.unwrap_or(Device::Cpu).runtime(&settings)?;
+        let runtime = used.unwrap_or(Device::Cpu).runtime(&preparing_by(deadline, &settings)?)?;
         let program =
             Self { description, settings, dsp_alone, runtime, power, bindings: Mutex::default() };
         let declared = program.description.declared_arguments();
         match declared.map(|arguments| (program.description.bind(&arguments), arguments)) {
             Some((Ok(model), arguments)) => {
-                program.compile(arguments, &model, Code::BadData)?;
+                program.compile(arguments, &model, Code::BadData, deadline)?;
             }
             // An execution may omit an input and so be valid. If it is not, it fails, as on Android.
             None | Some((Err(Error::Model(_)), _)) => {
                 dsp_alone.map_or(Ok(()), |dsp| check_support(&program.description, dsp))?;
             }
-            Some((Err(error), _)) => return Err(error.into()),
+            Some((Err(error), _)) => return Err(program.failure(error)),
         }
         Ok(program)
+    }
+
+    pub fn is_for_driver(&self) -> bool {
+        self.dsp_alone == Some(Device::Driver)
+    }
+
+    /// Android's shim would abort on the code that tells a host's program of a limit.
+    fn failure(&self, error: Error) -> Failure {
+        if matches!(error, Error::Limit(_)) && !self.is_for_driver() {
+            return Code::ResourceExhaustedPersistent.because(error);
+        }
+        error.into()
     }
 
     pub fn operand(&self, port: Port) -> NnapiResult<&OperandType> {
@@ -98,15 +112,19 @@ impl Program {
         self.settings.device == Some(hexbridge::Device::Cpu) || !self.runtime.is_simulator()
     }
 
-    pub fn binding(&self, arguments: Vec<Argument>) -> NnapiResult<Arc<Binding>> {
+    pub fn binding(
+        &self,
+        arguments: Vec<Argument>,
+        deadline: Deadline,
+    ) -> NnapiResult<Arc<Binding>> {
         let mut bindings = lock(&self.bindings);
         if let Some(found) = bindings.iter().position(|binding| binding.arguments == arguments) {
             bindings[..=found].rotate_right(1);
             return Ok(bindings[0].clone());
         }
         drop(bindings);
-        let model = self.description.bind(&arguments)?;
-        self.compile(arguments, &model, Code::OpFailed)
+        let model = self.description.bind(&arguments).map_err(|error| self.failure(error))?;
+        self.compile(arguments, &model, Code::OpFailed, deadline)
     }
 
     /// `declined` is the code for an operation that the DSP alone was to run and cannot.
@@ -115,22 +133,49 @@ impl Program {
         arguments: Vec<Argument>,
         model: &Model,
         declined: Code,
+        deadline: Deadline,
     ) -> NnapiResult<Arc<Binding>> {
         let (target, defaults) =
             (self.runtime.target().strict(), Options::default().power(self.power));
-        let plan = self.settings.plan(model, &target, defaults)?;
+        let plan = preparing_by(deadline, &self.settings)?.plan(model, &target, defaults);
+        let plan = plan.map_err(|error| self.failure(error))?;
         let on_cpu = plan.operations().iter().find(|placement| placement.place() == Place::Cpu);
         if let Some(placement) = on_cpu.filter(|_| self.dsp_alone.is_some()) {
             let reason = placement.reason().unwrap_or_default();
             return Err(unsupported(declined, placement.id().index(), placement.kind(), reason));
         }
-        let compiled = plan.compile(&self.runtime)?;
+        let compiled = plan.compile(&self.runtime).map_err(|error| self.failure(error))?;
         let binding = Arc::new(Binding { arguments, compiled, idle: Mutex::default() });
         let mut bindings = lock(&self.bindings);
         bindings.truncate(BINDINGS_KEPT - 1);
         bindings.insert(0, binding.clone());
         Ok(binding)
     }
+
+    pub fn run(
+        &self,
+        binding: &Binding,
+        inputs: &[impl AsRef<[u8]>],
+        outputs: &mut [&mut [u8]],
+        deadline: Deadline,
+    ) -> NnapiResult {
+        let remaining = deadline.remaining("the run began")?;
+        let idle = lock(&binding.idle).pop();
+        let mut session = idle.unwrap_or_else(|| binding.compiled.session());
+        // A run's own deadline replaces the option's, which a caller may shorten but not lift.
+        let result = match remaining.map(|time| time.min(self.settings.deadline.unwrap_or(time))) {
+            Some(time) => session.run_into_within(inputs, outputs, time),
+            None => session.run_into(inputs, outputs),
+        };
+        lock(&binding.idle).push(session);
+        result.map_err(|error| self.failure(error))
+    }
+}
+
+/// `settings`, with no more time for loading and preparing than is left.
+fn preparing_by(deadline: Deadline, settings: &Settings) -> NnapiResult<Settings> {
+    let remaining = deadline.remaining("the model was prepared")?;
+    Ok(remaining.map_or_else(|| settings.clone(), |time| settings.preparing_within(time)))
 }
 
 fn check_support(description: &Description, device: Device) -> NnapiResult {
@@ -148,13 +193,5 @@ fn unsupported(code: Code, index: usize, name: &str, reason: &str) -> Failure {
 impl Binding {
     pub fn model(&self) -> &Model {
         self.compiled.model()
-    }
-
-    pub fn run(&self, inputs: &[impl AsRef<[u8]>], outputs: &mut [&mut [u8]]) -> NnapiResult {
-        let idle = lock(&self.idle).pop();
-        let mut session = idle.unwrap_or_else(|| self.compiled.session());
-        let result = session.run_into(inputs, outputs);
-        lock(&self.idle).push(session);
-        Ok(result?)
     }
 }

@@ -1,14 +1,19 @@
 //! The inputs and outputs of an execution, and one computation on them.
 
+use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use hexbridge::front::AlignedBytes;
 use hexbridge::front::nnapi::{Argument, OperandType, combine_dimensions};
 
-use super::memory::{Memory, Region};
+use super::deadline::Deadline;
+use super::descriptor::DescribedTensor;
+use super::memory::Memory;
 use super::program::{Binding, Port, Program};
+use super::region::{OpenRegion, Region};
 use super::status::{Code, NnapiResult, ensure};
 
 /// Where the caller says that an input or output is.
@@ -24,6 +29,8 @@ struct Slot {
     /// `None` if it is omitted.
     region: Option<Region>,
     dimensions: Vec<usize>,
+    /// If it is a described memory.
+    tensor: Option<Arc<DescribedTensor>>,
 }
 
 #[derive(Clone)]
@@ -66,18 +73,19 @@ impl Request {
     ) -> NnapiResult {
         let (declared, is_input) = (program.operand(port)?, matches!(port, Port::Input(_)));
         let mut dimensions = refined(port, declared, ty)?;
-        let region = match location {
-            Location::Omitted => None,
-            Location::Buffer(region) => Some(region),
+        let (region, tensor) = match location {
+            Location::Omitted => (None, None),
+            Location::Buffer(region) => (Some(region), None),
             Location::Memory { memory, offset, length } => {
-                ensure!(is_input || memory.0.writable, BadData, "the memory is read-only");
-                Some(match &memory.0.tensor {
+                if is_input { memory.require_readable() } else { memory.require_writable() }?;
+                let region = match &memory.tensor {
                     Some(tensor) if (offset, length) == (0, 0) => {
                         dimensions = tensor.dimensions_as(program, port, &dimensions)?;
-                        memory.whole()
+                        memory.whole.clone()
                     }
                     _ => memory.region(offset, length)?,
-                })
+                };
+                (Some(region), memory.tensor.clone())
             }
         };
         let needed = declared.byte_len(&dimensions);
@@ -93,7 +101,7 @@ impl Request {
             ensure!(fits, BadData, "{port} takes {needed} bytes, not {given}");
         }
         let region = region.map(|region| region.truncated(needed.unwrap_or(usize::MAX)));
-        *slot = Some(Slot { region, dimensions });
+        *slot = Some(Slot { region, dimensions, tensor });
         Ok(())
     }
 
@@ -113,34 +121,41 @@ impl Request {
     }
 
     /// Writes every output or none. The request must be complete.
-    pub fn compute(&self, program: &Program, deadline: Option<Instant>) -> NnapiResult<Report> {
+    pub fn compute(&self, program: &Program, deadline: Deadline) -> NnapiResult<Report> {
         let result = self.bind_and_run(program, deadline);
         let written = result.as_ref().is_ok_and(|report| report.run_time.is_some());
-        memories(&self.outputs).for_each(|memory| memory.set_initialized(written));
+        described(&self.outputs).for_each(|tensor| tensor.set_initialized(written));
         result
     }
 
-    fn bind_and_run(&self, program: &Program, deadline: Option<Instant>) -> NnapiResult<Report> {
-        let initialized = memories(&self.inputs).all(Memory::is_initialized);
+    fn bind_and_run(&self, program: &Program, deadline: Deadline) -> NnapiResult<Report> {
+        // Android's HAL forbids this, although its runtime does not.
+        let is_forbidden = program.is_for_driver() && self.writes_a_described_input();
+        ensure!(!is_forbidden, BadData, "a described memory is both an input and an output");
+        let initialized = described(&self.inputs).all(DescribedTensor::is_initialized);
         ensure!(initialized, OpFailed, "nothing has been written to an input's memory");
         let (arguments, tensors) = self.arguments(program)?;
-        let binding = program.binding(arguments)?;
+        let binding = program.binding(arguments, deadline)?;
         let shapes = self.shapes(&binding)?;
         if shapes.iter().any(|shape| !shape.fits) {
             return Ok(Report { shapes, run_time: None });
         }
         let start = Instant::now();
-        let in_time = deadline.is_none_or(|deadline| start < deadline);
-        ensure!(in_time, MissedDeadlineTransient, "the deadline passed before the run began");
-        self.run(&binding, &tensors)?;
+        self.run(program, &binding, &tensors, deadline)?;
         Ok(Report { shapes, run_time: Some(start.elapsed()) })
     }
 
+    fn writes_a_described_input(&self) -> bool {
+        let written: HashSet<_> = described(&self.outputs).map(std::ptr::from_ref).collect();
+        described(&self.inputs).any(|tensor| written.contains(&std::ptr::from_ref(tensor)))
+    }
+
     /// What the binding needs of each input, and the inputs that are left for the run.
-    fn arguments(&self, program: &Program) -> NnapiResult<(Vec<Argument>, Vec<&Region>)> {
+    fn arguments(&self, program: &Program) -> NnapiResult<(Vec<Argument>, Vec<OpenRegion>)> {
         let (mut arguments, mut tensors) = (Vec::new(), Vec::new());
-        for (position, Slot { region, dimensions }) in self.inputs.iter().flatten().enumerate() {
-            arguments.push(match region {
+        for (position, Slot { region, dimensions, .. }) in self.inputs.iter().flatten().enumerate()
+        {
+            arguments.push(match region.as_ref().map(Region::open).transpose()? {
                 None => Argument::Omitted,
                 Some(region) if program.description.is_parameter(position) => {
                     // SAFETY: the caller must not write an input during a computation.
@@ -169,14 +184,20 @@ impl Request {
         Ok(shapes)
     }
 
-    fn run(&self, binding: &Binding, inputs: &[&Region]) -> NnapiResult {
+    fn run(
+        &self,
+        program: &Program,
+        binding: &Binding,
+        inputs: &[OpenRegion],
+        deadline: Deadline,
+    ) -> NnapiResult {
         let sizes = binding.model().outputs().iter().map(|port| port.ty().byte_len());
         let mut buffers: Vec<_> = (self.outputs.iter().flatten().zip(sizes))
             .map(|(slot, size)| match &slot.region {
-                Some(region) => Ok(OutputBuffer::Caller(region.truncated(size))),
-                None => AlignedBytes::zeroed(size).map(OutputBuffer::Discard),
+                Some(region) => region.truncated(size).open().map(OutputBuffer::Caller),
+                None => Ok(OutputBuffer::Discard(AlignedBytes::zeroed(size)?)),
             })
-            .collect::<Result<_, _>>()?;
+            .collect::<NnapiResult<_>>()?;
         let written = disjoint_addresses(&buffers)?;
         // One that an output overlaps, as a recurrent state may, is copied before any is written.
         let copies: Vec<_> = (inputs.iter())
@@ -198,21 +219,21 @@ impl Request {
                 OutputBuffer::Discard(bytes) => &mut bytes[..],
             })
             .collect();
-        binding.run(&inputs, &mut outputs)
+        program.run(binding, &inputs, &mut outputs, deadline)
     }
 }
 
 /// Where one output is written.
 enum OutputBuffer {
-    Caller(Region),
+    Caller(OpenRegion),
     Discard(AlignedBytes),
 }
 
 /// The addresses that the buffers cover, in order. They must not overlap.
 fn disjoint_addresses(buffers: &[OutputBuffer]) -> NnapiResult<Vec<Range<usize>>> {
     let addresses = |buffer: &OutputBuffer| match buffer {
-        OutputBuffer::Caller(region) if region.len() > 0 => Some(region.addresses()),
-        OutputBuffer::Caller(_) | OutputBuffer::Discard(_) => None,
+        OutputBuffer::Caller(region) => Some(region.addresses()).filter(|range| !range.is_empty()),
+        OutputBuffer::Discard(_) => None,
     };
     let mut ranges: Vec<_> = buffers.iter().filter_map(addresses).collect();
     ranges.sort_unstable_by_key(|range| range.start);
@@ -225,8 +246,8 @@ fn overlaps(sorted: &[Range<usize>], range: &Range<usize>) -> bool {
     next.is_some_and(|other| other.start < range.end)
 }
 
-fn memories(slots: &[Option<Slot>]) -> impl Iterator<Item = &Memory> {
-    slots.iter().flatten().filter_map(|slot| slot.region.as_ref()?.memory.as_ref())
+fn described(slots: &[Option<Slot>]) -> impl Iterator<Item = &DescribedTensor> {
+    slots.iter().flatten().filter_map(|slot| slot.tensor.as_deref())
 }
 
 /// The dimensions of `port` once the caller's type, if there is one, has filled in open ones.

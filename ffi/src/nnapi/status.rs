@@ -19,6 +19,7 @@ pub enum Code {
     OutputInsufficientSize = 8,
     UnavailableDevice = 9,
     MissedDeadlineTransient = 10,
+    /// For hosts alone: Android's shim aborts on any code above 11.
     ResourceExhaustedPersistent = 13,
 }
 
@@ -52,7 +53,7 @@ impl From<Error> for Failure {
     #[allow(clippy::wildcard_enum_match_arm, reason = "another crate may turn on the quantizer")]
     fn from(error: Error) -> Self {
         let code = match error {
-            Error::Limit(_) => Code::ResourceExhaustedPersistent,
+            Error::Limit(_) => Code::BadData,
             Error::Load(_) => Code::UnavailableDevice,
             Error::OutOfMemory(_) => Code::OutOfMemory,
             Error::Timeout(_) => Code::MissedDeadlineTransient,

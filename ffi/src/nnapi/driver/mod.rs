@@ -1,4 +1,4 @@
-//! The support library: the table that Android's shim serves as a driver, with one device.
+//! The support library: the tables that Android's shim serves as a driver, with one device.
 
 mod capabilities;
 mod diagnostics;
@@ -10,28 +10,46 @@ use super::compilation::*;
 use super::compute::*;
 use super::descriptor::*;
 use super::device::*;
+use super::event::*;
 use super::execution::*;
+use super::extension::*;
 use super::memory::*;
 use super::model::*;
 
+/// `ANEURALNETWORKS_FEATURE_LEVEL_5`, which is Android 12's API level.
+const LEVEL_OF_ANDROID_12: i64 = 31;
+
+#[repr(transparent)]
+struct Function(*const ());
+
+// SAFETY: it points to code, which nothing changes.
+unsafe impl Sync for Function {}
+
 /// `NnApiSLDriverImplFL5`.
 #[repr(C)]
-pub struct Table {
+pub struct Level5Table {
     feature_level: i64,
-    functions: [*const (); 104],
+    functions: [Function; 104],
 }
 
-// SAFETY: the pointers are to functions, and nothing changes them.
-unsafe impl Sync for Table {}
+/// `NnApiSLDriverImplFL8`.
+#[repr(C)]
+pub struct Level8Table {
+    base: Level5Table,
+    functions: [Function; 2],
+}
 
 macro_rules! addresses {
-    ($($function:ident,)*) => { [$($function as *const ()),*] };
+    ($($function:path,)*) => { [$(Function($function as *const ())),*] };
+}
+
+extern "C" fn get_runtime_feature_level<const LEVEL: i64>() -> i64 {
+    LEVEL
 }
 
 /// In the order of `NeuralNetworksSupportLibraryImpl.h`.
-static TABLE: Table = Table {
-    feature_level: FEATURE_LEVEL,
-    functions: addresses! {
+const fn base_table<const LEVEL: i64>() -> Level5Table {
+    let functions = addresses! {
         ANeuralNetworksBurst_create,
         ANeuralNetworksBurst_free,
         ANeuralNetworksCompilation_createForDevices,
@@ -46,7 +64,7 @@ static TABLE: Table = Table {
         ANeuralNetworksCompilation_setPriority,
         ANeuralNetworksCompilation_setTimeout,
         ANeuralNetworksDevice_getExtensionSupport,
-        ANeuralNetworksDevice_getFeatureLevel,
+        get_feature_level::<LEVEL>,
         ANeuralNetworksDevice_getName,
         ANeuralNetworksDevice_getType,
         ANeuralNetworksDevice_getVersion,
@@ -102,7 +120,7 @@ static TABLE: Table = Table {
         get_device,
         get_device_count,
         ANeuralNetworks_getMaximumLoopTimeout,
-        ANeuralNetworks_getRuntimeFeatureLevel,
+        get_runtime_feature_level::<LEVEL>,
         set_caching_from_fds,
         get_cache_files_needed,
         get_performance_info,
@@ -138,10 +156,26 @@ static TABLE: Table = Table {
         no, // isControlFlowUsed
         no, // areDynamicTensorsUsed
         register_diagnostic_callbacks,
-    },
-};
+    };
+    Level5Table { feature_level: LEVEL, functions }
+}
 
+/// From Android 13 on, the shim calls the last two entries whatever level a table has.
 #[unsafe(no_mangle)]
-pub extern "C" fn ANeuralNetworks_getSLDriverImpl() -> &'static Table {
+pub extern "C" fn ANeuralNetworks_getSLDriverImpl() -> &'static Level8Table {
+    static TABLE: Level8Table = Level8Table {
+        base: base_table::<FEATURE_LEVEL>(),
+        functions: addresses! {
+            ANeuralNetworksCompilation_addExtensionAttribute,
+            ANeuralNetworksExecution_addExtensionAttribute,
+        },
+    };
+    &TABLE
+}
+
+/// Android 12's shim refuses a table of any later level.
+#[unsafe(no_mangle)]
+pub extern "C" fn hexbridge_nnapi_driver_for_android_12() -> &'static Level5Table {
+    static TABLE: Level5Table = base_table::<LEVEL_OF_ANDROID_12>();
     &TABLE
 }
