@@ -3,9 +3,12 @@
 //!     cargo run --release --example differential -- LIBRARY --seed 1 --count 5000
 //!
 //! Each model is lowered once and run twice, with different inputs, on both. The first that
-//! disagrees is shrunk, and its node list is printed.
+//! disagrees is shrunk, and its node list is printed. With `--nodes`, the graphs are instead those
+//! that other programs send.
 
 mod generate;
+mod node_lists;
+mod nodes;
 
 use std::cell::Cell;
 use std::path::PathBuf;
@@ -14,6 +17,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use hexbridge::verify::{Tolerance, run_twice};
 use hexbridge::{Device, Error, Options, Plan, Runtime};
+use hexbridge_graph::Build;
 use proptest::test_runner::{TestCaseError, TestError, TestRunner};
 
 use self::generate::RandomModel;
@@ -40,11 +44,21 @@ struct Arguments {
     /// The steps by which quantized results may differ
     #[arg(long, default_value_t = 0)]
     steps: u8,
+    /// Runs node lists of these kinds, or of all, in place of models. The count is for each kind
+    #[arg(long, num_args = 0.., value_name = "KIND", conflicts_with_all = ["operations", "steps"])]
+    nodes: Option<Vec<String>>,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
     let arguments = Arguments::parse();
     let runtime = Runtime::load(&arguments.library)?;
+    if let Some(kinds) = &arguments.nodes {
+        let seeds = arguments.seed..arguments.seed.saturating_add(arguments.count.into());
+        let target = runtime.target();
+        let build = Build::new(target.chip().unwrap_or_default()).with_version(target.version());
+        let agree = node_lists::compare(&arguments.library, build, kinds, seeds)?;
+        return Ok(if agree { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+    }
     let steps = arguments.steps.into();
     let tolerance = Tolerance { steps, float_share: FLOAT_SHARE, float_floor: FLOAT_FLOOR };
     let (agreed, identical, shrinking) = (Cell::new(0), Cell::new(0), Cell::new(false));

@@ -166,6 +166,21 @@ pub struct OpNode {
     pub outputs: Vec<Output>,
 }
 
+#[doc(hidden)]
+impl OpNode {
+    /// Whether it is an end of the graph that converts between floats and codes on request.
+    pub fn converts(&self) -> bool {
+        matches!(self.op, Op::QuantizeINPUT_f_to_8 | Op::DequantizeOUTPUT_8tof)
+    }
+
+    /// How many tensors an execution passes for this end of the graph. One that converts takes a
+    /// flag with each set of codes, minimum and maximum.
+    pub fn exchanged(&self) -> usize {
+        let count = self.inputs.len() + self.outputs.len();
+        if self.converts() { count / 3 * 4 } else { count }
+    }
+}
+
 /// What a node is. Users ask [`Node::as_op`] and [`Node::as_constant`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[doc(hidden)]

@@ -53,6 +53,12 @@ impl Range {
         self.span() / 2f32.powi(32)
     }
 
+    /// Whether the minimum and the maximum are finite. A node adapts the others to its results.
+    #[doc(hidden)]
+    pub fn finite_ends(self) -> [bool; 2] {
+        [self.min.is_finite(), self.max.is_finite()]
+    }
+
     /// The smallest range that holds both.
     pub fn union(self, other: Self) -> Self {
         Self::new(self.min.min(other.min), self.max.max(other.max))

@@ -103,7 +103,7 @@ rules! {
     I18 Execute "The operands of a node have the shapes and values that its op is defined for.";
 
     // Convolutions and products
-    R1 Execute "The weights have the input's depth; bias and channel scales have the output's (or the only scale is 1); a VALID filter fits the input; every range holds zero and is finite. A dilated, grouped or transposed node has exactly the declared input and output sizes.";
+    R1 Execute "The weights have the input's depth; bias and channel scales have the output's (or the only scale is 1); a VALID filter fits the input; every range holds zero, and is finite unless it is the output's. A dilated, grouped or transposed node has a finite output range, and exactly the declared input and output sizes.";
     R2 FailsPrepare "A Supernode, or a chain that prepare fuses into one, has constant weights, bias, strides, scales and ranges, the input's range aside."
         => "Use the chain of separate nodes, with a Nop on the 32-bit sums";
     R3 FailsPrepare "Channel scales lie from 1/2048 to 1."
@@ -129,7 +129,7 @@ rules! {
     R13 FailsPrepare "A dilated convolution has stride 1, and VALID padding or else SAME with an odd filter size on each dilated axis; unless its filter is one row high, its input is higher than the dilation. A grouped one has at most 1024 equal groups and, if more than one, no channel scales."
         => "Spread the filter with zeros; split the groups into Supernodes";
     R14 Execute "A transposed convolution gives no position that its filter cannot reach; at stride 1x1, each padding is below the filter size and the output size follows from it.";
-    R15 Execute "In a fused 1x1 depthwise chain, a product step is 2^-15 to 63 output steps, a bias step is below 511 product steps, and bias and output minimum together stay below 2^23 product steps."
+    R15 Execute "In a batch normalization, which a 1x1 depthwise chain is fused into, a product step is 2^-15 to 63 output steps, a bias step is below 511 product steps (16383 for 8-bit biases), and bias and output minimum together stay below 2^23 product steps."
         => "Put a Nop on the 32-bit sums";
     R16 Execute "A Supernode's filter is at most 31 wide and 32736 deep, and its strides are below 32768."
         => "Exchange height and width, or use the chain of separate nodes with a Nop on the 32-bit sums";
@@ -277,4 +277,16 @@ rules! {
         => "Produce the result at just above the step of the products, then use Requantize_8to8";
     R27 Execute "The working memory of DeconvBias_8x8to32, which has 4 bytes for each result, fits 8 MiB: it would move the scratch memory that other nodes point into."
         => "Multiply fewer rows at a time";
+    R28 Execute on Not2_20 "SuperFC has a finite output range: how it would adapt one is not simulated."
+        => "End the chain with Requantize_32to8";
+    R29 Execute "A fused node whose output range adapts finds it within three tries, and no result lies 2^28 steps outside a range that it tries."
+        => "Give the range";
+    C4 Execute "The floats that AutoQuantize or QuantizeINPUT_f_to_8 takes its range from are numbers below 1e38 in size.";
+    C5 FailsPrepare "A constant of up to 8192 floats that AutoQuantize reads holds numbers below 1e38 in size: prepare quantizes it.";
+    E1 FailsPrepare "There is at most one BatchSeqConfig. It has three constant lists: the most batches of a pass, with a factor of that and options; the batch axes of the inputs, not all -1; and those of the outputs.";
+    E2 Prepare "A graph with BatchSeqConfig has the plain INPUT and OUTPUT nodes.";
+    E3 Execute "Under BatchSeqConfig, every input has a batch axis: one with -1 would not be copied. Inputs and outputs have the same size along that axis and sizes of 1 before it, and an input has exactly the bytes of its shape."
+        => "Repeat a shared input for each batch, or make it a constant";
+    E4 FailsPrepare "QuantizeINPUT_f_to_8 and DequantizeOUTPUT_8tof have three tensors for each of the graph's: codes, minimum and maximum.";
+    E5 Execute "An execution passes them four: data, minimum, maximum, and a 32-bit flag that asks for floats. The data has exactly the bytes of its shape, and only codes are dequantized.";
 }

@@ -13,7 +13,7 @@ use hexbridge_kernels::{AlignedBytes, OutOfMemory, Pool, ensure_room, try_reserv
 
 use crate::constants::{ConstantData, Constants, Owner};
 use crate::error::{Error, Result};
-use crate::program::{InputTensor, Program, ProgramNode};
+use crate::program::{Delivery, Program, ProgramNode, Request};
 
 /// The nodes that have been appended.
 #[derive(Default)]
@@ -130,13 +130,12 @@ impl GraphState {
     }
 
     /// Runs the graph, and gives its results.
-    pub fn execute<'a>(
+    pub fn execute(
         &mut self,
-        inputs: &mut dyn ExactSizeIterator<Item = InputTensor<'a>>,
-        output_count: usize,
-    ) -> Result<impl Iterator<Item = (Shape, &[u8])> + use<'_>> {
+        request: &Request,
+    ) -> Result<impl Iterator<Item = Delivery<'_>> + use<'_>> {
         let (start, pool) = (Instant::now(), self.pool.clone());
-        self.program()?.execute(inputs, output_count, &pool)?;
+        self.program()?.execute(request, &pool)?;
         self.last_time = start.elapsed();
         Ok(self.program()?.outputs())
     }

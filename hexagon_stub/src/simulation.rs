@@ -93,6 +93,10 @@ impl<'a> Io<'a> {
         self.inputs.fact(index).shape.unwrap_or_default()
     }
 
+    pub fn output_shape(&self, index: usize) -> Shape {
+        self.output_facts[index].shape.unwrap_or_default()
+    }
+
     /// The elements of an output. Their values are arbitrary.
     pub fn output<T: Pod>(&mut self, index: usize) -> &mut [T] {
         self.output_and_scratch::<T, u8>(index).0

@@ -43,14 +43,15 @@ fn supernode_range(analysis: &Analysis, tensor: Input) -> Option<Range> {
     while node.op == Op::QuantizedMaxPool_8 {
         node = producer(node.inputs[0])?;
     }
-    let Family::Supernode(form) = node.op.family()? else { return None };
+    let Family::Supernode(form, _) = node.op.family()? else { return None };
     let writes_in_place = match form {
         Form::Dense => true,
         Form::Transposed => analysis.shape(node.inputs[7]) == Some([1; 4]),
         Form::Depthwise | Form::FullyConnected | Form::Dilated | Form::Grouped => false,
     };
     let at = writes_in_place.then(|| form.output_range_input())?;
-    analysis.range(node.inputs[at], node.inputs[at + 1])
+    // A range that adapts rules out writing in place.
+    analysis.range(node.inputs[at], node.inputs[at + 1]).filter(|range| range.span().is_finite())
 }
 
 /// If a channel shuffle breaks L11: prepare merges it with the concatenation that it is wired to.

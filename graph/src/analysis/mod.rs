@@ -1,5 +1,6 @@
 //! What prepare makes of a graph, and which rules the result breaks.
 
+mod auto_quantize;
 mod bypass;
 mod concat;
 mod infer;
@@ -13,7 +14,6 @@ use crate::build::{Build, VERSION_2_15, VERSION_2_20};
 use crate::graph::Graph;
 use crate::node::{Input, NodeId, Shape};
 use crate::nodes::Fact;
-use crate::op::Op;
 use crate::range::Range;
 use crate::rule::Rule;
 use crate::violation::Violation;
@@ -49,7 +49,7 @@ pub struct Analysis {
 impl Analysis {
     /// Takes a graph whose structure is sound.
     fn new(graph: &Graph, build: Build) -> Result<Self, Violation> {
-        let live = without_dead_nodes(&bypass::apply(graph, build));
+        let live = without_dead_nodes(&bypass::apply(&auto_quantize::apply(graph)?, build));
         let (rewritten, heads) = rewrite::apply(&live, build)?;
         let mut analysis = Self {
             build,
@@ -160,9 +160,9 @@ pub fn check_for(graph: &Graph, build: Build) -> Result<(), Violation> {
     analyze_for(graph, build)?.violations.into_iter().next().map_or(Ok(()), Err)
 }
 
-/// The nodes that `OUTPUT` depends on.
+/// The nodes that have no outputs, as `OUTPUT` and the checks, and all that they depend on.
 fn without_dead_nodes(graph: &Graph) -> Graph {
-    let outputs =
-        graph.iter().filter(|node| node.as_op().is_some_and(|node| node.op == Op::OUTPUT));
-    graph.live_nodes(outputs.map(|node| node.id)).cloned().collect()
+    let sinks =
+        graph.iter().filter(|node| node.as_op().is_some_and(|node| node.outputs.is_empty()));
+    graph.live_nodes(sinks.map(|node| node.id)).cloned().collect()
 }

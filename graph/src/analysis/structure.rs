@@ -70,10 +70,10 @@ fn check_count(what: &str, count: usize, allowed: RangeInclusive<usize>) -> Resu
 /// Whether the tensors of an execution fit one FastRPC call.
 pub(super) fn call_violations(graph: &Graph) -> impl Iterator<Item = Violation> {
     graph.iter().filter_map(|node| {
-        let OpNode { op, inputs, outputs, .. } = node.as_op()?;
-        let (count, most) = match op.role() {
-            Role::Input => (outputs.len(), MOST_INPUTS),
-            Role::Output => (inputs.len(), MOST_OUTPUTS),
+        let op = node.as_op()?;
+        let (count, most) = match op.op.role() {
+            Role::Input => (op.exchanged(), MOST_INPUTS),
+            Role::Output => (op.exchanged(), MOST_OUTPUTS),
             Role::Compute(_) => return None,
         };
         let cause = || format!("it has {count} tensors, but a call carries at most {most}");
@@ -90,21 +90,41 @@ pub(super) fn check(graph: &Graph, build: Build) -> Result<(), Violation> {
         }
         check_wiring(graph, position, node).map_err(|violation| violation.at(node))?;
     }
-    let all = |op| graph.iter().filter(move |node| node.as_op().is_some_and(|node| node.op == op));
-    for (op, rule) in [(Op::INPUT, Rule::I10), (Op::OUTPUT, Rule::I12)] {
-        if let Some(second) = all(op).nth(1) {
-            return Err(Violation::new(rule, format!("it is the second {op} node")).at(second));
+    let all = |role| {
+        graph.iter().filter(move |node| node.as_op().is_some_and(|node| node.op.role() == role))
+    };
+    let batching = Role::Compute(Family::Batching);
+    for (role, name, rule) in [
+        (Role::Input, Op::INPUT, Rule::I10),
+        (Role::Output, Op::OUTPUT, Rule::I12),
+        (batching, Op::BatchSeqConfig, Rule::E1),
+    ] {
+        if let Some(second) = all(role).nth(1) {
+            return Err(Violation::new(rule, format!("it is the second {name} node")).at(second));
         }
     }
-    ensure(all(Op::OUTPUT).next().is_some(), Rule::I11, || "there is no OUTPUT node".into())
+    let mut ends = all(Role::Input).chain(all(Role::Output));
+    let converting = ends.find(|node| node.as_op().is_some_and(OpNode::converts));
+    if let (Some(node), Some(_)) = (converting, all(batching).next()) {
+        return Err(Violation::new(Rule::E2, "it does not slice batches").at(node));
+    }
+    ensure(all(Role::Output).next().is_some(), Rule::I11, || "there is no OUTPUT node".into())
 }
 
 fn check_wiring(graph: &Graph, position: usize, node: &Node) -> Result<(), Violation> {
     let first = graph.position(node.id) == Some(position);
     ensure(first, Rule::I2, || "an earlier node has the same id".into())?;
-    let Some(OpNode { op, inputs, outputs, .. }) = node.as_op() else { return Ok(()) };
-    ensure(*op != Op::INPUT || !outputs.is_empty(), Rule::I10, || "it has no outputs".into())?;
-    ensure(*op != Op::OUTPUT || !inputs.is_empty(), Rule::I11, || "it has no inputs".into())?;
+    let Some(op_node @ OpNode { op, inputs, outputs, .. }) = node.as_op() else { return Ok(()) };
+    let count = inputs.len() + outputs.len();
+    ensure(!op_node.converts() || count.is_multiple_of(3), Rule::E4, || {
+        format!("it has {count} tensors")
+    })?;
+    ensure(op.role() != Role::Input || !outputs.is_empty(), Rule::I10, || {
+        "it has no outputs".into()
+    })?;
+    ensure(op.role() != Role::Output || !inputs.is_empty(), Rule::I11, || {
+        "it has no inputs".into()
+    })?;
     inputs.iter().enumerate().try_for_each(|(index, input)| {
         let id = input.src_id;
         ensure(id != node.id, Rule::I5, || format!("input {index} is its own output"))?;

@@ -1,11 +1,11 @@
 //! The families of ops, each with the function that holds its rules.
 
 use super::parameters::{
-    Binary, Bounds, Curve, Element, Extreme, Fill, Form, IntegerOperator, Interpolation,
+    Bias, Binary, Bounds, Curve, Element, Extreme, Fill, Form, IntegerOperator, Interpolation,
     Operator32, OuterAxes, OutputRange, Pooling, Precision, Product, Relation, Sign, Total, Unary,
 };
 use super::quant8::{activation, arithmetic, conversion, pool, reduce, resize};
-use super::{NodeContext, NodeResult, conv, discrete, fixed16, float, movement, nop};
+use super::{NodeContext, NodeResult, batching, conv, discrete, fixed16, float, movement, nop};
 use crate::range::Range;
 
 /// Takes groups of the form `Spec(type) { Family(parameters) => function, ... }`. Each function
@@ -40,13 +40,16 @@ macro_rules! families {
 
 families! {
     Nop(()) { Nop => nop::nop }
+    Batching(()) { Batching => batching::configure }
 
     // 8-bit convolutions and products
-    Supernode(conv::Supernode<'a>) { Supernode(form: Form) => conv::supernode }
+    Supernode(conv::Supernode<'a>) { Supernode(form: Form, bias: Bias) => conv::supernode }
     Sums(conv::sums::Sums) { Sums(product: Product) => conv::sums::sums }
     ChannelScale(()) { ChannelScale => conv::sums::channel_scale }
     BiasAdd(conv::sums::BiasAdd) { BiasAdd => conv::sums::bias_add }
-    BatchNorm(conv::batch_norm::BatchNorm<'a>) { BatchNorm => conv::batch_norm::batch_norm }
+    BatchNorm(conv::batch_norm::BatchNorm<'a>) {
+        BatchNorm(bias: Bias) => conv::batch_norm::batch_norm
+    }
     PanelProduct(conv::panels::PanelProduct<'a>) { PanelProduct => conv::panels::panel_product }
 
     // 8-bit arithmetic
@@ -64,6 +67,7 @@ families! {
     Requantize(conversion::Requantize) { Requantize => conversion::requantize }
     Narrow(conversion::Narrow) { Narrow(range: OutputRange) => conversion::narrow }
     Quantize(Range) { Quantize => conversion::quantize }
+    AutoQuantize(()) { AutoQuantize => conversion::auto_quantize }
     Dequantize(Range) { Dequantize => conversion::dequantize }
     CastToInt32(()) { CastToInt32 => conversion::cast_to_int32 }
 
@@ -92,6 +96,7 @@ families! {
     // Data movement
     Move(movement::Move) {
         Reshape => movement::reshape,
+        Flatten => movement::flatten,
         Transpose(element: Element) => movement::transpose,
         Tile(element: Element) => movement::tile,
         Shuffle(element: Element) => movement::shuffle,
@@ -132,6 +137,7 @@ families! {
         FloatInstanceNorm => float::instance_norm,
         FloatSum => float::sum,
         FloatProduct => float::product,
+        FloatExtreme(extreme: Extreme) => float::extreme,
         FloatLogSoftmax => float::log_softmax,
     }
 

@@ -5,6 +5,7 @@
 //! the simulator on the real ones. It should set the output shapes first and read ranges last,
 //! since it returns early at the first value that is not known yet.
 
+pub mod batching;
 mod broadcast;
 mod context;
 pub mod conv;

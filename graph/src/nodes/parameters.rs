@@ -38,6 +38,25 @@ pub enum Form {
     Transposed,
 }
 
+/// How a node that multiplies is given its biases.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bias {
+    /// As 8-bit codes.
+    Codes,
+    /// In 32 bits.
+    Wide,
+}
+
+impl Bias {
+    /// The bytes of one bias.
+    pub fn size(self) -> usize {
+        match self {
+            Self::Codes => 1,
+            Self::Wide => 4,
+        }
+    }
+}
+
 /// The product of a node that gives 32-bit sums.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Product {
@@ -57,7 +76,7 @@ pub enum Sign {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator32 {
     Add,
-    /// What prepare makes of an add of a constant row. It has arithmetic of its own.
+    /// An add of one row, with arithmetic of its own. Prepare makes it of an add of a constant row.
     BiasAdd,
     Subtract,
     Multiply,

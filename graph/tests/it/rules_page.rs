@@ -7,8 +7,9 @@ use hexbridge_graph::{Build, Chip, Rule, Stage};
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rules.md");
 
 /// The letter with which the ids of each section begin.
-const SECTIONS: [(char, &str); 13] = [
+const SECTIONS: [(char, &str); 14] = [
     ('I', "The interface"),
+    ('E', "Batches, and ends that convert"),
     ('R', "Convolutions and products"),
     ('M', "The left margin of other nodes"),
     ('A', "8-bit arithmetic"),

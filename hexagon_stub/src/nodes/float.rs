@@ -1,7 +1,7 @@
 //! Nodes that compute on floats.
 
 use hexbridge_graph::nodes::float::{Float, Windowed};
-use hexbridge_graph::nodes::parameters::{Binary, Pooling, Unary};
+use hexbridge_graph::nodes::parameters::{Binary, Extreme, Pooling, Unary};
 use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_kernels::dsp_float::{self, Lrn, Windows};
 
@@ -55,6 +55,12 @@ impl Simulation for Float {
             Float::InstanceNorm => dsp_float::instance_norm(x, shape, io.output(0)),
             Float::Sum { summed } => dsp_float::sum(x, shape, summed, io.output(0)),
             Float::Product { multiplied } => dsp_float::product(x, shape, multiplied, io.output(0)),
+            Float::Extreme { extreme: Extreme::Min, reduced } => {
+                dsp_float::reduce(x, shape, reduced, io.output(0), f32::INFINITY, f32::min)
+            }
+            Float::Extreme { extreme: Extreme::Max, reduced } => {
+                dsp_float::reduce(x, shape, reduced, io.output(0), f32::NEG_INFINITY, f32::max)
+            }
             Float::LogSoftmax => dsp_float::log_softmax(x, shape[3], io.output(0)),
             Float::Resize { size, aligned } => {
                 dsp_float::resize_bilinear(x, shape, size, aligned, io.output(0))

@@ -17,6 +17,7 @@ use hexbridge_graph::nodes::{NodeContext, NodeResult, Spec, Stop};
 use hexbridge_kernels::OutOfMemory;
 
 pub(crate) use self::conv::Packings;
+pub(crate) use self::quant8::conversion::{auto_quantize, dequantize_from};
 use self::quant8::{activation, add, arithmetic, conversion, multiply, pool, reduce, resize};
 use crate::program::Tensors;
 use crate::simulation::{Simulation, set_up};
@@ -30,6 +31,10 @@ pub(crate) fn simulate(
 ) -> NodeResult<()> {
     match spec {
         Spec::Nop(spec) => set_up::<nop::Nop>(simulation, spec, ctx),
+        Spec::Batching(spec) => set_up::<nop::Idle>(simulation, spec, ctx),
+        Spec::Supernode(spec) if spec.adapts() => {
+            set_up::<conv::AdaptiveSupernode>(simulation, (spec, inputs.packings(WEIGHTS)), ctx)
+        }
         Spec::Supernode(spec) => {
             set_up::<conv::Supernode>(simulation, (spec, inputs.packings(WEIGHTS)), ctx)
         }
@@ -48,6 +53,7 @@ pub(crate) fn simulate(
         Spec::Requantize(spec) => set_up::<conversion::Requantize>(simulation, spec, ctx),
         Spec::Narrow(spec) => set_up::<conversion::Narrowing>(simulation, spec, ctx),
         Spec::Quantize(spec) => set_up::<conversion::Quantize>(simulation, spec, ctx),
+        Spec::AutoQuantize(spec) => set_up::<conversion::AutoQuantize>(simulation, spec, ctx),
         Spec::Dequantize(spec) => set_up::<conversion::Dequantize>(simulation, spec, ctx),
         Spec::CastToInt32(spec) => set_up::<conversion::CastToInt32>(simulation, spec, ctx),
         Spec::Clamp(spec) => set_up::<activation::Clamp>(simulation, spec, ctx),

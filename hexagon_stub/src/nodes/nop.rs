@@ -1,4 +1,4 @@
-//! `Nop`.
+//! The nodes that compute nothing.
 
 use hexbridge_graph::nodes::{NodeContext, NodeResult};
 
@@ -20,6 +20,21 @@ impl Simulation for Nop {
             let input = io.bytes(index);
             io.output(index).copy_from_slice(input);
         }
+        Ok(())
+    }
+}
+
+/// A node that only tells the graph how to run.
+pub(super) struct Idle;
+
+impl Simulation for Idle {
+    type Spec<'a> = ();
+
+    fn new((): Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(Self)
+    }
+
+    fn run(&mut self, _: &mut Io) -> NodeResult<()> {
         Ok(())
     }
 }

@@ -1,6 +1,8 @@
 //! A prepared graph.
 
+mod batches;
 mod changes;
+mod ends;
 mod node;
 mod store;
 
@@ -8,30 +10,39 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub(crate) use ends::{Delivery, InputTensor, Request};
 use hexbridge_graph::nodes::Fact;
-use hexbridge_graph::{Build, Graph, NodeKind, Role, Rule, Shape, Violation, elements};
+use hexbridge_graph::nodes::batching::Batching;
+use hexbridge_graph::{Build, Bytes, Graph, Node, NodeKind, Op, Role, Rule};
 use hexbridge_kernels::{AlignedBytes, Pool};
 pub(crate) use node::ProgramNode;
 pub(crate) use store::Tensors;
 
+use self::batches::Pass;
+use self::ends::Staged;
 use self::node::Memory;
 use self::store::{Place, SlotPlanner};
 use crate::constants::ConstantData;
 use crate::error::{Error, Result};
 
-/// One input of an execution.
-pub(crate) struct InputTensor<'a> {
-    pub shape: Shape,
-    pub data: &'a [u8],
-    /// How much of `data` the caller says is valid.
-    pub valid_len: usize,
-}
-
-/// The nodes of a graph, in order, and their memory. The last is `OUTPUT`.
+/// The nodes of a graph, in order, and their memory.
 pub(crate) struct Program {
     build: Build,
     nodes: Vec<ProgramNode>,
     memory: Memory,
+    /// The inputs of `BatchSeqConfig`, if there is one.
+    batching: Option<[Bytes; 3]>,
+    /// The batches of the latest pass under it.
+    last_pass: usize,
+    /// The results, unless they are simply the inputs of `OUTPUT`.
+    staged: Vec<Staged>,
+}
+
+fn batching(graph: &Graph) -> Option<[Bytes; 3]> {
+    let config = graph.iter().filter_map(Node::as_op).find(|node| node.op == Op::BatchSeqConfig)?;
+    let data =
+        |index: usize| Some(graph.get(config.inputs[index].src_id)?.as_constant()?.data.clone());
+    Some([data(0)?, data(1)?, data(2)?])
 }
 
 impl Program {
@@ -42,7 +53,14 @@ impl Program {
         build: Build,
     ) -> Result<Self> {
         let appended: HashMap<_, _> = appended.map(|data| (&raw const *data.bytes, data)).collect();
-        let mut program = Self { build, nodes: Vec::new(), memory: Memory::default() };
+        let mut program = Self {
+            build,
+            nodes: Vec::new(),
+            memory: Memory::default(),
+            batching: batching(&graph),
+            last_pass: 0,
+            staged: Vec::new(),
+        };
         let Memory { facts, store, .. } = &mut program.memory;
         let mut first_tensor = HashMap::new();
         for node in graph {
@@ -69,6 +87,11 @@ impl Program {
             }
         }
         program.plan_memory();
+        let output = program.output().op_node();
+        if output.converts() || program.batching.is_some() {
+            let count = output.exchanged();
+            program.staged.resize_with(count, Staged::default);
+        }
         Ok(program)
     }
 
@@ -83,6 +106,9 @@ impl Program {
                 .chain(node.outputs.clone())
                 .for_each(|at| last_use[at] = position);
         }
+        // The results are read after the last node, which may be a check that follows `OUTPUT`.
+        let output = self.nodes.iter().find(|node| node.op().role() == Role::Output);
+        output.iter().flat_map(|node| &node.inputs).for_each(|&at| last_use[at] = usize::MAX);
         let mut planner = SlotPlanner::default();
         for (position, node) in self.nodes.iter().enumerate() {
             for tensor in node.outputs.clone() {
@@ -107,25 +133,56 @@ impl Program {
         &mut self.nodes
     }
 
-    /// Runs the graph, for a caller who expects `output_count` results.
-    pub fn execute<'a>(
-        &mut self,
-        inputs: &mut dyn ExactSizeIterator<Item = InputTensor<'a>>,
-        output_count: usize,
-        pool: &Pool,
-    ) -> Result<()> {
+    fn end(&self, role: Role) -> Option<&ProgramNode> {
+        self.nodes.iter().find(|node| node.op().role() == role)
+    }
+
+    fn output(&self) -> &ProgramNode {
+        self.end(Role::Output).expect("the analysis requires an OUTPUT node")
+    }
+
+    /// Runs the graph.
+    pub fn execute(&mut self, request: &Request, pool: &Pool) -> Result<()> {
         // A panic in a node leaves buffers out of the store.
         if !self.memory.outputs.is_empty() {
             return Err(Error::Bug("an earlier execution of this graph met one".into()));
         }
+        let Some(lists) = self.batching.clone() else { return self.run(request, None, pool) };
+        let batching = Batching::new(lists.each_ref().map(|list| &list[..]));
+        let input =
+            self.end(Role::Input).ok_or_else(|| Error::broken(Rule::E3, "no input is used"))?;
+        input.expect_count(request.input_count)?;
+        let (total, mut start) = (input.count_batches(batching, request)?, 0);
+        for passes in batching.passes(total, self.last_pass) {
+            for _ in 0..passes.count {
+                self.last_pass = passes.batches;
+                let pass = Pass { batching, batches: start..start + passes.batches, total };
+                self.run(request, Some(&pass), pool)?;
+                start = pass.batches.end;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs each node once.
+    fn run(&mut self, request: &Request, pass: Option<&Pass>, pool: &Pool) -> Result<()> {
+        let Self { build, nodes, memory, staged, .. } = self;
         let mut start = Instant::now();
-        for node in &mut self.nodes {
-            match node.op().role() {
-                Role::Input => load_inputs(node, &mut self.memory, inputs)?,
-                Role::Output => expect_count(node, output_count, node.inputs.len())?,
-                Role::Compute(family) => {
-                    node.execute(self.build, family, &mut self.memory, pool)?
+        for node in nodes {
+            match (node.op().role(), pass) {
+                (Role::Input, Some(pass)) => node.load_batches(memory, request, pass)?,
+                (Role::Input, None) => {
+                    node.expect_count(request.input_count)?;
+                    node.load_all(memory, request)?;
                 }
+                (Role::Output, _) => {
+                    node.expect_count(request.output_count)?;
+                    match pass {
+                        Some(pass) => node.collect_batches(node.tensors(memory), pass, staged)?,
+                        None => node.convert(node.tensors(memory), request, staged)?,
+                    }
+                }
+                (Role::Compute(family), _) => node.execute(*build, family, memory, pool)?,
             }
             let end = Instant::now();
             node.time += end - std::mem::replace(&mut start, end);
@@ -135,55 +192,11 @@ impl Program {
     }
 
     /// The results of the last execution.
-    pub fn outputs(&self) -> impl Iterator<Item = (Shape, &[u8])> {
-        let indices = self.nodes.last().map_or(&[][..], |output| &output.inputs);
-        let tensors = Tensors { indices, facts: &self.memory.facts, store: &self.memory.store };
-        (0..indices.len()).map(move |index| {
-            (
-                tensors.fact(index).shape.unwrap_or_default(),
-                tensors.bytes(index).unwrap_or_default(),
-            )
+    pub fn outputs(&self) -> impl Iterator<Item = Delivery<'_>> {
+        let (output, tensors) = (self.output(), self.output().tensors(&self.memory));
+        (0..output.op_node().exchanged()).map(move |index| match self.staged.get(index) {
+            Some(staged) => staged.delivery(),
+            None => (tensors.fact(index).shape, tensors.bytes(index).unwrap_or_default()),
         })
     }
-}
-
-fn expect_count(node: &ProgramNode, passed: usize, expected: usize) -> Result<()> {
-    if passed == expected {
-        return Ok(());
-    }
-    let cause = format!("it has {expected} tensors, but the execution passes {passed}");
-    Err(Violation::new(Rule::I13, cause).at(&node.definition).into())
-}
-
-fn load_inputs<'a>(
-    node: &ProgramNode,
-    memory: &mut Memory,
-    inputs: &mut dyn ExactSizeIterator<Item = InputTensor<'a>>,
-) -> Result<()> {
-    expect_count(node, inputs.len(), node.outputs.len())?;
-    for (index, InputTensor { shape, data, valid_len }) in inputs.enumerate() {
-        let tensor = node.outputs.start + index;
-        let declared = memory.facts[tensor].declared;
-        let len = valid_len.min(data.len());
-        let broken = if shape.contains(&0) {
-            Some((Rule::I14, format!("input {index} has the shape {shape:?}")))
-        } else if data.len() > declared.capacity() {
-            Some((
-                Rule::I7,
-                format!("input {index} has {} bytes, but {declared} was declared", data.len()),
-            ))
-        } else if len < elements(shape) {
-            Some((Rule::I8, format!("input {index} has {len} valid bytes, too few for {shape:?}")))
-        } else {
-            None
-        };
-        if let Some((rule, cause)) = broken {
-            return Err(Violation::new(rule, cause).at(&node.definition).into());
-        }
-        let slot = memory.store.slot(tensor);
-        slot.grow_to(len)?;
-        slot[..len].copy_from_slice(&data[..len]);
-        memory.facts[tensor] = Fact::input(declared, shape, len);
-    }
-    Ok(())
 }

@@ -50,7 +50,16 @@ impl ProgramNode {
     }
 
     pub fn op(&self) -> Op {
-        op_of(&self.definition).op
+        self.op_node().op
+    }
+
+    pub(super) fn op_node(&self) -> &OpNode {
+        op_of(&self.definition)
+    }
+
+    /// Its inputs.
+    pub(super) fn tensors<'a>(&'a self, memory: &'a Memory) -> Tensors<'a> {
+        Tensors { indices: &self.inputs, facts: &memory.facts, store: &memory.store }
     }
 
     pub(super) fn execute(
@@ -60,8 +69,7 @@ impl ProgramNode {
         memory: &mut Memory,
         pool: &Pool,
     ) -> Result<()> {
-        let inputs = Tensors { indices: &self.inputs, facts: &memory.facts, store: &memory.store };
-        if !self.changes.is_current(inputs) {
+        if !self.changes.is_current(self.tensors(memory)) {
             self.infer(build, family, memory)?;
         }
         let simulation = self.simulation.as_mut().expect("the inference makes a simulation");
@@ -127,7 +135,7 @@ fn op_of(node: &Node) -> &OpNode {
     node.as_op().expect("a program has no constant nodes")
 }
 
-fn failure(node: &Node, stop: Stop) -> Error {
+pub(super) fn failure(node: &Node, stop: Stop) -> Error {
     match stop {
         Stop::Broken(violation) => violation.at(node).into(),
         Stop::OutOfMemory(bytes) => OutOfMemory::of(bytes).into(),

@@ -8,7 +8,7 @@ use hexbridge_graph::sys::hexagon_nn_tensordef;
 use super::{raw, with_graph};
 use crate::error::{Error, Result};
 use crate::faults::Call;
-use crate::program::InputTensor;
+use crate::program::{InputTensor, Request};
 
 pub(super) unsafe extern "C" fn execute_new(
     handle: u64,
@@ -25,15 +25,25 @@ pub(super) unsafe extern "C" fn execute_new(
         for tensor in inputs.iter().chain(sinks) {
             raw::array(tensor.data, tensor.dataLen)?;
         }
-        let mut inputs = inputs.iter().map(|tensor| InputTensor {
-            shape: [tensor.batches, tensor.height, tensor.width, tensor.depth]
-                .map(|size| size as usize),
-            // SAFETY: the caller's contract. The data is copied before any output is written.
-            data: unsafe { raw::slice(tensor.data, tensor.dataLen) }.unwrap_or_default(),
-            valid_len: tensor.data_valid_len as usize,
-        });
+        // SAFETY: the caller's contract. All data is read before any output is written.
+        let data =
+            |tensor: &hexagon_nn_tensordef| unsafe { raw::slice(tensor.data, tensor.dataLen) };
+        let request = Request {
+            input_count: inputs.len(),
+            input: &|index| {
+                let tensor = &inputs[index];
+                let shape = [tensor.batches, tensor.height, tensor.width, tensor.depth];
+                InputTensor {
+                    shape: shape.map(|size| size as usize),
+                    data: data(tensor).unwrap_or_default(),
+                    valid_len: tensor.data_valid_len as usize,
+                }
+            },
+            output_count: sinks.len(),
+            output_buffer: &|index| data(&sinks[index]).unwrap_or_default(),
+        };
         let mut result = Ok(());
-        for (index, (shape, data)) in graph.execute(&mut inputs, sinks.len())?.enumerate() {
+        for (index, (shape, data)) in graph.execute(&request)?.enumerate() {
             // SAFETY: there are as many results as descriptors, whose pointers were checked above.
             result = result.and(unsafe { deliver(index, &mut *outputs.add(index), shape, data) });
         }
@@ -48,11 +58,13 @@ pub(super) unsafe extern "C" fn execute_new(
 unsafe fn deliver(
     index: usize,
     sink: &mut hexagon_nn_tensordef,
-    shape: Shape,
+    shape: Option<Shape>,
     data: &[u8],
 ) -> Result<()> {
-    [sink.batches, sink.height, sink.width, sink.depth] = shape.map(|size| size as u32);
-    sink.data_valid_len = data.len() as u32;
+    if let Some(shape) = shape {
+        [sink.batches, sink.height, sink.width, sink.depth] = shape.map(|size| size as u32);
+    }
+    sink.data_valid_len = shape.map_or(0, |_| data.len() as u32);
     let capacity = raw::count(sink.dataLen)?;
     if data.len() > capacity {
         return Err(Error::BufferTooSmall { index, needed: data.len(), capacity });

@@ -38,7 +38,8 @@ fn operands_must_match() {
     );
     let positive = conv().with(|layer| layer.output = Range::new(0.0, 50.0));
     boundary(R1, &positive, |layer| layer.output.min = 0.01);
-    boundary(R1, &positive, |layer| layer.output.max = f32::INFINITY);
+    let adapting = positive.with(|layer| layer.output.max = f32::INFINITY);
+    boundary(R1, &adapting, |layer| layer.op = Op::QuantizedDilatedConv2d_8x8p32to8);
 }
 
 #[test]

@@ -36,7 +36,8 @@ fn graph_of(op: Op, padding: Padding, seeds: &[u64], outputs: usize, shape: Shap
     let inputs: Vec<_> =
         seeds.iter().map(|&seed| operand(&mut Rng::with_seed(seed), &mut graph, shape)).collect();
     let node = graph.node(op, padding, &inputs, &vec![Output::new([1, 1, 1, 1 << 14], 1); outputs]);
-    graph.output(&[node.output(0)]);
+    let result = if outputs == 0 { inputs[0] } else { node.output(0) };
+    graph.output(&[result]);
     graph
 }
 
@@ -57,9 +58,12 @@ fn a_range_is_read_from_its_first_value_whatever_its_shape() {
 #[test]
 fn no_node_panics() {
     let (mut rng, mut ran) = (Rng::with_seed(5), 0);
-    for &op in Op::ALL.iter().filter(|op| ![Op::INPUT, Op::OUTPUT].contains(op)) {
+    for &op in Op::ALL.iter().filter(|op| op.family().is_some()) {
         let mut count = |counts: std::ops::RangeInclusive<usize>| {
-            rng.usize(*counts.start().max(&1)..=*counts.end().min(&(counts.start() + 3)))
+            rng.usize(
+                *counts.start().max(&1).min(counts.end())
+                    ..=*counts.end().min(&(counts.start() + 3)),
+            )
         };
         let (inputs, outputs) = (count(op.input_counts()), count(op.output_counts()));
         let mut seeds: Vec<_> = (0..inputs).map(|_| rng.u64(..)).collect();

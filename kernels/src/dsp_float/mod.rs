@@ -13,5 +13,5 @@ mod window;
 pub use elementwise::{Binary, Unary, binary, unary};
 pub use normalize::{Lrn, instance_norm, log_softmax, lrn, softmax};
 pub use product::{convolve, convolve_depthwise, convolve_transposed, multiply};
-pub use sample::{Pooling, pool, product, resize_bilinear, sum};
+pub use sample::{Pooling, pool, product, reduce, resize_bilinear, sum};
 pub use window::Windows;

@@ -75,7 +75,8 @@ pub fn product(input: &[f32], shape: [usize; 4], multiplied: [bool; 4], output: 
     reduce(input, shape, multiplied, output, 1.0, |a, b| a * b);
 }
 
-fn reduce(
+/// As [`sum`], but with any function, for which `identity` changes nothing.
+pub fn reduce(
     input: &[f32],
     shape: [usize; 4],
     reduced: [bool; 4],

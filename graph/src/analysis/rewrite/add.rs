@@ -1,20 +1,15 @@
 //! What prepare does with the nodes that narrow 32 bits to 8, after an add or by themselves.
 
-use super::{Fused, Rewriter};
+use super::{Fused, Rewriter, narrows};
 use crate::node::{Input, OpNode};
 use crate::nodes::quant8::arithmetic::is_bias;
 use crate::nodes::{Family, NodeResult};
 use crate::op::Op;
-use crate::range::Range;
 use crate::require;
 
 /// The first three inputs of a node: codes and their range.
 fn first_three(node: &OpNode) -> Option<[Input; 3]> {
     node.inputs.first_chunk().copied()
-}
-
-fn narrows(node: &OpNode) -> bool {
-    matches!(node.op.family(), Some(Family::Narrow(_)))
 }
 
 fn fused_add(range: [Input; 2], add: &OpNode, last: &OpNode) -> OpNode {
@@ -53,9 +48,8 @@ pub(super) fn fuse_activation(rewriter: &mut Rewriter, node: &OpNode) -> NodeRes
     }
     let add = add.clone();
     let bounds = rewriter.clamp_range(node, bounds, add.inputs[7]);
-    let range =
-        |[min, max]: [Input; 2]| Some(Range::new(rewriter.float(min)?, rewriter.float(max)?));
-    if let (Some(requested), Some(bounds)) = (range([add.inputs[6], add.inputs[7]]), range(bounds))
+    if let (Some(requested), Some(bounds)) =
+        (rewriter.range(&add.inputs[6..]), rewriter.range(&bounds))
     {
         let is_kept = requested == bounds || requested.span().is_infinite();
         require!(is_kept, A4, "the bounds {bounds} would replace the range {requested}");
@@ -72,9 +66,7 @@ pub(super) fn refuse_dropped_requantize(
         && let Some(source) =
             rewriter.written(node.inputs[0]).filter(|source| source.op == Op::Requantize_32to8)
     {
-        let range = |inputs: &[Input]| {
-            Some(Range::new(rewriter.float(inputs[0])?, rewriter.float(inputs[1])?))
-        };
+        let range = |inputs| rewriter.range(inputs);
         if let (Some(given), Some(read)) = (range(&source.inputs[3..]), range(&node.inputs[1..])) {
             let is_dropped = range(&node.inputs[3..]) == Some(given);
             require!(!is_dropped || read == given, C3, "it reads {read}, and gives {given}");

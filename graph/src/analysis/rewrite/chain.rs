@@ -1,14 +1,18 @@
 //! Fuses a product, its channel scales, its bias, its requantization and its activation.
 
-use super::{Fused, Rewriter};
-use crate::node::{Constant, OpNode, Padding};
+use super::{Fused, Rewriter, narrows};
+use crate::node::{Constant, Input, OpNode, Padding};
 use crate::nodes::conv::ConvMethod;
-use crate::nodes::parameters::{Form, Product};
+use crate::nodes::parameters::{Bias, Form, Product};
+use crate::nodes::quant8::arithmetic::is_bias;
 use crate::nodes::{Family, NodeResult};
 use crate::op::Op;
 use crate::range::Range;
 use crate::require;
 use crate::rule::Rule;
+
+/// Prepare leaves a matrix product with more 8-bit biases unfused.
+const MOST_WIDENED_BIASES: usize = 1 << 14;
 
 /// A depthwise convolution that is only a multiplication, or that has one input channel.
 pub(super) fn simplify_depthwise(
@@ -44,25 +48,59 @@ pub(super) fn simplify_depthwise(
 /// Fuses the chain that ends in this conversion to 8 bits, if there is one.
 pub(super) fn fuse(rewriter: &mut Rewriter, last: &OpNode) -> NodeResult<Option<Fused>> {
     let Some(Family::Narrow(range)) = last.op.family() else { return Ok(None) };
-    let Some((mut fused, range_at)) = find_chain(rewriter, last) else { return Ok(None) };
+    let Some((mut fused, range_at, bias)) = find_chain(rewriter, last) else { return Ok(None) };
+    if fused.node.op == Op::SuperFC_8x8p32to8 && bias == Bias::Codes {
+        widen_biases(rewriter, &mut fused.node.inputs[range_at - 3..range_at]);
+    }
     let range = rewriter.narrowing_range(last, range);
     fused.node.inputs.splice(range_at..range_at, range);
     rewriter.open_ranges.insert(rewriter.current, range_at);
     Ok(Some(fused))
 }
 
-/// The fused node, and where its output range is still to be inserted.
-fn find_chain(rewriter: &Rewriter, last: &OpNode) -> Option<(Fused, usize)> {
-    let bias =
-        rewriter.only_source(last).filter(|node| node.op == Op::QuantizedBiasAdd_32p32to32)?;
-    let (mut reader, mut product) = (bias, rewriter.only_source(bias)?);
+/// SuperFC has no form for 8-bit biases. Replaces their codes and range by 32-bit constants, in
+/// which zero need not be on a code. Operands that are too short stay, for the node to refuse.
+fn widen_biases(rewriter: &mut Rewriter, inputs: &mut [Input]) {
+    const FINER: i32 = 1 << 16;
+    let (Some(codes), Some(range)) = (rewriter.constant(inputs[0]), rewriter.range(&inputs[1..]))
+    else {
+        return;
+    };
+    let zero = (range.min * -(FINER as f32) / range.step()).round() as i32;
+    let wide = codes.data.iter().map(|&code| (i32::from(code) * FINER).wrapping_sub(zero));
+    let wide = Constant { shape: codes.shape, data: wide.flat_map(i32::to_le_bytes).collect() };
+    let Range { min, max } = Range::from_step_i32(range.step() / FINER as f32);
+    inputs[0] = rewriter.add_constant(wide);
+    inputs[1..].copy_from_slice(&[min, max].map(|end| rewriter.add_scalar(end)));
+}
+
+/// How a node takes its bias, if it adds one.
+fn added_bias(rewriter: &Rewriter, node: &OpNode) -> Option<Bias> {
+    let adds_row = node.op == Op::QuantizedAdd_8p8to32
+        && rewriter.constant(node.inputs[1]).is_some_and(|row| is_bias(row.shape));
+    let adds_codes = adds_row || node.op == Op::QuantizedBiasAdd_8p8to32;
+    (node.op == Op::QuantizedBiasAdd_32p32to32)
+        .then_some(Bias::Wide)
+        .or(adds_codes.then_some(Bias::Codes))
+}
+
+/// The fused node, where its output range is still to be inserted, and the width of its biases.
+fn find_chain(rewriter: &Rewriter, last: &OpNode) -> Option<(Fused, usize, Bias)> {
+    let bias = rewriter.only_source(last)?;
+    let width = added_bias(rewriter, bias)?;
+    // The sums are narrowed before 8-bit biases are added. The fused node skips that.
+    let mut reader = match width {
+        Bias::Wide => bias,
+        Bias::Codes => rewriter.only_source(bias).filter(|node| narrows(node))?,
+    };
+    let mut product = rewriter.only_source(reader)?;
     let mut scales = None;
     if product.op == Op::QuantizedChannelScale_32xf {
         let wired = product.inputs[2..] == product.inputs[0].src_id.outputs::<3>()[1..];
         scales = Some(product.inputs[1]);
         (reader, product) = (product, rewriter.only_source(product).filter(|_| wired)?);
     }
-    let op = fused_op(rewriter, product, scales.is_some(), last)?;
+    let op = fused_op(rewriter, product, scales.is_some(), width, last)?;
     let mut inputs = product.inputs.clone();
     if op == Op::SuperFC_8x8p32to8 {
         inputs.truncate(6);
@@ -71,14 +109,32 @@ fn find_chain(rewriter: &Rewriter, last: &OpNode) -> Option<(Fused, usize)> {
     let range_at = inputs.len();
     inputs.extend(scales);
     let node = OpNode { op, padding: product.padding, inputs, outputs: last.outputs.clone() };
-    Some((Fused { head: reader.inputs[0].src_id, node }, range_at))
+    Some((Fused { head: reader.inputs[0].src_id, node }, range_at, width))
 }
 
-fn fused_op(rewriter: &Rewriter, product: &OpNode, scaled: bool, last: &OpNode) -> Option<Op> {
+fn fused_op(
+    rewriter: &Rewriter,
+    product: &OpNode,
+    scaled: bool,
+    bias: Bias,
+    last: &OpNode,
+) -> Option<Op> {
+    let [dense, depthwise, per_channel] = match bias {
+        Bias::Codes => [
+            Op::Supernode_8x8p8to8,
+            Op::DepthwiseSupernode_8x8p8to8,
+            Op::QuantizedBatchNorm_8x8p8to8,
+        ],
+        Bias::Wide => [
+            Op::Supernode_8x8p32to8,
+            Op::DepthwiseSupernode_8x8p32to8,
+            Op::QuantizedBatchNorm_8x8p32to8,
+        ],
+    };
     let constant = |index: usize| Some(rewriter.constant(*product.inputs.get(index)?)?.shape);
     if product.op == Op::QuantizedMul_8x8to32 {
         let is_per_channel = !scaled && constant(1)?[..3] == [1; 3];
-        return is_per_channel.then_some(Op::QuantizedBatchNorm_8x8p32to8);
+        return is_per_channel.then_some(per_channel);
     }
     let Family::Sums(kind) = product.op.family()? else { return None };
     match kind {
@@ -90,20 +146,18 @@ fn fused_op(rewriter: &Rewriter, product: &OpNode, scaled: bool, last: &OpNode) 
                     && ConvMethod::suits_fully_connected(weights)
             });
             let one_row = last.outputs[0].max_sizes[..2] == [1; 2];
-            Some(if whole && one_row && !scaled {
-                Op::SuperFC_8x8p32to8
-            } else {
-                Op::Supernode_8x8p32to8
-            })
+            Some(if whole && one_row && !scaled { Op::SuperFC_8x8p32to8 } else { dense })
         }
         Product::Depthwise => {
             matches!((constant(1)?, constant(6)?), ([(2..), 3 | 5 | 7, _, 1], [_, _, ..=2, _]))
-                .then_some(Op::DepthwiseSupernode_8x8p32to8)
+                .then_some(depthwise)
         }
         Product::Matrix if scaled => None,
         Product::Matrix => {
             let [.., depth, columns] = constant(1)?;
-            (depth % 16 == 0 && columns % 16 == 0 && columns >= 32).then_some(Op::SuperFC_8x8p32to8)
+            let widens = bias == Bias::Wide || columns <= MOST_WIDENED_BIASES;
+            (depth % 16 == 0 && columns % 16 == 0 && columns >= 32 && widens)
+                .then_some(Op::SuperFC_8x8p32to8)
         }
     }
 }
@@ -152,7 +206,7 @@ fn folded_factor(rewriter: &Rewriter, node: &OpNode) -> Option<f32> {
         rewriter.producer(node.inputs[0]).filter(|node| node.op == Op::QuantizedMul_8x8to32)?;
     let source = rewriter.producer(product.inputs[0])?.op.family()?;
     let factor = rewriter.constant(product.inputs[1]).filter(|factor| factor.shape == [1; 4])?;
-    let range = Range::new(rewriter.float(product.inputs[4])?, rewriter.float(product.inputs[5])?);
+    let range = rewriter.range(&product.inputs[4..])?;
     let value = range.min + f32::from(*factor.data.first()?) * range.step();
-    matches!(source, Family::Supernode(_) | Family::BatchNorm).then_some(value)
+    matches!(source, Family::Supernode(..) | Family::BatchNorm(_)).then_some(value)
 }

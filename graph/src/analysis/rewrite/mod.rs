@@ -15,7 +15,8 @@ use crate::build::Build;
 use crate::graph::Graph;
 use crate::node::{Constant, Input, Node, NodeId, NodeKind, OpNode, Shape};
 use crate::nodes::parameters::{Bounds, OutputRange};
-use crate::nodes::{NodeResult, Stop};
+use crate::nodes::{Family, NodeResult, Stop};
+use crate::range::Range;
 use crate::violation::Violation;
 
 /// What a pattern becomes.
@@ -39,6 +40,10 @@ const REWRITES: &[Rewrite] = &[
     add::bound_relu,
     relu::check,
 ];
+
+fn narrows(node: &OpNode) -> bool {
+    matches!(node.op.family(), Some(Family::Narrow(_)))
+}
 
 /// The graph so far, with its rewrites applied.
 struct Rewriter {
@@ -89,6 +94,11 @@ impl Rewriter {
 
     fn float(&self, tensor: Input) -> Option<f32> {
         self.constant(tensor)?.data.first_chunk().copied().map(f32::from_le_bytes)
+    }
+
+    /// The range of which the first two tensors are the ends, if they are constants.
+    fn range(&self, ends: &[Input]) -> Option<Range> {
+        Some(Range::new(self.float(ends[0])?, self.float(ends[1])?))
     }
 
     /// The shape of a constant, or the sizes that an op declared.

@@ -29,7 +29,7 @@ pub(super) fn check(rewriter: &mut Rewriter, node: &OpNode) -> NodeResult<Option
             reason = "prepare's search stops at any other node"
         )]
         let asked = match family {
-            Family::Supernode(form) => match form {
+            Family::Supernode(form, _) => match form {
                 Form::Dense | Form::Dilated | Form::Grouped | Form::Transposed => {
                     inputs[form.output_range_input()]
                 }

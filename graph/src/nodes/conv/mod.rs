@@ -1,6 +1,7 @@
 //! 8-bit convolutions and matrix products.
 
 pub mod batch_norm;
+mod biases;
 mod expanded;
 mod geometry;
 mod method;
@@ -8,9 +9,10 @@ pub mod panels;
 pub mod sums;
 mod supernode;
 
+pub use biases::Biases;
 pub use geometry::{Geometry, Phases};
 pub use method::{ConvMethod, Shrink};
-pub use supernode::{Scaling, Supernode, supernode};
+pub use supernode::{LARGEST_OFFSET, Scaling, Supernode, check_multiplier, supernode};
 
 use super::{NodeContext, NodeResult};
 use crate::range::Range;
@@ -46,10 +48,12 @@ fn coding(ctx: &NodeContext, index: usize, formula: ZeroFormula) -> NodeResult<C
     Ok(Coding { step, zero: position as u8 })
 }
 
-/// Reads the range that a node is asked to give.
-fn output_range(ctx: &NodeContext, index: usize) -> NodeResult<Range> {
+/// Reads the range that a node is asked to give. An infinite end follows the data, if it `may_adapt`.
+fn output_range(ctx: &NodeContext, index: usize, may_adapt: bool) -> NodeResult<Range> {
     let range = Range::new(ctx.float(index)?, ctx.float(index + 1)?);
-    require!(range.span().is_finite(), R1, "the output range {range} would depend on the data");
+    let adapts = range.finite_ends() != [true; 2];
+    let is_sound = if adapts { may_adapt } else { range.span().is_finite() };
+    require!(is_sound, R1, "the output range {range} is not finite");
     let has_zero = range.min <= 0.0 && range.max >= 0.0 && range.span() > 0.0;
     require!(has_zero, R1, "the output range {range} does not hold zero");
     Ok(range)
@@ -63,14 +67,15 @@ fn require_constants(ctx: &NodeContext, range: usize) -> NodeResult<()> {
     Ok(())
 }
 
-/// Checks that an input holds one 32-bit value per channel.
+/// Checks that an input holds one value of `size` bytes per channel.
 fn require_per_channel(
     ctx: &NodeContext,
     index: usize,
     what: &str,
     depth: usize,
+    size: usize,
 ) -> NodeResult<()> {
-    let shape = ctx.tensor(index, 4)?;
+    let shape = ctx.tensor(index, size)?;
     require!(
         shape == [1, 1, 1, depth],
         R1,

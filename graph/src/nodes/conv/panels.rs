@@ -74,7 +74,7 @@ pub fn panel_product<'a>(ctx: &mut NodeContext<'a>) -> NodeResult<PanelProduct<'
     ctx.set_output(0, [1, rows, 1, columns], 1)?;
 
     require!(ctx.int(14)? != 0, R26, "the output range would depend on the data");
-    let (output, _) = output_range(ctx, 15)?.for_requantizing();
+    let (output, _) = output_range(ctx, 15, false)?.for_requantizing();
     ctx.set_range(1, output)?;
     let input = coding(ctx, 8, ZeroFormula::Reciprocal)?;
     let weights = coding(ctx, 10, ZeroFormula::Reciprocal)?;

@@ -37,7 +37,7 @@ pub fn channel_scale(ctx: &mut NodeContext) -> NodeResult<()> {
     let shape = ctx.tensor(0, 4)?;
     ctx.set_output(0, shape, 4)?;
     if ctx.tensor(1, 4)? != [1; 4] {
-        require_per_channel(ctx, 1, "scales", shape[3])?;
+        require_per_channel(ctx, 1, "scales", shape[3], 4)?;
     }
     for (channel, scale) in
         known(ctx.floats(1))?.iter().flat_map(|scales| scales.iter()).enumerate()
@@ -56,7 +56,7 @@ pub struct BiasAdd {
 pub fn bias_add(ctx: &mut NodeContext) -> NodeResult<BiasAdd> {
     let shape = ctx.tensor(0, 4)?;
     ctx.set_output(0, shape, 4)?;
-    require_per_channel(ctx, 1, "biases", shape[3])?;
+    require_per_channel(ctx, 1, "biases", shape[3], 4)?;
     let range = ctx.range(2)?;
     ctx.set_range(1, range)?;
     let per_bias = ctx.range(4)?.step_i32() / range.step_i32();

@@ -3,19 +3,19 @@
 use super::expanded::{self, Inferred};
 use super::method::{LANES, LARGEST_MULTIPLIER, LEAST_SCALE, prepare_pads};
 use super::{
-    Coding, ConvMethod, Geometry, Phases, WEIGHTS, ZeroFormula, coding, output_range,
+    Biases, Coding, ConvMethod, Geometry, Phases, WEIGHTS, ZeroFormula, coding, output_range,
     require_constants, require_per_channel,
 };
 use crate::build::Build;
 use crate::node::elements;
-use crate::nodes::parameters::Form;
+use crate::nodes::parameters::{Bias, Form};
 use crate::nodes::{NodeContext, NodeResult, Stop, Values};
 use crate::range::Range;
 use crate::require;
 use crate::rule::Rule;
 
-/// In steps of the products.
-const LARGEST_OFFSET: f32 = (1 << 30) as f32;
+/// The largest size of a bias minus the output minimum, if that is given, in steps of the products (R5).
+pub const LARGEST_OFFSET: f32 = (1 << 30) as f32;
 
 /// A node that convolves, adds a bias and requantizes.
 pub struct Supernode<'a> {
@@ -26,13 +26,20 @@ pub struct Supernode<'a> {
     pub scaling: Scaling<'a>,
 }
 
+impl Supernode<'_> {
+    /// Whether its output range follows the data.
+    pub fn adapts(&self) -> bool {
+        self.scaling.output.finite_ends() != [true; 2]
+    }
+}
+
 /// How sums of products become output codes.
 pub struct Scaling<'a> {
     pub input: Coding,
     pub weights: Coding,
+    /// An infinite end adapts to the data.
     pub output: Range,
-    bias: Values<'a, i32>,
-    bias_step: f32,
+    bias: Biases<'a>,
     scales: Option<Values<'a, f32>>,
 }
 
@@ -42,23 +49,24 @@ impl Scaling<'_> {
     }
 
     /// Output steps per product step.
-    pub fn multiplier(&self) -> f32 {
+    fn multiplier(&self) -> f32 {
         self.product_step() / self.output.step()
     }
 
-    /// For each channel, its scale, and bias minus output minimum in product steps.
-    pub fn channels(&self) -> impl Iterator<Item = (f32, f32)> + Clone {
-        let per_bias = self.bias_step / self.product_step();
-        let origin = -self.output.min / self.product_step();
+    /// For each channel, its scale, and its bias in product steps.
+    pub fn channels(&self) -> impl ExactSizeIterator<Item = (f32, f32)> + Clone {
+        let per_bias = self.bias.step / self.product_step();
         self.bias.iter().enumerate().map(move |(channel, bias)| {
             let scale = self.scales.and_then(|scales| scales.get(channel)).unwrap_or(1.0);
-            (scale, bias as f32 * per_bias + origin)
+            (scale, bias as f32 * per_bias)
         })
     }
 
-    /// Each channel's offset in steps of its own products.
+    /// Each channel's bias minus the output minimum, in steps of its own products.
     fn scaled_offsets(&self) -> impl Iterator<Item = f32> {
-        self.channels().map(|(scale, offset)| offset * scale.recip())
+        let min = if self.output.min.is_finite() { self.output.min } else { 0.0 };
+        let origin = -min / self.product_step();
+        self.channels().map(move |(scale, bias)| (bias + origin) * scale.recip())
     }
 }
 
@@ -93,10 +101,15 @@ impl Form {
     }
 }
 
-pub fn supernode<'a>(ctx: &mut NodeContext<'a>, form: Form) -> NodeResult<Supernode<'a>> {
+pub fn supernode<'a>(
+    ctx: &mut NodeContext<'a>,
+    form: Form,
+    bias: Bias,
+) -> NodeResult<Supernode<'a>> {
     let slots = Slots::of(form);
     require_constants(ctx, slots.range)?;
-    let asked = output_range(ctx, slots.output_range)?;
+    let may_adapt = matches!(form, Form::Dense | Form::Depthwise | Form::FullyConnected);
+    let asked = output_range(ctx, slots.output_range, may_adapt)?;
     let scales = channel_scales(ctx, slots.scales())?;
 
     let Inferred { geometry, method, layout, phases } = infer_shapes(ctx, form, &slots)?;
@@ -104,14 +117,10 @@ pub fn supernode<'a>(ctx: &mut NodeContext<'a>, form: Form) -> NodeResult<Supern
     ctx.set_output(0, shape, 1)?;
     ctx.set_layout(0, layout);
     check_limits(ctx, form, &geometry, method, asked)?;
-    let adjusted = asked.zero_adjusted_keeping([true; 2]);
-    let output = if method == ConvMethod::Tiny { asked } else { adjusted };
-    // The groups are concatenated, which would requantize them.
-    require!(output == adjusted || geometry.groups == 1, R7, "zero is on no code of {asked}");
-    ctx.set_range(1, output)?;
-    require_per_channel(ctx, slots.bias, "biases", shape[3])?;
+    let output = set_output_range(ctx, &geometry, method, asked)?;
+    require_per_channel(ctx, slots.bias, "biases", shape[3], bias.size())?;
     if scales.is_some() {
-        require_per_channel(ctx, slots.scales(), "scales", shape[3])?;
+        require_per_channel(ctx, slots.scales(), "scales", shape[3], 4)?;
         check_scaled(&geometry, method)?;
     }
 
@@ -126,16 +135,39 @@ pub fn supernode<'a>(ctx: &mut NodeContext<'a>, form: Form) -> NodeResult<Supern
     let scaling = Scaling {
         output,
         scales,
-        bias: ctx.ints(slots.bias)?,
-        bias_step: ctx.range(slots.bias_range)?.step_i32(),
+        bias: Biases::read(ctx, [slots.bias, slots.bias_range], bias, ZeroFormula::Reciprocal)?,
         weights: coding(ctx, slots.range + 2, weight_zero)?,
         input: coding(ctx, slots.range, input_zero)?,
     };
-    check_scaling(ctx.build(), &scaling, method)?;
-    if method.is_general_or_signed() && Rule::R23.applies_to(ctx.build()) {
-        check_zero_term(&geometry, &scaling)?;
+    let node = Supernode { geometry, method, phases, scaling };
+    // The simulator checks the ranges that the data lead to.
+    if !node.adapts() {
+        check_scaling(ctx.build(), &node.scaling, method)?;
     }
-    Ok(Supernode { geometry, method, phases, scaling })
+    if method.is_general_or_signed() && Rule::R23.applies_to(ctx.build()) {
+        check_zero_term(&geometry, &node.scaling)?;
+    }
+    Ok(node)
+}
+
+fn set_output_range(
+    ctx: &mut NodeContext,
+    geometry: &Geometry,
+    method: ConvMethod,
+    asked: Range,
+) -> NodeResult<Range> {
+    if asked.finite_ends() != [true; 2] {
+        require!(method != ConvMethod::Tiny, R7, "the output range is {asked}");
+        let is_simulated =
+            method != ConvMethod::FullyConnected || !Rule::R28.applies_to(ctx.build());
+        require!(is_simulated, R28, "the output range is {asked}");
+        return ctx.set_varying_range(1).map(|()| asked);
+    }
+    let adjusted = asked.zero_adjusted_keeping([true; 2]);
+    let output = if method == ConvMethod::Tiny { asked } else { adjusted };
+    // The groups are concatenated, which would requantize them.
+    require!(output == adjusted || geometry.groups == 1, R7, "zero is on no code of {asked}");
+    ctx.set_range(1, output).map(|()| output)
 }
 
 fn infer_shapes(ctx: &mut NodeContext, form: Form, slots: &Slots) -> NodeResult<Inferred> {
@@ -225,15 +257,19 @@ fn check_scaled(geometry: &Geometry, method: ConvMethod) -> NodeResult<()> {
     Ok(())
 }
 
-fn check_scaling(build: Build, scaling: &Scaling, method: ConvMethod) -> NodeResult<()> {
-    let multiplier = scaling.multiplier();
+/// Checks the output steps per product step against the `largest` that a build's method takes.
+pub fn check_multiplier(multiplier: f32, largest: f32) -> NodeResult<()> {
     require!(multiplier <= LARGEST_MULTIPLIER, R4, "a product step is {multiplier} output steps");
-    let largest = build.largest_multiplier(method, scaling.weights.zero);
     require!(
         multiplier <= largest,
         R19,
         "a product step is {multiplier} output steps, but can be at most {largest}"
     );
+    Ok(())
+}
+
+fn check_scaling(build: Build, scaling: &Scaling, method: ConvMethod) -> NodeResult<()> {
+    check_multiplier(scaling.multiplier(), build.largest_multiplier(method, scaling.weights.zero))?;
     for (channel, offset) in scaling.scaled_offsets().enumerate() {
         require!(
             offset.abs() < LARGEST_OFFSET,

@@ -6,13 +6,13 @@ mod windows;
 
 pub(super) use elementwise::{binary, clamp, unary};
 pub(super) use normalize::reduce;
-pub(super) use normalize::{instance_norm, log_softmax, lrn, product, softmax, sum};
+pub(super) use normalize::{extreme, instance_norm, log_softmax, lrn, product, softmax, sum};
 pub use windows::Windowed;
 pub(super) use windows::{
     convolution, deconvolution, depthwise, depthwise_in_8_bits, matmul, pool, resize,
 };
 
-use super::parameters::{Binary, Pooling, Unary};
+use super::parameters::{Binary, Extreme, Pooling, Unary};
 use super::{NodeContext, NodeResult};
 use crate::node::Shape;
 
@@ -45,6 +45,10 @@ pub enum Float {
     },
     Product {
         multiplied: [bool; 4],
+    },
+    Extreme {
+        extreme: Extreme,
+        reduced: [bool; 4],
     },
     LogSoftmax,
     Resize {

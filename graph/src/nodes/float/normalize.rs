@@ -1,7 +1,8 @@
-//! Softmax, normalizations and sums.
+//! Softmax, normalizations and reductions.
 
 use super::{Float, keep_shape};
 use crate::node::Padding;
+use crate::nodes::parameters::Extreme;
 use crate::nodes::{NodeContext, NodeResult};
 use crate::require;
 
@@ -38,6 +39,10 @@ pub fn sum(ctx: &mut NodeContext) -> NodeResult<Float> {
 
 pub fn product(ctx: &mut NodeContext) -> NodeResult<Float> {
     Ok(Float::Product { multiplied: reduce(ctx)? })
+}
+
+pub fn extreme(ctx: &mut NodeContext, extreme: Extreme) -> NodeResult<Float> {
+    Ok(Float::Extreme { extreme, reduced: reduce(ctx)? })
 }
 
 /// Sets the output's shape, and says which axes are reduced.

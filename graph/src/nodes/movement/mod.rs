@@ -13,7 +13,7 @@ pub(super) use gather::{gather, quantized_table};
 pub use join::Join;
 pub(super) use join::{concat, quantized_concat, quantized_pack};
 pub(super) use pad::{mirror_pad, pad};
-pub(super) use rearrange::{reshape, shuffle, tile, transpose};
+pub(super) use rearrange::{flatten, reshape, shuffle, tile, transpose};
 pub use slice::Split;
 pub(super) use slice::{quantized_unpack, slice, split, strided_slice};
 

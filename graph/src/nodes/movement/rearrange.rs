@@ -1,14 +1,14 @@
 //! Reshapes, transposes, tiles and channel shuffles.
 
 use super::{Move, Movement, forward_range, per_axis, set_moved_output};
-use crate::node::elements;
+use crate::node::{Shape, elements};
 use crate::nodes::parameters::Element;
 use crate::nodes::{NodeContext, NodeResult};
 use crate::require;
 
 /// Copies all bytes of its input, whatever their type, and a range if it is given one.
 pub fn reshape(ctx: &mut NodeContext) -> NodeResult<Move> {
-    let (shape, len) = (ctx.tensor(0, 1)?, ctx.fact(0)?.len);
+    let shape = ctx.tensor(0, 1)?;
     let (sizes, _) = per_axis(ctx, 1, 1)?;
     let mut result = sizes.map(|size| usize::try_from(size).unwrap_or(1));
     let open = sizes.iter().filter(|&&size| size < 0).count();
@@ -17,8 +17,18 @@ pub fn reshape(ctx: &mut NodeContext) -> NodeResult<Move> {
         result[axis] = elements(shape) / elements(result);
     }
     require!(elements(result) == elements(shape), I18, "{shape:?} cannot become {sizes:?}");
+    let copy = copy_as(ctx, result)?;
+    forward_range(ctx, Element::U8, 2).map(|()| copy)
+}
+
+/// Puts all elements along the depth, whatever their type. A second input is ignored.
+pub fn flatten(ctx: &mut NodeContext) -> NodeResult<Move> {
+    copy_as(ctx, [1, 1, 1, elements(ctx.tensor(0, 1)?)])
+}
+
+fn copy_as(ctx: &mut NodeContext, result: Shape) -> NodeResult<Move> {
+    let len = ctx.fact(0)?.len;
     ctx.set_output_len(0, result, len)?;
-    forward_range(ctx, Element::U8, 2)?;
     Ok(Move { input: 0, shape: [1, 1, 1, len], element_size: 1, how: Movement::Copy })
 }
 

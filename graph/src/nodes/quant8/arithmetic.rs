@@ -63,7 +63,7 @@ pub struct Add {
 impl Add {
     /// Which ends of the output range are given.
     pub fn fixed_ends(&self) -> [bool; 2] {
-        [self.given.min.is_finite(), self.given.max.is_finite()]
+        self.given.finite_ends()
     }
 
     /// The output range, unless it adapts.
@@ -163,6 +163,8 @@ pub struct Arithmetic32 {
 pub fn arithmetic32(ctx: &mut NodeContext, operator: Operator32) -> NodeResult<Arithmetic32> {
     let shapes @ [a_shape, b_shape] = broadcast(ctx, 1, 4)?;
     let adds_bias = operator == Operator32::Add && ctx.is_constant(1) && is_bias(b_shape);
+    let is_row = operator != Operator32::BiasAdd || b_shape == [1, 1, 1, a_shape[3]];
+    require!(is_row, I18, "the bias is {b_shape:?}, but the input is {a_shape:?}");
     let operator = if adds_bias { Operator32::BiasAdd } else { operator };
     let fits = !adds_bias || a_shape[3] == b_shape[3];
     require!(fits, A1, "a constant {b_shape:?} is taken for a bias, but the input is {a_shape:?}");

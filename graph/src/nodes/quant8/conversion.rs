@@ -59,7 +59,32 @@ pub fn quantize(ctx: &mut NodeContext) -> NodeResult<Range> {
     ctx.set_varying_range(1)?;
     let range = ctx.range(1)?;
     require!(range.min <= 0.0 && range.max >= 0.0, C2, "the range {range} lacks zero");
-    set_output_range(ctx, Range::new(range.min, range.max.max(range.min + 1e-18)).zero_adjusted())
+    set_output_range(ctx, quantized_range(range))
+}
+
+/// The range that floats are quantized to, if `asked` holds zero.
+pub fn quantized_range(asked: Range) -> Range {
+    Range::new(asked.min, asked.max.max(asked.min + 1e-18)).zero_adjusted()
+}
+
+/// The smallest range that holds zero and all values, if they are finite.
+pub fn extent_with_zero(values: impl Iterator<Item = f32>) -> NodeResult<Range> {
+    // The runtime keeps the size of the minimum, so that one of zero is negative.
+    let mut extent = Range::new(-0.0, 0.0);
+    for value in values {
+        require!(value.abs() < 1e38, C4, "a value is {value}");
+        if value < extent.min {
+            extent.min = value;
+        } else if value > extent.max {
+            extent.max = value;
+        }
+    }
+    Ok(extent)
+}
+
+pub fn auto_quantize(ctx: &mut NodeContext) -> NodeResult<()> {
+    same_shape(ctx, 4, 1)?;
+    ctx.set_varying_range(1)
 }
 
 /// Returns the input range.

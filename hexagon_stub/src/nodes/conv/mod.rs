@@ -1,5 +1,6 @@
 //! 8-bit convolutions and matrix products.
 
+mod adaptive;
 mod batch_norm;
 mod output_stage;
 mod panels;
@@ -8,6 +9,7 @@ mod supernode;
 mod transposed;
 mod weights;
 
+pub(super) use adaptive::AdaptiveSupernode;
 pub(super) use batch_norm::BatchNorm;
 use hexbridge_graph::Rule;
 use hexbridge_graph::nodes::conv::Geometry;

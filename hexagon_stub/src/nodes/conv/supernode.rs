@@ -7,7 +7,7 @@ use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_graph::{Build, elements};
 use hexbridge_kernels::{Codes, Conv8, ConvPlan, ConvSums, ensure_room};
 
-use super::output_stage::OutputStage;
+use super::output_stage::{Conversion, OutputStage};
 use super::weights::{Channel, Packing, Packings, Treatment, kept_zero};
 use super::{out_of_memory, plan, too_large, transposed};
 use crate::simulation::{Io, Simulation};
@@ -30,7 +30,7 @@ impl Supernode {
         ensure_room(channels.len().saturating_mul(OutputStage::BYTES_PER_CHANNEL))
             .map_err(out_of_memory)?;
         let mut stage = OutputStage::default();
-        stage.set(build, node, &channels);
+        stage.set(Conversion::of(build, node), node.scaling.channels(), &channels);
         let conv =
             ConvSums::sharing(plan, filter, Codes::unsigned(node.scaling.input.zero), &stage.bias)
                 .and_then(|sums| sums.requantized(&stage.requantize()));
@@ -67,7 +67,7 @@ impl Simulation for Supernode {
             *self = Self::with_weights(ctx.build(), &node, plan, packing)?;
             return Ok(());
         }
-        self.stage.set(ctx.build(), &node, &self.channels);
+        self.stage.set(Conversion::of(ctx.build(), &node), node.scaling.channels(), &self.channels);
         let input = Codes::unsigned(node.scaling.input.zero);
         self.conv.retune(input, &self.stage.bias, &self.stage.requantize()).map_err(too_large)
     }

@@ -1,6 +1,8 @@
 //! Changes of range and of type.
 
-use hexbridge_graph::nodes::quant8::conversion::{self, QUANTIZE_SPAN_LIMIT};
+use hexbridge_graph::nodes::quant8::conversion::{
+    self, QUANTIZE_SPAN_LIMIT, extent_with_zero, quantized_range,
+};
 use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_graph::{Range, refuse};
 use hexbridge_kernels::Isa;
@@ -92,7 +94,33 @@ impl Simulation for Quantize {
     }
 }
 
+pub(crate) struct AutoQuantize;
+
+/// Quantizes floats to the range that they span, and gives that range.
+pub(crate) fn auto_quantize(values: &[f32], codes: &mut [u8]) -> NodeResult<Range> {
+    let range = quantized_range(extent_with_zero(values.iter().copied())?);
+    QuantizeFloats::new(range.min, range.max).apply(Isa::detect(), values, codes);
+    Ok(range)
+}
+
+impl Simulation for AutoQuantize {
+    type Spec<'a> = ();
+
+    fn new((): Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(Self)
+    }
+
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
+        auto_quantize(io.input(0), io.output(0)).map(|range| io.set_range(1, range))
+    }
+}
+
 pub(crate) struct Dequantize(Range);
+
+pub(crate) fn dequantize_from(range: Range, codes: &[u8], values: &mut [f32]) {
+    let step = range.span().max(1e-18) / 255.0;
+    dequantize(Isa::detect(), codes, round(-range.min / step).clamp(0, 255) as u8, step, values);
+}
 
 impl Simulation for Dequantize {
     type Spec<'a> = Range;
@@ -102,8 +130,7 @@ impl Simulation for Dequantize {
     }
 
     fn run(&mut self, io: &mut Io) -> NodeResult<()> {
-        let step = self.0.span().max(1e-18) / 255.0;
-        dequantize(Isa::detect(), io.input(0), round(-self.0.min / step) as u8, step, io.output(0));
+        dequantize_from(self.0, io.input(0), io.output(0));
         Ok(())
     }
 }
