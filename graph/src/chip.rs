@@ -22,6 +22,14 @@ pub enum Chip {
 impl Chip {
     /// Every generation, the oldest first.
     pub const ALL: &[Self] = &[Self::V60, Self::V65, Self::V66];
+
+    /// The threads among which hexagon_nn shares vector work.
+    pub const fn vector_threads(self) -> u32 {
+        match self {
+            Self::V60 | Self::V65 => 2,
+            Self::V66 => 4,
+        }
+    }
 }
 
 impl fmt::Display for Chip {

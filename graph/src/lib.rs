@@ -5,12 +5,15 @@
 //! [`analyze`] works out what prepare will make of it, and [`check`] names the first [`Rule`]
 //! that it breaks. Both are linear in the size of the graph. The simulator applies the same code
 //! to the real shapes and ranges of each execution. Some rules depend on the runtime's [`Build`],
-//! which [`analyze_for`] and [`check_for`] take.
+//! which [`analyze_for`] and [`check_for`] take. [`estimate`] gives the work that a graph is for
+//! the DSP.
 
 mod abi;
 mod analysis;
 mod build;
 mod chip;
+#[doc(hidden)]
+pub mod cost;
 mod graph;
 /// `hexagon_nn.h` as `bindgen` writes it. Its functions are never called or linked: they are there
 /// to check signatures against, and one that nothing checks is reported as dead code.
@@ -46,6 +49,7 @@ pub use bytes::Bytes;
 #[doc(hidden)]
 pub use chip::SocFamily;
 pub use chip::{Chip, UnknownChip};
+pub use cost::{Estimate, NodeEstimate, estimate};
 pub use graph::Graph;
 pub use node::{Constant, Input, Node, NodeId, NodeKind, OpNode, Output, Padding, Shape, elements};
 pub use op::{Op, Role};

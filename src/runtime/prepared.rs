@@ -226,12 +226,14 @@ impl PreparedGraph {
     }
 
     /// Makes each node's counter start again from zero.
-    pub(crate) fn reset_counters(&self) -> Result<(), Error> {
+    #[doc(hidden)]
+    pub fn reset_counters(&self) -> Result<(), Error> {
         self.profile(DspProcess::reset_counters, |_| ())
     }
 
     /// The counter of each node that ran, in order.
-    pub(crate) fn counters(&self) -> Result<Vec<(NodeId, u64)>, Error> {
+    #[doc(hidden)]
+    pub fn counters(&self) -> Result<Vec<(NodeId, u64)>, Error> {
         self.profile(DspProcess::read_counters, |record| std::mem::take(&mut record.counters))
     }
 

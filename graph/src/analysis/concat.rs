@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use super::Analysis;
-use crate::node::{Input, OpNode};
+use crate::node::{Input, NodeId, OpNode};
 use crate::nodes::parameters::Form;
 use crate::nodes::{FULL_MARGIN, Family};
 use crate::op::Op;
@@ -34,6 +34,26 @@ pub(super) fn conflict(analysis: &Analysis, node: &OpNode) -> Option<(usize, Vio
     let other = ranges.iter().position(|range| *range != ranges[0])?;
     let cause = format!("it joins Supernodes with the ranges {} and {}", ranges[0], ranges[other]);
     Some((1 + other, Violation::new(Rule::L2, cause)))
+}
+
+impl Analysis {
+    /// Whether a node is a concatenation for which prepare makes the Supernodes before it write
+    /// into one tensor.
+    pub(crate) fn joins_in_place(
+        &self,
+        node: &OpNode,
+        is_read_once: impl Fn(NodeId) -> bool,
+    ) -> bool {
+        let writes_in_place = |&part: &Input| {
+            supernode_range(self, part).is_some()
+                && is_read_once(part.src_id)
+                && self.shape_or_room(part)[3].is_multiple_of(32)
+        };
+        node.op == Op::QuantizedConcat_8
+            && self.data(node.inputs[0]) == Some(&DEPTH_AXIS)
+            && node.outputs[0].max_sizes[1..3] != [1, 1]
+            && node.inputs[1..=node.inputs.len() / 3].iter().all(writes_in_place)
+    }
 }
 
 /// The range asked of the Supernode that a tensor comes from, directly or through max pools.

@@ -2,13 +2,13 @@
 
 use super::{Analysis, Conflict, concat};
 use crate::node::{Input, Node, NodeKind};
-use crate::nodes::{Fact, NodeContext, Operands, Stop};
+use crate::nodes::{Fact, Layout, NodeContext, Operands, Stop};
 use crate::op::Role;
 use crate::violation::Violation;
 
-struct StaticOperands<'a> {
-    analysis: &'a Analysis,
-    inputs: &'a [Input],
+pub(super) struct StaticOperands<'a> {
+    pub analysis: &'a Analysis,
+    pub inputs: &'a [Input],
 }
 
 impl Operands for StaticOperands<'_> {
@@ -28,11 +28,11 @@ struct Findings {
     conflicts: Vec<(usize, Violation)>,
 }
 
-pub(super) fn apply(analysis: &mut Analysis) {
+pub(super) fn apply(analysis: &mut Analysis, arriving: &[Layout]) {
     for position in 0..analysis.prepared.len() {
         let node = &analysis.prepared.nodes()[position];
-        let (facts, findings) = infer_node(analysis, node);
-        let written_id = analysis.heads.get(&node.id).copied().unwrap_or(node.id);
+        let (facts, findings) = infer_node(analysis, node, arriving);
+        let written_id = analysis.written_id(node.id);
         analysis.violations.extend(findings.violation.map(|violation| violation.at(node)));
         for (input, violation) in findings.conflicts {
             analysis.conflicts.push(Conflict { rule: violation.rule, node: written_id, input });
@@ -42,7 +42,7 @@ pub(super) fn apply(analysis: &mut Analysis) {
     }
 }
 
-fn infer_node(analysis: &Analysis, node: &Node) -> (Vec<Fact>, Findings) {
+fn infer_node(analysis: &Analysis, node: &Node, arriving: &[Layout]) -> (Vec<Fact>, Findings) {
     let node = match &node.kind {
         NodeKind::Const(constant) => return (vec![Fact::constant(constant)], Findings::default()),
         NodeKind::Op(node) => node,
@@ -50,8 +50,10 @@ fn infer_node(analysis: &Analysis, node: &Node) -> (Vec<Fact>, Findings) {
     let outputs = node.outputs.iter().copied();
     match node.op.role() {
         Role::Input => {
-            let facts = outputs.map(|out| Fact::input(out, out.max_sizes, out.bytes()));
-            (facts.collect(), Findings::default())
+            let mut facts: Vec<_> =
+                outputs.map(|out| Fact::input(out, out.max_sizes, out.bytes())).collect();
+            facts.iter_mut().zip(arriving).for_each(|(fact, &layout)| fact.layout = layout);
+            (facts, Findings::default())
         }
         Role::Output => (Vec::new(), Findings::default()),
         Role::Compute(family) => {

@@ -4,6 +4,7 @@ mod auto_quantize;
 mod bypass;
 mod concat;
 mod infer;
+mod queries;
 mod rewrite;
 pub(crate) mod structure;
 mod weights16;
@@ -13,7 +14,7 @@ use std::collections::{HashMap, HashSet};
 use crate::build::{Build, VERSION_2_15, VERSION_2_20};
 use crate::graph::Graph;
 use crate::node::{Input, NodeId, Shape};
-use crate::nodes::Fact;
+use crate::nodes::{Fact, Layout};
 use crate::range::Range;
 use crate::rule::Rule;
 use crate::violation::Violation;
@@ -47,8 +48,8 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    /// Takes a graph whose structure is sound.
-    fn new(graph: &Graph, build: Build) -> Result<Self, Violation> {
+    /// Takes a graph whose structure is sound, and the layouts of its first inputs.
+    fn new(graph: &Graph, build: Build, arriving: &[Layout]) -> Result<Self, Violation> {
         let live = without_dead_nodes(&bypass::apply(&auto_quantize::apply(graph)?, build));
         let (rewritten, heads) = rewrite::apply(&live, build)?;
         let mut analysis = Self {
@@ -59,9 +60,19 @@ impl Analysis {
             violations: Vec::new(),
             conflicts: Vec::new(),
         };
-        infer::apply(&mut analysis);
+        infer::apply(&mut analysis, arriving);
         analysis.violations.extend(weights16::violations(&analysis));
         Ok(analysis)
+    }
+
+    /// For a part of a graph, whose first inputs arrive in these layouts.
+    pub(crate) fn of_fragment(
+        graph: &Graph,
+        build: Build,
+        arriving: &[Layout],
+    ) -> Result<Self, Violation> {
+        structure::check(graph, build)?;
+        Self::new(graph, build, arriving)
     }
 
     /// Adds what only another analysis of the same graph has found.
@@ -134,11 +145,11 @@ pub fn analyze(graph: &Graph) -> Result<Analysis, Violation> {
 /// Other violations are listed in the result.
 pub fn analyze_for(graph: &Graph, build: Build) -> Result<Analysis, Violation> {
     structure::check(graph, build)?;
-    let mut analysis = Analysis::new(graph, build)?;
+    let mut analysis = Analysis::new(graph, build, &[])?;
     if !build.is_checked() {
         // It may as well rewrite and lay out as the checked version that it is further from.
         let other = if build.computes_like_2_15() { VERSION_2_20 } else { VERSION_2_15 };
-        analysis.add_findings(Analysis::new(graph, build.with_version(other))?);
+        analysis.add_findings(Analysis::new(graph, build.with_version(other), &[])?);
     }
     analysis.violations.extend(structure::call_violations(graph));
     Ok(analysis)

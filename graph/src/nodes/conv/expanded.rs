@@ -10,7 +10,7 @@ const MOST_GROUPS: usize = 1024;
 const SCALES: usize = 13;
 
 /// What follows from the shapes of a fused node.
-pub(super) struct Inferred {
+pub(crate) struct Inferred {
     pub geometry: Geometry,
     pub method: ConvMethod,
     pub layout: Layout,

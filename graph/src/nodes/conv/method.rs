@@ -39,11 +39,11 @@ impl ConvMethod {
     }
 
     /// Whether it is a Supernode that reads its input in slices of 32 channels.
-    pub(super) fn is_general_or_signed(self) -> bool {
+    pub(crate) fn is_general_or_signed(self) -> bool {
         matches!(self, Self::General | Self::Signed)
     }
 
-    pub(super) fn layout(self) -> Layout {
+    pub(crate) fn layout(self) -> Layout {
         match self {
             Self::Tiny | Self::FullyConnected => Layout::Flat,
             Self::General | Self::Signed | Self::Shallow | Self::Depthwise => {
@@ -54,7 +54,7 @@ impl ConvMethod {
 }
 
 /// Whether prepare puts a padding node before a Supernode, which it decides by the filter alone.
-pub(super) fn prepare_pads(filter: [usize; 2], padding: Padding) -> bool {
+pub(crate) fn prepare_pads(filter: [usize; 2], padding: Padding) -> bool {
     let [[top, bottom], [left, right]] = filter.map(|size| {
         let before = (size - usize::from(padding != Padding::SameCaffe)) / 2;
         [before, size - 1 - before]

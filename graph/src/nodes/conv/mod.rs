@@ -10,8 +10,11 @@ pub mod sums;
 mod supernode;
 
 pub use biases::Biases;
+pub(crate) use expanded::Inferred;
 pub use geometry::{Geometry, Phases};
+pub(crate) use method::prepare_pads;
 pub use method::{ConvMethod, Shrink};
+pub(crate) use supernode::shapes_of_supernode;
 pub use supernode::{LARGEST_OFFSET, Scaling, Supernode, check_multiplier, supernode};
 
 use super::{NodeContext, NodeResult};

@@ -170,6 +170,15 @@ fn set_output_range(
     ctx.set_range(1, output).map(|()| output)
 }
 
+/// What follows from a node's shapes alone, and whether it has an input for channel scales.
+pub(crate) fn shapes_of_supernode(
+    ctx: &mut NodeContext,
+    form: Form,
+) -> NodeResult<(Inferred, bool)> {
+    let slots = Slots::of(form);
+    Ok((infer_shapes(ctx, form, &slots)?, ctx.has(slots.scales())))
+}
+
 fn infer_shapes(ctx: &mut NodeContext, form: Form, slots: &Slots) -> NodeResult<Inferred> {
     let (geometry, method, layout) = match form {
         Form::Dilated => return expanded::dilated(ctx),

@@ -1,0 +1,122 @@
+//! Nodes that sum, rank or normalize along axes.
+
+use super::{Execution, Site};
+use crate::cost::work::{Sizes, Term, VECTOR, ceil, one_if};
+use crate::nodes::NodeResult;
+use crate::nodes::quant8::activation::is_deep_softmax;
+
+/// The sizes before an axis, of it, and after it.
+pub fn around(shape: [f64; 4], axis: usize) -> [f64; 3] {
+    [shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()]
+}
+
+/// The loops of a kernel that goes along an axis, by elements or by vectors of what follows it.
+fn axis_terms(x: Sizes, axis: usize) -> [Term; 6] {
+    let [outer, length, inner] = around(x.shape(), axis);
+    [
+        ("elements", x.elements()),
+        ("results", outer * inner),
+        ("vector_steps", outer * length * ceil(inner, VECTOR)),
+        ("vector_results", outer * ceil(inner, VECTOR)),
+        ("vectors_along", outer * inner * ceil(length, VECTOR)),
+        ("outer", outer),
+    ]
+}
+
+pub fn softmax(site: &Site) -> Execution {
+    let y = site.output;
+    if site.is_d32 {
+        let columns = y.rows() * y.across();
+        let terms = [("columns", columns), ("threads", one_if(y.height >= 3.0))];
+        return site.d32_work("d32").with(terms).reading_d32(0..1);
+    }
+    let path = match y.depth {
+        2.0 => "flat_pairs",
+        _ if is_deep_softmax(y.shape().map(|size| size as usize)) => "flat_deep",
+        _ if y.pixels() < 4.0 => "flat_few_rows",
+        _ => "flat",
+    };
+    let groups = ceil(y.pixels(), 4.0);
+    let work = site.work(path).with([
+        ("elements", y.elements()),
+        ("pixels", y.pixels()),
+        ("vectors", groups * y.slices()),
+        ("row_vectors", y.pixels() * ceil(y.depth, VECTOR)),
+        ("groups", groups),
+        ("threads", groups.min(2.0)),
+    ]);
+    work.reading_flat()
+}
+
+/// A sum, a mean, a minimum or a maximum of codes. It makes a pass for each axis.
+pub fn codes(site: &Site) -> NodeResult<Execution> {
+    let (x, y) = (site.input(0)?, site.output);
+    if y.elements() == 1.0 {
+        return Ok(site.work("all").with([("vectors", x.elements() / VECTOR)]).reading_flat());
+    }
+    let (mut shape, mut work) = (x.shape(), site.work("axes").with([("results", y.elements())]));
+    for (pass, axis) in site.ctx.ints(3)?.iter().take(4).enumerate() {
+        let axis = axis.rem_euclid(4) as usize;
+        let [outer, length, inner] = around(shape, axis);
+        let (whole, ragged) = ((inner / VECTOR).floor(), one_if(inner % VECTOR > 0.0));
+        work = work.with([("passes", 1.0), ("outer", outer)]).with(match pass {
+            0 => [
+                ("steps", outer * length * whole),
+                ("ragged_steps", outer * length * ragged),
+                ("vectors", outer * (whole + ragged)),
+            ],
+            _ => [
+                ("later_steps", outer * length * ceil(inner, 32.0)),
+                ("later_byte_steps", outer * length * (whole + ragged)),
+                ("later_vectors", outer * ceil(inner, 32.0)),
+            ],
+        });
+        shape[axis] = 1.0;
+    }
+    Ok(work.reading_flat())
+}
+
+/// A sum or a product of floats or integers.
+pub fn scalars(site: &Site) -> NodeResult<Execution> {
+    let (x, y) = (site.input(0)?, site.output);
+    let keeps_depth = y.depth == x.depth;
+    let work = site.work("any").with([
+        ("elements", x.elements()),
+        ("elements_apart", x.elements() * one_if(keeps_depth)),
+        ("pixels", x.pixels()),
+        ("results", y.elements()),
+    ]);
+    Ok(work.reading_flat())
+}
+
+/// The position of a minimum or a maximum.
+pub fn position(site: &Site) -> NodeResult<Execution> {
+    let (x, axis) = (site.input(0)?, site.axis(1)?);
+    let is_codes = site.ctx.has(2);
+    Ok(if is_codes && axis == 3 {
+        let work = site.work("d32").with(x.d32_terms(site.threads()));
+        work.with([("columns", x.rows() * x.across())]).reading_d32(0..1)
+    } else {
+        let is_innermost = around(x.shape(), axis)[2] == 1.0;
+        site.work(if is_innermost { "innermost" } else { "flat" })
+            .with(axis_terms(x, axis))
+            .reading_flat()
+    })
+}
+
+pub fn l2_normalize(site: &Site) -> NodeResult<Execution> {
+    let axis = if site.ctx.has(3) { site.axis(3)? } else { 3 };
+    Ok(site.work("any").with(axis_terms(site.output, axis)).reading_flat())
+}
+
+/// It keeps a heap, so its work depends on the data. This is for codes in no order.
+pub fn top_k(site: &Site) -> NodeResult<Execution> {
+    let (x, y) = (site.input(0)?, site.output);
+    let work = site.work("any").with([
+        ("elements", x.elements()),
+        ("results", y.elements()),
+        ("heap_steps", y.elements() * y.depth.log2() * (1.0 + (x.depth / y.depth).ln())),
+        ("pixels", y.pixels()),
+    ]);
+    Ok(work.reading_flat())
+}
