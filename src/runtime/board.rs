@@ -7,6 +7,7 @@
 use std::ffi::CString;
 use std::path::PathBuf;
 
+use super::direct::{DOMAINS_DISPATCHER, SkelFiles};
 use super::error::{Cause, LoadError};
 use super::fastrpc;
 use super::flavour::Flavour;
@@ -30,21 +31,29 @@ impl Board {
         let soc = Soc::identify(search);
         let (uri_skel, uri_domain) = search.uri.as_deref().map(parse_uri).unwrap_or_default();
         // The other flavours go by the SoC, so FastRPC must be asked about that DSP.
-        let chosen = uri_domain.or(search.domain).filter(|_| flavour == Flavour::Domains);
+        let chosen = uri_domain.or(search.domain).filter(|_| flavour.takes_uri());
         let domain = chosen.unwrap_or(soc.domain);
         let skel_path = SkelPath::in_force();
-        let names = match (uri_skel.or(search.skel.as_deref()), flavour) {
+        let named =
+            search.named_skel().and_then(|it| Some(it.file_name()?.to_string_lossy().into_owned()));
+        let names = match (uri_skel.or(search.skel.as_deref()).or(named.as_deref()), flavour) {
             (Some(name), _) => vec![name],
             (None, Flavour::Aosp | Flavour::Mace) => vec![COMMON_SKEL],
             (None, Flavour::Tflite) if soc.family.is_some() => vec![soc.skel()],
-            (None, Flavour::Tflite | Flavour::Domains | Flavour::Plain | Flavour::Simulator) => {
+            (
+                None,
+                Flavour::Tflite
+                | Flavour::Domains
+                | Flavour::Plain
+                | Flavour::Simulator
+                | Flavour::Direct,
+            ) => {
                 vec![soc.skel(), COMMON_SKEL]
             }
         };
         let (name, skel) = skel_path.find(&names, search, domain);
         let uri = search.uri.clone().unwrap_or_else(|| {
-            let entry = "hexagon_nn_domains_skel_handle_invoke";
-            format!("file:///{name}?{entry}&_modver=1.0&_dom={}", domain.name())
+            format!("file:///{name}?{DOMAINS_DISPATCHER}&_modver=1.0&_dom={}", domain.name())
         });
         let uri =
             CString::new(uri).map_err(|_| Cause::BadSetting.because("the URI holds a NUL"))?;
@@ -54,8 +63,11 @@ impl Board {
                 && domain == Domain::Cdsp
                 && soc.may_run_unsigned(),
         );
-        let (config, device) =
-            (SessionConfig { domain, uri, unsigned }, fastrpc::find_device(search, domain));
+        let is_direct = flavour == Flavour::Direct;
+        let skel_files = is_direct.then(|| SkelFiles::of(name, search, domain)).transpose()?;
+        let config =
+            SessionConfig { domain, uri, skel_files: skel_files.unwrap_or_default(), unsigned };
+        let device = fastrpc::find_device(search, domain);
         Ok(Self { soc, config, skel_path, skel, device })
     }
 

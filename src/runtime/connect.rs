@@ -10,6 +10,7 @@ use hexbridge_graph::{Build, Chip, Op};
 use super::backend::Backend;
 use super::board::Board;
 use super::diagnosis::diagnose;
+use super::direct::SkelFiles;
 use super::error::{Cause, LoadError, RuntimeError};
 use super::flavour::Flavour;
 use super::host::{HostLibrary, Signing};
@@ -75,15 +76,42 @@ pub(super) fn export_skel_path(search: &Search) -> Result<(), LoadError> {
     if is_in_use { Ok(()) } else { SkelPath::export(search) }
 }
 
-/// Starts the library that `search` names or finds. `grace_period` limits the wait for a late call.
+/// Starts the runtime that `search` names or finds. `grace_period` limits the wait for a late call.
 pub(super) fn connect(
     search: &Search,
     grace_period: Duration,
     note: Reporter,
 ) -> Result<Connection, NotConnected> {
-    let path = search.locate().ok_or_else(|| search.nothing_found())?;
+    start(choose(search, note)?, search, grace_period, note)
+}
+
+/// A usable library, or else the direct flavour on a skel.
+fn choose(search: &Search, note: Reporter) -> Result<Arc<DspQueue>, LoadError> {
+    let skel_files = || Board::inspect(search, Flavour::Direct).map(|it| it.config.skel_files);
+    let Some(path) = search.locate().filter(|_| search.named_skel().is_none()) else {
+        let files = skel_files()?;
+        let skel = files.first().ok_or_else(|| search.nothing_found())?;
+        note("library", "none, since a skel is enough".to_owned());
+        return Ok(direct_entry(skel));
+    };
     note("library", format!("{path:?}"));
-    start(load(&path)?, search, grace_period, note)
+    load(&path).or_else(|error| {
+        // A name that is mistyped, or is no runtime's, must not go unnoticed.
+        let is_foreign = matches!(error.cause, Cause::WrongArchitecture | Cause::MissingDependency);
+        let files = skel_files().ok().filter(|_| is_foreign || search.library.is_none());
+        let usable = files.as_ref().filter(|files| files.interface().is_ok());
+        let Some(skel) = usable.and_then(SkelFiles::first) else { return Err(error) };
+        log::warn!("calling the skel {skel:?} without the library {path:?}: {}", error.detail);
+        note("library", format!("left out, since a skel is enough and {}", error.detail));
+        Ok(direct_entry(skel))
+    })
+}
+
+/// The skel's entry in [`LIBRARIES`].
+fn direct_entry(skel: &Path) -> Arc<DspQueue> {
+    let file = skel.canonicalize().unwrap_or_else(|_| skel.to_owned());
+    let new = DspQueue::new(DspProcess::new(Backend::of(Library::direct(&file))));
+    fork::with_locked(&LIBRARIES, |libraries| Arc::clone(libraries.entry(file).or_insert(new)))
 }
 
 /// The library's entry in [`LIBRARIES`], which is not locked during a load: an initializer may hang.
@@ -177,7 +205,7 @@ fn describe_board(board: &Board, search: &Search, flavour: Flavour, note: Report
     note("device", file(&board.device));
     note("skel path", board.skel_path.to_string());
     note("skel", file(&board.skel));
-    if flavour == Flavour::Domains {
+    if flavour.takes_uri() {
         note("uri", format!("{:?}", board.config.uri));
     } else if search.skel.is_some() || search.domain.is_some() || search.uri.is_some() {
         let text = "this flavour chooses its own skel and domain, and ignores the overrides";

@@ -77,6 +77,11 @@ pub(super) fn check_library(path: &Path) -> Result<(), LoadError> {
     }
 }
 
+/// Whether a file starts as one for the DSP.
+pub(super) fn is_for_hexagon(path: &Path) -> bool {
+    matches!(header(path), Ok(Some(Header { machine: HEXAGON, .. })))
+}
+
 /// Checks that a file is a whole library for the DSP. The error completes "the skel".
 pub(super) fn check_skel(path: &Path) -> Result<(), String> {
     match header(path) {

@@ -59,15 +59,15 @@ causes! {
     BadSetting "bad-setting" "Correct the setting, or leave it out.",
     /// No library is there, or it cannot be read.
     NoLibrary "no-library"
-        "Name a hexagon_nn host library with --runtime or HEXBRIDGE_RUNTIME, or put one beside the program.",
+        "Name a hexagon_nn skel or host library with --runtime or HEXBRIDGE_RUNTIME, or put one beside the program.",
     /// The file is no shared library, or is cut short.
     NotALibrary "not-a-library" "Copy the host library again, in binary mode.",
     /// The library is for another processor or word size.
     WrongArchitecture "wrong-architecture"
         "Take the build of the library that matches this program; on Android, lib64 holds the 64-bit ones.",
-    /// The file is the DSP's half of a runtime.
+    /// A file with a host library's name is the DSP's half of a runtime.
     SkelAsLibrary "skel-as-library"
-        "Name the host library of the same release, and give the skel's folder in HEXBRIDGE_SKEL_DIR.",
+        "Give the file its name back, such as libhexagon_nn_skel.so. A skel needs no host library.",
     /// The system's loader refuses the library.
     MissingDependency "missing-dependency"
         "Put what it needs in LD_LIBRARY_PATH. An Android app must list libcdsprpc.so under uses-native-library.",
@@ -103,6 +103,12 @@ causes! {
     /// This process was forked from one that had started a vendor's library.
     Forked "forked"
         "Load the runtime only after the fork, or start the child afresh, as Python's spawn method does.",
+    /// With no host library: the skel's table of methods cannot be read, or is not understood.
+    BadSkel "bad-skel"
+        "Copy the skel again, in binary mode. If it is whole, use that of another release, or its own host library.",
+    /// With no host library: the board's FastRPC library cannot be loaded.
+    NoFastRpc "no-fastrpc"
+        "Install the board's FastRPC library, or put its folder in LD_LIBRARY_PATH. An Android app must list libcdsprpc.so under uses-native-library.",
 }
 
 impl Cause {

@@ -6,9 +6,10 @@
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::ptr::NonNull;
 
+use super::error::{Cause, LoadError};
 use super::library::Library;
 use super::loader;
 use super::search::{Domain, Search};
@@ -75,21 +76,33 @@ impl Drop for SharedBlock {
     }
 }
 
-/// The FastRPC library whose default DSP is `domain`.
-pub(super) fn library_name(domain: Domain) -> &'static Path {
-    Path::new(match domain {
-        Domain::Adsp => "libadsprpc.so",
-        Domain::Cdsp => "libcdsprpc.so",
-    })
+/// The names of the FastRPC library whose default DSP is `domain`. A Linux system without the
+/// files for development has only the second.
+fn library_names(domain: Domain) -> [PathBuf; 2] {
+    ["so", "so.1"].map(|suffix| format!("lib{}rpc.{suffix}", domain.name()).into())
+}
+
+fn if_loaded(domain: Domain) -> Option<libloading::Library> {
+    library_names(domain).iter().find_map(|name| loader::if_loaded(name))
+}
+
+/// Whether anything in this program has the FastRPC library of `domain` loaded.
+pub(super) fn is_loaded(domain: Domain) -> bool {
+    if_loaded(domain).is_some()
 }
 
 /// Opens the FastRPC library of `domain` by name. It is not loaded beside the other one, since
 /// newer FastRPC then ends the program.
-pub(super) fn open_by_name(domain: Domain) -> Option<libloading::Library> {
-    let name = library_name(domain);
-    let any_is_loaded =
-        [Domain::Adsp, Domain::Cdsp].map(library_name).into_iter().any(loader::is_loaded);
-    if any_is_loaded { loader::if_loaded(name) } else { loader::load(name).ok() }
+pub(super) fn open_by_name(domain: Domain) -> Result<libloading::Library, LoadError> {
+    let [name, versioned] = library_names(domain);
+    let fault = |fault| Cause::NoFastRpc.because(format!("{name:?} cannot be loaded: {fault}"));
+    match if_loaded(domain) {
+        Some(library) => Ok(library),
+        None if is_loaded(Domain::Adsp) || is_loaded(Domain::Cdsp) => {
+            Err(fault("this program has the FastRPC library of the other DSP".to_owned()))
+        }
+        None => loader::open(&name).or_else(|first| loader::open(&versioned).or(Err(fault(first)))),
+    }
 }
 
 /// Chooses whether later processes on a DSP load unsigned skels, and gives the status. The

@@ -11,6 +11,8 @@ pub(super) enum Flavour {
     /// The functions of `hexagon_nn.h` and no more: a build of Qualcomm's sources.
     Plain,
     Simulator,
+    /// No library: hexbridge packs the calls for a skel itself.
+    Direct,
 }
 
 impl Flavour {
@@ -35,7 +37,9 @@ impl Flavour {
         match self {
             Self::Aosp => "hexagon_nn_controller_",
             Self::Domains => "hexagon_nn_domains_",
-            Self::Tflite | Self::Mace | Self::Plain | Self::Simulator => "hexagon_nn_",
+            Self::Tflite | Self::Mace | Self::Plain | Self::Simulator | Self::Direct => {
+                "hexagon_nn_"
+            }
         }
     }
 
@@ -45,8 +49,13 @@ impl Flavour {
             Self::Aosp => &["version"],
             Self::Tflite => &["global_init", "global_teardown", "version"],
             Self::Domains => &["open", "close"],
-            Self::Mace | Self::Plain | Self::Simulator => &[],
+            Self::Mace | Self::Plain | Self::Simulator | Self::Direct => &[],
         }
+    }
+
+    /// Whether we open the handle, and so choose the skel and the DSP.
+    pub fn takes_uri(self) -> bool {
+        matches!(self, Self::Domains | Self::Direct)
     }
 }
 
@@ -59,6 +68,7 @@ impl fmt::Display for Flavour {
             Self::Aosp => "AOSP's controller",
             Self::Plain => "plain hexagon_nn",
             Self::Simulator => "the simulator, not a DSP",
+            Self::Direct => "direct, with no host library",
         })
     }
 }

@@ -10,6 +10,7 @@ use hexbridge_graph::sys::{
 use hexbridge_graph::{FunctionTable, status};
 
 use super::calls::Calls;
+use super::direct::{Interface, Remote, packing};
 use super::error::{Cause, LoadError};
 use super::failure::FailedCall;
 use super::flavour::Flavour;
@@ -17,11 +18,13 @@ use super::loader;
 
 /// A function of the library, which takes a leading handle in the domains flavour.
 #[derive(Default)]
-enum Entry<Plain, WithHandle> {
+enum Entry<Plain, WithHandle, Packed> {
     #[default]
     Absent,
     Plain(Plain),
     WithHandle(WithHandle),
+    /// Ours, for the direct flavour.
+    Packed(Packed),
 }
 
 /// Declares the functions that the table reaches, and for each an adapter whose handle is the
@@ -32,9 +35,12 @@ macro_rules! symbols {
         struct Symbols {
             /// What the domains flavour's `open` gave.
             domains_handle: u64,
+            /// The direct flavour's skel.
+            remote: Option<Remote>,
             $($name: Entry<
                 unsafe extern "C" fn($($ty),*) -> c_int,
                 unsafe extern "C" fn(u64, $($ty),*) -> c_int,
+                unsafe fn(&Remote, $($ty),*) -> c_int,
             >,)*
         }
 
@@ -46,6 +52,7 @@ macro_rules! symbols {
                 unsafe {
                     Self {
                         domains_handle: 0,
+                        remote: None,
                         $($name: if with_handle {
                             library.function(stringify!($name)).map(Entry::WithHandle)
                         } else {
@@ -61,10 +68,11 @@ macro_rules! symbols {
             // The arguments are the caller's promise.
             unsafe {
                 let symbols: &Symbols = &*std::ptr::with_exposed_provenance(handle as usize);
-                match symbols.$name {
-                    Entry::Absent => status::REFUSED,
-                    Entry::Plain(function) => function($($argument),*),
-                    Entry::WithHandle(function) => function(symbols.domains_handle, $($argument),*),
+                match (&symbols.$name, &symbols.remote) {
+                    (Entry::Absent, _) | (Entry::Packed(_), None) => status::REFUSED,
+                    (Entry::Plain(function), _) => function($($argument),*),
+                    (Entry::WithHandle(function), _) => function(symbols.domains_handle, $($argument),*),
+                    (Entry::Packed(function), Some(remote)) => function(remote, $($argument),*),
                 }
             }
         })*
@@ -98,6 +106,26 @@ symbols! {
     get_perfinfo(graph: c_int, entries: *mut hexagon_nn_perfinfo, capacity: c_int, count: *mut u32);
     reset_perfinfo(graph: c_int, event: u32);
     last_execution_cycles(graph: c_int, low: *mut u32, high: *mut u32);
+}
+
+impl Symbols {
+    /// The functions that the direct flavour packs.
+    fn packed_for(remote: Remote) -> Self {
+        macro_rules! packed {
+            ($($name:ident)*) => {
+                Self {
+                    remote: Some(remote),
+                    $($name: Entry::Packed(packing::$name),)*
+                    ..Self::default()
+                }
+            };
+        }
+        packed! {
+            version config set_powersave_level op_name_to_id op_id_to_name init append_const_node
+            append_node prepare execute_new teardown getlog get_perfinfo reset_perfinfo
+            last_execution_cycles
+        }
+    }
 }
 
 /// Where the library lacks a function, its adapter refuses.
@@ -137,7 +165,8 @@ const REQUIRED: [&str; 8] = [
     "teardown",
 ];
 
-/// A host library, which can be unloaded and loaded again.
+/// A host library, which can be unloaded and loaded again. The direct flavour has no code of its
+/// own, and its path is the skel's.
 pub(super) struct Library {
     pub path: PathBuf,
     /// `None` while it is unloaded.
@@ -150,20 +179,22 @@ pub(super) struct Library {
 }
 
 impl Library {
-    pub fn open(path: &Path) -> Result<Self, LoadError> {
-        let mut library = Self {
-            path: path.to_owned(),
-            code: None,
-            fastrpc: None,
-            flavour: Flavour::Plain,
-            symbols: Symbols::default(),
-            table: ADAPTERS,
-        };
-        library.load()?;
-        Ok(library)
+    fn unloaded(path: &Path, flavour: Flavour) -> Self {
+        let (code, fastrpc, symbols) = Default::default();
+        Self { path: path.to_owned(), code, fastrpc, flavour, symbols, table: ADAPTERS }
     }
 
-    /// Loads the library, unless it is loaded.
+    pub fn open(path: &Path) -> Result<Self, LoadError> {
+        let mut library = Self::unloaded(path, Flavour::Plain);
+        library.load().map(|()| library)
+    }
+
+    /// Nothing is loaded before [`Self::attach_skel`].
+    pub fn direct(skel: &Path) -> Self {
+        Self::unloaded(skel, Flavour::Direct)
+    }
+
+    /// Loads a library of another flavour than the direct one, unless it is loaded.
     pub fn load(&mut self) -> Result<(), LoadError> {
         if self.code.is_none() {
             self.code = Some(loader::load(&self.path)?);
@@ -182,7 +213,7 @@ impl Library {
 
     /// After [`Self::unload`], whether something else in the program keeps the library loaded.
     pub fn is_still_loaded(&self) -> bool {
-        loader::is_loaded(&self.path)
+        self.flavour != Flavour::Direct && loader::is_loaded(&self.path)
     }
 
     /// The file that the loader took for it.
@@ -194,6 +225,23 @@ impl Library {
     /// Makes the symbols of a FastRPC that the library does not link to available through it.
     pub fn attach_fastrpc(&mut self, fastrpc: Option<libloading::Library>) {
         self.fastrpc = fastrpc;
+    }
+
+    /// Packs all calls for a skel with this interface, and sends them through `fastrpc`.
+    pub fn attach_skel(
+        &mut self,
+        interface: Interface,
+        fastrpc: libloading::Library,
+    ) -> Result<(), LoadError> {
+        (self.symbols, self.fastrpc) = (Symbols::default(), Some(fastrpc));
+        // SAFETY: `unload` and this function forget the remote before its FastRPC goes.
+        self.symbols = Symbols::packed_for(unsafe { Remote::new(interface, self) }?);
+        self.table.op_name_to_id = Some(op_name_to_id);
+        Ok(())
+    }
+
+    pub fn remote(&self) -> Option<&Remote> {
+        self.symbols.remote.as_ref()
     }
 
     fn check_symbols(&self) -> Result<(), LoadError> {

@@ -57,7 +57,8 @@ pub(super) fn if_loaded(name: &Path) -> Option<Library> {
     None
 }
 
-pub(super) fn load(path: &Path) -> Result<Library, LoadError> {
+/// The error is the loader's own message.
+pub(super) fn open(path: &Path) -> Result<Library, String> {
     // SAFETY: whoever names or installs a hexagon_nn runtime vouches for its code.
     let loaded = unsafe {
         // Bound lazily, a function that a dependency lacks would end the program at its first call.
@@ -69,8 +70,12 @@ pub(super) fn load(path: &Path) -> Result<Library, LoadError> {
         #[cfg(not(unix))]
         Library::new(path)
     };
-    loaded.map_err(|error| {
-        let reason = error.source().map_or_else(|| error.to_string(), ToString::to_string);
+    loaded.map_err(|error| error.source().map_or_else(|| error.to_string(), ToString::to_string))
+}
+
+/// Loads a host library.
+pub(super) fn load(path: &Path) -> Result<Library, LoadError> {
+    open(path).map_err(|reason| {
         if is_bare_name(path) {
             Cause::NoLibrary.because(format!(
                 "it was not found or not accepted by the system's loader, to which a bare name is \

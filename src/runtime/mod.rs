@@ -4,7 +4,7 @@
 //! so a test on a host runs the code that ships. From the top: [`loading`] waits for a library,
 //! which [`connect`] starts; [`prepared`] checks a graph, [`queue`] queues callers and keeps
 //! deadlines, [`process`] rebuilds graphs in a new DSP process, [`host`] starts and stops a library,
-//! and [`calls`] makes the C calls.
+//! and [`calls`] makes the C calls. Where there is no library, [`direct`] stands in for one.
 
 mod backend;
 mod board;
@@ -12,6 +12,7 @@ mod buffers;
 mod calls;
 mod connect;
 mod diagnosis;
+mod direct;
 mod elf;
 mod error;
 mod failure;
@@ -81,7 +82,7 @@ impl Runtime {
         Self(Source::Connected(Arc::new(connection)))
     }
 
-    /// Loads a host library, with the other overrides of [`Search::from_env`].
+    /// Loads a host library or a skel, with the other overrides of [`Search::from_env`].
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::find(&Search::from_env()?.library(path.as_ref()))
     }
@@ -91,9 +92,9 @@ impl Runtime {
         Self::find(&Search::from_env()?)
     }
 
-    /// The library that `search` names, or else the first one in the usual folders. If there is
-    /// none, this gives the simulator on a host, and an error on Android or where there is a FastRPC
-    /// device. A library that fails is always an error. Nothing limits the wait for it.
+    /// The library or skel that `search` names, or else the first library in the usual folders. If
+    /// there is none, this gives the simulator on a host; on Android or where there is a FastRPC
+    /// device, it looks for a skel. A failure is never hidden by the simulator. Nothing limits the wait.
     ///
     /// FastRPC learns where skels are only from `ADSP_LIBRARY_PATH`, and setting a variable is not
     /// safe while C code on another thread reads any. So this sets it only in a program with one
@@ -169,6 +170,12 @@ impl Runtime {
     #[doc(hidden)]
     pub fn any_is_loading() -> bool {
         loading::any_is_under_way()
+    }
+
+    /// Why the skel with these bytes could not be called without a host library.
+    #[doc(hidden)]
+    pub fn fault_of_skel(file: &[u8]) -> Option<String> {
+        direct::Interface::of(file).err().map(|fault| fault.to_string())
     }
 
     /// A new instance of the built-in simulator, for this runtime's chip and version.

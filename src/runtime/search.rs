@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use hexbridge_graph::Chip;
 
 use super::error::{Cause, LoadError};
-use super::{fastrpc, loader};
+use super::skel::{SKEL_NAMES, SkelPath};
+use super::{elf, fastrpc, loader};
 use crate::error::Error;
 
 /// Within one folder, the flavour that allows the most comes first.
@@ -101,8 +102,8 @@ impl Search {
         })
     }
 
-    /// The host library (`HEXBRIDGE_RUNTIME`). A bare file name is left to the system's loader,
-    /// which does not look in the current folder.
+    /// The host library, or a skel to call without one (`HEXBRIDGE_RUNTIME`). A bare file name is
+    /// left to the system's loader, which does not look in the current folder.
     pub fn library(self, path: impl Into<PathBuf>) -> Self {
         Self { library: Some(path.into()), ..self }
     }
@@ -128,17 +129,17 @@ impl Search {
         Self { may_set_environment: true, ..self }
     }
 
-    /// The file name of the skel (`HEXBRIDGE_SKEL`). Only a domains stub lets a caller choose it.
+    /// The file name of the skel (`HEXBRIDGE_SKEL`). Of host libraries, only a domains stub takes it.
     pub fn skel(self, name: impl Into<String>) -> Self {
         Self { skel: Some(name.into()), ..self }
     }
 
-    /// The DSP (`HEXBRIDGE_DOMAIN`: `adsp` or `cdsp`). Only a domains stub lets a caller choose it.
+    /// The DSP (`HEXBRIDGE_DOMAIN`: `adsp` or `cdsp`). Of host libraries, only a domains stub takes it.
     pub fn domain(self, domain: Domain) -> Self {
         Self { domain: Some(domain), ..self }
     }
 
-    /// The whole URI that a domains stub opens, with its skel and domain (`HEXBRIDGE_URI`).
+    /// The whole URI to open, with its skel and domain (`HEXBRIDGE_URI`).
     pub fn uri(self, uri: impl Into<String>) -> Self {
         Self { uri: Some(uri.into()), ..self }
     }
@@ -189,8 +190,20 @@ impl Search {
         }
     }
 
-    pub(super) fn library_folder(&self) -> Option<PathBuf> {
-        self.likely_file()?.parent().filter(|folder| folder.is_absolute()).map(Path::to_owned)
+    /// The skel that is named in place of a library. Its links are kept, since FastRPC goes by name.
+    pub(super) fn named_skel(&self) -> Option<PathBuf> {
+        let is_skel = |path: &&PathBuf| !loader::is_bare_name(path) && elf::is_for_hexagon(path);
+        std::path::absolute(self.library.as_ref().filter(is_skel)?).ok()
+    }
+
+    /// The library's folder, or with no library the first of the program's own that has a skel.
+    pub(super) fn runtime_folder(&self) -> Option<PathBuf> {
+        let has_skel = |folder: &PathBuf| SKEL_NAMES.iter().any(|name| folder.join(name).exists());
+        let folder = match self.likely_file() {
+            Some(file) => file.parent()?.to_owned(),
+            None => own_folders().into_iter().find(has_skel)?,
+        };
+        Some(folder).filter(|folder| folder.is_absolute())
     }
 
     /// The library as the user named it, or else as it was found.
@@ -216,10 +229,11 @@ impl Search {
     pub(super) fn nothing_found(&self) -> LoadError {
         let dsp = fastrpc::any_device(self).map(|device| format!(" for the DSP at {device:?}"));
         Cause::NoLibrary.because(format!(
-            "no library was found{}: none of {} is in {:?}",
+            "no library was found{}: none of {} is in {:?}, and no skel is in {}",
             dsp.unwrap_or_default(),
             LIBRARY_NAMES.join(", "),
-            self.folders()
+            self.folders(),
+            SkelPath::in_force()
         ))
     }
 }

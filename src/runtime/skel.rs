@@ -11,6 +11,10 @@ use super::search::{Domain, Search, variable};
 /// The skel for V60, and the name under which vendor images ship the one for any generation.
 pub(super) const COMMON_SKEL: &str = "libhexagon_nn_skel.so";
 
+/// With the names under which Qualcomm ships one for each generation.
+pub(super) const SKEL_NAMES: [&str; 3] =
+    [COMMON_SKEL, "libhexagon_nn_skel_v65.so", "libhexagon_nn_skel_v66.so"];
+
 const SKEL_FOLDERS: [&str; 7] = [
     "vendor/lib/rfsa/adsp",
     "vendor/dsp",
@@ -28,10 +32,11 @@ pub(super) struct SkelPath {
     folders: OsString,
 }
 
-/// The list `rest` with the folder `first` at its front, unless that is there already.
+/// The list `rest` with the list `first` at its front, unless that is there already.
 fn prepended(first: impl Into<OsString>, rest: OsString) -> OsString {
     let first = first.into();
-    let is_in_front = rest.to_string_lossy().split(';').next() == Some(&first.to_string_lossy());
+    let after = rest.as_encoded_bytes().strip_prefix(first.as_encoded_bytes());
+    let is_in_front = matches!(after, Some([] | [b';', ..]));
     if is_in_front { rest } else { [first, rest].join(";".as_ref()) }
 }
 
@@ -46,7 +51,8 @@ impl SkelPath {
         Self { variable: name, folders: variable(name).unwrap_or_default() }
     }
 
-    /// The user's folders, or else the library's and the system's; and [`Search::skel_dir`] first.
+    /// The user's folders, or else the library's and the system's; and before them that of a
+    /// named skel, and [`Search::skel_dir`].
     fn wanted(&self, search: &Search) -> Result<OsString, LoadError> {
         let system = SKEL_FOLDERS.map(|folder| search.system_path(folder).into_os_string());
         let system = system.join(";".as_ref());
@@ -55,18 +61,21 @@ impl SkelPath {
         if folders.as_encoded_bytes().ends_with(system.as_encoded_bytes()) {
             let listed = folders.to_string_lossy().into_owned();
             let is_new = |folder: &PathBuf| !listed.split(';').any(|it| Path::new(it) == folder);
-            if let Some(folder) = search.library_folder().filter(is_new) {
+            if let Some(folder) = search.runtime_folder().filter(is_new) {
                 folders = prepended(folder, folders);
             }
         }
-        let Some(first) = &search.skel_dir else { return Ok(folders) };
-        let first = std::path::absolute(first).unwrap_or_else(|_| first.clone());
-        if first.to_string_lossy().contains([';', '\0']) {
-            return Err(
-                Cause::BadSetting.because(format!("FastRPC cannot take the skel folder {first:?}"))
-            );
+        let of_skel = search.named_skel().and_then(|skel| Some(skel.parent()?.to_owned()));
+        let mut first = Vec::new();
+        for folder in of_skel.iter().chain(&search.skel_dir) {
+            let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.clone());
+            if folder.to_string_lossy().contains([';', '\0']) {
+                let detail = format!("FastRPC cannot take the skel folder {folder:?}");
+                return Err(Cause::BadSetting.because(detail));
+            }
+            first.push(folder.into_os_string());
         }
-        Ok(prepended(first, folders))
+        Ok(if first.is_empty() { folders } else { prepended(first.join(";".as_ref()), folders) })
     }
 
     /// Sets the variable, where that is sound or asked for. FastRPC has no other way to be told.
@@ -80,6 +89,26 @@ impl SkelPath {
             unsafe { std::env::set_var(present.variable, wanted) };
         }
         Ok(())
+    }
+
+    /// The files that one version of FastRPC or another may load for `name`.
+    ///
+    /// All take the first that is right in a listed folder, where an empty entry is the current
+    /// folder. Newer ones look in the domain's subfolder first. Their own folders differ.
+    pub fn candidates(&self, name: &str, search: &Search, domain: Domain) -> Vec<PathBuf> {
+        let path = self.folders.to_string_lossy();
+        let listed = path.split(';').filter(|_| !path.is_empty()).map(|it| (it.into(), true));
+        let own = SKEL_FOLDERS.map(|folder| search.system_path(folder)).into_iter();
+        let mut files = Vec::new();
+        for (folder, is_listed) in listed.chain(own.chain([PathBuf::new()]).map(|it| (it, false))) {
+            let (nested, file) = (folder.join(domain.name()).join(name), folder.join(name));
+            let is_last = is_listed && file.exists();
+            files.extend([nested, file].into_iter().filter(|file| file.exists()));
+            if is_last {
+                break;
+            }
+        }
+        files
     }
 
     /// The first of `names` that exists, or else the last; and its file, or what is wrong with it.

@@ -1,6 +1,7 @@
-/* What the three mocks share. A host library (mock_vendor.c) reaches the DSP's side (mock_skel.c)
- * through FastRPC (mock_fastrpc.c). Each writes what happens to it, a line at a time, to the file
- * in MOCK_JOURNAL, and answers a call out of order with -1 and a line that starts with ERROR.
+/* What the mocks share. A host library (mock_vendor.c) reaches the DSP's side (mock_skel.c) through
+ * FastRPC (mock_fastrpc.c). Without one, calls come packed, and mock_dispatch.c unpacks them.
+ * Each mock writes what happens to it, a line at a time, to the file in MOCK_JOURNAL, and answers
+ * a call out of order with -1 and a line that starts with ERROR.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -48,8 +49,16 @@ bool mock_process_is_clean(void);
 /* What every call returns once the process has died, or 0. */
 int mock_process_death(void);
 
+/* For FastRPC, from the dispatcher. A buffer is the only kind of remote_arg in use. */
+typedef struct { void *start; size_t len; } RemoteBuffer;
+bool mock_skel_load(FILE *file, int *version);
+int mock_dispatch(bool is_domains, uint32_t scalars, RemoteBuffer *buffers);
+
 /* For the skel, from FastRPC. */
 bool mock_is_shared(const unsigned char *start, int size);
+
+/* Up to this version a graph's id is its address, and a failed prepare keeps no lock. */
+enum { LAST_WITH_ADDRESSES = 0x20600 };
 
 #define BAD_HANDLE UINT64_MAX
 #define NO_VOTE 0x7FFFFFFF

@@ -1,7 +1,7 @@
-/* A mock of libcdsprpc.so or libadsprpc.so, to be linked with mock_skel.c.
+/* A mock of libcdsprpc.so or libadsprpc.so, to be linked with mock_skel.c and mock_dispatch.c.
  *
  * The first handle opens a session, which is one DSP process. A session outlasts that process's
- * death. It ends when its last handle is closed, on request, or when this library is unloaded.
+ * death. It ends when its last domains handle is closed, on request, or when this library is unloaded.
  *
  *   MOCK_OLD_FASTRPC   1: as on a Pixel 4, no request closes a session, and a bad handle gives 44.
  *                      Otherwise a call on a bad handle gives 0, and no result
@@ -102,6 +102,66 @@ bool mock_is_shared(const unsigned char *start, int size) {
         if (block && start >= block && start + size <= block + blocks[i].size) return true;
     }
     return false;
+}
+
+/* Looks for a skel as FastRPC does, in each listed folder and first in the DSP's folder there. */
+static int open_skel(const char *name, uint64_t *handle) {
+    const char *listed = getenv("ADSP_LIBRARY_PATH");
+    char *folders = strdup(listed ? listed : ""), *rest = folders, path[4096];
+    FILE *file = NULL;
+    for (const char *folder; !file && (folder = strsep(&rest, ";"));) {
+        for (int is_nested = !is_old(); !file && is_nested >= 0; is_nested--) {
+            snprintf(path, sizeof path, "%s/%s%s", folder, is_nested ? "cdsp/" : "", name);
+            file = fopen(path, "rb");
+        }
+    }
+    free(folders);
+    int version;
+    bool is_skel = file && mock_skel_load(file, &version);
+    if (file) fclose(file);
+    return is_skel ? open_handle(version, handle) : UNABLE_TO_LOAD;
+}
+
+int remote_handle64_open(const char *uri, uint64_t *handle) {
+    note("open %s", uri);
+    char name[256];
+    int end = 0;
+    sscanf(uri, "file:///%255[^?]?hexagon_nn_domains_skel_handle_invoke&_modver=1.0&_dom=%n", name, &end);
+    REQUIRE(end > 0);
+    return open_skel(name, handle);
+}
+
+int remote_handle_open(const char *interface, uint32_t *handle) {
+    note("open %s", interface);
+    REQUIRE(strcmp(interface, "hexagon_nn") == 0);
+    uint64_t wide = BAD_HANDLE;
+    int status = open_skel("libhexagon_nn_skel.so", &wide);
+    *handle = wide;
+    return status;
+}
+
+int remote_handle64_invoke(uint64_t handle, uint32_t scalars, RemoteBuffer *buffers) {
+    int status;
+    return reach(handle, &status) ? mock_dispatch(true, scalars, buffers) : status;
+}
+
+int remote_handle_invoke(uint32_t handle, uint32_t scalars, RemoteBuffer *buffers) {
+    int status;
+    return reach(FIRST_HANDLE + handle, &status) ? mock_dispatch(false, scalars, buffers) : status;
+}
+
+static void note_close(void) { note(is_clean() ? "close" : "ERROR a close before all is given back"); }
+
+int remote_handle64_close(uint64_t handle) {
+    note_close();
+    return close_handle(handle);
+}
+
+/* This leaves the session open. */
+int remote_handle_close(uint32_t handle) {
+    note_close();
+    if (handle < handles_given) handles_open--;
+    return 0;
 }
 
 void *rpcmem_alloc(int heap, uint32_t flags, int size) {

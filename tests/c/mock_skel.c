@@ -12,8 +12,6 @@
 #include "mock.h"
 
 enum { OP_COUNT = 434, OP_SHIFT = 57, NAME_ROOM = 64, MOST_GRAPHS = 64, DIED = 39, RESTARTED = 104 };
-/* Up to this version a graph's id is its address, and a failed prepare keeps no lock. */
-enum { LAST_WITH_ADDRESSES = 0x20600 };
 
 typedef struct {
     int id, simulated;

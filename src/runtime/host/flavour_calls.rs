@@ -7,6 +7,7 @@ use hexbridge_graph::status;
 use super::{HostLibrary, StartError};
 use crate::options::Power;
 use crate::runtime::calls::{COUNTER_WORDS, CallResult, Calls, GraphId, succeeded};
+use crate::runtime::direct::Remote;
 use crate::runtime::flavour::Flavour;
 use crate::runtime::power::{HOLD_CLOCK, vote_of};
 
@@ -33,6 +34,11 @@ impl HostLibrary {
                 self.open_handle()?;
                 self.check_and_configure()?
             }
+            Flavour::Direct => {
+                self.on_remote("open", |remote| remote.open(&self.config.uri))?;
+                self.needs_shutdown = true;
+                self.check_and_configure()?
+            }
             Flavour::Plain => self.check_and_configure()?,
             Flavour::Simulator => configure(self.calls())?,
         })
@@ -40,6 +46,10 @@ impl HostLibrary {
 
     pub(super) fn undo_start(&mut self) -> CallResult {
         let handle = std::mem::take(self.library.domains_handle());
+        // A dead process's handle is closed too, or FastRPC would open no other.
+        if self.library.flavour.takes_uri() {
+            self.lost.set(None);
+        }
         // SAFETY: the types are those of the flavours' headers, and `open` gave the handle.
         unsafe {
             match self.library.flavour {
@@ -49,10 +59,9 @@ impl HostLibrary {
                 Flavour::Tflite => self.call_void("global_teardown"),
                 Flavour::Mace => _ = self.call_unprefixed(MACE_DEINIT),
                 Flavour::Domains => {
-                    // A dead process's handle is closed too, or FastRPC would open no other.
-                    self.lost.set(None);
                     self.call("close", |close: unsafe extern "C" fn(u64) -> c_int| close(handle))?;
                 }
+                Flavour::Direct => self.on_remote("close", Remote::close)?,
                 Flavour::Plain | Flavour::Simulator => {}
             }
         }
@@ -112,6 +121,10 @@ impl HostLibrary {
         Ok(())
     }
 
+    fn on_remote(&self, name: &'static str, body: impl Fn(&Remote) -> c_int) -> CallResult {
+        self.calls().call(name, &mut |_| self.library.remote().map_or(status::REFUSED, &body))
+    }
+
     /// The calls that come before a graph's first node.
     pub fn begin_graph(&self) -> CallResult<GraphId> {
         let (calls, flavour) = (self.calls(), self.library.flavour);
@@ -146,6 +159,9 @@ impl HostLibrary {
     /// The words in an entry of `get_perfinfo`. MACE's had two more in the releases that lack
     /// `set_clocks`, which are those before 0.12.
     pub fn counter_words(&self) -> usize {
+        if let Some(remote) = self.library.remote() {
+            return remote.interface.counter_words;
+        }
         let is_old_mace = self.library.flavour == Flavour::Mace && !self.library.has("set_clocks");
         if is_old_mace { COUNTER_WORDS + 2 } else { COUNTER_WORDS }
     }

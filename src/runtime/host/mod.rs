@@ -1,7 +1,7 @@
 //! Starts a host library, shuts it down, and replaces its DSP process.
 //!
-//! Only a domains stub lets us close its FastRPC handle. The others open one at their first call
-//! and keep it until they are unloaded, so a new DSP process takes a reload of the library.
+//! Only with a domains stub, or with no library, can we close the FastRPC handle. The others open one
+//! at their first call and keep it until they are unloaded, so a new DSP process takes a reload.
 
 mod flavour_calls;
 
@@ -11,19 +11,22 @@ use std::fmt;
 
 pub(super) use self::flavour_calls::configure;
 use super::calls::Calls;
+use super::direct::SkelFiles;
 use super::error::LoadError;
 use super::failure::FailedCall;
+use super::fastrpc;
 use super::flavour::Flavour;
 use super::library::Library;
 use super::search::Domain;
-use super::{fastrpc, loader};
 
 /// How to open a DSP process.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct SessionConfig {
     pub domain: Domain,
-    /// Only the domains flavour takes one; the others have their own.
+    /// For the flavours that [take one](Flavour::takes_uri); the others have their own.
     pub uri: CString,
+    /// Only for the direct flavour.
+    pub skel_files: SkelFiles,
     pub unsigned: bool,
 }
 
@@ -141,12 +144,25 @@ impl HostLibrary {
     }
 
     fn load(&mut self) -> Result<(), StartError> {
+        if self.library.flavour == Flavour::Direct {
+            return self.load_skel().map_err(StartError::Reload);
+        }
         self.library.load().map_err(StartError::Reload)?;
         // TFLite's library does not link to FastRPC, so none of its functions is found through it.
         if self.library.flavour == Flavour::Tflite {
-            self.library.attach_fastrpc(fastrpc::open_by_name(self.config.domain));
+            self.library.attach_fastrpc(fastrpc::open_by_name(self.config.domain).ok());
         }
         Ok(())
+    }
+
+    /// Reads the table for each start, since each new DSP process loads the file again.
+    fn load_skel(&mut self) -> Result<(), LoadError> {
+        let (interface, domain) = (self.config.skel_files.interface()?, self.config.domain);
+        // An earlier user may have left us with the other DSP's FastRPC.
+        if !fastrpc::is_loaded(domain) {
+            self.library.unload();
+        }
+        self.library.attach_skel(interface, fastrpc::open_by_name(domain)?)
     }
 
     /// Loads the library if need be, and chooses the kind of process before any call opens one.
@@ -199,11 +215,12 @@ impl HostLibrary {
     fn end_session(&mut self) {
         let domain = self.config.domain;
         let is_closed = fastrpc::close_session(&self.library, domain)
-            || self.library.flavour == Flavour::Domains;
+            || self.library.flavour == Flavour::Domains
+            || self.library.remote().is_some_and(|remote| remote.interface.close_ends_session());
         self.library.unload();
         self.obstacle = if self.library.is_still_loaded() {
             Some(Obstacle::LibraryStaysLoaded)
-        } else if !is_closed && loader::is_loaded(fastrpc::library_name(domain)) {
+        } else if !is_closed && fastrpc::is_loaded(domain) {
             Some(Obstacle::SessionStaysOpen)
         } else {
             None
@@ -214,7 +231,11 @@ impl HostLibrary {
     pub fn blame_obstacle(&self, error: StartError) -> StartError {
         match (self.obstacle, &error) {
             // A domains stub opens a new handle each time, so its old state is not the cause.
-            (_, StartError::Call(FailedCall { call: "open", .. })) => error,
+            (_, StartError::Call(FailedCall { call: "open", .. }))
+                if self.library.flavour == Flavour::Domains =>
+            {
+                error
+            }
             (Some(obstacle), StartError::Call(_)) if self.has_ever_started => {
                 StartError::Obstructed(obstacle)
             }

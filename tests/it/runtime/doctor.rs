@@ -5,10 +5,10 @@ use std::process::Output;
 use assert_cmd::cargo::cargo_bin;
 use serde_json::Value;
 
-use super::mocks::{Board, FLAVOURS, Flavour, MACE, compile, simulator};
+use super::mocks::{Board, DIRECT, FLAVOURS, Flavour, MACE, SKEL, compile, simulator};
+use super::skel_file::SkelFile;
 use crate::support::tflite::colour_classifier;
 
-const SKEL: &str = "vendor/lib/rfsa/adsp/libhexagon_nn_skel.so";
 const DEVICE: &str = "dev/adsprpc-smd";
 const UNABLE_TO_LOAD: (&str, &str) = ("MOCK_OPEN_STATUS", "0x80000406");
 const HIDDEN_FAILURE: (&str, &str) = ("MOCK_OPEN_STATUS", "-1");
@@ -27,7 +27,9 @@ fn board(flavour: Flavour) -> Board {
     let board = Board::with(flavour);
     board.write("sys/devices/system/soc/soc0/id", "317\n");
     board.write(DEVICE, "");
-    board.write(SKEL, elf(32, 164));
+    if !DIRECT.contains(&flavour) {
+        board.write(SKEL, elf(32, 164));
+    }
     board
 }
 
@@ -65,9 +67,8 @@ fn fails(board: &Board, settings: Settings, cause: &str, words: &str) {
 
 #[test]
 fn every_flavour_is_found_and_passes() {
-    for (flavour, name) in
-        FLAVOURS.into_iter().zip(["AOSP's", "TFLite's", "MACE's", "domains stub", "plain"])
-    {
+    let names = ["AOSP's", "TFLite's", "MACE's", "domains stub", "plain", "direct", "direct"];
+    for (flavour, name) in FLAVOURS.into_iter().zip(names) {
         let board = board(flavour);
         let doctor = call(&board, "doctor", &[]);
         let report = text(&doctor.stdout);
@@ -118,7 +119,7 @@ fn a_file_that_is_no_runtime_is_told_by_its_fault() {
         ("./text.so", "not-a-library", "not an ELF file"),
         ("./cut.so", "not-a-library", "cut short"),
         ("./arm.so", "wrong-architecture", "32-bit arm"),
-        (SKEL, "skel-as-library", "skel"),
+        (SKEL, "bad-skel", "is damaged"),
         ("./other.so", "missing-symbols", "no hexagon_nn symbol"),
         ("./part.so", "missing-symbols", "hexagon_nn_prepare"),
         ("./unbound.so", "missing-dependency", "absent"),
@@ -127,8 +128,51 @@ fn a_file_that_is_no_runtime_is_told_by_its_fault() {
     }
     std::fs::remove_file(board.path("usr/lib/libcdsprpc.so")).unwrap();
     fails(&board, &[], "missing-dependency", "libcdsprpc.so");
+    std::fs::rename(board.path(SKEL), board.library()).unwrap();
+    fails(&board, &[], "skel-as-library", "it is a skel");
     std::fs::remove_file(board.library()).unwrap();
     detail(&board, &[], "no-library", "libhexagon_interface.so");
+}
+
+#[test]
+fn a_skel_alone_is_enough_to_compare_a_model() {
+    for board in DIRECT.map(board) {
+        board.write("model.tflite", colour_classifier().bytes());
+        for runtime in [String::new(), format!("--runtime {SKEL}")] {
+            let compare =
+                call(&board, &format!("compare model.tflite --device hexagon {runtime}"), &[]);
+            assert!(compare.status.success(), "{}", text(&compare.stderr));
+            assert!(board.count("execute shared") > 1, "more than the probe");
+        }
+    }
+}
+
+#[test]
+fn a_library_for_another_system_gives_way_to_its_skel() {
+    let board = board(Flavour::Direct);
+    std::fs::remove_file(board.path(SKEL)).unwrap();
+    board.write("usr/lib/libhexagon_nn_skel.so", SkelFile::recent().bytes());
+    board.write("usr/lib/libhexagon_controller.so", elf(32, 40));
+    for line in ["demo", "demo --runtime usr/lib/libhexagon_controller.so"] {
+        let demo = call(&board, line, &[]);
+        assert!(demo.status.success() && board.count("execute shared") > 1);
+        assert!(text(&demo.stderr).contains("32-bit arm"), "{}", text(&demo.stderr));
+    }
+    fails(&board, &[("HEXBRIDGE_RUNTIME", "usr/lib/mistyped.so")], "no-library", "no such file");
+    // With no library at all, the program's own folders are searched for the skel.
+    std::fs::remove_file(board.path("usr/lib/libhexagon_controller.so")).unwrap();
+    assert!(call(&board, "demo", &[]).status.success() && board.count("execute shared") > 1);
+}
+
+#[test]
+fn a_skel_alone_that_does_not_start_is_explained() {
+    let board = board(Flavour::Direct);
+    fails(&board, &[UNABLE_TO_LOAD], "signature-refused", "0x80000406");
+    let uri = "file:///libhexagon_nn_skel.so?hexagon_nn_skel_invoke&_dom=cdsp";
+    fails(&board, &[("HEXBRIDGE_URI", uri)], "bad-setting", "must start with");
+    fails(&board, &[("HEXBRIDGE_DOMAIN", "adsp")], "no-fastrpc", "libadsprpc.so");
+    board.add_fastrpc("libadsprpc.so.1");
+    assert!(call(&board, "demo", &[("HEXBRIDGE_DOMAIN", "adsp")]).status.success());
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn ten_thousand_cycles_leave_nothing_behind() {
 
 #[test]
 fn a_repeated_run_allocates_nothing_with_a_deadline_or_shared_memory() {
-    on_each(&[Flavour::Domains], |board| {
+    on_each(&[Flavour::Domains, Flavour::Direct], |board| {
         let model = convolution(8);
         let runtime = board.start("");
         for options in [hexagon(), hexagon().deadline(Duration::from_secs(60)).cpu_fallback(true)] {

@@ -3,7 +3,7 @@
 use hexbridge::graph::Op;
 use hexbridge::{Cause, Chip, Domain, Error, Model, Place, Power, Runtime, Search, SoftmaxOptions};
 
-use super::mocks::{Board, FLAVOURS, Flavour, on_each, set};
+use super::mocks::{Board, DIRECT, FLAVOURS, Flavour, on_each, set};
 use super::{assert_works, convolution, hexagon, image, open, run};
 use crate::c_clients::program;
 use crate::support::models::{model_of, noise, places, q};
@@ -46,6 +46,10 @@ fn expected_order(flavour: Flavour) -> String {
             "{unsigned}, open file:///libhexagon_nn_skel.so{URI}cdsp, {probe}, {by_level}, \
              close, end session"
         ),
+        Flavour::Direct => expected_order(Flavour::Domains).replace("load, ", ""),
+        Flavour::DirectOld => {
+            format!("request unsigned 3, open hexagon_nn, {probe}, {by_level}, close")
+        }
     }
 }
 
@@ -74,7 +78,8 @@ fn each_flavour_is_started_used_and_shut_down_in_its_own_order() {
 #[test]
 fn counters_are_read_in_the_layout_of_each_release() {
     on_each(
-        &[&[Flavour::Tflite, Flavour::Domains][..], &[10, 11, 12].map(Flavour::Mace)].concat(),
+        &[&[Flavour::Tflite, Flavour::Domains][..], &DIRECT, &[10, 11, 12].map(Flavour::Mace)]
+            .concat(),
         |board| {
             let mut session = open(&add_and_softmax(), &board.start(""), &hexagon()).unwrap();
             let costs = session.profile(&[noise(&image(), 0).view()]).unwrap();

@@ -7,6 +7,7 @@ use std::process::Command;
 use hexbridge::{Runtime, Search};
 use tempfile::TempDir;
 
+use super::skel_file::SkelFile;
 use crate::support::libraries::{compile_c, stub_library};
 
 /// In a process that [`on_each`] started, these hold the board's folder and its flavour.
@@ -51,13 +52,19 @@ pub enum Flavour {
     Mace(u8),
     Domains,
     Plain,
+    /// No library, and [`SkelFile::recent`].
+    Direct,
+    /// No library, and [`SkelFile::old`].
+    DirectOld,
 }
 
 pub const MACE: Flavour = Flavour::Mace(100);
-pub const FLAVOURS: [Flavour; 5] =
-    [Flavour::Aosp, Flavour::Tflite, MACE, Flavour::Domains, Flavour::Plain];
+pub const DIRECT: [Flavour; 2] = [Flavour::Direct, Flavour::DirectOld];
+pub const FLAVOURS: [Flavour; 7] =
+    [Flavour::Aosp, Flavour::Tflite, MACE, Flavour::Domains, Flavour::Plain, DIRECT[0], DIRECT[1]];
+pub const SKEL: &str = "vendor/lib/rfsa/adsp/libhexagon_nn_skel.so";
 
-/// A folder that stands for a board's file system, with a host library and FastRPC in it.
+/// A folder that stands for a board's file system, with FastRPC and a host library or a skel in it.
 pub struct Board {
     root: PathBuf,
     pub flavour: Flavour,
@@ -77,6 +84,8 @@ impl Board {
             Flavour::Mace(release) => format!("-DMACE={release}"),
             Flavour::Domains => "-DDOMAINS".to_owned(),
             Flavour::Plain => "-DPLAIN".to_owned(),
+            Flavour::Direct => return board.with_skel(SkelFile::recent()),
+            Flavour::DirectOld => return board.with_skel(SkelFile::old()),
         };
         let linked = (flavour != Flavour::Tflite).then_some(fastrpc);
         compile(
@@ -87,6 +96,11 @@ impl Board {
         board
     }
 
+    fn with_skel(self, skel: SkelFile) -> Self {
+        self.write(SKEL, skel.bytes());
+        self
+    }
+
     /// Builds a plain library again, with one function under another name.
     pub fn hide_function(&self, name: &str) {
         let renaming = format!("-Dhexagon_nn_{name}=hidden");
@@ -95,18 +109,21 @@ impl Board {
     }
 
     pub fn add_fastrpc(&self, name: &str) -> PathBuf {
-        let skel = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/c/mock_skel.c");
-        let library = self.path("usr/lib").join(name);
-        compile("mock_fastrpc.c", &library, &[skel.into(), format!("-Wl,-soname,{name}").into()]);
+        let source = |name| Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/c").join(name);
+        let (library, soname) = (self.path("usr/lib").join(name), format!("-Wl,-soname,{name}"));
+        let arguments = [source("mock_skel.c"), source("mock_dispatch.c"), soname.into()];
+        compile("mock_fastrpc.c", &library, &arguments);
         library
     }
 
+    /// What `--runtime` would name.
     pub fn library(&self) -> PathBuf {
         self.path("usr/lib").join(match self.flavour {
             Flavour::Aosp => "libhexagon_nn_controller.so",
             Flavour::Tflite => "libhexagon_interface.so",
             Flavour::Mace(_) => "libhexagon_controller.so",
             Flavour::Domains | Flavour::Plain => "libhexagon_nn_stub.so",
+            Flavour::Direct | Flavour::DirectOld => return self.path(SKEL),
         })
     }
 

@@ -1,6 +1,7 @@
 //! Vendor libraries, as mocks in C on top of the simulator.
 
 mod deadlines;
+mod direct;
 #[cfg(feature = "cli")]
 mod doctor;
 mod endurance;
@@ -10,6 +11,7 @@ mod mocks;
 mod node_lists;
 mod recovery;
 mod replacement;
+mod skel_file;
 mod starting;
 
 use hexbridge::{

@@ -2,12 +2,13 @@
 
 use hexbridge::{Device, Error, Place, Runtime, RuntimeError, Session};
 
-use super::mocks::{Board, FLAVOURS, Flavour, MACE, on_each, set};
+use super::mocks::{Board, DIRECT, FLAVOURS, Flavour, MACE, on_each, set};
 use super::{assert_works, convolution, hexagon, open, run};
 use crate::support::models::{places, session_on};
 
 /// Those whose skel keeps its lock after a failed prepare.
-const LOCKING: [Flavour; 4] = [Flavour::Tflite, MACE, Flavour::Domains, Flavour::Plain];
+const LOCKING: [Flavour; 5] =
+    [Flavour::Tflite, MACE, Flavour::Domains, Flavour::Plain, Flavour::Direct];
 
 fn session(runtime: &Runtime) -> Session {
     open(&convolution(8), runtime, &hexagon()).unwrap()
@@ -39,8 +40,20 @@ fn the_session_is_closed_where_fastrpc_can_do_that() {
 
 #[test]
 fn unloading_ends_the_session_of_an_old_fastrpc() {
-    on_each(&[Flavour::Aosp, MACE, Flavour::Domains, Flavour::Plain], |board| {
+    on_each(
+        &[&[Flavour::Aosp, MACE, Flavour::Domains, Flavour::Plain][..], &DIRECT].concat(),
+        |board| {
+            set("MOCK_OLD_FASTRPC", "1");
+            survives_a_death_and_a_failed_prepare(board);
+        },
+    );
+}
+
+#[test]
+fn closing_our_own_handle_ends_the_session_of_an_old_fastrpc_that_stays_loaded() {
+    on_each(&[Flavour::Domains, Flavour::Direct], |board| {
         set("MOCK_OLD_FASTRPC", "1");
+        let _fastrpc = board.hold("libcdsprpc.so");
         survives_a_death_and_a_failed_prepare(board);
     });
 }
@@ -139,8 +152,9 @@ fn assert_only_a_restart_helps(board: &Board) {
 
 #[test]
 fn a_dead_session_that_cannot_be_closed_needs_a_restart_of_the_program() {
-    on_each(&[Flavour::Tflite], |board| {
+    on_each(&[Flavour::Tflite, Flavour::DirectOld], |board| {
         set("MOCK_OLD_FASTRPC", "1");
+        let _fastrpc = (board.flavour != Flavour::Tflite).then(|| board.hold("libcdsprpc.so"));
         assert_only_a_restart_helps(board);
     });
 }
