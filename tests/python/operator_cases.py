@@ -307,6 +307,8 @@ def slices() -> Iterator[Case]:
         beginMask=1, endMask=2, ellipsisMask=4, newAxisMask=8, shrinkAxisMask=16
     )
     yield Case("STRIDED_SLICE", inputs, options)
+    inputs = [x, ints([1, 0, 1]), ints([2, 2, 3]), ints([1] * 3)]
+    yield Case("STRIDED_SLICE", inputs, schema.StridedSliceOptionsT())
     options = schema.StridedSliceOptionsT(offset=True)
     inputs = [x, ints([1] * 3), ints([1] * 3), ints([1] * 3)]
     yield Case("STRIDED_SLICE", inputs, options)

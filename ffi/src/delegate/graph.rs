@@ -162,7 +162,7 @@ impl Graph {
             check(status, "give a node")?;
             let Registration { builtin_code, custom_name, version, .. } = *registration;
             let node = &*node;
-            let mut options = NodeOptions { builtin: node.builtin_data, custom: &[] };
+            let mut options = NodeOptions { builtin: node.builtin_data, version, custom: &[] };
             let code = if builtin_code == litert::CUSTOM_OPERATOR && !custom_name.is_null() {
                 let size = node.custom_data_size.try_into().unwrap_or(0);
                 options.custom = bytes(node.custom_data, size);
@@ -172,7 +172,7 @@ impl Graph {
             };
             let tensors =
                 [node.inputs, node.outputs, node.intermediates].map(|a| Array::read(a).to_vec());
-            Ok(Operator::from_node(code, version, options, tensors))
+            Ok(Operator::from_node(code, options, tensors))
         }
     }
 

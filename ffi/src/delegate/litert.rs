@@ -123,7 +123,9 @@ pub struct Node {
     pub custom_data_size: c_int,
 }
 
-/// `TfLiteRegistration`.
+/// `TfLiteRegistration`, as it is from TFLite 2.14 on. Before that it had fewer of the last three
+/// fields, so those of LiteRT's own must not be read. We pass ours by value, which an older TFLite
+/// takes as its own only where that moves no later argument: on x86-64 and AArch64.
 #[repr(C)]
 pub struct Registration {
     pub init: Option<unsafe extern "C" fn(*mut Context, *const c_char, usize) -> *mut c_void>,

@@ -16,6 +16,8 @@ use crate::model::ModelError;
 pub struct NodeOptions<'a> {
     /// The node's `builtin_data`: null, or the C struct of its operator.
     pub builtin: *const c_void,
+    /// The operator's version. An older LiteRT's struct lacks the fields of versions that it does not run.
+    pub version: i32,
     /// A custom operator's options, as the file stores them.
     pub custom: &'a [u8],
 }
@@ -79,8 +81,9 @@ pub(super) trait BuiltinTable: Sized + Send + Sync + 'static {
     fn from_table(table: Table) -> Result<Self, ModelError>;
 
     /// # Safety
-    /// `params` must point to LiteRT's struct for these options, or to a zeroed one.
-    unsafe fn from_params(params: *const Self::Params) -> Result<Self, ModelError>;
+    /// `params` must point to LiteRT's struct for these options, or to a zeroed one. It may end
+    /// after the fields that `version` of the operator has.
+    unsafe fn from_params(params: *const Self::Params, version: i32) -> Result<Self, ModelError>;
 }
 
 impl<T: BuiltinTable> Options for T {
@@ -90,7 +93,7 @@ impl<T: BuiltinTable> Options for T {
             // If the table is missing or is another operator's, LiteRT leaves its struct zeroed.
             // That differs from an empty table, whose fields have the schema's defaults.
             // SAFETY: the struct is zeroed.
-            Some(_) | None => unsafe { T::from_params(&T::Params::default()) },
+            Some(_) | None => unsafe { T::from_params(&T::Params::default(), 1) },
         }
     }
 
@@ -99,7 +102,7 @@ impl<T: BuiltinTable> Options for T {
             return Err(ModelError::Malformed("LiteRT gives none".to_owned()));
         }
         // SAFETY: by the caller's promise, this is the struct for these options.
-        unsafe { T::from_params(node.builtin.cast()) }
+        unsafe { T::from_params(node.builtin.cast(), node.version) }
     }
 }
 
@@ -110,11 +113,14 @@ impl<T: BuiltinTable> Options for T {
 /// **in the order of LiteRT's C struct**, from which `#[repr(C)]` computes their offsets. Fields at
 /// the struct's end may be left out if they change no result. The compiler warns of a field that
 /// nothing reads, so one that is only there for the layout starts with an underscore.
+///
+/// A field that the oldest supported LiteRT lacks has `[since N]`, the operator's version that
+/// brought it. In a node of an earlier version it reads as zero, and its memory is not touched.
 macro_rules! options {
     ($(
         $(#[$attribute:meta])*
         struct $name:ident in $union:ident($tag:literal) {
-            $($slot:literal $field:ident: $type:ty $(= $default:expr)?),+ $(,)?
+            $($slot:literal $field:ident $([since $since:literal])?: $type:ty $(= $default:expr)?),+ $(,)?
         }
     )+) => {$(
         $(#[$attribute])*
@@ -147,9 +153,17 @@ macro_rules! options {
                     ),+})
                 }
 
-                unsafe fn from_params(params: *const Params) -> Result<Self, ModelError> {
-                    // SAFETY: the caller's promise covers each field, and what it points to.
-                    unsafe { Ok(Self { $($field: Field::from_c((*params).$field)?),+ }) }
+                unsafe fn from_params(params: *const Params, _version: i32) -> Result<Self, ModelError> {
+                    // SAFETY: the caller's promise covers each field that is read, and what it points to.
+                    unsafe {
+                        Ok(Self {$(
+                            $field: Field::from_c(
+                                $(if _version < $since { Default::default() } else)? {
+                                    (*params).$field
+                                }
+                            )?
+                        ),+})
+                    }
                 }
             }
         };
@@ -168,13 +182,13 @@ mod tests {
     use crate::front::tflite::table::Source;
 
     options! {
-        /// `StableHLOCompositeOptions`, whose C struct has another order. The default is made up.
+        /// `StableHLOCompositeOptions`, whose C struct has another order. The default and the version are made up.
         #[derive(Debug, PartialEq)]
         struct CompositeOptions in BuiltinOptions2(21) {
             0 name: String,
             1 decomposition_subgraph_index: i32,
             4 version: i32 = 7,
-            2 composite_attributes: Bytes,
+            2 composite_attributes [since 2]: Bytes,
         }
     }
 
@@ -213,13 +227,17 @@ mod tests {
     }
 
     #[test]
-    fn a_node_gives_its_c_struct_or_an_error() {
+    fn a_node_gives_the_fields_of_its_version_or_an_error() {
         #[repr(C)]
         struct Params(*const c_char, i32, i32, *const u8, usize);
         let params = Params(c"norm".as_ptr(), 2, 3, b"abc".as_ptr(), 3);
         // SAFETY: the pointer is null, or is to the layout of `TfLiteStablehloCompositeParams`.
-        let read = |builtin| unsafe { Options::from_node(NodeOptions { builtin, custom: &[] }) };
-        assert_eq!(composite("norm", 2, 3, b"abc"), read((&raw const params).cast()).unwrap());
-        assert!(read(null()).is_err());
+        let read = |builtin, version| unsafe {
+            Options::from_node(NodeOptions { builtin, version, custom: &[] })
+        };
+        let params = (&raw const params).cast();
+        assert_eq!(composite("norm", 2, 3, b"abc"), read(params, 2).unwrap());
+        assert_eq!(composite("norm", 2, 3, b""), read(params, 1).unwrap());
+        assert!(read(null(), 2).is_err());
     }
 }

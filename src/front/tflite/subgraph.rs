@@ -163,11 +163,10 @@ impl Operator {
     /// `options.builtin` must be null, or point to the C struct that LiteRT made for `code`.
     pub unsafe fn from_node(
         code: Code,
-        version: i32,
         options: NodeOptions,
         [inputs, outputs, intermediates]: [Vec<i32>; 3],
     ) -> Self {
-        let decoder = operators::find(&code, version).and_then(|row| {
+        let decoder = operators::find(&code, options.version).and_then(|row| {
             // SAFETY: the row is that of `code`, as the options are by the caller's promise.
             let decoder = unsafe { row.read_node(options) }
                 .map_err(|error| format!("{} with these options: {error}", code.name()))?;

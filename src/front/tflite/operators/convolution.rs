@@ -63,7 +63,7 @@ options! {
         0 padding: Padding,
         1 stride_w: i32,
         2 stride_h: i32,
-        3 fused_activation_function: FusedActivation,
+        3 fused_activation_function [since 4]: FusedActivation,
     }
 }
 

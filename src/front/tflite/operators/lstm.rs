@@ -49,7 +49,7 @@ options! {
         2 proj_clip: f32,
         3 time_major: bool,
         4 _asymmetric_quantize_inputs: bool,
-        5 diagonal_recurrent_tensors: bool,
+        5 diagonal_recurrent_tensors [since 4]: bool,
     }
 }
 

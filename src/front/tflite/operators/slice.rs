@@ -33,7 +33,7 @@ options! {
         2 ellipsis_mask: i32,
         3 new_axis_mask: i32,
         4 shrink_axis_mask: i32,
-        5 offset: bool,
+        5 offset [since 8]: bool,
     }
 
     struct UnpackOptions in BuiltinOptions(64) {
