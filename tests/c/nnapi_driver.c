@@ -226,6 +226,59 @@ static void device_memory(void) {
     nn->Compilation_free(compilation);
 }
 
+/* A second output, which is a sum's sum, at each distance from the first in the same file. */
+static void outputs_in_one_file(void) {
+    Model* model;
+    uint8_t* bytes;
+    OK(nn->Model_create(&model));
+    for (int i = 0; i < 3; i++) OK(nn->Model_addOperand(model, TENSOR(QUANT8, 1, 2)));
+    OK(nn->Model_addOperand(model, SCALAR(INT32)));
+    OK(nn->Model_setOperandValue(model, 3, &(int32_t){0}, 4));
+    for (uint32_t i = 0; i < 2; i++) OK(nn->Model_addOperation(model, ADD, LIST(i, i, 3), LIST(i + 1)));
+    OK(nn->Model_identifyInputsAndOutputs(model, LIST(0), LIST(1, 2)));
+    OK(nn->Model_finish(model));
+    Compilation* compilation = prepare_model(model);
+    Memory* memory = pool(8, &bytes);
+    bytes[1] = 5;
+    for (int distance = 1; distance <= 2; distance++) {
+        Execution* execution;
+        OK(nn->Execution_create(compilation, &execution));
+        OK(nn->Execution_setInputFromMemory(execution, 0, NULL, memory, 0, 2));
+        OK(nn->Execution_setOutputFromMemory(execution, 0, NULL, memory, 4, 2));
+        OK(nn->Execution_setOutputFromMemory(execution, 1, NULL, memory, 4 + distance, 2));
+        EXPECT(distance == 1 ? BAD_DATA : NO_ERROR, nn->Execution_compute(execution));
+        ASSERT(bytes[5] == (distance - 1) * 10 && bytes[7] == (distance - 1) * 20);
+        nn->Execution_free(execution);
+    }
+    nn->Memory_free(memory);
+    nn->Compilation_free(compilation);
+}
+
+static void shortened_file(void) {
+    Memory* memory;
+    uint8_t results[2];
+    int fd = memfd_create("file", 0);
+    OK(ftruncate(fd, 3 + 128));
+    EXPECT(2, pwrite(fd, (uint8_t[]){2, 3}, 2, 3 + 8));
+    OK(nn->Memory_createFromFd(128, PROT_READ | PROT_WRITE, fd, 3, &memory));
+    Model* model = convert_model(memory);
+    OK(ftruncate(fd, 0));
+    Compilation* compilation = prepare_model(model);
+    Execution* execution = execution_in(compilation, memory, memory);
+    OK(nn->Execution_setReusable(execution, true));
+    EXPECT(UNMAPPABLE, nn->Execution_compute(execution));
+
+    /* The weights are gone from the file, but not from the model. */
+    OK(ftruncate(fd, 3 + 128));
+    EXPECT(4, pwrite(fd, (uint8_t[]){10, 20, 30, 40}, 4, 3));
+    OK(nn->Execution_compute(execution));
+    EXPECT(2, pread(fd, results, 2, 3 + 64));
+    ASSERT(results[0] == 42 && results[1] == 92);
+    nn->Execution_free(execution);
+    nn->Compilation_free(compilation);
+    nn->Memory_free(memory);
+}
+
 /* For a simulator whose load or prepare hangs. */
 static void late_compilation(void) {
     expect_no_compilation(model_in_pool(), 300 * MILLISECOND, MISSED_DEADLINE_TRANSIENT);
@@ -340,6 +393,8 @@ int main(int argc, char** argv) {
         TEST(hints),
         TEST(huge_model),
         TEST(device_memory),
+        TEST(outputs_in_one_file),
+        TEST(shortened_file),
         TEST(late_compilation),
         TEST(late_execution),
         TEST(late_after_fences),

@@ -142,6 +142,12 @@ fn the_driver_answers_as_the_hal_requires() {
 }
 
 #[test]
+fn the_driver_reads_and_writes_an_apps_files_and_outlives_their_shrinking() {
+    drive("outputs_in_one_file", &[], "two outputs overlap");
+    drive("shortened_file", &[], "a memory's file has shrunk");
+}
+
+#[test]
 fn an_apps_timeouts_end_the_drivers_wait_for_the_dsp_or_a_fence() {
     let hangs = |fault| [("HEXAGON_STUB_FAULTS", fault)];
     // On a busy machine the time may be over before the call that hangs, with another message.

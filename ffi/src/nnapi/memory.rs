@@ -6,7 +6,7 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::MmapOptions;
 
 use super::arguments::{OutHandle, create, given};
 use super::descriptor::DescribedTensor;
@@ -68,9 +68,13 @@ impl Memory {
         if let (Some(from), Some(to)) = (&source.tensor, &self.tensor) {
             ensure!(from.is_like(to), BadData, "the memories hold tensors of different types");
         }
-        // SAFETY: the lengths and both permissions have been checked.
-        unsafe { to.open()?.copy_from(&from.open()?) };
-        Ok(())
+        let (from, mut to) = (from.open()?, to.open()?);
+        // Two memories of one hardware buffer may be locked at one address.
+        if from.positions() != to.positions() {
+            // SAFETY: both permissions have been checked, and whole memories overlap in no other way.
+            unsafe { to.bytes_mut().copy_from_slice(from.bytes()) };
+        }
+        to.write_back()
     }
 }
 
@@ -82,7 +86,16 @@ pub fn duplicate(fd: c_int) -> NnapiResult<OwnedFd> {
     copy.map_err(|error| Code::BadData.because(format!("file descriptor {fd}: {error}")))
 }
 
-fn map(file: &File, offset: u64, size: usize, writable: bool) -> NnapiResult<MmapRaw> {
+/// Memory from a file descriptor. Unless `maps_files`, only a device's is mapped, which cannot shrink.
+fn from_fd(
+    size: usize,
+    protection: c_int,
+    fd: c_int,
+    offset: usize,
+    maps_files: bool,
+) -> NnapiResult<Memory> {
+    ensure!(size > 0, BadData, "the size is 0");
+    let (file, offset) = (File::from(duplicate(fd)?), offset as u64);
     let unmappable = |error| Code::Unmappable.because(format!("it cannot be mapped: {error}"));
     // Touching a page past a file's end would kill the process. Other descriptors tell no size.
     let metadata = file.metadata().map_err(unmappable)?;
@@ -92,13 +105,20 @@ fn map(file: &File, offset: u64, size: usize, writable: bool) -> NnapiResult<Mma
         "{size} bytes at offset {offset} are no region of a file of {}",
         metadata.len()
     );
-    let mut options = MmapOptions::new();
-    options.offset(offset).len(size);
-    if writable { options.map_raw(file) } else { options.map_raw_read_only(file) }
-        .map_err(unmappable)
+    let writable = protection & libc::PROT_WRITE != 0;
+    let whole = if metadata.is_file() && !maps_files {
+        Region::of_file(file, offset, size)
+    } else {
+        let mut options = MmapOptions::new();
+        options.offset(offset).len(size);
+        let map = if writable { options.map_raw(&file) } else { options.map_raw_read_only(&file) };
+        map.map_err(unmappable)?.into()
+    };
+    Ok(Memory { whole, readable: true, writable, tensor: None })
 }
 
-#[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
+#[cfg(feature = "nnapi-exports")]
+#[unsafe(no_mangle)]
 pub extern "C" fn ANeuralNetworksMemory_createFromFd(
     size: usize,
     protection: c_int,
@@ -106,14 +126,19 @@ pub extern "C" fn ANeuralNetworksMemory_createFromFd(
     offset: usize,
     memory: OutHandle<Memory>,
 ) -> c_int {
-    call(|| {
-        create(memory, || {
-            ensure!(size > 0, BadData, "the size is 0");
-            let writable = protection & libc::PROT_WRITE != 0;
-            let whole = map(&duplicate(fd)?.into(), offset as u64, size, writable)?.into();
-            Ok(Memory { whole, readable: true, writable, tensor: None })
-        })
-    })
+    call(|| create(memory, || from_fd(size, protection, fd, offset, true)))
+}
+
+/// The driver's files are an app's, which must not be able to end the service by shortening one.
+#[cfg(feature = "nnapi-driver")]
+pub extern "C" fn create_memory_from_apps_fd(
+    size: usize,
+    protection: c_int,
+    fd: c_int,
+    offset: usize,
+    memory: OutHandle<Memory>,
+) -> c_int {
+    call(|| create(memory, || from_fd(size, protection, fd, offset, false)))
 }
 
 /// # Safety

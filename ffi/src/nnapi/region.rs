@@ -1,20 +1,30 @@
 //! Bytes of the caller's: where they are, and access to them.
 
+use std::fs::File;
+use std::io;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::slice;
 use std::sync::Arc;
 
+use hexbridge::front::AlignedBytes;
 use memmap2::MmapRaw;
 
 use super::hardware_buffer::{HardwareBuffer, Lock};
-use super::status::NnapiResult;
+use super::status::{Code, Failure, NnapiResult};
 
-/// What has the bytes. A clone keeps a mapping or a hardware buffer alive.
+/// What has the bytes. A clone keeps them alive, unless they are behind a pointer.
 #[derive(Clone)]
 enum Storage {
     Pointer(*mut u8),
     Mapping(Arc<MmapRaw>),
     Hardware(Arc<HardwareBuffer>),
+    /// Not mapped, but read and written from this position on.
+    File(Arc<File>, u64),
 }
+
+/// Where a byte is: 0 and its address, or the address of its [`File`] and its offset there.
+pub type Position = (usize, usize);
 
 #[derive(Clone)]
 pub struct Region {
@@ -47,6 +57,16 @@ impl Region {
         Self { storage: Storage::Pointer(start), offset: 0, len }
     }
 
+    /// Its bytes are copied for each use. Touching a mapping would end the process if another one
+    /// had shortened the file.
+    pub fn of_file(file: File, start: u64, len: usize) -> Self {
+        Self { storage: Storage::File(Arc::new(file), start), offset: 0, len }
+    }
+
+    pub fn is_copied(&self) -> bool {
+        matches!(self.storage, Storage::File(..))
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }
@@ -66,51 +86,85 @@ impl Region {
     }
 
     pub fn open(&self) -> NnapiResult<OpenRegion> {
-        let (base, lock) = match &self.storage {
-            Storage::Pointer(start) => (*start, None),
-            Storage::Mapping(map) => (map.as_mut_ptr(), None),
-            Storage::Hardware(buffer) => buffer.lock().map(|lock| (lock.start, Some(lock)))?,
+        let direct =
+            |base: *mut u8, _lock| Access::Direct { start: base.wrapping_add(self.offset), _lock };
+        let access = match &self.storage {
+            Storage::Pointer(base) => direct(*base, None),
+            Storage::Mapping(map) => direct(map.as_mut_ptr(), None),
+            Storage::Hardware(buffer) => {
+                buffer.lock().map(|lock| direct(lock.start, Some(lock)))?
+            }
+            Storage::File(file, start) => {
+                let (mut copy, start) =
+                    (AlignedBytes::zeroed(self.len)?, start + self.offset as u64);
+                file.read_exact_at(&mut copy, start).map_err(file_failure)?;
+                Access::Copied { copy, file: file.clone(), start }
+            }
         };
-        Ok(OpenRegion { start: base.wrapping_add(self.offset), region: self.clone(), _lock: lock })
+        Ok(OpenRegion { access, region: self.clone() })
     }
 }
 
-/// A region that has an address for as long as this lives.
-pub struct OpenRegion {
-    start: *mut u8,
-    region: Region,
-    _lock: Option<Lock>,
+fn file_failure(error: io::Error) -> Failure {
+    Code::Unmappable.because(format!("a memory's file has shrunk or cannot be used: {error}"))
 }
 
-// SAFETY: the address is valid on every thread, and any thread may unlock a buffer.
+/// A region that can be read or written for as long as this lives.
+pub struct OpenRegion {
+    access: Access,
+    region: Region,
+}
+
+enum Access {
+    Direct { start: *mut u8, _lock: Option<Lock> },
+    Copied { copy: AlignedBytes, file: Arc<File>, start: u64 },
+}
+
+// SAFETY: an address is valid on every thread, and any thread may unlock a buffer.
 unsafe impl Send for OpenRegion {}
 
 impl OpenRegion {
-    pub fn addresses(&self) -> Range<usize> {
-        self.start.addr()..self.start.addr() + self.region.len
+    pub fn positions(&self) -> Range<Position> {
+        let (space, start) = match &self.access {
+            Access::Direct { start, .. } => (0, start.addr()),
+            Access::Copied { file, .. } => (Arc::as_ptr(file).addr(), self.region.offset),
+        };
+        (space, start)..(space, start + self.region.len)
     }
 
     /// # Safety
     /// The bytes must be readable, and nothing may write them while the result lives.
     pub unsafe fn bytes(&self) -> &[u8] {
-        // SAFETY: the bytes stay mapped or locked, or their maker has promised a valid buffer.
-        // The caller rules out writes.
-        unsafe { std::slice::from_raw_parts(self.start, self.region.len) }
+        match &self.access {
+            // SAFETY: the bytes stay mapped or locked, or their maker has promised a valid buffer.
+            // The caller rules out writes.
+            Access::Direct { start, .. } => unsafe {
+                slice::from_raw_parts(*start, self.region.len)
+            },
+            Access::Copied { copy, .. } => copy,
+        }
     }
 
+    /// [`Self::write_back`] must follow.
+    ///
     /// # Safety
     /// The bytes must be writable, and nothing else may use them while the result lives.
     pub unsafe fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: the bytes are valid as in `bytes`, and the caller has them to itself.
-        unsafe { std::slice::from_raw_parts_mut(self.start, self.region.len) }
+        match &mut self.access {
+            // SAFETY: the bytes are valid as in `bytes`, and the caller has them to itself.
+            Access::Direct { start, .. } => unsafe {
+                slice::from_raw_parts_mut(*start, self.region.len)
+            },
+            Access::Copied { copy, .. } => copy,
+        }
     }
 
-    /// The two may overlap.
-    ///
-    /// # Safety
-    /// `source` must be readable and as long, and this must be writable.
-    pub unsafe fn copy_from(&mut self, source: &Self) {
-        // SAFETY: both are valid as in `bytes`, and the caller promises the rest.
-        unsafe { self.start.copy_from(source.start, self.region.len) };
+    pub fn write_back(&self) -> NnapiResult {
+        match &self.access {
+            Access::Direct { .. } => Ok(()),
+            Access::Copied { copy, file, start } => {
+                file.write_all_at(copy, *start).map_err(file_failure)
+            }
+        }
     }
 }

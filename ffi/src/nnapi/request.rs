@@ -13,7 +13,7 @@ use super::deadline::Deadline;
 use super::descriptor::DescribedTensor;
 use super::memory::Memory;
 use super::program::{Binding, Port, Program};
-use super::region::{OpenRegion, Region};
+use super::region::{OpenRegion, Position, Region};
 use super::status::{Code, NnapiResult, ensure};
 
 /// Where the caller says that an input or output is.
@@ -198,13 +198,13 @@ impl Request {
                 None => Ok(OutputBuffer::Discard(AlignedBytes::zeroed(size)?)),
             })
             .collect::<NnapiResult<_>>()?;
-        let written = disjoint_addresses(&buffers)?;
+        let written = disjoint_positions(&buffers)?;
         // One that an output overlaps, as a recurrent state may, is copied before any is written.
         let copies: Vec<_> = (inputs.iter())
             .map(|input| {
                 // SAFETY: the caller must not write an input during a computation.
                 let copy = || AlignedBytes::copy_of(unsafe { input.bytes() });
-                overlaps(&written, &input.addresses()).then(copy).transpose()
+                overlaps(&written, &input.positions()).then(copy).transpose()
             })
             .collect::<Result<_, _>>()?;
         let inputs: Vec<_> = (inputs.iter().zip(&copies))
@@ -219,7 +219,8 @@ impl Request {
                 OutputBuffer::Discard(bytes) => &mut bytes[..],
             })
             .collect();
-        program.run(binding, &inputs, &mut outputs, deadline)
+        program.run(binding, &inputs, &mut outputs, deadline)?;
+        buffers.iter().filter_map(OutputBuffer::callers).try_for_each(OpenRegion::write_back)
     }
 }
 
@@ -229,19 +230,25 @@ enum OutputBuffer {
     Discard(AlignedBytes),
 }
 
-/// The addresses that the buffers cover, in order. They must not overlap.
-fn disjoint_addresses(buffers: &[OutputBuffer]) -> NnapiResult<Vec<Range<usize>>> {
-    let addresses = |buffer: &OutputBuffer| match buffer {
-        OutputBuffer::Caller(region) => Some(region.addresses()).filter(|range| !range.is_empty()),
-        OutputBuffer::Discard(_) => None,
-    };
-    let mut ranges: Vec<_> = buffers.iter().filter_map(addresses).collect();
+impl OutputBuffer {
+    fn callers(&self) -> Option<&OpenRegion> {
+        match self {
+            Self::Caller(region) => Some(region),
+            Self::Discard(_) => None,
+        }
+    }
+}
+
+/// The positions that the buffers cover, in order. They must not overlap.
+fn disjoint_positions(buffers: &[OutputBuffer]) -> NnapiResult<Vec<Range<Position>>> {
+    let ranges = buffers.iter().filter_map(OutputBuffer::callers).map(OpenRegion::positions);
+    let mut ranges: Vec<_> = ranges.filter(|range| !range.is_empty()).collect();
     ranges.sort_unstable_by_key(|range| range.start);
     ensure!(ranges.is_sorted_by(|a, b| a.end <= b.start), BadData, "two outputs overlap");
     Ok(ranges)
 }
 
-fn overlaps(sorted: &[Range<usize>], range: &Range<usize>) -> bool {
+fn overlaps(sorted: &[Range<Position>], range: &Range<Position>) -> bool {
     let next = sorted.get(sorted.partition_point(|other| other.end <= range.start));
     next.is_some_and(|other| other.start < range.end)
 }

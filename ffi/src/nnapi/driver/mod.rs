@@ -99,7 +99,7 @@ const fn base_table<const LEVEL: i64>() -> Level5Table {
         ANeuralNetworksMemory_copy,
         ANeuralNetworksMemory_createFromAHardwareBuffer,
         ANeuralNetworksMemory_createFromDesc,
-        ANeuralNetworksMemory_createFromFd,
+        create_memory_from_apps_fd,
         ANeuralNetworksMemory_free,
         ANeuralNetworksModel_addOperand,
         ANeuralNetworksModel_addOperation,
