@@ -4,6 +4,7 @@
 //! and its outputs are copied back, so that its memory is laid out like any model's.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -22,6 +23,8 @@ pub(super) struct Run<'a> {
     /// The run's own, which replaces the plan's.
     pub deadline: Option<Deadline>,
     options: &'a Options,
+    /// How long a loop may take, with those inside it.
+    loop_timeout: Option<Duration>,
     /// That of the outermost loop that is running.
     loop_deadline: Option<Deadline>,
     iterations: u64,
@@ -29,12 +32,18 @@ pub(super) struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(options: &'a Options, scratch: &'a mut [u8], deadline: Option<Deadline>) -> Self {
-        Self { scratch, deadline, options, loop_deadline: None, iterations: 0 }
+        let loop_timeout = options.deadline.filter(|_| deadline.is_none());
+        Self { scratch, deadline, options, loop_timeout, loop_deadline: None, iterations: 0 }
+    }
+
+    /// Allows a loop at most `timeout`, if there is one.
+    pub fn limit_loops(&mut self, timeout: Option<Duration>) {
+        self.loop_timeout = self.loop_timeout.into_iter().chain(timeout).min();
     }
 
     fn check_deadline(&self) -> Result<(), TimeoutError> {
-        let deadline = self.deadline.or(self.loop_deadline);
-        deadline.map_or(Ok(()), |deadline| deadline.check(TimeoutError::CONTROL_FLOW))
+        let mut deadlines = self.deadline.iter().chain(&self.loop_deadline);
+        deadlines.try_for_each(|deadline| deadline.check(TimeoutError::CONTROL_FLOW))
     }
 }
 
@@ -174,7 +183,7 @@ impl Controller {
             return self.bodies[usize::from(!self.holds(arena))].call(arena, run, run_body);
         }
         let enclosing = run.loop_deadline;
-        run.loop_deadline = enclosing.or_else(|| run.options.deadline.map(Deadline::after));
+        run.loop_deadline = enclosing.or_else(|| run.loop_timeout.map(Deadline::after));
         self.bodies.iter().for_each(|body| copy(&body.all_calls.before, arena));
         loop {
             self.bodies[0].call(arena, run, run_body)?;

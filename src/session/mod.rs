@@ -45,6 +45,7 @@ pub struct Session {
     /// Takes the runs that the DSP fails, if the options allow it.
     standby: Option<Box<Session>>,
     fell_back: bool,
+    loop_timeout: Option<Duration>,
 }
 
 impl Compiled {
@@ -57,6 +58,7 @@ impl Compiled {
             states: Vec::new(),
             standby: None,
             fell_back: false,
+            loop_timeout: None,
         }
     }
 }
@@ -123,6 +125,12 @@ impl Session {
         self.run_until(inputs, outputs, Some(Deadline::after(deadline)))
     }
 
+    /// Ends later runs once one of their loops has taken this long, whatever their deadlines.
+    #[doc(hidden)]
+    pub fn set_loop_timeout(&mut self, timeout: Duration) {
+        self.loop_timeout = Some(timeout);
+    }
+
     fn run_until(
         &mut self,
         inputs: &[impl AsRef<[u8]>],
@@ -137,7 +145,9 @@ impl Session {
         )?;
         match self.load(inputs).and_then(|()| self.perform_actions(deadline)) {
             Err(error) if self.compiled.plan().falls_back_on(&error) => {
+                let loop_timeout = self.loop_timeout;
                 return self.fall_back(&error, &mut |cpu| {
+                    cpu.loop_timeout = loop_timeout;
                     cpu.run_until(inputs, outputs, deadline.map(Deadline::restarted))
                 });
             }
@@ -159,6 +169,7 @@ impl Session {
     fn perform_actions(&mut self, deadline: Option<Deadline>) -> Result<(), Error> {
         let program = &self.compiled.0;
         let run = &mut Run::new(&program.plan.options, self.scratch.as_mut(), deadline);
+        run.limit_loops(self.loop_timeout);
         program.perform_all(self.arena.as_mut(), run)
     }
 
