@@ -202,6 +202,12 @@ impl Binder {
         self.add(Slice { input, axes }, self.element(input))
     }
 
+    /// Turns one axis round, which must exist.
+    pub fn reverse(&mut self, input: OperandId, axis: usize) -> OperandResult {
+        let size = self.shape(input)[axis];
+        self.slice_axis(input, axis, AxisSlice::new(size.saturating_sub(1), size).step(-1))
+    }
+
     /// Applies an activation, unless it changes nothing. A pass then merges a clamp into its producer.
     pub fn activate(&mut self, input: OperandId, function: UnaryFunction) -> OperandResult {
         if function == UnaryFunction::Clamp(Activation::None) {

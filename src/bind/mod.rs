@@ -13,6 +13,7 @@ mod indexing;
 mod logic;
 mod matmul;
 mod narrow_integers;
+mod normalization;
 mod parameters;
 mod passes;
 mod recurrent;
@@ -29,8 +30,9 @@ use hexbridge_kernels::{AlignedBytes, ensure_room, try_reserve};
 pub(crate) use terms::Term;
 
 use self::fold::Folds;
+pub(crate) use self::normalization::Standardization;
 pub(crate) use self::recurrent::{Rnn, Sequence};
-pub(crate) use self::svdf::Svdf;
+pub(crate) use self::svdf::{Svdf, SvdfState};
 pub(crate) use self::volume::Conv3d;
 use crate::model::operation::Cast;
 use crate::model::{

@@ -2,7 +2,7 @@
 
 use super::Binder;
 use super::decompositions::OperandResult;
-use crate::model::operation::{AxisSlice, Concat, FullyConnected};
+use crate::model::operation::{Concat, FullyConnected};
 use crate::model::{Activation, BinaryFunction, DataType, ModelError, OperandId, UnaryFunction};
 
 /// `[time, batch, features]` if `time_major`, else `[batch, time, features]`.
@@ -112,12 +112,7 @@ impl Binder {
     }
 
     fn reverse_time(&mut self, Sequence { data, time_major }: Sequence) -> OperandResult {
-        let axis = usize::from(!time_major);
-        let time_steps = self.shape_array::<3>("input", data)?[axis];
-        self.slice_axis(
-            data,
-            axis,
-            AxisSlice::new(time_steps.saturating_sub(1), time_steps).step(-1),
-        )
+        self.shape_array::<3>("input", data)?;
+        self.reverse(data, usize::from(!time_major))
     }
 }

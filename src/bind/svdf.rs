@@ -20,16 +20,34 @@ pub(crate) struct Svdf {
     pub bias: Option<OperandId>,
     /// `[batch, filters * memory]`: each filter's last results, oldest first.
     pub state: OperandId,
+    pub layout: SvdfState,
     /// How many neighbouring filters add up to one output.
     pub rank: usize,
     pub activation: UnaryFunction,
 }
 
+/// A run reads one result fewer than a filter has places in the state.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SvdfState {
+    /// As in TFLite: the first place has a result that is too old.
+    FirstIsStale,
+    /// As in NNAPI: the last place is not read, and is left as 0.
+    LastIsFree,
+}
+
 impl Binder {
     /// Gives the output `[batch, filters / rank]` and the next state.
     pub fn svdf(&mut self, svdf: Svdf, result: Element) -> Result<[OperandId; 2], ModelError> {
-        let Svdf { input, feature_weights: weights, time_weights, bias, state, rank, activation } =
-            svdf;
+        let Svdf {
+            input,
+            feature_weights: weights,
+            time_weights,
+            bias,
+            state,
+            layout,
+            rank,
+            activation,
+        } = svdf;
         let [batch, features] = self.shape_array("input", input)?;
         let [filters, memory] = self.shape_array("time matrix", time_weights)?;
         let kept = self.element(state);
@@ -58,9 +76,18 @@ impl Binder {
         )?;
         let newest = self.expand_dims(newest, -1)?;
         let history = self.reshape(state, [batch, filters, memory])?;
-        let older = self.slice_axis(history, 2, AxisSlice::new(1, memory - 1))?;
-        let history = self.add(Concat { inputs: vec![older, newest], axis: 2 }, kept)?;
-        let next_state = self.reshape(history, [batch, filters * memory])?;
+        let oldest = usize::from(layout == SvdfState::FirstIsStale);
+        let older = self.slice_axis(history, 2, AxisSlice::new(oldest, memory - 1))?;
+        let history = self.add(Concat { inputs: vec![older, newest], axis: 2 }, kept.clone())?;
+        let next_state = match layout {
+            SvdfState::FirstIsStale => history,
+            SvdfState::LastIsFree => {
+                let newer = self.slice_axis(history, 2, AxisSlice::new(1, memory - 1))?;
+                let free = self.zeros("", kept.clone().shaped([batch, filters, 1]))?;
+                self.add(Concat { inputs: vec![newer, free], axis: 2 }, kept)?
+            }
+        };
+        let next_state = self.reshape(next_state, [batch, filters * memory])?;
 
         let ((history, history_step), (time_weights, weight_step)) =
             (self.in_steps("state", history)?, self.in_steps("time matrix", time_weights)?);

@@ -18,6 +18,9 @@ impl Prepare for MatMul {
         if context.output.element.is_quant16() {
             return wide(self, context);
         }
+        if context.ty(self.left).data_type() == DataType::I32 {
+            return integers(self, context);
+        }
         let (batches, &MatMul { left, right }) = (self.batches(context.operands), self);
         let shape = ConvShape::matmul(batches.rows, batches.depth, batches.columns);
         let (product, pool) = (one_product(self, context, &shape)?, context.engine.pool.clone());
@@ -27,6 +30,25 @@ impl Prepare for MatMul {
             product.run_batch(&pool, tensors, &|index| batches.sources(index), output, scratch);
         })
     }
+}
+
+fn integers(op: &MatMul, context: &Context) -> Prepared {
+    let (batches, &MatMul { left, right }) = (op.batches(context.operands), op);
+    let Batches { rows, depth, columns, .. } = batches;
+    kernel(0, move |inputs, output, _| {
+        let vectors = |id, matrix: usize, count: usize| {
+            inputs.get::<i32>(id)[matrix * count * depth..][..count * depth].chunks(depth)
+        };
+        for (index, output) in typed::<i32>(output).chunks_mut(rows * columns).enumerate() {
+            let [input, weights] = batches.sources(index);
+            for (sums, row) in output.chunks_mut(columns).zip(vectors(left, input, rows)) {
+                for (sum, column) in sums.iter_mut().zip(vectors(right, weights, columns)) {
+                    let products = row.iter().zip(column).map(|(a, &b)| a.wrapping_mul(b));
+                    *sum = products.fold(0, i32::wrapping_add);
+                }
+            }
+        }
+    })
 }
 
 /// For int16 codes. An 8-bit matrix on the right is widened first.

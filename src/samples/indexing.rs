@@ -8,8 +8,8 @@ use super::call::{arguments, options, parameters, skipped};
 use crate::error::Error;
 use crate::front::builder::SuppressionOptions;
 use crate::model::DataType::{self, F16, F32};
-use crate::model::operation::Reduction;
-use crate::model::{OperandId, TensorType};
+use crate::model::operation::{AxisSlice, Reduction};
+use crate::model::{Activation, BinaryFunction, OperandId, TensorType};
 
 fn segments(name: &str, reduction: Reduction, ids: &'static [i32]) -> Sample {
     Sample::on(&[4, 32], name, move |s, x| {
@@ -100,14 +100,26 @@ fn suppression(name: &str, sigma: f32) -> Sample {
     })
 }
 
-fn rankings() -> [Sample; 3] {
+fn rankings() -> [Sample; 4] {
     let call = |floats| arguments([Tensors, Ints(&[6]), Floats(floats)]);
     [
         Sample::new("TOPK_V2", |s| {
             let top = s.input(&[8, 100]).and_then(|x| s.b.top_k(x, 5))?;
             Ok(vec![top.values, top.indices])
         })
-        .tflite(parameters([Ints(&[5])])),
+        .tflite(parameters([Ints(&[5])]))
+        .nnapi(skipped()),
+        Sample::new("TOPK_V2 with the last of equals first", |s| {
+            let rows = [AxisSlice::new(0, 8), AxisSlice::new(99, 100).step(-1)];
+            let backwards = s.input(&[8, 100]).and_then(|x| s.b.slice(x, &rows))?;
+            let (top, last) = (s.b.top_k(backwards, 5)?, s.indices(&[], &[99])?);
+            Ok(vec![
+                top.values,
+                s.b.binary(BinaryFunction::Sub, last, top.indices, Activation::None, None)?,
+            ])
+        })
+        .tflite(skipped())
+        .nnapi(arguments([Tensor(0), Ints(&[5])])),
         suppression("NON_MAX_SUPPRESSION_V4", 0.0)
             .tflite(call(&[0.25, 0.125]).outputs(&[Some(0), Some(2)])),
         suppression("NON_MAX_SUPPRESSION_V5", 0.5).tflite(call(&[0.25, 0.125, 0.5])),

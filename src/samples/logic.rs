@@ -1,6 +1,6 @@
 //! Samples of the operations that give truth values, or choose by them.
 
-use super::Argument::List;
+use super::Argument::{Flags, List};
 use super::Field::Byte;
 use super::call::parameters;
 use super::{IMAGE, Sample};
@@ -36,7 +36,10 @@ pub(super) fn samples() -> Vec<Sample> {
             s.b.compare(relation, x, y)
         })
     });
-    let along_rows = || parameters([List(&[1])]).options(27, [Byte(1)]);
+    let along_rows = |sample: Sample| {
+        let sample = sample.tflite(parameters([List(&[1])]).options(27, [Byte(1)]));
+        sample.nnapi(parameters([List(&[1]), Flags(&[true])]))
+    };
     let others = [
         Sample::on_image("GREATER than a constant", |s, x| {
             let threshold = s.weights(&[])?;
@@ -47,8 +50,8 @@ pub(super) fn samples() -> Vec<Sample> {
         on_flags("LOGICAL_AND", IMAGE, |m, [a, b]| m.logical_and(a, b)),
         on_flags("LOGICAL_OR", IMAGE, |m, [a, b]| m.logical_or(a, b)),
         on_flags("LOGICAL_NOT", IMAGE, |m, [x]| m.logical_not(x)),
-        on_flags("REDUCE_ALL", &[64, 3], |m, [x]| m.reduce_all(x, &[1], true)).tflite(along_rows()),
-        on_flags("REDUCE_ANY", &[64, 3], |m, [x]| m.reduce_any(x, &[1], true)).tflite(along_rows()),
+        along_rows(on_flags("REDUCE_ALL", &[64, 3], |m, [x]| m.reduce_all(x, &[1], true))),
+        along_rows(on_flags("REDUCE_ANY", &[64, 3], |m, [x]| m.reduce_any(x, &[1], true))),
     ];
     comparisons.into_iter().chain(others).collect()
 }

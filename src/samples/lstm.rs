@@ -104,6 +104,10 @@ fn bidirectional() -> Sample {
     // The weights of both layers come before their states.
     let order = [0..18, 24..41, 18..20, 41..43].map(TensorRange);
     let options = [Byte(TANH as i8), Float(0.0), Float(0.0), Byte(0), Byte(0)];
+    // The omitted layer norms stand in for the nine auxiliary inputs too.
+    let omitted = [20..24, 20..24, 20..21].map(TensorRange);
+    let settings = [Ints(&[TANH]), Floats(&[0.0; 2]), Flags(&[false; 2])];
+    let nnapi = [&order[..], &omitted, &settings, &omitted[..2]].concat();
     Sample::new("BIDIRECTIONAL_SEQUENCE_LSTM", |s| {
         let input = s.input_of(s.ty(&[1, 3, 8], DATA_SCALE))?;
         let (forward, reversed) = (lstm(s, input, 8, Form::Plain)?, s.b.slice(input, &BACKWARDS)?);
@@ -111,6 +115,7 @@ fn bidirectional() -> Sample {
         Ok(vec![forward.sequence, s.b.slice(backward.sequence, &BACKWARDS)?])
     })
     .tflite(arguments(order).options(69, options).only(&[DataType::F32, DataType::F16]))
+    .nnapi(arguments(nnapi))
 }
 
 fn one_time_step() -> Sample {

@@ -42,7 +42,8 @@ fn joins_and_splits() -> [Sample; 4] {
             let joined = s.b.concat(&[x, y], 1, None)?;
             s.b.reshape(joined, &[8, 2, 32])
         })
-        .tflite(options(59, [Int(2), Int(1)])),
+        .tflite(options(59, [Int(2), Int(1)]))
+        .nnapi(arguments([Ints(&[1]), Tensors])),
         Sample::new("SPLIT", |s| s.input(IMAGE).and_then(|x| s.b.split(x, 3, &[16, 16])))
             .tflite(arguments([Ints(&[3]), Tensors]).options(35, [Int(2)]))
             .tflite(
@@ -74,7 +75,8 @@ fn parts() -> [Sample; 6] {
         Sample::on(&[8, 32], "REVERSE_V2", |s, x| {
             s.b.slice(x, &[AxisSlice::new(7, 8).step(-1), AxisSlice::new(0, 32)])
         })
-        .tflite(parameters([List(&[0])])),
+        .tflite(parameters([List(&[0])]))
+        .nnapi(parameters([List(&[0])]).named("REVERSE")),
         Sample::on_image("GATHER with constant indices", |s, x| {
             let indices = s.indices(&[3], &[5, 0, 2])?;
             s.b.gather(x, indices, 1)
@@ -89,7 +91,7 @@ fn parts() -> [Sample; 6] {
             let indices = s.indices(&[3], &[5, 0, 2])?;
             s.b.gather(x, indices, 0)
         })
-        .tflite(arguments([Tensor(1), Tensor(0)])),
+        .in_both(arguments([Tensor(1), Tensor(0)])),
     ]
 }
 
@@ -101,15 +103,17 @@ fn pads_and_repeats() -> [Sample; 7] {
             .tflite(with_value.clone())
             .nnapi(with_value.named("PAD_V2")),
         pad("MIRROR_PAD", PadFill::Reflect)
-            .tflite(parameters([Pairs(BORDER)]).options(77, [Byte(0)])),
+            .tflite(parameters([Pairs(BORDER)]).options(77, [Byte(0)]))
+            .nnapi(parameters([Pairs(BORDER), Ints(&[0])])),
         pad("MIRROR_PAD symmetric", PadFill::Symmetric)
-            .tflite(parameters([Pairs(BORDER)]).options(77, [Byte(1)])),
+            .tflite(parameters([Pairs(BORDER)]).options(77, [Byte(1)]))
+            .nnapi(parameters([Pairs(BORDER), Ints(&[1])])),
         Sample::on_image("TILE", |s, x| s.b.tile(x, &[1, 2, 2, 1]))
             .in_both(parameters([List(&[1, 2, 2, 1])])),
         Sample::on(&[1, 32], "BROADCAST_TO", |s, x| s.b.tile(x, &[8, 1]))
             .tflite(parameters([List(&[8, 32])])),
         Sample::on(&[], "FILL", |s, x| s.b.reshape(x, &[1]).and_then(|x| s.b.tile(x, &[32])))
-            .tflite(arguments([List(&[32]), Tensors])),
+            .in_both(arguments([List(&[32]), Tensors])),
     ]
 }
 

@@ -82,17 +82,20 @@ pub(super) fn samples() -> Vec<Sample> {
             let matrix = s.weights(&[10, 32])?;
             s.b.fully_connected(x, matrix, None, Activation::None, s.wide())
         })
-        .tflite(options(101, [Byte(0), Byte(1)])),
+        .tflite(options(101, [Byte(0), Byte(1)]))
+        .nnapi(parameters([Flags(&[false, true])])),
         Sample::on(&[2, 3, 18, 10], "BATCH_MATMUL", |s, x| {
             let matrices = s.input_of(s.ty_with_zero(&[3, 7, 18], WEIGHT_SCALE, 20))?;
             s.b.batch_matmul(x, matrices, [true, true], s.wide())
         })
-        .tflite(options(101, [Byte(1), Byte(1)])),
+        .tflite(options(101, [Byte(1), Byte(1)]))
+        .nnapi(parameters([Flags(&[true, true])])),
         Sample::on(&[2, 16, 32], "BATCH_MATMUL with constant right-hand matrices", |s, x| {
             let matrices = s.weights(&[2, 32, 40])?;
             s.b.batch_matmul(x, matrices, [false, false], s.wide())
         })
-        .tflite(options(101, [Byte(0), Byte(0)])),
+        .tflite(options(101, [Byte(0), Byte(0)]))
+        .nnapi(parameters([Flags(&[false, false])])),
         Sample::on_image("FULLY_CONNECTED with weights as an input", |s, x| {
             let (matrix, bias) = (s.input_of(s.weight_ty(&[20, 32]))?, s.bias(20)?);
             s.b.fully_connected(x, matrix, bias, Activation::None, s.wide())

@@ -1,11 +1,12 @@
 //! Samples of the RNNs and of SVDF. Their tensors are made in the order in which both formats take them.
 
+use super::Argument::{Flags, Ints};
 use super::Field::{Byte, Int};
 use super::Sample;
 use super::builder::SampleBuilder;
-use super::call::options;
+use super::call::{options, parameters, skipped};
 use super::lstm::TANH;
-use crate::bind::{Binder, Rnn, Sequence, Svdf};
+use crate::bind::{Binder, Rnn, Sequence, Svdf, SvdfState};
 use crate::error::Error;
 use crate::model::{Activation, DataType, ModelError, OperandId, UnaryFunction};
 
@@ -41,6 +42,8 @@ fn one_way(name: &'static str, shape: &'static [usize]) -> Sample {
 fn bidirectional(s: &mut SampleBuilder, x: OperandId) -> Result<OperandId, Error> {
     let operands = [&[x][..], &layer_operands(s)?, &layer_operands(s)?].concat();
     let operands: [_; 9] = std::array::from_fn(|at| operands[at]);
+    // The auxiliary input and its weights.
+    s.omit(3);
     s.b.decompose("BIDIRECTIONAL_SEQUENCE_RNN", operands, |binder, [data, operands @ ..]| {
         let [forward, backward] =
             binder.bidirectional_inputs(Sequence { data, time_major: true }, None, false)?;
@@ -52,7 +55,7 @@ fn bidirectional(s: &mut SampleBuilder, x: OperandId) -> Result<OperandId, Error
     })
 }
 
-fn svdf(s: &mut SampleBuilder, x: OperandId) -> Result<OperandId, Error> {
+fn svdf(s: &mut SampleBuilder, x: OperandId, layout: SvdfState) -> Result<OperandId, Error> {
     let (time_scale, state_scale) = (1.0 / 32768.0, 1.0 / 256.0);
     let for_features = s.weights(&[8, 16])?;
     let for_time = s.random_constant(s.wider_ty(DataType::I16, &[8, 5], time_scale))?;
@@ -64,8 +67,16 @@ fn svdf(s: &mut SampleBuilder, x: OperandId) -> Result<OperandId, Error> {
         operands,
         |binder, [input, feature_weights, time_weights, bias, state]| {
             let (bias, activation) = (Some(bias), UnaryFunction::Clamp(Activation::None));
-            let svdf =
-                Svdf { input, feature_weights, time_weights, bias, state, rank: 2, activation };
+            let svdf = Svdf {
+                input,
+                feature_weights,
+                time_weights,
+                bias,
+                state,
+                layout,
+                rank: 2,
+                activation,
+            };
             Ok(binder.svdf(svdf, result)?[0])
         },
     )
@@ -74,10 +85,20 @@ fn svdf(s: &mut SampleBuilder, x: OperandId) -> Result<OperandId, Error> {
 pub(super) fn samples() -> Vec<Sample> {
     let (yes, tanh) = (Byte(1), Byte(TANH as i8));
     vec![
-        one_way("RNN", &SEQUENCE[1..]).tflite(options(7, [tanh])),
-        one_way("UNIDIRECTIONAL_SEQUENCE_RNN", SEQUENCE).tflite(options(31, [yes, tanh])),
+        one_way("RNN", &SEQUENCE[1..])
+            .tflite(options(7, [tanh]))
+            .nnapi(parameters([Ints(&[TANH])]).outputs(&[Some(0), Some(0)])),
+        one_way("UNIDIRECTIONAL_SEQUENCE_RNN", SEQUENCE)
+            .tflite(options(31, [yes, tanh]))
+            .nnapi(parameters([Ints(&[TANH, 1])])),
         Sample::on(SEQUENCE, "BIDIRECTIONAL_SEQUENCE_RNN", bidirectional)
-            .tflite(options(70, [yes, tanh, yes])),
-        Sample::on(&[2, 16], "SVDF", svdf).tflite(options(6, [Int(2)])),
+            .tflite(options(70, [yes, tanh, yes]))
+            .nnapi(parameters([Ints(&[TANH]), Flags(&[true, true])])),
+        Sample::on(&[2, 16], "SVDF", |s, x| svdf(s, x, SvdfState::FirstIsStale))
+            .tflite(options(6, [Int(2)]))
+            .nnapi(skipped()),
+        Sample::on(&[2, 16], "SVDF with NNAPI's state", |s, x| svdf(s, x, SvdfState::LastIsFree))
+            .tflite(skipped())
+            .nnapi(parameters([Ints(&[2, 0])]).outputs(&[None, Some(0)])),
     ]
 }

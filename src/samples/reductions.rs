@@ -4,6 +4,7 @@ use super::Argument::{Flags, Floats, Ints, List, Tensor};
 use super::Field::{Byte, Float, Int};
 use super::call::{arguments, options, parameters};
 use super::{Call, CallOptions, Sample};
+use crate::bind::Standardization;
 use crate::front::builder::{CumSumOptions, LrnOptions, PoolOptions, SoftmaxOptions};
 use crate::model::DataType;
 use crate::model::operation::{
@@ -94,7 +95,8 @@ pub(super) fn samples() -> Vec<Sample> {
         Sample::on(&[64, 3], "REDUCE_PROD", |s, x| {
             s.b.reduce(Reduction::Product, x, &[1], false, s.wide())
         })
-        .tflite(parameters([List(&[1])]).options(27, [Byte(0)])),
+        .tflite(parameters([List(&[1])]).options(27, [Byte(0)]))
+        .nnapi(parameters([List(&[1]), Flags(&[false])])),
         Sample::on_image("REDUCE_MAX along the depth", |s, x| {
             s.b.reduce(Reduction::Max, x, &[3], false, None)
         })
@@ -111,7 +113,15 @@ pub(super) fn samples() -> Vec<Sample> {
         .nnapi(parameters([Floats(&[1.0])])),
         Sample::on_image("LOG_SOFTMAX", |s, x| {
             s.b.log_softmax(x, 3, s.quantization(1.0 / 16.0, 255))
-        }),
+        })
+        .nnapi(parameters([Floats(&[1.0]), Ints(&[3])])),
+        Sample::on_image("INSTANCE_NORMALIZATION", |s, x| {
+            let how = Standardization { gamma: 2.0, beta: 0.5, epsilon: 0.125 };
+            s.b.decompose("INSTANCE_NORMALIZATION", [x], |binder, [x]| {
+                binder.standardize(x, &[1, 2], how)
+            })
+        })
+        .nnapi(parameters([Floats(&[2.0, 0.5, 0.125]), Flags(&[false])])),
         Sample::on_image("L2_NORMALIZATION", |s, x| {
             s.b.l2_normalize(x, 3, s.quantization(1.0 / 128.0, 128))
         }),

@@ -33,7 +33,7 @@ typedef struct {
 } ChannelScales;
 
 enum { INT32 = 1, TENSOR_FLOAT32 = 3, TENSOR_INT32, QUANT8, TENSOR_BOOL8 = 9, MODEL = 15 };
-enum { ADD, CONV_2D = 3, RESHAPE = 22, GATHER = 51, SIN = 85, IF = 96 };
+enum { ADD, CONV_2D = 3, RESHAPE = 22, GATHER = 51, LESS = 58, SIN = 85, IF = 96, WHILE };
 enum {
     NO_ERROR,
     UNEXPECTED_NULL = 3,

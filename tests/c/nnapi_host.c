@@ -212,11 +212,58 @@ static void support(void) {
     struct {
         Model* model;
         const char *hexagon, *cpu;
-    } cases[] = {{model, "ynn", "ynn"}, {branch, "y", "y"}, {open, "n", "y"}, {parameter, "yn", "yy"}};
+    } cases[] = {{model, "yny", "yyy"}, {branch, "y", "y"}, {open, "n", "y"}, {parameter, "yn", "yy"}};
     for (int i = 0; i < 4; i++) {
         expect_support(cases[i].model, HEXAGON, cases[i].hexagon);
         expect_support(cases[i].model, CPU, cases[i].cpu);
         NN(Model_free)(cases[i].model);
+    }
+}
+
+/* Applies `step` to its one input while that is below 100. An ADD doubles it. */
+static Model* loop_of(int step) {
+    const OperandType* number = TENSOR(TENSOR_FLOAT32, 0, 1);
+    Model *condition = draft(number), *body = draft(number), *model = draft(number);
+    OK(NN(Model_setOperandValue)(condition, 1, &(float){100}, 4));
+    OK(NN(Model_addOperand)(condition, TENSOR(TENSOR_BOOL8, 0, 1)));
+    OK(NN(Model_addOperation)(condition, LESS, LIST(0, 1), LIST(3)));
+    OK(NN(Model_identifyInputsAndOutputs)(condition, LIST(0), LIST(3)));
+    OK(step == ADD ? NN(Model_addOperation)(body, ADD, LIST(0, 0, 2), LIST(1))
+                   : NN(Model_addOperation)(body, step, LIST(0), LIST(1)));
+    OK(NN(Model_identifyInputsAndOutputs)(body, LIST(0), LIST(1)));
+    Model* referenced[] = {condition, body};
+    for (int i = 0; i < 2; i++) {
+        OK(NN(Model_finish)(referenced[i]));
+        OK(NN(Model_addOperand)(model, SCALAR(MODEL)));
+        OK(NN(Model_setOperandValueFromModel)(model, 3 + i, referenced[i]));
+        NN(Model_free)(referenced[i]);
+    }
+    OK(NN(Model_addOperation)(model, WHILE, LIST(3, 4, 0), LIST(1)));
+    OK(NN(Model_identifyInputsAndOutputs)(model, LIST(0), LIST(1)));
+    OK(NN(Model_finish)(model));
+    return model;
+}
+
+static void loops(void) {
+    Model* sines = loop_of(SIN);
+    expect_support(sines, HEXAGON, "n");
+    expect_support(sines, CPU, "y");
+    NN(Model_free)(sines);
+    for (int where = HEXAGON; where <= ANY; where++) {
+        Compilation* compilation = compile(loop_of(ADD), where);
+        Execution *ends = execution_of(compilation), *endless = execution_of(compilation);
+        float output = 0, three = 3, zero = 0;
+        OK(NN(Execution_setInput)(endless, 0, NULL, &zero, 4));
+        OK(NN(Execution_setOutput)(endless, 0, NULL, &output, 4));
+        OK(NN(Execution_setLoopTimeout)(endless, 1));
+        EXPECT(MISSED_DEADLINE_TRANSIENT, NN(Execution_compute)(endless));
+        OK(NN(Execution_setInput)(ends, 0, NULL, &three, 4));
+        OK(NN(Execution_setOutput)(ends, 0, NULL, &output, 4));
+        OK(NN(Execution_compute)(ends));
+        EXPECT(192, output);
+        NN(Execution_free)(ends);
+        NN(Execution_free)(endless);
+        NN(Compilation_free)(compilation);
     }
 }
 
@@ -504,7 +551,7 @@ int main(int argc, char** argv) {
         TEST(execution_rules),   TEST(ways_to_compute),     TEST(threads),           TEST(open_sizes),
         TEST(run_time_integers), TEST(overlapping_outputs), TEST(file_memory),
         TEST(described_memory),  TEST(missing_runtime),     TEST(computes_on_both),
-        TEST(misses_its_deadline), TEST(huge_model),
+        TEST(misses_its_deadline), TEST(huge_model), TEST(loops),
     };
     return run_named(tests, sizeof tests / sizeof *tests, argc, argv);
 }

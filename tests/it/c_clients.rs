@@ -56,7 +56,8 @@ nnapi_tests! {
     null_pointers logs "ANeuralNetworksModel_addOperation: inputs is null";
     model_rules logs "operand 0 takes 8 bytes, not 12";
     compilation_rules logs "3 is no preference";
-    support logs "operation 1 (SIN): hexbridge does not have this operation";
+    support logs "no chosen device supports operation 1 (SIN)";
+    loops logs "operation 0 (WHILE): SIN in the body model";
     execution_rules logs "input 0 is set already";
     ways_to_compute logs "the burst is of another compilation";
     threads logs "";

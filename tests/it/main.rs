@@ -18,7 +18,7 @@ mod lower_movement;
 mod lower_products;
 mod lower_quant8;
 mod lower_scales;
-mod nnapi_operations;
+mod nnapi;
 #[cfg(feature = "cli")]
 mod options;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]

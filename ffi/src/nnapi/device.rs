@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use hexbridge::front::nnapi::Description;
 use hexbridge::options::Settings;
-use hexbridge::{Error, Options, Place, Runtime, Target};
+use hexbridge::{Error, Options, Runtime, Target};
 
 use super::arguments::{Out, given, put, required_array};
+use super::loops::reasons_for_cpu;
 use super::model::Model;
 use super::status::{Code, NnapiResult, call, ensure};
 
@@ -55,10 +56,7 @@ impl Device {
     /// For each operation, why the device declines it, if it does.
     pub fn refusals(self, description: &Description) -> NnapiResult<Vec<Option<String>>> {
         if self == Self::Cpu {
-            let refusal = |(_, known): (_, bool)| {
-                (!known).then(|| "hexbridge does not have this operation".to_owned())
-            };
-            return Ok(description.operations().map(refusal).collect());
+            return Ok(description.refusals());
         }
         // The question is what the DSP can run, whichever device the environment prefers.
         let settings = Settings { device: Some(hexbridge::Device::Hexagon), ..self.settings()? };
@@ -79,11 +77,8 @@ fn refusals_of_dsp(
 ) -> Result<Vec<Option<String>>, Error> {
     let partial = description.bind_partially()?;
     let plan = settings.plan(&partial.model, target, Options::default())?;
-    let refusal = |(failure, placement): (Option<String>, &hexbridge::Placement)| {
-        let declined = placement.place() == Place::Cpu;
-        failure.or_else(|| declined.then(|| placement.reason().unwrap_or_default().to_owned()))
-    };
-    Ok(partial.failures.into_iter().zip(plan.operations()).map(refusal).collect())
+    let reasons = partial.failures.into_iter().zip(reasons_for_cpu(&plan));
+    Ok(reasons.map(|(failure, reason)| failure.or(reason)).collect())
 }
 
 /// The devices that a caller has chosen: at least one, each once.
@@ -220,7 +215,7 @@ pub unsafe extern "C" fn ANeuralNetworksModel_getSupportedOperationsForDevices(
         let mut answers = vec![false; description.operations().len()];
         for device in devices {
             let refusals = device.refusals(&description)?.into_iter().zip(description.operations());
-            for (index, (refusal, (name, _))) in refusals.enumerate() {
+            for (index, (refusal, name)) in refusals.enumerate() {
                 match refusal {
                     Some(reason) => log::info!("operation {index} ({name}) is declined: {reason}"),
                     None => answers[index] = true,

@@ -10,6 +10,7 @@ use super::compilation::Compilation;
 use super::deadline::{Deadline, timeout};
 use super::device::DRIVER_TIMEOUT;
 use super::event::wait_for_fence;
+use super::loops;
 use super::memory::Memory;
 use super::program::{Port, Program};
 use super::region::Region;
@@ -319,23 +320,23 @@ pub extern "C" fn ANeuralNetworksExecution_setTimeout(
     })
 }
 
-/// No device runs a loop, so there is nothing to keep.
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
 pub extern "C" fn ANeuralNetworksExecution_setLoopTimeout(
     execution: Option<&Execution>,
-    _nanoseconds: u64,
+    nanoseconds: u64,
 ) -> c_int {
-    call(|| configure(execution, |_| {}))
+    let timeout = Duration::from_nanos(nanoseconds).min(loops::MAXIMUM_TIMEOUT);
+    call(|| configure(execution, |state| Arc::make_mut(&mut state.request).loop_timeout = timeout))
 }
 
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
 pub extern "C" fn ANeuralNetworks_getDefaultLoopTimeout() -> u64 {
-    2_000_000_000
+    loops::DEFAULT_TIMEOUT.as_nanos() as u64
 }
 
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]
 pub extern "C" fn ANeuralNetworks_getMaximumLoopTimeout() -> u64 {
-    15_000_000_000
+    loops::MAXIMUM_TIMEOUT.as_nanos() as u64
 }
 
 #[cfg_attr(feature = "nnapi-exports", unsafe(no_mangle))]

@@ -19,6 +19,7 @@ mod event;
 mod execution;
 mod extension;
 mod hardware_buffer;
+mod loops;
 mod memory;
 mod model;
 mod program;

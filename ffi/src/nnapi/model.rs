@@ -90,7 +90,7 @@ pub unsafe extern "C" fn ANeuralNetworksModel_setOperandValue(
                 return Ok(draft.set_value(index, Value::Omitted)?);
             }
             draft.check_value_length(index, length)?;
-            // SAFETY: the caller's promise, for a length that is within the limits.
+            // SAFETY: the caller's promise, for a length that fits the operand.
             let data = unsafe { std::slice::from_raw_parts(buffer.cast(), length) };
             let value = draft.copy_of(data)?;
             Ok(draft.set_value(index, value)?)
@@ -126,8 +126,8 @@ pub extern "C" fn ANeuralNetworksModel_setOperandValueFromModel(
     value: Option<&Model>,
 ) -> c_int {
     call(|| {
-        given(model, "model").and(given(value, "value"))?.description()?;
-        edit(model, |draft| Ok(draft.set_value(index, Value::Model)?))
+        let referenced = given(model, "model").and(given(value, "value"))?.description()?;
+        edit(model, |draft| Ok(draft.set_value(index, Value::Model(referenced))?))
     })
 }
 

@@ -2,13 +2,15 @@
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use hexbridge::front::nnapi::{Argument, Description, OperandType};
 use hexbridge::options::Settings;
-use hexbridge::{Compiled, Error, Model, Options, Place, Power, Runtime, Session};
+use hexbridge::{Compiled, Error, Model, Options, Power, Runtime, Session};
 
 use super::deadline::Deadline;
 use super::device::Device;
+use super::loops::reasons_for_cpu;
 use super::status::{Code, Failure, NnapiResult};
 use crate::guard::lock;
 
@@ -135,14 +137,13 @@ impl Program {
         declined: Code,
         deadline: Deadline,
     ) -> NnapiResult<Arc<Binding>> {
-        let (target, defaults) =
-            (self.runtime.target().strict(), Options::default().power(self.power));
+        let target = self.runtime.target().strict();
+        // The execution's loop timeout ends a loop, however many iterations fit into it.
+        let defaults = Options::default().power(self.power).max_iterations(u64::MAX);
         let plan = preparing_by(deadline, &self.settings)?.plan(model, &target, defaults);
         let plan = plan.map_err(|error| self.failure(error))?;
-        let on_cpu = plan.operations().iter().find(|placement| placement.place() == Place::Cpu);
-        if let Some(placement) = on_cpu.filter(|_| self.dsp_alone.is_some()) {
-            let reason = placement.reason().unwrap_or_default();
-            return Err(unsupported(declined, placement.id().index(), placement.kind(), reason));
+        if self.dsp_alone.is_some() {
+            refuse_first(&self.description, reasons_for_cpu(&plan), declined)?;
         }
         let compiled = plan.compile(&self.runtime).map_err(|error| self.failure(error))?;
         let binding = Arc::new(Binding { arguments, compiled, idle: Mutex::default() });
@@ -158,10 +159,12 @@ impl Program {
         inputs: &[impl AsRef<[u8]>],
         outputs: &mut [&mut [u8]],
         deadline: Deadline,
+        loop_timeout: Duration,
     ) -> NnapiResult {
         let remaining = deadline.remaining("the run began")?;
         let idle = lock(&binding.idle).pop();
         let mut session = idle.unwrap_or_else(|| binding.compiled.session());
+        session.set_loop_timeout(loop_timeout);
         // A run's own deadline replaces the option's, which a caller may shorten but not lift.
         let result = match remaining.map(|time| time.min(self.settings.deadline.unwrap_or(time))) {
             Some(time) => session.run_into_within(inputs, outputs, time),
@@ -179,15 +182,23 @@ fn preparing_by(deadline: Deadline, settings: &Settings) -> NnapiResult<Settings
 }
 
 fn check_support(description: &Description, device: Device) -> NnapiResult {
-    let refusals = device.refusals(description)?.into_iter().zip(description.operations());
-    let mut failures = refusals.enumerate().filter_map(|(index, (reason, (name, _)))| {
-        Some(unsupported(Code::BadData, index, name, &reason?))
-    });
-    failures.next().map_or(Ok(()), Err)
+    refuse_first(description, device.refusals(description)?, Code::BadData)
 }
 
-fn unsupported(code: Code, index: usize, name: &str, reason: &str) -> Failure {
-    code.because(format!("no chosen device supports operation {index} ({name}): {reason}"))
+/// Fails for the first operation that has a reason.
+fn refuse_first(
+    description: &Description,
+    reasons: Vec<Option<String>>,
+    code: Code,
+) -> NnapiResult {
+    for (index, (name, reason)) in description.operations().zip(reasons).enumerate() {
+        if let Some(reason) = reason {
+            return Err(code.because(format!(
+                "no chosen device supports operation {index} ({name}): {reason}"
+            )));
+        }
+    }
+    Ok(())
 }
 
 impl Binding {

@@ -11,6 +11,7 @@ use hexbridge::front::nnapi::{Argument, OperandType, combine_dimensions};
 
 use super::deadline::Deadline;
 use super::descriptor::DescribedTensor;
+use super::loops;
 use super::memory::Memory;
 use super::program::{Binding, Port, Program};
 use super::region::{OpenRegion, Position, Region};
@@ -39,6 +40,7 @@ pub struct Request {
     outputs: Vec<Option<Slot>>,
     /// Whether a buffer may be longer than its tensor.
     pub padded: bool,
+    pub loop_timeout: Duration,
 }
 
 pub struct OutputShape {
@@ -57,7 +59,12 @@ pub struct Report {
 impl Request {
     pub fn new(program: &Program) -> Self {
         let inputs = vec![None; program.description.inputs().len()];
-        Self { inputs, outputs: vec![None; program.description.outputs().len()], padded: false }
+        Self {
+            inputs,
+            outputs: vec![None; program.description.outputs().len()],
+            padded: false,
+            loop_timeout: loops::DEFAULT_TIMEOUT,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -219,7 +226,7 @@ impl Request {
                 OutputBuffer::Discard(bytes) => &mut bytes[..],
             })
             .collect();
-        program.run(binding, &inputs, &mut outputs, deadline)?;
+        program.run(binding, &inputs, &mut outputs, deadline, self.loop_timeout)?;
         buffers.iter().filter_map(OutputBuffer::callers).try_for_each(OpenRegion::write_back)
     }
 }

@@ -3,9 +3,10 @@
 use bytes::Bytes;
 use hexbridge_kernels::try_collect;
 
-use super::cursor::Cursor;
-use super::description::{Description, Value};
-use super::operand::combine_dimensions;
+use super::cursor::{Cursor, Read};
+use super::description::Description;
+use super::draft::Value;
+use super::operations::Decoded;
 use crate::bind::Binder;
 use crate::error::Error;
 use crate::model::{Model, ModelError, OperandId};
@@ -39,15 +40,52 @@ pub(super) enum Resolved {
 
 pub(super) struct Binding<'a> {
     pub description: &'a Description,
-    pub binder: Binder,
+    pub binder: &'a mut Binder,
+    /// Where its operations start among those of the binder's current body.
+    first_operation: usize,
     operands: Vec<Resolved>,
 }
 
 impl<'a> Binding<'a> {
-    fn new(description: &'a Description) -> Result<Self, Error> {
+    /// With a `role`, the model is bound in the place of the binder's current operation.
+    pub fn new(
+        description: &'a Description,
+        binder: &'a mut Binder,
+        role: Option<&'static str>,
+    ) -> Read<Self> {
+        let first_operation = binder.operation_count();
+        binder.reserve_operations(description.order.len(), role)?;
         let operands =
             try_collect(description.declared.operands.iter().map(|_| Resolved::Unknown))?;
-        Ok(Self { description, binder: Binder::default(), operands })
+        Ok(Self { description, binder, first_operation, operands })
+    }
+
+    /// Decodes a referenced model for these arguments, and gives its outputs.
+    pub fn call(mut self, arguments: impl IntoIterator<Item = Option<OperandId>>) -> Decoded {
+        for (&index, argument) in self.description.declared.inputs.iter().zip(arguments) {
+            self.operands[index] = argument.map_or(Resolved::Omitted, Resolved::Operand);
+        }
+        self.decode_all()
+    }
+
+    /// Gives the model's outputs.
+    fn decode_all(mut self) -> Decoded {
+        for &index in &self.description.order {
+            self.decode(index)?;
+        }
+        let output = |&index: &usize| match self.operands[index] {
+            Resolved::Operand(id) => Ok(id),
+            Resolved::Unknown | Resolved::Omitted => {
+                Err(ModelError::Malformed(format!("nothing computes {}", name(index))))
+            }
+        };
+        self.description.declared.outputs.iter().map(output).collect()
+    }
+
+    /// Makes the operation at `index` the binder's current one.
+    pub fn begin(&mut self, index: usize) -> Read<()> {
+        let name = self.description.declared.operations[index].name;
+        self.binder.begin_at(self.first_operation + index, name).map(drop)
     }
 
     fn bind_argument(&mut self, index: usize, argument: &Argument) -> Result<(), ModelError> {
@@ -65,9 +103,10 @@ impl<'a> Binding<'a> {
         Ok(())
     }
 
-    /// Makes an operand an input of its declared shape, if it has one.
+    /// Makes an operand an input of its declared shape, if it has one that a device takes.
     fn bind_declared(&mut self, index: usize) -> Result<(), ModelError> {
-        let shape = self.description.declared.operands[index].ty.shape();
+        let ty = &self.description.declared.operands[index].ty;
+        let shape = ty.shape().filter(|_| ty.refusal().is_none());
         shape.map_or(Ok(()), |shape| self.bind_argument(index, &Argument::Tensor(shape.to_vec())))
     }
 
@@ -80,7 +119,7 @@ impl<'a> Binding<'a> {
                     self.bind_argument(index, &Argument::Parameter(shape, data.clone()))?;
                 }
                 Some(Value::Omitted) => self.operands[index] = Resolved::Omitted,
-                Some(Value::Model) | None => {}
+                Some(Value::Model(_)) | None => {}
             }
         }
         Ok(self.operands[index])
@@ -88,11 +127,12 @@ impl<'a> Binding<'a> {
 
     fn decode(&mut self, index: usize) -> Result<Vec<OperandId>, ModelError> {
         let operation = &self.description.declared.operations[index];
-        self.binder.begin_at(index, operation.name)?;
-        let Some(row) = operation.row else {
-            return Err(self.binder.invalid("hexbridge does not have this operation"));
+        self.begin(index)?;
+        let refusal = self.description.refusals[index].as_deref();
+        let (Some(decode), None) = (operation.row.and_then(|row| row.decode), refusal) else {
+            return Err(self.binder.invalid(refusal.unwrap_or_default()));
         };
-        let mut results = (row.decode)(&mut Cursor::new(self, operation))?;
+        let mut results = decode(&mut Cursor::new(self, index))?;
         results.truncate(operation.outputs.len());
         for (position, (result, &output)) in results.iter_mut().zip(&operation.outputs).enumerate()
         {
@@ -111,15 +151,13 @@ impl<'a> Binding<'a> {
         position: usize,
         index: usize,
     ) -> Result<OperandId, ModelError> {
+        let declared = &self.description.declared.operands[index].ty;
         // NNAPI has no tensor of rank 0.
-        if self.binder.shape(result).is_empty() {
+        if self.binder.shape(result).is_empty() && declared.code().is_tensor() {
             result = self.binder.reshape(result, [1])?;
         }
-        let (found, declared) =
-            (&self.binder.operand(result).ty, &self.description.declared.operands[index].ty);
-        let fits = combine_dimensions(found.shape(), declared.dimensions())
-            .is_some_and(|shape| shape == found.shape());
-        if !fits || found.element != declared.element() {
+        let found = &self.binder.operand(result).ty;
+        if !declared.admits(found.shape()) || found.element != declared.element() {
             let declared = declared.element().shaped(declared.dimensions());
             let reason = format!("output {position} is {found}, but is declared as {declared}");
             return Err(self.binder.invalid(reason));
@@ -145,27 +183,37 @@ impl Description {
 
     /// The model for one argument per input.
     pub fn bind(&self, arguments: &[Argument]) -> Result<Model, Error> {
-        let mut binding = Binding::new(self)?;
+        let mut binder = Binder::default();
+        let mut binding = Binding::new(self, &mut binder, None)?;
         for (&index, argument) in self.declared.inputs.iter().zip(arguments) {
             binding.bind_argument(index, argument)?;
         }
-        for &index in &self.order {
-            binding.decode(index)?;
+        let outputs = binding.decode_all()?;
+        Ok(binder.finish(&outputs)?)
+    }
+
+    /// For each operation, why not even the CPU runs it.
+    pub fn refusals(&self) -> Vec<Option<String>> {
+        let mut refusals = self.refusals.clone();
+        // Only binding shows that a shape or a parameter would change during a run.
+        let arguments = self.declared_arguments().filter(|_| self.size.depth > 0);
+        if let Some(Err(Error::Model(ModelError::Operation {
+            id,
+            reason,
+            not_constant: true,
+            ..
+        }))) = arguments.map(|arguments| self.bind(&arguments))
+        {
+            refusals[id.index()] = Some(reason);
         }
-        let output = |&index: &usize| match binding.operands[index] {
-            Resolved::Operand(id) => Ok(id),
-            Resolved::Unknown | Resolved::Omitted => {
-                Err(ModelError::Malformed(format!("nothing computes {}", name(index))))
-            }
-        };
-        let outputs = self.declared.outputs.iter().map(output).collect::<Result<Vec<_>, _>>()?;
-        Ok(binding.binder.finish(&outputs)?)
+        refusals
     }
 
     /// Decodes each operation that it can. The results of the others count as inputs, as they will
     /// once Android has given those operations to another device.
     pub fn bind_partially(&self) -> Result<PartialModel, Error> {
-        let mut binding = Binding::new(self)?;
+        let mut binder = Binder::default();
+        let mut binding = Binding::new(self, &mut binder, None)?;
         self.declared.inputs.iter().try_for_each(|&index| binding.bind_declared(index))?;
         let (mut outputs, mut failures) =
             (Vec::new(), try_collect(self.order.iter().map(|_| None))?);
@@ -184,6 +232,6 @@ impl Description {
                 }
             }
         }
-        Ok(PartialModel { model: binding.binder.finish(&outputs)?, failures })
+        Ok(PartialModel { model: binder.finish(&outputs)?, failures })
     }
 }

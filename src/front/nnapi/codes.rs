@@ -1,4 +1,4 @@
-//! NNAPI's `OperationCode`, up to feature level 5. It has the operations that hexbridge lacks too.
+//! NNAPI's `OperationCode`, up to feature level 8.
 
 use crate::front::codes::operation_codes;
 
@@ -17,5 +17,8 @@ operation_codes! {
     REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_SUM ROI_ALIGN ROI_POOLING RSQRT
     SELECT SIN SLICE SPLIT SQRT TILE TOPK_V2 TRANSPOSE_CONV_2D UNIDIRECTIONAL_SEQUENCE_LSTM
     UNIDIRECTIONAL_SEQUENCE_RNN RESIZE_NEAREST_NEIGHBOR QUANTIZED_LSTM IF WHILE ELU HARD_SWISH FILL
-    RANK
+    RANK BATCH_MATMUL PACK MIRROR_PAD REVERSE
 }
+
+/// A vendor's own operation, which takes any operands.
+pub(super) const OEM_OPERATION: i32 = 10_000;

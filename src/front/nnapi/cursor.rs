@@ -1,15 +1,18 @@
 //! Reads an operation's inputs in their order. Their counts and types have passed its signature.
 
 use super::binding::{Binding, Resolved};
-use super::description::Operation;
+use super::description::Description;
+use super::draft::Operation;
 use super::operand::{OperandCode, OperandType};
 use crate::bind::Binder;
-use crate::model::{Activation, Element, ModelError, OperandId, values};
+use crate::model::{Activation, Element, ModelError, OperandId, UnaryFunction, values};
 
 pub(super) type Read<T> = Result<T, ModelError>;
 
 pub(super) struct Cursor<'a, 'b> {
     binding: &'b mut Binding<'a>,
+    /// The operation's place in its model.
+    index: usize,
     operation: &'a Operation,
     next: usize,
     /// Whether an input of open size was taken as omitted. Only the support query meets such inputs.
@@ -17,12 +20,18 @@ pub(super) struct Cursor<'a, 'b> {
 }
 
 impl<'a, 'b> Cursor<'a, 'b> {
-    pub fn new(binding: &'b mut Binding<'a>, operation: &'a Operation) -> Self {
-        Self { binding, operation, next: 0, has_skipped_open: false }
+    pub fn new(binding: &'b mut Binding<'a>, index: usize) -> Self {
+        let operation = &binding.description.declared.operations[index];
+        Self { binding, index, operation, next: 0, has_skipped_open: false }
     }
 
     pub fn binder(&mut self) -> &mut Binder {
-        &mut self.binding.binder
+        self.binding.binder
+    }
+
+    /// Makes this operation the binder's current one again, after those of a referenced model.
+    pub fn resume(&mut self) -> Read<()> {
+        self.binding.begin(self.index)
     }
 
     pub fn invalid(&self, reason: impl Into<String>) -> ModelError {
@@ -95,6 +104,12 @@ impl<'a, 'b> Cursor<'a, 'b> {
         self.optional()?.ok_or_else(|| self.omitted())
     }
 
+    pub fn model(&mut self) -> Read<&'a Description> {
+        let operand = &self.binding.description.declared.operands[self.operation.inputs[self.next]];
+        self.next += 1;
+        operand.model().ok_or_else(|| self.omitted())
+    }
+
     fn omitted(&self) -> ModelError {
         self.invalid(format!("input {} is omitted, but is not optional", self.next - 1))
     }
@@ -113,8 +128,8 @@ impl<'a, 'b> Cursor<'a, 'b> {
         let Some(id) = self.optional()? else { return Ok(None) };
         let operand = self.binding.binder.operand(id);
         let Some(data) = &operand.data else {
-            let position = self.next - 1;
-            return Err(self.invalid(format!("input {position} is a parameter given when it runs")));
+            let role = format!("parameter at input {}", self.next - 1);
+            return Err(self.binding.binder.not_constant(&role));
         };
         Ok(values::stored_numbers(operand.ty.data_type(), data).first().copied())
     }
@@ -167,10 +182,33 @@ impl<'a, 'b> Cursor<'a, 'b> {
         fused_activation(code)
             .ok_or_else(|| self.invalid(format!("the activation is {code}; expected 0 to 3")))
     }
+
+    /// Recurrent layers have two more.
+    pub fn recurrent_activation(&mut self) -> Read<UnaryFunction> {
+        let code = self.int()?;
+        match (code, fused_activation(code)) {
+            (_, Some(clamp)) => Ok(UnaryFunction::Clamp(clamp)),
+            (4, _) => Ok(UnaryFunction::Tanh),
+            (6, _) => Ok(UnaryFunction::Logistic),
+            _ => Err(self.invalid(format!("the activation is {code}; expected 0 to 4, or 6"))),
+        }
+    }
+
+    /// A bidirectional layer gives one or two sequences, and may give its `states` after them.
+    pub fn check_bidirectional_outputs(&self, merged: bool, states: usize) -> Read<()> {
+        let sequences = if merged { 1 } else { 2 };
+        let (count, with_states) = (self.output_count(), sequences + states);
+        if count != sequences && count != with_states {
+            return Err(self.invalid(format!(
+                "it has {count} outputs; its flag for merging them asks for {sequences} or {with_states}"
+            )));
+        }
+        Ok(())
+    }
 }
 
 /// What a `FuseCode` stands for.
-pub(super) fn fused_activation(code: i64) -> Option<Activation> {
+fn fused_activation(code: i64) -> Option<Activation> {
     let activations = [Activation::None, Activation::Relu, Activation::Relu1, Activation::Relu6];
     activations.get(usize::try_from(code).ok()?).copied()
 }

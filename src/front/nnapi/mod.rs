@@ -8,14 +8,18 @@ mod binding;
 mod codes;
 mod cursor;
 mod description;
+mod draft;
 mod operand;
 mod operations;
+mod referenced;
 mod row;
 mod signature;
 
 pub use binding::{Argument, PartialModel};
-pub use description::{Description, Draft, Value};
+pub use description::Description;
+pub use draft::{Draft, Value};
 pub use operand::{OperandCode, OperandType, combine_dimensions};
+pub use operations::decoded_operations;
 
 /// Why a call gets `ANEURALNETWORKS_BAD_DATA`.
 #[derive(Debug, thiserror::Error)]

@@ -17,13 +17,13 @@ enum Form {
 }
 
 macro_rules! operand_codes {
-    ($($variant:ident $name:literal $data_type:ident $form:ident,)*) => {
+    ($($variant:ident $(= $code:literal,)? $name:literal $data_type:ident $form:ident,)*) => {
         /// The kinds of operand, in the order of their codes.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum OperandCode { $($variant),* }
+        pub enum OperandCode { $($variant $(= $code)?),* }
 
         impl OperandCode {
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
+            pub(super) const WITH_OEM: &[Self] = &[$(Self::$variant),*];
 
             fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name),* }
@@ -57,9 +57,21 @@ operand_codes! {
     Quant8Symmetric "TENSOR_QUANT8_SYMM" I8 Symmetric,
     Quant8Signed "TENSOR_QUANT8_ASYMM_SIGNED" I8 Asymmetric,
     Model "MODEL" U8 Scalar,
+    OemScalar = 10_000, "OEM_SCALAR" U8 Scalar,
+    OemBytes "TENSOR_OEM_BYTE" U8 Plain,
 }
 
+/// Android has no limit. This one is far above what hexbridge runs, and keeps validation quick.
+const MOST_AXES: usize = 256;
+
 impl OperandCode {
+    /// Without the OEM types, whose meaning a vendor defines.
+    pub const ALL: &[Self] = Self::WITH_OEM.split_at(Self::Model as usize + 1).0;
+
+    fn is_oem(self) -> bool {
+        matches!(self, Self::OemScalar | Self::OemBytes)
+    }
+
     pub fn is_tensor(self) -> bool {
         self.form() != Form::Scalar
     }
@@ -91,7 +103,7 @@ pub struct OperandType {
 
 impl OperandType {
     pub fn new(code: i32, sizes: &[u32], scale: f32, zero_point: i32) -> Result<Self, BadData> {
-        let known = usize::try_from(code).ok().and_then(|index| OperandCode::ALL.get(index));
+        let known = OperandCode::WITH_OEM.iter().find(|&&known| known as i32 == code);
         let &code = known.ok_or_else(|| BadData(format!("{code} is no operand type")))?;
         require!(code.is_tensor() || sizes.is_empty(), "a scalar of type {code} has dimensions");
         let dimensions = Self::checked_dimensions(code, sizes)?;
@@ -104,7 +116,7 @@ impl OperandType {
                 zero_point == 0 || code.form() != Form::Symmetric,
                 "the {code} has zero point {zero_point}; expected 0"
             );
-        } else if code != OperandCode::TensorInt32 {
+        } else if code != OperandCode::TensorInt32 && !code.is_oem() {
             require!(
                 scale == 0.0 && zero_point == 0,
                 "the {code} has scale {scale} and zero point {zero_point}; expected 0 for both"
@@ -113,12 +125,23 @@ impl OperandType {
         Ok(ty)
     }
 
-    /// `sizes`, unless a tensor of them would be past hexbridge's limits.
+    /// `sizes`, unless a tensor of them would be larger than NNAPI allows.
     pub fn checked_dimensions(code: OperandCode, sizes: &[u32]) -> Result<Vec<usize>, BadData> {
-        limits::RANK.check(sizes.len() as u64, || "a tensor".to_owned())?;
-        let dimensions: Vec<_> = sizes.iter().map(|&size| size as usize).collect();
-        limits::check_tensor("", &Element::plain(code.data_type()).shaped(dimensions.clone()))?;
-        Ok(dimensions)
+        let rank = sizes.len();
+        require!(rank <= MOST_AXES, "a tensor needs {rank} axes; the limit is {MOST_AXES}");
+        let mut known = sizes.iter().map(|&size| size.max(1));
+        let bytes = known.try_fold(code.data_type().size() as u32, u32::checked_mul);
+        require!(bytes.is_some(), "a {code} of shape {sizes:?} takes 4 GiB or more");
+        Ok(sizes.iter().map(|&size| size as usize).collect())
+    }
+
+    /// Why no device takes an operand of this valid type, if none does.
+    pub(super) fn refusal(&self) -> Option<String> {
+        if self.code.is_oem() {
+            return Some(format!("hexbridge does not have the type {}", self.code));
+        }
+        let within_limits = limits::check_tensor("", &self.element().shaped(self.dimensions()));
+        within_limits.err().map(|limit| limit.to_string())
     }
 
     pub fn code(&self) -> OperandCode {
@@ -146,6 +169,17 @@ impl OperandType {
             == (other.code, other.quantization, &other.channels)
     }
 
+    /// Whether one tensor can have both types.
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        self.has_elements_of(other)
+            && combine_dimensions(&self.dimensions, &other.dimensions).is_some()
+    }
+
+    /// Whether a tensor of `shape` has this type's dimensions, as far as they are known.
+    pub(super) fn admits(&self, shape: &[usize]) -> bool {
+        combine_dimensions(shape, &self.dimensions).is_some_and(|both| both == shape)
+    }
+
     pub(super) fn element(&self) -> Element {
         let encoding = match self.channels.clone() {
             Some((axis, scales)) => Encoding::PerChannel { axis, scales, zero_points: None },
@@ -153,6 +187,17 @@ impl OperandType {
             None => Encoding::Plain,
         };
         Element { data_type: self.code.data_type(), encoding }
+    }
+}
+
+impl fmt::Display for OperandType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Quantization { scale, zero_point } = self.quantization;
+        write!(f, "{} {:?}", self.code, self.dimensions)?;
+        if scale != 0.0 {
+            write!(f, " with scale {scale} and zero point {zero_point}")?;
+        }
+        Ok(())
     }
 }
 

@@ -8,7 +8,7 @@ use crate::model::{DataType, Element, Operand, OperandId, Operands};
 /// before those broadcast, and the result is `[..., rows, columns]`.
 ///
 /// int16 data may meet 8-bit matrices on its right. An int32 result of 8-bit operands is the sum
-/// of their stored numbers' products, whatever their zero points.
+/// of their stored numbers' products, whatever their zero points. Plain int32 wraps.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct MatMul {
     pub left: OperandId,
@@ -72,7 +72,10 @@ impl Signature for MatMul {
         let [result] = checks::results(results)?;
         let is_bytes =
             |operand: &Operand| matches!(operand.ty.data_type(), DataType::I8 | DataType::U8);
-        if !(result.data_type == DataType::I32 && is_bytes(left) && is_bytes(right)) {
+        let is_int32 = |operand: &Operand| operand.ty.element == Element::plain(DataType::I32);
+        if is_int32(left) && is_int32(right) {
+            checks::same_element(left, result)?;
+        } else if !(result.data_type == DataType::I32 && is_bytes(left) && is_bytes(right)) {
             checks::arithmetic(left, result)?;
             if !(result.is_quant16() && right.ty.element.is_quant8()) {
                 checks::same_kind(right, result)?;

@@ -11,9 +11,9 @@ use hexbridge::samples::{
     self, Argument, Call, DATA_TYPES, Sample, SampleModel, SampleTensor, Source,
 };
 use hexbridge::verify::{largest_gap, noise_inputs};
-use hexbridge::{Device, Model, Options, Plan, Target, Tensor};
+use hexbridge::{DataType, Device, Model, Options, Place, Plan, Target, Tensor};
 
-use crate::support::models::{compare, session_on, views};
+use crate::support::models::{compare, places, session_on, views};
 
 struct FrontEnd {
     calls: fn(&Sample) -> &[Call],
@@ -164,7 +164,28 @@ fn a_tflite_file_gives_what_the_builder_gives() {
     tflite::FRONT_END.run_all(&unsampled);
 }
 
+/// As Android's certification asks, with its exceptions.
+#[test]
+fn nnapi_has_an_operation_on_the_dsp_as_int8_exactly_if_it_has_it_as_uint8() {
+    let (target, options) =
+        (Target::default().strict(), Options::default().device(Device::Hexagon));
+    for sample in samples::all() {
+        let models = sample.models(&[DataType::U8, DataType::I8]).unwrap();
+        let [unsigned, signed] = &models[..] else { continue };
+        for (name, call) in nnapi::FRONT_END.named_calls(&sample) {
+            let uses_cpu = |sample| {
+                let model = nnapi::FRONT_END.model(&name, &call, sample)?;
+                Some(places(&Plan::new(&model, &target, &options).unwrap()).contains(&Place::Cpu))
+            };
+            if let Some(expected) = uses_cpu(unsigned).filter(|_| name != "CAST") {
+                assert_eq!(uses_cpu(signed), Some(expected), "{signed}");
+            }
+        }
+    }
+}
+
 #[test]
 fn nnapi_gives_what_the_builder_gives() {
-    nnapi::FRONT_END.run_all(&[]);
+    // These have the tests in `nnapi`.
+    nnapi::FRONT_END.run_all(&["IF", "RANK", "WHILE"]);
 }

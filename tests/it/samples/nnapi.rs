@@ -1,9 +1,8 @@
 //! Describes a sample in NNAPI's operands, and binds it.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use hexbridge::front::nnapi::{Draft, OperandCode as Code, OperandType, Value};
+use hexbridge::front::nnapi::{Draft, OperandCode as Code, OperandType, Value, decoded_operations};
 use hexbridge::samples::{Call, SampleModel, Source};
 use hexbridge::{DataType, Model, TensorType};
 
@@ -13,19 +12,8 @@ pub const FRONT_END: FrontEnd = FrontEnd {
     calls: |sample| &sample.nnapi,
     read,
     keeps_state: false,
-    operators: || CODES.keys().cloned().collect(),
+    operators: || decoded_operations().map(|(name, _)| name.to_owned()).collect(),
 };
-
-/// The operations that hexbridge has, by name. Only those have a signature that refuses an operand.
-static CODES: LazyLock<BTreeMap<String, i32>> = LazyLock::new(|| {
-    let name = |code| {
-        let mut draft = Draft::default();
-        draft.add_operand(scalar(Code::Model));
-        let refusal = draft.add_operation(code, &[0], &[0]).err()?.0;
-        Some((refusal.split_once(": input 0 is ")?.0.to_owned(), code))
-    };
-    (0..256).filter_map(name).collect()
-});
 
 fn scalar(code: Code) -> OperandType {
     OperandType::new(code as i32, &[], 0.0, 0).unwrap()
@@ -40,14 +28,20 @@ fn usual_code(ty: &TensorType) -> Code {
         DataType::I16 => Code::Quant16Symmetric,
         DataType::I8 => Code::Quant8Signed,
         DataType::U8 => Code::Quant8,
+        DataType::Bool => Code::TensorBool,
         other => panic!("{other} needs its code here"),
     }
 }
 
-fn tensor(code: Code, ty: &TensorType) -> OperandType {
-    let sizes: Vec<_> = ty.shape().iter().map(|&size| size as u32).collect();
+fn with_shape(code: Code, ty: &TensorType, shape: &[usize]) -> OperandType {
+    let sizes: Vec<_> = shape.iter().map(|&size| size as u32).collect();
     let (scale, zero_point) = ty.quantization().map_or((0.0, 0), |q| (q.scale, q.zero_point));
     OperandType::new(code as i32, &sizes, scale, zero_point).unwrap()
+}
+
+/// NNAPI has no tensor of rank 0.
+fn tensor(code: Code, ty: &TensorType) -> OperandType {
+    with_shape(code, ty, if ty.shape().is_empty() && code.is_tensor() { &[1] } else { ty.shape() })
 }
 
 fn constant(bytes: &[u8]) -> Option<Value> {
@@ -55,7 +49,8 @@ fn constant(bytes: &[u8]) -> Option<Value> {
 }
 
 fn read(name: &str, call: &Call, sample: &SampleModel) -> Option<Model> {
-    let (code, mut draft, mut given) = (*CODES.get(name)?, Draft::default(), BTreeMap::new());
+    let (_, code) = decoded_operations().find(|&(own, _)| own == name)?;
+    let (mut draft, mut given) = (Draft::default(), BTreeMap::new());
     let (inputs, is_half) = (inputs(call, sample), sample.data_type == DataType::F16);
     for (input, index) in inputs.iter().zip(0..) {
         let mut channel_scales = None;
@@ -70,7 +65,12 @@ fn read(name: &str, call: &Call, sample: &SampleModel) -> Option<Model> {
                     Source::Omitted => Some(Value::Omitted),
                 };
                 channel_scales = own.channel_scales();
-                let usual = usual_code(&own.ty);
+                let usual = match (name, own.ty.data_type()) {
+                    ("FILL", DataType::F32) => Code::Float32,
+                    ("FILL", DataType::F16) => Code::Float16,
+                    ("FILL", DataType::I32) => Code::Int32,
+                    _ => usual_code(&own.ty),
+                };
                 let is_symmetric =
                     name == "QUANTIZED_LSTM" && usual == Code::Quant8Signed && value.is_some();
                 let code = if is_symmetric { Code::Quant8Symmetric } else { usual };
@@ -94,18 +94,21 @@ fn read(name: &str, call: &Call, sample: &SampleModel) -> Option<Model> {
         }
         value.into_iter().for_each(|value| draft.set_value(index, value).unwrap());
     }
-    let (results, scratch) = (outputs(call, sample), TensorType::new(sample.data_type, []));
-    // Scratch has any shape.
-    let scratch =
-        sample.tensors[0].ty.quantization().into_iter().fold(scratch, TensorType::quantized);
+    let (results, data) = (outputs(call, sample), &sample.tensors[0].ty);
     for result in &results {
-        let ty = result.map_or(&scratch, |index| sample.model.outputs()[index].ty());
-        draft.add_operand(tensor(usual_code(ty), ty));
+        draft.add_operand(match *result {
+            Some(index) => {
+                let ty = sample.model.outputs()[index].ty();
+                tensor(usual_code(ty), ty)
+            }
+            // Scratch has any shape.
+            None => with_shape(usual_code(data), data, &[]),
+        });
     }
     let indexes: Vec<_> = (0..(inputs.len() + results.len()) as u32).collect();
     let (inputs, outputs) = indexes.split_at(inputs.len());
     match draft.add_operation(code, inputs, outputs) {
-        Err(refusal) if refusal.0.starts_with(&format!("{name}: input 0 is ")) => return None,
+        Err(refusal) if refusal.0.starts_with(&format!("{name}: the data, ")) => return None,
         added => added.unwrap_or_else(|error| panic!("{sample}: {error}")),
     }
     draft.identify(&given.into_values().collect::<Vec<_>>(), outputs).unwrap();

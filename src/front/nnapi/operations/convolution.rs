@@ -4,10 +4,13 @@ use super::Decoded;
 use super::spatial::{padding, padding_scheme};
 use crate::front::nnapi::codes::OperationCode::*;
 use crate::front::nnapi::cursor::{Cursor, Read};
-use crate::front::nnapi::operand::{OperandCode, OperandType};
-use crate::front::nnapi::row::{FLOATS_AND_QUANT8, PADDING, PAIR, Row, row};
+use crate::front::nnapi::draft::Operand;
+use crate::front::nnapi::operand::OperandCode::{
+    self, Quant8, Quant8Signed, TensorFloat16, TensorFloat32, TensorInt32,
+};
+use crate::front::nnapi::row::{BIAS, FLOATS_AND_QUANT8, PADDING, PAIR, Row, row};
 use crate::front::nnapi::signature::Slot::{
-    self, Bias, Data, Either, Filter, Flag, Int, List, Optional, Times,
+    self, Data, Either, Filter, Flag, Int, List, Optional, Times,
 };
 use crate::front::nnapi::signature::check_rank;
 use crate::front::nnapi::{BadData, require};
@@ -15,21 +18,23 @@ use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, Transpose
 use crate::model::{OperandId, Padding, Window, element_count};
 
 pub(super) const ROWS: &[Row] = &[
+    row(BATCH_MATMUL, MATRIX_TYPES, &[Data, Data, Flag, Flag], batch_matmul),
     row(CONV_2D, FLOATS_AND_QUANT8, CONV_INPUTS, conv_2d).ranks(4..=4).rule(conv_2d_rule),
     row(DEPTHWISE_CONV_2D, FLOATS_AND_QUANT8, DEPTHWISE_CONV_INPUTS, depthwise),
-    row(FULLY_CONNECTED, FLOATS_AND_QUANT8, &[Data, Data, Bias, Int], fully_connected)
+    row(FULLY_CONNECTED, FLOATS_AND_QUANT8, &[Data, Data, BIAS, Int], fully_connected)
         .rule(fully_connected_rule),
     row(GROUPED_CONV_2D, FLOATS_AND_QUANT8, GROUPED_CONV_INPUTS, grouped),
     row(TRANSPOSE_CONV_2D, FLOATS_AND_QUANT8, TRANSPOSE_CONV_INPUTS, transposed),
 ];
 
+const MATRIX_TYPES: &[OperandCode] = &[TensorFloat32, TensorFloat16, Quant8Signed, TensorInt32];
 const CONV_INPUTS: &[Slot] =
-    &[Data, Filter(0), Bias, PADDING, PAIR, Int, Optional, Flag, Optional, PAIR];
+    &[Data, Filter(0), BIAS, PADDING, PAIR, Int, Optional, Flag, Optional, PAIR];
 const DEPTHWISE_CONV_INPUTS: &[Slot] =
-    &[Data, Filter(3), Bias, PADDING, PAIR, Int, Int, Optional, Flag, Optional, PAIR];
-const GROUPED_CONV_INPUTS: &[Slot] = &[Data, Filter(0), Bias, PADDING, PAIR, Int, Int, Flag];
+    &[Data, Filter(3), BIAS, PADDING, PAIR, Int, Int, Optional, Flag, Optional, PAIR];
+const GROUPED_CONV_INPUTS: &[Slot] = &[Data, Filter(0), BIAS, PADDING, PAIR, Int, Int, Flag];
 const TRANSPOSE_CONV_INPUTS: &[Slot] =
-    &[Data, Filter(0), Bias, Either(&[List, Int], &[Times(4, &Int)]), PAIR, Int, Flag];
+    &[Data, Filter(0), BIAS, Either(&[List, Int], &[Times(4, &Int)]), PAIR, Int, Flag];
 
 fn conv_2d(c: &mut Cursor) -> Decoded {
     convolution(c, |_| Ok(1))
@@ -39,8 +44,8 @@ fn grouped(c: &mut Cursor) -> Decoded {
     convolution(c, |c| c.size("number of groups"))
 }
 
-fn conv_2d_rule(inputs: &[&OperandType], _: &[&OperandType]) -> Result<(), BadData> {
-    check_rank(1, inputs[1], 4..=4)
+fn conv_2d_rule(inputs: &[&Operand], _: &[&Operand]) -> Result<(), BadData> {
+    check_rank(1, &inputs[1].ty, 4..=4)
 }
 
 fn convolution(c: &mut Cursor, groups: fn(&mut Cursor) -> Read<usize>) -> Decoded {
@@ -118,16 +123,21 @@ fn transposed(c: &mut Cursor) -> Decoded {
     c.image_primitive(input, nchw, primitive)
 }
 
+fn batch_matmul(c: &mut Cursor) -> Decoded {
+    let (matrices, adjoint, result) =
+        (c.several(Cursor::tensor)?, c.several(Cursor::flag)?, c.output(0));
+    Ok(vec![c.binder().matmul(matrices, adjoint, result)?])
+}
+
 fn fully_connected(c: &mut Cursor) -> Decoded {
     let ((input, weights, bias), activation) = (product(c)?, c.activation()?);
     c.primitive(FullyConnected { input, weights, bias, activation })
 }
 
-fn fully_connected_rule(inputs: &[&OperandType], _: &[&OperandType]) -> Result<(), BadData> {
+fn fully_connected_rule(inputs: &[&Operand], _: &[&Operand]) -> Result<(), BadData> {
     let mut ranks = [2..=4, 2..=2, 1..=1].into_iter().enumerate();
-    ranks.try_for_each(|(index, ranks)| check_rank(index, inputs[index], ranks))?;
-    let (input, weights, bias) =
-        (inputs[0].dimensions(), inputs[1].dimensions(), inputs[2].dimensions());
+    ranks.try_for_each(|(index, ranks)| check_rank(index, &inputs[index].ty, ranks))?;
+    let [input, weights, bias] = [0, 1, 2].map(|index| inputs[index].ty.dimensions());
     if let (&[_, ..], &[units, row], &[biases]) = (input, weights, bias) {
         require!(
             row == 0 || element_count(input).is_multiple_of(row),
@@ -143,8 +153,7 @@ fn fully_connected_rule(inputs: &[&OperandType], _: &[&OperandType]) -> Result<(
 fn product(c: &mut Cursor) -> Read<(OperandId, OperandId, Option<OperandId>)> {
     let [input, weights, bias] = [0, 1, 2].map(|index| c.input_type(index).quantization.scale);
     let expected = input * weights;
-    let one_scale =
-        matches!(c.input_type(1).code(), OperandCode::Quant8 | OperandCode::Quant8Signed);
+    let one_scale = matches!(c.input_type(1).code(), Quant8 | Quant8Signed);
     if one_scale && f64::from(expected - bias).abs() > 1e-6 * f64::from(expected.min(bias)) {
         return Err(c.invalid(format!("the bias has scale {bias}; expected {expected}")));
     }

@@ -3,12 +3,13 @@
 use super::Decoded;
 use crate::front::nnapi::codes::OperationCode::*;
 use crate::front::nnapi::cursor::Cursor;
+use crate::front::nnapi::draft::Operand;
 use crate::front::nnapi::operand::OperandCode::{
     Quant8, Quant8PerChannel, Quant8Signed, Quant8Symmetric, Quant16, Quant16Symmetric, TensorBool,
     TensorFloat16, TensorFloat32, TensorInt32,
 };
-use crate::front::nnapi::operand::{OperandCode, OperandType, combine_dimensions};
-use crate::front::nnapi::row::{FLOATS, FLOATS_AND_QUANT8, NUMERIC, Row, row};
+use crate::front::nnapi::operand::{OperandCode, combine_dimensions};
+use crate::front::nnapi::row::{FLOATS, FLOATS_AND_INTS, FLOATS_AND_QUANT8, NUMERIC, Row, row};
 use crate::front::nnapi::signature::Slot::{self, Data, Float, Int, Tensor};
 use crate::front::nnapi::{BadData, require};
 use crate::model::operation::{Binary, Cast, Convert, Unary};
@@ -20,6 +21,7 @@ pub(super) const ROWS: &[Row] = &[
     row(EXP, FLOATS, &[Data], |c| unary(c, UnaryFunction::Exp)),
     row(FLOOR, FLOATS, &[Data], |c| unary(c, UnaryFunction::Floor)).up_to_4d(),
     row(HARD_SWISH, FLOATS_AND_QUANT8, &[Data], |c| unary(c, UnaryFunction::HardSwish)),
+    row(LOG, FLOATS, &[Data], |c| unary(c, UnaryFunction::Log)),
     row(LOGISTIC, FLOATS_AND_QUANT8, &[Data], |c| unary(c, UnaryFunction::Logistic)).up_to_4d(),
     row(NEG, FLOATS_AND_INTS, &[Data], |c| unary(c, UnaryFunction::Neg)),
     row(RELU, FLOATS_AND_QUANT8, &[Data], |c| unary(c, UnaryFunction::Clamp(Activation::Relu)))
@@ -28,7 +30,8 @@ pub(super) const ROWS: &[Row] = &[
         .up_to_4d(),
     row(RELU6, FLOATS_AND_QUANT8, &[Data], |c| unary(c, UnaryFunction::Clamp(Activation::Relu6)))
         .up_to_4d(),
-    row(RSQRT, FLOATS, &[Data], |c| unary(c, UnaryFunction::Rsqrt)),
+    row(RSQRT, FLOATS_AND_QUANT8, &[Data], |c| unary(c, UnaryFunction::Rsqrt)),
+    row(SIN, FLOATS, &[Data], |c| unary(c, UnaryFunction::Sin)),
     row(SQRT, FLOATS, &[Data], |c| unary(c, UnaryFunction::Sqrt)),
     row(TANH, FLOATS_AND_QUANT8, &[Data], |c| unary(c, UnaryFunction::Tanh)).up_to_4d(),
     row(ADD, NUMERIC, ARITHMETIC_INPUTS, |c| binary(c, BinaryFunction::Add)).up_to_4d(),
@@ -38,6 +41,7 @@ pub(super) const ROWS: &[Row] = &[
     row(MUL, NUMERIC, ARITHMETIC_INPUTS, |c| binary(c, BinaryFunction::Mul))
         .up_to_4d()
         .rule(mul_rule),
+    row(POW, FLOATS, &[Data, Data], power),
     row(PRELU, FLOATS_AND_QUANT8, &[Data, Data], |c| binary(c, BinaryFunction::Prelu)),
     row(SUB, NUMERIC, ARITHMETIC_INPUTS, |c| binary(c, BinaryFunction::Sub)).up_to_4d(),
     row(CAST, CASTABLE, &[Data], cast).outputs(&[Tensor(CASTABLE)]).rule(cast_rule),
@@ -45,7 +49,6 @@ pub(super) const ROWS: &[Row] = &[
     row(QUANTIZE, FLOATS, &[Data], convert).outputs(&[Tensor(&[Quant8, Quant8Signed])]),
 ];
 
-const FLOATS_AND_INTS: &[OperandCode] = &[TensorFloat32, TensorFloat16, TensorInt32];
 const DIVISIBLE: &[OperandCode] = &[TensorFloat32, TensorFloat16, Quant8Signed, TensorInt32];
 const QUANT8_TYPES: &[OperandCode] = &[Quant8, Quant8Signed, Quant8Symmetric, Quant8PerChannel];
 #[rustfmt::skip]
@@ -71,15 +74,21 @@ fn binary(c: &mut Cursor, function: BinaryFunction) -> Decoded {
     c.primitive(Binary { a, b, function, activation })
 }
 
+fn power(c: &mut Cursor) -> Decoded {
+    let (base, exponent) = (c.tensor()?, c.tensor()?);
+    Ok(vec![c.binder().power(base, exponent)?])
+}
+
 fn div(c: &mut Cursor) -> Decoded {
     let integers = c.input_type(0).code() == TensorInt32;
     binary(c, if integers { BinaryFunction::FloorDiv } else { BinaryFunction::Div })
 }
 
-fn mul_rule(inputs: &[&OperandType], outputs: &[&OperandType]) -> Result<(), BadData> {
-    let [a, b, product] = [inputs[0], inputs[1], outputs[0]].map(|ty| ty.quantization.scale);
+fn mul_rule(inputs: &[&Operand], outputs: &[&Operand]) -> Result<(), BadData> {
+    let [a, b, product] =
+        [inputs[0], inputs[1], outputs[0]].map(|operand| operand.ty.quantization.scale);
     require!(
-        inputs[0].code() != Quant8 || product > a * b,
+        !matches!(inputs[0].ty.code(), Quant8 | Quant8Signed) || product > a * b,
         "the output has scale {product}; expected more than {a} times {b}"
     );
     Ok(())
@@ -95,11 +104,11 @@ fn cast(c: &mut Cursor) -> Decoded {
     c.primitive(Cast::saturating(input))
 }
 
-fn cast_rule(inputs: &[&OperandType], outputs: &[&OperandType]) -> Result<(), BadData> {
+fn cast_rule(inputs: &[&Operand], outputs: &[&Operand]) -> Result<(), BadData> {
     let converts = |code| matches!(code, Quant8 | TensorFloat16 | TensorFloat32 | TensorInt32);
-    let (from, to) = (inputs[0].code(), outputs[0].code());
+    let (from, to) = (inputs[0].ty.code(), outputs[0].ty.code());
     require!(from == to || (converts(from) && converts(to)), "{from} cannot be cast to {to}");
-    let (from, to) = (inputs[0].dimensions(), outputs[0].dimensions());
+    let (from, to) = (inputs[0].ty.dimensions(), outputs[0].ty.dimensions());
     require!(combine_dimensions(from, to).is_some(), "shape {from:?} cannot be cast to {to:?}");
     Ok(())
 }

@@ -1,22 +1,30 @@
-//! The four LSTMs.
+//! The five LSTMs.
 
 use bytes::Bytes;
 use hexbridge_kernels::AlignedBytes;
 
 use super::Decoded;
+use crate::bind::Sequence;
 use crate::front::nnapi::codes::OperationCode::*;
-use crate::front::nnapi::cursor::{Cursor, Read, fused_activation};
+use crate::front::nnapi::cursor::{Cursor, Read};
 use crate::front::nnapi::operand::OperandCode::{
     Quant8, Quant8Signed, Quant8Symmetric, Quant16Symmetric,
 };
-use crate::front::nnapi::row::{FLOATS, Row, row};
-use crate::front::nnapi::signature::Slot::{
-    self, Bias, Data, Flag, Float, Int, Optional, Tensor, Times,
-};
+use crate::front::nnapi::row::{BIAS, FLOATS, Row, row};
+use crate::front::nnapi::signature::Slot::{self, Data, Flag, Float, Int, Optional, Tensor, Times};
 use crate::model::operation::{Lstm, Lstm16, LstmGate, LstmProjection};
 use crate::model::{OperandId, Quantization, UnaryFunction, limits};
 
 pub(super) const ROWS: &[Row] = &[
+    row(BIDIRECTIONAL_SEQUENCE_LSTM, FLOATS, BIDIRECTIONAL_INPUTS, bidirectional).outputs(&[
+        Data,
+        Optional,
+        Data,
+        Optional,
+        Times(3, &Data),
+        Optional,
+        Data,
+    ]),
     row(LSTM, FLOATS, LSTM_INPUTS, one_time_step).outputs(&[Times(4, &Data)]),
     row(QUANTIZED_16BIT_LSTM, &[Quant8], LSTM_16_INPUTS, sixteen_bit)
         .outputs(&[INT16_TENSOR, Data]),
@@ -33,60 +41,72 @@ const INT8_WEIGHTS: Slot = Tensor(&[Quant8Symmetric]);
 const INT16_TENSOR: Slot = Tensor(&[Quant16Symmetric]);
 const LSTM_INPUTS: &[Slot] = &[Times(20, &Data), Int, Float, Float, Optional, Times(4, &Data)];
 const SEQUENCE_LSTM_INPUTS: &[Slot] = &[Times(20, &Data), Int, Float, Float, Flag, Times(4, &Data)];
-const LSTM_16_INPUTS: &[Slot] = &[Times(9, &Data), Times(4, &Bias), INT16_TENSOR, Data];
+const BIDIRECTIONAL_INPUTS: &[Slot] =
+    &[Times(48, &Data), Int, Float, Float, Flag, Flag, Times(8, &Data)];
+const LSTM_16_INPUTS: &[Slot] = &[Times(9, &Data), Times(4, &BIAS), INT16_TENSOR, Data];
 #[rustfmt::skip]
 const QUANTIZED_LSTM_INPUTS: &[Slot] = &[
-    Data, Times(8, &INT8_WEIGHTS), Times(3, &INT16_TENSOR), Times(4, &Bias), INT8_WEIGHTS, Bias,
+    Data, Times(8, &INT8_WEIGHTS), Times(3, &INT16_TENSOR), Times(4, &BIAS), INT8_WEIGHTS, BIAS,
     Data, Times(5, &INT16_TENSOR), Times(6, &Float), Int, Float,
 ];
 
 /// One operand for each of the input, forget, cell and output gate.
 type PerGate = [Option<OperandId>; 4];
 
-/// The first twenty inputs, which all but the 16-bit LSTM share.
-struct Tensors {
-    input: OperandId,
+/// The seventeen inputs that all but the 16-bit LSTM have in this order, and the layer norms.
+struct Weights {
     input_weights: PerGate,
     recurrent_weights: PerGate,
     peepholes: PerGate,
     biases: PerGate,
     projection: [Option<OperandId>; 2],
-    output_state: OperandId,
-    cell_state: OperandId,
+    layer_norms: PerGate,
 }
 
-impl Tensors {
+impl Weights {
+    /// Leaves the layer norms, which come later.
     fn read(c: &mut Cursor, optional: fn(&mut Cursor) -> Read<Option<OperandId>>) -> Read<Self> {
         Ok(Self {
-            input: c.tensor()?,
             input_weights: c.several(optional)?,
             recurrent_weights: c.several(optional)?,
             peepholes: [optional(c)?, optional(c)?, None, optional(c)?],
             biases: c.several(optional)?,
             projection: c.several(optional)?,
-            output_state: c.tensor()?,
-            cell_state: c.tensor()?,
+            layer_norms: [None; 4],
         })
     }
 
-    /// Keeps only what every LSTM has, and the projection, which decides the output's size.
+    /// An execution decides which optional inputs there are. The DSP takes a float LSTM with any
+    /// set of them, so the support query can answer for an LSTM that has none.
+    ///
+    /// This keeps only what every LSTM has, and the projection, which decides the output's size.
     fn drop_optional_inputs(&mut self) {
         [self.input_weights[0], self.recurrent_weights[0], self.biases[0]] = [None; 3];
-        (self.peepholes, self.projection[1]) = ([None; 4], None);
+        (self.peepholes, self.layer_norms, self.projection[1]) = ([None; 4], [None; 4], None);
     }
 
-    fn gate(&self, c: &Cursor, index: usize, layer_norms: PerGate) -> Read<LstmGate> {
+    fn gate(&self, c: &Cursor, index: usize) -> Read<LstmGate> {
         let parts = (self.input_weights[index], self.recurrent_weights[index], self.biases[index]);
         let (Some(input_weights), Some(recurrent_weights), Some(bias)) = parts else {
             let name = ["input", "forget", "cell", "output"][index];
             return Err(c.invalid(format!("the {name} gate lacks a matrix or its bias")));
         };
         let gate = LstmGate::new(input_weights, recurrent_weights, bias);
-        Ok(LstmGate { peephole: self.peepholes[index], layer_norm: layer_norms[index], ..gate })
+        Ok(LstmGate {
+            peephole: self.peepholes[index],
+            layer_norm: self.layer_norms[index],
+            ..gate
+        })
     }
 
     /// A float LSTM with tanh over a time-major sequence, for the caller to adjust.
-    fn lstm(&self, c: &Cursor, layer_norms: PerGate, clips: [f32; 2]) -> Read<Lstm> {
+    fn lstm(
+        &self,
+        c: &Cursor,
+        input: OperandId,
+        [output_state, cell_state]: [OperandId; 2],
+        clips: [f32; 2],
+    ) -> Read<Lstm> {
         if !clips.iter().all(|&clip| clip >= 0.0) {
             return Err(c.invalid(format!("the clips are {clips:?}; expected 0 or more")));
         }
@@ -95,14 +115,14 @@ impl Tensors {
             [None, Some(_)] => return Err(c.invalid("it has a projection bias but no projection")),
             [weights, bias] => weights.map(|weights| LstmProjection { weights, bias, clip }),
         };
-        let gate = |index| self.gate(c, index, layer_norms);
-        let parts = [self.input_weights, self.recurrent_weights, self.biases, layer_norms];
+        let gate = |index| self.gate(c, index);
+        let parts = [self.input_weights, self.recurrent_weights, self.biases, self.layer_norms];
         let has_input_gate = parts.iter().any(|gates| gates[0].is_some());
         let lstm = Lstm {
-            input: self.input,
+            input,
             time_major: true,
-            output_state: self.output_state,
-            cell_state: self.cell_state,
+            output_state,
+            cell_state,
             input_gate: has_input_gate.then(|| gate(0)).transpose()?,
             forget_gate: gate(1)?,
             cell_gate: gate(2)?,
@@ -121,23 +141,14 @@ impl Tensors {
 }
 
 fn read_float_lstm(c: &mut Cursor, over_sequence: bool) -> Read<Lstm> {
-    let mut tensors = Tensors::read(c, |c| c.optional_or_open())?;
-    let (code, clips) = (c.int()?, c.several(Cursor::float)?);
-    let activation = match (code, fused_activation(code)) {
-        (_, Some(clamp)) => UnaryFunction::Clamp(clamp),
-        (4, _) => UnaryFunction::Tanh,
-        (6, _) => UnaryFunction::Logistic,
-        _ => return Err(c.invalid(format!("the activation is {code}; expected 0 to 4, or 6"))),
-    };
-    let time_major = !over_sequence || c.flag()?;
-    let mut layer_norms = c.several(Cursor::optional_or_open)?;
-    // An execution decides which optional inputs there are. The DSP takes a float LSTM with any
-    // set of them, so the support query can answer for an LSTM that has none.
+    let (input, mut weights) = (c.tensor()?, Weights::read(c, |c| c.optional_or_open())?);
+    let (states, activation) = (c.several(Cursor::tensor)?, c.recurrent_activation()?);
+    let (clips, time_major) = (c.several(Cursor::float)?, !over_sequence || c.flag()?);
+    weights.layer_norms = c.several(Cursor::optional_or_open)?;
     if c.has_skipped_open {
-        tensors.drop_optional_inputs();
-        layer_norms = [None; 4];
+        weights.drop_optional_inputs();
     }
-    Ok(Lstm { activation, time_major, ..tensors.lstm(c, layer_norms, clips)? })
+    Ok(Lstm { activation, time_major, ..weights.lstm(c, input, states, clips)? })
 }
 
 /// Gives the outputs of all time steps, the last output and the last cell state.
@@ -159,6 +170,38 @@ fn sequence(c: &mut Cursor) -> Decoded {
     bind(c, lstm)
 }
 
+fn bidirectional(c: &mut Cursor) -> Decoded {
+    let (data, read) = (c.tensor()?, |c: &mut Cursor| Weights::read(c, |c| c.optional_or_open()));
+    let mut layers = [read(c)?, read(c)?];
+    let states = [c.several(Cursor::tensor)?, c.several(Cursor::tensor)?];
+    let auxiliary = c.optional()?;
+    let auxiliary_weights: [PerGate; 2] =
+        [c.several(Cursor::optional)?, c.several(Cursor::optional)?];
+    let (activation, clips) = (c.recurrent_activation()?, c.several(Cursor::float)?);
+    let [merged, time_major] = c.several(Cursor::flag)?;
+    c.check_bidirectional_outputs(merged, 4)?;
+    for (layer, for_auxiliary) in layers.iter_mut().zip(auxiliary_weights) {
+        layer.layer_norms = c.several(Cursor::optional_or_open)?;
+        for (own, further) in layer.input_weights.iter_mut().zip(for_auxiliary) {
+            *own = own.map(|own| c.binder().side_by_side(own, further)).transpose()?;
+        }
+    }
+    if c.has_skipped_open {
+        layers.iter_mut().for_each(Weights::drop_optional_inputs);
+    }
+    let has_weights = auxiliary_weights.as_flattened().iter().any(Option::is_some);
+    let inputs =
+        c.binder().bidirectional_inputs(Sequence { data, time_major }, auxiliary, has_weights)?;
+    let mut bind_layer = |direction: usize| {
+        let lstm = layers[direction].lstm(c, inputs[direction].data, states[direction], clips)?;
+        bind(c, Lstm { activation, time_major, ..lstm })
+    };
+    let (forward, backward) = (bind_layer(0)?, bind_layer(1)?);
+    let sequences =
+        c.binder().bidirectional_outputs([forward[0], backward[0]], time_major, merged)?;
+    Ok([&sequences, &forward[1..], &backward[1..]].concat())
+}
+
 fn one_time_step(c: &mut Cursor) -> Decoded {
     let lstm = read_float_lstm(c, false)?;
     let gates = lstm.gates().count();
@@ -173,11 +216,12 @@ fn one_time_step(c: &mut Cursor) -> Decoded {
 }
 
 fn quantized(c: &mut Cursor) -> Decoded {
-    let (tensors, layer_norms) =
-        (Tensors::read(c, |c| c.optional())?, c.several(Cursor::optional)?);
+    let (input, mut weights) = (c.tensor()?, Weights::read(c, |c| c.optional())?);
+    let states = c.several(Cursor::tensor)?;
+    weights.layer_norms = c.several(Cursor::optional)?;
     let (clips, sum_scales) = (c.several(Cursor::float)?, c.several::<_, 4>(Cursor::float)?);
     let (zero_point, scale) = (c.int()?, c.float()?);
-    let mut lstm = tensors.lstm(c, layer_norms, clips)?;
+    let mut lstm = weights.lstm(c, input, states, clips)?;
     let gates = [&mut lstm.forget_gate, &mut lstm.cell_gate, &mut lstm.output_gate].map(Some);
     for (gate, sum_scale) in [lstm.input_gate.as_mut()].into_iter().chain(gates).zip(sum_scales) {
         gate.into_iter().for_each(|gate| gate.sum_scale = sum_scale);

@@ -1,11 +1,15 @@
-//! The operations that hexbridge has. Each family's file has their rows and decoders. A decoder
-//! reads the inputs in NNAPI's order and binds primitives.
+//! NNAPI's operations. Each family's file has their rows and decoders. A decoder reads the inputs
+//! in NNAPI's order and binds primitives.
 
+mod control_flow;
 mod convolution;
+mod declined;
 mod detection;
 mod elementwise;
+mod logic;
 mod lstm;
 mod movement;
+mod recurrent;
 mod reduction;
 mod spatial;
 
@@ -19,11 +23,15 @@ use crate::model::{OperandId, Operation};
 pub(super) type Decoded = Read<Vec<OperandId>>;
 
 const FAMILIES: &[&[Row]] = &[
+    control_flow::ROWS,
     convolution::ROWS,
+    declined::ROWS,
     detection::ROWS,
     elementwise::ROWS,
+    logic::ROWS,
     lstm::ROWS,
     movement::ROWS,
+    recurrent::ROWS,
     reduction::ROWS,
     spatial::ROWS,
 ];
@@ -32,9 +40,13 @@ fn rows() -> impl Iterator<Item = &'static Row> {
     FAMILIES.iter().copied().flatten()
 }
 
-/// `None` for an operation that hexbridge lacks.
 pub(super) fn find(code: OperationCode) -> Option<&'static Row> {
     rows().find(|row| row.code == code)
+}
+
+/// The name and the code of each operation that hexbridge runs.
+pub fn decoded_operations() -> impl Iterator<Item = (&'static str, i32)> {
+    rows().filter(|row| row.decode.is_some()).map(|row| (row.code.name(), row.code as i32))
 }
 
 impl Cursor<'_, '_> {
@@ -69,16 +81,15 @@ mod tests {
 
     #[test]
     fn codes_have_androids_names() {
-        let names = [-1, 0, 37, 94, 101, 102]
+        let names = [-1, 0, 37, 94, 105, 106]
             .map(|code| OperationCode::from_code(code).map_or("", OperationCode::name));
-        assert_eq!(names, ["", "ADD", "TRANSPOSE", "RESIZE_NEAREST_NEIGHBOR", "RANK", ""]);
+        assert_eq!(names, ["", "ADD", "TRANSPOSE", "RESIZE_NEAREST_NEIGHBOR", "REVERSE", ""]);
     }
 
     #[test]
-    fn no_operation_has_two_rows() {
-        for row in rows() {
-            let count = rows().filter(|other| other.code == row.code).count();
-            assert_eq!(count, 1, "{}", row.code.name());
+    fn each_operation_has_one_row() {
+        for code in (0..).map_while(OperationCode::from_code) {
+            assert_eq!(rows().filter(|row| row.code == code).count(), 1, "{}", code.name());
         }
     }
 }

@@ -1,7 +1,7 @@
 //! RNNs and SVDF, whose state lasts between runs.
 
 use super::Rows;
-use crate::bind::{Rnn, Sequence, Svdf};
+use crate::bind::{Rnn, Sequence, Svdf, SvdfState};
 use crate::front::tflite::builtin::Builtin::*;
 use crate::front::tflite::call::{Call, Decoded};
 use crate::front::tflite::fields::FusedActivation;
@@ -117,6 +117,7 @@ fn svdf(call: &mut Call, options: &SvdfOptions) -> Decoded {
         time_weights: call.weights(2, input)?,
         bias: call.optional(3)?,
         state: call.input(STATE)?,
+        layout: SvdfState::FirstIsStale,
         rank: call.binder.size("rank", options.rank)?,
         activation: call.function(activation)?,
     };
