@@ -30,7 +30,7 @@ fn main() -> Result<()> {
     println!("cargo::rustc-env=TARGET={}", env::var("TARGET")?);
 
     // A C compiler for the target is optional, so only a failure of one that works is an error.
-    if compile("#include <stddef.h>\n", &include, &out, false).is_ok() {
+    if compile("#include <stdint.h>\n", &include, &out, false).is_ok() {
         compile(LAYOUTS, &include, &out, true)?;
     }
     #[cfg(feature = "bindgen")]
@@ -54,13 +54,12 @@ fn compile(source: &str, include: &Path, out: &Path, show_errors: bool) -> Resul
 fn generate_bindings(include: &Path, out: &Path) -> Result<()> {
     bindgen::builder()
         .header(include.join("hexagon_nn.h").to_string_lossy())
-        .allowlist_type("hexagon_nn_(nn_id|input|output|tensordef|perfinfo)")
-        .allowlist_function("hexagon_nn_.*")
+        .allowlist_item("hex(agon|nn)_.*")
         .merge_extern_blocks(true)
         .prepend_enum_name(false)
         .use_core()
         .derive_default(true)
-        .no_default("hexagon_nn_tensordef")
+        .no_default("hexagon_nn_(tensordef|string_option|execute_info|op_node|const_node)")
         .layout_tests(false)
         .disable_header_comment()
         .generate()?

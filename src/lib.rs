@@ -37,6 +37,10 @@
 mod bind;
 mod cpu;
 pub mod doctor;
+/// Faults on request, for testing how a program recovers: see [`Runtime::faults`].
+pub mod faults {
+    pub use hexbridge_stub::{BadFault, Call, Fault, Faults, FiredFault};
+}
 mod error;
 #[doc(hidden)]
 pub mod front;

@@ -17,13 +17,19 @@ pub struct Build {
     /// As `hexagon_nn_version` gives it: one byte each for the major, minor and patch number.
     pub version: u32,
     has_every_op: bool,
+    /// Whether a later version is taken to have no faults but those of 2.20.1.
+    is_trusted: bool,
 }
 
 pub(crate) const VERSION_2_20: u32 = 0x21401;
 pub(crate) const VERSION_2_15: u32 = 0x20F00;
 
-/// The ops that the oldest skels lack, by the first version that is known to have them.
-const ADDED: [(u32, &[Op]); 4] = [
+/// The ops that older skels lack, by the first version that is known to have them.
+const ADDED: [(u32, &[Op]); 5] = [
+    (
+        Build::TFLITE_VERSION,
+        &[Op::QuantizedHardSwish_8, Op::Quantized_CastUInt8ToInt8, Op::Quantized_CastInt8ToUInt8],
+    ),
     (VERSION_2_20, &[Op::QuantizedPack_8, Op::QuantizedUnpack_8, Op::L2Normalize_8_ref]),
     (0x20E00, &[Op::Requantize_8to8]),
     (
@@ -74,15 +80,36 @@ const ADDED: [(u32, &[Op]); 4] = [
 ];
 
 impl Build {
+    /// What AOSP's HAL insists on.
+    #[doc(hidden)]
+    pub const AOSP_VERSION: u32 = 92;
+    /// 2.26.1, for which TFLite's delegate was written.
+    #[doc(hidden)]
+    pub const TFLITE_VERSION: u32 = 0x21A01;
+    /// Up to this version a failed prepare holds no lock, and a graph's id is its address.
+    #[doc(hidden)]
+    pub const LAST_VERSION_WITHOUT_LOCK: u32 = 0x20600;
+
     /// Version 2.20.1 for a chip.
     pub const fn new(chip: Chip) -> Self {
-        Self { chip, version: VERSION_2_20, has_every_op: false }
+        Self { chip, version: VERSION_2_20, has_every_op: false, is_trusted: false }
+    }
+
+    /// Version 92, which AOSP's Hexagon HAL expects.
+    pub const fn aosp(chip: Chip) -> Self {
+        Self::new(chip).with_version(Self::AOSP_VERSION)
+    }
+
+    /// Version 2.26.1 as TFLite's Hexagon delegate expects it: with the rules of 2.20.1 alone, and
+    /// a few more nodes. That runtime is closed, so nothing has been checked against it.
+    pub const fn tflite(chip: Chip) -> Self {
+        Self { version: Self::TFLITE_VERSION, is_trusted: true, ..Self::new(chip) }
     }
 
     /// Another version for the same chip.
     #[must_use]
     pub const fn with_version(self, version: u32) -> Self {
-        Self { version, ..self }
+        Self { version, is_trusted: false, ..self }
     }
 
     /// For a runtime that tells which ops it has, so that its version need not.
@@ -92,10 +119,19 @@ impl Build {
         Self { has_every_op: true, ..self }
     }
 
-    /// Whether the rules and the simulator have been held against this very version.
     #[doc(hidden)]
-    pub fn is_checked(self) -> bool {
-        matches!(self.version, VERSION_2_15 | VERSION_2_20)
+    pub fn has_every_op(self) -> bool {
+        self.has_every_op
+    }
+
+    /// Whether it gets the rules of both checked versions.
+    pub(crate) fn is_unknown(self) -> bool {
+        self.version != VERSION_2_15 && self.may_have_old_faults()
+    }
+
+    /// Whether it may have the faults of 2.15.0.
+    pub(crate) fn may_have_old_faults(self) -> bool {
+        self.version != VERSION_2_20 && !self.is_trusted
     }
 
     /// Whether skels of this version have an op.

@@ -16,10 +16,11 @@ mod chip;
 pub mod cost;
 mod graph;
 /// `hexagon_nn.h` as `bindgen` writes it. Its functions are never called or linked: they are there
-/// to check signatures against, and one that nothing checks is reported as dead code.
-#[allow(missing_docs, non_camel_case_types, non_snake_case)]
+/// to check signatures against.
+#[allow(non_camel_case_types, non_snake_case)]
+#[doc(hidden)]
 #[path = "sys.rs"]
-mod header;
+pub mod header;
 mod listing;
 mod node;
 #[doc(hidden)]
@@ -29,9 +30,6 @@ mod range;
 mod rule;
 /// The types of `hexagon_nn.h`.
 pub mod sys {
-    // The one function that `FunctionTable` lacks, for the library that exports it to check.
-    #[doc(hidden)]
-    pub use crate::header::hexagon_nn_execute;
     pub use crate::header::{
         hexagon_nn_input, hexagon_nn_nn_id, hexagon_nn_output, hexagon_nn_perfinfo,
         hexagon_nn_tensordef,
@@ -42,7 +40,7 @@ mod zero;
 
 pub use abi::{FunctionTable, status};
 #[doc(hidden)]
-pub use analysis::structure::{MOST_INPUTS, MOST_OUTPUTS, check_node};
+pub use analysis::structure::{MOST_INPUTS, MOST_OUTPUTS, check_node, check_node_for};
 pub use analysis::{Analysis, Conflict, analyze, analyze_for, check, check_for};
 pub use build::Build;
 pub use bytes::Bytes;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::build::{Build, VERSION_2_20};
+use crate::build::Build;
 use crate::chip::Chip;
 
 /// When the simulator refuses a graph that breaks a rule, unless an append already did.
@@ -24,6 +24,7 @@ enum Scope {
     BeforeV66,
     /// Version 2.15.0 has the fault, and any that has not been checked may have it.
     Not2_20,
+    BeforeTflite,
 }
 
 macro_rules! rules {
@@ -60,7 +61,8 @@ macro_rules! rules {
                     None => true,
                     Some(Scope::V65) => build.chip == Chip::V65,
                     Some(Scope::BeforeV66) => build.chip < Chip::V66,
-                    Some(Scope::Not2_20) => build.version != VERSION_2_20,
+                    Some(Scope::Not2_20) => build.may_have_old_faults(),
+                    Some(Scope::BeforeTflite) => build.version < Build::TFLITE_VERSION,
                 }
             }
 
@@ -183,7 +185,7 @@ rules! {
         => "Transpose the depth into the width, and back";
     D5 FailsPrepare "QuantizedLRN_8 has constant parameters: a size of at least 1, a bias of at least 1e-6, alpha above 0, and beta between 0 and 1.";
     D6 Execute "The window of QuantizedLRN_8 lies along the depth, and is 3 to 64 long.";
-    S1 Prepare "A resize has no input for half-pixel centres.";
+    S1 Prepare on BeforeTflite "A resize has no input for half-pixel centres.";
     S2 Execute "A bilinear resize of several batches has an odd number of slices of 32 channels."
         => "Resize each batch alone, and concatenate";
     S3 Execute "A nearest-neighbour resize with aligned corners gives more than one row and column."
@@ -208,7 +210,7 @@ rules! {
         => "Clamp the value";
     L9 Execute "A node that moves codes to a common range keeps them within a step. QuantizedPack_8 does so only for equal minima; it, a 1x1 concatenation, a split on depth and a channel shuffle misread a minimum above zero."
         => "Bring the inputs to one range with Requantize_8to8";
-    L10 FailsPrepare "A concatenation or pack has three inputs per tensor and an axis; a mirror pad has a mirror padding; optional masks and ranges come whole or not at all.";
+    L10 FailsPrepare "A concatenation or pack has three inputs per tensor and an axis, and only from 2.26.1 on may a concatenation add an output range; a mirror pad has a mirror padding; optional masks and ranges come whole or not at all.";
     L11 Prepare "If a shuffle of 2 or 4 groups takes codes and range from a concatenation along the depth, the joined tensors have four spare columns on their left: prepare merges the two nodes."
         => "Give the shuffle a constant range";
 
@@ -289,4 +291,6 @@ rules! {
         => "Repeat a shared input for each batch, or make it a constant";
     E4 FailsPrepare "QuantizeINPUT_f_to_8 and DequantizeOUTPUT_8tof have three tensors for each of the graph's: codes, minimum and maximum.";
     E5 Execute "An execution passes them four: data, minimum, maximum, and a 32-bit flag that asks for floats. The data has exactly the bytes of its shape, and only codes are dequantized.";
+    I20 Execute "No node that computes declares elements of 8 bytes for its result: it writes narrower ones, densely packed, and the caller would misread them."
+        => "Declare int32 indices, and widen them on the host";
 }

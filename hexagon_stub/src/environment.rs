@@ -1,11 +1,12 @@
 //! The variables that say which build of the runtime the shared library simulates.
 
-use hexbridge_graph::Build;
+use hexbridge_graph::{Build, Chip};
 
 /// The environment variable that names the chip, as [`Chip`](hexbridge_graph::Chip) parses it.
 pub const CHIP_VARIABLE: &str = "HEXAGON_STUB_CHIP";
 
-/// The environment variable that gives the runtime's version, as `0x20F00` or as `2.15.0`.
+/// The environment variable that names the runtime: `aosp`, `tflite`, or a version such as
+/// `0x20F00` or `2.15.0`.
 pub const VERSION_VARIABLE: &str = "HEXAGON_STUB_VERSION";
 
 /// The value of a variable, which is empty if it is not set.
@@ -13,22 +14,32 @@ pub(crate) fn variable(name: &str) -> String {
     std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_owned()
 }
 
-/// Reads the values of [`CHIP_VARIABLE`] and [`VERSION_VARIABLE`]. An empty one is the default.
-pub(crate) fn parse_build(chip: &str, version: &str) -> Result<Build, String> {
-    let mut build = Build::default();
-    if !chip.is_empty() {
-        build.chip = chip.parse().map_err(|error| format!("{CHIP_VARIABLE}: {error}"))?;
+/// Reads the values of [`CHIP_VARIABLE`] and [`VERSION_VARIABLE`]. Without a version it is the
+/// `expected` runtime.
+pub(crate) fn parse_build(
+    chip: &str,
+    version: &str,
+    expected: fn(Chip) -> Build,
+) -> Result<Build, String> {
+    let chip = match chip {
+        "" => Chip::default(),
+        name => name.parse().map_err(|error| format!("{CHIP_VARIABLE}: {error}"))?,
+    };
+    match version.to_ascii_lowercase().as_str() {
+        "" => Ok(expected(chip)),
+        "aosp" => Ok(Build::aosp(chip)),
+        "tflite" => Ok(Build::tflite(chip)),
+        number => {
+            parse_version(number).map(|it| Build::new(chip).with_version(it)).ok_or_else(|| {
+                let valid = "aosp, tflite or a version such as 0x20F00 or 2.15.0";
+                format!("{VERSION_VARIABLE}: {version:?} is not {valid}")
+            })
+        }
     }
-    if !version.is_empty() {
-        build.version = parse_version(version).ok_or_else(|| {
-            format!("{VERSION_VARIABLE}: {version:?} is not a version such as 0x20F00 or 2.15.0")
-        })?;
-    }
-    Ok(build)
 }
 
 fn parse_version(text: &str) -> Option<u32> {
-    if let Some(digits) = text.to_ascii_lowercase().strip_prefix("0x") {
+    if let Some(digits) = text.strip_prefix("0x") {
         return u32::from_str_radix(digits, 16).ok();
     }
     let parts: Vec<u8> = text.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
@@ -38,13 +49,13 @@ fn parse_version(text: &str) -> Option<u32> {
 
 #[cfg(test)]
 mod tests {
-    use hexbridge_graph::Chip;
-
     use super::*;
 
     #[test]
     fn a_build_is_read_or_the_variable_is_named() {
-        assert_eq!(parse_build("", ""), Ok(Build::default()));
+        let parse_build = |chip, version| parse_build(chip, version, Build::aosp);
+        assert_eq!(parse_build("", ""), Ok(Build::aosp(Chip::V60)));
+        assert_eq!(parse_build("v65", "TFLite"), Ok(Build::tflite(Chip::V65)));
         for version in ["0x20F00", "0X20f00", "2.15.0"] {
             assert_eq!(
                 parse_build("RB5", version),

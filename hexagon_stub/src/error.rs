@@ -14,6 +14,8 @@ pub(crate) enum Error {
     NotSimulated(String),
     #[error("{0}")]
     Argument(String),
+    #[error("there is no option {0}")]
+    UnknownOption(u32),
     #[error("there is no graph {0}")]
     NoGraph(i32),
     #[error("output {index} needs {needed} bytes, but its buffer holds {capacity}")]
@@ -35,6 +37,7 @@ impl Error {
     pub fn status(&self) -> i32 {
         match self {
             Self::BufferTooSmall { .. } => status::BUFFER_TOO_SMALL,
+            Self::UnknownOption(_) => 1,
             Self::OutOfMemory(_) | Self::Fault(Fault::OutOfMemory) => status::OUT_OF_MEMORY,
             Self::Fault(Fault::Die) => status::PROCESS_DIED,
             Self::Fault(Fault::Restart) => status::RESTARTED,

@@ -1,13 +1,14 @@
 //! The life cycle of one graph.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hexbridge_graph::{
-    Build, Bytes, Constant, Node, NodeId, NodeKind, OpNode, Rule, Shape, Stage, analyze_for,
-    check_node,
+    Build, Bytes, Constant, Graph, Node, NodeId, NodeKind, OpNode, Role, Rule, Shape, Stage,
+    analyze_for, check_node, check_node_for,
 };
 use hexbridge_kernels::{AlignedBytes, OutOfMemory, Pool, ensure_room, try_reserve};
 
@@ -25,7 +26,7 @@ struct Draft {
 
 enum Phase {
     Building(Draft),
-    Prepared { program: Program, listing: Vec<String> },
+    Prepared { program: Box<Program>, listing: Vec<String>, bytes: u64 },
     Failed,
 }
 
@@ -50,12 +51,20 @@ pub(crate) struct GraphState {
     event: Event,
     /// How long the last prepare or execution took.
     pub last_time: Duration,
+    /// How long all of them took.
+    pub total_time: Duration,
 }
 
 impl GraphState {
     pub fn new(pool: Pool, constants: Arc<Constants>) -> Self {
         let phase = Phase::Building(Draft::default());
-        Self { phase, pool, constants, event: Event::Nanoseconds, last_time: Duration::ZERO }
+        let (last_time, total_time) = Default::default();
+        Self { phase, pool, constants, event: Event::Nanoseconds, last_time, total_time }
+    }
+
+    fn count_time(&mut self, start: Instant) {
+        self.last_time = start.elapsed();
+        self.total_time += self.last_time;
     }
 
     fn draft(&mut self) -> Result<&mut Draft> {
@@ -76,9 +85,9 @@ impl GraphState {
         }
     }
 
-    pub fn append_op(&mut self, id: NodeId, node: OpNode) -> Result<()> {
+    pub fn append_op(&mut self, id: NodeId, node: OpNode, build: Build) -> Result<()> {
         let node = Node { id, origin: None, kind: NodeKind::Op(node) };
-        check_node(&node)?;
+        check_node_for(&node, build)?;
         self.draft()?.push(node)
     }
 
@@ -115,6 +124,11 @@ impl GraphState {
         })
     }
 
+    /// The nodes so far, unless the graph has been through prepare.
+    pub fn appended(&mut self) -> Result<Option<Graph>> {
+        self.draft().ok().map(|draft| draft.to_graph()).transpose()
+    }
+
     pub fn prepare(&mut self, build: Build) -> std::result::Result<(), PrepareError> {
         let start = Instant::now();
         let draft = self.draft().map_err(|error| PrepareError { error, keeps_lock: true })?;
@@ -125,7 +139,7 @@ impl GraphState {
                 if found.rule.stage() == Stage::FailsPrepare);
             PrepareError { error, keeps_lock }
         })?;
-        self.last_time = start.elapsed();
+        self.count_time(start);
         Ok(())
     }
 
@@ -136,7 +150,7 @@ impl GraphState {
     ) -> Result<impl Iterator<Item = Delivery<'_>> + use<'_>> {
         let (start, pool) = (Instant::now(), self.pool.clone());
         self.program()?.execute(request, &pool)?;
-        self.last_time = start.elapsed();
+        self.count_time(start);
         Ok(self.program()?.outputs())
     }
 
@@ -161,6 +175,11 @@ impl GraphState {
         Ok(())
     }
 
+    pub fn output_node(&mut self) -> Option<NodeId> {
+        let nodes = self.program().ok()?.nodes();
+        nodes.iter().find(|node| node.op().role() == Role::Output).map(|node| node.definition.id)
+    }
+
     /// The name of a node's op.
     pub fn op_name(&self, id: NodeId) -> Result<&'static str> {
         let node = match &self.phase {
@@ -174,13 +193,32 @@ impl GraphState {
             .ok_or_else(|| Error::Argument(format!("the graph has no node {id}")))
     }
 
+    /// The nodes after prepare, constants included.
+    pub fn node_count(&mut self) -> Result<usize> {
+        self.program()?;
+        Ok(self.lines().len())
+    }
+
+    /// The bytes of its constants and, once it is prepared, those declared for its results.
+    pub fn bytes(&self) -> u64 {
+        match &self.phase {
+            Phase::Building(draft) => draft.data.values().map(|it| it.bytes.len() as u64).sum(),
+            Phase::Prepared { bytes, .. } => *bytes,
+            Phase::Failed => 0,
+        }
+    }
+
+    fn lines(&self) -> Cow<'_, [String]> {
+        match &self.phase {
+            Phase::Building(draft) => draft.nodes.iter().map(Node::to_string).collect(),
+            Phase::Prepared { listing, .. } => listing.into(),
+            Phase::Failed => Cow::default(),
+        }
+    }
+
     /// A header, one line per node, and their number.
     pub fn print(&self) -> String {
-        let lines = match &self.phase {
-            Phase::Building(draft) => &draft.nodes.iter().map(Node::to_string).collect(),
-            Phase::Prepared { listing, .. } => listing,
-            Phase::Failed => &Vec::new(),
-        };
+        let lines = self.lines();
         let mut text = String::from("simulated graph\n");
         lines.iter().for_each(|line| text.extend([line, "\n"]));
         // Writing to a string cannot fail.
@@ -215,21 +253,29 @@ impl Draft {
         Ok(())
     }
 
-    /// Rules of the execute stage are not enforced here, since the real shapes may satisfy them.
-    fn prepared(mut self, build: Build) -> Result<Phase> {
+    fn to_graph(&self) -> Result<Graph> {
         ensure_room(self.nodes.iter().map(Node::working_bytes).fold(0, usize::saturating_add))?;
-        for node in &mut self.nodes {
+        let with_data = |mut node: Node| {
             if let NodeKind::Const(constant) = &mut node.kind {
                 constant.data = Bytes::from_owner(Owner(Arc::clone(&self.data[&node.id])));
             }
-        }
-        let analysis = analyze_for(&self.nodes.into_iter().collect(), build)?;
+            node
+        };
+        Ok(self.nodes.iter().cloned().map(with_data).collect())
+    }
+
+    /// Rules of the execute stage are not enforced here, since the real shapes may satisfy them.
+    fn prepared(self, build: Build) -> Result<Phase> {
+        let analysis = analyze_for(&self.to_graph()?, build)?;
         let mut violations = analysis.violations().iter();
         if let Some(violation) = violations.find(|found| found.rule.stage() != Stage::Execute) {
             return Err(violation.clone().into());
         }
-        let listing = analysis.prepared().iter().map(Node::to_string).collect();
+        let graph = analysis.prepared();
+        let listing = graph.iter().map(Node::to_string).collect();
+        let results = graph.iter().filter_map(Node::as_op).flat_map(|node| &node.outputs);
+        let bytes = results.map(|it| it.bytes() as u64).sum::<u64>() + graph.const_bytes() as u64;
         let program = Program::new(analysis.into_prepared(), self.data.into_values(), build)?;
-        Ok(Phase::Prepared { program, listing })
+        Ok(Phase::Prepared { program: Box::new(program), listing, bytes })
     }
 }

@@ -19,6 +19,7 @@
 //! ```
 
 mod constants;
+mod dump;
 mod environment;
 mod error;
 mod faults;
@@ -31,10 +32,12 @@ mod process;
 mod program;
 mod simulation;
 mod simulator;
-mod table;
+#[doc(hidden)]
+pub mod table;
 
+pub use dump::DUMP_VARIABLE;
 pub use environment::{CHIP_VARIABLE, VERSION_VARIABLE};
-pub use faults::{Call, FAULTS_VARIABLE, Fault};
+pub use faults::{BadFault, Call, FAULTS_VARIABLE, Fault, Faults, FiredFault};
 use lock::lock;
 pub use simulator::Simulator;
 pub use table::FUNCTIONS;

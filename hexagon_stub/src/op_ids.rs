@@ -4,14 +4,21 @@ use hexbridge_graph::{Build, Op};
 
 use crate::error::{Error, Result};
 
-/// The ops of version 2.20 in their order, less those that a build lacks. As on a DSP, the
-/// numbers have no gaps, and so differ between versions.
+/// The ops of a build in the order of their ids. Ids have no gaps, and so differ between versions.
 pub(crate) struct OpIds(Vec<&'static str>);
 
 impl OpIds {
     pub fn of(build: Build) -> Self {
-        let is_there = |name: &&str| Op::from_name(name).is_none_or(|op| build.has(op));
-        Self(IN_ORDER.split_whitespace().filter(is_there).collect())
+        let mut names: Vec<_> = IN_ORDER.split_whitespace().collect();
+        if build.has_every_op() || build.version >= Build::TFLITE_VERSION {
+            names.extend(AFTER_2_20.split_whitespace());
+        } else if build.version == Build::AOSP_VERSION {
+            names = aosp_names(names);
+        } else if build.computes_like_2_15() {
+            names.retain(|name| !NOT_IN_2_15.contains(name));
+        }
+        names.retain(|name| Op::from_name(name).is_none_or(|op| build.has(op)));
+        Self(names)
     }
 
     pub fn name(&self, id: u32) -> Option<&'static str> {
@@ -24,6 +31,48 @@ impl OpIds {
     }
 }
 
+fn aosp_names(mut names: Vec<&'static str>) -> Vec<&'static str> {
+    names.retain(|name| !NOT_IN_AOSP.contains(name));
+    names.truncate(AOSP_OP_COUNT);
+    let old_name = |name| match name {
+        "BitwiseAnd_int32" => "LogicalAnd_int32",
+        "BitwiseOr_int32" => "LogicalOr_int32",
+        "BitwiseXor_int32" => "LogicalXor_int32",
+        same => same,
+    };
+    names.into_iter().map(old_name).collect()
+}
+
+const AOSP_OP_COUNT: usize = 204;
+
+/// The ops that later versions put between AOSP's.
+const NOT_IN_AOSP: [&str; 4] =
+    ["Pack_f", "MirrorPad_8", "QuantizedTransposeConv2d_8x8p32to8", "DepthwiseConv2d_f_ref"];
+
+const NOT_IN_2_15: [&str; 10] = [
+    "Pack_f",
+    "L2Normalize_8_ref",
+    "Requantize_8to8_d32",
+    "Unpack_int32",
+    "Unpack_f",
+    "Close_q_qint32",
+    "SsdDetectionOut",
+    "QuantizedTransposeConv2d_8x8p8to8",
+    "QuantizedPack_8",
+    "QuantizedUnpack_8",
+];
+
+/// What TFLite's later runtime appends.
+const AFTER_2_20: &str = "
+    QuantizedHardSwish_8 QuantizedHardSwish_8_ref QuantizedHardSwish_8_d32 Close_q_quint16
+    QuantizedLayerNorm_i16 QuantizedLayerNorm_i16_ref EqLSTM_qASR QuantizedClip_i16_ref
+    QuantizedClip_i16 Quantized_CastUInt8ToInt8 Quantized_CastUInt8ToInt8_ref
+    Quantized_CastInt8ToUInt8 Quantized_CastInt8ToUInt8_ref QuantizeINPUT_fto16
+    DequantizeOUTPUT_16tof Convert_from_aix_16b Convert_from_aix_16b_d32 Convert_to_aix_d32_16b
+    Convert_to_aix_d32_16b_d32 QuantizedBatchMatMul_8x8to32
+";
+
+/// The ops of 2.20.1.
 const IN_ORDER: &str = "
     INPUT OUTPUT Nop Const Check Close_f Close_quint8 Close_q_quint8 Close_int32 Close_qint32
     PPrint_8 PPrint_32 PPrint_f PreFree Flatten QuantizedConv2d_8x8to32 QuantizedConv2d_8x8to32_ref
@@ -121,14 +170,53 @@ const IN_ORDER: &str = "
 
 #[cfg(test)]
 mod tests {
+    use hexbridge_graph::Chip;
+
     use super::*;
 
     #[test]
     fn every_op_has_an_id() {
-        let ids = OpIds::of(Build::default());
+        let ids = OpIds::of(Build::tflite(Chip::V60));
         for op in Op::ALL {
             assert_eq!(ids.name(ids.id(op.name()).unwrap()), Some(op.name()));
         }
-        assert_eq!(ids.0.len(), 434);
+    }
+
+    #[test]
+    fn each_runtime_has_its_own_numbers() {
+        let (new, chip) = (Build::default(), Chip::V60);
+        for (build, count, softmax, last) in [
+            (Build::aosp(chip), 204, 119, "QuantizedResizeBilinear_8_d32"),
+            (new.with_version(0x20F00), 424, 120, "QuantizedCorrelation1d_8x8to8_ref"),
+            (new, 434, 121, "QuantizedUnpack_8"),
+            (Build::tflite(chip), 454, 121, "QuantizedBatchMatMul_8x8to32"),
+        ] {
+            let ids = OpIds::of(build);
+            let found = (ids.0.len(), ids.id("QuantizedSoftmax_8").unwrap(), ids.0.last());
+            assert_eq!(found, (count, softmax, Some(&last)), "{build}");
+        }
+    }
+
+    #[test]
+    fn the_header_has_the_op_ids() {
+        const HEADER: &str =
+            concat!(env!("CARGO_MANIFEST_DIR"), "/../graph/include/hexagon_nn_ops.h");
+        let header = std::fs::read_to_string(HEADER).unwrap();
+        let (start, end) =
+            (header.find("    OP_").unwrap(), header.find("    NN_OPS_MAX").unwrap());
+        let names = OpIds::of(Build::tflite(Chip::V60)).0.into_iter().enumerate();
+        let rows: String = names
+            .map(|(id, name)| {
+                format!(
+                    "    OP_{name} = {id},
+"
+                )
+            })
+            .collect();
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(HEADER, [&header[..start], &rows, &header[end..]].concat()).unwrap();
+        } else {
+            assert!(header[start..end] == rows, "run: UPDATE_DOCS=1 cargo test --workspace op_ids");
+        }
     }
 }

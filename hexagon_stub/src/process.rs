@@ -2,26 +2,25 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
-use hexbridge_graph::{Build, Rule};
-use hexbridge_kernels::{OutOfMemory, Pool, fork_generation};
+use hexbridge_graph::{Build, NodeId};
+use hexbridge_kernels::{OutOfMemory, Pool};
 
 use crate::constants::Constants;
+use crate::dump::{DumpFolder, GraphDump};
 use crate::error::{Error, Result};
-use crate::faults::{Call, Fault, Schedule};
+use crate::faults::{Call, Fault, Faults};
 use crate::graph::GraphState;
 use crate::lock::{Guard, lock};
 use crate::log::Log;
 use crate::op_ids::OpIds;
 
-/// How often a call that waits looks again. A condition variable would hold the lock unseen by a fork.
-const POLL: Duration = Duration::from_millis(1);
-
 /// The log has a lock of its own, so that it can be read while the graph runs.
 pub(crate) struct SharedGraph {
     pub state: Mutex<GraphState>,
     pub log: Mutex<Log>,
+    /// Only if graphs are dumped.
+    dump: Option<Mutex<GraphDump>>,
 }
 
 #[derive(Default)]
@@ -35,16 +34,9 @@ pub(crate) struct State {
     pub power_vote: Option<u32>,
     /// Errors of calls that named no graph. The next `getlog` of any graph gives them.
     pub log: Log,
-    pub schedule: Schedule,
     /// Why no graph can be prepared, if a variable of the environment cannot be parsed.
     pub misconfigured: Option<String>,
-    /// The graph whose failed prepare has kept the lock.
-    pub blocked_by: Option<i32>,
-    /// What ended the process, until it is opened again.
-    ended_by: Option<Fault>,
-    /// The [`fork_generation`] of each call that hangs. A child does not have its thread.
-    hanging_calls: Vec<usize>,
-    releases: u64,
+    pub dump_folder: Option<DumpFolder>,
 }
 
 impl State {
@@ -52,85 +44,48 @@ impl State {
         self.pools.entry(threads).or_insert_with(|| Pool::new(threads)).clone()
     }
 
-    fn end(&mut self, fault: Fault) {
+    fn end(&mut self) {
         self.graphs.clear();
-        (self.last_id, self.power_vote, self.blocked_by) = (0, None, None);
-        self.ended_by = Some(fault);
+        (self.last_id, self.power_vote) = (0, None);
     }
 }
 
 pub(crate) struct Process {
     pub build: Build,
     pub op_ids: OpIds,
+    pub faults: Faults,
     state: Mutex<State>,
     constants: Arc<Constants>,
 }
 
 impl Process {
-    pub fn new(build: Build) -> Self {
-        Self { build, op_ids: OpIds::of(build), state: Mutex::default(), constants: Arc::default() }
+    pub fn new(build: Build, faults: Faults) -> Self {
+        let (state, constants) = Default::default();
+        Self { build, op_ids: OpIds::of(build), faults, state, constants }
     }
 
     pub fn state(&self) -> Guard<'_, State> {
         lock(&self.state)
     }
 
-    /// Gives the state back once `must_wait` is false.
-    fn wait_while<'a>(
-        &'a self,
-        mut state: Guard<'a, State>,
-        must_wait: impl Fn(&State) -> bool,
-    ) -> Guard<'a, State> {
-        while must_wait(&state) {
-            drop(state);
-            std::thread::sleep(POLL);
-            state = self.state();
-        }
-        state
-    }
-
     /// What happens before any call does its work.
     pub fn enter(&self, call: Call, graph: Option<i32>) -> Result<()> {
-        let mut state = self.state();
-        match state.schedule.next(call) {
-            None => {}
-            Some(Fault::Hang(time)) => {
-                let (releases, start) = (state.releases, Instant::now());
-                state.hanging_calls.push(fork_generation());
-                state = self.wait_while(state, |state| {
-                    state.releases == releases && start.elapsed() < time
-                });
-                state.hanging_calls.pop();
-            }
-            Some(fault @ (Fault::Die | Fault::Restart)) => {
-                state.end(fault);
-                return Err(Error::Fault(fault));
-            }
-            Some(Fault::Fail) if call == Call::Prepare => {
-                state.blocked_by = graph;
-                return Err(Error::Fault(Fault::Fail));
-            }
-            Some(fault @ (Fault::Fail | Fault::Interrupt | Fault::OutOfMemory)) => {
-                return Err(Error::Fault(fault));
-            }
+        let result = self.faults.enter(call, || self.state().end());
+        if call == Call::Prepare && matches!(result, Err(Error::Fault(Fault::Fail))) {
+            self.keep_lock(graph);
         }
-        let takes_lock = matches!(call, Call::Prepare | Call::Execute);
-        let is_held =
-            |state: &State| takes_lock && state.hanging_calls.contains(&fork_generation());
-        let mut state = self.wait_while(state, is_held);
-        state.ended_by.take_if(|_| call == Call::Config);
-        match (state.ended_by, state.blocked_by, &state.misconfigured) {
-            (Some(fault), ..) => Err(Error::Fault(fault)),
-            (_, Some(failed), _) if takes_lock => {
-                Err(Error::broken(Rule::I16, format!("the prepare of graph {failed} has failed")))
-            }
-            (.., Some(cause)) if takes_lock => Err(Error::Argument(cause.clone())),
-            _ => Ok(()),
+        result
+    }
+
+    fn keep_lock(&self, failed_graph: Option<i32>) {
+        if self.build.version > Build::LAST_VERSION_WITHOUT_LOCK {
+            self.faults.block(failed_graph);
         }
     }
 
-    pub fn release(&self) {
-        self.state().releases += 1;
+    pub fn replace(&self) {
+        self.state().end();
+        self.faults.forget_process();
     }
 
     pub fn init(&self) -> Result<i32> {
@@ -140,7 +95,10 @@ impl Process {
         let graph = Mutex::new(GraphState::new(state.pool.clone(), Arc::clone(&self.constants)));
         let table_bytes = 2 * state.graphs.len() * size_of::<(i32, usize)>();
         state.graphs.try_reserve(1).map_err(|_| OutOfMemory::of(table_bytes))?;
-        state.graphs.insert(id, Arc::new(SharedGraph { state: graph, log: Mutex::default() }));
+        let dump = state.dump_folder.is_some().then(Mutex::default);
+        state
+            .graphs
+            .insert(id, Arc::new(SharedGraph { state: graph, log: Mutex::default(), dump }));
         state.last_id = id;
         Ok(id)
     }
@@ -150,13 +108,32 @@ impl Process {
     }
 
     pub fn prepare(&self, id: i32) -> Result<()> {
-        let result = lock(&self.graph(id)?.state).prepare(self.build);
+        if let Some(cause) = &self.state().misconfigured {
+            return Err(Error::Argument(cause.clone()));
+        }
+        let graph = self.graph(id)?;
+        self.dump(id, &graph)?;
+        let result = lock(&graph.state).prepare(self.build);
         result.map_err(|failure| {
             if failure.keeps_lock {
-                self.state().blocked_by = Some(id);
+                self.keep_lock(Some(id));
             }
             failure.error
         })
+    }
+
+    fn dump(&self, id: i32, graph: &SharedGraph) -> Result<()> {
+        let Some(dump) = &graph.dump else { return Ok(()) };
+        let Some(nodes) = lock(&graph.state).appended()? else { return Ok(()) };
+        let mut dump = lock(dump);
+        let text = dump.describe(id, &nodes, self.build);
+        dump.file = self.state().dump_folder.as_mut().map(|it| it.add(&text)).transpose()?;
+        Ok(())
+    }
+
+    /// The id of a node's op.
+    pub fn op_id(&self, graph: i32, node: NodeId) -> Result<u32> {
+        self.op_ids.id(lock(&self.graph(graph)?.state).op_name(node)?)
     }
 
     pub fn teardown(&self, id: i32) -> Result<()> {
@@ -166,9 +143,15 @@ impl Process {
 
     /// Writes an error to the log of a graph or, if there is no such graph, of the process.
     pub fn record(&self, call: &str, graph: Option<i32>, error: &Error) {
-        match graph.map(|id| self.graph(id)) {
-            Some(Ok(graph)) => lock(&graph.log).record(call, error),
-            _ => self.state().log.record(call, error),
+        let Some(Ok(graph)) = graph.map(|id| self.graph(id)) else {
+            return self.state().log.record(call, error);
+        };
+        lock(&graph.log).record(call, error);
+        if let Some(dump) = &graph.dump
+            && matches!(error, Error::Violation(_) | Error::NotSimulated(_))
+            && let Err(unwritten) = lock(dump).note(error)
+        {
+            lock(&graph.log).record(call, &unwritten);
         }
     }
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use hexbridge_graph::Build;
+use hexbridge_graph::{Build, Chip};
 use hexbridge_kernels::Pool;
 
+use crate::dump::DumpFolder;
 use crate::environment::{CHIP_VARIABLE, VERSION_VARIABLE, parse_build, variable};
-use crate::error::Error;
-use crate::faults::{Call, FAULTS_VARIABLE, Fault};
+use crate::faults::{Call, Fault, Faults};
+use crate::lock;
 use crate::process::Process;
-use crate::{faults, lock};
 
 static PROCESSES: Mutex<BTreeMap<u64, Arc<Process>>> = Mutex::new(BTreeMap::new());
 static NEXT_HANDLE: AtomicU64 = AtomicU64::new(1);
@@ -39,28 +39,39 @@ impl Simulator {
     /// A simulator with the bytes, the refusals, the version and the ops of a build. It runs
     /// graphs on the caller's thread.
     pub fn of(build: Build) -> Self {
+        Self::with_faults(build, Faults::none())
+    }
+
+    fn with_faults(build: Build, faults: Faults) -> Self {
         let handle = NEXT_HANDLE.fetch_add(1, Ordering::Relaxed);
-        let process = Arc::new(Process::new(build));
+        let process = Arc::new(Process::new(build, faults));
         lock(&PROCESSES).insert(handle, Arc::clone(&process));
         Self { handle, process }
     }
 
-    /// A simulator of the build in [`CHIP_VARIABLE`] and [`VERSION_VARIABLE`], with the faults of
-    /// [`FAULTS_VARIABLE`]. If one cannot be parsed, every prepare fails and the log says why.
+    /// A simulator of the build in [`CHIP_VARIABLE`] and [`VERSION_VARIABLE`], which follows
+    /// [`FAULTS_VARIABLE`](crate::FAULTS_VARIABLE) and [`DUMP_VARIABLE`](crate::DUMP_VARIABLE). If
+    /// one cannot be parsed, every prepare fails and the log says why.
     pub fn from_env() -> Self {
-        let configured = || -> Result<Self, String> {
-            let build = parse_build(&variable(CHIP_VARIABLE), &variable(VERSION_VARIABLE))?;
-            let simulator = Self::of(build);
-            for (call, nth, fault) in faults::parse(&variable(FAULTS_VARIABLE))? {
-                simulator.inject(call, nth, fault);
-            }
-            Ok(simulator)
-        };
-        configured().unwrap_or_else(|cause| {
-            let simulator = Self::new();
-            simulator.process.state().misconfigured = Some(cause);
-            simulator
-        })
+        Self::from_env_or(Build::new, Faults::from_env())
+    }
+
+    /// The same, for a program that expects a certain runtime unless the environment names one.
+    #[doc(hidden)]
+    pub fn from_env_or(expected: fn(Chip) -> Build, faults: Faults) -> Self {
+        let build = parse_build(&variable(CHIP_VARIABLE), &variable(VERSION_VARIABLE), expected);
+        let simulator =
+            Self::with_faults(build.clone().unwrap_or(expected(Chip::default())), faults);
+        simulator.process.state().misconfigured = build.err();
+        simulator.process.state().dump_folder = DumpFolder::from_env();
+        simulator
+    }
+
+    /// From now on, follows the variables for faults and dumps.
+    #[doc(hidden)]
+    pub fn follow_env(&self) {
+        self.faults().follow_variable();
+        self.process.state().dump_folder = DumpFolder::from_env();
     }
 
     /// The build that it simulates.
@@ -87,19 +98,30 @@ impl Simulator {
         }
     }
 
-    /// Makes the `nth` call of a kind from now go wrong, once. The next call is the first.
+    /// What is to go wrong in it, and what has.
+    pub fn faults(&self) -> &Faults {
+        &self.process.faults
+    }
+
+    /// Short for [`Faults::inject`].
     pub fn inject(&self, call: Call, nth: u64, fault: Fault) {
-        self.process.state().schedule.add(call, nth, fault);
+        self.faults().inject(call, nth, fault);
     }
 
-    /// Lets the calls that hang at this moment go on.
+    /// Short for [`Faults::release`].
     pub fn release(&self) {
-        self.process.release();
+        self.faults().release();
     }
 
-    /// How many calls of a kind have begun.
+    /// How many calls of a kind have begun, since the start or the last [`Faults::reset`].
     pub fn call_count(&self, call: Call) -> u64 {
-        self.process.state().schedule.count(call)
+        self.faults().call_count(call)
+    }
+
+    /// Replaces the DSP process, as reloading a vendor's library does. Its graphs, its vote and a
+    /// lock that a failed prepare has kept are gone. Faults stay.
+    pub fn new_process(&self) {
+        self.process.replace();
     }
 
     /// How many graphs exist.
@@ -107,17 +129,9 @@ impl Simulator {
         self.process.state().graphs.len()
     }
 
-    /// The level that `set_powersave_level` has voted for, unless the vote was withdrawn.
+    /// The vote on the clock, as a level of `set_powersave_level`, unless it was withdrawn.
     pub fn power_vote(&self) -> Option<u32> {
         self.process.state().power_vote
-    }
-
-    /// Answers a call that the table lacks: logs that it is not simulated, and gives its status.
-    #[doc(hidden)]
-    pub fn refuse_call(&self, name: &str, graph: Option<i32>) -> i32 {
-        let error = Error::NotSimulated(format!("the call hexagon_nn_{name}"));
-        self.process.record(name, graph, &error);
-        error.status()
     }
 }
 

@@ -16,7 +16,8 @@ pub struct Target {
 impl Target {
     /// hexagon_nn 2.20.1, built for `chip`.
     pub fn for_chip(chip: Chip) -> Self {
-        Self::new(Some(chip), Build::new(chip).version, |_| true)
+        let build = Build::new(chip);
+        Self::new(Some(chip), build.version, |op| build.has(op))
     }
 
     /// A runtime with the nodes for which `has` is true.

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use hexbridge_graph::Build;
 use hexbridge_kernels::Pool;
 use hexbridge_stub::{FUNCTIONS, Simulator, THREADS_OPTION};
 
@@ -17,13 +17,13 @@ use super::power::vote_of;
 use crate::options::Power;
 
 pub(super) enum Backend {
-    BuiltIn { simulator: Simulator, lost: Cell<Option<FailedCall>> },
+    BuiltIn { simulator: Arc<Simulator>, lost: Cell<Option<FailedCall>> },
     Library(Box<HostLibrary>),
 }
 
 /// What the child of a fork needs to make a backend again.
 pub(super) enum Origin {
-    BuiltIn(Build),
+    BuiltIn(Arc<Simulator>),
     SimulatorLibrary(PathBuf),
     /// It cannot: the FastRPC session and its threads are the parent's.
     Vendor,
@@ -32,7 +32,10 @@ pub(super) enum Origin {
 impl Origin {
     pub fn new_backend(&self) -> Option<Backend> {
         match self {
-            Self::BuiltIn(build) => Some(Backend::built_in(*build)),
+            Self::BuiltIn(simulator) => {
+                simulator.new_process();
+                Some(Backend::built_in(Arc::clone(simulator)))
+            }
             Self::SimulatorLibrary(path) => Library::open(path).ok().map(Backend::of),
             Self::Vendor => None,
         }
@@ -49,8 +52,8 @@ pub(super) struct Threads {
 }
 
 impl Backend {
-    pub fn built_in(build: Build) -> Self {
-        Self::BuiltIn { simulator: Simulator::of(build), lost: Cell::default() }
+    pub fn built_in(simulator: Arc<Simulator>) -> Self {
+        Self::BuiltIn { simulator, lost: Cell::default() }
     }
 
     pub fn of(library: Library) -> Self {
@@ -59,7 +62,7 @@ impl Backend {
 
     pub fn origin(&self) -> Origin {
         match self {
-            Self::BuiltIn { simulator, .. } => Origin::BuiltIn(simulator.build()),
+            Self::BuiltIn { simulator, .. } => Origin::BuiltIn(Arc::clone(simulator)),
             Self::Library(host) if self.flavour() == Flavour::Simulator => {
                 Origin::SimulatorLibrary(host.library.path.clone())
             }
@@ -111,11 +114,13 @@ impl Backend {
         }
     }
 
-    /// Ends the DSP process. A built-in simulator is replaced, unless a fault has already emptied it.
+    /// Ends the DSP process.
     pub fn stop(&mut self, shutdown: Shutdown) {
         match self {
-            Self::BuiltIn { lost, .. } if lost.take().is_some() => {}
-            Self::BuiltIn { simulator, .. } => *self = Self::built_in(simulator.build()),
+            Self::BuiltIn { simulator, lost } => {
+                lost.set(None);
+                simulator.new_process();
+            }
             Self::Library(host) => host.stop(shutdown),
         }
     }

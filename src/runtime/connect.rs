@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use hexbridge_graph::{Build, Chip, Op};
+use hexbridge_stub::Simulator;
 
 use super::backend::Backend;
 use super::board::Board;
@@ -53,7 +54,7 @@ impl From<LoadError> for NotConnected {
 
 impl Connection {
     pub fn built_in(build: Build) -> Self {
-        let mut process = DspProcess::new(Backend::built_in(build));
+        let mut process = DspProcess::new(Backend::built_in(Simulator::of(build).into()));
         process.open().expect("a new simulator has no faults to refuse a call with");
         let target = target_of(&process, Some(build.chip));
         let lease = Lease::new(DspQueue::new(process));

@@ -20,11 +20,12 @@ impl Flavour {
         let marker = hexbridge_stub::MARKER_SYMBOL.to_str().unwrap_or_default();
         // A library with plain functions may be a wrapper that also exports the domain calls it makes.
         let markers: [(Self, &[&str]); 6] = [
+            // It has the calls of the next three too.
+            (Self::Simulator, &[marker]),
             (Self::Aosp, &["hexagon_nn_controller_init", "hexagon_nn_controller_prepare"]),
             (Self::Tflite, &["hexagon_nn_global_init", "hexagon_nn_hexagon_interface_version"]),
             (Self::Mace, &["hexagon_nn_append_node_list", "hexagon_nn_set_clocks"]),
             (Self::Domains, &["hexagon_nn_domains_open"]),
-            (Self::Simulator, &[marker]),
             (Self::Plain, &["hexagon_nn_init"]),
         ];
         let marked =

@@ -40,6 +40,7 @@ use std::time::Duration;
 
 use hexbridge_graph::{Build, Graph};
 use hexbridge_kernels::{Pool, ensure_room};
+use hexbridge_stub::{Faults, Simulator};
 
 use self::connect::Connection;
 pub(crate) use self::connect::Reporter;
@@ -74,8 +75,26 @@ impl Runtime {
     }
 
     /// A new instance of the built-in simulator, for a [`Chip`](crate::Chip) or for one version on a chip.
+    /// It follows `HEXAGON_STUB_FAULTS` and `HEXAGON_STUB_DUMP`.
     pub fn simulator_for(build: impl Into<Build>) -> Self {
-        Self::connected(Connection::built_in(build.into()))
+        let runtime = Self::reference(build.into());
+        runtime.built_in_simulator().into_iter().for_each(Simulator::follow_env);
+        runtime
+    }
+
+    /// A simulator to compare with, which the variables for the runtime under test must not reach.
+    fn reference(build: Build) -> Self {
+        Self::connected(Connection::built_in(build))
+    }
+
+    fn built_in_simulator(&self) -> Option<&Simulator> {
+        self.connection()?.lease.0.built_in_simulator()
+    }
+
+    /// If this is the built-in simulator, the means to make its calls go wrong, under every session
+    /// that runs on it.
+    pub fn faults(&self) -> Option<&Faults> {
+        self.built_in_simulator().map(Simulator::faults)
     }
 
     fn connected(connection: Connection) -> Self {
@@ -178,9 +197,10 @@ impl Runtime {
         direct::Interface::of(file).err().map(|fault| fault.to_string())
     }
 
-    /// A new instance of the built-in simulator, for this runtime's chip and version.
+    /// A new instance of the built-in simulator, for this runtime's chip and version. It starts
+    /// without faults.
     pub fn to_simulator(&self) -> Self {
-        Self::simulator_for(self.target().builds().next().unwrap_or_default())
+        Self::reference(self.target().builds().next().unwrap_or_default())
     }
 
     /// Whether this is the simulator, built in or loaded, and not a DSP.

@@ -30,7 +30,7 @@ pub(super) fn find_chip(runtime: &Runtime) -> Option<Chip> {
 fn chip_of(runtime: &Runtime) -> Result<Option<Chip>, Error> {
     let found = run_on(runtime)?;
     for build in runtime.target().with_chip(None).builds() {
-        if run_on(&Runtime::simulator_for(build))? == found {
+        if run_on(&Runtime::reference(build))? == found {
             return Ok(Some(build.chip));
         }
     }

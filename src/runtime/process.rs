@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hexbridge_graph::{Chip, Graph, NodeId, NodeKind, Op};
+use hexbridge_graph::{Build, Chip, Graph, NodeId, NodeKind, Op};
 
 use super::backend::{Backend, Threads};
 use super::buffers::Buffers;
@@ -21,9 +21,7 @@ pub(super) const ATTEMPTS: usize = 4;
 const RESTART_TIME: Duration = Duration::from_secs(8);
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
-/// Up to this version a failed prepare holds no lock, and a graph's id is its address.
-const LAST_VERSION_WITHOUT_LOCK: i32 = 0x20600;
-/// In later versions, graph ids count up from this in each DSP process.
+/// In versions whose failed prepare keeps the lock, graph ids count up from this in each DSP process.
 const FIRST_GRAPH: GraphId = 1;
 
 /// Identifies a graph for as long as it lives, whereas its [`GraphId`] changes with the DSP process.
@@ -302,7 +300,10 @@ impl DspProcess {
         };
         let error = failed.with_log(self.backend.calls().log(id));
         if failed.is_refused_prepare() {
-            if self.version.is_none_or(|version| version > LAST_VERSION_WITHOUT_LOCK) {
+            if self
+                .version
+                .is_none_or(|version| version.cast_unsigned() > Build::LAST_VERSION_WITHOUT_LOCK)
+            {
                 (self.is_blocked, self.state) = (true, State::MustRestart);
             }
             self.record(key).prepare_error = Some(error.clone());

@@ -11,6 +11,7 @@ use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
 use hexbridge_kernels::fork_generation;
+use hexbridge_stub::Simulator;
 
 use super::backend::Origin;
 use super::error::RuntimeError;
@@ -79,6 +80,10 @@ impl DspQueue {
 
     pub fn is_vendors(&self) -> bool {
         matches!(self.origin, Origin::Vendor)
+    }
+
+    pub fn built_in_simulator(&self) -> Option<&Simulator> {
+        if let Origin::BuiltIn(simulator) = &self.origin { Some(simulator) } else { None }
     }
 
     /// Whether it is a vendor's runtime that came through a fork.

@@ -114,7 +114,9 @@ int hexagon_nn_hexagon_interface_version(void) { return VERSION; }
 #endif
 
 #if defined(MACE)
-EXPORT(append_node_list, void) { return note("ERROR append_node_list only marks the flavour"), -1; }
+EXPORT(append_node_list, int graph, const hexagon_nn_op_node *nodes, int count) {
+    return note("ERROR append_node_list(%d, %p, %d) only marks the flavour", graph, nodes, count), -1;
+}
 #endif
 
 #if MACE >= 11
@@ -125,7 +127,7 @@ EXPORT(get_nodetype, int graph, unsigned node, unsigned *op) {
 
 #if MACE >= 12
 /* Whatever MACE's header says, the skel takes any `dcvs` but 0 as leave to lower the clock. */
-EXPORT(set_clocks, int corner, int dcvs, unsigned latency) {
+EXPORT(set_clocks, hexagon_nn_corner_type corner, hexagon_nn_dcvs_type dcvs, unsigned latency) {
     REQUIRE(corner >= 1 && corner <= 6 && latency <= 1000);
     note("set_clocks %d %s", corner, dcvs ? "saving" : "held");
     return REMOTE(set_powersave_level, 0);

@@ -4,8 +4,6 @@
 
 #include "hexagon_nn.h"
 
-int hexagon_nn_get_num_nodes_in_graph(hexagon_nn_nn_id graph, unsigned int *count);
-
 static hexagon_nn_nn_id graph;
 static unsigned int next_id = 1;
 
@@ -77,7 +75,7 @@ int main(void) {
                              &shape[3], y, sizeof y, &len));
     printf("width %u, %u bytes: %d %d\n", shape[2], len, y[0], y[1]);
 
-    printf("status %d\n", hexagon_nn_get_num_nodes_in_graph(graph, &len));
+    printf("status %d\n", hexagon_nn_variable_write_flat(graph, 1, 0, x, sizeof x));
     print_log();
     check(hexagon_nn_teardown(graph));
     return 0;

@@ -7,6 +7,7 @@ mod c_clients;
 #[cfg(feature = "cli")]
 mod command;
 mod control_flow;
+mod faults;
 #[cfg(target_os = "linux")]
 mod fork;
 mod fusion;

@@ -85,8 +85,9 @@ pub(super) fn merged_shuffle(analysis: &Analysis, node: &OpNode) -> Option<Viola
     if !is_wired || !is_d32 || analysis.data(concat.inputs[0]) != Some(&DEPTH_AXIS) {
         return None;
     }
-    let margins =
-        concat.inputs[1..=concat.inputs.len() / 3].iter().filter_map(|&part| analysis.fact(part));
+    let margins = concat.inputs[1..=(concat.inputs.len() - 1) / 3]
+        .iter()
+        .filter_map(|&part| analysis.fact(part));
     let margin =
         margins.map(|fact| fact.layout.margin()).min().filter(|&margin| margin < FULL_MARGIN)?;
     Some(Violation::new(

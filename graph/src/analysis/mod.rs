@@ -146,7 +146,7 @@ pub fn analyze(graph: &Graph) -> Result<Analysis, Violation> {
 pub fn analyze_for(graph: &Graph, build: Build) -> Result<Analysis, Violation> {
     structure::check(graph, build)?;
     let mut analysis = Analysis::new(graph, build, &[])?;
-    if !build.is_checked() {
+    if build.is_unknown() {
         // It may as well rewrite and lay out as the checked version that it is further from.
         let other = if build.computes_like_2_15() { VERSION_2_20 } else { VERSION_2_15 };
         analysis.add_findings(Analysis::new(graph, build.with_version(other), &[])?);

@@ -43,9 +43,18 @@ pub fn check_node(node: &Node) -> Result<(), Violation> {
     check().map_err(|violation| violation.at(node))
 }
 
+/// The same, with the rules that depend on the build.
+pub fn check_node_for(node: &Node, build: Build) -> Result<(), Violation> {
+    check_node(node)?;
+    let Some(OpNode { op, inputs, .. }) = node.as_op() else { return Ok(()) };
+    let has_half_pixel_flag = matches!(op.family(), Some(Family::Resize(_))) && inputs.len() == 6;
+    let is_allowed = !has_half_pixel_flag || !Rule::S1.applies_to(build);
+    ensure(build.has(*op), Rule::I3, || format!("{build} has no {op}"))
+        .and(ensure(is_allowed, Rule::S1, || "it has a sixth input".into()))
+        .map_err(|violation| violation.at(node))
+}
+
 fn check_descriptors(node: &OpNode) -> Result<(), Violation> {
-    let resizes = matches!(node.op.family(), Some(Family::Resize(_)));
-    ensure(!resizes || node.inputs.len() != 6, Rule::S1, || "it has a sixth input".into())?;
     check_count("inputs", node.inputs.len(), node.op.input_counts())?;
     check_count("outputs", node.outputs.len(), node.op.output_counts())?;
     for (index, input) in node.inputs.iter().enumerate() {
@@ -84,10 +93,7 @@ pub(super) fn call_violations(graph: &Graph) -> impl Iterator<Item = Violation> 
 /// Checks every node, and how they are wired.
 pub(super) fn check(graph: &Graph, build: Build) -> Result<(), Violation> {
     for (position, node) in graph.iter().enumerate() {
-        check_node(node)?;
-        if let Some(op) = node.as_op().map(|node| node.op).filter(|&op| !build.has(op)) {
-            return Err(Violation::new(Rule::I3, format!("{build} has no {op}")).at(node));
-        }
+        check_node_for(node, build)?;
         check_wiring(graph, position, node).map_err(|violation| violation.at(node))?;
     }
     let all = |role| {

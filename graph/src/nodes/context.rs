@@ -187,6 +187,8 @@ impl NodeContext<'_> {
         shape: Shape,
         element_size: usize,
     ) -> NodeResult<()> {
+        let is_wide = self.outputs.get(index).is_some_and(|fact| fact.declared.element_size == 8);
+        require!(!is_wide, I20, "output {index} has elements of {element_size} bytes");
         self.set_output_len(index, shape, elements(shape).saturating_mul(element_size))
     }
 

@@ -4,7 +4,7 @@ use super::parameters::{
     Bias, Binary, Bounds, Curve, Element, Extreme, Fill, Form, IntegerOperator, Interpolation,
     Operator32, OuterAxes, OutputRange, Pooling, Precision, Product, Relation, Sign, Total, Unary,
 };
-use super::quant8::{activation, arithmetic, conversion, pool, reduce, resize};
+use super::quant8::{activation, arithmetic, conversion, later, pool, reduce, resize};
 use super::{NodeContext, NodeResult, batching, conv, discrete, fixed16, float, movement, nop};
 use crate::range::Range;
 
@@ -92,6 +92,9 @@ families! {
     Resize((resize::Resize, resize::ResizeMethod)) {
         Resize(interpolation: Interpolation) => resize::resize
     }
+
+    // The nodes of TFLite's later runtime
+    Recode(later::Recode) { HardSwish => later::hard_swish, FlipSign => later::flip_sign }
 
     // Data movement
     Move(movement::Move) {

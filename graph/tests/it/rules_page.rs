@@ -30,6 +30,9 @@ fn builds(rule: Rule) -> String {
     let chips: Vec<_> = Chip::ALL.iter().filter(holds_on).map(|chip| format!("{chip:?}")).collect();
     match chips.len() {
         0 => "Not 2.20.1".into(),
+        _ if Chip::ALL.iter().all(|&chip| !rule.applies_to(Build::tflite(chip))) => {
+            "Before 2.26.1".into()
+        }
         count if count == Chip::ALL.len() => "All".into(),
         _ => chips.join(", "),
     }

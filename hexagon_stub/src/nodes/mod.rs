@@ -18,7 +18,9 @@ use hexbridge_kernels::OutOfMemory;
 
 pub(crate) use self::conv::Packings;
 pub(crate) use self::quant8::conversion::{auto_quantize, dequantize_from};
-use self::quant8::{activation, add, arithmetic, conversion, multiply, pool, reduce, resize};
+use self::quant8::{
+    activation, add, arithmetic, conversion, later, multiply, pool, reduce, resize,
+};
 use crate::program::Tensors;
 use crate::simulation::{Simulation, set_up};
 
@@ -70,6 +72,7 @@ pub(crate) fn simulate(
         Spec::L2Normalize(spec) => set_up::<reduce::L2Normalize>(simulation, spec, ctx),
         Spec::Lrn(spec) => set_up::<reduce::Lrn>(simulation, spec, ctx),
         Spec::Resize(spec) => set_up::<resize::Resize>(simulation, spec, ctx),
+        Spec::Recode(spec) => set_up::<later::Recode>(simulation, spec, ctx),
         Spec::Move(spec) => set_up::<Move>(simulation, spec, ctx),
         Spec::Join(spec) => set_up::<Join>(simulation, spec, ctx),
         Spec::Split(spec) => set_up::<Split>(simulation, spec, ctx),

@@ -2,7 +2,9 @@
 
 use std::ffi::c_int;
 
-use hexbridge_graph::sys::{hexagon_nn_input, hexagon_nn_output};
+use hexbridge_graph::header::{
+    hexagon_nn_const_node, hexagon_nn_input, hexagon_nn_op_node, hexagon_nn_output,
+};
 use hexbridge_graph::{NodeId, Op, OpNode, Output, Padding, Rule};
 
 use super::{guard, raw, with_graph};
@@ -10,8 +12,9 @@ use crate::error::{Error, Result};
 use crate::faults::Call;
 use crate::lock;
 use crate::op_ids::OpIds;
+use crate::process::Process;
 
-pub(super) unsafe extern "C" fn append_const_node(
+pub unsafe extern "C" fn append_const_node(
     handle: u64,
     graph: c_int,
     id: u32,
@@ -30,7 +33,25 @@ pub(super) unsafe extern "C" fn append_const_node(
     })
 }
 
-pub(super) extern "C" fn append_empty_const_node(
+pub unsafe extern "C" fn append_const_node_list(
+    handle: u64,
+    graph: c_int,
+    nodes: *const hexagon_nn_const_node,
+    count: c_int,
+) -> c_int {
+    with_graph(handle, Call::AppendConstNodeList, graph, &mut |graph| {
+        // SAFETY: the caller's contract.
+        unsafe { raw::slice(nodes, count) }?.iter().try_for_each(|node| {
+            let tensor = &node.tensor;
+            let shape = [tensor.batches, tensor.height, tensor.width, tensor.depth];
+            // SAFETY: the caller's contract.
+            let data = unsafe { raw::slice(tensor.data, tensor.dataLen) }?;
+            graph.append_constant(NodeId(node.node_id), shape.map(|size| size as usize), data)
+        })
+    })
+}
+
+pub extern "C" fn append_empty_const_node(
     handle: u64,
     graph: c_int,
     id: u32,
@@ -46,7 +67,7 @@ pub(super) extern "C" fn append_empty_const_node(
     })
 }
 
-pub(super) unsafe extern "C" fn populate_const_node(
+pub unsafe extern "C" fn populate_const_node(
     handle: u64,
     graph: c_int,
     id: u32,
@@ -62,7 +83,7 @@ pub(super) unsafe extern "C" fn populate_const_node(
     })
 }
 
-pub(super) unsafe extern "C" fn append_node(
+pub unsafe extern "C" fn append_node(
     handle: u64,
     graph: c_int,
     id: u32,
@@ -73,23 +94,54 @@ pub(super) unsafe extern "C" fn append_node(
     outputs: *const hexagon_nn_output,
     output_count: c_int,
 ) -> c_int {
-    guard(handle, Call::AppendNode, Some(graph), &mut |process| {
-        let graph = process.graph(graph)?;
-        // SAFETY: the caller's contract.
-        let (inputs, outputs) =
-            unsafe { (raw::slice(inputs, input_count)?, raw::slice(outputs, output_count)?) };
-        let node = OpNode {
-            op: op_of(&process.op_ids, op)?,
-            // An op with a window refuses NA, and the others ignore their padding.
-            padding: Padding::from_raw(padding).unwrap_or_default(),
-            inputs: inputs.iter().map(|&input| input.into()).collect(),
-            outputs: outputs.iter().map(output_of).collect::<Result<_>>()?,
-        };
-        lock(&graph.state).append_op(NodeId(id), node)
+    let node = hexagon_nn_op_node {
+        node_id: id,
+        operation: op,
+        padding,
+        inputs: inputs.cast_mut(),
+        inputsLen: input_count,
+        outputs: outputs.cast_mut(),
+        outputsLen: output_count,
+    };
+    // SAFETY: the caller's contract.
+    guard(handle, Call::AppendNode, Some(graph), &mut |process| unsafe {
+        append_ops(process, graph, &[node])
     })
 }
 
-pub(super) extern "C" fn prepare(handle: u64, graph: c_int) -> c_int {
+pub unsafe extern "C" fn append_node_list(
+    handle: u64,
+    graph: c_int,
+    nodes: *const hexagon_nn_op_node,
+    count: c_int,
+) -> c_int {
+    // SAFETY: the caller's contract.
+    guard(handle, Call::AppendNodeList, Some(graph), &mut |process| unsafe {
+        append_ops(process, graph, raw::slice(nodes, count)?)
+    })
+}
+
+/// # Safety
+/// Each node's pointers are null or valid for their counts. They are only read.
+unsafe fn append_ops(process: &Process, graph: c_int, nodes: &[hexagon_nn_op_node]) -> Result<()> {
+    let graph = process.graph(graph)?;
+    nodes.iter().try_for_each(|node| {
+        // SAFETY: the caller's promise.
+        let (inputs, outputs) = unsafe {
+            (raw::slice(node.inputs, node.inputsLen)?, raw::slice(node.outputs, node.outputsLen)?)
+        };
+        let op = OpNode {
+            op: op_of(&process.op_ids, node.operation)?,
+            // An op with a window refuses NA, and the others ignore their padding.
+            padding: Padding::from_raw(node.padding).unwrap_or_default(),
+            inputs: inputs.iter().map(|&input| input.into()).collect(),
+            outputs: outputs.iter().map(output_of).collect::<Result<_>>()?,
+        };
+        lock(&graph.state).append_op(NodeId(node.node_id), op, process.build)
+    })
+}
+
+pub extern "C" fn prepare(handle: u64, graph: c_int) -> c_int {
     guard(handle, Call::Prepare, Some(graph), &mut |process| process.prepare(graph))
 }
 

@@ -4,14 +4,19 @@
 //! Each has the contract of `hexagon_nn.h`: a pointer is null, or valid and aligned for the count
 //! that goes with it (for one value if none does, or up to its NUL if it is a name).
 
-mod build;
-mod execute;
+pub mod build;
+pub mod control;
+pub mod execute;
+pub mod execute_forms;
+pub mod power;
 mod raw;
-mod report;
+pub mod report;
+pub mod start;
 
 use std::ffi::{c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use hexbridge_graph::header::hexagon_nn_initinfo;
 use hexbridge_graph::{FunctionTable, status};
 
 use crate::error::{Error, Result};
@@ -20,13 +25,11 @@ use crate::graph::GraphState;
 use crate::process::Process;
 use crate::{THREADS_OPTION, lock, simulator};
 
-const NO_POWER_VOTE: u32 = 0x7FFF_FFFF;
-
 /// The simulator's entry points. Their handle is that of a [`Simulator`](crate::Simulator).
 pub const FUNCTIONS: FunctionTable = FunctionTable {
-    version,
-    config,
-    set_powersave_level,
+    version: start::version,
+    config: start::config,
+    set_powersave_level: power::set_powersave_level,
     op_name_to_id: Some(op_name_to_id),
     op_id_to_name,
     init,
@@ -81,25 +84,17 @@ fn with_graph(
     guard(handle, call, Some(id), &mut |process| body(&mut lock(&process.graph(id)?.state)))
 }
 
-unsafe extern "C" fn version(handle: u64, version: *mut c_int) -> c_int {
-    // SAFETY: the caller's contract.
-    guard(handle, Call::Version, None, &mut |process| unsafe {
-        raw::store(version, process.build.version.cast_signed())
-    })
-}
-
-extern "C" fn config(handle: u64) -> c_int {
-    guard(handle, Call::Config, None, &mut |_| Ok(()))
-}
-
-extern "C" fn set_powersave_level(handle: u64, level: u32) -> c_int {
-    guard(handle, Call::SetPowersaveLevel, None, &mut |process| {
-        process.state().power_vote = (level != NO_POWER_VOTE).then_some(level);
+/// Like [`guard`], for a call that returns a value in place of the status of success.
+fn value_of(handle: u64, call: Call, value: fn(&Process) -> c_int) -> c_int {
+    let mut found = None;
+    let status = guard(handle, call, None, &mut |process| {
+        found = Some(value(process));
         Ok(())
-    })
+    });
+    found.unwrap_or(status)
 }
 
-unsafe extern "C" fn op_name_to_id(handle: u64, name: *const c_char, id: *mut u32) -> c_int {
+pub unsafe extern "C" fn op_name_to_id(handle: u64, name: *const c_char, id: *mut u32) -> c_int {
     guard(handle, Call::OpNameToId, None, &mut |process| {
         // SAFETY: the caller's contract.
         let name = unsafe { raw::name(name) }?;
@@ -109,7 +104,12 @@ unsafe extern "C" fn op_name_to_id(handle: u64, name: *const c_char, id: *mut u3
     })
 }
 
-unsafe extern "C" fn op_id_to_name(handle: u64, id: u32, name: *mut c_char, len: c_int) -> c_int {
+pub unsafe extern "C" fn op_id_to_name(
+    handle: u64,
+    id: u32,
+    name: *mut c_char,
+    len: c_int,
+) -> c_int {
     guard(handle, Call::OpIdToName, None, &mut |process| {
         let found = process.op_ids.name(id).filter(|found| (found.len() as c_int) < len);
         let found = found.ok_or_else(|| Error::Argument(format!("no op {id} fits {len} bytes")))?;
@@ -118,7 +118,7 @@ unsafe extern "C" fn op_id_to_name(handle: u64, id: u32, name: *mut c_char, len:
     })
 }
 
-unsafe extern "C" fn init(handle: u64, id: *mut c_int) -> c_int {
+pub unsafe extern "C" fn init(handle: u64, id: *mut c_int) -> c_int {
     guard(handle, Call::Init, None, &mut |process| {
         raw::non_null(id)?;
         // SAFETY: the caller's contract.
@@ -126,12 +126,22 @@ unsafe extern "C" fn init(handle: u64, id: *mut c_int) -> c_int {
     })
 }
 
+/// Graphs run on the caller's thread, so the priority does not matter.
+pub unsafe extern "C" fn init_with_info(
+    handle: u64,
+    id: *mut c_int,
+    _info: *const hexagon_nn_initinfo,
+) -> c_int {
+    // SAFETY: the same contract.
+    unsafe { init(handle, id) }
+}
+
 /// The simulator logs errors only, and always checks as the runtime does at level 1.
-extern "C" fn set_debug_level(handle: u64, id: c_int, _level: c_int) -> c_int {
+pub extern "C" fn set_debug_level(handle: u64, id: c_int, _level: c_int) -> c_int {
     with_graph(handle, Call::SetDebugLevel, id, &mut |_| Ok(()))
 }
 
-unsafe extern "C" fn set_graph_option(
+pub unsafe extern "C" fn set_graph_option(
     handle: u64,
     id: c_int,
     name: *const c_char,
@@ -152,6 +162,11 @@ unsafe extern "C" fn set_graph_option(
     })
 }
 
-extern "C" fn teardown(handle: u64, id: c_int) -> c_int {
+pub extern "C" fn teardown(handle: u64, id: c_int) -> c_int {
     guard(handle, Call::Teardown, Some(id), &mut |process| process.teardown(id))
+}
+
+/// Answers a call that reads or writes a `Variable` node.
+pub fn refuse_variable(handle: u64, call: Call, id: c_int) -> c_int {
+    with_graph(handle, call, id, &mut |_| Err(Error::NotSimulated("the op Variable".into())))
 }

@@ -31,6 +31,16 @@ pub(super) unsafe fn slice<'a, T>(pointer: *const T, len: c_int) -> Result<&'a [
 }
 
 /// # Safety
+/// `pointer` is null or valid for writes of `len` elements, which nothing else uses during `'a`.
+pub(super) unsafe fn slice_mut<'a, T>(pointer: *mut T, len: c_int) -> Result<&'a mut [T]> {
+    Ok(match array(pointer, len)? {
+        0 => &mut [],
+        // SAFETY: it is not null, so the caller vouches for it.
+        len => unsafe { std::slice::from_raw_parts_mut(pointer, len) },
+    })
+}
+
+/// # Safety
 /// `pointer` is null or points to text that ends in a NUL and lasts for `'a`.
 pub(super) unsafe fn name<'a>(pointer: *const c_char) -> Result<&'a CStr> {
     non_null(pointer)?;

@@ -1,5 +1,6 @@
 //! Tests of the simulator, through its C functions.
 
+mod calls;
 mod chips;
 mod convolution_rules;
 mod convolutions;
@@ -9,6 +10,7 @@ mod faults;
 mod fixed16;
 mod float;
 mod interface;
+mod later_runtime;
 mod layers;
 mod memory;
 mod movement;

@@ -1,9 +1,9 @@
 //! Whatever a node is given, the answer is a result or a named rule.
 
 use fastrand::Rng;
-use hexbridge_graph::{Graph, Input, Op, Output, Padding, Shape, check, elements};
+use hexbridge_graph::{Build, Chip, Graph, Input, Op, Output, Padding, Shape, check_for, elements};
 
-use crate::support::run;
+use crate::support::{run, run_on};
 
 const ROUNDS: usize = 60;
 const FLOATS: [f32; 12] =
@@ -73,8 +73,10 @@ fn no_node_panics() {
                 padding = Padding::from_raw(pick(&mut rng, &[0, 1, 1, 2, 2, 3, 5])).unwrap();
             }
             let graph = graph_of(op, padding, &seeds, outputs, shape);
-            let checked = check(&graph);
-            match run(&graph, &[]) {
+            let build =
+                if Build::default().has(op) { Build::default() } else { Build::tflite(Chip::V60) };
+            let checked = check_for(&graph, build);
+            match run_on(build, &graph, &[]) {
                 Ok(_) => ran += 1,
                 Err(refusal) => assert!(refusal.rule().is_some(), "{refusal:?}\n{graph}"),
             }

@@ -14,13 +14,14 @@ const OLD: Build = NEW.with_version(0x20F00);
 const UNCHECKED: [Build; 3] =
     [NEW.with_version(0x20E02), NEW.with_version(0x21000), NEW.with_version(0x21A01)];
 
-/// Of all versions, only 2.20.1 takes the graph.
+/// Of all versions, only 2.20.1 takes the graph, and TFLite's runtime, which has its rules.
 #[track_caller]
 fn assert_needs_2_20(rule: Rule, graph: &Graph) {
     assert_eq!(verdict_on(NEW, graph), None);
     for build in [OLD].iter().chain(&UNCHECKED) {
         assert_eq!(verdict_on(*build, graph), Some(rule), "{build}");
     }
+    assert_eq!(verdict_on(Build::tflite(NEW.chip), graph), None);
 }
 
 #[track_caller]
@@ -40,7 +41,7 @@ fn set_multiplier(layer: &mut Layer, multiplier: f32) {
 #[test]
 fn reports_its_version_and_lacks_its_ops() {
     let versions =
-        [(0x21A01, 0), (0x20F00, 3), (0x20E00, 3), (0x20B00, 4), (0x20600, 30), (0x20500, 39)];
+        [(0x21A01, 0), (0x20F00, 6), (0x20E00, 6), (0x20B00, 7), (0x20600, 33), (0x20500, 42)];
     for (version, lacking) in versions {
         let simulator = Simulator::of(NEW.with_version(version));
         let (client, mut reported) = (Client::new(&simulator).unwrap(), 0);

@@ -13,6 +13,8 @@ pub struct Resize {
     pub size: [usize; 2],
     /// Whether the last pixels coincide, as the first always do.
     pub align_corners: bool,
+    /// Whether the pixels' centres are matched instead. Of the bilinear ways, only floats heed it.
+    pub half_pixel_centers: bool,
 }
 
 /// The runtime's ways to interpolate, which round differently.
@@ -69,7 +71,12 @@ impl Resize {
 
     fn float_position(self, axis: usize, index: usize) -> f32 {
         let (from, to) = self.lengths(axis);
-        index as f32 * (from as f32 / to as f32)
+        (index as f32 + self.centre()) * (from as f32 / to as f32)
+    }
+
+    /// Where the centre of a pixel lies, past its index.
+    fn centre(self) -> f32 {
+        if self.half_pixel_centers { 0.5 } else { 0.0 }
     }
 
     /// Calls `f` with each row of the result, its index, and the image that it comes from.
@@ -182,7 +189,8 @@ impl Resize {
     #[inline(always)]
     fn in_floats(self, image: Image, y: usize, out: &mut [u8]) {
         let neighbours = |axis: usize, index: usize| {
-            let (position, last) = (self.float_position(axis, index), self.input[axis + 1] - 1);
+            let position = (self.float_position(axis, index) - self.centre()).max(0.0);
+            let last = self.input[axis + 1] - 1;
             ([0, 1].map(|next| (position as usize + next).min(last)), position.fract())
         };
         let between = |[from, to]: [f32; 2], share: f32| (to - from).mul_add(share, from);
@@ -255,7 +263,12 @@ mod tests {
 
     #[test]
     fn floats_interpolate_and_repeat_the_last_pixel() {
-        let resize = Resize { input: [1, 2, 2, 1], size: [2, 4], align_corners: false };
+        let resize = Resize {
+            input: [1, 2, 2, 1],
+            size: [2, 4],
+            align_corners: false,
+            half_pixel_centers: false,
+        };
         let input = [0, 100, 50, 255];
         assert_eq!(
             bilinear(resize, Isa::SCALAR, Bilinear::Float, &input),
@@ -275,12 +288,14 @@ mod tests {
                 input,
                 size: [rng.usize(1..15), rng.usize(1..15)],
                 align_corners: rng.bool(),
+                half_pixel_centers: false,
             };
             let way =
                 [Bilinear::RowsFirst, Bilinear::ColumnsFirst, Bilinear::Double { skipped: 0 }]
                     [round % 3];
             if round % 3 == 2 {
-                resize = Resize { input, size: [input[1] * 2, input[2] * 2], align_corners: false };
+                resize =
+                    Resize { size: [input[1] * 2, input[2] * 2], align_corners: false, ..resize };
             }
             let codes = codes(&mut rng, input.iter().product());
             let (got, want) = (

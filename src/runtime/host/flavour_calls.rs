@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int};
 
-use hexbridge_graph::status;
+use hexbridge_graph::{Build, status};
 
 use super::{HostLibrary, StartError};
 use crate::options::Power;
@@ -12,7 +12,7 @@ use crate::runtime::flavour::Flavour;
 use crate::runtime::power::{HOLD_CLOCK, vote_of};
 
 /// The only runtime that AOSP's controller was released with.
-const AOSP_VERSION: i32 = 92;
+const AOSP_VERSION: i32 = Build::AOSP_VERSION.cast_signed();
 /// The share of the bus, in percent, that AOSP's driver claims.
 const AOSP_BUS_USAGE: c_int = 100;
 /// MACE 0.13 has an `rpcmem` of its own, which works only between these two calls.

@@ -201,6 +201,12 @@ impl HostLibrary {
         self.lost.set(None);
         // The simulator needs no reload, and its threads would not survive one.
         if self.library.flavour == Flavour::Simulator {
+            // SAFETY: the type is that of `hexagon_nn.h`.
+            let new_process =
+                unsafe { self.library.symbol::<extern "C" fn()>("hexagon_stub_new_process") };
+            if let (Shutdown::EndSession, Some(new_process)) = (shutdown, new_process) {
+                new_process();
+            }
             return;
         }
         match shutdown {

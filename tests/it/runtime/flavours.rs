@@ -99,7 +99,9 @@ fn a_plan_does_without_a_node_that_the_runtime_lacks() {
     on_each(&[Flavour::Tflite, Flavour::Domains], |board| {
         set("MOCK_LACKS", "QuantizedSoftmax_8");
         let runtime = board.start("");
-        let absent = Op::ALL.iter().filter(|&&op| !runtime.target().has(op));
+        let absent = Op::ALL
+            .iter()
+            .filter(|&&op| runtime.target().has(op) != hexbridge::Target::default().has(op));
         assert_eq!(absent.collect::<Vec<_>>(), [&Op::QuantizedSoftmax_8]);
         let mut session = open(&add_and_softmax(), &runtime, &hexagon()).unwrap();
         assert_eq!(places(session.compiled().plan()), [Place::Hexagon; 2]);

@@ -54,7 +54,7 @@ fn open(model: &Model, runtime: &Runtime, options: &Options) -> Result<Session, 
 
 /// The same model where nothing goes wrong.
 fn reference(model: &Model) -> Session {
-    open(model, &Runtime::simulator(), &hexagon()).unwrap()
+    open(model, &Runtime::simulator().to_simulator(), &hexagon()).unwrap()
 }
 
 /// Runs a model without state, and checks its result.

@@ -67,7 +67,8 @@ fn through_200_deaths_and_restarts_each_run_is_right_or_a_typed_error() {
 fn a_death_while_ops_are_looked_up_loses_none_of_them() {
     on_each(&FLAVOURS, |board| {
         let runtime = board.start("any#50=die");
-        assert!(hexbridge::graph::Op::ALL.iter().all(|&op| runtime.target().has(op)));
+        let is_as_usual = |&op| runtime.target().has(op) == hexbridge::Target::default().has(op);
+        assert!(hexbridge::graph::Op::ALL.iter().all(is_as_usual));
         assert_eq!(board.count("lost"), 1);
     });
 }

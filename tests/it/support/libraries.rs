@@ -34,6 +34,11 @@ pub fn build_library(name: &str) -> PathBuf {
         .unwrap_or_else(|| panic!("there is no shared library {name}"))
 }
 
+/// The linker's option with which a program finds the simulator by the name that it records.
+fn search_beside_stub() -> String {
+    format!("-Wl,-rpath,{}", stub_library().parent().unwrap().display())
+}
+
 /// Compiles and links `tests/c/SOURCE` against `hexagon_nn.h`, with warnings as errors.
 pub fn compile_c(source: &str, output: &Path, arguments: &[&OsStr]) {
     let mut build = cc::Build::new();
@@ -45,6 +50,12 @@ pub fn compile_c(source: &str, output: &Path, arguments: &[&OsStr]) {
         .to_command()
         .arg(source)
         .args(arguments)
+        .args(
+            arguments
+                .iter()
+                .any(|it| Path::new(it).ends_with("libhexagon_stub.so"))
+                .then(search_beside_stub),
+        )
         .arg("-o")
         .arg(output)
         .output()

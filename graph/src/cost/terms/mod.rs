@@ -152,7 +152,7 @@ fn known_execution(site: &mut Site) -> NodeResult<Execution> {
         SpaceToBatch(element) => movement::between_space_and_batch(site, element, true),
         BatchToSpace(element) => movement::between_space_and_batch(site, element, false),
         Concat(element) => movement::concat(site, element, site.ctx.input_count() - 1),
-        QuantizedConcat => movement::concat(site, Element::U8, site.ctx.input_count() / 3),
+        QuantizedConcat => movement::concat(site, Element::U8, (site.ctx.input_count() - 1) / 3),
         Split(element) => movement::split(site, element),
         Gather(element) => movement::gather(site, element),
         _ => Err(Stop::Unknown),

@@ -1,6 +1,7 @@
 //! Concatenation and packing. Input 0 is the axis; the tensors follow, then their minima and their
-//! maxima.
+//! maxima. In TFLite's later runtime a concatenation may end in its output range.
 
+use crate::build::Build;
 use crate::node::Shape;
 use crate::nodes::parameters::Element;
 use crate::nodes::{Layout, NodeContext, NodeResult};
@@ -91,18 +92,22 @@ fn join_shapes(
     Ok(Join { shape, element_size, axis, inputs, rescaling: None })
 }
 
-fn quantized_inputs(ctx: &NodeContext) -> NodeResult<usize> {
+fn quantized_inputs(ctx: &NodeContext, may_end_in_range: bool) -> NodeResult<usize> {
     let count = ctx.input_count();
-    require!(count % 3 == 1, L10, "there are {count} inputs, not an axis and three per tensor");
-    Ok(count / 3)
+    let is_whole = count % 3 == 1 || (may_end_in_range && count.is_multiple_of(3));
+    require!(is_whole, L10, "there are {count} inputs, not an axis and three per tensor");
+    Ok((count - 1) / 3)
 }
 
-/// Gives the result the union of the inputs' ranges and zero.
+/// Gives the result the union of the inputs' ranges and zero, unless it is given a range.
 fn with_ranges(ctx: &mut NodeContext, mut join: Join, rescaling: Rescaling) -> NodeResult<Join> {
     ctx.set_varying_range(1)?;
     let range = |input: usize| ctx.range_at(join.inputs + input, 2 * join.inputs + input);
     let mut union = (2..=join.inputs)
         .try_fold(range(1)?, |union, input| range(input).map(|next| union.union(next)))?;
+    if ctx.has(3 * join.inputs + 1) {
+        union = ctx.range(3 * join.inputs + 1)?;
+    }
     union.min = union.min.min(0.0);
     match rescaling {
         Rescaling::D32 => union = union.zero_adjusted(),
@@ -131,7 +136,8 @@ pub fn concat(ctx: &mut NodeContext, element: Element) -> NodeResult<Join> {
 }
 
 pub fn quantized_concat(ctx: &mut NodeContext) -> NodeResult<Join> {
-    let (inputs, axis) = (quantized_inputs(ctx)?, ctx.int(0)?);
+    let inputs = quantized_inputs(ctx, ctx.build().version >= Build::TFLITE_VERSION)?;
+    let axis = ctx.int(0)?;
     let flat = ctx.declared_output(0).max_sizes[1..3] == [1, 1] || inputs > 1024;
     require!((0..4).contains(&axis), L1, "the axis is {axis}");
     require!(axis == 3 || !flat, L1, "the axis is {axis}, with a 1x1 result or over 1024 inputs");
@@ -149,7 +155,7 @@ pub fn quantized_concat(ctx: &mut NodeContext) -> NodeResult<Join> {
 }
 
 pub fn quantized_pack(ctx: &mut NodeContext) -> NodeResult<Join> {
-    let (inputs, axis) = (quantized_inputs(ctx)?, super::signed_axis(ctx, 0)?);
+    let (inputs, axis) = (quantized_inputs(ctx, false)?, super::signed_axis(ctx, 0)?);
     for input in 1..=inputs {
         let shape = ctx.shape(input)?;
         require!(shape[0] == 1, L4, "input {input} is {shape:?}");

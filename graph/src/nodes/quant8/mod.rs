@@ -3,6 +3,7 @@
 pub mod activation;
 pub mod arithmetic;
 pub mod conversion;
+pub mod later;
 pub mod pool;
 pub mod reduce;
 pub mod resize;

@@ -28,6 +28,7 @@ pub struct Resize {
     pub input: Shape,
     pub size: [usize; 2],
     pub align_corners: bool,
+    pub half_pixel_centers: bool,
 }
 
 /// Whether a bilinear resize that declares this output works on flat data.
@@ -53,7 +54,8 @@ impl Resize {
 
     /// The method for flat data, if it is right for these sizes.
     pub fn flat_method(&self) -> NodeResult<ResizeMethod> {
-        let Self { input: [_, height, width, depth], size: [rows, columns], align_corners } = *self;
+        let Self { input: [_, height, width, depth], size: [rows, columns], align_corners, .. } =
+            *self;
         if self.is_scaled_by(1) {
             return Ok(ResizeMethod::Copy);
         }
@@ -83,7 +85,14 @@ pub fn resize(
         refuse!(I18, "input 1 is not a height and a width");
     };
     let size = size.map(|size| size as usize);
-    let resize = Resize { input, size, align_corners: ctx.has(4) && ctx.int(4)? != 0 };
+    let align_corners = ctx.has(4) && ctx.int(4)? != 0;
+    let half_pixel_centers = ctx.has(5) && ctx.int(5)? != 0;
+    require!(
+        !(align_corners && half_pixel_centers),
+        I18,
+        "it has aligned corners and half-pixel centres"
+    );
+    let resize = Resize { input, size, align_corners, half_pixel_centers };
     ctx.set_output(0, [batches, size[0], size[1], depth], 1)?;
     let margin = ctx.layout(0).margin();
     let method = match interpolation {
@@ -104,6 +113,8 @@ pub fn resize(
             require!(batches == 1 || depth.div_ceil(32) % 2 == 1, S2, "the input is {input:?}");
             ctx.set_layout(0, resize.layout(ctx.layout(0)));
             match resize.is_scaled_by(2) && !resize.align_corners && margin.is_multiple_of(2) {
+                // How the later runtime rounds these is not known.
+                _ if half_pixel_centers => ResizeMethod::Flat,
                 true => ResizeMethod::D32Double { margin },
                 false if resize.is_scaled_by(1) => ResizeMethod::Copy,
                 false => ResizeMethod::D32,

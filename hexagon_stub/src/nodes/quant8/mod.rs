@@ -7,6 +7,7 @@ pub(super) mod activation;
 pub(super) mod add;
 pub(super) mod arithmetic;
 pub(super) mod conversion;
+pub(super) mod later;
 pub(super) mod multiply;
 pub(super) mod pool;
 pub(super) mod reduce;

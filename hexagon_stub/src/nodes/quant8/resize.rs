@@ -13,8 +13,8 @@ impl Simulation for Resize {
     type Spec<'a> = (resize::Resize, ResizeMethod);
 
     fn new((resize, method): Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
-        let resize::Resize { input, size, align_corners } = resize;
-        Ok(Self(kernels::Resize { input, size, align_corners }, method))
+        let resize::Resize { input, size, align_corners, half_pixel_centers } = resize;
+        Ok(Self(kernels::Resize { input, size, align_corners, half_pixel_centers }, method))
     }
 
     fn scratch_len(&self, _threads: usize) -> usize {
