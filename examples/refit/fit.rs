@@ -34,7 +34,7 @@ fn fit_kernel(seen: &[(&Work, f64)]) -> Vec<(&'static str, f64)> {
     // Each equation is divided by its measurement, and each term by its largest value.
     let mut terms = DMatrix::from_fn(seen.len(), names.len(), |row, column| {
         let (work, cycles) = seen[row];
-        work.terms.iter().find(|term| term.0 == names[column]).map_or(0.0, |term| term.1 / cycles)
+        work.count(names[column]) / cycles
     });
     let scales: Vec<f64> = terms.column_iter().map(|column| column.amax()).collect();
     terms.column_iter_mut().zip(&scales).for_each(|(mut column, &scale)| column /= scale);
@@ -60,4 +60,41 @@ fn fit_kernel(seen: &[(&Work, f64)]) -> Vec<(&'static str, f64)> {
 /// To four digits.
 fn rounded(value: f64) -> f64 {
     format!("{value:.3e}").parse().unwrap_or(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use hexbridge_graph::cost::{Leaving, steps};
+    use hexbridge_graph::{Chip, Op, analyze};
+
+    use super::*;
+    use crate::probes;
+
+    /// Fits the float pool to the cycles that `cycles` makes of its elements and their taps.
+    fn fitted(cycles: fn(f64, f64) -> f64) -> Vec<(&'static str, f64)> {
+        let work = |seed| {
+            let probe = probes::draw(Op::MaxPool_f, seed, Chip::V60.into()).unwrap();
+            steps(&analyze(&probe.graph).unwrap(), |_| Leaving::Flat).remove(1).work
+        };
+        let works: Vec<_> = (0..30).map(work).collect();
+        let seen = works
+            .iter()
+            .map(|work| (work, cycles(work.count("elements"), work.count("element_taps"))));
+        fit_kernel(&seen.collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn it_finds_the_terms_that_made_the_counts() {
+        let found = fitted(|elements, taps| 900.0 + 7.0 * elements + 2.5 * taps);
+        assert_eq!(found, [("start", 900.0), ("element_taps", 2.5), ("elements", 7.0)]);
+    }
+
+    #[test]
+    fn no_coefficient_is_negative() {
+        let found = fitted(|elements, taps| 900.0 - 2.0 * elements + 2.5 * taps);
+        assert!(
+            found.iter().all(|&(name, packets)| packets > 0.0 && name != "elements"),
+            "{found:?}"
+        );
+    }
 }

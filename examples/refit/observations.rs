@@ -24,10 +24,19 @@ impl Run {
         let in_nodes: u64 = nodes.iter().map(|&(_, cycles)| cycles).sum();
         let outside = (steps.len() == nodes.len()).then(|| total.saturating_sub(in_nodes) as f64);
         let mut works = vec![(run_overhead(&analysis, steps.len()), outside)];
-        let cycles = matched(&steps, nodes);
+        let mut cycles = matched(&steps, nodes);
+        if starts_cold(&steps) {
+            cycles[..2].fill(None);
+        }
         works.extend(steps.into_iter().map(|step| step.work).zip(cycles));
         Ok(Self { op: probe.op, listing: probe.summary(), works, total: *total as f64 })
     }
+}
+
+/// Whether `INPUT` leaves the vector threads asleep. The first step that needs them pays for waking
+/// them, and the model counts that for `INPUT`.
+pub fn starts_cold(steps: &[Step]) -> bool {
+    steps[0].work.count("threaded_copies") == 0.0
 }
 
 /// Nodes keep their ids through prepare. Those that it adds between two of them are matched by their

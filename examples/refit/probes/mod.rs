@@ -6,9 +6,11 @@ mod movement;
 mod products;
 mod windows;
 
+use crate::observations::starts_cold;
+use hexbridge_graph::cost::{Leaving, steps};
 use hexbridge_graph::nodes::Family;
 use hexbridge_graph::nodes::parameters::{Bias, Form};
-use hexbridge_graph::{Build, Graph, Node, Op, check_for};
+use hexbridge_graph::{Build, Graph, Node, NodeKind, Op, Output, analyze_for};
 
 use self::builder::Builder;
 
@@ -23,6 +25,17 @@ pub struct Probe {
 }
 
 impl Probe {
+    /// Copying it wakes the vector threads, so that the probe's node does not pay for that.
+    fn add_unread_input(&mut self) {
+        let unread = Output::new([1, 1, 1, 1024], 1);
+        let mut nodes = self.graph.nodes().to_vec();
+        if let NodeKind::Op(input) = &mut nodes[0].kind {
+            input.outputs.push(unread);
+        }
+        self.graph = nodes.into_iter().collect();
+        self.inputs.push(vec![0; unread.bytes()]);
+    }
+
     /// Its nodes and its constants other than ranges, on one line.
     pub fn summary(&self) -> String {
         let is_telling = |node: &&Node| {
@@ -65,6 +78,13 @@ pub fn draw(op: Op, seed: u64, build: Build) -> Option<Probe> {
             .or_else(|| elementwise::node(&mut b, family))
             .or_else(|| windows::node(&mut b, family))
             .or_else(|| movement::node(&mut b, family))?;
-        Some(b.finish(node)).filter(|probe| check_for(&probe.graph, build).is_ok())
+        let mut probe = b.finish(node);
+        let analysis =
+            analyze_for(&probe.graph, build).ok().filter(|it| it.violations().is_empty())?;
+        let steps = steps(&analysis, |_| Leaving::Flat);
+        if starts_cold(&steps) && steps[1].is_own && steps[1].node == node {
+            probe.add_unread_input();
+        }
+        Some(probe)
     })
 }

@@ -56,7 +56,9 @@ pub fn steps(analysis: &Analysis, leaving: impl Fn(usize) -> Leaving) -> Vec<Ste
         let Some(op) = node.as_op() else { continue };
         match op.op.role() {
             Role::Input => {
-                let tensors = (0..op.outputs.len() as u32).map(|index| node.id.output(index));
+                // The runtime reads a single input where it lies.
+                let copied = if op.outputs.len() == 1 { 0 } else { op.outputs.len() as u32 };
+                let tensors = (0..copied).map(|index| node.id.output(index));
                 walk.transfer(node.id, op.op, tensors);
             }
             Role::Output => {
@@ -146,8 +148,7 @@ impl<'a> Walk<'a> {
         for (index, &tensor) in op.inputs.iter().enumerate() {
             self.convert(tensor, d32_inputs.contains(&index), node.id);
             if self.short.contains(&(self.analysis.written_id(node.id), index)) {
-                let sizes = self.sizes(tensor);
-                self.add(node.id, terms::d32_pad(sizes, sizes));
+                self.add(node.id, terms::d32_pad(self.sizes(tensor), [[0.0; 2]; 4]));
             }
         }
         let results = (0..op.outputs.len() as u32).map(|index| node.id.output(index));

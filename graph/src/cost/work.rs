@@ -70,6 +70,11 @@ impl Work {
         ])
     }
 
+    /// The count of a term, or 0 if it has none of that name.
+    pub fn count(&self, name: &str) -> f64 {
+        self.terms.iter().find(|term| term.0 == name).map_or(0.0, |term| term.1)
+    }
+
     pub(super) fn guess(&self) -> f64 {
         GUESS[0] + GUESS[1] * self.elements
     }

@@ -2,4 +2,5 @@
 
 mod analysis;
 mod chips;
+mod cost;
 mod rules_page;

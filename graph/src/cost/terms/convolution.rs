@@ -41,7 +41,7 @@ impl Expansion {
         let [height, width] = [x.height + before[0] + after[0], x.width + before[1] + after[1]];
         let padded = Sizes { height, width, margin: FULL_MARGIN as f64, ..x };
         let pads = [[0.0; 2], [before[0], after[0]], [before[1], after[1]], [0.0; 2]];
-        let work = if in_d32 { d32_pad(x, padded) } else { flat_pad(x, pads, 1.0) };
+        let work = if in_d32 { d32_pad(x, pads) } else { flat_pad(x, pads, 1.0) };
         self.add(work, padded, [in_d32; 2]);
         Layer { x: padded, before: [0.0; 2], after: [0.0; 2], ..layer }
     }

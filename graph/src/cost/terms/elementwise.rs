@@ -27,6 +27,7 @@ pub fn single(site: &Site) -> Execution {
         ("pixels", y.pixels()),
         ("pixel_vectors", y.pixels() * ceil(y.depth, 64.0)),
         ("channels", y.batches * y.depth),
+        ("last_elements", y.elements() % VECTOR),
         ("has_vectors", one_if(y.elements() >= VECTOR)),
         ("jobs", ceil(y.elements(), 16_384.0).min(site.threads())),
     ]);
@@ -56,6 +57,20 @@ pub fn pair(site: &Site) -> NodeResult<Execution> {
         ("threads_by_half", (y.batches * ceil(y.height, 2.0)).min(site.threads())),
     ]);
     Ok(work.reading_d32(0..2))
+}
+
+/// A comparison, a minimum or a maximum. Only the usual ways to repeat an operand have vector code.
+pub fn choice(site: &Site) -> NodeResult<Execution> {
+    let (a, b, y) = (site.input(0)?, site.input(1)?, site.output);
+    let smaller = if a.elements() < b.elements() { a } else { b };
+    let path = match smaller.elements() {
+        1.0 => "one_value",
+        _ if a.shape() == b.shape() => "same_shape",
+        _ if smaller.shape() == [1.0, 1.0, 1.0, y.depth] => "by_channel",
+        _ => "scalar",
+    };
+    let terms = [("elements", y.elements()), ("pixels", y.pixels()), ("rows", y.rows())];
+    Ok(site.work(path).with(terms).reading_flat())
 }
 
 /// The runtime calls a function for each run of elements in which neither operand starts to repeat.

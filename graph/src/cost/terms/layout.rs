@@ -93,18 +93,22 @@ fn through_buffer(work: Work, x: Sizes, jobs: f64) -> Work {
     }
 }
 
-/// A pad of a d32 tensor `x` to the sizes of `y`.
-pub fn d32_pad(x: Sizes, y: Sizes) -> Work {
-    let is_wider = y.width > x.width;
+/// A pad in the d32 layout, with `[before, after]` for each axis.
+pub fn d32_pad(x: Sizes, [batches, rows, columns, _]: [[f64; 2]; 4]) -> Work {
+    let sides = |[before, after]: [f64; 2]| one_if(before > 0.0) + one_if(after > 0.0);
+    let across = ceil(x.width + columns[0] + columns[1], 4.0) + 1.0;
+    let added_rows = x.batches * (rows[0] + rows[1]) + (batches[0] + batches[1]) * x.height;
+    let [is_shifted, is_unaligned] = [x.margin - columns[0], columns[0]].map(|by| by % 4.0 != 0.0);
     Work::new("Pad", "d32").with([
         ("vectors", x.vectors()),
-        ("shifted_vectors", x.vectors() * one_if(is_wider || x.margin % 4.0 > 0.0)),
+        ("shifted_vectors", x.vectors() * one_if(is_shifted)),
         ("lines", x.lines()),
-        ("widened_lines", x.lines() * one_if(is_wider)),
-        ("added_vectors", (y.lines() - x.lines()) * (y.across() + 1.0)),
+        ("shifted_lines", x.lines() * one_if(is_shifted || is_unaligned)),
+        ("filled_lines", x.lines() * sides(columns)),
+        ("filled_vectors", added_rows * x.slices() * across),
         ("batches", x.batches),
-        ("widened_batches", x.batches * one_if(is_wider)),
-        ("heightened_batches", x.batches * one_if(y.height > x.height)),
+        ("column_fills", x.batches * sides(columns)),
+        ("row_fills", x.batches * sides(rows) + sides(batches)),
     ])
 }
 

@@ -114,8 +114,9 @@ fn known_execution(site: &mut Site) -> NodeResult<Execution> {
         MatMul16(_) => products::matrix_to_16_bits(site),
         PanelProduct => products::panels(site),
 
-        Add(_) | Multiply | Arithmetic32(_) | MinOrMax(_) | Compare(_) | FloatBinary(_)
-        | IntegerBinary(_) | Add16(_) | Multiply16 => elementwise::pair(site),
+        Add(_) | Multiply | Arithmetic32(_) | FloatBinary(_) | IntegerBinary(_) | Add16(_)
+        | Multiply16 => elementwise::pair(site),
+        MinOrMax(_) | Compare(_) => elementwise::choice(site),
         Nop | Reshape => elementwise::copy(site),
         BatchNorm(_) | Prelu | QuantizedPrelu | Negate | Requantize | SCurve(_) | Clamp(_)
         | SquareRoot | Divide | Narrow(_) | Quantize | Dequantize | CastToInt32 | ChannelScale
@@ -134,7 +135,8 @@ fn known_execution(site: &mut Site) -> NodeResult<Execution> {
         Resize(_) | FloatResize => windows::resize(site),
 
         Softmax => Ok(reductions::softmax(site)),
-        ReduceSum(_) | ReduceExtreme(_) => reductions::codes(site),
+        ReduceSum(_) => reductions::codes(site, true),
+        ReduceExtreme(_) => reductions::codes(site, false),
         FloatSum | FloatProduct | IntegerProduct => reductions::scalars(site),
         ArgExtreme(_) | FloatArgMax => reductions::position(site),
         L2Normalize(_) => reductions::l2_normalize(site),

@@ -100,12 +100,12 @@ pub fn strided_slice(site: &Site, element: Element) -> NodeResult<Execution> {
 
 pub fn pad(site: &Site, element: Element) -> NodeResult<Execution> {
     let x = site.input(0)?;
-    if site.is_d32 {
-        return Ok(d32_pad(x, site.output).reading_d32(0..1));
-    }
     let listed = site.ints(if element.has_range() { 3 } else { 1 })?;
     let pads = per_axis(listed.as_chunks().0, [[0.0; 2]; 4])?;
-    Ok(flat_pad(x, pads, bytes(element)).reading_flat())
+    Ok(match site.is_d32 {
+        true => d32_pad(x, pads).reading_d32(0..1),
+        false => flat_pad(x, pads, bytes(element)).reading_flat(),
+    })
 }
 
 pub fn mirror_pad(site: &Site, element: Element) -> NodeResult<Execution> {
@@ -115,10 +115,13 @@ pub fn mirror_pad(site: &Site, element: Element) -> NodeResult<Execution> {
         && site.has_d32_input()
         && [x.batches, x.depth] == [y.batches, y.depth]
     {
-        let work = site.d32_work("d32").with([("added_pixels", added_columns * x.slices())]);
-        // The analysis takes the result for flat, so leaving d32 counts here.
-        let own = super::from_d32(y);
-        return Ok(Execution { d32_inputs: 0..1, added: vec![work], own });
+        let work = site.d32_work("d32").with([
+            ("pixel_slices", y.lines() * y.width),
+            ("pixels", y.pixels()),
+            ("elements", y.elements()),
+            ("added_pixels", added_columns * x.slices()),
+        ]);
+        return Ok(work.reading_d32(0..1));
     }
     let work = site.work("flat").with([
         ("elements", y.elements()),
@@ -159,8 +162,9 @@ pub fn depth_to_space_work(site: &Site, x: Sizes, block: [f64; 2], element_size:
     }
     let run = block[1] * y.depth * element_size;
     Work::new("DepthToSpace", "flat")
-        .with_copies(y.rows(), run, x.width, [run, run * block[0]])
-        .with([("images", x.batches * block[0])])
+        // The first and the last pixel of each row are copied apart.
+        .with_copies(x.rows() * x.width.min(2.0), run, block[0], [run, run * x.width])
+        .with_copies(y.rows(), run, (x.width - 2.0).max(0.0), [run, run * block[0]])
 }
 
 pub fn between_space_and_batch(
@@ -193,7 +197,13 @@ pub fn batch_move(
             _ => "d32_four",
         };
         let other = if to_batch { whole } else { apart };
-        let read = [("input_vectors", other.vectors()), ("input_lines", other.lines())];
+        let shifted = one_if(other.margin % 4.0 > 0.0);
+        let read = [
+            ("input_vectors", other.vectors()),
+            ("input_lines", other.lines()),
+            ("shifted_vectors", other.vectors() * shifted),
+            ("shifted_lines", other.lines() * shifted),
+        ];
         Work::new(name, path).with(y.d32_terms(site.threads())).with(read)
     } else if whole.elements() != apart.elements() {
         Work::new(name, "pixels")
@@ -248,7 +258,11 @@ pub fn split(site: &Site, element: Element) -> NodeResult<Execution> {
     let (x, y) = (site.input(1)?, site.output);
     let pieces = x.elements() / y.elements();
     if site.is_d32 {
-        let path = if y.depth % 32.0 == 0.0 { "d32" } else { "d32_ragged" };
+        let path = match y.depth {
+            32.0 => "d32_single_slices",
+            depth if depth % 32.0 == 0.0 => "d32",
+            _ => "d32_ragged",
+        };
         let terms = y.d32_terms(site.threads()).map(|(term, count)| (term, count * pieces));
         return Ok(site.work(path).with(terms).with([("pieces", pieces)]).reading_d32(1..2));
     }
@@ -272,8 +286,8 @@ pub fn gather(site: &Site, element: Element) -> NodeResult<Execution> {
     let [outer, _, inner] = around(table, axis);
     let (entry, lookups) = (inner * bytes(element), outer * indices);
     let path = match entry {
-        1.0 | 2.0 | 4.0 | 8.0 => "words",
-        ..32.0 => "short",
+        1.0 | 2.0 | 4.0 | 8.0 | 12.0 | 16.0 | 32.0 => "words",
+        ..VECTOR => "short",
         _ => "long",
     };
     let work = Work::new("Gather", path)

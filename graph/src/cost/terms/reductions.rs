@@ -1,7 +1,7 @@
 //! Nodes that sum, rank or normalize along axes.
 
 use super::{Execution, Site};
-use crate::cost::work::{Sizes, Term, VECTOR, ceil, one_if};
+use crate::cost::work::{Sizes, Term, VECTOR, ceil, largest_power_of_two_in, one_if};
 use crate::nodes::NodeResult;
 use crate::nodes::quant8::activation::is_deep_softmax;
 
@@ -33,23 +33,25 @@ pub fn softmax(site: &Site) -> Execution {
     let path = match y.depth {
         2.0 => "flat_pairs",
         _ if is_deep_softmax(y.shape().map(|size| size as usize)) => "flat_deep",
-        _ if y.pixels() < 4.0 => "flat_few_rows",
+        1.0 => "flat_ones",
+        depth if depth % 4.0 > 0.0 => "flat_ragged",
         _ => "flat",
     };
-    let groups = ceil(y.pixels(), 4.0);
+    // A row may start anywhere in a vector.
+    let row_vectors = ceil(y.depth + VECTOR - largest_power_of_two_in(y.depth, VECTOR), VECTOR);
     let work = site.work(path).with([
         ("elements", y.elements()),
         ("pixels", y.pixels()),
-        ("vectors", groups * y.slices()),
-        ("row_vectors", y.pixels() * ceil(y.depth, VECTOR)),
-        ("groups", groups),
-        ("threads", groups.min(2.0)),
+        ("vectors", y.pixels() * row_vectors),
+        ("pair_vectors", ceil(y.pixels(), 2.0) * row_vectors),
+        ("pairs", ceil(y.pixels(), 2.0)),
+        ("threads", y.pixels().min(2.0)),
     ]);
     work.reading_flat()
 }
 
 /// A sum, a mean, a minimum or a maximum of codes. It makes a pass for each axis.
-pub fn codes(site: &Site) -> NodeResult<Execution> {
+pub fn codes(site: &Site, is_sum: bool) -> NodeResult<Execution> {
     let (x, y) = (site.input(0)?, site.output);
     if y.elements() == 1.0 {
         return Ok(site.work("all").with([("vectors", x.elements() / VECTOR)]).reading_flat());
@@ -58,19 +60,15 @@ pub fn codes(site: &Site) -> NodeResult<Execution> {
     for (pass, axis) in site.ctx.ints(3)?.iter().take(4).enumerate() {
         let axis = axis.rem_euclid(4) as usize;
         let [outer, length, inner] = around(shape, axis);
-        let (whole, ragged) = ((inner / VECTOR).floor(), one_if(inner % VECTOR > 0.0));
-        work = work.with([("passes", 1.0), ("outer", outer)]).with(match pass {
-            0 => [
-                ("steps", outer * length * whole),
-                ("ragged_steps", outer * length * ragged),
-                ("vectors", outer * (whole + ragged)),
-            ],
-            _ => [
-                ("later_steps", outer * length * ceil(inner, 32.0)),
-                ("later_byte_steps", outer * length * (whole + ragged)),
-                ("later_vectors", outer * ceil(inner, 32.0)),
-            ],
-        });
+        // Sums take 32 codes at a time, and the others a vector of them.
+        let unit = if is_sum { 32.0 } else { VECTOR };
+        let (whole, ragged) = (outer * (inner / unit).floor(), outer * one_if(inner % unit > 0.0));
+        let names = match pass {
+            0 => ["steps", "ragged_steps", "vectors"],
+            _ => ["later_steps", "later_ragged_steps", "later_vectors"],
+        };
+        let counts = [length * whole, length * ragged, whole + ragged];
+        work = work.with([("passes", 1.0), ("outer", outer)]).with(names.into_iter().zip(counts));
         shape[axis] = 1.0;
     }
     Ok(work.reading_flat())
@@ -79,13 +77,20 @@ pub fn codes(site: &Site) -> NodeResult<Execution> {
 /// A sum or a product of floats or integers.
 pub fn scalars(site: &Site) -> NodeResult<Execution> {
     let (x, y) = (site.input(0)?, site.output);
-    let keeps_depth = y.depth == x.depth;
-    let work = site.work("any").with([
-        ("elements", x.elements()),
-        ("elements_apart", x.elements() * one_if(keeps_depth)),
-        ("pixels", x.pixels()),
-        ("results", y.elements()),
-    ]);
+    // The innermost loop is over the last axes that are all kept, or all reduced.
+    let axes = (0..4).rev().filter(|&axis| x.shape()[axis] > 1.0);
+    let is_kept = |axis: usize| y.shape()[axis] > 1.0;
+    let keeps_last = axes.clone().next().is_none_or(is_kept);
+    let run: f64 =
+        axes.take_while(|&axis| is_kept(axis) == keeps_last).map(|axis| x.shape()[axis]).product();
+    let path = match keeps_last {
+        _ if y.elements() == x.elements() => "copy",
+        true => "across",
+        false => "along",
+    };
+    let terms =
+        [("elements", x.elements()), ("runs", x.elements() / run), ("results", y.elements())];
+    let work = site.work(path).with(terms);
     Ok(work.reading_flat())
 }
 

@@ -167,7 +167,7 @@ impl Layer {
         let (ragged, is_unit) = (y.width % 4.0, stride[1] == 1.0);
         let is_exact = left > 0.0 && is_unit && ragged == 0.0;
         let junk = ((x.margin - left) / stride[1]).floor();
-        let ends_early = ragged > 0.0 && ragged <= (4.0 - junk) % 4.0 && y.width > 4.0;
+        let ends_early = is_unit && ragged > 0.0 && ragged <= (4.0 - junk) % 4.0 && y.width > 4.0;
         let is_shifted = !(is_exact || (left == 0.0 && x.margin == 4.0));
         let across = ceil(y.width, 4.0) + one_if(is_shifted && !ends_early);
         let has_half_slice =

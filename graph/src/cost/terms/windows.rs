@@ -6,8 +6,11 @@ use crate::nodes::NodeResult;
 
 pub fn max_pool(site: &Site) -> NodeResult<Execution> {
     let (x, y, window, stride) = (site.input(0)?, site.output, site.window(3)?, site.window(4)?);
+    let is_padded = (y.height - 1.0) * stride[0] + window[0] > x.height
+        || (y.width - 1.0) * stride[1] + window[1] > x.width;
     let path = match (window, stride) {
         _ if y.height * y.width == 1.0 => "global",
+        _ if y.height.min(y.width) == 1.0 && window != [1.0; 2] => "thin",
         ([1.0, 1.0], [1.0, 1.0]) => "copy",
         ([2.0, 2.0], [2.0, 2.0]) => "2x2_halving",
         ([3.0, 3.0], [2.0, 2.0]) => "3x3_halving",
@@ -17,8 +20,11 @@ pub fn max_pool(site: &Site) -> NodeResult<Execution> {
     let work = site.d32_work(path).with([
         ("input_vectors", x.vectors()),
         ("input_lines", x.lines()),
-        ("column_taps", x.lines() * y.across() * window[1]),
-        ("row_taps", y.vectors() * window[0]),
+        ("column_taps", x.lines() * y.across() * window[1].min(x.width)),
+        ("row_taps", y.vectors() * window[0].min(x.height)),
+        ("columns", x.lines() * y.across()),
+        ("cleared_lines", x.lines() * one_if(is_padded)),
+        ("cleared_batches", x.batches * one_if(is_padded)),
     ]);
     Ok(work.reading_d32(0..1))
 }
