@@ -83,7 +83,9 @@ pub use options::{Device, Options, Power};
 pub use runtime::{
     Cause, Domain, LoadError, PreparedGraph, Runtime, RuntimeError, Search, TimeoutError,
 };
-pub use session::{Comparison, Compiled, Cost, Layer, Partition, Place, Placement, Plan, Session};
+pub use session::{
+    Comparison, Compiled, Cost, Layer, Partition, Place, Placement, Plan, Session, Summary,
+};
 pub use verify::Difference;
 
 /// Compiles the code of the page for Rust users.

@@ -1,6 +1,6 @@
 //! How a tensor changes between the host and the DSP.
 
-use crate::model::{DataType, Element};
+use crate::model::{DataType, Element, OperandId, Operands, TensorType};
 
 /// The host's work where a tensor enters or leaves a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,12 @@ impl Edge {
     /// The bytes of one element on the DSP.
     pub fn element_size(element: &Element) -> usize {
         element.data_type.size().min(4)
+    }
+
+    /// The bytes of these operands on the DSP.
+    pub fn bytes(operands: &Operands, ids: &[OperandId]) -> u64 {
+        let bytes = |ty: &TensorType| (ty.element_count() * Self::element_size(&ty.element)) as u64;
+        ids.iter().map(|&id| bytes(&operands[id].ty)).sum()
     }
 
     pub fn convert(self, from: &[u8], to: &mut [u8]) {

@@ -54,6 +54,11 @@ impl Target {
         chips.map(move |&chip| Build::new(chip).with_version(version).with_every_op())
     }
 
+    /// The oldest build that the runtime may be.
+    pub(crate) fn build(&self) -> Build {
+        self.builds().next().unwrap_or_default()
+    }
+
     /// Whether a rule holds on any of them.
     pub(super) fn is_bound_by(&self, rule: Rule) -> bool {
         self.builds().any(|build| rule.applies_to(build))

@@ -131,8 +131,9 @@ options! {
         device: Device as Choice = Device::Auto;
         /// Host threads for the CPU and the simulator. Results do not depend on it.
         threads: usize as Number<1, MAX_THREADS> = 1;
-        /// The multiply-adds that make a DSP call worth its cost on the `auto` device.
-        least_offload: u64 as Number<0, { u64::MAX }> = 1_000_000;
+        /// The multiply-adds that make a DSP call worth its cost on the `auto` device. Without it, a
+        /// call needs a million, and more for the bytes that it carries and the packets that it takes.
+        least_offload: u64 as Number<0, { u64::MAX }>;
         /// Keeps an operation on the CPU if the DSP could be further off than NNAPI allows, which is
         /// one step for 8-bit data. Without it, two steps are allowed.
         strict: bool as Switch = false;

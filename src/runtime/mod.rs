@@ -200,7 +200,7 @@ impl Runtime {
     /// A new instance of the built-in simulator, for this runtime's chip and version. It starts
     /// without faults.
     pub fn to_simulator(&self) -> Self {
-        Self::reference(self.target().builds().next().unwrap_or_default())
+        Self::reference(self.target().build())
     }
 
     /// Whether this is the simulator, built in or loaded, and not a DSP.

@@ -4,8 +4,9 @@ use hexbridge_graph::{Graph, MOST_INPUTS, MOST_OUTPUTS, Node};
 use hexbridge_kernels::ensure_room;
 
 use super::calls::Lifetimes;
+use super::payoff;
 use crate::error::Error;
-use crate::lower::{self, Context, Declined, Fragment, ReasonKind, Target, decline};
+use crate::lower::{self, Context, Declined, Edge, Fragment, ReasonKind, Target, decline};
 use crate::model::{Body, Constants, OperandId, Primitive};
 use crate::options::{Device, Options};
 
@@ -52,6 +53,10 @@ pub(super) fn partition(
         }
         match stages.groups(body, target, &lowerings) {
             Ok(groups) if decline_missing_connectors(body, &groups, target, &mut lowerings) => {}
+            Ok(groups)
+                if options.device == Device::Auto
+                    && options.least_offload.is_none()
+                    && decline_slow_calls(body, &groups, target, &mut lowerings)? => {}
             Ok(groups) => return Ok((lowerings, groups)),
             Err(too_wide) => {
                 let text = format!(
@@ -158,31 +163,54 @@ impl Stages {
     }
 }
 
+fn multiply_adds(body: &Body, primitives: &[usize]) -> u64 {
+    let each = primitives.iter().map(|&index| body.primitives[index].multiply_adds(&body.operands));
+    each.fold(0, u64::saturating_add)
+}
+
+/// Declines all of `primitives` if `verdict` says so, and returns whether it does.
+fn decline_all(
+    primitives: &[usize],
+    verdict: Result<(), Declined>,
+    lowerings: &mut [Lowering],
+) -> bool {
+    let Err(reason) = verdict else { return false };
+    primitives.iter().for_each(|&primitive| lowerings[primitive] = Err(reason.clone()));
+    true
+}
+
 /// Returns whether there were any.
 fn decline_small_stages(
     body: &Body,
     stages: &Stages,
-    least: u64,
+    least: Option<u64>,
     lowerings: &mut [Lowering],
 ) -> bool {
     let mut any = false;
     for (primitives, _) in stages.iter().filter(|&(_, on_dsp)| on_dsp) {
-        let work = primitives
-            .iter()
-            .map(|&primitive| body.primitives[primitive].multiply_adds(&body.operands))
-            .fold(0, u64::saturating_add);
-        if work < least {
-            any = true;
-            let reason = Declined::new(
-                ReasonKind::TooLittleWork,
-                format_args!(
-                    "its part of the model has {work} multiply-adds, too few to pay for a DSP call"
-                ),
-            );
-            primitives.iter().for_each(|&primitive| lowerings[primitive] = Err(reason.clone()));
-        }
+        let verdict = payoff::check_amount(multiply_adds(body, primitives), least);
+        any |= decline_all(primitives, verdict, lowerings);
     }
     any
+}
+
+/// Declines the calls that the host would be done before. Returns whether there were any.
+fn decline_slow_calls(
+    body: &Body,
+    groups: &[Group],
+    target: &Target,
+    lowerings: &mut [Lowering],
+) -> Result<bool, Error> {
+    let mut any = false;
+    for group in groups {
+        let Group::Dsp { primitives, graph, inputs, outputs } = group else { continue };
+        ensure_room(graph.working_bytes().saturating_mul(2))?;
+        let bytes = Edge::bytes(&body.operands, inputs) + Edge::bytes(&body.operands, outputs);
+        let verdict =
+            payoff::check_time(multiply_adds(body, primitives), graph, bytes, target.build());
+        any |= decline_all(primitives, verdict, lowerings);
+    }
+    Ok(any)
 }
 
 /// Declines the primitives that need a node to join them to another, where the runtime lacks that node.

@@ -34,6 +34,8 @@ pub struct Placement {
     place: Place,
     pub(super) reason: Option<Declined>,
     max_error: u32,
+    multiply_adds: u64,
+    pub(super) dsp_multiply_adds: u64,
     /// With the role of its body there.
     parent: Option<(OperationId, &'static str)>,
 }
@@ -68,6 +70,11 @@ impl Placement {
     /// A step is one code or, for floats, a ten-thousandth of the largest magnitude.
     pub fn max_error(&self) -> u32 {
         self.max_error
+    }
+
+    /// Those of its convolutions, matrix products and LSTM steps. What its bodies do is not included.
+    pub fn multiply_adds(&self) -> u64 {
+        self.multiply_adds
     }
 
     /// The operation in whose body it is, such as a `WHILE`. `None` for the model's own operations.
@@ -105,12 +112,22 @@ pub(super) fn placements(body: &Body, lowerings: Vec<Lowering>) -> Vec<Placement
         place: Place::Folded,
         reason: None,
         max_error: 0,
+        multiply_adds: 0,
+        dsp_multiply_adds: 0,
         parent: None,
     };
     let mut placements: Vec<_> = body.kinds.iter().zip(0..).map(folded).collect();
     for (primitive, lowering) in body.primitives.iter().zip(lowerings) {
         let max_error = lowering.as_ref().map_or(0, |fragment| fragment.max_error);
-        placements[primitive.origin.index()].include(max_error, lowering.err());
+        let placement = &mut placements[primitive.origin.index()];
+        if primitive.is_product() {
+            let count = primitive.multiply_adds(&body.operands);
+            placement.multiply_adds = placement.multiply_adds.saturating_add(count);
+            if lowering.is_ok() {
+                placement.dsp_multiply_adds = placement.dsp_multiply_adds.saturating_add(count);
+            }
+        }
+        placement.include(max_error, lowering.err());
     }
     // Inner bodies come later, and so are summed up first.
     for &Inlined { parent, role, ref operations } in body.inlined.iter().rev() {

@@ -11,7 +11,7 @@ use super::partition::{self, Group};
 use super::placement::{Placement, placements};
 use crate::cpu::Residual;
 use crate::error::Error;
-use crate::lower::{Declined, ReasonKind, Target};
+use crate::lower::{Declined, Edge, ReasonKind, Target};
 use crate::model::operation::ControlFlow;
 use crate::model::{Constants, Model, OperandId, limits};
 use crate::options::{Device, Options};
@@ -22,6 +22,8 @@ pub struct Partition {
     pub(super) graph: Arc<Graph>,
     pub(super) inputs: Vec<OperandId>,
     pub(super) outputs: Vec<OperandId>,
+    /// The bytes of the inputs and of the outputs.
+    pub(super) crossing_bytes: [u64; 2],
 }
 
 impl Partition {
@@ -130,6 +132,8 @@ impl Plan {
                         graph: Arc::new(graph),
                         inputs: inputs.clone(),
                         outputs: outputs.clone(),
+                        crossing_bytes: [&inputs, &outputs]
+                            .map(|ids| Edge::bytes(&body.operands, ids)),
                     });
                     Access::Compute { inputs, outputs }
                 }

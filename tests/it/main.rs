@@ -7,6 +7,7 @@ mod c_clients;
 #[cfg(feature = "cli")]
 mod command;
 mod control_flow;
+mod cost;
 mod faults;
 #[cfg(target_os = "linux")]
 mod fork;

@@ -11,9 +11,7 @@ use serde_json::{Value, json};
 use crate::engine::Engine;
 use crate::inputs::Inputs;
 use crate::model_file::ModelFile;
-use crate::terminal::{self, GOOD, HEADING, printable};
-
-const BAR_WIDTH: f64 = 30.0;
+use crate::terminal::{self, GOOD, HEADING, bar_of, printable};
 
 /// Times a model, on seeded noise unless inputs are named
 #[derive(Args)]
@@ -224,7 +222,7 @@ fn print_profile(out: &mut dyn Write, plan: &Plan, costs: &[Cost]) -> io::Result
         if in_cycles {
             write!(out, "{:>12}", cost.dsp_cycles.map_or("-".to_owned(), |n| n.to_string()))?;
         }
-        let bar = "#".repeat((BAR_WIDTH * weight(cost) / largest).round() as usize);
+        let bar = bar_of(weight(cost) / largest);
         writeln!(out, "{:7.1}% {GOOD}{bar}{GOOD:#}", 100.0 * weight(cost) / total)?;
     }
     writeln!(out)

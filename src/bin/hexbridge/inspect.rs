@@ -8,12 +8,13 @@ use hexbridge::{Device, Model, Place, Plan};
 
 use crate::engine::Engine;
 use crate::model_file::{ModelFile, names};
+use crate::overview;
 use crate::terminal::{GOOD, HEADING, NOTABLE, printable};
 
-/// Shows what runs where and why, and the nodes that go to the DSP
+/// Shows what a model costs on the DSP, what runs where and why, and the nodes that go to the DSP
 #[derive(Args)]
 #[command(after_help = "Examples:
-  hexbridge inspect model.tflite
+  hexbridge inspect model.tflite --chip v66 --brief
   hexbridge inspect unet.tflite --shape 1x256x256x3
   hexbridge inspect model.tflite --dot | dot -Tsvg > model.svg")]
 pub struct Inspect {
@@ -40,8 +41,11 @@ impl Inspect {
         } else if self.dot {
             write!(out, "{}", plan.to_dot())?;
         } else {
+            let summary = plan.summary();
+            overview::print(out, &plan, &summary)?;
+            writeln!(out)?;
             print_ports(out, &model)?;
-            print_operations(out, &plan)?;
+            print_operations(out, &plan, &summary.operation_packets)?;
             print_partitions(out, &plan, !self.brief)?;
             if plan.is_mostly_float() {
                 writeln!(
@@ -71,7 +75,7 @@ fn print_ports(out: &mut dyn Write, model: &Model) -> io::Result<()> {
     Ok(())
 }
 
-fn print_operations(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
+fn print_operations(out: &mut dyn Write, plan: &Plan, packets: &[u64]) -> io::Result<()> {
     let operations = plan.operations();
     let [dsp, cpu, folded] = [Place::Hexagon, Place::Cpu, Place::Folded]
         .map(|place| operations.iter().filter(|operation| operation.place() == place).count());
@@ -95,6 +99,9 @@ fn print_operations(out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
         let (place, kind) = (operation.place(), printable(operation.kind()));
         let style = if place == Place::Cpu { NOTABLE } else { GOOD };
         write!(out, "{:6}  {style}{place:7}{style:#}  {role}{kind}", operation.id())?;
+        if let packets @ 1.. = packets[operation.id().index()] {
+            write!(out, ", {} packets", overview::count(packets))?;
+        }
         if let steps @ 2.. = operation.max_error() {
             write!(out, " {NOTABLE}(up to {steps} steps off){NOTABLE:#}")?;
         }

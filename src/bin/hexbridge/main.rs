@@ -10,6 +10,7 @@ mod inspect;
 mod labels;
 mod model_file;
 mod outputs;
+mod overview;
 mod quantize;
 mod run;
 mod samples;

@@ -12,6 +12,12 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const NOTABLE: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
+/// The bar of a chart, for a share of the longest.
+pub fn bar_of(share: f64) -> String {
+    const LONGEST: f64 = 30.0;
+    "#".repeat((LONGEST * share).round() as usize)
+}
+
 /// Text from a file, with control characters escaped so that a terminal shows them.
 pub fn printable(text: &str) -> String {
     let mut shown = String::new();

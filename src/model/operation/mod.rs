@@ -131,6 +131,21 @@ impl super::Primitive {
         if let Operation::ControlFlow(flow) = &self.operation { Some(flow) } else { None }
     }
 
+    /// Whether it multiplies by a filter or a matrix, so that it counts towards a model's size.
+    pub fn is_product(&self) -> bool {
+        use Operation::*;
+        matches!(
+            self.operation,
+            Conv2d(_)
+                | DepthwiseConv2d(_)
+                | TransposeConv2d(_)
+                | FullyConnected(_)
+                | MatMul(_)
+                | Lstm(_)
+                | Lstm16(_)
+        )
+    }
+
     /// Roughly the arithmetic that the primitive takes.
     pub fn multiply_adds(&self, operands: &Operands) -> u64 {
         let elements =

@@ -39,6 +39,30 @@ fn inspect_gives_places_reasons_and_nodes() {
 }
 
 #[test]
+fn inspect_opens_with_what_the_model_costs_on_the_chip() {
+    let folder = Folder::with(&colour_classifier());
+    let line = "inspect model.tflite --device hexagon --chip";
+    let [older, plan] = ["v60", "rb5"].map(|chip| folder.json(&format!("{line} {chip}")));
+    let packets = |row: &Value| row["estimated_packets"].as_u64().unwrap();
+    let by_operation: Vec<_> = plan["operations"].as_array().unwrap().iter().map(packets).collect();
+    assert!(!by_operation.contains(&0) && by_operation.iter().sum::<u64>() < packets(&plan));
+    assert_eq!(packets(&plan["partitions"][0]), packets(&plan));
+    assert_ne!(packets(&older), packets(&plan));
+
+    let shown = folder.output(&format!("{line} rb5"));
+    let screen = shown.split("\ninput 0").next().unwrap();
+    assert!(screen.starts_with("chip           v66\n") && screen.lines().count() <= 24, "{screen}");
+    for text in ["100% on the DSP", "192 B to the DSP", "at least", "4 threads at 1 GHz", "#####"] {
+        assert!(screen.contains(text), "{text}: {screen}");
+    }
+    let on_cpu = folder.output("inspect model.tflite");
+    assert!(
+        on_cpu.contains(", 0% on the DSP") && on_cpu.contains("1 CONV_2D, 1 MAX_POOL_2D"),
+        "{on_cpu}"
+    );
+}
+
+#[test]
 fn a_drawing_leads_from_the_input_to_the_output() {
     let folder = Folder::with(&colour_classifier());
     for (device, passes) in [("hexagon", "dsp0_1"), ("cpu", "cpu1")] {
@@ -201,7 +225,16 @@ fn inspect_advises_the_hexagon_device_only_where_that_takes_the_operation() {
         auto[0].as_str().unwrap().contains("the hexagon device takes it") && hexagon[0].is_null()
     );
     assert_eq!((&auto[1], &auto[2]), (&hexagon[1], &hexagon[2]));
-    assert_eq!(folder.output("inspect model.tflite").matches("hexagon device").count(), 1);
+    assert_eq!(
+        folder
+            .output("inspect model.tflite")
+            .split("\noperations:")
+            .nth(1)
+            .unwrap()
+            .matches("hexagon device")
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -211,6 +244,7 @@ fn inspect_shows_a_limit_above_one() {
     let limit =
         folder.json("inspect model.tflite --device hexagon")["operations"][0]["limit"].take();
     assert!(limit.as_u64() > Some(1));
-    assert!(folder.output(line).contains(&format!("LSTM (up to {limit} steps off)\n")));
-    assert!(!Folder::with(&colour_classifier()).output(line).contains("CONV_2D (up to"));
+    assert!(folder.output(line).contains(&format!("packets (up to {limit} steps off)\n")));
+    let exact = Folder::with(&colour_classifier()).output(line);
+    assert!(!exact.lines().any(|row| row.contains("CONV_2D") && row.contains("(up to")));
 }
