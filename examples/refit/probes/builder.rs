@@ -16,15 +16,17 @@ pub struct Builder {
     pub op: Op,
     pub graph: Graph,
     pub rng: fastrand::Rng,
+    /// Whether to aim at the paths that random shapes seldom take.
+    pub seeks_rare: bool,
     inputs: Vec<(Output, Vec<u8>)>,
 }
 
 /// Sizes.
 impl Builder {
-    pub fn new(op: Op, rng: fastrand::Rng) -> Self {
+    pub fn new(op: Op, rng: fastrand::Rng, seeks_rare: bool) -> Self {
         let mut graph = Graph::new();
         graph.reserve_ids(INPUT);
-        Self { op, graph, rng, inputs: Vec::new() }
+        Self { op, graph, rng, seeks_rare, inputs: Vec::new() }
     }
 
     pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -62,7 +64,9 @@ impl Builder {
                 6..8 => [side, side],
                 _ => [side.next_multiple_of(4); 2],
             };
-            let shape = [batches, height, width, self.depth()];
+            let is_thin = self.seeks_rare && self.one_in(2);
+            let shape =
+                [batches, height, width, if is_thin { self.size(15) } else { self.depth() }];
             if elements(shape) <= most && batches * height * width <= most / 8 {
                 return shape;
             }
@@ -71,8 +75,9 @@ impl Builder {
 
     /// A shape that broadcasts to `shape`.
     pub fn part_of(&mut self, shape: Shape) -> Shape {
-        match self.rng.u8(..8) {
+        match self.rng.u8(..if self.seeks_rare { 5 } else { 8 }) {
             0 => [1; 4],
+            2 if self.seeks_rare => [shape[0], shape[1], shape[2], 1],
             1 | 2 => [1, 1, 1, shape[3]],
             3 => [shape[0], shape[1], shape[2], 1],
             4 => shape.map(|size| self.pick(&[1, size])),

@@ -16,10 +16,10 @@ pub fn node(b: &mut Builder, family: Family) -> Option<NodeId> {
     b.node(Padding::Na, &[&inputs], shape, element_size)
 }
 
-/// The shapes of two operands. Seldom is it the first that repeats.
+/// The shapes of two operands. Usually it is the second that repeats.
 fn pair(b: &mut Builder, shape: Shape) -> [Shape; 2] {
     let part = b.part_of(shape);
-    if b.one_in(5) { [part, shape] } else { [shape, part] }
+    if b.one_in(if b.seeks_rare { 2 } else { 5 }) { [part, shape] } else { [shape, part] }
 }
 
 /// Two tensors of codes, of which a smaller one may be a constant, and their ranges.

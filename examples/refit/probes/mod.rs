@@ -16,6 +16,8 @@ use self::builder::Builder;
 
 /// How often a seed is drawn again if its graph is too large or breaks a rule.
 const ATTEMPTS: usize = 20;
+/// Seeds from here on aim at the paths that random shapes seldom take.
+const RARE: u64 = 10_000;
 
 /// A graph that holds one node of `op`, with data for its inputs.
 pub struct Probe {
@@ -63,8 +65,16 @@ pub fn list(has: impl Fn(Op) -> bool) -> Vec<(Op, u64)> {
         | ArgExtreme(_) | MirrorPad(_) => 80,
         _ => 40,
     };
+    #[expect(clippy::wildcard_enum_match_arm, reason = "most kernels have no rare path")]
+    let rare = |family| match family {
+        Add(_) | Arithmetic32(_) | Add16(_) | Multiply16 | FloatBinary(_) | IntegerBinary(_) => 60,
+        MinOrMax(_) | Compare(_) | Softmax | Resize(_) | ArgExtreme(_) | QuantizedConcat
+        | Split(_) | Transpose(_) => 40,
+        _ => 0,
+    };
+    let seeds = |family| (0..count(family)).chain(RARE..RARE + rare(family));
     let ops = Op::ALL.iter().copied().filter(|&op| has(op));
-    ops.flat_map(|op| (0..op.family().map_or(0, count)).map(move |seed| (op, seed))).collect()
+    ops.flat_map(|op| op.family().into_iter().flat_map(seeds).map(move |seed| (op, seed))).collect()
 }
 
 /// Nothing if the op has no probes, or the build refuses all that were drawn.
@@ -73,7 +83,7 @@ pub fn draw(op: Op, seed: u64, build: Build) -> Option<Probe> {
         op.name().bytes().fold(seed, |hash, byte| hash.wrapping_mul(1_000_003) ^ u64::from(byte));
     let mut rng = fastrand::Rng::with_seed(name);
     (0..ATTEMPTS).find_map(|_| {
-        let (mut b, family) = (Builder::new(op, rng.fork()), op.family()?);
+        let (mut b, family) = (Builder::new(op, rng.fork(), seed >= RARE), op.family()?);
         let node = products::node(&mut b, family)
             .or_else(|| elementwise::node(&mut b, family))
             .or_else(|| windows::node(&mut b, family))

@@ -90,6 +90,12 @@ fn transpose(b: &mut Builder, element: Element) -> Option<NodeId> {
     if b.one_in(4) {
         (0..4).for_each(|axis| order.swap(axis, b.pick(&[0, 1, 2, 3])));
     }
+    if b.seeks_rare {
+        let (outer, [few, many]) = (b.size(16), [8 * b.size(8), 64 * b.size(16)]);
+        let special = [[few, 8 * outer, 16], [many, 6, 1], [4, few, 2], [many, 2, 2], [2, many, 6]];
+        let [height, width, depth] = b.pick(&special);
+        (shape, order) = ([outer, height, width, depth], [0, 2, 1, 3]);
+    }
     let listed = [b.list(&order)];
     moved(b, element, shape, &listed, order.map(|axis| shape[axis]))
 }
@@ -137,8 +143,12 @@ fn blocks(b: &mut Builder, family: Family, element: Element) -> Option<NodeId> {
 
 fn concat(b: &mut Builder, element: Element) -> Option<NodeId> {
     let (mut y, axis, count) = (shape(b, element), b.pick(&[1, 2, 3, 3, 3]), 1 + b.size(15));
-    let in_place = element == Element::U8 && b.one_in(10);
+    let in_place = element == Element::U8 && b.one_in(if b.seeks_rare { 1 } else { 10 });
     let (mut part, mut parts, is_even) = (y, Vec::new(), b.one_in(2));
+    if in_place && b.seeks_rare {
+        part[3] = 32;
+        y[3] = 32;
+    }
     y[axis] = 0;
     for _ in 0..count {
         if !is_even {
@@ -162,7 +172,10 @@ fn concat(b: &mut Builder, element: Element) -> Option<NodeId> {
 }
 
 fn split(b: &mut Builder, element: Element) -> Option<NodeId> {
-    let (piece, axis, count) = (shape(b, element), b.pick(&[0, 1, 2, 3, 3, 3]), 1 + b.size(11));
+    let (mut piece, axis, count) = (shape(b, element), b.pick(&[0, 1, 2, 3, 3, 3]), 1 + b.size(11));
+    if b.seeks_rare {
+        piece[3] = b.pick(&[16, 32, 32, 64]);
+    }
     let mut whole = piece;
     whole[axis] *= count;
     (elements(whole) <= LARGE).then_some(())?;

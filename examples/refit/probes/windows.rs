@@ -19,6 +19,13 @@ pub fn node(b: &mut Builder, family: Family) -> Option<NodeId> {
     if family == Softmax && b.one_in(3) {
         shape = [1, 1, b.size(100), 1 + b.size(2000)];
     }
+    if family == Softmax && b.seeks_rare {
+        let (rows, deep) = (b.size(5000), 1407 + b.size(8000));
+        shape = b.pick(&[[1, 1, rows, 1], [1, 1, rows, 2], [1, 1, 4 + rows % 16, deep]]);
+    }
+    if matches!(family, ArgExtreme(_)) && b.seeks_rare {
+        shape[3] = 1;
+    }
     let (x, range, size) = match family {
         _ if is_float => (b.floats(shape), Vec::new(), 4),
         IntegerProduct => (b.flat(shape, 4), Vec::new(), 4),
@@ -40,7 +47,8 @@ pub fn node(b: &mut Builder, family: Family) -> Option<NodeId> {
             )
         }
         Resize(_) | FloatResize => {
-            let factor = b.pick(&[2.0, 2.0, 4.0, 0.5, 1.7, 8.0]);
+            let factor =
+                b.pick(if b.seeks_rare { &[1.0, 2.0] } else { &[2.0, 2.0, 4.0, 0.5, 1.7, 8.0] });
             let [height, width] =
                 [shape[1], shape[2]].map(|side| (side as f64 * factor).ceil() as usize);
             let y = Some([shape[0], height, width, shape[3]])

@@ -93,9 +93,13 @@ fn through_buffer(work: Work, x: Sizes, jobs: f64) -> Work {
     }
 }
 
+/// On how many sides an axis is padded.
+pub fn padded_sides([before, after]: [f64; 2]) -> f64 {
+    one_if(before > 0.0) + one_if(after > 0.0)
+}
+
 /// A pad in the d32 layout, with `[before, after]` for each axis.
 pub fn d32_pad(x: Sizes, [batches, rows, columns, _]: [[f64; 2]; 4]) -> Work {
-    let sides = |[before, after]: [f64; 2]| one_if(before > 0.0) + one_if(after > 0.0);
     let across = ceil(x.width + columns[0] + columns[1], 4.0) + 1.0;
     let added_rows = x.batches * (rows[0] + rows[1]) + (batches[0] + batches[1]) * x.height;
     let [is_shifted, is_unaligned] = [x.margin - columns[0], columns[0]].map(|by| by % 4.0 != 0.0);
@@ -104,11 +108,11 @@ pub fn d32_pad(x: Sizes, [batches, rows, columns, _]: [[f64; 2]; 4]) -> Work {
         ("shifted_vectors", x.vectors() * one_if(is_shifted)),
         ("lines", x.lines()),
         ("shifted_lines", x.lines() * one_if(is_shifted || is_unaligned)),
-        ("filled_lines", x.lines() * sides(columns)),
+        ("filled_lines", x.lines() * padded_sides(columns)),
         ("filled_vectors", added_rows * x.slices() * across),
         ("batches", x.batches),
-        ("column_fills", x.batches * sides(columns)),
-        ("row_fills", x.batches * sides(rows) + sides(batches)),
+        ("column_fills", x.batches * padded_sides(columns)),
+        ("row_fills", x.batches * padded_sides(rows) + padded_sides(batches)),
     ])
 }
 

@@ -114,8 +114,8 @@ fn known_execution(site: &mut Site) -> NodeResult<Execution> {
         MatMul16(_) => products::matrix_to_16_bits(site),
         PanelProduct => products::panels(site),
 
-        Add(_) | Multiply | Arithmetic32(_) | FloatBinary(_) | IntegerBinary(_) | Add16(_)
-        | Multiply16 => elementwise::pair(site),
+        Add(_) | Multiply | FloatBinary(_) => elementwise::pair(site, false),
+        Arithmetic32(_) | IntegerBinary(_) | Add16(_) | Multiply16 => elementwise::pair(site, true),
         MinOrMax(_) | Compare(_) => elementwise::choice(site),
         Nop | Reshape => elementwise::copy(site),
         BatchNorm(_) | Prelu | QuantizedPrelu | Negate | Requantize | SCurve(_) | Clamp(_)

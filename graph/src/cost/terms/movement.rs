@@ -1,6 +1,6 @@
 //! Nodes that move elements without computing.
 
-use super::layout::{d32_pad, flat_pad, threaded_copy};
+use super::layout::{d32_pad, flat_pad, padded_sides, threaded_copy};
 use super::reductions::around;
 use super::transpose::transposition;
 use super::{Execution, Site};
@@ -108,29 +108,36 @@ pub fn pad(site: &Site, element: Element) -> NodeResult<Execution> {
     })
 }
 
+/// It makes a copy for each row, and one for each side of each line.
 pub fn mirror_pad(site: &Site, element: Element) -> NodeResult<Execution> {
     let (x, y) = (site.input(0)?, site.output);
-    let added_columns = x.rows() * (y.width - x.width);
-    if element == Element::U8
-        && site.has_d32_input()
-        && [x.batches, x.depth] == [y.batches, y.depth]
-    {
+    let pads = per_axis(site.ints(1)?.as_chunks().0, [[0.0; 2]; 4])?;
+    let [batches, rows, columns, channels] = pads.map(padded_sides);
+    if element == Element::U8 && site.has_d32_input() && batches + channels == 0.0 {
         let work = site.d32_work("d32").with([
-            ("pixel_slices", y.lines() * y.width),
-            ("pixels", y.pixels()),
-            ("elements", y.elements()),
-            ("added_pixels", added_columns * x.slices()),
+            ("input_rows", x.rows()),
+            ("input_pixels", x.pixels()),
+            ("single_slice_rows", x.rows() * one_if(x.slices() == 1.0)),
+            ("row_sides", x.rows() * columns),
+            ("line_sides", x.lines() * columns),
+            ("added_pixels", x.lines() * (y.width - x.width)),
+            ("plane_sides", x.planes() * rows),
         ]);
         return Ok(work.reading_d32(0..1));
     }
-    let work = site.work("flat").with([
-        ("elements", y.elements()),
-        ("pixels", y.pixels()),
-        ("rows", y.rows()),
-        ("added_pixels", added_columns),
-        ("added_elements", added_columns * y.depth),
-        ("pixels_made_deeper", y.pixels() * one_if(y.depth > x.depth)),
-        ("added_channels", y.pixels() * (y.depth - x.depth)),
+    let (pixel, work) = (x.depth * bytes(element), site.work("flat"));
+    let work = match channels {
+        0.0 => work.with_copies(x.rows(), pixel, x.width, [pixel; 2]),
+        _ => work.with(library_copies(x.pixels(), pixel)).with([
+            ("pixel_sides", x.pixels() * channels),
+            ("added_channels", x.pixels() * (y.depth - x.depth)),
+        ]),
+    };
+    let work = work.with([
+        ("rows", x.rows()),
+        ("row_sides", x.rows() * columns),
+        ("added_pixels", x.rows() * (y.width - x.width)),
+        ("image_sides", x.batches * rows + batches),
     ]);
     Ok(work.reading_flat())
 }
@@ -202,6 +209,8 @@ pub fn batch_move(
             ("input_vectors", other.vectors()),
             ("input_lines", other.lines()),
             ("shifted_vectors", other.vectors() * shifted),
+            ("pixel_slices", apart.lines() * apart.width),
+            ("later_vectors", apart.lines() * (apart.across() - 1.0)),
             ("shifted_lines", other.lines() * shifted),
         ];
         Work::new(name, path).with(y.d32_terms(site.threads())).with(read)

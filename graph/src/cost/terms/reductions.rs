@@ -11,7 +11,7 @@ pub fn around(shape: [f64; 4], axis: usize) -> [f64; 3] {
 }
 
 /// The loops of a kernel that goes along an axis, by elements or by vectors of what follows it.
-fn axis_terms(x: Sizes, axis: usize) -> [Term; 6] {
+fn axis_terms(x: Sizes, axis: usize) -> [Term; 7] {
     let [outer, length, inner] = around(x.shape(), axis);
     [
         ("elements", x.elements()),
@@ -20,6 +20,7 @@ fn axis_terms(x: Sizes, axis: usize) -> [Term; 6] {
         ("vector_results", outer * ceil(inner, VECTOR)),
         ("vectors_along", outer * inner * ceil(length, VECTOR)),
         ("outer", outer),
+        ("lone_results", outer * inner * one_if(length == 1.0)),
     ]
 }
 

@@ -75,7 +75,7 @@ pub fn lrn(site: &Site, window: usize) -> NodeResult<Execution> {
 pub fn resize(site: &Site) -> NodeResult<Execution> {
     let (x, y) = (site.input(0)?, site.output);
     if !site.is_d32 {
-        let work = site.work("flat").with([
+        let work = site.work(if x.shape() == y.shape() { "flat_copy" } else { "flat" }).with([
             ("elements", y.elements()),
             ("pixels", y.pixels()),
             ("rows", y.rows()),
