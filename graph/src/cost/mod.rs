@@ -58,11 +58,13 @@ impl Estimate {
         self.nodes.iter().map(|node| node.packets).fold(self.overhead, u64::saturating_add)
     }
 
-    fn new(analysis: &Analysis, steps: &[Step], overhead: &[Work]) -> Self {
+    fn new(analysis: &Analysis, mut steps: Vec<Step>, overhead: &[Work]) -> Self {
         let (graph, coefficients) = (analysis.prepared(), Coefficients::of(analysis.build().chip));
         let packets = |work: &Work| coefficients.packets(work).unwrap_or_else(|| work.guess());
         let dispatch = coefficients.dispatch();
         let overhead = overhead.iter().map(packets).sum::<f64>().round() as u64;
+        // The conversions for `OUTPUT` come last, and count for their sources.
+        steps.sort_by_cached_key(|step| graph.position(step.node));
         let nodes = steps.chunk_by(|a, b| a.node == b.node).map(|steps| NodeEstimate {
             id: steps[0].node,
             origin: graph.get(steps[0].node).and_then(|node| node.origin),
@@ -87,7 +89,7 @@ pub fn estimate(graph: &Graph, build: Build) -> Result<Estimate, Violation> {
     let (transfers, steps): (Vec<_>, Vec<_>) = steps.into_iter().partition(|step| step.is_transfer);
     let mut overhead = vec![run_overhead(&analysis, transfers.len())];
     overhead.extend(transfers.into_iter().map(|step| step.work));
-    Ok(Estimate { weight_bytes, activation_bytes, ..Estimate::new(&analysis, &steps, &overhead) })
+    Ok(Estimate { weight_bytes, activation_bytes, ..Estimate::new(&analysis, steps, &overhead) })
 }
 
 /// The estimate of a part of a larger graph.
@@ -117,5 +119,5 @@ pub fn estimate_fragment(
     let mut steps = steps(&analysis, leave);
     steps.retain(|step| !step.is_transfer);
     let outputs = analysis.outputs().iter().map(|&tensor| analysis.layout(tensor)).collect();
-    Ok(FragmentEstimate { packets: Estimate::new(&analysis, &steps, &[]).packets(), outputs })
+    Ok(FragmentEstimate { packets: Estimate::new(&analysis, steps, &[]).packets(), outputs })
 }

@@ -65,7 +65,8 @@ pub fn steps(analysis: &Analysis, leaving: impl Fn(usize) -> Leaving) -> Vec<Ste
                 for (index, &tensor) in op.inputs.iter().enumerate() {
                     match leaving(index) {
                         Leaving::AsItIs => {}
-                        wanted => walk.convert(tensor, wanted == Leaving::D32, tensor.src_id),
+                        Leaving::Flat => walk.convert(tensor, false, tensor.src_id),
+                        Leaving::D32 => walk.convert(tensor, true, tensor.src_id),
                     }
                 }
                 walk.transfer(node.id, op.op, op.inputs.iter().copied());
