@@ -134,6 +134,13 @@ pub enum InputError {
         /// What is wrong.
         reason: String,
     },
+    /// A [`Buffer`](crate::Buffer) cannot be made or used.
+    #[error("the buffer cannot be used: {reason}")]
+    #[non_exhaustive]
+    Buffer {
+        /// What is wrong.
+        reason: String,
+    },
 }
 
 impl InputError {

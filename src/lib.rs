@@ -81,7 +81,8 @@ pub use model::{
 #[doc(inline)]
 pub use options::{Device, Options, Power};
 pub use runtime::{
-    Cause, Domain, LoadError, PreparedGraph, Runtime, RuntimeError, Search, TimeoutError,
+    Buffer, Cause, Domain, LoadError, PreparedGraph, Runtime, RuntimeError, Search, TimeoutError,
+    Transfer,
 };
 pub use session::{
     Comparison, Compiled, Cost, Layer, Partition, Place, Placement, Plan, Session, Summary,
@@ -92,3 +93,7 @@ pub use verify::Difference;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]
 struct RustPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/buffers.md")]
+struct BuffersPage;

@@ -136,6 +136,39 @@ typedef uint32_t hexbridge_power;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// How a run got at a buffer: in place, or by a copy and why. Later versions may add values.
+enum hexbridge_transfer
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // The DSP used the buffer itself.
+    HEXBRIDGE_TRANSFER_IN_PLACE = 0,
+    // The CPU or a second DSP call uses the tensor, or the run goes on after this output's call.
+    HEXBRIDGE_TRANSFER_USED_BY_HOST = 1,
+    // The DSP stores int8, bool and int64 in another way.
+    HEXBRIDGE_TRANSFER_CONVERTED = 2,
+    // The runtime is the simulator, the buffer is ordinary memory, or FastRPC cannot map it.
+    HEXBRIDGE_TRANSFER_NOT_SHARED = 3,
+    // It does not start at a multiple of 128 bytes.
+    HEXBRIDGE_TRANSFER_MISALIGNED = 4,
+    // It is a call's only input, and fewer than 256 bytes follow it in its last page of 4096.
+    HEXBRIDGE_TRANSFER_NO_MARGIN = 5,
+    // It is an output of a run with a deadline, after which the DSP could still write it.
+    HEXBRIDGE_TRANSFER_DEADLINE = 6,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum hexbridge_transfer hexbridge_transfer;
+#else
+typedef uint32_t hexbridge_transfer;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Memory for one input or output, which the DSP can use in place. Any number of threads may read
+// it at once; a call that would write it meanwhile fails, and so does any call while it is written.
+typedef struct hexbridge_buffer hexbridge_buffer;
+
 // A neural network. It never changes, so any number of threads may use it at once.
 typedef struct hexbridge_model hexbridge_model;
 
@@ -226,6 +259,58 @@ extern "C" {
 
 // The library's version, such as "0.1.0". The text is static.
 const char *hexbridge_version(void);
+
+// Makes a new buffer of zeros from rpcmem, placed so that the DSP needs no copy. Where the plan's
+// runtime has no rpcmem, it is ordinary memory. It may outlive the plan. Any thread may call this.
+hexbridge_status hexbridge_buffer_create(const struct hexbridge_plan *plan,
+                                         size_t size,
+                                         struct hexbridge_buffer **buffer);
+
+// Makes a new buffer of the `size` bytes at `offset` in a dma-buf, such as a camera's frame. The
+// descriptor stays the caller's, and may be closed. One that is open for reading only gives a
+// buffer for inputs. Any thread may call this.
+//
+// # Safety
+// `dma_buf` is open, and its file does not shrink while the buffer lives. While a call uses the
+// buffer, nothing else writes those bytes, nor reads them if they are being written.
+hexbridge_status hexbridge_buffer_import(int dma_buf,
+                                         size_t offset,
+                                         size_t size,
+                                         struct hexbridge_buffer **buffer);
+
+// Has `reader` look at the bytes, with the CPU's caches up to date.
+//
+// # Safety
+// `reader` returns, and does not keep `data`.
+hexbridge_status hexbridge_buffer_read(const struct hexbridge_buffer *buffer,
+                                       void (*reader)(void *context, const void *data, size_t size),
+                                       void *context);
+
+// Has `writer` change the bytes, and makes the change visible to devices.
+//
+// # Safety
+// `writer` returns, and does not keep `data`.
+hexbridge_status hexbridge_buffer_write(const struct hexbridge_buffer *buffer,
+                                        void (*writer)(void *context, void *data, size_t size),
+                                        void *context);
+
+// Frees a buffer, or does nothing for NULL.
+void hexbridge_buffer_free(struct hexbridge_buffer *buffer);
+
+// hexbridge_session_run_within on buffers of exactly their tensors' sizes. The DSP uses each in
+// place where it can, and the others are copied. An output may be left half written only if the DSP
+// fails while it writes that in place.
+//
+// # Safety
+// The arrays have the sizes given. `transfers` is NULL, or has room for a hexbridge_transfer for
+// each input and then each output, which a run that succeeds fills.
+hexbridge_status hexbridge_session_run_buffers(const struct hexbridge_session *session,
+                                               struct hexbridge_buffer *const *inputs,
+                                               size_t input_count,
+                                               struct hexbridge_buffer *const *outputs,
+                                               size_t output_count,
+                                               uint64_t deadline_ms,
+                                               uint32_t *transfers);
 
 // Sends the process's messages up to `level`, a hexbridge_log_level, to `callback`, or for NULL to
 // standard error (on Android, logcat). `context` stays the caller's, and is only passed on.

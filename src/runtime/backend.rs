@@ -9,11 +9,12 @@ use hexbridge_stub::{FUNCTIONS, Simulator, THREADS_OPTION};
 
 use super::calls::{CallResult, Calls, GraphId, succeeded};
 use super::failure::FailedCall;
-use super::fastrpc::Rpcmem;
+use super::fastrpc::{Registry, Rpcmem};
 use super::flavour::Flavour;
 use super::host::{self, HostLibrary, Shutdown, StartError};
 use super::library::Library;
 use super::power::vote_of;
+use super::staging::Staging;
 use crate::options::Power;
 
 pub(super) enum Backend {
@@ -139,6 +140,24 @@ impl Backend {
             Self::Library(_) => {}
         }
         Ok(())
+    }
+
+    pub fn registry(&self) -> Option<Registry<'_>> {
+        Registry::of(&self.host()?.library)
+    }
+
+    /// FastRPC knows the lent buffers only meanwhile, so nothing must be restored after an unload.
+    pub fn execute(&self, graph: GraphId, staging: &mut Staging) -> CallResult {
+        let registry = staging.loans.iter().flatten().next().and_then(|_| self.registry());
+        let Some(registry) = registry else { return self.calls().execute(graph, staging) };
+        let set_all = |staging: &Staging, is_listed| {
+            // SAFETY: `staging` keeps its loans until they are off the list again, below.
+            staging.loans.iter().flatten().for_each(|it| unsafe { registry.set(it, is_listed) });
+        };
+        set_all(staging, true);
+        let result = self.calls().execute(graph, staging);
+        set_all(staging, false);
+        result
     }
 
     pub fn vote(&self, power: Power) -> CallResult {

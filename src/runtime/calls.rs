@@ -8,8 +8,8 @@ use hexbridge_graph::sys::{hexagon_nn_input, hexagon_nn_output};
 use hexbridge_graph::{Constant, FunctionTable, NodeId, Op, OpNode, status};
 use hexbridge_kernels::OutOfMemory;
 
-use super::buffers::Buffers;
 use super::failure::{FailedCall, NO_ANSWER};
+use super::staging::Staging;
 
 /// How many times a call is tried while it is being interrupted.
 const ATTEMPTS: usize = 4;
@@ -190,17 +190,17 @@ impl<'a> Calls<'a> {
         self.once("prepare", &mut |h| unsafe { (self.table.prepare)(h, graph) })
     }
 
-    pub fn execute(self, graph: GraphId, buffers: &mut Buffers) -> CallResult {
+    pub fn execute(self, graph: GraphId, staging: &mut Staging) -> CallResult {
         self.call("execute_new", &mut |h| {
-            let (inputs, outputs) = buffers.lists();
+            let (inputs, outputs) = staging.lists();
             let (n, m) = (inputs.len() as _, outputs.len() as _);
-            // SAFETY: each tensor points to `dataLen` bytes of `buffers`, which is borrowed meanwhile.
+            // SAFETY: each tensor points to `dataLen` bytes that `staging` holds, and that is borrowed meanwhile.
             unsafe {
                 (self.table.execute_new)(h, graph, inputs.as_ptr(), n, outputs.as_mut_ptr(), m)
             }
         })?;
         // Another part of the program may have closed the session.
-        if buffers.outputs().any(|(_, bytes)| bytes.is_empty()) {
+        if staging.outputs().any(|(_, bytes)| bytes.is_empty()) {
             self.check_skel_answers()?;
         }
         Ok(())

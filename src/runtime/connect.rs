@@ -38,6 +38,8 @@ pub(super) struct Connection {
     pub target: Target,
     pub flavour: Flavour,
     pub is_built_in: bool,
+    /// Whether its FastRPC can be told of a caller's dma-buf.
+    pub takes_buffers: bool,
 }
 
 pub(super) enum NotConnected {
@@ -58,7 +60,7 @@ impl Connection {
         process.open().expect("a new simulator has no faults to refuse a call with");
         let target = target_of(&process, Some(build.chip));
         let lease = Lease::new(DspQueue::new(process));
-        Self { lease, target, flavour: Flavour::Simulator, is_built_in: true }
+        Self { lease, target, flavour: Flavour::Simulator, is_built_in: true, takes_buffers: false }
     }
 }
 
@@ -170,7 +172,8 @@ fn start(
     let (has, all) = (process.op_ids.len(), Op::ALL.len());
     note("ops", format!("it has {has} of the {all} kinds of node that hexbridge knows"));
     let (probed_earlier, target) = (process.chip, target_of(process, None));
-    let connection = Connection { lease, target, flavour, is_built_in: false };
+    let takes_buffers = process.backend.registry().is_some();
+    let connection = Connection { lease, target, flavour, is_built_in: false, takes_buffers };
     drop(guard);
     let chip = probed_earlier.or_else(|| probe::find_chip(&Runtime::connected(connection.clone())));
     if let Ok(mut guard) = queue.lock(Timeouts::new(None, Duration::ZERO)) {

@@ -171,6 +171,15 @@ pub enum RuntimeError {
     Forked,
 }
 
+impl RuntimeError {
+    /// Whether FastRPC's refusal to map a buffer would look like this.
+    pub(crate) fn may_be_of_a_buffer(&self) -> bool {
+        let &Self::Call { call: call @ "execute_new", status, .. } = self else { return false };
+        let failed = FailedCall { call, status };
+        !failed.is_fatal() && !failed.is_out_of_memory()
+    }
+}
+
 /// The DSP did not answer in time, or a loop did not end.
 #[derive(Debug, Error)]
 #[non_exhaustive]

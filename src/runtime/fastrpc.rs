@@ -6,9 +6,13 @@
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io::ErrorKind;
+use std::marker::PhantomData;
+#[cfg(unix)]
+use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
 use std::ptr::NonNull;
 
+use super::dma_buf::Mapping;
 use super::error::{Cause, LoadError};
 use super::library::Library;
 use super::loader;
@@ -31,6 +35,7 @@ const ARCHITECTURE: u32 = 6;
 pub(super) struct Rpcmem {
     alloc: unsafe extern "C" fn(c_int, u32, c_int) -> *mut u8,
     free: unsafe extern "C" fn(*mut u8),
+    to_descriptor: Option<unsafe extern "C" fn(*mut u8) -> c_int>,
 }
 
 /// Zeroed memory from [`Rpcmem`].
@@ -48,6 +53,7 @@ impl Rpcmem {
             Some(Self {
                 alloc: library.symbol("rpcmem_alloc")?,
                 free: library.symbol("rpcmem_free")?,
+                to_descriptor: library.symbol("rpcmem_to_fd"),
             })
         }
     }
@@ -67,12 +73,49 @@ impl SharedBlock {
         // SAFETY: the block is initialized and ours; the DSP writes to it only during a call.
         unsafe { self.bytes.as_mut() }
     }
+
+    /// The dma-buf that starts with the block.
+    #[cfg(unix)]
+    pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        // SAFETY: the block came from this allocator, which keeps its descriptor open until it is freed.
+        unsafe {
+            let descriptor = (self.source.to_descriptor?)(self.bytes.as_ptr().cast());
+            (descriptor >= 0).then(|| BorrowedFd::borrow_raw(descriptor))
+        }
+    }
 }
 
 impl Drop for SharedBlock {
     fn drop(&mut self) {
         // SAFETY: the block came from this allocator, whose library is still running.
         unsafe { (self.source.free)(self.bytes.as_ptr().cast()) }
+    }
+}
+
+/// FastRPC's list of mapped dma-bufs. It hands the DSP a buffer within one, and copies any other.
+#[derive(Clone, Copy)]
+pub(super) struct Registry<'a> {
+    register: unsafe extern "C" fn(*mut u8, c_int, c_int),
+    library: PhantomData<&'a Library>,
+}
+
+impl<'a> Registry<'a> {
+    pub fn of(library: &'a Library) -> Option<Self> {
+        // SAFETY: the type is that of `remote.h`, and the borrow keeps the library loaded. With its
+        // NUL, the name needs no allocation.
+        let register = unsafe { library.symbol("remote_register_buf\0") }?;
+        Some(Self { register, library: PhantomData })
+    }
+
+    /// Puts a mapping on the list, or takes it off.
+    ///
+    /// # Safety
+    /// It is taken off before it is dropped.
+    pub unsafe fn set(self, mapping: &Mapping, is_listed: bool) {
+        let Some((range, descriptor)) = mapping.registration() else { return };
+        let descriptor = if is_listed { descriptor } else { -1 };
+        // SAFETY: the range is mapped from this descriptor, and has the same size both times.
+        unsafe { (self.register)(range.cast(), range.len() as c_int, descriptor) }
     }
 }
 

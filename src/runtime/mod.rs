@@ -8,11 +8,12 @@
 
 mod backend;
 mod board;
-mod buffers;
+mod buffer;
 mod calls;
 mod connect;
 mod diagnosis;
 mod direct;
+mod dma_buf;
 mod elf;
 mod error;
 mod failure;
@@ -31,6 +32,7 @@ mod queue;
 mod search;
 mod skel;
 mod soc;
+mod staging;
 mod waiting;
 
 use std::fmt;
@@ -42,11 +44,13 @@ use hexbridge_graph::{Build, Graph};
 use hexbridge_kernels::{Pool, ensure_room};
 use hexbridge_stub::{Faults, Simulator};
 
+pub use self::buffer::{Buffer, Transfer};
 use self::connect::Connection;
 pub(crate) use self::connect::Reporter;
 pub use self::error::{Cause, LoadError, RuntimeError, TimeoutError};
 use self::flavour::Flavour;
 use self::loading::Loading;
+pub(crate) use self::prepared::Loans;
 pub use self::prepared::PreparedGraph;
 pub use self::search::{Domain, Search};
 pub(crate) use self::waiting::Deadline;

@@ -9,12 +9,14 @@ use hexbridge_kernels::{Pool, ensure_room, try_collect};
 
 use super::Runtime;
 use super::backend::Threads;
-use super::buffers::{Buffers, declared_inputs};
+use super::buffer::{Buffer, Transfer};
 use super::error::{RuntimeError, TimeoutError};
 use super::process::{DspProcess, GraphKey, GraphRecord, Job};
 use super::queue::{DspQueue, JobError, ProcessGuard};
+use super::staging::{Staging, declared_inputs, has_margin};
 use super::waiting::{Deadline, Timeouts, grace_period};
 use crate::error::{Error, InputError};
+use crate::memory::ALIGNMENT;
 use crate::options::{Options, Power};
 
 static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
@@ -24,6 +26,10 @@ type Shaped<Bytes> = (Shape, Bytes);
 type WriteInput<'a> = &'a mut dyn FnMut(usize, &mut [u8]);
 /// Reads the output of an index.
 type ReadOutput<'a> = &'a mut dyn FnMut(usize, &[u8]) -> Result<(), RuntimeError>;
+
+/// Gives the buffer that the DSP uses in place of a tensor. Tensors count the inputs and then the
+/// outputs. [`PreparedGraph::transfer`] must have allowed each, and outputs must be borrowed mutably.
+pub(crate) type Loans<'a, 'b> = &'a dyn Fn(usize) -> Option<&'b Buffer>;
 
 /// A graph that is ready to execute, from any thread. Dropping it tears it down.
 ///
@@ -98,8 +104,8 @@ impl PreparedGraph {
         let timeouts = Timeouts { deadline, grace_period: self.grace_period };
         let mut guard = self.queue.lock(timeouts).map_err(failure_to(action))?;
         if !guard.process().has(self.key) {
-            let (buffers, threads) = (Buffers::new(&self.graph)?, self.threads.clone());
-            let record = GraphRecord::new(self.graph.clone(), buffers, self.power, threads);
+            let (staging, threads) = (Staging::new(&self.graph)?, self.threads.clone());
+            let record = GraphRecord::new(self.graph.clone(), staging, self.power, threads);
             guard.process().insert(self.key, record);
         }
         Ok(guard)
@@ -145,10 +151,11 @@ impl PreparedGraph {
         let given = self.check_inputs(inputs)?;
         self.call(
             &given,
+            &|_| None,
             None,
             &mut |index, buffer| buffer.copy_from_slice(inputs[index].1),
-            |buffers| {
-                buffers
+            |staging| {
+                staging
                     .outputs()
                     .map(|(shape, bytes)| Ok((shape, try_collect(bytes.iter().copied())?)))
                     .collect()
@@ -184,15 +191,39 @@ impl PreparedGraph {
         Ok(given)
     }
 
-    /// Has `write_input` write each input, executes, and has `read_output` read each output. It allocates nothing.
+    /// Whether the DSP can use `buffer` in place of a tensor, in a call with this `deadline`.
+    pub(crate) fn transfer(
+        &self,
+        tensor: usize,
+        buffer: &Buffer,
+        deadline: Option<Deadline>,
+    ) -> Transfer {
+        let (start, is_input) = (buffer.mapping.start().addr(), tensor < self.inputs.len());
+        if !buffer.may_be_shared() || !self.runtime.connection().is_some_and(|it| it.takes_buffers)
+        {
+            Transfer::NotShared
+        } else if !start.is_multiple_of(ALIGNMENT) {
+            Transfer::Misaligned
+        } else if is_input && self.inputs.len() == 1 && !has_margin(start + buffer.size()) {
+            Transfer::NoMargin
+        } else if !is_input && (deadline.is_some() || self.deadline.is_some()) {
+            Transfer::Deadline
+        } else {
+            Transfer::InPlace
+        }
+    }
+
+    /// Has `write_input` write each input that is not lent, executes, and has `read_output` read each
+    /// output. Of a lent one, only the length is right. It allocates nothing.
     pub(crate) fn exchange(
         &self,
+        loans: Loans,
         write_input: WriteInput,
         read_output: ReadOutput,
         deadline: Option<Deadline>,
     ) -> Result<(), Error> {
-        Ok(self.call(&self.inputs, deadline, write_input, |buffers| {
-            buffers
+        Ok(self.call(&self.inputs, loans, deadline, write_input, |staging| {
+            staging
                 .outputs()
                 .enumerate()
                 .try_for_each(|(index, (_, bytes))| read_output(index, bytes))
@@ -202,18 +233,26 @@ impl PreparedGraph {
     fn call<T>(
         &self,
         inputs: &[Output],
+        loans: Loans,
         deadline: Option<Deadline>,
         write_input: WriteInput,
-        read: impl FnOnce(&mut Buffers) -> T,
+        read: impl FnOnce(&mut Staging) -> T,
     ) -> Result<T, Error> {
         let write = &mut |process: &mut DspProcess| {
-            let buffers = &mut process.record(self.key).buffers;
+            let staging = &mut process.record(self.key).staging;
+            for (tensor, loan) in staging.loans.iter_mut().enumerate() {
+                *loan = loans(tensor).map(|buffer| Arc::clone(&buffer.mapping));
+            }
             for (index, input) in inputs.iter().enumerate() {
-                write_input(index, buffers.input(index, input.max_sizes, input.bytes()));
+                let is_lent = staging.loans[index].is_some();
+                let bytes = staging.input(index, input.max_sizes, input.bytes());
+                if !is_lent {
+                    write_input(index, bytes);
+                }
             }
         };
         self.run_job("execute", deadline, write, DspProcess::execute, |done| {
-            read(&mut done.buffers)
+            read(&mut done.staging)
         })
     }
 

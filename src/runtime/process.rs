@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use hexbridge_graph::{Build, Chip, Graph, NodeId, NodeKind, Op};
 
 use super::backend::{Backend, Threads};
-use super::buffers::Buffers;
 use super::calls::{COUNTER_WORDS, CallResult, Event, GraphId, succeeded};
 use super::error::RuntimeError;
 use super::failure::FailedCall;
 use super::flavour::Flavour;
 use super::host::{HostLibrary, Obstacle, Shutdown, StartError};
+use super::staging::Staging;
 use crate::options::Power;
 
 /// How often one prepare or execution is tried in all, while the DSP process dies under it.
@@ -39,13 +39,13 @@ pub(super) struct GraphRecord {
     /// How the runtime refused to prepare it. It is never sent again, since that can block the process.
     prepare_error: Option<RuntimeError>,
     counts_cycles: bool,
-    pub buffers: Buffers,
+    pub staging: Staging,
     pub cycles: Option<u64>,
     pub counters: Vec<(NodeId, u64)>,
 }
 
 impl GraphRecord {
-    pub fn new(graph: Arc<Graph>, buffers: Buffers, power: Power, threads: Threads) -> Self {
+    pub fn new(graph: Arc<Graph>, staging: Staging, power: Power, threads: Threads) -> Self {
         let (id, prepare_error, cycles, counters) = Default::default();
         Self {
             graph,
@@ -54,7 +54,7 @@ impl GraphRecord {
             id,
             prepare_error,
             counts_cycles: true,
-            buffers,
+            staging,
             cycles,
             counters,
         }
@@ -164,7 +164,7 @@ impl DspProcess {
             if let Some(id) = record.id.take() {
                 self.backend.calls().teardown(id);
             }
-            record.buffers.unshare();
+            record.staging.unshare();
         }
         self.update_vote();
         self.vote = Power::System;
@@ -294,7 +294,7 @@ impl DspProcess {
         let Err(failed) = self.send(&self.graphs[&key], id) else {
             // SAFETY: `stop` moves every graph back to ordinary memory.
             if let Some(rpcmem) = unsafe { self.backend.rpcmem() } {
-                self.record(key).buffers.share(rpcmem);
+                self.record(key).staging.share(rpcmem);
             }
             return Ok(id);
         };
@@ -331,9 +331,10 @@ impl DspProcess {
     }
 
     pub fn execute(&mut self, key: GraphKey) -> Result<(), RuntimeError> {
-        self.with_retries(key, |backend, record, id| {
-            backend.calls().execute(id, &mut record.buffers)
-        })
+        let result =
+            self.with_retries(key, |backend, record, id| backend.execute(id, &mut record.staging));
+        self.record(key).staging.loans.fill(None);
+        result
     }
 
     pub fn read_cycles(&mut self, key: GraphKey) -> Result<(), RuntimeError> {

@@ -17,6 +17,8 @@ pub(super) enum Access {
 pub(super) struct Layout {
     /// By operand.
     pub offsets: Vec<usize>,
+    /// By operand: the index of the operand whose bytes it has, which is its own unless it is an alias.
+    pub owners: Vec<usize>,
     /// Saturates, so that a limit can refuse it.
     pub len: usize,
 }
@@ -60,7 +62,8 @@ pub(super) fn lay_out(body: &Body, tasks: &[Access]) -> Layout {
         }
         ending[time].drain(..).for_each(|(offset, len)| space.release(offset, len));
     }
-    Layout { offsets: owner.into_iter().map(|owner| offsets[owner]).collect(), len: space.len }
+    let offsets = owner.iter().map(|&owner| offsets[owner]).collect();
+    Layout { offsets, owners: owner, len: space.len }
 }
 
 /// A best-fit allocator over a block that grows.

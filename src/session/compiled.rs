@@ -6,16 +6,17 @@ use std::sync::{Arc, OnceLock};
 
 use hexbridge_kernels::{Pool, ensure_room};
 
+use super::buffers::Routes;
 use super::control_flow::{Controller, Run};
 use super::late_load::LateLoad;
-use super::plan::{Partition, Plan, Task};
+use super::plan::{Plan, Task};
 use crate::cpu::{Kernel, KernelError, Preparer};
 use crate::error::{Error, InputError};
 use crate::lower::Edge;
-use crate::memory;
+use crate::memory::{self, Reader};
 use crate::model::{Body, Model, OperandId, Operands, limits};
 use crate::options::Options;
-use crate::runtime::{Deadline, PreparedGraph, Runtime, RuntimeError};
+use crate::runtime::{Deadline, Loans, PreparedGraph, Runtime, RuntimeError};
 
 /// A model that is ready to run. Clones share it, and each thread takes a [`Session`](super::Session) of its own.
 #[derive(Clone)]
@@ -30,6 +31,8 @@ pub(super) struct Program {
     /// Whether that did the latest run of any session.
     pub last_run_fell_back: AtomicBool,
     pub late_load: Option<LateLoad>,
+    /// Made by the first run on buffers.
+    pub routes: OnceLock<Routes>,
 }
 
 pub(super) enum Action {
@@ -176,8 +179,8 @@ impl fmt::Debug for Compiled {
 
 impl Program {
     pub fn new(plan: Plan, actions: Vec<Action>, scratch_len: usize) -> Self {
-        let (standby, last_run_fell_back, late_load) = Default::default();
-        Self { plan, actions, scratch_len, standby, last_run_fell_back, late_load }
+        let (standby, last_run_fell_back, late_load, routes) = Default::default();
+        Self { plan, actions, scratch_len, standby, last_run_fell_back, late_load, routes }
     }
 
     fn prepare_graphs(&self) -> Result<(), Error> {
@@ -188,6 +191,14 @@ impl Program {
             }
             Action::Dsp { graph, .. } => graph.prepare(),
         })
+    }
+
+    pub fn reader<'a>(&'a self, arena: &'a [u8]) -> Reader<'a> {
+        Reader::new(&self.plan.model.0.operands, &self.plan.layout.offsets, arena)
+    }
+
+    pub fn put(&self, arena: &mut [u8], id: OperandId, bytes: &[u8]) {
+        arena[self.plan.layout.offsets[id.index()]..][..bytes.len()].copy_from_slice(bytes);
     }
 
     pub fn perform_all(&self, arena: &mut [u8], run: &mut Run) -> Result<(), Error> {
@@ -213,38 +224,43 @@ impl Program {
                     .run(arena, run, &mut |body, arena, run| body.program.perform_all(arena, run))
             }
             Action::Dsp { partition, graph } => {
-                self.offload(&self.plan.partitions()[*partition], graph, arena, run.deadline)
+                self.offload(*partition, graph, arena, &|_| None, run.deadline)
             }
         }
     }
 
-    fn offload(
+    pub fn offload(
         &self,
-        partition: &Partition,
+        partition: usize,
         graph: &PreparedGraph,
         arena: &mut [u8],
+        loans: Loans,
         deadline: Option<Deadline>,
     ) -> Result<(), Error> {
-        let operands = &self.plan.model.0.operands;
+        let (operands, partition) =
+            (&self.plan.model.0.operands, &self.plan.partitions()[partition]);
         let (reader, mut writer) =
             memory::split(operands, &self.plan.layout.offsets, arena, &partition.outputs);
         let (inputs, outputs) = (&partition.inputs[..], &partition.outputs[..]);
         let read = |id| reader.bytes(id);
-        offload_operands(graph, operands, [inputs, outputs], read, &mut writer, deadline)
+        offload_operands(graph, operands, [inputs, outputs], read, &mut writer, loans, deadline)
     }
 }
 
-/// Executes `graph` on the bytes that `read` gives, into one of `buffers` for each output.
+/// Executes `graph` on the bytes that `read` gives, into one of `buffers` for each output. A tensor
+/// that is lent is neither read from the one nor written to the other.
 pub(super) fn offload_operands<'a, 'b>(
     graph: &PreparedGraph,
     operands: &Operands,
     [inputs, outputs]: [&[OperandId]; 2],
     read: impl Fn(OperandId) -> &'a [u8],
     buffers: &mut impl Iterator<Item = &'b mut [u8]>,
+    loans: Loans,
     deadline: Option<Deadline>,
 ) -> Result<(), Error> {
     let edge = |id: OperandId| Edge::of(&operands[id].ty.element);
     graph.exchange(
+        loans,
         &mut |index, buffer| edge(inputs[index]).convert(read(inputs[index]), buffer),
         &mut |index, bytes| {
             let id = outputs[index];
@@ -254,7 +270,10 @@ pub(super) fn offload_operands<'a, 'b>(
             if given != expected {
                 return Err(RuntimeError::OutputSize { index, given, expected });
             }
-            edge(id).convert(bytes, buffers.next().unwrap_or_default());
+            let buffer = buffers.next().unwrap_or_default();
+            if loans(inputs.len() + index).is_none() {
+                edge(id).convert(bytes, buffer);
+            }
             Ok(())
         },
         deadline,

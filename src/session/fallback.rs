@@ -88,6 +88,7 @@ impl Session {
         }
         let standby = self.compiled.fall_back_on_standby(cause)?;
         let cpu = self.standby.get_or_insert_with(|| Box::new(standby.session()));
+        cpu.loop_timeout = self.loop_timeout;
         std::mem::swap(&mut self.states, &mut cpu.states);
         let outcome = run(cpu);
         std::mem::swap(&mut self.states, &mut cpu.states);

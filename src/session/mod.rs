@@ -2,6 +2,7 @@
 
 mod arena;
 mod bodies;
+mod buffers;
 mod calls;
 mod compare;
 mod compiled;
@@ -31,10 +32,9 @@ pub use self::plan::{Partition, Plan};
 pub use self::profile::Cost;
 pub use self::summary::Summary;
 use crate::error::{Error, InputError};
-use crate::memory::Reader;
-use crate::model::{Model, OperandId, Port, Tensor, TensorView};
+use crate::model::{Model, Port, Tensor, TensorView};
 use crate::options::Options;
-use crate::runtime::{Deadline, Runtime};
+use crate::runtime::{Deadline, Runtime, Transfer};
 
 /// The memory of one run at a time, and the state that lasts from one run to the next.
 pub struct Session {
@@ -49,6 +49,8 @@ pub struct Session {
     standby: Option<Box<Session>>,
     fell_back: bool,
     loop_timeout: Option<Duration>,
+    /// Of the last run on buffers.
+    transfers: Vec<Transfer>,
 }
 
 impl Compiled {
@@ -62,6 +64,7 @@ impl Compiled {
             standby: None,
             fell_back: false,
             loop_timeout: None,
+            transfers: Vec::new(),
         }
     }
 }
@@ -148,25 +151,30 @@ impl Session {
         )?;
         match self.load(inputs).and_then(|()| self.perform_actions(deadline)) {
             Err(error) if self.compiled.plan().falls_back_on(&error) => {
-                let loop_timeout = self.loop_timeout;
                 return self.fall_back(&error, &mut |cpu| {
-                    cpu.loop_timeout = loop_timeout;
                     cpu.run_until(inputs, outputs, deadline.map(Deadline::restarted))
                 });
             }
             outcome => outcome?,
         }
-        self.note_run_as_planned();
-        let body = &self.compiled.model().0;
-        let reader =
-            Reader::new(&body.operands, &self.compiled.0.plan.layout.offsets, self.arena.as_mut());
-        for (output, port) in outputs.iter_mut().zip(&body.outputs) {
-            output.as_mut().copy_from_slice(reader.bytes(port.operand));
+        for (index, output) in outputs.iter_mut().enumerate() {
+            output.as_mut().copy_from_slice(self.output(index));
         }
-        for (kept, state) in self.states.iter_mut().zip(&body.states) {
+        self.end_run();
+        Ok(())
+    }
+
+    fn output(&self, index: usize) -> &[u8] {
+        self.compiled.0.reader(&self.arena).bytes(self.compiled.model().0.outputs[index].operand)
+    }
+
+    /// Keeps the state of a run that has succeeded.
+    fn end_run(&mut self) {
+        self.note_run_as_planned();
+        let reader = self.compiled.0.reader(&self.arena);
+        for (kept, state) in self.states.iter_mut().zip(&self.compiled.model().0.states) {
             kept.copy_from_slice(reader.bytes(state.written));
         }
-        Ok(())
     }
 
     fn perform_actions(&mut self, deadline: Option<Deadline>) -> Result<(), Error> {
@@ -183,16 +191,23 @@ impl Session {
             inputs.iter().map(|input| input.as_ref().len()),
             byte_lens(self.compiled.model().inputs()),
         )?;
+        self.begin_run()?;
+        inputs.iter().enumerate().for_each(|(index, input)| self.put_input(index, input.as_ref()));
+        Ok(())
+    }
+
+    /// Makes the arena ready, with the state in it.
+    fn begin_run(&mut self) -> Result<(), Error> {
         self.follow_late_load()?;
         self.allocate()?;
-        let body = &self.compiled.model().0;
-        let (offsets, arena) = (&self.compiled.0.plan.layout.offsets, self.arena.as_mut());
-        let mut put = |id: OperandId, bytes: &[u8]| {
-            arena[offsets[id.index()]..][..bytes.len()].copy_from_slice(bytes)
-        };
-        body.inputs.iter().zip(inputs).for_each(|(port, input)| put(port.operand, input.as_ref()));
-        body.states.iter().zip(&self.states).for_each(|(state, kept)| put(state.read, kept));
+        for (state, kept) in self.compiled.model().0.states.iter().zip(&self.states) {
+            self.compiled.0.put(&mut self.arena, state.read, kept);
+        }
         Ok(())
+    }
+
+    fn put_input(&mut self, index: usize, bytes: &[u8]) {
+        self.compiled.0.put(&mut self.arena, self.compiled.model().0.inputs[index].operand, bytes);
     }
 
     /// Gives the model's variables their initial values again, and sets the state of its LSTMs to zero.

@@ -56,6 +56,8 @@ int mock_dispatch(bool is_domains, uint32_t scalars, RemoteBuffer *buffers);
 
 /* For the skel, from FastRPC. */
 bool mock_is_shared(const unsigned char *start, int size);
+/* The DSP's own view of a range within a registered dma-buf, or null. */
+unsigned char *mock_imported(const unsigned char *start, int size);
 
 /* Up to this version a graph's id is its address, and a failed prepare keeps no lock. */
 enum { LAST_WITH_ADDRESSES = 0x20600 };

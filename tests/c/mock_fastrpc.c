@@ -12,14 +12,19 @@
  */
 #include "mock.h"
 
-enum { MOST_BLOCKS = 64, PAGE = 4096 };
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { MOST_BLOCKS = 64 };
 enum { ALREADY_OPEN = 5, INVALID_HANDLE = 44, UNSUPPORTED = 108 };
 enum { REQUEST_UNSIGNED = 2, REQUEST_CLOSE = 7 };
 #define UNABLE_TO_LOAD ((int)0x80000406)
 /* A handle is an address, so each session may give out the same ones. */
 #define FIRST_HANDLE UINT64_C(0x1234567800000000)
 
-static struct { unsigned char *start; int size; } blocks[MOST_BLOCKS];
+/* A memfd stands for each dma-buf. */
+static struct { unsigned char *start; int size, descriptor; } blocks[MOST_BLOCKS];
+static struct { unsigned char *start, *on_dsp; int size; } imports[MOST_BLOCKS];
 static bool has_session, wants_unsigned;
 static unsigned handles_given, handles_open;
 
@@ -68,11 +73,21 @@ static int close_handle(uint64_t handle) {
     return 0;
 }
 
+/* From the start of the dma-buf, and for writing if its descriptor allows that. */
+static unsigned char *map(int descriptor, int size) {
+    void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (start == MAP_FAILED) start = mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0);
+    if (start == MAP_FAILED) abort();
+    return start;
+}
+
 static void *allocate(int size) {
     for (int i = 0; i < MOST_BLOCKS && !setting("MOCK_NO_RPCMEM", 0); i++) {
         if (blocks[i].start) continue;
         blocks[i].size = size;
-        return blocks[i].start = aligned_alloc(PAGE, (size + PAGE - 1) / PAGE * PAGE);
+        blocks[i].descriptor = memfd_create("rpcmem", MFD_CLOEXEC);
+        if (ftruncate(blocks[i].descriptor, size) != 0) abort();
+        return blocks[i].start = map(blocks[i].descriptor, size);
     }
     return NULL;
 }
@@ -80,7 +95,8 @@ static void *allocate(int size) {
 static void release(void *start) {
     for (int i = 0; i < MOST_BLOCKS; i++) {
         if (blocks[i].start != start) continue;
-        free(start);
+        munmap(start, blocks[i].size);
+        close(blocks[i].descriptor);
         blocks[i].start = NULL;
         return;
     }
@@ -89,7 +105,7 @@ static void release(void *start) {
 
 static bool is_clean(void) {
     for (int i = 0; i < MOST_BLOCKS; i++) {
-        if (blocks[i].start) return false;
+        if (blocks[i].start || imports[i].start) return false;
     }
     return mock_process_is_clean();
 }
@@ -170,6 +186,40 @@ void *rpcmem_alloc(int heap, uint32_t flags, int size) {
 }
 
 void rpcmem_free(void *start) { release(start); }
+
+int rpcmem_to_fd(void *start) {
+    for (int i = 0; i < MOST_BLOCKS; i++) {
+        if (blocks[i].start == start) return blocks[i].descriptor;
+    }
+    return -1;
+}
+
+/* As in the kernel, the DSP gets the dma-buf's own pages, at a pointer's offset in its mapping. */
+void remote_register_buf(void *start, int size, int descriptor) {
+    for (int i = 0; i < MOST_BLOCKS; i++) {
+        if (descriptor != -1 && !imports[i].start) {
+            imports[i].start = start, imports[i].size = size, imports[i].on_dsp = map(descriptor, size);
+            return;
+        }
+        if (descriptor == -1 && imports[i].start == start && imports[i].size == size) {
+            if (msync(start, size, MS_ASYNC) != 0) note("ERROR a registered range is not mapped");
+            munmap(imports[i].on_dsp, size);
+            imports[i].start = NULL;
+            return;
+        }
+    }
+    note("ERROR remote_register_buf of %d bytes with %d", size, descriptor);
+}
+
+unsigned char *mock_imported(const unsigned char *start, int size) {
+    for (int i = 0; i < MOST_BLOCKS; i++) {
+        const unsigned char *first = imports[i].start;
+        if (first && start >= first && start + size <= first + imports[i].size) {
+            return imports[i].on_dsp + (start - first);
+        }
+    }
+    return NULL;
+}
 
 int remote_session_control(uint32_t request, int *words, uint32_t size) {
     if (request == REQUEST_UNSIGNED) {

@@ -8,6 +8,8 @@
  *   MOCK_DEATH_STATUS  what calls give after a death, in place of the simulator's status
  *   MOCK_LACKS         the name of an op that the runtime does not have, or * for all
  *   MOCK_SPOILS        the name of an op with which a graph gives wrong results
+ *   MOCK_IMPORT_STATUS the status of an execution with a registered dma-buf, as if none could be mapped
+ *   MOCK_COUNTS_COPIES 1: each execution notes its bytes that are in no such dma-buf
  */
 #include "mock.h"
 
@@ -167,17 +169,33 @@ static int execute_new(int id, const hexagon_nn_tensordef *inputs, int input_cou
                        hexagon_nn_tensordef *outputs, int output_count) {
     FIND(graph, id);
     REQUIRE(!process.is_locked);
+    /* The tensors as the DSP sees them. */
+    hexagon_nn_tensordef seen[input_count + output_count + 1], *seen_outputs = seen + input_count;
     bool is_shared = true;
     for (int i = 0; i < input_count + output_count; i++) {
-        const hexagon_nn_tensordef *tensor = i < input_count ? &inputs[i] : &outputs[i - input_count];
-        is_shared &= mock_is_shared(tensor->data, tensor->dataLen);
+        seen[i] = i < input_count ? inputs[i] : outputs[i - input_count];
+        unsigned char *imported = mock_imported(seen[i].data, seen[i].dataLen);
+        int refusal = imported ? setting("MOCK_IMPORT_STATUS", 0) : 0;
+        if (refusal) return note("import refused"), refusal;
+        is_shared &= imported || mock_is_shared(seen[i].data, seen[i].dataLen);
+        if (imported) seen[i].data = imported;
     }
     if (input_count == 1) {
         uintptr_t start = (uintptr_t)inputs->data, last = start + inputs->dataLen - 1;
         REQUIRE(start % 128 == 0 && last / 4096 == (last + 256) / 4096);
     }
     note(is_shared ? "execute shared" : "execute");
-    int status = SIMULATE(execute_new, graph->simulated, inputs, input_count, outputs, output_count);
+    int status = SIMULATE(execute_new, graph->simulated, seen, input_count, seen_outputs, output_count);
+    int copied = 0;
+    for (int i = 0; i < input_count; i++) {
+        if (seen[i].data == inputs[i].data) copied += inputs[i].data_valid_len;
+    }
+    for (int i = 0; i < output_count; i++) {
+        if (seen_outputs[i].data == outputs[i].data) copied += seen_outputs[i].data_valid_len;
+        seen_outputs[i].data = outputs[i].data;
+        outputs[i] = seen_outputs[i];
+    }
+    if (setting("MOCK_COUNTS_COPIES", 0)) note("copied %d", copied);
     if (status == 0 && graph->is_spoiled) outputs->data[outputs->data_valid_len - 1] ^= 0x40;
     return status;
 }

@@ -2,12 +2,22 @@
 
 use std::ffi::{CStr, OsStr, c_char};
 use std::mem::MaybeUninit;
+use std::sync::{TryLockError, TryLockResult};
 
 use super::status::{ApiResult, bad_argument, call, hexbridge_status};
 use crate::text::os_str;
 
 pub fn given<T>(pointer: Option<T>, name: &str) -> ApiResult<T> {
     pointer.ok_or_else(|| bad_argument(format!("{name} is null")))
+}
+
+/// The guard of a handle's lock, or the error `conflict` if something else has that.
+pub fn unless_busy<Guard>(attempt: TryLockResult<Guard>, conflict: &str) -> ApiResult<Guard> {
+    match attempt {
+        Ok(guard) => Ok(guard),
+        Err(TryLockError::Poisoned(guard)) => Ok(guard.into_inner()),
+        Err(TryLockError::WouldBlock) => Err(bad_argument(conflict)),
+    }
 }
 
 /// The body of an entry point that makes a handle, which is null if it fails.

@@ -3,6 +3,7 @@
 #![allow(non_camel_case_types, reason = "the types have their C names")]
 
 mod arguments;
+mod buffer;
 mod growable;
 mod logging;
 mod model;

@@ -16,7 +16,7 @@ use crate::text::c_string;
 /// A model split between the DSP and the CPU. Any number of threads may use it at once.
 pub struct hexbridge_plan {
     plan: Plan,
-    runtime: Runtime,
+    pub(super) runtime: Runtime,
     /// What runs in its place, if the runtime had not loaded when it was planned.
     stand_in: Option<Plan>,
     /// For a plan without DSP work and for one with it. Each text must last once it is given out.

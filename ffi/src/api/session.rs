@@ -2,25 +2,23 @@
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
-use std::sync::{Mutex, MutexGuard, TryLockError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use hexbridge::Session;
 
-use super::arguments::{array, create, free, given, has_elements};
+use super::arguments::{array, create, free, given, has_elements, unless_busy};
 use super::plan::hexbridge_plan;
-use super::status::{ApiResult, bad_argument, call, hexbridge_status};
+use super::status::{ApiResult, call, hexbridge_status};
 
 /// The memory of one run at a time, and the state of the model's LSTMs. It may move between
 /// threads; a call while another thread is using it fails. For parallel runs, make several.
 pub struct hexbridge_session(Mutex<Session>);
 
-fn try_lock_session(session: Option<&hexbridge_session>) -> ApiResult<MutexGuard<'_, Session>> {
-    match given(session, "session")?.0.try_lock() {
-        Ok(session) => Ok(session),
-        Err(TryLockError::Poisoned(session)) => Ok(session.into_inner()),
-        Err(TryLockError::WouldBlock) => Err(bad_argument("another thread is using the session")),
-    }
+pub(super) fn try_lock_session(
+    session: Option<&hexbridge_session>,
+) -> ApiResult<MutexGuard<'_, Session>> {
+    unless_busy(given(session, "session")?.0.try_lock(), "another thread is using the session")
 }
 
 /// The data of one input, of any alignment.

@@ -153,7 +153,7 @@ impl Comparer<'_> {
         let mut results = outputs.iter().map(zeros).collect::<Result<Vec<_>, _>>()?;
         let buffers = &mut results.iter_mut().map(Tensor::as_mut);
         let read = |id| given[&id].as_ref();
-        offload_operands(&graph, operands, [&inputs, &outputs], read, buffers, None)?;
+        offload_operands(&graph, operands, [&inputs, &outputs], read, buffers, &|_| None, None)?;
         values.extend(outputs.into_iter().zip(results));
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Vendor libraries, as mocks in C on top of the simulator.
 
+mod buffers;
 mod deadlines;
 mod direct;
 #[cfg(feature = "cli")]

@@ -1,11 +1,13 @@
 //! The memory that hexbridge keeps for a graph's inputs and outputs.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use hexbridge_graph::sys::hexagon_nn_tensordef;
 use hexbridge_graph::{Graph, Input, Node, NodeKind, Op, Output, Shape};
 use hexbridge_kernels::AlignedBytes;
 
+use super::dma_buf::Mapping;
 use super::fastrpc::{Rpcmem, SharedBlock};
 use crate::error::Error;
 use crate::memory::ALIGNMENT;
@@ -14,6 +16,8 @@ use crate::model::limits;
 const PAGE: usize = 4096;
 /// `INPUT` hands on a lone input without a copy if this many bytes follow it in its last page.
 const OVERREAD: usize = 256;
+/// Room enough to place an input so, in memory of any alignment.
+pub(super) const SLACK: usize = 2 * (OVERREAD + ALIGNMENT);
 
 struct Memory {
     /// Kept while the other is in use, so that going back needs no allocation.
@@ -31,18 +35,20 @@ impl Memory {
 }
 
 /// All tensors of an execution, in one block.
-pub(super) struct Buffers {
+pub(super) struct Staging {
     memory: Memory,
     /// Where the first tensor starts in `memory`.
     start: usize,
     /// The byte range of each input, then of each output, counted from `start`.
     ranges: Vec<Range<usize>>,
     tensors: Vec<hexagon_nn_tensordef>,
+    /// For each tensor, the caller's memory that takes the place of its range in the next call.
+    pub loans: Vec<Option<Arc<Mapping>>>,
     input_count: usize,
 }
 
-// SAFETY: the only pointers are in `tensors`, and point into `memory`, which moves with them.
-unsafe impl Send for Buffers {}
+// SAFETY: the only pointers are in `tensors`, and point into `memory` or `loans`, which move with them.
+unsafe impl Send for Staging {}
 
 /// What a graph declares for each of its inputs.
 pub(super) fn declared_inputs(graph: &Graph) -> &[Output] {
@@ -50,7 +56,7 @@ pub(super) fn declared_inputs(graph: &Graph) -> &[Output] {
     input.map_or(&[], |node| &node.outputs)
 }
 
-impl Buffers {
+impl Staging {
     /// `graph` has passed `check`.
     pub fn new(graph: &Graph) -> Result<Self, Error> {
         let capacity = |source: &Input| match &graph.get(source.src_id)?.kind {
@@ -67,12 +73,13 @@ impl Buffers {
         };
         let lens = inputs.iter().map(Output::bytes).chain(outputs.filter_map(capacity));
         let ranges: Vec<_> = lens.map(place).collect();
-        let len = end + 2 * (OVERREAD + ALIGNMENT) as u64;
+        let len = end + SLACK as u64;
         limits::MEMORY_BYTES.check(len, || "a call of the DSP".to_owned())?;
         let mut memory = Memory { ordinary: AlignedBytes::zeroed(len as usize)?, shared: None };
         let start = first_start(memory.bytes(), &ranges);
         let tensors = ranges.iter().map(|range| tensor([0; 4], range.len())).collect();
-        Ok(Self { memory, start, ranges, tensors, input_count: inputs.len() })
+        let loans = vec![None; ranges.len()];
+        Ok(Self { memory, start, ranges, tensors, loans, input_count: inputs.len() })
     }
 
     /// Moves into memory that the DSP maps, if some can be had.
@@ -115,12 +122,15 @@ impl Buffers {
                 // An output that the runtime leaves alone must not look like a result.
                 *entry = hexagon_nn_tensordef { data_valid_len: 0, ..tensor([0; 4], range.len()) };
             }
-            entry.data = base.wrapping_add(range.start);
+            (entry.data, entry.dataLen) = match &self.loans[index] {
+                Some(loan) => (loan.start(), loan.len() as _),
+                None => (base.wrapping_add(range.start), entry.dataLen),
+            };
         }
         self.tensors.split_at_mut(self.input_count)
     }
 
-    /// The shape and bytes of each output of the last call.
+    /// The shape and bytes of each output of the last call. Of a lent one, only their count is right.
     pub fn outputs(&mut self) -> impl Iterator<Item = (Shape, &[u8])> {
         let bytes = &self.memory.bytes()[self.start..];
         self.tensors.iter().zip(&self.ranges).skip(self.input_count).map(|(tensor, range)| {
@@ -158,12 +168,17 @@ fn first_start(memory: &[u8], ranges: &[Range<usize>]) -> usize {
 }
 
 /// The least offset from `address` at which the DSP reads an input of `len` bytes in place.
-fn offset_without_copy(address: usize, len: usize) -> usize {
+pub(super) fn offset_without_copy(address: usize, len: usize) -> usize {
     let mut offset = address.wrapping_neg() % ALIGNMENT;
-    while (address + offset + len - 1) % PAGE + OVERREAD >= PAGE {
+    while !has_margin(address + offset + len) {
         offset += ALIGNMENT;
     }
     offset
+}
+
+/// Whether the page in which an input ends has the bytes that the runtime reads past `end`.
+pub(super) fn has_margin(end: usize) -> bool {
+    end.wrapping_neg() % PAGE >= OVERREAD
 }
 
 #[cfg(test)]
