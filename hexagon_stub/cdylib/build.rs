@@ -1,8 +1,9 @@
-//! Names the shared library in itself, so that programs record its name and not its path.
+//! Link options of the shared library, for the reasons that `ffi/build.rs` gives.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     if matches!(std::env::var("CARGO_CFG_TARGET_OS").as_deref(), Ok("linux" | "android")) {
         println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libhexagon_stub.so");
+        println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
     }
 }

@@ -177,6 +177,16 @@ fn hardware_buffers_are_locked_for_each_use() {
     drive("no_native_window", &[], "hardware buffers need libnativewindow.so");
 }
 
+#[test]
+fn the_libraries_outlast_a_dlclose() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("unloading");
+    compile_c("unloading.c", &program, &["-pthread".as_ref(), "-ldl".as_ref()]);
+    for library in [&*LIBRARY, stub_library()] {
+        run(&program, library, &[]);
+    }
+}
+
 /// One LSTM cell, whose state grows by half its input with each run.
 fn accumulator() -> Tflite {
     let mut file = Tflite::default();
