@@ -46,9 +46,8 @@ impl FromStr for Chip {
     type Err = UnknownChip;
 
     fn from_str(name: &str) -> Result<Self, UnknownChip> {
-        let key = name.to_ascii_lowercase().replace([' ', '-', '_'], "");
-        let family = FAMILIES.iter().find(|family| family.names.contains(&key.trim()));
-        family.and_then(|family| family.chip).ok_or_else(|| UnknownChip { name: name.into() })
+        let chip = SocFamily::named(name).and_then(|family| family.chip);
+        chip.ok_or_else(|| UnknownChip { name: name.into() })
     }
 }
 
@@ -93,6 +92,12 @@ impl SocFamily {
     pub fn of(id: u32) -> Option<&'static Self> {
         FAMILIES.iter().find(|family| family.ids.contains(&id))
     }
+
+    /// The family of a SoC or board with this name, in any case and with any separators.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        let key = name.to_ascii_lowercase().replace([' ', '-', '_'], "");
+        FAMILIES.iter().find(|family| family.names.contains(&key.trim()))
+    }
 }
 
 #[rustfmt::skip]
@@ -119,7 +124,7 @@ const FAMILIES: &[SocFamily] = &[
         chip: Some(Chip::V66),
         uses_audio_dsp: false,
         // Those from 401 on, but for 407, came after Qualcomm's own table.
-        ids: &[339, 352, 355, 356, 362, 367, 373, 377, 384, 394, 400, 401, 406, 407, 434, 455, 459, 507, 680],
+        ids: &[339, 352, 355, 356, 362, 367, 373, 377, 384, 394, 400, 401, 406, 407, 434, 455, 459, 496, 507, 680],
         names: &[
             "v66", "sm6125", "sm6350", "sm6375", "sm7225", "sm7250", "sm8150", "sm8250", "sa8155", "qcs410", "qcs610",
             "qcs615", "qrb5165", "rb5", "snapdragon855", "snapdragon865",

@@ -15,7 +15,7 @@ use self::trial::{DATA_TYPES, names, trials};
 use crate::error::Error;
 use crate::lower::Target;
 use crate::options::Options;
-use crate::runtime::{Cause, LoadError, Reporter, Runtime, Search};
+use crate::runtime::{Cause, LoadError, Reporter, Runtime, Search, advise};
 use crate::samples;
 
 /// For the load and each call, unless the user sets another. A DSP that is restarting needs seconds.
@@ -34,7 +34,8 @@ pub struct Finding {
 /// Loads the runtime as [`Runtime::find`] does, but never stands the built-in simulator in for it.
 /// Then runs small graphs, with every kind of node that plans use, on it and on the simulator.
 ///
-/// `report` is told each finding as it is made. The error is the first failure.
+/// `report` is told each finding as it is made. The error is the first failure. If that is the
+/// load's, the last findings have the step `to do`, and list all that the board lacks.
 pub fn examine(search: &Search, report: impl FnMut(Finding)) -> Result<(), LoadError> {
     examine_with(search, &Options::default(), report)
 }
@@ -52,6 +53,7 @@ pub fn examine_with(
         .prepare_deadline(to_prepare);
     let runtime = Runtime::examine(search, to_prepare, note).map_err(|error| {
         if let Error::Load(error) = error {
+            advise(search, error.cause).into_iter().for_each(|step| note("to do", step));
             error
         } else {
             Cause::NoAnswer.because(error.to_string())

@@ -20,6 +20,7 @@ use super::process::DspProcess;
 use super::queue::{DspQueue, JobError, Lease};
 use super::search::Search;
 use super::skel::SkelPath;
+use super::soc::Soc;
 use super::waiting::Timeouts;
 use super::{Runtime, elf, fork, loader, probe};
 use crate::lower::Target;
@@ -85,12 +86,20 @@ pub(super) fn connect(
     grace_period: Duration,
     note: Reporter,
 ) -> Result<Connection, NotConnected> {
+    let soc = Soc::identify(search);
+    if let Some(board) = &soc.board {
+        note("board", board.escape_debug().to_string());
+    }
+    note("chip", soc.to_string());
     start(choose(search, note)?, search, grace_period, note)
 }
 
 /// A usable library, or else the direct flavour on a skel.
 fn choose(search: &Search, note: Reporter) -> Result<Arc<DspQueue>, LoadError> {
-    let skel_files = || Board::inspect(search, Flavour::Direct).map(|it| it.config.skel_files);
+    let skel_files = || {
+        let board = Board::inspect(search, Flavour::Direct)?;
+        board.check_chip(search).map(|()| board.config.skel_files)
+    };
     let Some(path) = search.locate().filter(|_| search.named_skel().is_none()) else {
         let files = skel_files()?;
         let skel = files.first().ok_or_else(|| search.nothing_found())?;
@@ -161,7 +170,6 @@ fn start(
         process.open().map_err(|error| Cause::NoAnswer.because(error.to_string()))?;
     } else {
         let board = Board::inspect(search, flavour)?;
-        note("chip", board.soc.to_string());
         board.check_chip(search)?;
         describe_board(&board, search, flavour, note);
         open_on_board(process, &board)?;

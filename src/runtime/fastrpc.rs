@@ -121,7 +121,7 @@ impl<'a> Registry<'a> {
 
 /// The names of the FastRPC library whose default DSP is `domain`. A Linux system without the
 /// files for development has only the second.
-fn library_names(domain: Domain) -> [PathBuf; 2] {
+pub(super) fn library_names(domain: Domain) -> [PathBuf; 2] {
     ["so", "so.1"].map(|suffix| format!("lib{}rpc.{suffix}", domain.name()).into())
 }
 
@@ -176,7 +176,7 @@ fn control(library: &Library, name: &str, request: u32, words: &mut [u32]) -> Op
 }
 
 /// The files through which a system may serve `domain`.
-fn devices(search: &Search, domain: Domain) -> [PathBuf; 5] {
+pub(super) fn devices(search: &Search, domain: Domain) -> [PathBuf; 5] {
     let dsp = domain.name();
     // Android's kernels serve every DSP through the audio DSP's device; mainline has one each.
     let names = [

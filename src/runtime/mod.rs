@@ -6,6 +6,7 @@
 //! deadlines, [`process`] rebuilds graphs in a new DSP process, [`host`] starts and stops a library,
 //! and [`calls`] makes the C calls. Where there is no library, [`direct`] stands in for one.
 
+mod advice;
 mod backend;
 mod board;
 mod buffer;
@@ -44,6 +45,7 @@ use hexbridge_graph::{Build, Graph};
 use hexbridge_kernels::{Pool, ensure_room};
 use hexbridge_stub::{Faults, Simulator};
 
+pub(crate) use self::advice::advise;
 pub use self::buffer::{Buffer, Transfer};
 use self::connect::Connection;
 pub(crate) use self::connect::Reporter;

@@ -222,7 +222,7 @@ impl Search {
         SYSTEM_FOLDERS.map(|folder| self.system_path(folder)).into()
     }
 
-    fn folders(&self) -> Vec<PathBuf> {
+    pub(super) fn folders(&self) -> Vec<PathBuf> {
         [own_folders(), self.system_folders()].concat()
     }
 

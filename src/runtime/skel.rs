@@ -15,7 +15,7 @@ pub(super) const COMMON_SKEL: &str = "libhexagon_nn_skel.so";
 pub(super) const SKEL_NAMES: [&str; 3] =
     [COMMON_SKEL, "libhexagon_nn_skel_v65.so", "libhexagon_nn_skel_v66.so"];
 
-const SKEL_FOLDERS: [&str; 7] = [
+pub(super) const SKEL_FOLDERS: [&str; 7] = [
     "vendor/lib/rfsa/adsp",
     "vendor/dsp",
     "system/lib/rfsa/adsp",

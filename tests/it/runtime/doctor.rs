@@ -90,7 +90,7 @@ fn the_simulator_loads_by_a_bare_name_and_is_not_taken_for_a_dsp() {
     let report: Value = serde_json::from_slice(&doctor.stdout).unwrap();
     assert!(doctor.status.success());
     assert_eq!((&report["ok"], &report["failure"]), (&true.into(), &Value::Null));
-    assert_eq!(report["steps"][1]["found"], "the simulator, not a DSP");
+    assert_eq!(report["steps"][2]["found"], "the simulator, not a DSP");
 }
 
 #[test]

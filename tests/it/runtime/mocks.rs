@@ -73,10 +73,15 @@ pub struct Board {
 }
 
 impl Board {
-    pub fn with(flavour: Flavour) -> Self {
+    /// With no file at all.
+    pub fn empty() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let board =
-            Self { root: folder.path().canonicalize().unwrap(), flavour, _folder: Some(folder) };
+        let root = folder.path().canonicalize().unwrap();
+        Self { root, flavour: Flavour::Direct, _folder: Some(folder) }
+    }
+
+    pub fn with(flavour: Flavour) -> Self {
+        let board = Self { flavour, ..Self::empty() };
         let fastrpc = board.add_fastrpc("libcdsprpc.so");
         let define = match flavour {
             Flavour::Aosp => "-DAOSP".to_owned(),

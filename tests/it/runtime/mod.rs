@@ -1,5 +1,7 @@
 //! Vendor libraries, as mocks in C on top of the simulator.
 
+#[cfg(feature = "cli")]
+mod boards;
 mod buffers;
 mod deadlines;
 mod direct;
