@@ -64,12 +64,12 @@ fn print_dearest(
     let mut costs: Vec<_> = costs.filter(|&(_, packets)| packets > 0).collect();
     costs.sort_by_key(|&(_, packets)| Reverse(packets));
     let Some(&(_, most)) = costs.first() else { return Ok(()) };
-    writeln!(out, "\n{HEADING}{:32} packets   share{HEADING:#}", "dearest on the DSP")?;
+    writeln!(out, "\n{HEADING}{:36} packets   share{HEADING:#}", "dearest on the DSP")?;
     for &(operation, packets) in costs.iter().take(OPERATIONS) {
         let (id, kind) = (operation.id(), printable(operation.kind()));
         let (share, bar) =
             (percent(packets, summary.packets()), bar_of(packets as f64 / most as f64));
-        writeln!(out, "{id:6}  {kind:24} {:>7} {share:>7} {GOOD}{bar}{GOOD:#}", count(packets))?;
+        writeln!(out, "{id:6}  {kind:28} {:>7} {share:>7} {GOOD}{bar}{GOOD:#}", count(packets))?;
     }
     let kinds = by_kind(costs.into_iter(), |kind, packets| {
         format!("{kind} {}", percent(packets, summary.packets()))
