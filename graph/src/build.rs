@@ -25,13 +25,23 @@ pub(crate) const VERSION_2_20: u32 = 0x21401;
 pub(crate) const VERSION_2_15: u32 = 0x20F00;
 
 /// The ops that older skels lack, by the first version that is known to have them.
-const ADDED: [(u32, &[Op]); 5] = [
+const ADDED: [(u32, &[Op]); 6] = [
     (
         Build::TFLITE_VERSION,
         &[Op::QuantizedHardSwish_8, Op::Quantized_CastUInt8ToInt8, Op::Quantized_CastInt8ToUInt8],
     ),
-    (VERSION_2_20, &[Op::QuantizedPack_8, Op::QuantizedUnpack_8, Op::L2Normalize_8_ref]),
-    (0x20E00, &[Op::Requantize_8to8]),
+    (
+        VERSION_2_20,
+        &[
+            Op::QuantizedPack_8,
+            Op::QuantizedUnpack_8,
+            Op::L2Normalize_8_ref,
+            Op::SsdDetectionOut,
+            Op::Close_q_qint32,
+        ],
+    ),
+    (VERSION_2_15, &[Op::QuantizedCorrelation1d_8x8to8]),
+    (0x20E00, &[Op::Requantize_8to8, Op::Close_mse_u8]),
     (
         0x20B00,
         &[
@@ -61,6 +71,14 @@ const ADDED: [(u32, &[Op]); 5] = [
             Op::QuantizedGreaterEqual_8,
             Op::BitwiseAnd_int32,
             Op::BitwiseXor_int32,
+            Op::QuantizedRoiAlignV2_8,
+            Op::MultiClassNms_8,
+            Op::AxisAlignedBBoxTransform_q8q16,
+            Op::Proposal_q8q16,
+            Op::BoxWithNmsLimit_q8q16,
+            Op::Close_quint16,
+            Op::Close_q_qint16,
+            Op::Close_boxes_quint16,
         ],
     ),
     (
@@ -75,6 +93,13 @@ const ADDED: [(u32, &[Op]); 5] = [
             Op::Select_8,
             Op::Select_f,
             Op::TopK_8,
+            Op::CastFloat32ToInt32,
+            Op::CastFloat32ToUInt8,
+            Op::CastInt32ToUInt8,
+            Op::CastUInt8ToFloat32,
+            Op::AxisShuffle_8,
+            Op::QuantizedHeatmapMaxKP_8,
+            Op::Moments_8to32,
         ],
     ),
 ];

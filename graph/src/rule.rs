@@ -137,7 +137,7 @@ rules! {
         => "Exchange height and width, or use the chain of separate nodes with a Nop on the 32-bit sums";
 
     // Other 8-bit nodes
-    M1 Execute "A max pool whose window and output are above 1x1, and a PRelu node, find four spare columns left of their input."
+    M1 Execute "A max pool whose window and output are above 1x1, a PRelu node and an instance normalization find four spare columns left of their input."
         => "Put a QuantizedPad_8 that pads nothing in between";
     A1 Execute "Of the operands of an add or a subtract to 8 bits, fused or not, at most one is broadcast."
         => "Use QuantizedSub_8p8to32 and Requantize_32to8, on a negated second operand for an add";
@@ -293,4 +293,43 @@ rules! {
     E5 Execute "An execution passes them four: data, minimum, maximum, and a 32-bit flag that asks for floats. The data has exactly the bytes of its shape, and only codes are dequantized.";
     I20 Execute "No node that computes declares elements of 8 bytes for its result: it writes narrower ones, densely packed, and the caller would misread them."
         => "Declare int32 indices, and widen them on the host";
+    R30 Execute "QuantizedCorrelation1d_8x8to8 has constant ranges and parameters, no shift, a first input of the declared shape, and a second that is wider by twice the displacement. A product step is at least 2^-31 output steps, and no sum of products can reach 2^31 of either."
+        => "Pad the second input with QuantizedPad_8";
+    R31 Prepare "QuantizedCorrelation1d_8x8to8 does not read the only input of a graph: it keeps an address that can change."
+        => "Put a Nop before it";
+    R32 Execute "QuantizedCorrelation1d_8x8to8 runs once: later it computes nothing, and reports success."
+        => "Prepare the graph anew for each execution";
+    A13 Execute "The input range of QuantizedRecip_8 holds zero, and the input has no element on the code nearest to zero.";
+    D8 Execute "Moments_8to32 is declared with exactly as many means and variances as it gives, each of at most 2^22 elements. Unless all reduced axes have size 1, the innermost run of them has not."
+        => "Leave axes of size 1 out of the list";
+    D9 FailsPrepare "QuantizedInstanceNormBG_8 has constant parameters, with one gain and one offset for each channel.";
+    D10 Execute "An 8-bit instance normalization has images of at least 3 rows, and of at most 2^22 pixels and 2^14 columns. Its results reach above 0 and span at most 255, and in no channel is an input step 64 output steps or more, or the offset 2^14.";
+    L12 FailsPrepare "A constant axis of AxisShuffle_8 lies from -4 to 3.";
+    L13 Execute "QuantizedCrop_8 has four offsets, and its result lies within the input. If it cuts batches or channels, its lists of strides are those of input and result.";
+    T4 Execute "No float that is cast to an integer is a NaN.";
+    X1 Execute "The operands of an image or detection node agree in their numbers of boxes, classes and anchors. Only the transform of an image, the glimpse, the alignment of regions, the keypoints, Box_Decoder_f and MultiClassNms_8 take several batches."
+        => "Give each image a node, or an execution, of its own";
+    X2 Execute "Coefficients and coordinates are numbers, and a region to pool lies within 2^24 pixels. A glimpse sticks out of its image on at most one side of each axis, and uniform noise is drawn from an image that is not constant.";
+    X3 Execute "A region to align is in order and ends within its image, whose index is below the numbers of images and of regions. A cell has at most 256 distinct samples along each side, an input step is below 255 output steps, and a result is within 2^15 of them.";
+    X4 Execute "The deltas that Box_Decoder_f and SsdDetectionOut take the exponential of lie from -87 to 88.";
+    X5 Execute "The layout of heat maps is a constant, and each has at least 2 rows and columns and fewer than 32768 pixels.";
+    X6 Execute "The boxes of AxisAlignedBBoxTransform_q8q16 are in order, below 4096 pixels and in an image that exists. Its deltas have a range within -255 to 6.9, and its image sizes one within 0 to 8192.";
+    X7 Execute "With 256 boxes or more, AxisAlignedBBoxTransform_q8q16 has an odd number of classes, or at least 64: it would pair deltas with the wrong boxes."
+        => "Add a class, or split the boxes";
+    X8 Execute "Proposal_f has at most 50,000 boxes and ranks at most 200,000; Proposal_q8q16 has at most 2^15 and ranks at most 2^18. The nodes with classes have fewer than 2^16 of them, and classes times any limit or number of boxes is at most 2^24.";
+    X9 FailsPrepare "The most boxes that Proposal_q8q16 or BoxWithNmsLimit_q8q16 may give is a constant.";
+    X10 FailsPrepare "Every node after Proposal_q8q16 depends on it, and is neither a check nor a second one."
+        => "Append the other nodes before it";
+    X11 Execute "MultiClassNms_8 and SsdDetectionOut have inputs and outputs of exactly the declared sizes. The limit for each class, the priors and the flag for variances are constants.";
+    X12 Execute "The scores of MultiClassNms_8 have a range that starts at 0 and holds the least score. All boxes of BoxWithNmsLimit_q8q16 are of one image, or it would read past their indices, and below 4096 pixels.";
+    X13 Execute "SsdDetectionOut has one image, locations that the classes share, and at least 2 classes, or 4 on V66: with fewer it never ends.";
+    X14 Prepare "The coefficients of ImageTransform_f are not the Dequantize of a QuantizedConcat_8 of five tensors: prepare would dequantize each by itself."
+        => "Dequantize each, and join them with Concat_f";
+    X15 Prepare "The results of SsdDetectionOut, and the range that MultiClassNms_8 gives, are read only by Dequantize, a cast of int32 to float, or float arithmetic on two operands. They have no length, so OUTPUT and nodes that copy would take nothing."
+        => "Dequantize the scores, convert the integers, and multiply the floats by 1";
+    X16 Execute "The depth of QuantizedRoiAlignV2_8 is no multiple of 128: it would not write the last 128 channels."
+        => "Pad the depth by one, and slice the result";
+    A14 Prepare "A QuantizedMul_8x8to32 by one constant that is not negative, between a fused node and QuantizeDownAndShrinkRange_32to8, has no other reader; and that node is not dilated, grouped, transposed or 3x3x2x2. Prepare folds the factor into its ranges."
+        => "Use Requantize_32to8";
+    K1 Execute "The tensor that Check or a Close node is given agrees with its reference, as that node measures it.";
 }

@@ -49,6 +49,8 @@ pub(crate) struct GraphState {
     pub pool: Pool,
     constants: Arc<Constants>,
     event: Event,
+    /// From 1 on, the log takes what the nodes print.
+    pub debug_level: i32,
     /// How long the last prepare or execution took.
     pub last_time: Duration,
     /// How long all of them took.
@@ -59,7 +61,15 @@ impl GraphState {
     pub fn new(pool: Pool, constants: Arc<Constants>) -> Self {
         let phase = Phase::Building(Draft::default());
         let (last_time, total_time) = Default::default();
-        Self { phase, pool, constants, event: Event::Nanoseconds, last_time, total_time }
+        Self {
+            phase,
+            pool,
+            constants,
+            event: Event::Nanoseconds,
+            debug_level: 0,
+            last_time,
+            total_time,
+        }
     }
 
     fn count_time(&mut self, start: Instant) {
@@ -149,9 +159,20 @@ impl GraphState {
         request: &Request,
     ) -> Result<impl Iterator<Item = Delivery<'_>> + use<'_>> {
         let (start, pool) = (Instant::now(), self.pool.clone());
-        self.program()?.execute(request, &pool)?;
+        let prints = self.debug_level >= 1;
+        let program = self.program()?;
+        if prints != program.printed().is_some() {
+            *program.printed() = prints.then(String::new);
+        }
+        program.execute(request, &pool)?;
         self.count_time(start);
         Ok(self.program()?.outputs())
+    }
+
+    /// What the nodes have printed since this was last asked.
+    pub fn take_printed(&mut self) -> String {
+        let printed = self.program().ok().and_then(|program| program.printed().as_mut());
+        printed.map(std::mem::take).unwrap_or_default()
     }
 
     /// The nodes that run, each with its count of the chosen event.

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::error::Error;
 
 /// As on a DSP, what does not fit is lost.
-const CAPACITY: usize = 512 << 10;
+pub(crate) const CAPACITY: usize = 512 << 10;
 
 /// Lines in the runtime's form, `file:line:message`. The call stands for the file.
 #[derive(Default)]
@@ -22,6 +22,13 @@ impl Log {
             && let Some(node) = violation.node
         {
             let _ = writeln!(self.0, "{call}:0:failed on node id={:x}", node.0);
+        }
+    }
+
+    /// Adds whole lines.
+    pub fn append(&mut self, lines: &str) {
+        if self.0.len() < CAPACITY {
+            self.0.push_str(lines);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use bytemuck::Pod;
-use hexbridge_graph::nodes::{Fact, NodeContext, NodeResult};
+use hexbridge_graph::nodes::{Fact, NodeContext, NodeResult, Stop};
 use hexbridge_graph::{Range, Shape, elements};
 use hexbridge_kernels::{AlignedBytes, Operands, Pool};
 
@@ -46,6 +46,24 @@ pub(crate) trait Simulation: Any + Send {
     }
 }
 
+/// A spec that is all that its node needs to run.
+pub(crate) trait Stateless: Any + Send {
+    /// As [`Simulation::run`].
+    fn run(&self, io: &mut Io) -> NodeResult<()>;
+}
+
+impl<S: Stateless> Simulation for S {
+    type Spec<'a> = Self;
+
+    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
+        Ok(spec)
+    }
+
+    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
+        Stateless::run(self, io)
+    }
+}
+
 /// Updates a node's simulation, or makes it if the node has none yet.
 pub(crate) fn set_up<S: Simulation>(
     simulation: &mut Option<Box<dyn Simulation>>,
@@ -61,10 +79,12 @@ pub(crate) fn set_up<S: Simulation>(
 /// The tensors of one node during one execution. Inputs can be held while an output is written.
 pub(crate) struct Io<'a> {
     pub(crate) inputs: Tensors<'a>,
-    pub(crate) output_facts: &'a [Fact],
+    pub(crate) output_facts: &'a mut [Fact],
     pub(crate) outputs: &'a mut [AlignedBytes],
     pub(crate) scratch: &'a mut [u8],
     pub(crate) pool: &'a Pool,
+    /// What the nodes have printed, if the graph's log takes that.
+    pub(crate) printed: Option<&'a mut String>,
 }
 
 impl<'a> Io<'a> {
@@ -106,6 +126,17 @@ impl<'a> Io<'a> {
     pub fn output_and_scratch<T: Pod, S: Pod>(&mut self, index: usize) -> (&mut [T], &mut [S]) {
         let output = &mut self.outputs[index][..self.output_facts[index].len];
         (bytemuck::cast_slice_mut(output), bytemuck::cast_slice_mut(self.scratch))
+    }
+
+    /// An output whose shape follows the data, and which the family has found room for. It may be
+    /// empty.
+    pub fn output_of_shape<T: Pod>(&mut self, index: usize, shape: Shape) -> NodeResult<&mut [T]> {
+        let fact = &mut self.output_facts[index];
+        (fact.shape, fact.len) = (Some(shape), elements(shape) * size_of::<T>());
+        // Whole vectors, so that even an empty one is aligned.
+        let room = fact.len.max(AlignedBytes::ALIGNMENT);
+        self.outputs[index].grow_to(room).map_err(|error| Stop::OutOfMemory(error.bytes))?;
+        Ok(self.output(index))
     }
 
     /// Writes a range to outputs `index` and `index + 1`.

@@ -1,8 +1,13 @@
 //! Random node lists of the kinds that other programs send, and that no model is lowered to.
 
 mod chains;
+mod checks;
 mod client;
+mod detection;
 mod ends;
+mod images;
+mod plain;
+mod programs;
 mod sketch;
 
 pub use client::Callee;
@@ -46,4 +51,10 @@ macro_rules! kinds {
 kinds! {
     chains: shallow_convolution convolution depthwise matrix_product scaled_channels bias_add batch_norm;
     ends: float_extremes auto_quantize converting_ends batches;
+    plain: cast axis_shuffle crop drop_alpha reciprocal moments instance_norm correlation;
+    images: transform glimpse region_pool region_align keypoints;
+    detection: decode_boxes transform_boxes transform_box_codes proposals quantized_proposals
+        suppress_by_class suppress_softly single_shot;
+    checks: check;
+    programs: network scaled_convolution;
 }

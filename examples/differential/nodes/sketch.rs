@@ -10,6 +10,8 @@ use hexbridge_graph::{
 
 /// A second execution shows what a node keeps from the first.
 const EXECUTIONS: usize = 2;
+/// Enough for a result whose size was left open.
+const LEAST_BUFFER: usize = 1024;
 const INPUT: NodeId = NodeId(1);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -42,7 +44,7 @@ pub struct Execution {
 
 pub struct Case {
     pub graph: Graph,
-    pub executions: [Execution; EXECUTIONS],
+    pub executions: Vec<Execution>,
 }
 
 /// Codes, minimum and maximum.
@@ -51,7 +53,7 @@ pub type Quantized = [Input; 3];
 pub struct Sketch {
     pub rng: Rng,
     pub graph: Graph,
-    pub executions: [Execution; EXECUTIONS],
+    pub executions: Vec<Execution>,
     declared: Vec<Output>,
 }
 
@@ -103,7 +105,7 @@ impl Sketch {
         Self {
             rng: Rng::with_seed(seed),
             graph,
-            executions: Default::default(),
+            executions: vec![Execution::default(); EXECUTIONS],
             declared: Vec::new(),
         }
     }
@@ -120,7 +122,7 @@ impl Sketch {
         shape: Shape,
         mut value: impl FnMut(&mut Self, usize) -> T,
     ) -> Input {
-        for execution in 0..EXECUTIONS {
+        for execution in 0..self.executions.len() {
             let tensor = Tensor::filled(shape, |index| value(self, index));
             self.executions[execution].inputs.push(tensor);
         }
@@ -173,6 +175,17 @@ impl Sketch {
         self.graph.list(&[value as i32])
     }
 
+    pub fn flag(&mut self) -> Input {
+        let value = self.size(0..=1);
+        self.int(value)
+    }
+
+    /// A constant from `low` to `high`.
+    pub fn parameter(&mut self, low: f32, high: f32) -> Input {
+        let value = self.between(low, high);
+        self.scalar(value)
+    }
+
     pub fn scalar(&mut self, value: f32) -> Input {
         self.graph.scalar(value)
     }
@@ -187,11 +200,19 @@ impl Sketch {
         self.graph.node(op, Padding::Na, inputs, &Output::with_range(shape, size)).outputs()
     }
 
+    /// Ends with a node, all of whose outputs the graph gives.
+    pub fn end_with(mut self, op: Op, inputs: &[Input], outputs: &[Output]) -> Case {
+        let node = self.graph.node(op, Padding::Na, inputs, outputs);
+        self.finish(&(0..outputs.len() as u32).map(|index| node.output(index)).collect::<Vec<_>>())
+    }
+
     /// Adds the plain ends, and a buffer for each result.
     pub fn finish(mut self, results: &[Input]) -> Case {
         for result in results {
             let source = self.graph.get(result.src_id).and_then(Node::as_op);
-            let len = source.expect("an op").outputs[result.output_idx as usize].bytes();
+            let len = source.expect("an op").outputs[result.output_idx as usize]
+                .bytes()
+                .max(LEAST_BUFFER);
             self.executions.iter_mut().for_each(|run| run.buffers.push(Tensor::buffer(len)));
         }
         self.finish_with([Op::INPUT, Op::OUTPUT], results)

@@ -7,6 +7,7 @@ mod infer;
 mod queries;
 mod rewrite;
 pub(crate) mod structure;
+mod vision;
 mod weights16;
 
 use std::collections::{HashMap, HashSet};
@@ -54,7 +55,7 @@ impl Analysis {
         let (rewritten, heads) = rewrite::apply(&live, build)?;
         let mut analysis = Self {
             build,
-            prepared: without_dead_nodes(&rewritten),
+            prepared: vision::with_open_sizes_filled(without_dead_nodes(&rewritten)),
             facts: Vec::new(),
             heads,
             violations: Vec::new(),
@@ -62,6 +63,7 @@ impl Analysis {
         };
         infer::apply(&mut analysis, arriving);
         analysis.violations.extend(weights16::violations(&analysis));
+        analysis.violations.extend(vision::violations(&analysis.prepared));
         Ok(analysis)
     }
 

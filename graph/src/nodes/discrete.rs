@@ -1,7 +1,7 @@
 //! Nodes that compare, choose or rank, and nodes on plain int32. A truth value is a byte, 0 or 1.
 
 use super::broadcast::broadcast;
-use super::parameters::{Element, IntegerOperator, Relation};
+use super::parameters::{Conversion, Element, IntegerOperator, Relation};
 use super::quant8::reduce::axis;
 use super::{NodeContext, NodeResult};
 use crate::node::Shape;
@@ -31,6 +31,7 @@ pub enum Discrete {
     IntegerBinary(IntegerOperator, [Shape; 2]),
     IntegerAbsolute,
     IntegerToFloat,
+    Cast(Conversion),
     IntegerProduct {
         multiplied: [bool; 4],
     },
@@ -98,4 +99,13 @@ pub fn integer_product(ctx: &mut NodeContext) -> NodeResult<Discrete> {
 
 pub fn integer_to_float(ctx: &mut NodeContext) -> NodeResult<Discrete> {
     ctx.set_output(0, ctx.tensor(0, 4)?, 4).map(|()| Discrete::IntegerToFloat)
+}
+
+pub fn cast(ctx: &mut NodeContext, conversion: Conversion) -> NodeResult<Discrete> {
+    let [from, to] = match conversion {
+        Conversion::FloatToInt32 => [4, 4],
+        Conversion::FloatToByte | Conversion::Int32ToByte => [4, 1],
+        Conversion::ByteToFloat => [1, 4],
+    };
+    ctx.set_output(0, ctx.tensor(0, from)?, to).map(|()| Discrete::Cast(conversion))
 }

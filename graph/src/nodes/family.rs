@@ -1,11 +1,15 @@
 //! The families of ops, each with the function that holds its rules.
 
 use super::parameters::{
-    Bias, Binary, Bounds, Curve, Element, Extreme, Fill, Form, IntegerOperator, Interpolation,
-    Operator32, OuterAxes, OutputRange, Pooling, Precision, Product, Relation, Sign, Total, Unary,
+    Bias, Binary, Bounds, Closeness, Conversion, Curve, Element, Extreme, Fill, Form,
+    IntegerOperator, Interpolation, Notation, Operator32, OuterAxes, OutputRange, Pooling,
+    Precision, Product, Relation, Sign, Total, Unary,
 };
-use super::quant8::{activation, arithmetic, conversion, later, pool, reduce, resize};
-use super::{NodeContext, NodeResult, batching, conv, discrete, fixed16, float, movement, nop};
+use super::quant8::{activation, arithmetic, conversion, later, pool, reduce, resize, statistics};
+use super::{
+    NodeContext, NodeResult, batching, checks, conv, discrete, fixed16, float, movement, nop,
+    vision,
+};
 use crate::range::Range;
 
 /// Takes groups of the form `Spec(type) { Family(parameters) => function, ... }`. Each function
@@ -50,6 +54,7 @@ families! {
     BatchNorm(conv::batch_norm::BatchNorm<'a>) {
         BatchNorm(bias: Bias) => conv::batch_norm::batch_norm
     }
+    Correlation(conv::correlation::Correlation) { Correlation => conv::correlation::correlation }
     PanelProduct(conv::panels::PanelProduct<'a>) { PanelProduct => conv::panels::panel_product }
 
     // 8-bit arithmetic
@@ -61,6 +66,7 @@ families! {
     MinOrMax(arithmetic::MinOrMax) { MinOrMax(extreme: Extreme) => arithmetic::min_or_max }
     Divide(arithmetic::Divide) { Divide => arithmetic::divide }
     Negate(()) { Negate => arithmetic::negate }
+    Reciprocal(Range) { Reciprocal => arithmetic::reciprocal }
     SquareRoot(()) { SquareRoot => arithmetic::square_root }
 
     // Conversions to and from 8 bits
@@ -88,6 +94,8 @@ families! {
     }
     ArgExtreme(reduce::ArgExtreme) { ArgExtreme(extreme: Extreme) => reduce::arg_extreme }
     L2Normalize(reduce::L2Normalize) { L2Normalize(precision: Precision) => reduce::l2_normalize }
+    Moments(statistics::Moments) { Moments => statistics::moments }
+    InstanceNorm(statistics::InstanceNorm) { InstanceNorm => statistics::instance_norm }
     Lrn(reduce::Lrn) { Lrn => reduce::lrn }
     Resize((resize::Resize, resize::ResizeMethod)) {
         Resize(interpolation: Interpolation) => resize::resize
@@ -103,6 +111,9 @@ families! {
         Transpose(element: Element) => movement::transpose,
         Tile(element: Element) => movement::tile,
         Shuffle(element: Element) => movement::shuffle,
+        AxisShuffle => movement::axis_shuffle,
+        Crop => movement::crop,
+        DropAlpha => movement::drop_alpha,
         Slice(element: Element) => movement::slice,
         StridedSlice(element: Element) => movement::strided_slice,
         Pad(element: Element, fill: Fill) => movement::pad,
@@ -152,6 +163,7 @@ families! {
         IntegerBinary(operator: IntegerOperator) => discrete::integer_binary,
         IntegerAbsolute => discrete::integer_absolute,
         IntegerProduct => discrete::integer_product,
+        Cast(conversion: Conversion) => discrete::cast,
         IntegerToFloat => discrete::integer_to_float,
     }
 
@@ -168,4 +180,29 @@ families! {
         Narrow16To8 => fixed16::narrow,
         Requantize16 => fixed16::requantize,
     }
+
+    // Images and detection
+    Sampling(vision::regions::Sampling) {
+        ImageTransform => vision::regions::transform,
+        Glimpse => vision::regions::glimpse,
+        RegionPool => vision::regions::pool,
+        RegionAlign => vision::regions::align,
+    }
+    Keypoints(vision::keypoints::Keypoints) { Keypoints => vision::keypoints::keypoints }
+    Boxes(vision::boxes::Boxes) {
+        DecodeBoxes => vision::boxes::decode,
+        TransformBoxes => vision::boxes::transform,
+        TransformBoxCodes => vision::boxes::transform_codes,
+    }
+    Detection(vision::detection::Detection) {
+        Proposals => vision::detection::proposals,
+        QuantizedProposals => vision::detection::quantized_proposals,
+        SuppressByClass => vision::detection::suppress_by_class,
+        SuppressSoftly => vision::detection::suppress_softly,
+        SingleShot => vision::detection::single_shot,
+    }
+
+    // Checks and prints
+    Close(checks::Close) { Close(closeness: Closeness) => checks::close }
+    Print(checks::Print) { Print(notation: Notation) => checks::print }
 }

@@ -7,6 +7,7 @@
 
 pub mod batching;
 mod broadcast;
+pub mod checks;
 mod context;
 pub mod conv;
 pub mod discrete;
@@ -20,6 +21,7 @@ pub mod parameters;
 pub mod quant8;
 mod stop;
 mod values;
+pub mod vision;
 pub mod window;
 
 pub use context::{NodeContext, Operands};

@@ -212,3 +212,55 @@ pub enum IntegerOperator {
     And,
     Xor,
 }
+
+/// A cast between plain numbers. It rounds towards zero, and saturates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conversion {
+    FloatToInt32,
+    FloatToByte,
+    Int32ToByte,
+    ByteToFloat,
+}
+
+/// The type of the integers that a node checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Integer {
+    U8,
+    U16,
+    I16,
+    I32,
+}
+
+/// What a checking node demands of a tensor and its reference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Closeness {
+    Identical,
+    /// Each differs by at most a share of the reference's span.
+    Floats,
+    /// Each differs by at most a share of the reference's largest size.
+    Integers(Integer),
+    /// The values of codes differ by at most a share of the reference's range.
+    Values(Integer),
+    /// The mean of the squared differences of bytes is at most 1/2.
+    MeanSquare,
+    /// Few boxes are missing from the reference, in whatever order.
+    Boxes,
+}
+
+/// How a node prints an element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notation {
+    Byte,
+    Word,
+    Float,
+}
+
+impl Notation {
+    /// The bytes of one element.
+    pub fn size(self) -> usize {
+        match self {
+            Self::Byte => 1,
+            Self::Word | Self::Float => 4,
+        }
+    }
+}

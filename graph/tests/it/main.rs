@@ -3,4 +3,5 @@
 mod analysis;
 mod chips;
 mod cost;
+mod ops_page;
 mod rules_page;

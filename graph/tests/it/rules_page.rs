@@ -7,7 +7,7 @@ use hexbridge_graph::{Build, Chip, Rule, Stage};
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rules.md");
 
 /// The letter with which the ids of each section begin.
-const SECTIONS: [(char, &str); 14] = [
+const SECTIONS: [(char, &str); 16] = [
     ('I', "The interface"),
     ('E', "Batches, and ends that convert"),
     ('R', "Convolutions and products"),
@@ -22,6 +22,8 @@ const SECTIONS: [(char, &str); 14] = [
     ('T', "Comparisons and choices"),
     ('F', "Float nodes and data movement"),
     ('W', "16-bit nodes"),
+    ('X', "Images and detection"),
+    ('K', "Checks"),
 ];
 
 /// The chips and versions on which a rule holds.

@@ -1,20 +1,15 @@
 //! Nodes that compare, choose or rank, and nodes on plain int32.
 
+use bytemuck::Pod;
+use hexbridge_graph::nodes::NodeResult;
 use hexbridge_graph::nodes::discrete::Discrete;
-use hexbridge_graph::nodes::parameters::{IntegerOperator, Relation};
-use hexbridge_graph::nodes::{NodeContext, NodeResult};
+use hexbridge_graph::nodes::parameters::{Conversion, IntegerOperator, Relation};
 use hexbridge_graph::require;
 
-use crate::simulation::{Io, Simulation};
+use crate::simulation::{Io, Stateless};
 
-impl Simulation for Discrete {
-    type Spec<'a> = Self;
-
-    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
-        Ok(spec)
-    }
-
-    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
+impl Stateless for Discrete {
+    fn run(&self, io: &mut Io) -> NodeResult<()> {
         match *self {
             Self::Compare(relation, shapes) => {
                 io.operands(shapes).map(io.output(0), |a, b| u8::from(holds(relation, a, b)));
@@ -30,9 +25,10 @@ impl Simulation for Discrete {
                     IntegerOperator::Xor => a ^ b,
                 });
             }
-            Self::IntegerAbsolute => map_integers(io, i32::wrapping_abs),
+            Self::IntegerAbsolute => map(io, i32::wrapping_abs),
             Self::IntegerProduct { multiplied } => integer_product(io, multiplied),
-            Self::IntegerToFloat => map_integers(io, |number| number as f32),
+            Self::Cast(conversion) => cast(io, conversion)?,
+            Self::IntegerToFloat => map(io, |number: i32| number as f32),
         }
         Ok(())
     }
@@ -49,9 +45,23 @@ fn holds(relation: Relation, a: u8, b: u8) -> bool {
     }
 }
 
-fn map_integers<T: bytemuck::Pod>(io: &mut Io, function: fn(i32) -> T) {
-    let numbers = io.input(0);
-    io.output(0).iter_mut().zip(numbers).for_each(|(result, &number)| *result = function(number));
+fn map<X: Pod, Y: Pod>(io: &mut Io, function: impl Fn(X) -> Y) {
+    let input = io.input(0);
+    io.output(0).iter_mut().zip(input).for_each(|(y, &x)| *y = function(x));
+}
+
+fn cast(io: &mut Io, conversion: Conversion) -> NodeResult<()> {
+    if matches!(conversion, Conversion::FloatToInt32 | Conversion::FloatToByte) {
+        let position = io.input::<f32>(0).iter().position(|x| x.is_nan());
+        require!(position.is_none(), T4, "element {} is a NaN", position.unwrap_or_default());
+    }
+    match conversion {
+        Conversion::FloatToInt32 => map(io, |x: f32| x as i32),
+        Conversion::FloatToByte => map(io, |x: f32| x as u8),
+        Conversion::Int32ToByte => map(io, |x: i32| x.clamp(0, 255) as u8),
+        Conversion::ByteToFloat => map::<u8, _>(io, f32::from),
+    }
+    Ok(())
 }
 
 fn integer_product(io: &mut Io, multiplied: [bool; 4]) {

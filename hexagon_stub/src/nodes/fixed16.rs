@@ -1,19 +1,13 @@
 //! Nodes on 16-bit codes, the two halves of an LSTM cell among them.
 
+use hexbridge_graph::nodes::NodeResult;
 use hexbridge_graph::nodes::fixed16::{Cell, Fixed16};
-use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_kernels::fixed16::{self, Dense, Gates};
 
-use crate::simulation::{Io, Simulation};
+use crate::simulation::{Io, Stateless};
 
-impl Simulation for Fixed16 {
-    type Spec<'a> = Self;
-
-    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
-        Ok(spec)
-    }
-
-    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
+impl Stateless for Fixed16 {
+    fn run(&self, io: &mut Io) -> NodeResult<()> {
         match *self {
             Self::Tanh { bound } => fixed16::tanh(io.input(0), bound, io.output(0)),
             Self::Sigmoid { bound } => fixed16::sigmoid(io.input(0), bound, io.output(0)),

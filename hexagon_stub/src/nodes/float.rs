@@ -1,20 +1,14 @@
 //! Nodes that compute on floats.
 
+use hexbridge_graph::nodes::NodeResult;
 use hexbridge_graph::nodes::float::{Float, Windowed};
 use hexbridge_graph::nodes::parameters::{Binary, Extreme, Pooling, Unary};
-use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_kernels::dsp_float::{self, Lrn, Windows};
 
-use crate::simulation::{Io, Simulation};
+use crate::simulation::{Io, Stateless};
 
-impl Simulation for Float {
-    type Spec<'a> = Self;
-
-    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
-        Ok(spec)
-    }
-
-    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
+impl Stateless for Float {
+    fn run(&self, io: &mut Io) -> NodeResult<()> {
         let (x, shape, pool) = (io.input::<f32>(0), io.shape(0), io.pool());
         match *self {
             Float::Unary(function) => dsp_float::unary(unary(function), x, io.output(0)),

@@ -1,5 +1,6 @@
 //! The simulated nodes, grouped as in `hexbridge_graph::nodes`.
 
+mod checks;
 mod conv;
 mod discrete;
 mod fixed16;
@@ -7,19 +8,25 @@ mod float;
 mod movement;
 mod nop;
 mod quant8;
+mod vision;
 
+use hexbridge_graph::nodes::checks::{Close, Print};
 use hexbridge_graph::nodes::conv::WEIGHTS;
 use hexbridge_graph::nodes::discrete::Discrete;
 use hexbridge_graph::nodes::fixed16::Fixed16;
 use hexbridge_graph::nodes::float::Float;
 use hexbridge_graph::nodes::movement::{Gather, Join, Move, Split, Table};
+use hexbridge_graph::nodes::quant8::statistics::Moments;
+use hexbridge_graph::nodes::vision::boxes::Boxes;
+use hexbridge_graph::nodes::vision::regions::Sampling;
 use hexbridge_graph::nodes::{NodeContext, NodeResult, Spec, Stop};
 use hexbridge_kernels::OutOfMemory;
 
 pub(crate) use self::conv::Packings;
 pub(crate) use self::quant8::conversion::{auto_quantize, dequantize_from};
 use self::quant8::{
-    activation, add, arithmetic, conversion, later, multiply, pool, reduce, resize,
+    activation, add, arithmetic, conversion, instance_norm, later, multiply, pool, reciprocal,
+    reduce, resize,
 };
 use crate::program::Tensors;
 use crate::simulation::{Simulation, set_up};
@@ -79,6 +86,16 @@ pub(crate) fn simulate(
         Spec::Gather(spec) => set_up::<Gather>(simulation, spec, ctx),
         Spec::Table(spec) => set_up::<Table>(simulation, spec, ctx),
         Spec::Float(spec) => set_up::<Float>(simulation, spec, ctx),
+        Spec::Correlation(spec) => set_up::<conv::Correlation>(simulation, spec, ctx),
+        Spec::Reciprocal(spec) => set_up::<reciprocal::Reciprocal>(simulation, spec, ctx),
+        Spec::Moments(spec) => set_up::<Moments>(simulation, spec, ctx),
+        Spec::InstanceNorm(spec) => set_up::<instance_norm::InstanceNorm>(simulation, spec, ctx),
+        Spec::Sampling(spec) => set_up::<Sampling>(simulation, spec, ctx),
+        Spec::Keypoints(spec) => set_up::<vision::Keypoints>(simulation, spec, ctx),
+        Spec::Boxes(spec) => set_up::<Boxes>(simulation, spec, ctx),
+        Spec::Detection(spec) => set_up::<vision::Detection>(simulation, spec, ctx),
+        Spec::Close(spec) => set_up::<Close>(simulation, spec, ctx),
+        Spec::Print(spec) => set_up::<Print>(simulation, spec, ctx),
         Spec::Discrete(spec) => set_up::<Discrete>(simulation, spec, ctx),
         Spec::Fixed16(spec) => set_up::<Fixed16>(simulation, spec, ctx),
     }

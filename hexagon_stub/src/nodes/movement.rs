@@ -1,20 +1,14 @@
 //! Data movement, on floats and on 8- and 16-bit codes.
 
+use hexbridge_graph::nodes::NodeResult;
 use hexbridge_graph::nodes::movement::{Gather, Join, Move, Movement, Split, Table};
-use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_graph::{Range, elements, refuse};
 use hexbridge_kernels::movement::{self, Mirror, Span};
 
-use crate::simulation::{Io, Simulation};
+use crate::simulation::{Io, Stateless};
 
-impl Simulation for Move {
-    type Spec<'a> = Self;
-
-    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
-        Ok(spec)
-    }
-
-    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
+impl Stateless for Move {
+    fn run(&self, io: &mut Io) -> NodeResult<()> {
         let Self { input, shape, element_size: size, how } = *self;
         let (x, y) = (&io.bytes(input)[..elements(shape) * size], io.output::<u8>(0));
         match how {
@@ -29,7 +23,9 @@ impl Simulation for Move {
                 movement::slice(x, &shape, &spans, y, size);
             }
             Movement::Tile(multiples) => movement::tile(x, &shape, &multiples, y, size),
-            Movement::Shuffle { groups } => movement::shuffle(x, &shape, 3, groups, y, size),
+            Movement::Shuffle { axis, groups } => {
+                movement::shuffle(x, &shape, axis, groups, y, size)
+            }
             Movement::Pad { pads, fill } => movement::pad(x, &shape, &pads, &fill[..size], y),
             Movement::Mirror { pads, repeats_edge } => {
                 let mode = if repeats_edge { Mirror::Symmetric } else { Mirror::Reflect };
@@ -50,14 +46,8 @@ impl Simulation for Move {
     }
 }
 
-impl Simulation for Split {
-    type Spec<'a> = Self;
-
-    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
-        Ok(spec)
-    }
-
-    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
+impl Stateless for Split {
+    fn run(&self, io: &mut Io) -> NodeResult<()> {
         let (whole, count) = (io.bytes(self.input), self.shape[self.axis] / self.pieces);
         for piece in 0..self.pieces {
             let output = io.output(piece * self.spacing);
@@ -75,14 +65,8 @@ impl Simulation for Split {
     }
 }
 
-impl Simulation for Join {
-    type Spec<'a> = Self;
-
-    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
-        Ok(spec)
-    }
-
-    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
+impl Stateless for Join {
+    fn run(&self, io: &mut Io) -> NodeResult<()> {
         let (shape, axis) = (self.shape, self.axis);
         let mut start = 0;
         for input in 1..=self.inputs {
@@ -119,14 +103,8 @@ fn clamped(index: i32, count: usize) -> usize {
     (index.max(0) as usize).min(count - 1)
 }
 
-impl Simulation for Gather {
-    type Spec<'a> = Self;
-
-    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
-        Ok(spec)
-    }
-
-    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
+impl Stateless for Gather {
+    fn run(&self, io: &mut Io) -> NodeResult<()> {
         let (indices, table, count) = (io.input::<i32>(0), io.bytes(1), self.table[self.axis]);
         if self.checked
             && let Some(index) = indices.iter().find(|&&index| !(0..count as i32).contains(&index))
@@ -145,14 +123,8 @@ impl Simulation for Gather {
     }
 }
 
-impl Simulation for Table {
-    type Spec<'a> = Self;
-
-    fn new(spec: Self::Spec<'_>, _: &NodeContext) -> NodeResult<Self> {
-        Ok(spec)
-    }
-
-    fn run(&mut self, io: &mut Io) -> NodeResult<()> {
+impl Stateless for Table {
+    fn run(&self, io: &mut Io) -> NodeResult<()> {
         let (indices, table) = (io.input::<i32>(0), io.bytes(1));
         let lookups = indices.iter().zip(self.parts.iter().cycle());
         for (result, (&index, part)) in io.output::<u8>(0).chunks_exact_mut(self.entry).zip(lookups)

@@ -141,6 +141,11 @@ impl Program {
         self.end(Role::Output).expect("the analysis requires an OUTPUT node")
     }
 
+    /// Where the nodes print to, if anywhere.
+    pub fn printed(&mut self) -> &mut Option<String> {
+        &mut self.memory.printed
+    }
+
     /// Runs the graph.
     pub fn execute(&mut self, request: &Request, pool: &Pool) -> Result<()> {
         // A panic in a node leaves buffers out of the store.
@@ -196,7 +201,10 @@ impl Program {
         let (output, tensors) = (self.output(), self.output().tensors(&self.memory));
         (0..output.op_node().exchanged()).map(move |index| match self.staged.get(index) {
             Some(staged) => staged.delivery(),
-            None => (tensors.fact(index).shape, tensors.bytes(index).unwrap_or_default()),
+            None => {
+                let data = tensors.bytes(index).unwrap_or_default();
+                (tensors.fact(index).shape.filter(|_| !data.is_empty()), data)
+            }
         })
     }
 }

@@ -22,6 +22,8 @@ pub(super) struct Memory {
     /// The running node's outputs, taken out of the store.
     pub outputs: Vec<AlignedBytes>,
     pub scratch: AlignedBytes,
+    /// What the nodes have printed, if the graph's log takes that.
+    pub printed: Option<String>,
 }
 
 /// A node that runs, with its counters and what it keeps between executions.
@@ -73,7 +75,7 @@ impl ProgramNode {
             self.infer(build, family, memory)?;
         }
         let simulation = self.simulation.as_mut().expect("the inference makes a simulation");
-        let Memory { facts, store, outputs, scratch } = memory;
+        let Memory { facts, store, outputs, scratch, printed } = memory;
         // Whole vectors, so that a simulation can read all of it as any element type.
         scratch.grow_to(
             simulation.scratch_len(pool.threads()).next_multiple_of(AlignedBytes::ALIGNMENT),
@@ -86,9 +88,12 @@ impl ProgramNode {
             }
         }
         outputs.extend(self.outputs.clone().map(|tensor| std::mem::take(store.slot(tensor))));
+        let (earlier, rest) = facts.split_at_mut(self.outputs.start);
+        let output_facts = &mut rest[..self.outputs.len()];
         let result = simulation.run(&mut Io {
-            inputs: Tensors { indices: &self.inputs, facts, store },
-            output_facts: &facts[self.outputs.clone()],
+            inputs: Tensors { indices: &self.inputs, facts: earlier, store },
+            output_facts,
+            printed: printed.as_mut(),
             outputs,
             scratch,
             pool,
@@ -96,7 +101,11 @@ impl ProgramNode {
         for (tensor, buffer) in self.outputs.clone().zip(outputs.drain(..)) {
             *store.slot(tensor) = buffer;
         }
-        result.map_err(|stop| failure(&self.definition, stop))
+        result.map_err(|stop| failure(&self.definition, stop))?;
+        match output_facts.iter().all(|fact| fact.shape.is_some()) {
+            true => Ok(()),
+            false => Err(Error::Bug(format!("{} left an output unset", self.op()))),
+        }
     }
 
     /// Applies the rules to the real inputs, and makes or updates the simulation.
@@ -123,9 +132,6 @@ impl ProgramNode {
         result.map_err(|stop| failure(&self.definition, stop))?;
         if let Some((_, violation)) = short_margin {
             return Err(violation.at(&self.definition).into());
-        }
-        for fact in outputs {
-            fact.shape.ok_or_else(|| Error::Bug(format!("{} left an output unset", node.op)))?;
         }
         self.changes.commit(Tensors { indices: &self.inputs, facts: earlier, store: &memory.store })
     }

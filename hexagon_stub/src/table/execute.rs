@@ -8,6 +8,7 @@ use hexbridge_graph::sys::hexagon_nn_tensordef;
 use super::{guard, raw};
 use crate::error::{Error, Result};
 use crate::faults::Call;
+use crate::graph::GraphState;
 use crate::lock;
 use crate::process::Process;
 use crate::program::{InputTensor, Request};
@@ -37,7 +38,22 @@ pub(super) unsafe fn run(
     output_count: c_int,
 ) -> Result<()> {
     let graph = process.graph(graph)?;
-    let mut graph = lock(&graph.state);
+    let mut state = lock(&graph.state);
+    // SAFETY: the same contract.
+    let result = unsafe { run_locked(&mut state, inputs, input_count, outputs, output_count) };
+    lock(&graph.log).append(&state.take_printed());
+    result
+}
+
+/// # Safety
+/// As for `execute_new`.
+unsafe fn run_locked(
+    graph: &mut GraphState,
+    inputs: *const hexagon_nn_tensordef,
+    input_count: c_int,
+    outputs: *mut hexagon_nn_tensordef,
+    output_count: c_int,
+) -> Result<()> {
     // SAFETY: the caller's contract. Neither slice is used once outputs are written.
     let (inputs, sinks) =
         unsafe { (raw::slice(inputs, input_count)?, raw::slice(outputs, output_count)?) };

@@ -136,9 +136,13 @@ pub unsafe extern "C" fn init_with_info(
     unsafe { init(handle, id) }
 }
 
-/// The simulator logs errors only, and always checks as the runtime does at level 1.
-pub extern "C" fn set_debug_level(handle: u64, id: c_int, _level: c_int) -> c_int {
-    with_graph(handle, Call::SetDebugLevel, id, &mut |_| Ok(()))
+/// The simulator logs errors and, from level 1 on, what nodes print. It always checks as the
+/// runtime does at level 1.
+pub extern "C" fn set_debug_level(handle: u64, id: c_int, level: c_int) -> c_int {
+    with_graph(handle, Call::SetDebugLevel, id, &mut |graph| {
+        graph.debug_level = level;
+        Ok(())
+    })
 }
 
 pub unsafe extern "C" fn set_graph_option(

@@ -110,11 +110,7 @@ fn converting_ends_take_whole_sets_of_tensors() {
 #[test]
 fn prepare_quantizes_a_constant_only_if_it_holds_numbers() {
     assert_boundary(Rule::C5, [1e37, f32::INFINITY], |value| {
-        let mut graph = Graph::new();
-        let x = graph.scalar(value);
-        let y = graph.node(Op::AutoQuantize, Padding::Na, &[x], &Output::with_range([1; 4], 1));
-        graph.output(&[y.output(0)]);
-        graph
+        node(Op::AutoQuantize, &[Scalars(&[value])])
     });
 }
 

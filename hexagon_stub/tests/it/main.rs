@@ -1,6 +1,7 @@
 //! Tests of the simulator, through its C functions.
 
 mod calls;
+mod checks;
 mod chips;
 mod convolution_rules;
 mod convolutions;
@@ -18,6 +19,8 @@ mod node_lists;
 mod one_node;
 mod panel_product;
 mod quant8;
+mod rare_nodes;
 mod robustness;
 mod support;
 mod versions;
+mod vision;

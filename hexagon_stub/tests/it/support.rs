@@ -225,14 +225,18 @@ pub fn verdict(graph: &Graph) -> Option<Rule> {
     verdict_on(Build::default(), graph)
 }
 
-#[track_caller]
-pub fn verdict_on(build: Build, graph: &Graph) -> Option<Rule> {
+pub fn run_on_zeros(build: Build, graph: &Graph) -> Result<Vec<Tensor>, Refusal> {
     let input = graph.iter().find(|node| node.op_name() == "INPUT").and_then(Node::as_op);
     let declared = input.iter().flat_map(|node| &node.outputs);
     let zeros: Vec<_> =
         declared.map(|out| Tensor { shape: out.max_sizes, data: vec![0; out.bytes()] }).collect();
+    run_on(build, graph, &zeros)
+}
+
+#[track_caller]
+pub fn verdict_on(build: Build, graph: &Graph) -> Option<Rule> {
     let checked = check_for(graph, build).err();
-    let refusal = run_on(build, graph, &zeros).err();
+    let refusal = run_on_zeros(build, graph).err();
     let rule = checked.as_ref().map(|violation| violation.rule);
     assert_eq!(
         refusal.as_ref().map(Refusal::rule),

@@ -41,7 +41,7 @@ fn set_multiplier(layer: &mut Layer, multiplier: f32) {
 #[test]
 fn reports_its_version_and_lacks_its_ops() {
     let versions =
-        [(0x21A01, 0), (0x20F00, 6), (0x20E00, 6), (0x20B00, 7), (0x20600, 33), (0x20500, 42)];
+        [(0x21A01, 0), (0x20F00, 8), (0x20E00, 9), (0x20B00, 11), (0x20600, 45), (0x20500, 61)];
     for (version, lacking) in versions {
         let simulator = Simulator::of(NEW.with_version(version));
         let (client, mut reported) = (Client::new(&simulator).unwrap(), 0);

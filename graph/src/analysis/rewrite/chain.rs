@@ -186,27 +186,3 @@ pub(super) fn absorb_activation(
     fused.inputs[at..at + 2].copy_from_slice(&range);
     Ok(Some(Fused { head, node: fused }))
 }
-
-/// Prepare folds a constant factor into the ranges of the fused node before it.
-pub(super) fn refuse_negative_fold(
-    rewriter: &mut Rewriter,
-    node: &OpNode,
-) -> NodeResult<Option<Fused>> {
-    if node.op == Op::QuantizeDownAndShrinkRange_32to8
-        && Rule::A12.applies_to(rewriter.build)
-        && let Some(factor) = folded_factor(rewriter, node)
-    {
-        require!(factor >= 0.0, A12, "the factor is {factor}");
-    }
-    Ok(None)
-}
-
-fn folded_factor(rewriter: &Rewriter, node: &OpNode) -> Option<f32> {
-    let product =
-        rewriter.producer(node.inputs[0]).filter(|node| node.op == Op::QuantizedMul_8x8to32)?;
-    let source = rewriter.producer(product.inputs[0])?.op.family()?;
-    let factor = rewriter.constant(product.inputs[1]).filter(|factor| factor.shape == [1; 4])?;
-    let range = rewriter.range(&product.inputs[4..])?;
-    let value = range.min + f32::from(*factor.data.first()?) * range.step();
-    matches!(source, Family::Supernode(..) | Family::BatchNorm(_)).then_some(value)
-}

@@ -5,7 +5,9 @@
 
 mod add;
 mod chain;
+mod factor;
 mod relu;
+mod shuffle;
 
 use std::collections::HashMap;
 
@@ -33,12 +35,13 @@ const REWRITES: &[Rewrite] = &[
     chain::simplify_depthwise,
     chain::fuse,
     chain::absorb_activation,
-    chain::refuse_negative_fold,
+    factor::fold,
     add::fuse_narrowing,
     add::fuse_activation,
     add::refuse_dropped_requantize,
     add::bound_relu,
     relu::check,
+    shuffle::along_depth,
 ];
 
 fn narrows(node: &OpNode) -> bool {

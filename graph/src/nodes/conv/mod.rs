@@ -2,6 +2,7 @@
 
 pub mod batch_norm;
 mod biases;
+pub mod correlation;
 mod expanded;
 mod geometry;
 mod method;

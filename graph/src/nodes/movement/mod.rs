@@ -1,6 +1,7 @@
 //! Nodes that move elements without computing, on floats and on 8- and 16-bit codes.
 
 mod blocks;
+mod crop;
 mod gather;
 mod join;
 mod pad;
@@ -8,12 +9,13 @@ mod rearrange;
 mod slice;
 
 pub(super) use blocks::{batch_to_space, depth_to_space, space_to_batch, space_to_depth};
+pub(super) use crop::{crop, drop_alpha};
 pub use gather::{Gather, Table};
 pub(super) use gather::{gather, quantized_table};
 pub use join::Join;
 pub(super) use join::{concat, quantized_concat, quantized_pack};
 pub(super) use pad::{mirror_pad, pad};
-pub(super) use rearrange::{flatten, reshape, shuffle, tile, transpose};
+pub(super) use rearrange::{axis_shuffle, flatten, reshape, shuffle, tile, transpose};
 pub use slice::Split;
 pub(super) use slice::{quantized_unpack, slice, split, strided_slice};
 
@@ -40,7 +42,7 @@ pub enum Movement {
     Transpose([usize; 4]),
     Slice { start: [usize; 4], count: [usize; 4], stride: [isize; 4] },
     Tile([usize; 4]),
-    Shuffle { groups: usize },
+    Shuffle { axis: usize, groups: usize },
     Pad { pads: [[usize; 2]; 4], fill: [u8; 4] },
     Mirror { pads: [[usize; 2]; 4], repeats_edge: bool },
     SpaceToDepth { block: [usize; 2] },

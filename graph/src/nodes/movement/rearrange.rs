@@ -1,6 +1,6 @@
 //! Reshapes, transposes, tiles and channel shuffles.
 
-use super::{Move, Movement, forward_range, per_axis, set_moved_output};
+use super::{Move, Movement, forward_range, per_axis, set_moved_output, signed_axis};
 use crate::node::{Shape, elements};
 use crate::nodes::parameters::Element;
 use crate::nodes::{NodeContext, NodeResult};
@@ -72,7 +72,24 @@ pub fn shuffle(ctx: &mut NodeContext, element: Element) -> NodeResult<Move> {
         ctx.set_layout(0, ctx.layout(1).to_d32());
     }
     forward_range_from_zero(ctx, element)?;
-    Ok(Move { input: 1, shape, element_size, how: Movement::Shuffle { groups } })
+    Ok(Move { input: 1, shape, element_size, how: Movement::Shuffle { axis: 3, groups } })
+}
+
+pub fn axis_shuffle(ctx: &mut NodeContext) -> NodeResult<Move> {
+    if ctx.is_constant(1) {
+        let axis = ctx.int(1)?;
+        require!((-4..4).contains(&axis), L12, "the axis is {axis}");
+    }
+    let (shape, axis, groups) = (ctx.tensor(0, 1)?, signed_axis(ctx, 1)?, ctx.int(2)?);
+    let divides = groups > 0 && shape[axis].is_multiple_of(groups as usize);
+    require!(divides, I18, "{} elements do not make {groups} groups", shape[axis]);
+    set_moved_output(
+        ctx,
+        Element::U8,
+        shape,
+        3,
+        Movement::Shuffle { axis, groups: groups as usize },
+    )
 }
 
 /// For the nodes that report a positive minimum as 0, without changing the codes.

@@ -264,3 +264,13 @@ pub fn square_root(ctx: &mut NodeContext) -> NodeResult<()> {
     require!(range.min == 0.0, A8, "the input range is {range}");
     ctx.set_range(1, Range::new(range.min.sqrt(), range.max.sqrt()))
 }
+
+/// Returns the input range. The output's follows the data.
+pub fn reciprocal(ctx: &mut NodeContext) -> NodeResult<Range> {
+    same_shape(ctx, 1, 1)?;
+    ctx.set_varying_range(1)?;
+    let range = ctx.range(1)?;
+    let holds_zero = range.min <= 0.0 && range.max >= 0.0 && range.step().is_normal();
+    require!(holds_zero, A13, "the input range is {range}");
+    Ok(range)
+}

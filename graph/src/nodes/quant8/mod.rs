@@ -7,6 +7,7 @@ pub mod later;
 pub mod pool;
 pub mod reduce;
 pub mod resize;
+pub mod statistics;
 
 use super::{NodeContext, NodeResult};
 use crate::node::Shape;

@@ -2,6 +2,7 @@
 
 mod adaptive;
 mod batch_norm;
+mod correlation;
 mod output_stage;
 mod panels;
 mod sums;
@@ -11,6 +12,7 @@ mod weights;
 
 pub(super) use adaptive::AdaptiveSupernode;
 pub(super) use batch_norm::BatchNorm;
+pub(super) use correlation::Correlation;
 use hexbridge_graph::Rule;
 use hexbridge_graph::nodes::conv::Geometry;
 use hexbridge_graph::nodes::{NodeResult, Stop};

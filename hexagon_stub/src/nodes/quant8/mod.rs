@@ -7,17 +7,21 @@ pub(super) mod activation;
 pub(super) mod add;
 pub(super) mod arithmetic;
 pub(super) mod conversion;
+pub(super) mod instance_norm;
 pub(super) mod later;
+mod moments;
 pub(super) mod multiply;
 pub(super) mod pool;
+pub(super) mod reciprocal;
 pub(super) mod reduce;
 pub(super) mod resize;
+mod short_float;
 
 use hexbridge_graph::Range;
 use hexbridge_graph::nodes::parameters;
 use hexbridge_graph::nodes::quant8::arithmetic::Pair;
 use hexbridge_kernels::Isa;
-use hexbridge_kernels::quant8::{CodePairs, Extreme, saturate_i16};
+use hexbridge_kernels::quant8::{CodePairs, Extreme, mul_q15, saturate_i16};
 
 use super::exponent;
 use crate::simulation::Io;
@@ -30,7 +34,7 @@ fn extreme(extreme: parameters::Extreme) -> Extreme {
 }
 
 /// To the nearest integer, halves away from zero, by a float addition.
-fn round(x: f32) -> i32 {
+pub(super) fn round(x: f32) -> i32 {
     (x + 0.5f32.copysign(x)) as i32
 }
 
@@ -45,8 +49,18 @@ fn scale(x: f32, exponent: i32) -> f32 {
 }
 
 /// The code that is nearest to a value.
-fn code_of(value: f32, range: Range) -> u8 {
+pub(super) fn code_of(value: f32, range: Range) -> u8 {
     ((value - range.min) * (255.0 / range.span().max(1e-18))).round() as u8
+}
+
+/// `a * b / 2^15` of two 16-bit values, rounded and saturated.
+pub(super) fn mul_i16(a: i32, b: i32) -> i32 {
+    saturate_i16(mul_q15(a, b))
+}
+
+/// How far a value can be shifted left within `bits` bits, with its sign kept.
+pub(super) fn headroom(value: i32, bits: i32) -> i32 {
+    (value ^ (value >> 31)).leading_zeros() as i32 - 33 + bits
 }
 
 fn operands<'a>(io: &Io<'a>, pair: &Pair) -> CodePairs<'a> {
