@@ -15,7 +15,7 @@ const LEAST_SHARE: f64 = 0.003;
 pub fn fit<'a>(runs: impl Iterator<Item = &'a Run>) -> Coefficients<'static> {
     let mut by_kernel: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (work, cycles) in runs.flat_map(|run| &run.works) {
-        if let Some(cycles) = *cycles {
+        if let Some(cycles) = cycles.filter(|&cycles| cycles > 0.0) {
             by_kernel.entry(work.kernel).or_default().push((work, cycles));
         }
     }

@@ -86,6 +86,7 @@ fn main() -> Result<()> {
     let trial = fit::fit(trained.map(|(_, run)| run));
     report::errors(&trial, runs.iter().step_by(HELD_OUT));
     let coefficients = fit::fit(runs.iter());
+    anyhow::ensure!(coefficients.0.len() > 1, "the runtime counts no cycles for its nodes");
     if let Some(name) = &arguments.explain {
         report::worst(&coefficients, &runs, name);
     }

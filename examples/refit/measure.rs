@@ -26,7 +26,8 @@ impl Counts {
     /// Measures a probe, unless that has been done.
     pub fn of(&mut self, probe: &Probe, runtime: &Runtime) -> Result<&Count> {
         let mut hasher = DefaultHasher::new();
-        probe.graph.to_string().hash(&mut hasher);
+        let target = runtime.target();
+        format!("{:?} {} {}", target.chip(), target.version(), probe.graph).hash(&mut hasher);
         let key = format!("{:016x}", hasher.finish());
         if !self.0.contains_key(&key) {
             self.0.insert(key.clone(), measure(probe, runtime)?);

@@ -7,7 +7,7 @@ use hexbridge_kernels::cpu_float::{
 
 use super::format::{Arithmetic, arithmetic, clamped, format, no_kernel};
 use super::{Context, Prepare, Prepared, kernel, typed};
-use crate::model::operation::{Binary, Convert, Unary};
+use crate::model::operation::{Binary, Convert, Lookup, Unary};
 use crate::model::{BinaryFunction, Encoding, UnaryFunction};
 
 impl Prepare for Unary {
@@ -47,6 +47,13 @@ impl Prepare for Unary {
                 })
             }
         }
+    }
+}
+
+impl Prepare for Lookup {
+    fn prepare(&self, context: &Context) -> Prepared {
+        let (Lookup { input, table }, engine) = (self.clone(), context.engine.clone());
+        kernel(0, move |inputs, output, _| engine.look_up(&table, inputs.bytes(input), output))
     }
 }
 

@@ -24,6 +24,7 @@ pub(crate) fn assemble<'a>(
         aliases: HashMap::new(),
         tensors: HashMap::new(),
         constants: HashMap::new(),
+        splits: HashMap::new(),
     };
     assembly.graph.reserve_ids(INPUT);
     fragments.for_each(|fragment| assembly.append(fragment));
@@ -49,6 +50,8 @@ struct Assembly<'a> {
     tensors: HashMap<OperandId, Vec<(Shape, Input)>>,
     /// By address, length, shape and zero code: lowering gives equal bytes one address.
     constants: HashMap<(usize, usize, Shape, Option<u8>), NodeId>,
+    /// By inputs and number of outputs.
+    splits: HashMap<(Vec<Input>, usize), NodeId>,
 }
 
 impl Assembly<'_> {
@@ -61,16 +64,10 @@ impl Assembly<'_> {
                     self.constant(constant, fragment.zeros.get(&node.id).copied())
                 }
                 NodeKind::Op(op) => {
-                    let inputs = op
-                        .inputs
-                        .iter()
-                        .map(|&input| self.resolve(fragment, &ids, input))
-                        .collect();
-                    self.graph.append(NodeKind::Op(OpNode {
-                        inputs,
-                        outputs: op.outputs.clone(),
-                        ..*op
-                    }))
+                    let inputs = op.inputs.iter().map(|&input| self.resolve(fragment, &ids, input));
+                    let op =
+                        OpNode { inputs: inputs.collect(), outputs: op.outputs.clone(), ..*op };
+                    self.operation(op)
                 }
             };
             ids.insert(node.id, id);
@@ -126,6 +123,15 @@ impl Assembly<'_> {
         data
     }
 
+    /// Slices that take different parts of one tensor share the node that splits it.
+    fn operation(&mut self, op: OpNode) -> NodeId {
+        if op.op != Op::QuantizedSplit_8 {
+            return self.graph.append(NodeKind::Op(op));
+        }
+        let key = (op.inputs.clone(), op.outputs.len());
+        *self.splits.entry(key).or_insert_with(|| self.graph.append(NodeKind::Op(op)))
+    }
+
     fn constant(&mut self, constant: &Constant, zero: Option<u8>) -> NodeId {
         let key = (constant.data.as_ptr().addr(), constant.data.len(), constant.shape, zero);
         *self
@@ -137,9 +143,5 @@ impl Assembly<'_> {
 
 /// The nodes that a fragment's results depend on. Builders leave unread ranges behind.
 fn live_nodes(fragment: &Fragment) -> impl Iterator<Item = &Node> {
-    let results = fragment.outputs.iter().filter_map(|(_, definition)| match definition {
-        Definition::Tensor(data, _) => Some(data.src_id),
-        Definition::Alias(_) => None,
-    });
-    fragment.graph.live_nodes(results)
+    fragment.graph.live_nodes(fragment.tensors().map(|(_, data, _)| data.src_id))
 }

@@ -4,15 +4,16 @@ use std::ops::{Deref, DerefMut};
 
 use foldhash::HashMap;
 use hexbridge_graph::{
-    Build, Conflict, Graph, Input, NodeKind, Op, Output, Padding, Rule, Shape, Violation,
-    analyze_for, elements,
+    Build, Conflict, Graph, Input, Op, Output, Padding, Rule, Shape, Violation, analyze_for,
+    elements,
 };
 use hexbridge_kernels::ensure_room;
 
 use super::accuracy::CEILING;
 use super::fragment::{Context, Definition, Fragment, INPUT};
+use super::price::Form;
 use super::room::{MOST_PRODUCTS, for_nodes};
-use super::{Accuracy, Declined, Edge, Lowered, ReasonKind, Target, Weights, decline};
+use super::{Accuracy, Choices, Declined, Lowered, ReasonKind, Target, Weights, decline};
 use crate::model::{DataType, ModelError, Operand, OperandId, Operands, Primitive, address};
 
 /// Up to this much arithmetic, scalar code costs less than leaving the DSP and coming back.
@@ -31,8 +32,9 @@ pub(super) struct Builder<'a> {
     pub primitive: &'a Primitive,
     pub target: &'a Target,
     context: &'a mut Context,
-    /// Whether tensors may be computed in other shapes than their own, where that is cheaper.
-    pub may_rearrange: bool,
+    choices: &'a mut Choices,
+    /// Whether the recipe may know the shapes in which its inputs come.
+    pub sees_neighbours: bool,
     fragment: Fragment,
 }
 
@@ -65,13 +67,14 @@ impl<'a> Builder<'a> {
         primitive: &'a Primitive,
         target: &'a Target,
         context: &'a mut Context,
+        choices: &'a mut Choices,
     ) -> Self {
         let mut graph = Graph::new();
         graph.reserve_ids(INPUT);
         graph.set_origin(Some(primitive.origin.0));
         let (inputs, outputs, zeros) = (Vec::new(), Vec::new(), HashMap::default());
         let fragment = Fragment { graph, inputs, outputs, zeros, max_error: 0, slow: None };
-        Self { operands, primitive, target, context, may_rearrange: false, fragment }
+        Self { operands, primitive, target, context, choices, sees_neighbours: false, fragment }
     }
 
     pub fn operand(&self, id: OperandId) -> &'a Operand {
@@ -139,9 +142,16 @@ impl<'a> Builder<'a> {
         Ok(four_axes(shape))
     }
 
-    /// The shape in which an earlier primitive leaves an operand on the DSP. The host can give any.
-    pub fn given_shape(&self, id: OperandId) -> Option<Shape> {
-        self.context.shapes.get(&id).copied()
+    /// The forms in which an earlier primitive can leave an operand on the DSP. The host can give any shape.
+    pub fn given_forms(&self, id: OperandId) -> Vec<Form> {
+        self.context.supply.forms(id).filter(|_| self.sees_neighbours).collect()
+    }
+
+    /// One of `ways`, all of which are right. The recipe runs again for each of the others, and the
+    /// cost model picks. If the first is declined and no other lowers, it gives the reason.
+    pub fn offer<T>(&mut self, name: &'static str, ways: impl IntoIterator<Item = T>) -> T {
+        let mut ways = Vec::from_iter(ways);
+        ways.swap_remove(self.choices.take(name, ways.len()))
     }
 
     /// Whether the runtime has `op`, for a choice between recipes. A missing node declines by itself.
@@ -282,25 +292,12 @@ impl<'a> Builder<'a> {
         }
         self.reserve(self.working_bytes())?;
         self.check()?;
-        let share = |mut node: hexbridge_graph::Node| {
-            if let NodeKind::Const(constant) = &mut node.kind {
-                constant.data = self.context.constants.share(std::mem::take(&mut constant.data))?;
-            }
-            Ok(node)
-        };
-        let shared: Result<_, ModelError> =
-            std::mem::take(&mut self.fragment.graph).into_iter().map(share).collect();
-        self.fragment.graph = self.or_fail(shared)?;
-        self.context.record_shapes(&self.fragment);
         Ok(self.fragment)
     }
 
     /// Declines whatever the nodes break by themselves. Conflicts between two are `legalize`'s.
     fn check(&self) -> Lowered {
-        let Fragment { graph, inputs, outputs, .. } = &self.fragment;
-        let mut results = Vec::new();
-        for &(id, definition) in outputs {
-            let Definition::Tensor(data, shape) = definition else { continue };
+        for (id, _, shape) in self.fragment.tensors() {
             if elements(shape) != self.operand(id).ty.element_count() {
                 decline!(
                     Shape,
@@ -308,22 +305,8 @@ impl<'a> Builder<'a> {
                     self.operand(id).shape()
                 );
             }
-            results.push(data);
         }
-        if results.is_empty() {
-            return Ok(());
-        }
-        let mut whole = Graph::new();
-        if inputs.is_empty() {
-            whole.reserve_ids(INPUT);
-        } else {
-            let declare = |&(id, shape): &_| {
-                Output::new(shape, Edge::element_size(&self.operand(id).ty.element))
-            };
-            whole.input(&inputs.iter().map(declare).collect::<Vec<_>>());
-        }
-        graph.iter().for_each(|node| whole.push(node.clone()));
-        whole.output(&results);
+        let Some(whole) = self.fragment.standalone(self.operands) else { return Ok(()) };
         self.target.builds().try_for_each(|build| check_alone(&whole, build))
     }
 }

@@ -4,16 +4,17 @@ use std::collections::hash_map::Entry;
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use hexbridge_graph::{Graph, Input, NodeId, Shape};
+use hexbridge_graph::{Graph, Input, Node, NodeId, NodeKind, Output, Shape};
 
-use super::Weights;
+use super::selection::Supply;
+use super::{Edge, Weights};
 use crate::model::{Body, Constants, ModelError, OperandId, Operands, Primitive, address};
 
 /// The node whose outputs are a fragment's inputs.
 pub(super) const INPUT: NodeId = NodeId(1);
 
 /// A primitive as a graph of its own, which has passed `check`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Fragment {
     /// Without `INPUT` and `OUTPUT` nodes.
     pub(super) graph: Graph,
@@ -34,6 +35,46 @@ impl Fragment {
     pub fn working_bytes(&self) -> usize {
         self.graph.working_bytes()
     }
+
+    /// The results that its nodes give, with their shapes.
+    pub(super) fn tensors(&self) -> impl Iterator<Item = (OperandId, Input, Shape)> {
+        self.outputs.iter().filter_map(|&(id, definition)| match definition {
+            Definition::Tensor(data, shape) => Some((id, data, shape)),
+            Definition::Alias(_) => None,
+        })
+    }
+
+    /// With an `INPUT` and an `OUTPUT` node. `None` if it has nothing to compute.
+    pub(super) fn standalone(&self, operands: &Operands) -> Option<Graph> {
+        let results = Vec::from_iter(self.tensors().map(|(_, data, _)| data));
+        results.first()?;
+        let mut whole = Graph::new();
+        if self.inputs.is_empty() {
+            whole.reserve_ids(INPUT);
+        } else {
+            let declare =
+                |&(id, shape): &_| Output::new(shape, Edge::element_size(&operands[id].ty.element));
+            whole.input(&self.inputs.iter().map(declare).collect::<Vec<_>>());
+        }
+        self.graph.iter().for_each(|node| whole.push(node.clone()));
+        whole.output(&results);
+        Some(whole)
+    }
+
+    /// Gives each constant the address of an equal one that came earlier.
+    pub(super) fn share_constants(&mut self, constants: &mut Constants) -> Result<(), ModelError> {
+        let share = |mut node: Node| {
+            if let NodeKind::Const(constant) = &mut node.kind {
+                constant.data = constants.share(std::mem::take(&mut constant.data))?;
+            }
+            Ok(node)
+        };
+        self.graph = std::mem::take(&mut self.graph)
+            .into_iter()
+            .map(share)
+            .collect::<Result<_, ModelError>>()?;
+        Ok(())
+    }
 }
 
 /// Where a primitive's result is.
@@ -45,7 +86,7 @@ pub(super) enum Definition {
     Alias(OperandId),
 }
 
-/// The constants and result shapes of the primitives lowered so far. Knowing them makes later
+/// The constants and the results of the primitives lowered so far. Knowing them makes later
 /// primitives cheaper, and never declines one.
 #[derive(Default)]
 pub(crate) struct Context {
@@ -54,20 +95,18 @@ pub(crate) struct Context {
     weights: HashMap<(usize, usize), (Weights, usize)>,
     /// What made a recipe give up that is no reason to decline.
     pub(super) failure: Option<ModelError>,
-    /// The shape in which the DSP has each result.
-    pub(super) shapes: HashMap<OperandId, Shape>,
+    pub(super) supply: Supply,
 }
 
 impl Context {
     /// For the primitives of `body`, each of which is to [`pass`](Self::pass) in its turn.
     pub fn new(body: &Body) -> Self {
-        let mut context = Self::default();
+        let mut context = Self { supply: Supply::new(body), ..Self::default() };
         let inputs = body.primitives.iter().flat_map(|primitive| primitive.operation.inputs());
         for data in inputs.filter_map(|id| body.operands[id].data.as_ref()) {
             let unread = || (Weights::new(data.clone()), 0);
             context.weights.entry(address(data)).or_insert_with(unread).1 += 1;
         }
-        context.shapes.reserve(body.operands.0.len());
         context
     }
 
@@ -88,15 +127,5 @@ impl Context {
     pub(super) fn weights(&self, data: &Bytes) -> Weights {
         let known = self.weights.get(&address(data));
         known.map_or_else(|| Weights::new(data.clone()), |(weights, _)| weights.clone())
-    }
-
-    pub(super) fn record_shapes(&mut self, fragment: &Fragment) {
-        for &(id, definition) in &fragment.outputs {
-            let shape = match definition {
-                Definition::Tensor(_, shape) => Some(shape),
-                Definition::Alias(source) => self.shapes.get(&source).copied(),
-            };
-            self.shapes.extend(shape.map(|shape| (id, shape)));
-        }
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! Lowering is pure, and is the support test. Each primitive is lowered by itself into a [`Fragment`],
 //! whose inputs and outputs have their operands' own scale and zero point, with int8 as uint8. So
-//! whether a primitive lowers never depends on its neighbours. [`assemble`] joins the fragments of a
+//! whether a primitive lowers never depends on its neighbours. Where several fragments are right it
+//! offers them all, and [`select`] picks by their packets. [`assemble`] joins the fragments of a
 //! partition, and `legalize` repairs what the runtime's rules forbid between two of them.
 
 mod accuracy;
@@ -18,6 +19,8 @@ mod legalize;
 mod logic;
 mod lstm;
 mod movement;
+mod offers;
+mod price;
 mod product;
 mod quant8;
 mod quantized;
@@ -25,7 +28,10 @@ mod ranking;
 mod reason;
 mod recode;
 mod room;
+mod selection;
 mod target;
+#[cfg(test)]
+mod tests;
 mod through_floats;
 mod weights;
 mod window;
@@ -35,11 +41,14 @@ pub(crate) use assemble::assemble;
 use builder::{Builder, Plain};
 pub(crate) use edge::Edge;
 pub(crate) use fragment::{Context, Fragment};
-use hexbridge_kernels::ensure_room;
+pub(crate) use layout::BLOCK;
+use offers::Choices;
+pub(crate) use product::{narrowed_quantization, with_repeated_channels};
 use quantized::Quantized;
 use reason::Lowered;
 pub use reason::ReasonKind;
 pub(crate) use reason::{Declined, decline};
+pub(crate) use selection::{Offers, select};
 pub use target::Target;
 use weights::Weights;
 
@@ -52,43 +61,68 @@ pub(crate) fn lower(
     primitive: &Primitive,
     target: &Target,
     context: &mut Context,
-) -> Result<Lowered<Fragment>, ModelError> {
-    ensure_room(room::most_bytes(operands, primitive))?;
-    let lowered = match recode::Recoded::new(operands, primitive) {
+) -> Result<Lowered<Offers>, ModelError> {
+    let fragments = match recode::Recoded::new(operands, primitive) {
         Some(recoded) => recoded.lower(context, |operands, primitive, context| {
             try_recipes(operands, primitive, target, context)
         }),
         None => try_recipes(operands, primitive, target, context),
     };
     context.failure.take().map_or(Ok(()), Err)?;
+    let mut offers = fragments.map(|fragments| context.supply.offer(operands, target, fragments));
+    for candidate in offers.iter_mut().flat_map(|offers| &mut offers.0) {
+        candidate.fragment.share_constants(&mut context.constants)?;
+    }
     limits::MEMORY_BYTES
         .check(context.constants.bytes(), || "packing the DSP's weights".to_owned())?;
-    Ok(lowered)
+    Ok(offers)
 }
 
-/// If a primitive does not lower in a cheaper layout it gets its own, and if its 8-bit recipe lacks
-/// a node or is too far off, it gets the float one.
+/// If a primitive's 8-bit recipe lacks a node or is too far off, it gets the float one.
 fn try_recipes(
     operands: &Operands,
     primitive: &Primitive,
     target: &Target,
     context: &mut Context,
-) -> Lowered<Fragment> {
-    let mut attempt = |may_rearrange| {
-        let mut builder = Builder::new(operands, primitive, target, context);
-        builder.may_rearrange = may_rearrange;
-        write_nodes(&mut builder, &primitive.operation)?;
-        builder.finish()
-    };
-    attempt(true).or_else(|_| attempt(false)).or_else(|declined| {
+) -> Lowered<Vec<Fragment>> {
+    let own = |b: &mut Builder| write_nodes(b, &primitive.operation);
+    all_offers(operands, primitive, target, context, own).or_else(|declined| {
         if !matches!(declined.kind, ReasonKind::MissingNode | ReasonKind::Accuracy) {
             return Err(declined);
         }
-        let mut builder = Builder::new(operands, primitive, target, context);
-        through_floats::write_nodes(&mut builder, primitive)
-            .and_then(|()| builder.finish())
-            .map_err(|_| declined)
+        let in_floats = |b: &mut Builder| through_floats::write_nodes(b, primitive);
+        all_offers(operands, primitive, target, context, in_floats).map_err(|_| declined)
     })
+}
+
+/// The most accurate fragments that `recipe` offers, or why its first is declined.
+fn all_offers(
+    operands: &Operands,
+    primitive: &Primitive,
+    target: &Target,
+    context: &mut Context,
+    recipe: impl Fn(&mut Builder) -> Lowered,
+) -> Lowered<Vec<Fragment>> {
+    let (mut choices, mut fragments, mut refusal) = (Choices::default(), Vec::new(), None);
+    loop {
+        // Only a primitive that lowers by itself may look at its neighbours.
+        let sees_neighbours = refusal.is_none() || !fragments.is_empty();
+        let mut b = Builder::new(operands, primitive, target, context, &mut choices);
+        b.sees_neighbours = sees_neighbours;
+        let written =
+            b.reserve(room::most_bytes(operands, primitive)).and_then(|()| recipe(&mut b));
+        match written.and_then(|()| b.finish()) {
+            Ok(fragment) => fragments.push(fragment),
+            Err(declined) => _ = refusal.get_or_insert(declined),
+        }
+        if context.failure.is_some() || !choices.advance() {
+            break;
+        }
+    }
+    let rank = |fragment: &Fragment| (fragment.max_error.max(1), fragment.slow.is_some());
+    let best = fragments.iter().map(rank).min();
+    fragments.retain(|fragment| Some(rank(fragment)) == best);
+    refusal.filter(|_| fragments.is_empty()).map_or(Ok(fragments), Err)
 }
 
 fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
@@ -117,6 +151,7 @@ fn write_nodes(b: &mut Builder, operation: &Operation) -> Lowered {
         Operation::Softmax(op) => by_type(b, op, op.input, quant8::softmax, float::softmax),
         Operation::Unary(op) if integer::is_int32(b, op.input) => integer::unary(b, op),
         Operation::Unary(op) => by_type(b, op, op.input, quant8::unary, float::unary),
+        Operation::Lookup(op) => quant8::lookup(b, op),
         Operation::Arg(op) => by_type(b, op, op.input, quant8::arg, float::arg),
         Operation::Cast(op) => quant8::cast(b, op),
         Operation::Convert(op) => quant8::convert(b, op),

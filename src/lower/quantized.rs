@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use hexbridge_graph::{Input, Op, Output, Padding, Range, Shape};
 
+use super::builder::four_axes;
 use super::movement::Moved;
 use super::{Accuracy, Builder, Lowered, Plain, decline};
 use crate::model::{Activation, DataType, OperandId, TensorType};
@@ -250,6 +251,7 @@ impl Builder<'_> {
     /// the elements are in order.
     pub fn define(&mut self, id: OperandId, value: Quantized, accuracy: Accuracy) -> Lowered {
         let value = self.requantize(value, self.coding(id)?);
+        let value = self.offer_unfolding(value, four_axes(self.operand(id).shape()));
         self.define_plain(id, value.plain(), accuracy)
     }
 }

@@ -4,15 +4,13 @@
 //! no neighbour notices. A ratio beyond which an input saturates the result, or no longer shows in
 //! it, is brought to that point.
 
-use foldhash::HashMap;
-
 use super::fragment::Definition;
 use super::quantized::{Coding, STEPS};
 use super::{Context, Fragment, Lowered};
 use crate::model::operation::{Reduction, Unary};
 use crate::model::{
-    Activation, BinaryFunction, DataType, Encoding, Operand, OperandId, Operands, Operation,
-    Primitive, UnaryFunction,
+    Activation, BinaryFunction, DataType, Encoding, OperandId, Operands, Operation, Primitive,
+    TensorType, UnaryFunction,
 };
 
 /// The step of a recoded result. It leaves the inputs room on both sides.
@@ -30,10 +28,10 @@ pub(super) struct Recoded {
     originals: Vec<OperandId>,
 }
 
-/// `None` unless the operand has 8-bit codes.
-fn largest_step(operand: &Operand) -> Option<f32> {
-    let is_8_bit = matches!(operand.ty.data_type(), DataType::U8 | DataType::I8);
-    match &operand.ty.element.encoding {
+/// `None` unless the type has 8-bit codes.
+pub(super) fn largest_step(ty: &TensorType) -> Option<f32> {
+    let is_8_bit = matches!(ty.data_type(), DataType::U8 | DataType::I8);
+    match &ty.element.encoding {
         Encoding::PerTensor(quantization) if is_8_bit => Some(quantization.scale),
         Encoding::PerChannel { scales, .. } if is_8_bit => scales.iter().copied().reduce(f32::max),
         Encoding::Plain | Encoding::PerTensor(_) | Encoding::PerChannel { .. } => None,
@@ -44,7 +42,7 @@ impl Recoded {
     /// `None` if the DSP takes the scales as they are, or if the operation has no others.
     pub fn new(operands: &Operands, primitive: &Primitive) -> Option<Self> {
         let originals = [primitive.operation.inputs(), primitive.outputs.clone()].concat();
-        let mut steps = originals.iter().filter_map(|&id| largest_step(&operands[id]));
+        let mut steps = originals.iter().filter_map(|&id| largest_step(&operands[id].ty));
         if steps.all(|step| STEPS.contains(&step)) {
             return None;
         }
@@ -57,28 +55,28 @@ impl Recoded {
         Some(Self { operands: own, primitive, originals })
     }
 
-    /// The fragment that `lower` makes of it, in terms of the model's operands.
+    /// The fragments that `lower` makes of it, in terms of the model's operands.
     pub fn lower(
         &self,
         context: &mut Context,
-        lower: impl FnOnce(&Operands, &Primitive, &mut Context) -> Lowered<Fragment>,
-    ) -> Lowered<Fragment> {
-        let given = |(original, own)| Some((OperandId(own), *context.shapes.get(original)?));
-        let own_shapes: HashMap<_, _> = self.originals.iter().zip(0..).filter_map(given).collect();
-        let shapes = std::mem::replace(&mut context.shapes, own_shapes);
+        lower: impl FnOnce(&Operands, &Primitive, &mut Context) -> Lowered<Vec<Fragment>>,
+    ) -> Lowered<Vec<Fragment>> {
+        let renumbered = context.supply.renumbered(&self.originals);
+        let supply = std::mem::replace(&mut context.supply, renumbered);
         let lowered = lower(&self.operands, &self.primitive, context);
-        context.shapes = shapes;
-        let (mut fragment, restore) =
+        context.supply = supply;
+        let (mut fragments, restore) =
             (lowered?, |id: &mut OperandId| *id = self.originals[id.index()]);
-        fragment.inputs.iter_mut().for_each(|(id, _)| restore(id));
-        for (id, definition) in &mut fragment.outputs {
-            restore(id);
-            if let Definition::Alias(source) = definition {
-                restore(source);
+        for fragment in &mut fragments {
+            fragment.inputs.iter_mut().for_each(|(id, _)| restore(id));
+            for (id, definition) in &mut fragment.outputs {
+                restore(id);
+                if let Definition::Alias(source) = definition {
+                    restore(source);
+                }
             }
         }
-        context.record_shapes(&fragment);
-        Ok(fragment)
+        Ok(fragments)
     }
 }
 

@@ -59,7 +59,9 @@ pub(super) fn most_bytes(operands: &Operands, primitive: &Primitive) -> usize {
         Operation::Pad(op) if matches!(op.fill, PadFill::Value(value) if value.to_bits() != 0) => {
             2 * (result.ty.byte_len() - operands[op.input].ty.byte_len()) as u64
         }
-        Operation::Pad(op) if matches!(op.fill, PadFill::Value(_)) => 0,
+        Operation::Pad(op) if matches!(op.fill, PadFill::Value(_)) => {
+            super::movement::LARGEST_BORDER as u64
+        }
         Operation::Pad(_) | Operation::Resize(_) => lists(),
         // A factor for each pixel may correct for padding.
         Operation::Pool(_) => lists() + 16 * result.shape()[1..3].iter().product::<usize>() as u64,
@@ -74,7 +76,7 @@ pub(super) fn most_bytes(operands: &Operands, primitive: &Primitive) -> usize {
         // Each row is read backwards.
         Operation::TopK(op) => POSITION * size(op.input, result.shape().len() - 1),
         // They may make a constant with a number for each channel.
-        Operation::Lrn(_) | Operation::Unary(_) => {
+        Operation::Lookup(_) | Operation::Lrn(_) | Operation::Unary(_) => {
             16 * result.shape().last().map_or(1, |&depth| depth as u64)
         }
         Operation::Arg(_)

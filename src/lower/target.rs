@@ -80,7 +80,7 @@ impl Target {
         Self { strict: false, ..self.clone() }
     }
 
-    pub(super) fn is_strict(&self) -> bool {
+    pub(crate) fn is_strict(&self) -> bool {
         self.strict
     }
 }

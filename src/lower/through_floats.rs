@@ -32,7 +32,7 @@ pub(super) fn write_nodes(b: &mut Builder, primitive: &Primitive) -> Lowered {
     }
     // What strictness asks of floats is far finer than a step of 8 bits.
     let lowered = super::lower(&operands, &in_floats, &b.target.lenient(), &mut Context::default());
-    let fragment = b.or_fail(lowered)??;
+    let fragment = b.or_fail(lowered)??.into_cheapest();
     let [(_, Definition::Tensor(data, shape))] = fragment.outputs[..] else {
         decline!(NoNode, "it computes nothing on floats")
     };

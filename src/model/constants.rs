@@ -4,7 +4,7 @@ use bytes::Bytes;
 use foldhash::HashSet;
 use hexbridge_kernels::{AlignedBytes, OutOfMemory};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Constants {
     by_content: HashSet<Bytes>,
     /// The [`address`] of each, which spares hashing a constant that comes again.

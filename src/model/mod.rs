@@ -177,6 +177,12 @@ impl Body {
         entries.saturating_mul(512).saturating_add(links.saturating_mul(64))
     }
 
+    /// A copy to rewrite, which remembers the primitives that the front end gave.
+    pub fn keeping_its_oracle(&self) -> Self {
+        let unrewritten = self.unrewritten.clone().unwrap_or_else(|| self.primitives[..].into());
+        Self { unrewritten: Some(unrewritten), ..self.clone() }
+    }
+
     /// What must outlast a run: the outputs, then the new states.
     pub fn results(&self) -> impl Iterator<Item = OperandId> {
         let outputs = self.outputs.iter().map(|port| port.operand);

@@ -80,11 +80,13 @@ macro_rules! options {
         #[non_exhaustive]
         pub struct Options {
             $(pub(crate) $name: field_type!($ty $(= $default)?),)*
+            /// Whether the plan is a reference, which runs each primitive as it stands.
+            pub(crate) is_reference: bool,
         }
 
         impl Default for Options {
             fn default() -> Self {
-                Self { $($name: or_none!([$($default)?]),)* }
+                Self { $($name: or_none!([$($default)?]),)* is_reference: false }
             }
         }
 

@@ -86,6 +86,7 @@ pub(super) fn arithmetic() -> Vec<Sample> {
     });
     let others = [
         binary(Div, " by a constant", IMAGE, Second::Constant(&[1])),
+        binary(Mul, " by a constant for each channel", &[1, 16, 16, 32], Second::Constant(&[32])),
         binary(Prelu, " with slopes as an input", IMAGE, Second::Input(&[32])),
         binary(BitwiseXor, "", IMAGE, Second::Input(IMAGE)),
         binary(RightShift, "", IMAGE, Second::Input(IMAGE)),

@@ -37,9 +37,9 @@ fn every_operation_and_each_of_its_functions_has_a_sample() {
     ];
     let functions =
         functions.into_iter().flat_map(|(name, variants)| variants.iter().map(move |&v| (name, v)));
-    // Only files have these, and `tests/it/control_flow/` runs them.
-    let names =
-        Operation::VARIANTS.iter().filter(|name| !["ControlFlow", "ReplaceRows"].contains(name));
+    // Only files and plans have these, and `tests/it/control_flow/` and `chains.rs` run them.
+    let unsampled = ["ControlFlow", "ReplaceRows", "Lookup"];
+    let names = Operation::VARIANTS.iter().filter(|name| !unsampled.contains(name));
     let wanted = names.map(|&name| (name, name)).chain(functions);
     let missing: Vec<_> =
         wanted.filter(|&(name, word)| !sampled.contains(&(name, word.to_owned()))).collect();

@@ -81,7 +81,7 @@ impl Plan {
     pub(super) fn replanned_for(&self, runtime: &Runtime) -> Result<Option<Self>, Error> {
         let target = self.target.replacement_on(runtime.target());
         let target = target.filter(|_| !self.partitions().is_empty());
-        target.map(|target| Self::new(&self.model, &target, &self.options)).transpose()
+        target.map(|target| Self::new(&self.source, &target, &self.options)).transpose()
     }
 
     /// Sends nothing to the DSP yet.
@@ -161,8 +161,9 @@ fn blame(body: &Body, primitive: usize, error: KernelError) -> Error {
 
 impl Compiled {
     /// The model, for its inputs and outputs.
+    #[expect(clippy::misnamed_getters, reason = "the plan's rewritten model is not the caller's")]
     pub fn model(&self) -> &Model {
-        &self.0.plan.model
+        &self.0.plan.source
     }
 
     /// What runs where.

@@ -1,5 +1,6 @@
 //! From a model to its results: [`Plan`], then [`Compiled`], then a [`Session`] per thread.
 
+mod adapt;
 mod arena;
 mod bodies;
 mod buffers;

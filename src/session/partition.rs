@@ -6,12 +6,15 @@ use hexbridge_kernels::ensure_room;
 use super::calls::Lifetimes;
 use super::payoff;
 use crate::error::Error;
-use crate::lower::{self, Context, Declined, Edge, Fragment, ReasonKind, Target, decline};
-use crate::model::{Body, Constants, OperandId, Primitive};
+use crate::lower::{self, Context, Declined, Edge, Fragment, Offers, ReasonKind, Target, decline};
+use crate::model::{Body, Constants, OperandId, Operation, Primitive};
 use crate::options::{Device, Options};
 
 /// A primitive's nodes, or why it runs on the CPU.
 pub(super) type Lowering = Result<Fragment, Declined>;
+
+/// The lowering of each primitive, and the groups in the order in which they run.
+pub(super) type Partitioned = (Vec<Lowering>, Vec<Group>);
 
 /// What runs next.
 pub(super) enum Group {
@@ -19,20 +22,18 @@ pub(super) enum Group {
     Dsp { primitives: Vec<usize>, graph: Graph, inputs: Vec<OperandId>, outputs: Vec<OperandId> },
 }
 
-/// The lowering of each primitive, and the groups in the order in which they run. Equal
-/// constants of node lists are kept once, in `constants`.
+/// Equal constants of node lists are kept once, in `constants`.
 pub(super) fn partition(
     body: &Body,
     target: &Target,
     options: &Options,
     constants: &mut Constants,
-) -> Result<(Vec<Lowering>, Vec<Group>), Error> {
+) -> Result<Partitioned, Error> {
     ensure_room(body.working_bytes())?;
-    let (mut context, mut lowerings) =
-        (Context::new(body), Vec::with_capacity(body.primitives.len()));
+    let (mut context, mut offers) = (Context::new(body), Vec::with_capacity(body.primitives.len()));
     context.constants = std::mem::take(constants);
     for primitive in &body.primitives {
-        lowerings.push(match check_device(body, primitive, options.device) {
+        offers.push(match check_device(body, primitive, options.device) {
             Ok(()) => check_speed(
                 lower::lower(&body.operands, primitive, target, &mut context)?,
                 options.device,
@@ -42,6 +43,10 @@ pub(super) fn partition(
         context.pass(&body.operands, primitive);
     }
     *constants = context.constants;
+    if options.device == Device::Auto {
+        decline_slow_transposes(body, &mut offers);
+    }
+    let mut lowerings = lower::select(body, target, offers);
     loop {
         let nodes = lowerings.iter().flatten().map(Fragment::working_bytes);
         ensure_room(nodes.fold(body.working_bytes(), usize::saturating_add))?;
@@ -86,13 +91,35 @@ fn check_device(body: &Body, primitive: &Primitive, device: Device) -> Result<()
     }
 }
 
-fn check_speed(lowering: Lowering, device: Device) -> Lowering {
-    let fragment = lowering?;
-    match fragment.slow {
+fn check_speed(offers: Result<Offers, Declined>, device: Device) -> Result<Offers, Declined> {
+    let offers = offers?;
+    match offers.slow() {
         Some(because) if device == Device::Auto => {
             decline!(SlowOnDsp, "{because}")
         }
-        _ => Ok(fragment),
+        _ => Ok(offers),
+    }
+}
+
+/// Leaves a transpose to the host if that is faster, and the host has its input or alone reads its result.
+fn decline_slow_transposes(body: &Body, offers: &mut [Result<Offers, Declined>]) {
+    let (mut is_made, mut is_read) =
+        (vec![false; body.operands.0.len()], vec![false; body.operands.0.len()]);
+    for (primitive, _) in body.primitives.iter().zip(&*offers).filter(|(_, offers)| offers.is_ok())
+    {
+        primitive.outputs.iter().for_each(|id| is_made[id.index()] = true);
+        primitive.operation.inputs().iter().for_each(|id| is_read[id.index()] = true);
+    }
+    for (primitive, offers) in body.primitives.iter().zip(offers) {
+        if let (Operation::Transpose(op), Ok(ways)) = (&primitive.operation, &*offers)
+            && !(is_made[op.input.index()] && is_read[primitive.outputs[0].index()])
+            && let Err(slow) = payoff::check_transpose(
+                body.operands[op.input].ty.element_count(),
+                ways.own_packets(),
+            )
+        {
+            *offers = Err(slow);
+        }
     }
 }
 

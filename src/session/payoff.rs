@@ -12,6 +12,10 @@ const CALL: f64 = 500_000.0;
 const CROSSING_BYTE: f64 = 0.25;
 /// A multiply-add on one small core of the host.
 const HOST_MULTIPLY_ADD: f64 = 0.5;
+/// Moving one element to its place in a transpose, on the same core.
+const HOST_MOVE: f64 = 1.0;
+/// Any transpose costs the DSP this much to start, which is not worth a split of the work.
+const LEAST_GAIN: f64 = 20_000.0;
 /// A cycle of the DSP's clock.
 pub(super) const CYCLE: f64 = 1.0;
 
@@ -47,4 +51,15 @@ pub(super) fn check_time(
              that takes {packets} packets and carries {crossing_bytes} bytes"
         ),
     ))
+}
+
+/// Declines a transpose at the edge of a call if the host is done with it sooner. One thread of the DSP does it.
+pub(super) fn check_transpose(elements: usize, packets: u64) -> Result<(), Declined> {
+    if packets as f64 * CYCLE > elements as f64 * HOST_MOVE + LEAST_GAIN {
+        decline!(
+            SlowOnDsp,
+            "it takes {packets} packets on the DSP, and its data is on the host anyway"
+        );
+    }
+    Ok(())
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use hexbridge_graph::Graph;
 
+use super::adapt::adapt_and_partition;
 use super::arena::{self, Access, Layout};
 use super::bodies::InnerPlan;
 use super::fusion;
-use super::partition::{self, Group};
+use super::partition::Group;
 use super::placement::{Placement, placements};
 use crate::cpu::Residual;
 use crate::error::Error;
@@ -62,6 +63,9 @@ pub(super) enum Task {
 /// Making one is pure: it calls no runtime, and a host makes the same plan as a device.
 #[derive(Clone, Debug)]
 pub struct Plan {
+    /// The model that it was made for.
+    pub(super) source: Model,
+    /// That model with the rewrites that pay on this plan's devices.
     pub(super) model: Model,
     pub(super) target: Target,
     pub(super) options: Options,
@@ -82,13 +86,13 @@ impl Plan {
 
     /// `constants` has those of the DSP's node lists, which all bodies of a model share.
     pub(super) fn of_body(
-        model: &Model,
+        source: &Model,
         target: &Target,
         options: &Options,
         constants: &mut Constants,
     ) -> Result<Self, Error> {
+        let (model, (lowerings, groups)) = adapt_and_partition(source, target, options, constants)?;
         let body = &*model.0;
-        let (lowerings, groups) = partition::partition(body, target, options, constants)?;
         let in_place = fusion::updates_in_place(body);
         let (mut partitions, mut tasks, mut accesses) = (Vec::new(), Vec::new(), Vec::new());
         let mut fusions = fusion::fusions(body, &groups);
@@ -143,6 +147,7 @@ impl Plan {
         let layout = arena::lay_out(body, &accesses);
         let placements = placements(body, lowerings);
         let mut plan = Self {
+            source: source.clone(),
             model: model.clone(),
             target: target.clone(),
             options: options.clone(),
@@ -159,7 +164,7 @@ impl Plan {
     /// The plan for the same model on the CPU alone, since the DSP failed as `failure` says.
     pub(super) fn on_cpu(&self, failure: &Error) -> Result<Self, Error> {
         let options = self.options.clone().device(Device::Cpu);
-        let mut plan = Self::new(&self.model, &self.target, &options)?;
+        let mut plan = Self::new(&self.source, &self.target, &options)?;
         let reasons = plan.placements.iter_mut().filter_map(|placement| placement.reason.as_mut());
         let failed =
             Declined::new(ReasonKind::DspFailed, format_args!("the DSP failed: {failure}"));
@@ -197,7 +202,7 @@ impl Plan {
             return Ok(());
         }
         let options = self.options.clone().device(Device::Hexagon);
-        let other = Self::of_body(&self.model, &self.target, &options, &mut Constants::default())?;
+        let other = Self::of_body(&self.source, &self.target, &options, &mut Constants::default())?;
         for (own, on_hexagon) in self.placements.iter_mut().zip(other.placements) {
             match (own.reason.as_mut().filter(|reason| is_for_speed(reason)), on_hexagon.reason) {
                 (Some(reason), Some(obstacle)) => *reason = obstacle,

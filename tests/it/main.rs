@@ -4,6 +4,7 @@ mod accuracy;
 mod allocation;
 mod binding;
 mod c_clients;
+mod chains;
 #[cfg(feature = "cli")]
 mod command;
 mod control_flow;
@@ -20,6 +21,8 @@ mod lower_movement;
 mod lower_products;
 mod lower_quant8;
 mod lower_scales;
+mod narrowed_ranges;
+mod neighbours;
 mod nnapi;
 #[cfg(feature = "cli")]
 mod options;

@@ -1,7 +1,7 @@
 //! The instruction packets that a node list takes on a chip, from its shapes alone.
 //!
-//! [`steps`] lists what the runtime really executes, layout conversions included. For each step,
-//! [`terms`] counts the turns of the loops of the runtime's kernel, and [`Coefficients`] has the
+//! [`steps()`] lists what the runtime really executes, layout conversions included. For each step,
+//! `terms` counts the turns of the loops of the runtime's kernel, and [`Coefficients`] has the
 //! packets of each turn, as the example `refit` measured them.
 
 mod coefficients;

@@ -6,7 +6,7 @@ use crate::node::{Constant, Output, Shape};
 pub const FULL_MARGIN: usize = 4;
 
 /// How the runtime stores a tensor between two nodes. The simulator stores all of them flat.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Layout {
     /// Densely.
     Flat,

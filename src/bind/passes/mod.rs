@@ -5,6 +5,7 @@
 //! its results, so `Plan::compare` can hold what a pass made against what it replaced.
 
 mod absorb_padding;
+mod absorb_requantization;
 mod fuse_activations;
 mod join_transposes;
 mod remove_dead_code;
@@ -25,6 +26,7 @@ const PASSES: &[Pass] = &[
     Pass { name: "skip_float_detours", run: skip_float_detours::run },
     Pass { name: "join_transposes", run: join_transposes::run },
     Pass { name: "absorb_padding", run: absorb_padding::run },
+    Pass { name: "absorb_requantization", run: absorb_requantization::run },
     Pass { name: "remove_dead_code", run: remove_dead_code::run },
     Pass { name: "fuse_activations", run: fuse_activations::run },
 ];

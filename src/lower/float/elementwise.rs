@@ -7,13 +7,12 @@ use hexbridge_graph::Op;
 use super::divide::divide;
 use super::{activate, define};
 use crate::lower::broadcast::views;
-use crate::lower::builder::four_axes;
 use crate::lower::{Accuracy, Builder, Lowered, Plain, decline};
 use crate::model::operation::{Binary, Unary};
 use crate::model::{Activation, BinaryFunction, UnaryFunction};
 
 pub fn unary(b: &mut Builder, op: &Unary) -> Lowered {
-    let shape = b.given_shape(op.input).unwrap_or(four_axes(b.operand(op.input).shape()));
+    let shape = b.offer_any_shape(op.input);
     let x = b.float(op.input, shape)?;
     let result = apply(b, op.function, x)?;
     define(b, result, Activation::None, Accuracy::ROUNDING)

@@ -2,16 +2,10 @@
 
 use hexbridge_graph::{Op, Padding};
 
-use super::wide::{CODES, Dense, Wide, constant};
+use super::wide::{CELL_BLOCK, Dense, GATE_STEP, Wide, constant};
 use crate::lower::movement::{self, Moved};
 use crate::lower::{Builder, Lowered};
 use crate::model::operation::{AxisSlice, Lstm16};
-
-/// The nodes take cells in multiples of this.
-const CELL_BLOCK: usize = 16;
-
-/// The step of the gates' sums in the reference.
-const SUM_STEP: f32 = 8.0 / CODES;
 
 pub fn lstm_16(b: &mut Builder, op: &Lstm16) -> Lowered {
     let ([_, _, batch, inputs], [.., cells]) = (b.shape(op.input)?, b.shape(op.cell_state)?);
@@ -51,20 +45,12 @@ pub fn lstm_16(b: &mut Builder, op: &Lstm16) -> Lowered {
     }));
     let joined = movement::concat(b, &parts, 3);
     let joined = b.with_coding(joined.plain(), x.coding);
-    let [sums, sum_min, sum_max] = dense.apply(b, joined, SUM_STEP).triple(b);
+    let sums = dense.apply(b, joined, GATE_STEP);
 
     let cell = Wide::operand(b, op.cell_state)?.with_depth(b, width);
-    let ([state, min, max], [input, forget, candidate, output]) =
-        (cell.triple(b), [0, 1, 2, 3].map(|gate| gate * width));
-    let config = b.sizes(&[width, 0, 0, candidate, 0, input, 0, forget]);
-    let next = Wide::node(
-        b,
-        Op::QuantizedLstmInput_16x16to16,
-        &[config, sums, state, sum_min, min, sum_max, max],
-        cell.shape,
-        cell.step,
-    );
-    let inputs = [b.sizes(&[width, 0, output]), sums, next.data, sum_min, sum_max, min, max];
+    let next = cell.updated_by(b, sums);
+    let [[sums, sum_min, sum_max], [state, min, max]] = [sums, next].map(|wide| wide.triple(b));
+    let inputs = [b.sizes(&[width, 0, 3 * width]), sums, state, sum_min, sum_max, min, max];
     let hidden =
         b.node8(Op::QuantizedLstmOutput_16x16to8, Padding::Na, &inputs, cell.shape, x.coding);
 

@@ -2,15 +2,13 @@
 
 use hexbridge_graph::{Op, Padding};
 
-use super::wide::{CODES, Dense, Operator, Wide, constant};
+use super::joined::JoinedGates;
+use super::wide::{CODES, Dense, GATE_STEP, Operator, Wide, constant};
 use super::{Sequence, layer_norm, quantized_accuracy};
 use crate::lower::quantized::Coding;
 use crate::lower::{Builder, Lowered, Plain, Quantized, decline};
 use crate::model::operation::{Lstm, LstmGate, LstmProjection};
 use crate::model::{DataType, Element, OperandId};
-
-/// The step at which the tangent and the logistic function read a gate.
-const GATE_STEP: f32 = 8.0 / CODES;
 
 /// A layer norm's bias counts in steps of its weights, over this.
 const NORM_BIAS_DIVISOR: f32 = 1024.0;
@@ -142,14 +140,14 @@ fn narrow(b: &mut Builder, x: Wide, coding: Coding) -> Quantized {
     b.node8(Op::Quantize, Padding::Na, &[codes.data, min, max], x.shape, coding)
 }
 
-/// The hidden value and the next cell state.
+/// The next cell state, and the value of the output gate.
 fn advance(
     b: &mut Builder,
     op: &Lstm,
     gates: &[Gate],
     data: [Quantized; 2],
     cell: Wide,
-) -> (Wide, Wide) {
+) -> [Wide; 2] {
     let (forget, fraction) = (gates.len() - 3, 1.0 / CODES);
     let keep = gates[forget].value(b, data, cell, Op::QuantizedSigmoid_16);
     let admit = if op.input_gate.is_some() {
@@ -163,8 +161,33 @@ fn advance(
         .map(|(value, gate)| value.combine(b, Operator::Mul, gate, cell.step));
     let next = kept.combine(b, Operator::Add, admitted, cell.step);
     let next = clip_cell(b, next, op.cell_clip);
-    let reveal = gates[forget + 2].value(b, data, next, Op::QuantizedSigmoid_16);
-    (next.squash(b, Op::QuantizedTanh_16).combine(b, Operator::Mul, reveal, fraction), next)
+    [next, gates[forget + 2].value(b, data, next, Op::QuantizedSigmoid_16)]
+}
+
+/// The gates, with the input that they read.
+enum Gates {
+    Apart(Vec<Gate>, Vec<Quantized>),
+    Joined(JoinedGates),
+}
+
+impl Gates {
+    fn offer(b: &mut Builder, op: &Lstm, sequence: Sequence, cell: Wide) -> Lowered<Self> {
+        if let Some(gates) = JoinedGates::of(b, op, sequence, cell)
+            && b.offer("joined gates", [false, true])
+        {
+            let rows = [1, 1, sequence.time_steps * sequence.batch, sequence.inputs];
+            let x = b.quantized_as(op.input, rows)?;
+            return JoinedGates::new(b, gates, x).map(Self::Joined);
+        }
+        let x = b.quantized_as(op.input, sequence.whole_shape(sequence.inputs))?;
+        let gates =
+            op.gates().map(|gate| Gate::new(b, gate, sequence.batch)).collect::<Lowered<_>>()?;
+        let parts = sequence.split(b, x.into()).into_iter();
+        Ok(Self::Apart(
+            gates,
+            parts.map(|part| Quantized { data: part.data, shape: part.shape, ..x }).collect(),
+        ))
+    }
 }
 
 fn project(
@@ -189,24 +212,29 @@ fn project(
 }
 
 pub(super) fn lower(b: &mut Builder, op: &Lstm, sequence: Sequence) -> Lowered {
-    let x = b.quantized_as(op.input, sequence.whole_shape(sequence.inputs))?;
     let (mut output, mut cell) = (b.quantized(op.output_state)?, Wide::operand(b, op.cell_state)?);
     // As in the reference, the nearest power of two.
     cell.step = cell.step.log2().round().exp2();
     let accuracy = quantized_accuracy(sequence.time_steps, op.forget_gate.layer_norm.is_some());
     let Some(hidden) = op.hidden else { decline!(Scales, "its hidden value has no scale") };
     let hidden = Coding::of(&Element::quantized(DataType::I8, hidden).shaped([]));
-    let gates =
-        op.gates().map(|gate| Gate::new(b, gate, sequence.batch)).collect::<Lowered<Vec<_>>>()?;
+    let gates = Gates::offer(b, op, sequence, cell)?;
     let matrix = op
         .projection
         .map(|projection| Matrix::new(b, projection.weights, projection.bias, sequence.batch))
         .transpose()?;
 
     let mut results = Vec::new();
-    for input in sequence.split(b, x.into()) {
-        let input = Quantized { data: input.data, shape: input.shape, ..x };
-        let (wide, next) = advance(b, op, &gates, [input, output], cell);
+    for time in 0..sequence.time_steps {
+        let [next, reveal] = match &gates {
+            Gates::Apart(gates, inputs) => advance(b, op, gates, [inputs[time], output], cell),
+            Gates::Joined(gates) => {
+                let [next, reveal] = gates.advance(b, time, output, cell);
+                [clip_cell(b, next, op.cell_clip), reveal]
+            }
+        };
+        let wide =
+            next.squash(b, Op::QuantizedTanh_16).combine(b, Operator::Mul, reveal, 1.0 / CODES);
         let codes = narrow(b, wide, hidden);
         // Without a projection the hidden codes are the output, as they stand.
         let codes = match matrix.as_ref().zip(op.projection) {

@@ -5,6 +5,7 @@
 mod float;
 mod fused;
 mod int8;
+mod joined;
 mod wide;
 
 pub(super) use fused::lstm_16;

@@ -10,6 +10,12 @@ use crate::model::OperandId;
 /// The codes on either side of zero.
 pub(super) const CODES: f32 = 32768.0;
 
+/// The step at which the tangent and the logistic function read a gate.
+pub(super) const GATE_STEP: f32 = 8.0 / CODES;
+
+/// The nodes for whole cells take them in multiples of this.
+pub(super) const CELL_BLOCK: usize = 16;
+
 /// int16 codes that mean `code * step`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Wide {
@@ -106,8 +112,8 @@ impl Wide {
         if own == depth {
             return self;
         }
-        let ([data, min, max], shape) = (self.triple(b), [1, 1, rows, depth]);
         if own < depth {
+            let ([data, min, max], shape) = (self.triple(b), [1, 1, rows, depth]);
             let amounts = [[0, 0], [0, 0], [0, 0], [0, depth - own]];
             if !b.has(Op::QuantizedPad_16) {
                 let values = self.values(b);
@@ -117,8 +123,26 @@ impl Wide {
             let pads = b.size_pairs(&amounts);
             return Self::node(b, Op::QuantizedPad_16, &[data, min, max, pads], shape, self.step);
         }
-        let inputs = [data, b.sizes(&[0; 4]), b.sizes(&shape), min, max];
+        self.part(b, [0, 0], [rows, depth])
+    }
+
+    /// So many rows and columns, from `start` on.
+    pub fn part(self, b: &mut Builder, start: [usize; 2], [rows, columns]: [usize; 2]) -> Self {
+        let ([data, min, max], shape) = (self.triple(b), [1, 1, rows, columns]);
+        if shape == self.shape {
+            return self;
+        }
+        let inputs = [data, b.sizes(&[0, 0, start[0], start[1]]), b.sizes(&shape), min, max];
         Self::node(b, Op::QuantizedSlice_16, &inputs, shape, self.step)
+    }
+
+    /// The cell state that follows this one, given the sums of the input, forget and cell gates, side by side.
+    pub fn updated_by(self, b: &mut Builder, sums: Self) -> Self {
+        let ([state, min, max], [sums, sum_min, sum_max]) = (self.triple(b), sums.triple(b));
+        let [input, forget, candidate] = [0, 1, 2].map(|gate| gate * self.shape[3]);
+        let config = b.sizes(&[self.shape[3], 0, 0, candidate, 0, input, 0, forget]);
+        let inputs = [config, sums, state, sum_min, min, sum_max, max];
+        Self::node(b, Op::QuantizedLstmInput_16x16to16, &inputs, self.shape, self.step)
     }
 }
 

@@ -4,7 +4,7 @@ use std::iter::once;
 
 use hexbridge_graph::{Op, Output, Padding, elements};
 
-use super::{Moved, Mover, along, around, choice, operand, slice};
+use super::{Moved, Mover, along, around, operand, slice};
 use crate::lower::{Accuracy, Builder, Lowered, decline};
 use crate::model::operation::{AxisSlice, Concat, Split};
 
@@ -13,7 +13,8 @@ const MOST_PARTS: usize = 1024;
 
 pub fn lower_concat(b: &mut Builder, op: &Concat) -> Lowered {
     let result = &b.operand(b.result()).ty;
-    let is_flat = result.data_type().size() == 1 && choice::joins_flat(result.shape(), op.axis);
+    // As plain rows of bytes, tensors that are no deep images need no padded layout.
+    let is_flat = result.data_type().size() == 1 && b.offer("rows", [true, false]);
     let (view, axis) = match around(result.shape(), op.axis..op.axis + 1) {
         [_, outer, size, inner] if is_flat => ([outer, 1, 1, size * inner], 3),
         _ => along(result.shape(), op.axis),

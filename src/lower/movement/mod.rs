@@ -1,10 +1,9 @@
 //! Data movement, for 8-bit codes and for 32-bit words: floats, and integers that are only moved.
 //!
 //! Each file has functions on tensors that are in the graph already, for any family to use, and
-//! the primitives that are built on them. What is only a matter of cost is in [`choice`].
+//! the primitives that are built on them. Most offer a node that keeps slices and a flat one.
 
 mod blocks;
-mod choice;
 mod gather;
 mod join;
 mod pad;
@@ -18,7 +17,7 @@ pub(super) use blocks::{
 pub(super) use gather::{lower_gather, lower_gather_nd, lower_tile, pick, stretched};
 use hexbridge_graph::{Input, Op, Output, Padding, Shape};
 pub(super) use join::{concat, lower_concat, lower_split, split, stack};
-pub(super) use pad::{lower_pad, pad};
+pub(super) use pad::{LARGEST_BORDER, lower_pad, pad};
 pub(super) use slice::{lower_slice, slice};
 pub(super) use transpose::{lower_shuffle, lower_transpose, transpose};
 

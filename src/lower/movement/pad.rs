@@ -7,6 +7,9 @@ use crate::lower::{Builder, Lowered};
 use crate::model::DataType;
 use crate::model::operation::{Pad, PadFill};
 
+/// The most codes of a border that is sent as a constant to spare packets.
+pub const LARGEST_BORDER: usize = 1 << 17;
+
 type Amounts = [[usize; 2]; 4];
 
 pub fn lower_pad(b: &mut Builder, op: &Pad) -> Lowered {
@@ -42,15 +45,28 @@ pub fn pad(b: &mut Builder, x: Moved, amounts: Amounts, value: f32) -> Moved {
     if amounts == [[0; 2]; 4] {
         return x;
     }
-    if x.coding.is_none() && value.to_bits() != 0 {
-        // The node for words knows only zeros.
+    // The node for words knows only zeros, and the one for codes pads the depth only of flat data.
+    let border = elements(padded(x.shape, amounts)) - elements(x.shape);
+    let is_joined = match x.coding {
+        None => value.to_bits() != 0,
+        Some(_) => {
+            amounts[..3] == [[0; 2]; 3]
+                && border <= LARGEST_BORDER
+                && b.offer("border", [false, true])
+        }
+    };
+    if is_joined {
         return (0..4).rev().fold(x, |x, axis| {
             let [before, after] = amounts[axis].map(|amount| {
                 let shape = x.resized(axis, amount);
-                (amount > 0).then(|| Moved {
-                    data: b.floats(shape, &vec![value; elements(shape)]),
-                    shape,
-                    ..x
+                (amount > 0).then(|| {
+                    let data = match x.coding {
+                        Some(coding) => {
+                            b.constant(shape, vec![coding.code(value); elements(shape)])
+                        }
+                        None => b.floats(shape, &vec![value; elements(shape)]),
+                    };
+                    Moved { data, shape, ..x }
                 })
             });
             concat(b, &[before, Some(x), after].into_iter().flatten().collect::<Vec<_>>(), axis)

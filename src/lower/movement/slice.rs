@@ -2,10 +2,30 @@
 
 use hexbridge_graph::Op;
 
-use super::choice::{self, Cut};
 use super::{Moved, Mover, batch_to_space, per_axis, pick, split};
 use crate::lower::{Builder, Lowered};
 use crate::model::operation::{AxisSlice, Slice};
+
+/// A way to take neighbouring positions from each axis.
+enum Cut {
+    Slice,
+    /// A move from batch to space that only crops, and keeps slices.
+    Crop,
+    /// One of this many equal parts of the depth.
+    Part(usize),
+}
+
+fn offer_cut(b: &mut Builder, x: Moved, axes: [AxisSlice; 4]) -> Cut {
+    let (parts, depth) = (x.shape[3] / axes[3].count, axes[3]);
+    let is_part = parts * depth.count == x.shape[3] && depth.start.is_multiple_of(depth.count);
+    let in_slices = match [0, 1, 2, 3].map(|axis| axes[axis].count < x.shape[axis]) {
+        _ if x.coding.is_none() || x.shape[1..3] == [1, 1] => None,
+        [false, _, _, false] => Some(Cut::Crop),
+        [false, false, false, true] if is_part && parts <= 4 => Some(Cut::Part(parts)),
+        _ => None,
+    };
+    b.offer("cut", [Cut::Slice].into_iter().chain(in_slices))
+}
 
 fn whole(size: usize) -> AxisSlice {
     AxisSlice::new(0, size)
@@ -25,7 +45,7 @@ pub fn slice(b: &mut Builder, x: Moved, axes: [AxisSlice; 4]) -> Moved {
     if axes.iter().any(|axis| axis.step != 1) {
         return strided(b, x, axes);
     }
-    match x.coding.map_or(Cut::Slice, |_| choice::cut(x.shape, axes)) {
+    match offer_cut(b, x, axes) {
         Cut::Crop => {
             let crops = [1, 2].map(|axis| {
                 [axes[axis].start, x.shape[axis] - axes[axis].start - axes[axis].count]
@@ -51,7 +71,8 @@ fn block(b: &mut Builder, x: Moved, axes: [AxisSlice; 4]) -> Moved {
 fn strided(b: &mut Builder, x: Moved, axes: [AxisSlice; 4]) -> Moved {
     let position =
         |axis: AxisSlice, index: usize| axis.start.wrapping_add_signed(index as isize * axis.step);
-    if choice::gathers_strides(x.shape, axes) {
+    // A gather copies whole pixels with vectors.
+    if axes[3] == whole(x.shape[3]) && b.offer("gathers", [false, true]) {
         return (0..3).fold(x, |x, at| {
             let indices: Vec<_> =
                 (0..axes[at].count).map(|index| position(axes[at], index)).collect();

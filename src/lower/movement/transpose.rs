@@ -9,7 +9,10 @@ use crate::model::operation::{ChannelShuffle, Transpose};
 
 pub fn lower_transpose(b: &mut Builder, op: &Transpose) -> Lowered {
     let mut moved: Option<Moved> = None;
-    for (view, order) in passes(b.operand(op.input).shape(), &op.order) {
+    let (ty, direct) = (&b.operand(op.input).ty, passes(b.operand(op.input).shape(), &op.order));
+    let detours =
+        if ty.data_type().size() == 1 { in_two_passes(ty.shape(), &op.order) } else { Vec::new() };
+    for (view, order) in b.offer("passes", [direct].into_iter().chain(detours)) {
         let x = match moved {
             Some(x) => x.reshape(b, view),
             None => operand(b, op.input, view)?,
@@ -22,8 +25,51 @@ pub fn lower_transpose(b: &mut Builder, op: &Transpose) -> Lowered {
     }
 }
 
-/// Transposes of four axes, each with the shape that it reads, which together give `order`.
-fn passes(shape: &[usize], order: &[usize]) -> Vec<(Shape, [usize; 4])> {
+/// Transposes of four axes, each with the shape that it reads.
+type Passes = Vec<(Shape, [usize; 4])>;
+
+/// The node has vector code for matrices of bytes whose sides are both this long.
+const VECTOR_SIDE: usize = 48;
+
+/// The ways to transpose matrices with one short side by way of matrices that have none.
+fn in_two_passes(shape: &[usize], order: &[usize]) -> Vec<Passes> {
+    let (count, rows, columns) = match merged(shape, order) {
+        (sizes, order) if order == [1, 0] => (1, sizes[0], sizes[1]),
+        (sizes, order) if order == [0, 2, 1] => (sizes[0], sizes[1], sizes[2]),
+        _ => return Vec::new(),
+    };
+    let (short, long) = (rows.min(columns), rows.max(columns));
+    if short >= VECTOR_SIDE || long < VECTOR_SIDE {
+        return Vec::new();
+    }
+    let swap = |count, rows, columns| ([1, count, rows, columns], [0, 1, 3, 2]);
+    let mut ways = Vec::new();
+    // The long side is cut into pieces, which go with the short side in one pass.
+    if let Some(pieces) =
+        (VECTOR_SIDE..=long.isqrt()).rev().find(|&pieces| long.is_multiple_of(pieces))
+    {
+        let piece = long / pieces;
+        ways.push(match rows < columns {
+            true => vec![swap(count, rows * pieces, piece), swap(count, piece * rows, pieces)],
+            false => {
+                vec![swap(count, pieces, piece * columns), swap(count, piece, columns * pieces)]
+            }
+        });
+    }
+    // The short sides of all matrices go together.
+    if count * short >= VECTOR_SIDE {
+        ways.push(match rows < columns {
+            true => vec![swap(1, count * rows, columns), ([1, columns, count, rows], [0, 2, 1, 3])],
+            false => {
+                vec![([1, count, rows, columns], [0, 2, 1, 3]), swap(1, rows, count * columns)]
+            }
+        });
+    }
+    ways
+}
+
+/// Those that together give `order`.
+fn passes(shape: &[usize], order: &[usize]) -> Passes {
     let (shape, order) =
         if shape.len() > 4 { merged(shape, order) } else { (shape.to_vec(), order.to_vec()) };
     if let Some(lead) = 4_usize.checked_sub(shape.len()) {

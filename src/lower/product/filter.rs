@@ -70,6 +70,13 @@ impl Filter {
         }
     }
 
+    /// A filter with one output channel: `factor` times the sum of the input's.
+    pub fn summing(depth: usize, factor: f32) -> Self {
+        let copy = Self::copying(1, [1, 1], depth, 1, |_| 0);
+        let codes = Weights::new(vec![copy.codes[0]; depth]);
+        Self { codes, scales: vec![factor * copy.scales[0]], ..copy }
+    }
+
     /// A depthwise filter that multiplies each channel by its gain, which is from 1 to [`LARGEST_GAIN`].
     pub fn amplifying(gains: &[f32]) -> Self {
         // Each weight is a little above its gain, so that every multiplier is a little below 1.

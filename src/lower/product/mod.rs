@@ -17,13 +17,16 @@ mod unfused;
 
 use hexbridge_graph::Shape;
 
+use self::arrangement::Arrangement;
 use self::filter::Filter;
 use self::layer::{Layer, pointwise};
 use self::panels::Products;
 pub(super) use self::recipes::WIDEST_SPREAD;
 use self::scaling::Fitted;
+pub(crate) use self::scaling::narrowed_quantization;
+pub(crate) use self::signed::with_repeated_channels;
 use super::quantized::Coding;
-use super::{Accuracy, Builder, Lowered, Quantized, quant8};
+use super::{Accuracy, Builder, Lowered, Quantized, decline, quant8};
 use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, MatMul, TransposeConv2d};
 use crate::model::{Activation, OperandId, Sweep};
 
@@ -87,6 +90,21 @@ pub(super) fn transpose_conv_2d(b: &mut Builder, op: &TransposeConv2d) -> Lowere
     product.finish(b, y)
 }
 
+/// `factor` times the sum of each pixel's channels, if a node can scale it so.
+pub(super) fn channel_sums(
+    b: &mut Builder,
+    x: Quantized,
+    factor: f32,
+    output: Coding,
+) -> Lowered<Quantized> {
+    let filter = Filter::summing(x.shape[3], factor);
+    if scaling::multiplier(&filter, x.coding, output) > 1.0 {
+        decline!(Scales, "the output's scale is much finer than the input's");
+    }
+    let sweeps = [x.shape[1], x.shape[2]].map(pointwise);
+    recipes::convolve(b, x, Layer { filter, sweeps, output })
+}
+
 impl Product {
     fn new(
         weights: OperandId,
@@ -114,8 +132,10 @@ impl Product {
         };
         let y = fitted.compute(b, |b, filter, output| {
             let layer = Layer { filter, sweeps, output };
-            let arrangement = choice::arrangement(b, &layer, shape, b.given_shape(input));
+            let arrangement = Arrangement::offer(b, &layer, input, shape);
             let x = b.quantized_as(input, arrangement.input(shape))?;
+            let may_gain = layer.filter.groups == 1 && b.target.has_signed_kernels();
+            let x = if may_gain { b.offer_full_margin(input, x) } else { x };
             recipes::convolve(b, x, arrangement.apply(layer))
         })?;
         self.finish(b, y)

@@ -1,11 +1,13 @@
-//! The ways to compute a convolution with constant weights. `choice` says which to take.
+//! The ways to compute a convolution with constant weights. `choice` says which to offer.
 
+use hexbridge_graph::nodes::FULL_MARGIN;
 use hexbridge_graph::{Input, Op, Output, Padding};
 
 use super::choice::{self, Recipe};
 use super::filter::{Filter, LARGEST_GAIN};
 use super::layer::{Layer, pointwise};
 use super::{dense, offset};
+use crate::lower::layout::BLOCK;
 use crate::lower::{Builder, Lowered, Quantized, decline, movement};
 use crate::model::Sweep;
 
@@ -14,19 +16,19 @@ pub const WIDEST_SPREAD: usize = 16;
 
 pub(super) fn convolve(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {
     offset::check_bias(&layer, x.coding)?;
-    match choice::recipe(b, &layer, x) {
+    match choice::offer_recipe(b, &layer, x) {
         Recipe::Supernode => dense::supernode(b, x, layer),
         Recipe::SuperFc => Ok(layer.super_fc(b, x)),
         Recipe::DilatedNode => dense::dilated(b, x, layer),
         Recipe::Depthwise(taps) => Ok(layer.extended(taps).depthwise_supernode(b, x)),
-        Recipe::GatherWindows => gather(b, x, layer, true),
-        Recipe::GatherRows => gather(b, x, layer, false),
+        Recipe::Gather(rows) => gather(b, x, layer, rows),
         Recipe::BlockDiagonal => {
             convolve(b, x, Layer { filter: layer.filter.block_diagonal(), ..layer })
         }
         Recipe::SwapAxes => swap_axes(b, x, layer),
         Recipe::Spread => spread(b, x, layer),
-        Recipe::Parts(groups) => in_parts(b, x, &layer, groups),
+        Recipe::DenseParts(groups) => in_parts(b, x, &layer, groups, Filter::block_diagonal),
+        Recipe::DepthwiseParts(groups) => in_parts(b, x, &layer, groups, |filter| filter),
         Recipe::RepeatChannels => repeat_channels(b, x, layer),
         Recipe::Interleave(block) => interleave(b, x, layer, block),
     }
@@ -70,16 +72,21 @@ fn spread(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quantized> {
     convolve(b, x, layer.spread([1, 1]))
 }
 
-/// Copies the columns of each window, and its rows too if `whole`, into channels. The copy is exact.
-fn gather(b: &mut Builder, x: Quantized, layer: Layer, whole: bool) -> Lowered<Quantized> {
-    let [rows, columns] = layer.sweeps;
-    let (first, second) =
-        if whole { (rows, pointwise(rows.output)) } else { (pointwise(rows.input), rows) };
+/// Copies the columns of each window, `count` rows of them at a time, into channels. The copy is exact.
+fn gather(b: &mut Builder, x: Quantized, layer: Layer, count: usize) -> Lowered<Quantized> {
+    let ([rows, columns], taps) = (layer.sweeps, layer.sweeps[0].taps.div_ceil(count));
+    let (first, second) = if count == 1 && taps > 1 {
+        (pointwise(rows.input), rows)
+    } else {
+        let first = Sweep { taps: count, output: rows.output + taps - 1, ..rows };
+        (first, Sweep { input: first.output, taps, ..pointwise(rows.output) })
+    };
     let depth = first.taps * columns.taps * x.shape[3];
     let copy = Filter::copying(depth, [first.taps, columns.taps], x.shape[3], 1, |channel| channel);
     let gathered =
         dense::supernode(b, x, Layer { filter: copy, sweeps: [first, columns], output: x.coding })?;
-    let filter = Filter { taps: [second.taps, 1], group_depth: depth, ..layer.filter };
+    let filter = layer.filter.rearranged([taps * count, columns.taps], |tap| tap);
+    let filter = Filter { taps: [taps, 1], group_depth: depth, ..filter };
     dense::supernode(
         b,
         gathered,
@@ -94,21 +101,31 @@ fn repeat_channels(b: &mut Builder, x: Quantized, layer: Layer) -> Lowered<Quant
         sweeps: [pointwise(x.shape[1]), pointwise(x.shape[2])],
         output: x.coding,
     };
-    let repeated = in_parts(b, x, &copy, choice::BLOCK)?;
+    let repeated = in_parts(b, x, &copy, BLOCK, Filter::block_diagonal)?;
     convolve(b, repeated, Layer { filter: Filter { groups: out, ..layer.filter }, ..layer })
 }
 
-/// Computes `at_a_time` groups with each node, and joins the results.
-fn in_parts(b: &mut Builder, x: Quantized, layer: &Layer, at_a_time: usize) -> Lowered<Quantized> {
+/// Computes `at_a_time` groups with each node, their filter `shaped` for it, and joins the results.
+fn in_parts(
+    b: &mut Builder,
+    x: Quantized,
+    layer: &Layer,
+    at_a_time: usize,
+    shaped: fn(Filter) -> Filter,
+) -> Lowered<Quantized> {
+    // Prepare would pad each part by itself for so wide a filter.
+    let pads_widely = layer.sweeps[1].before.max(layer.sweeps[1].after()) >= FULL_MARGIN;
+    if pads_widely && at_a_time < layer.filter.groups {
+        let (x, sweeps) = (b.pad_for(x, layer.sweeps), layer.sweeps.map(Sweep::of_padded_input));
+        return in_parts(b, x, &Layer { sweeps, ..layer.clone() }, at_a_time, shaped);
+    }
     let groups = layer.filter.groups;
     let mut results = Vec::new();
     for (index, part) in
         split_depth(b, x, at_a_time * layer.filter.group_depth).into_iter().enumerate()
     {
         let filter = layer.filter.part(index * at_a_time..groups.min((index + 1) * at_a_time));
-        // A part with a multiplier goes dense, or it would repeat its channels without end.
-        let filter = if filter.out() > filter.groups { filter.block_diagonal() } else { filter };
-        results.push(convolve(b, part, Layer { filter, ..*layer })?);
+        results.push(convolve(b, part, Layer { filter: shaped(filter), ..*layer })?);
     }
     if let [only] = results[..] {
         return Ok(only);

@@ -6,8 +6,9 @@ use hexbridge_graph::{Input, Range};
 
 use super::filter::Filter;
 use crate::lower::quantized::Coding;
+use crate::lower::recode::largest_step;
 use crate::lower::{Accuracy, Builder, Lowered, decline};
-use crate::model::Activation;
+use crate::model::{Activation, Quantization, TensorType};
 
 /// The most product steps from a channel's bias to the output's minimum, with room for rounding.
 const BIAS_REACH: f64 = (1 << 30) as f64 * 0.99;
@@ -74,6 +75,19 @@ fn narrowed(output: Coding, activation: Activation, multiplier: f32) -> Coding {
     } else {
         output
     }
+}
+
+/// The finer quantization that the node for a product of these types gives, if it has one.
+pub(crate) fn narrowed_quantization(
+    [input, weights, result]: [&TensorType; 3],
+    activation: Activation,
+) -> Option<Quantization> {
+    let (own, output) =
+        (result.quantization().filter(|_| result.element.is_quant8())?, Coding::of(result));
+    let finer =
+        narrowed(output, activation, input.channel_scale(0) * largest_step(weights)? / output.step);
+    (finer != output)
+        .then(|| Quantization::new(finer.step, own.zero_point - i32::from(output.zero)))
 }
 
 /// Spreads small weights over the codes that they leave unused. It changes no value.

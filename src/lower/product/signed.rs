@@ -3,11 +3,15 @@
 //! They hold each weight, less its zero point, in a signed byte, and scale a whole output channel down
 //! if one of its weights does not fit. So such a weight is shared among copies of its input channel.
 
+use bytes::Bytes;
+use hexbridge_kernels::ensure_room;
+
 use super::dense;
 use super::filter::Filter;
 use super::layer::{Layer, pointwise};
 use crate::lower::layout::BLOCK;
-use crate::lower::{Builder, Lowered, Quantized, Weights, movement};
+use crate::lower::{Builder, Lowered, Quantized, Target, Weights, movement};
+use crate::model::{DataType, ModelError, Operand, Sweep};
 
 /// The input and a filter of one group that give the same sums with weights that fit signed bytes.
 pub(super) fn fit_weights(
@@ -27,6 +31,32 @@ pub(super) fn fit_weights(
     let x = if repeated.is_empty() { x } else { append_channels(b, x, &filter.codes, &repeated)? };
     // Older runtimes go by the zero point alone, whatever the weights are.
     Ok((x, shared_out(filter, &repeated)))
+}
+
+/// The input channels that a dense `filter` with one scale needs again on `target`, if any, and its
+/// codes for an input that has them at its end, with the zero point 128.
+pub(crate) fn with_repeated_channels(
+    target: &Target,
+    filter: &Operand,
+    sweeps: [Sweep; 2],
+) -> Result<Option<(Vec<usize>, Bytes)>, ModelError> {
+    let (&[out, height, width, depth], Some(codes)) = (filter.shape(), &filter.data) else {
+        return Ok(None);
+    };
+    let strides = sweeps.map(|sweep| sweep.stride);
+    if filter.ty.data_type() != DataType::U8
+        || !target.takes_signed_kernels([height, width, depth, out], strides, false)
+    {
+        return Ok(None);
+    }
+    // No weight needs more than three bytes.
+    ensure_room(4 * codes.len())?;
+    let filter = Filter::new(filter, Weights::new(codes.clone()), [out, height, width, depth], 1);
+    let repeated = Some(channels_to_repeat(&filter)).filter(|channels| !channels.is_empty());
+    Ok(repeated.map(|channels| {
+        let codes = shared_out(filter, &channels).codes;
+        (channels, codes.into())
+    }))
 }
 
 /// Each input channel, as often as its largest weight needs another byte.

@@ -3,7 +3,7 @@
 use hexbridge_graph::nodes::quant8::arithmetic::{Add, Pair, WIDE_GAIN};
 use hexbridge_graph::{Op, Output, Padding};
 
-use super::choice::{Offer, best, cost};
+use super::accurate::{Way, first_accurate};
 use super::rescale::{negate, times};
 use super::{Coding, Estimate, RoundingError, both_repeat, pair_inputs, pair_shape};
 use crate::lower::{Builder, Quantized};
@@ -55,19 +55,15 @@ pub fn add(b: &mut Builder, x: Quantized, sign: Sign, y: Quantized, coding: Codi
             .check_scaling(coding.range())
             .is_ok()
     };
-    let wide = Offer {
-        recipe: Recipe::Wide,
-        cost: cost::WIDE_ARITHMETIC,
-        error: wide_error(operands, coding),
-    };
-    let narrow =
-        Offer { recipe: Recipe::Narrow, cost: cost::ADD, error: narrow_error(operands, coding) };
-    let offer = best(wide, (!both_repeat(x, y) && node_accepts(false)).then_some(narrow));
+    let wide = Way { recipe: Recipe::Wide, error: wide_error(operands, coding) };
+    let narrow = Way { recipe: Recipe::Narrow, error: narrow_error(operands, coding) };
+    let narrow = (!both_repeat(x, y) && node_accepts(false)).then_some(narrow);
+    let way = first_accurate(narrow.into_iter().chain([wide]));
     // Only the subtract has a 32-bit form that prepare leaves alone.
     let subtracts =
-        matches!(offer.recipe, Recipe::Wide) || (sign == Sign::Minus && node_accepts(true));
+        matches!(way.recipe, Recipe::Wide) || (sign == Sign::Minus && node_accepts(true));
     let y = if subtracts == (sign == Sign::Minus) { y } else { negate(b, y) };
-    let codes = match offer.recipe {
+    let codes = match way.recipe {
         Recipe::Narrow => {
             let op = if subtracts { Op::QuantizedSub_8p8to8 } else { Op::QuantizedAdd_8p8to8 };
             let inputs = [&pair_inputs(x, y)[..], &b.range(coding.range())].concat();
@@ -85,7 +81,7 @@ pub fn add(b: &mut Builder, x: Quantized, sign: Sign, y: Quantized, coding: Codi
     };
     Estimate {
         codes,
-        error: offer.error,
+        error: way.error,
         because: "an input's scale is hundreds of times the output's",
     }
 }
@@ -126,6 +122,10 @@ pub(super) fn select(
     y: Quantized,
     coding: Coding,
 ) -> Estimate {
+    let needs_requantizing = [x.coding, y.coding] != [coding; 2] && !both_repeat(x, y);
+    if needs_requantizing && b.offer("extreme", [false, true]) {
+        return select_directly(b, extreme, [x, y], coding);
+    }
     let [x, y] = [x, y].map(|operand| times(b, operand, 1.0, coding));
     if both_repeat(x, y) {
         let op =
@@ -144,4 +144,32 @@ pub(super) fn select(
         Extreme::Min => add(b, x, Sign::Minus, excess, coding),
         Extreme::Max => add(b, y, Sign::Plus, excess, coding),
     }
+}
+
+/// As [`select`], with no requantization: one operand, and what the other passes it by, which is rounded.
+fn select_directly(
+    b: &mut Builder,
+    extreme: Extreme,
+    mut pair: [Quantized; 2],
+    coding: Coding,
+) -> Estimate {
+    // The other need pass it only as far as the result's range goes.
+    let span = |[base, other]: [Quantized; 2]| {
+        let [base, other, result] = [base.coding, other.coding, coding].map(Coding::range);
+        match extreme {
+            Extreme::Min => base.max - other.min.max(result.min),
+            Extreme::Max => other.max.min(result.max) - base.min,
+        }
+    };
+    if span([pair[1], pair[0]]) < span(pair) {
+        pair.reverse();
+    }
+    let ([base, other], step) = (pair, span(pair).max(coding.step) / 255.0);
+    let (excess, sign) = match extreme {
+        Extreme::Min => (excess(b, base, other, step), Sign::Minus),
+        Extreme::Max => (excess(b, other, base, step), Sign::Plus),
+    };
+    let result = add(b, base, sign, excess.codes, coding);
+    let error = RoundingError((0.5 + excess.error.0) * step / coding.step + result.error.0);
+    Estimate { error, ..result }
 }

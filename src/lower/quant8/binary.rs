@@ -1,14 +1,14 @@
 //! Functions of two 8-bit tensors.
 
-use hexbridge_graph::{Op, Padding};
+use hexbridge_graph::{Op, Padding, Shape};
 
 use super::add::{Sign, add, distance, select};
 use super::convert::{dequantize, indices, quantize};
-use super::multiply::{self, multiply};
+use super::multiply::{self, multiply, scale_channels};
 use super::rescale::{define_with, times, within};
 use super::{Coding, Estimate, RoundingError};
 use crate::lower::broadcast::views;
-use crate::lower::{Builder, Lowered, Quantized, decline, layout};
+use crate::lower::{Builder, Lowered, Quantized, decline};
 use crate::model::operation::{Binary, Extreme};
 use crate::model::{BinaryFunction, OperandId};
 
@@ -30,12 +30,34 @@ impl Side {
     }
 }
 
+/// Offers the operands in their own shapes and, where they are single values, constants for each
+/// channel or as large as the result, in those that they may come in.
 fn sides(b: &mut Builder, ids: [OperandId; 2]) -> Lowered<[Side; 2]> {
-    let shapes = layout::for_pair(b, ids, views(ids.map(|id| b.operand(id).shape()))?);
+    let own = views(ids.map(|id| b.operand(id).shape()))?;
+    let whole: Shape = std::array::from_fn(|axis| own[0][axis].max(own[1][axis]));
+    let is_per_channel = [0, 1].map(|side| {
+        let is_row = own[side] == [1, 1, 1, whole[3]] && ![whole, [1; 4]].contains(&own[side]);
+        is_row && b.operand(ids[side]).data.is_some()
+    });
+    let is_free = |side: usize| is_per_channel[side] || [whole, [1; 4]].contains(&own[side]);
+    let mut shape = whole;
+    if is_free(0) && is_free(1) {
+        let large = Vec::from_iter((0..2).filter(|&side| own[side] == whole).map(|side| ids[side]));
+        shape =
+            b.offer_shape(&large, whole, if is_per_channel.contains(&true) { whole[3] } else { 1 });
+    }
     let mut side = |index: usize| -> Lowered<Side> {
-        let tensor = b.quantized_as(ids[index], shapes[index])?;
+        let mut tensor =
+            b.quantized_as(ids[index], if own[index] == whole { shape } else { own[index] })?;
         let constant = b.get(tensor.data.src_id).and_then(|node| node.as_constant());
-        Ok(Side { tensor, codes: constant.map(|constant| constant.data.to_vec()) })
+        let mut codes = constant.map(|constant| constant.data.to_vec());
+        if let Some(codes) =
+            codes.as_mut().filter(|_| is_per_channel[index] && shape[3] != whole[3])
+        {
+            *codes = codes.repeat(shape[3] / whole[3]);
+            tensor = b.constant8([1, 1, 1, shape[3]], codes.clone(), tensor.coding);
+        }
+        Ok(Side { tensor, codes })
     };
     Ok([side(0)?, side(1)?])
 }
@@ -49,13 +71,9 @@ pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
             BinaryFunction::Sub => add(b, x, Sign::Minus, y, coding),
             BinaryFunction::Minimum => select(b, Extreme::Min, x, y, coding),
             BinaryFunction::Maximum => select(b, Extreme::Max, x, y, coding),
-            BinaryFunction::Mul => Estimate::rounded(match (first.scalar(), second.scalar()) {
-                (_, Some(factor)) => times(b, x, factor, coding),
-                (Some(factor), None) => times(b, y, factor, coding),
-                (None, None) => multiply(b, x, y, coding),
-            }),
+            BinaryFunction::Mul => product(b, [&first, &second], coding),
             BinaryFunction::Div => Estimate::rounded(divide(b, x, &second, coding)),
-            BinaryFunction::Prelu => Estimate::rounded(prelu(b, x, &second, coding)?),
+            BinaryFunction::Prelu => prelu(b, x, &second, coding)?,
             BinaryFunction::SquaredDifference => squared_difference(b, x, y, coding),
             BinaryFunction::Atan2
             | BinaryFunction::BitwiseXor
@@ -68,6 +86,20 @@ pub fn binary(b: &mut Builder, op: &Binary) -> Lowered {
             }
         })
     })
+}
+
+fn product(b: &mut Builder, [first, second]: [&Side; 2], coding: Coding) -> Estimate {
+    for (data, factors) in [(first, second), (second, first)] {
+        let (x, y) = (data.tensor, factors.tensor);
+        if let Some(factor) = factors.scalar() {
+            return Estimate::rounded(times(b, x, factor, coding));
+        }
+        let is_per_channel = factors.codes.is_some() && y.shape == [1, 1, 1, x.shape[3]];
+        if is_per_channel && b.offer("factors", [false, true]) {
+            return scale_channels(b, x, y, coding);
+        }
+    }
+    Estimate::rounded(multiply(b, first.tensor, second.tensor, coding))
 }
 
 /// The divide node fails on a zero, and is slower than floats unless its divisor is one value.
@@ -94,7 +126,7 @@ fn divide(b: &mut Builder, x: Quantized, divisor: &Side, coding: Coding) -> Quan
     quantize(b, quotients, coding)
 }
 
-fn prelu(b: &mut Builder, x: Quantized, slopes: &Side, coding: Coding) -> Lowered<Quantized> {
+fn prelu(b: &mut Builder, x: Quantized, slopes: &Side, coding: Coding) -> Lowered<Estimate> {
     let (y, channels) = (slopes.tensor, [1, 1, 1, x.shape[3]]);
     let node_fits = b.has(Op::QuantizedPRelu_8_V2)
         && x.coding.step / coding.step * y.coding.step.max(1.0) < 1024.0;
@@ -111,11 +143,11 @@ fn prelu(b: &mut Builder, x: Quantized, slopes: &Side, coding: Coding) -> Lowere
         Ok(Estimate::rounded(times(b, x, 1.0, coding)))
     })?;
     let scaled = multiply(b, negative.codes, y, coding);
-    Ok(add(b, scaled, Sign::Plus, positive, coding).codes)
+    Ok(Estimate::rounded(add(b, scaled, Sign::Plus, positive, coding).codes))
 }
 
 /// `x` above zero, else `slope * x`.
-pub(super) fn leaky_relu(b: &mut Builder, x: Quantized, slope: f32, coding: Coding) -> Quantized {
+pub(super) fn leaky_relu(b: &mut Builder, x: Quantized, slope: f32, coding: Coding) -> Estimate {
     let (depth, zero) = (x.shape[3], if slope < 0.0 { 255 } else { 0 });
     let slope_coding = Coding { step: slope.abs() / 255.0, zero };
     let slopes = b.constant8([1, 1, 1, depth], vec![255 - zero; depth], slope_coding);

@@ -58,6 +58,7 @@ pub fn convert(b: &mut Builder, &Convert { input }: &Convert) -> Lowered {
         }
         [false, false] if b.coding(input)? == b.result_coding()? => return b.alias(input),
         [false, false] => {
+            let shape = b.offer_any_shape(input);
             let (x, coding) = (b.quantized_as(input, shape)?, b.result_coding()?);
             times(b, x, 1.0, coding).plain()
         }

@@ -1,12 +1,14 @@
 //! Operations on 8-bit data, other than products of matrices and plain moves.
 //!
-//! Each recipe states its [`RoundingError`], and [`choice`] takes the cheapest whose results stay within
+//! Each recipe states its [`RoundingError`], and [`accurate`] offers those whose results stay within
 //! one step. Where there is none, the recipe admits its error.
 
+mod accurate;
 mod add;
 mod binary;
-mod choice;
 mod convert;
+mod curve;
+mod fitting;
 mod multiply;
 mod normalize;
 mod pool;
@@ -24,7 +26,7 @@ pub(super) use pool::pool;
 pub(super) use reduce::{arg, reduce};
 pub(super) use rescale::times;
 pub(super) use resize::resize;
-pub(super) use unary::unary;
+pub(super) use unary::{lookup, unary};
 
 use super::quantized::Coding;
 use super::{Accuracy, Builder, Lowered, Quantized};
@@ -98,7 +100,13 @@ impl Builder<'_> {
     }
 
     /// Appends a node that reads `x` and then `parameters`, and gives codes of the same shape.
-    fn map8(&mut self, op: Op, x: Quantized, parameters: &[Input], coding: Coding) -> Quantized {
+    pub(super) fn map8(
+        &mut self,
+        op: Op,
+        x: Quantized,
+        parameters: &[Input],
+        coding: Coding,
+    ) -> Quantized {
         self.node8(op, Padding::Na, &[&x.triple(), parameters].concat(), x.shape, coding)
     }
 }

@@ -1,11 +1,11 @@
 //! Products of two tensors, and of a tensor's negative part with slopes.
 
 use hexbridge_graph::nodes::quant8::activation::Prelu;
-use hexbridge_graph::{Op, Output, Padding};
+use hexbridge_graph::{Op, Output, Padding, Range};
 
-use super::choice::{Offer, best, cost};
+use super::accurate::{Way, first_accurate};
 use super::rescale::times;
-use super::{Coding, RoundingError, pair_inputs, pair_shape};
+use super::{Coding, Estimate, RoundingError, pair_inputs, pair_shape};
 use crate::lower::{Builder, Quantized};
 
 /// `x * y`, through 32 bits.
@@ -19,6 +19,23 @@ pub(super) fn multiply(b: &mut Builder, x: Quantized, y: Quantized, coding: Codi
     b.narrow(products, shape, coding)
 }
 
+/// Each channel of `x` times its constant factor, by a node that stays in slices.
+pub(super) fn scale_channels(
+    b: &mut Builder,
+    x: Quantized,
+    factors: Quantized,
+    coding: Coding,
+) -> Estimate {
+    let product_step = x.coding.step * factors.coding.step;
+    let bias = b.ints([1; 4], &[0]);
+    let ranges = [Range::from_step_i32(product_step), coding.range()].map(|range| b.range(range));
+    let inputs = [&pair_inputs(x, factors)[..], &[bias], ranges.as_flattened()].concat();
+    let codes = b.node8(Op::QuantizedBatchNorm_8x8p32to8, Padding::Na, &inputs, x.shape, coding);
+    // Its gains are rounded to about 1/128 of a product step, and a code can be 255.
+    let error = RoundingError(2.0 * product_step / coding.step + RoundingError::SMALL.0);
+    Estimate { codes, error, because: "the products are not much finer than the output's scale" }
+}
+
 /// A parametric ReLU with a slope for each channel. `values` are the slopes, if they are constant.
 pub(super) fn prelu(
     b: &mut Builder,
@@ -26,20 +43,20 @@ pub(super) fn prelu(
     slopes: Quantized,
     values: Option<&[f32]>,
     coding: Coding,
-) -> Quantized {
+) -> Estimate {
     let with_floats = values.and_then(|values| {
         let node = Prelu::new(x.coding.range(), values.iter().copied());
         let own = RoundingError(0.02 * node.highest_gain().max(1.0));
         let error = own.requantized(node.output.step(), coding.step);
-        let offer = Offer { recipe: Some((node, values)), cost: cost::PRELU, error };
-        (node.is_feasible() && node.steepest < 128.0).then_some(offer)
+        let way = Way { recipe: Some((node, values)), error };
+        (node.is_feasible() && node.steepest < 128.0).then_some(way)
     });
-    let with_codes =
-        Offer { recipe: None, cost: cost::QUANTIZED_PRELU, error: RoundingError::SMALL };
-    if let Some((node, values)) = best(with_codes, with_floats).recipe {
+    let with_codes = Way { recipe: None, error: RoundingError::SMALL };
+    let way = first_accurate(with_floats.into_iter().chain([with_codes]));
+    if let Some((node, values)) = way.recipe {
         let values = b.floats(slopes.shape, values);
         let y = b.map8(Op::QuantizedPRelu_8, x, &[values], Coding::of_range(node.output));
-        return times(b, y, 1.0, coding);
+        return Estimate { error: way.error, ..Estimate::rounded(times(b, y, 1.0, coding)) };
     }
     // This node crashes on slopes that prepare can tell are constant.
     let hidden = values
@@ -47,5 +64,5 @@ pub(super) fn prelu(
     let [low, high] = b.range(coding.range());
     let parameters =
         [hidden.map_or(slopes.data, |node| node.output(0)), slopes.min, slopes.max, low, high];
-    b.map8(Op::QuantizedPRelu_8_V2, x, &parameters, coding)
+    Estimate::rounded(b.map8(Op::QuantizedPRelu_8_V2, x, &parameters, coding))
 }

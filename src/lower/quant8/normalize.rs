@@ -6,7 +6,7 @@ use hexbridge_graph::nodes::quant8::activation::{
 use hexbridge_graph::nodes::quant8::reduce::{L2_LENGTH_LIMIT, LRN_RADIUS_LIMIT, Lrn as LrnNode};
 use hexbridge_graph::{Op, Output, Rule, elements};
 
-use super::choice::{Offer, best, cost};
+use super::accurate::{Way, first_accurate};
 use super::rescale::define;
 use super::{Coding, FINE_OUTPUT, RoundingError};
 use crate::lower::builder::{four_axes, reshape};
@@ -65,31 +65,29 @@ pub fn l2_normalize(b: &mut Builder, op: &L2Normalize) -> Lowered {
     let (own, output) = (Coding { step: 1.0 / 128.0, zero: 128 }, b.result_coding()?);
     let shape = b.operand(op.input).shape();
     // The vector node truncates, and has a coarse root. It is cheap enough to be worth a second step.
-    let offer = |recipe, cost, error: f32| Offer {
+    let way = |recipe, error: f32| Way {
         recipe,
-        cost,
         error: RoundingError(error).requantized(own.step, output.step),
     };
-    let scalar = offer(Op::L2Normalize_8_ref, cost::SCALAR_L2_NORMALIZE, 1.0);
-    let vector = offer(Op::L2Normalize_8, cost::L2_NORMALIZE, 1.9);
-    let offer = if !b.has(vector.recipe) || b.target.is_bound_by(Rule::D7) {
+    let (scalar, vector) = (way(Op::L2Normalize_8_ref, 1.0), way(Op::L2Normalize_8, 1.9));
+    let way = if !b.has(vector.recipe) || b.target.is_bound_by(Rule::D7) {
         scalar
     } else if b.is_strict() || shape[op.axis] > L2_LENGTH_LIMIT {
-        best(scalar, [vector])
+        first_accurate([vector, scalar])
     } else {
         vector
     };
     let (view, axis) = along(shape, op.axis);
-    let y = if axis == 3 && offer.recipe == Op::L2Normalize_8 {
+    let y = if axis == 3 && way.recipe == Op::L2Normalize_8 {
         let x = b.quantized_as(op.input, [1, 1, elements(view) / view[3], view[3]])?;
         let (columns, width) = (swap_width_and_depth(b, x), b.sizes(&[2]));
-        let results = b.map8(offer.recipe, columns, &[width], own);
+        let results = b.map8(way.recipe, columns, &[width], own);
         swap_width_and_depth(b, results)
     } else {
         let (x, axis) = (b.quantized_as(op.input, view)?, b.sizes(&[axis]));
-        b.map8(offer.recipe, x, &[axis], own)
+        b.map8(way.recipe, x, &[axis], own)
     };
-    define(b, y, Activation::None, offer.error.accuracy(FINE_OUTPUT))
+    define(b, y, Activation::None, way.error.accuracy(FINE_OUTPUT))
 }
 
 pub fn lrn(b: &mut Builder, &Lrn { input, axis, radius, bias, alpha, beta }: &Lrn) -> Lowered {

@@ -3,12 +3,13 @@
 use hexbridge_graph::nodes::quant8::reduce::{MEAN_GAIN_LIMIT, SUM_ELEMENT_LIMIT};
 use hexbridge_graph::{Op, Output, Padding, Range, Shape, elements};
 
-use super::choice::{self, Offer, best, cost};
+use super::accurate::{Way, offer_accurate};
 use super::pool::Windows;
 use super::rescale::{define, negate, times};
 use super::{Coding, Estimate, FINE_OUTPUT, RoundingError};
 use crate::lower::builder::four_axes;
 use crate::lower::movement::{along, fits_four_axes, slice, transpose};
+use crate::lower::product::channel_sums;
 use crate::lower::{Accuracy, Builder, Lowered, Quantized, decline};
 use crate::model::Activation;
 use crate::model::operation::{Arg, AxisSlice, Extreme, Reduce, Reduction};
@@ -79,7 +80,7 @@ pub fn reduce(b: &mut Builder, op: &Reduce) -> Lowered {
     let x = b.quantized_as(op.input, own.shape)?;
     let y = match op.reduction {
         _ if own.count() == 1 => Estimate::rounded(x),
-        Reduction::Max if own.is_whole_image() && choice::fills_slices(own.shape) => {
+        Reduction::Max if own.is_whole_image() && b.offer("maximum by pool", [false, true]) => {
             Estimate::rounded(Windows::whole(x).apply(b, Op::QuantizedMaxPool_8, x))
         }
         Reduction::Max | Reduction::Min => {
@@ -112,6 +113,8 @@ pub(super) fn image_means(b: &mut Builder, x: Quantized, coding: Coding) -> Lowe
 enum Recipe {
     GlobalAverage,
     Reduction,
+    /// With weights of one, which stays in slices.
+    Convolution,
 }
 
 /// The sum over the reduced axes, divided by `divisor`.
@@ -127,21 +130,25 @@ fn sum(
     // The pool takes its range from the data, so it can be as wide as the input's.
     let error =
         RoundingError::SMALL.requantized(1.02 * x.coding.step.max(0.001 / 255.0), as_mean.step);
-    let pooled = Offer { recipe: Recipe::GlobalAverage, cost: cost::GLOBAL_AVERAGE, error };
-    let reduced =
-        Offer { recipe: Recipe::Reduction, cost: cost::REDUCTION, error: RoundingError(0.5) };
-    let offer = match (own.is_whole_image(), elements(own.shape) <= SUM_ELEMENT_LIMIT) {
+    let pooled = Way { recipe: Recipe::GlobalAverage, error };
+    let reduced = Way { recipe: Recipe::Reduction, error: RoundingError(0.5) };
+    let convolved = Way { recipe: Recipe::Convolution, error: RoundingError(0.5) };
+    let way = match (own.is_whole_image(), elements(own.shape) <= SUM_ELEMENT_LIMIT) {
         // Whatever the spare channels of a slice hold would count towards that range.
-        (true, true) if own.shape[3].is_multiple_of(32) => best(reduced, [pooled]),
+        (true, true) if own.shape[3].is_multiple_of(32) => {
+            offer_accurate(b, "sum", [reduced, pooled])
+        }
+        (false, true) if own.axes() == [3] => offer_accurate(b, "sum", [reduced, convolved]),
         (_, true) => reduced,
         (true, false) => pooled,
+        (false, false) if own.axes() == [3] => convolved,
         (false, false) => decline!(
             Shape,
             "the DSP sums at most {SUM_ELEMENT_LIMIT} elements, unless over height and width"
         ),
     };
-    let estimate = |codes| Estimate { codes, error: offer.error, because: FINE_OUTPUT };
-    let means = match offer.recipe {
+    let estimate = |codes| Estimate { codes, error: way.error, because: FINE_OUTPUT };
+    let means = match way.recipe {
         Recipe::GlobalAverage => {
             // Spare channels would hold what earlier runs have left there.
             let depth = x.shape[3];
@@ -152,6 +159,7 @@ fn sum(
                 slice(b, means, own.result().map(|size| AxisSlice::new(0, size)))
             })
         }
+        Recipe::Convolution => channel_sums(b, x, 1.0 / divisor as f32, coding)?,
         Recipe::Reduction => {
             let (x, view) = summable(b, x, own)?;
             let (inputs, shape) = ([x.data, x.min, x.max, b.sizes(&view.axes())], view.result());

@@ -4,7 +4,7 @@ use hexbridge_graph::nodes::quant8::resize::stays_flat;
 use hexbridge_graph::{Op, Padding, Shape};
 
 use super::pool::{Windows, subsample};
-use super::{Estimate, RoundingError, choice};
+use super::{Estimate, RoundingError};
 use crate::lower::movement::{concat, pick, slice};
 use crate::lower::{Builder, Lowered, Quantized, decline};
 use crate::model::operation::{AxisSlice, Interpolation, Resize, Sampling};
@@ -12,6 +12,9 @@ use crate::model::operation::{AxisSlice, Interpolation, Resize, Sampling};
 fn resized(x: Quantized, [height, width]: [usize; 2]) -> Shape {
     [x.shape[0], height, width, x.shape[3]]
 }
+
+/// The most times as many pixels as its input or output that a resize makes on its way.
+const OVERSAMPLING: usize = 32;
 
 pub fn resize(b: &mut Builder, op: &Resize) -> Lowered {
     if b.shape(op.input)? == b.shape(b.result())? {
@@ -37,7 +40,8 @@ fn nearest(b: &mut Builder, x: Quantized, op: &Resize) -> Quantized {
     let repeats = |axis: usize| {
         sources[axis].iter().copied().eq((0..x.shape[axis + 1] * factor).map(|i| i / factor))
     };
-    if choice::repeats_through_depth(x.shape, factor) && repeats(0) && repeats(1) {
+    let is_image = factor <= 4 && x.shape[1] > 1 && x.shape[2] > 1;
+    if is_image && repeats(0) && repeats(1) && b.offer("copies of the channels", [false, true]) {
         let copies = b.moved(x, |b, x| concat(b, &vec![x; factor * factor], 3));
         let inputs = [copies.data, b.sizes(&[factor]), x.min, x.max];
         return b.node8(Op::DepthToSpace_8, Padding::Na, &inputs, resized(x, op.size), x.coding);
@@ -137,7 +141,7 @@ fn half_pixel(b: &mut Builder, x: Quantized, size: [usize; 2]) -> Lowered<Estima
     let grids = [Grid::new(height, size[0]), Grid::new(width, size[1])];
     let is_affordable = |pixels: [usize; 2], from: [usize; 2], to: [usize; 2]| {
         let area = |[height, width]: [usize; 2]| height.saturating_mul(width);
-        area(pixels) <= (choice::OVERSAMPLING * area(from).max(area(to))).max(1 << 14)
+        area(pixels) <= (OVERSAMPLING * area(from).max(area(to))).max(1 << 14)
     };
     if is_affordable(grids.map(|grid| grid.size), [height, width], size) {
         return Ok(Estimate::rounded(oversample(b, x, grids)));

@@ -1,104 +1,84 @@
 //! Functions of one 8-bit value: by cheap nodes where they are accurate enough, else by a table.
 
-use hexbridge_graph::nodes::quant8::activation::{TANH_RANGE, UNIT_RANGE};
-use hexbridge_graph::{Op, Range};
-
-use super::add::{Sign, add};
-use super::binary::leaky_relu;
-use super::choice::{Offer, best, cost};
 use super::convert::map_codes;
-use super::multiply::multiply;
-use super::rescale::{define, times};
-use super::{Coding, FINE_OUTPUT, RoundingError};
-use crate::lower::builder::four_axes;
-use crate::lower::{Accuracy, Builder, Lowered, Plain, Quantized};
-use crate::model::operation::Unary;
-use crate::model::{Activation, DataType, UnaryFunction};
+use super::curve::{Curve, Scaled, Table};
+use super::rescale::define;
+use super::{Coding, fitting};
+use crate::lower::{Accuracy, Builder, Lowered};
+use crate::model::operation::{Lookup, Unary};
+use crate::model::{DataType, OperandId, UnaryFunction};
 
-/// The gate of a hard swish: `x + 3` from 0 to 6, which is then read as a share of 6.
-const GATE: Coding = Coding { step: 6.0 / 255.0, zero: 0 };
-
-#[derive(Clone, Copy)]
-enum Recipe {
-    Lookup,
-    /// A node whose results have this coding.
-    Node(Op, Coding),
-    Times(f32),
-    Leaky(f32),
-    Square,
-    HardSwish,
-}
-
-/// The recipe other than a table that a function has, between these codings.
+/// The curve that is this very function.
 #[expect(clippy::wildcard_enum_match_arm, reason = "a table is right for any function")]
-fn shortcut(function: UnaryFunction, input: Coding, output: Coding) -> Option<Offer<Recipe>> {
-    let (range, gain) = (input.range(), input.step / output.step);
-    let node = |op, range: Range, cost| {
-        let error = RoundingError(0.05).requantized(range.step(), output.step);
-        Offer { recipe: Recipe::Node(op, Coding::of_range(range)), cost, error }
-    };
-    let exact = |recipe, cost| Offer { recipe, cost, error: RoundingError::SMALL };
-    Some(match function {
-        UnaryFunction::Logistic => node(Op::QuantizedSigmoid_8, UNIT_RANGE, cost::CURVE),
-        UnaryFunction::Tanh => node(Op::QuantizedTanh_8, TANH_RANGE, cost::CURVE),
-        UnaryFunction::Sqrt if input.zero == 0 => {
-            node(Op::QuantizedSqrt_8, Range::new(0.0, range.max.sqrt()), cost::SQUARE_ROOT)
-        }
-        UnaryFunction::Neg => exact(Recipe::Times(-1.0), cost::ADD),
-        UnaryFunction::Abs if gain < 1024.0 => exact(Recipe::Leaky(-1.0), cost::QUANTIZED_PRELU),
-        UnaryFunction::LeakyRelu(slope) if gain * slope.abs().max(1.0) < 1024.0 => {
-            exact(Recipe::Leaky(slope), cost::QUANTIZED_PRELU)
-        }
-        UnaryFunction::Square => exact(Recipe::Square, cost::WIDE_ARITHMETIC),
-        // Past this step, the add that makes the gate loses accuracy.
-        UnaryFunction::HardSwish if input.step < 0.5 => {
-            // The gate matters between -3 and 3, and its add can be a step off.
-            let error = RoundingError(range.max.max(-range.min).min(3.0) / 255.0 / output.step);
-            Offer { recipe: Recipe::HardSwish, cost: cost::ADD + cost::WIDE_ARITHMETIC, error }
-        }
+fn own_curve(function: UnaryFunction) -> Option<Scaled> {
+    let (curve, gain) = match function {
+        UnaryFunction::Logistic => (Curve::Logistic, 1.0),
+        UnaryFunction::Tanh => (Curve::Tanh, 1.0),
+        UnaryFunction::Sqrt => (Curve::Sqrt, 1.0),
+        UnaryFunction::Neg => (Curve::Line { offset: 0.0, bounds: [0, 255] }, -1.0),
+        UnaryFunction::Abs => (Curve::Leaky(-1.0), 1.0),
+        UnaryFunction::LeakyRelu(slope) => (Curve::Leaky(slope), 1.0),
+        UnaryFunction::Square => (Curve::Square, 1.0),
+        UnaryFunction::HardSwish => (Curve::HardSwish, 1.0),
         _ => return None,
-    })
+    };
+    Some(Scaled { curve, gain })
 }
 
-pub fn unary(b: &mut Builder, op: &Unary) -> Lowered {
-    let shape = four_axes(b.operand(op.input).shape());
-    let (Ok(_), Ok(output)) = (b.coding(op.input), b.result_coding()) else {
-        // A table needs no ranges, and so takes any scales.
-        let (codes, any) = (b.plain_as(op.input, shape)?, Coding { step: 1.0, zero: 0 });
-        let y = look_up(b, codes, op, any);
-        return b.define_plain(b.result(), y.plain(), Accuracy::ROUNDING);
-    };
-    let x = b.quantized_as(op.input, shape)?;
-    if let UnaryFunction::Clamp(activation) = op.function {
+pub fn unary(b: &mut Builder, &Unary { input, function }: &Unary) -> Lowered {
+    let stored = function.table(&b.operand(input).ty.element, &b.operand(b.result()).ty.element);
+    let codes = unsigned(b, input, &stored);
+    let Some(table) = with_codings(b, input, codes) else { return gather(b, input, codes) };
+    if let UnaryFunction::Clamp(activation) = function {
+        let shape = b.offer_any_shape(input);
+        let x = b.quantized_as(input, shape)?;
         return define(b, x, activation, Accuracy::ROUNDING);
     }
-    let table = Offer { recipe: Recipe::Lookup, cost: cost::LOOKUP, error: RoundingError(0.0) };
-    let has_nodes = |offer: &Offer<Recipe>| {
-        !matches!(offer.recipe, Recipe::Leaky(_)) || b.has(Op::QuantizedPRelu_8_V2)
-    };
-    let offer = best(table, shortcut(op.function, x.coding, output).filter(has_nodes));
-    let y = match offer.recipe {
-        Recipe::Lookup => look_up(b, x.plain(), op, output),
-        Recipe::Node(node, coding) => b.map8(node, x, &[], coding),
-        Recipe::Times(factor) => times(b, x, factor, output),
-        Recipe::Leaky(slope) => leaky_relu(b, x, slope, output),
-        Recipe::Square => multiply(b, x, x, output),
-        Recipe::HardSwish => {
-            let three = b.constant8([1; 4], vec![128], Coding { step: 3.0 / 128.0, zero: 0 });
-            let gate = add(b, x, Sign::Plus, three, GATE).codes;
-            let gate = b.with_coding(gate.plain(), Coding::of_range(UNIT_RANGE));
-            multiply(b, x, gate, output)
-        }
-    };
-    define(b, y, Activation::None, offer.error.accuracy(FINE_OUTPUT))
+    // Of the offers, only those remain that are as accurate as the gather.
+    let curves = own_curve(function).map_or_else(|| fitting::curves(&table), |own| vec![own]);
+    let curves = Vec::from_iter(curves.into_iter().filter(|curve| curve.is_feasible(b, &table)));
+    match b.offer("curve", [None].into_iter().chain(curves.into_iter().map(Some))) {
+        Some(curve) => follow(b, input, &table, curve),
+        None => gather(b, input, codes),
+    }
 }
 
-fn look_up(b: &mut Builder, x: Plain, op: &Unary, output: Coding) -> Quantized {
-    let [from, to] = [op.input, b.result()].map(|id| &b.operand(id).ty.element);
-    let [from_sign, to_sign] =
-        [from, to].map(|element| if element.data_type == DataType::I8 { 0x80 } else { 0 });
-    let stored = op.function.table(from, to);
-    let codes: Vec<_> =
-        (0..=255).map(|code: u8| stored[usize::from(code ^ from_sign)] ^ to_sign).collect();
-    map_codes(b, x, codes, output)
+/// It stands for several operations, each of which could be a step off, so a curve may be two.
+pub fn lookup(b: &mut Builder, Lookup { input, table: stored }: &Lookup) -> Lowered {
+    let (input, codes) = (*input, unsigned(b, *input, stored));
+    let Some(table) = with_codings(b, input, codes) else { return gather(b, input, codes) };
+    let mut curves = fitting::curves(&table);
+    curves.retain(|curve| curve.is_feasible(b, &table));
+    if curves.is_empty() {
+        return gather(b, input, codes);
+    }
+    let curve = b.offer("curve", curves);
+    follow(b, input, &table, curve)
+}
+
+/// A table of stored bytes, as one of the DSP's codes.
+fn unsigned(b: &Builder, input: OperandId, stored: &[u8; 256]) -> [u8; 256] {
+    let [from, to] = [input, b.result()]
+        .map(|id| if b.operand(id).ty.data_type() == DataType::I8 { 0x80 } else { 0 });
+    std::array::from_fn(|code| stored[code ^ usize::from(from)] ^ to)
+}
+
+/// `None` unless nodes take both scales.
+fn with_codings(b: &Builder, input: OperandId, codes: [u8; 256]) -> Option<Table> {
+    Some(Table { input: b.coding(input).ok()?, output: b.result_coding().ok()?, codes })
+}
+
+fn follow(b: &mut Builder, input: OperandId, table: &Table, curve: Scaled) -> Lowered {
+    let shape = b.offer_any_shape(input);
+    let x = b.quantized_as(input, shape)?;
+    let y = curve.apply(b, x, table)?;
+    b.define(b.result(), y.codes, y.accuracy())
+}
+
+/// It needs no ranges, and so takes any scales.
+fn gather(b: &mut Builder, input: OperandId, codes: [u8; 256]) -> Lowered {
+    let shape = b.offer_any_shape(input);
+    let x = b.plain_as(input, shape)?;
+    let y = map_codes(b, x, codes.to_vec(), Coding { step: 1.0, zero: 0 });
+    b.define_plain(b.result(), y.plain(), Accuracy::ROUNDING)
 }

@@ -31,6 +31,24 @@ impl Signature for Unary {
     }
 }
 
+/// Any function between two 8-bit types. Only a plan makes one, of a chain of other operations.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Lookup {
+    pub input: OperandId,
+    /// The stored result for each stored byte.
+    pub table: Box<[u8; 256]>,
+}
+
+impl Signature for Lookup {
+    fn inputs_mut(&mut self) -> Vec<&mut OperandId> {
+        vec![&mut self.input]
+    }
+
+    fn infer(&self, operands: &Operands, _: &[Element]) -> Inferred {
+        Ok(vec![operands[self.input].shape().to_vec()])
+    }
+}
+
 /// On float, quantized and plain integer data. Either side broadcasts, as in NumPy.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Binary {

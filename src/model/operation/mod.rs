@@ -62,7 +62,7 @@ macro_rules! with_operation_names {
             LogSoftmax, Lrn, Lstm, Lstm16, MatMul, Pad, Pool, Reduce, Reshape, Resize, Slice, Softmax,
             SpaceToBatch, SpaceToDepth, Split, Tile, Transpose, TransposeConv2d, Unary,
             Bitcast, Compare, CumSum, NonMaxSuppression, Scatter, Select, TopK, UpdateSlice,
-            ControlFlow, ReplaceRows, FromComplex, Mfcc, Rfft2d, Spectrogram
+            ControlFlow, ReplaceRows, FromComplex, Mfcc, Rfft2d, Spectrogram, Lookup
         }
     };
 }

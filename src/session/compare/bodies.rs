@@ -24,7 +24,7 @@ impl Comparer<'_> {
         let mut layers = Vec::new();
         for (body, inputs) in bodies.iter().zip(last_inputs(reference, inputs)?) {
             let Some(inputs) = inputs else { continue };
-            let plan = self.plan_on(self.plan.options.device, &body.plan.model)?;
+            let plan = self.plan_on(self.plan.options.device, &body.plan.source)?;
             let (compiled, inputs) =
                 (plan.compile(self.runtime)?, Vec::from_iter(inputs.iter().map(Tensor::view)));
             let comparer = Comparer { plan: compiled.plan(), ..*self };

@@ -19,7 +19,7 @@ pub use self::report::{Comparison, Layer};
 use super::{Plan, Session};
 use crate::error::Error;
 use crate::model::{Model, TensorView, limits};
-use crate::options::Device;
+use crate::options::{Device, Options};
 use crate::runtime::Runtime;
 use crate::verify::difference;
 
@@ -40,16 +40,17 @@ impl Plan {
     ) -> Result<Comparison, Error> {
         let memory = (self.layout.len as u64).saturating_mul(COPIES);
         limits::MEMORY_BYTES.check(memory, || "a comparison".to_owned())?;
-        let unrewritten = self.model.unrewritten();
         let mut planned = self.clone();
         planned.options.cpu_fallback = false;
         let compiled = planned.compile(runtime)?;
         let comparer = Comparer { plan: compiled.plan(), runtime, reference };
-        let expected = comparer.reference_session(comparer.plan, &unrewritten)?.run(inputs)?;
+        let expected =
+            comparer.reference_session(comparer.plan, &self.source.unrewritten())?.run(inputs)?;
         let mut found = compiled.session().run(inputs)?;
         let unmatched_boxes = boxes::align_outputs(&self.model.0, &mut found, &expected);
         let outputs =
             found.into_iter().zip(expected).map(|(a, b)| difference(&[a], &[b])).collect();
+        let unrewritten = comparer.plan.model.unrewritten();
         let layers = comparer.all_layers(compiled.session(), &unrewritten, inputs)?;
         Ok(Comparison { layers, outputs, unmatched_boxes })
     }
@@ -84,7 +85,11 @@ impl Comparer<'_> {
     fn reference_session(&self, plan: &Plan, oracle: &Model) -> Result<Session, Error> {
         let compiled = match self.reference {
             Some(reference) => plan.compile(reference),
-            None => self.plan_on(Device::Cpu, oracle)?.compile(self.runtime),
+            None => {
+                let options = Options { is_reference: true, ..self.plan.options.clone() };
+                Plan::new(oracle, &self.plan.target, &options.device(Device::Cpu))?
+                    .compile(self.runtime)
+            }
         };
         Ok(compiled?.session())
     }
