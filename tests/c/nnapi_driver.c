@@ -320,7 +320,7 @@ static Memory* memory_of(HardwareBuffer* buffer) {
     return memory;
 }
 
-/* These two are for a process that finds the stand-in for libnativewindow.so. */
+/* These three are for a process that finds the stand-in for libnativewindow.so. */
 static void hardware_buffers(void) {
     HardwareBuffer filter = {.format = FORMAT_BLOB, .usage = CPU_READS, .bytes = {[8] = 2, 3}};
     HardwareBuffer frame = {.format = FORMAT_BLOB, .usage = CPU_READS | CPU_WRITES | GPU_DATA};
@@ -351,6 +351,21 @@ static void hardware_buffers(void) {
     nn->Execution_free(execution);
     nn->Compilation_free(compilation);
     EXPECT(0, filter.references + frame.references + copy.references);
+}
+
+static void two_memories_of_one_buffer(void) {
+    HardwareBuffer frame = {.format = FORMAT_BLOB, .usage = CPU_READS | CPU_WRITES, .bytes = {10}};
+    Memory *input = memory_of(&frame), *output = memory_of(&frame);
+    Compilation* compilation = prepare_model(model_in_pool());
+    Execution* execution = execution_in(compilation, input, output);
+    OK(nn->Execution_compute(execution));
+    OK(nn->Memory_copy(input, output));
+    EXPECT(12, frame.bytes[64]);
+    nn->Execution_free(execution);
+    nn->Compilation_free(compilation);
+    nn->Memory_free(input);
+    nn->Memory_free(output);
+    EXPECT(0, frame.references);
 }
 
 static void wrong_hardware_buffers(void) {
@@ -401,6 +416,7 @@ int main(int argc, char** argv) {
         TEST(late_without_timeout),
         TEST(silent_fence),
         TEST(hardware_buffers),
+        TEST(two_memories_of_one_buffer),
         TEST(wrong_hardware_buffers),
         TEST(no_native_window),
     };

@@ -173,6 +173,7 @@ fn hardware_buffers_are_locked_for_each_use() {
     compile_c("mock_native_window.c", &library, &["-shared".as_ref(), "-fPIC".as_ref()]);
     let found = [("LD_LIBRARY_PATH", folder.path().to_str().unwrap())];
     drive("hardware_buffers", &found, "locking a hardware buffer gave status -22");
+    drive("two_memories_of_one_buffer", &found, "");
     drive("wrong_hardware_buffers", &found, "the buffer has format 0x1; expected BLOB");
     drive("no_native_window", &[], "hardware buffers need libnativewindow.so");
 }

@@ -2,9 +2,10 @@
 //!
 //! That library is loaded when the first buffer comes, so that hosts and boards need none.
 
+use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use libloading::Library;
 
@@ -59,6 +60,9 @@ static NATIVE_WINDOW: LazyLock<Result<NativeWindow, libloading::Error>> = LazyLo
     }
 });
 
+/// By the address of each handle, so that all memories of one buffer share its lock.
+static ACQUIRED: Mutex<BTreeMap<usize, Weak<HardwareBuffer>>> = Mutex::new(BTreeMap::new());
+
 /// A counted reference to a buffer of plain bytes that the CPU may use.
 pub struct HardwareBuffer {
     functions: &'static NativeWindow,
@@ -83,7 +87,7 @@ struct Locks {
 impl HardwareBuffer {
     /// # Safety
     /// `handle` must be a live `AHardwareBuffer`.
-    pub unsafe fn acquire(handle: Handle) -> NnapiResult<Self> {
+    pub unsafe fn acquire(handle: Handle) -> NnapiResult<Arc<Self>> {
         let functions = NATIVE_WINDOW.as_ref().map_err(|error| {
             Code::Unmappable.because(format!("hardware buffers need libnativewindow.so: {error}"))
         })?;
@@ -98,9 +102,16 @@ impl HardwareBuffer {
             Unmappable,
             "the buffer's usage lets the CPU neither read nor write"
         );
+        let mut acquired = lock(&ACQUIRED);
+        if let Some(buffer) = acquired.get(&handle.addr()).and_then(Weak::upgrade) {
+            return Ok(buffer);
+        }
         // SAFETY: the caller's promise.
         unsafe { (functions.acquire)(handle) };
-        Ok(Self { functions, handle, len: width as usize, cpu_usage, locks: Mutex::default() })
+        let len = width as usize;
+        let buffer = Arc::new(Self { functions, handle, len, cpu_usage, locks: Mutex::default() });
+        acquired.insert(handle.addr(), Arc::downgrade(&buffer));
+        Ok(buffer)
     }
 
     pub fn is_readable(&self) -> bool {
@@ -135,6 +146,12 @@ impl HardwareBuffer {
 
 impl Drop for HardwareBuffer {
     fn drop(&mut self) {
+        let (mut acquired, address) = (lock(&ACQUIRED), self.handle.addr());
+        // Another thread may have acquired the handle anew.
+        if acquired.get(&address).is_some_and(|buffer| buffer.strong_count() == 0) {
+            acquired.remove(&address);
+        }
+        drop(acquired);
         // SAFETY: this gives up the reference that `acquire` took.
         unsafe { (self.functions.release)(self.handle) };
     }

@@ -69,7 +69,7 @@ impl Memory {
             ensure!(from.is_like(to), BadData, "the memories hold tensors of different types");
         }
         let (from, mut to) = (from.open()?, to.open()?);
-        // Two memories of one hardware buffer may be locked at one address.
+        // Two memories of one hardware buffer are locked at one address.
         if from.positions() != to.positions() {
             // SAFETY: both permissions have been checked, and whole memories overlap in no other way.
             unsafe { to.bytes_mut().copy_from_slice(from.bytes()) };

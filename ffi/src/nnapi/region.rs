@@ -44,9 +44,9 @@ impl From<MmapRaw> for Region {
     }
 }
 
-impl From<HardwareBuffer> for Region {
-    fn from(buffer: HardwareBuffer) -> Self {
-        Self { offset: 0, len: buffer.len, storage: Storage::Hardware(Arc::new(buffer)) }
+impl From<Arc<HardwareBuffer>> for Region {
+    fn from(buffer: Arc<HardwareBuffer>) -> Self {
+        Self { offset: 0, len: buffer.len, storage: Storage::Hardware(buffer) }
     }
 }
 
