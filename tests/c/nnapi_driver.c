@@ -279,6 +279,36 @@ static void shortened_file(void) {
     nn->Memory_free(memory);
 }
 
+/* Constants are read one by one only until they add up to more than their memory. */
+static void overlapping_constants(void) {
+    Memory* memory;
+    Model* overlapping;
+    uint8_t* bytes;
+    int fd = memfd_create("file", 0);
+    EXPECT(16, pwrite(fd, (uint8_t[16]){[8] = 2, 3}, 16, 0));
+    OK(nn->Memory_createFromFd(16, PROT_READ, fd, 0, &memory));
+    OK(nn->Model_create(&overlapping));
+    for (int i = 0; i < 2; i++) {
+        OK(nn->Model_addOperand(overlapping, TENSOR(QUANT8, 1, 15)));
+        OK(nn->Model_setOperandValueFromMemory(overlapping, i, memory, i, 15));
+    }
+    EXPECT(BAD_DATA, nn->Model_setOperandValueFromMemory(overlapping, 0, memory, 2, 15));
+    nn->Model_free(overlapping);
+
+    /* Any further read would now fail. */
+    OK(ftruncate(fd, 0));
+    Compilation* compilation = prepare_model(convert_model(memory));
+    Memory* tensors = pool(128, &bytes);
+    memcpy(bytes, (uint8_t[]){10, 20, 30, 40}, 4);
+    Execution* execution = execution_in(compilation, tensors, tensors);
+    OK(nn->Execution_compute(execution));
+    ASSERT(bytes[64] == 42 && bytes[65] == 92);
+    nn->Execution_free(execution);
+    nn->Compilation_free(compilation);
+    nn->Memory_free(tensors);
+    nn->Memory_free(memory);
+}
+
 /* For a simulator whose load or prepare hangs. */
 static void late_compilation(void) {
     expect_no_compilation(model_in_pool(), 300 * MILLISECOND, MISSED_DEADLINE_TRANSIENT);
@@ -410,6 +440,7 @@ int main(int argc, char** argv) {
         TEST(device_memory),
         TEST(outputs_in_one_file),
         TEST(shortened_file),
+        TEST(overlapping_constants),
         TEST(late_compilation),
         TEST(late_execution),
         TEST(late_after_fences),

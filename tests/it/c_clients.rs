@@ -149,6 +149,11 @@ fn the_driver_reads_and_writes_an_apps_files_and_outlives_their_shrinking() {
 }
 
 #[test]
+fn constants_that_overlap_in_an_apps_file_share_a_copy() {
+    drive("overlapping_constants", &[], "15 bytes at offset 2 are no region of a memory of 16");
+}
+
+#[test]
 fn an_apps_timeouts_end_the_drivers_wait_for_the_dsp_or_a_fence() {
     let hangs = |fault| [("HEXAGON_STUB_FAULTS", fault)];
     // On a busy machine the time may be over before the call that hangs, with another message.

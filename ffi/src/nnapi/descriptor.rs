@@ -194,5 +194,6 @@ fn allocate(state: &State) -> NnapiResult<Memory> {
     let whole = MmapRaw::from(map.map_err(|error| Code::OutOfMemory.because(error))?).into();
     let (roles, ty, dimensions) = (roles.clone(), ty.clone(), dimensions.clone());
     let tensor = DescribedTensor { roles, ty, dimensions, initialized: false.into() };
-    Ok(Memory { whole, readable: true, writable: true, tensor: Some(Arc::new(tensor)) })
+    let tensor = Some(Arc::new(tensor));
+    Ok(Memory { whole, readable: true, writable: true, tensor, copies: Default::default() })
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::fs::File;
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use memmap2::MmapOptions;
@@ -13,6 +13,7 @@ use super::descriptor::DescribedTensor;
 use super::hardware_buffer::{Handle, HardwareBuffer};
 use super::region::{OpenRegion, Region};
 use super::status::{Code, NnapiResult, call, ensure, free};
+use crate::guard::lock;
 
 /// `ANeuralNetworksMemory`. Whatever uses it keeps its bytes alive.
 pub struct Memory {
@@ -21,10 +22,28 @@ pub struct Memory {
     pub writable: bool,
     /// What it holds, if it was made from an `ANeuralNetworksMemoryDesc`.
     pub tensor: Option<Arc<DescribedTensor>>,
+    pub copies: Mutex<ConstantCopies>,
 }
 
-/// A model's constant that stays in the caller's memory.
+/// What constants have taken from a memory that is copied and not mapped.
+///
+/// Each has its own copy, since a model may use little of a file. But they may overlap without end,
+/// so once they add up to more than the memory, the rest share one copy of it all.
+#[derive(Default)]
+pub struct ConstantCopies {
+    total_len: usize,
+    whole: Option<Bytes>,
+}
+
+/// A model's constant, in the caller's memory or in a copy of that.
 struct Constant(OpenRegion);
+
+impl Constant {
+    /// The region must be readable.
+    fn bytes_of(region: &Region) -> NnapiResult<Bytes> {
+        Ok(Bytes::from_owner(Self(region.open()?)))
+    }
+}
 
 impl AsRef<[u8]> for Constant {
     fn as_ref(&self) -> &[u8] {
@@ -46,7 +65,14 @@ impl Memory {
 
     pub fn constant(&self, offset: usize, len: usize) -> NnapiResult<Bytes> {
         self.require_readable()?;
-        Ok(Bytes::from_owner(Constant(self.region(offset, len)?.open()?)))
+        let region = self.region(offset, len)?;
+        let mut copies = lock(&self.copies);
+        copies.total_len = copies.total_len.saturating_add(len);
+        if !region.is_copied() || copies.total_len <= self.whole.len() {
+            return Constant::bytes_of(&region);
+        }
+        let whole = copies.whole.take().map_or_else(|| Constant::bytes_of(&self.whole), Ok)?;
+        Ok(copies.whole.insert(whole).slice(offset..offset + len))
     }
 
     pub fn require_readable(&self) -> NnapiResult {
@@ -114,7 +140,7 @@ fn from_fd(
         let map = if writable { options.map_raw(&file) } else { options.map_raw_read_only(&file) };
         map.map_err(unmappable)?.into()
     };
-    Ok(Memory { whole, readable: true, writable, tensor: None })
+    Ok(Memory { whole, readable: true, writable, tensor: None, copies: Mutex::default() })
 }
 
 #[cfg(feature = "nnapi-exports")]
@@ -154,7 +180,13 @@ pub unsafe extern "C" fn ANeuralNetworksMemory_createFromAHardwareBuffer(
             // SAFETY: the caller's promise.
             let buffer = unsafe { HardwareBuffer::acquire(buffer) }?;
             let (readable, writable) = (buffer.is_readable(), buffer.is_writable());
-            Ok(Memory { whole: buffer.into(), readable, writable, tensor: None })
+            Ok(Memory {
+                whole: buffer.into(),
+                readable,
+                writable,
+                tensor: None,
+                copies: Mutex::default(),
+            })
         })
     })
 }

@@ -110,11 +110,7 @@ pub extern "C" fn ANeuralNetworksModel_setOperandValueFromMemory(
         let memory = given(memory, "memory")?;
         edit(model, |draft| {
             draft.check_value_length(index, length)?;
-            let data = memory.constant(offset, length)?;
-            // Operands that have the same region must not each keep a copy of it.
-            let is_copy = memory.whole.is_copied();
-            let value = if is_copy { draft.copy_of(&data)? } else { Value::Constant(data) };
-            Ok(draft.set_value(index, value)?)
+            Ok(draft.set_value(index, Value::Constant(memory.constant(offset, length)?))?)
         })
     })
 }
