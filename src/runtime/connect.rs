@@ -104,7 +104,7 @@ fn choose(search: &Search, note: Reporter) -> Result<Arc<DspQueue>, LoadError> {
         let files = skel_files()?;
         let skel = files.first().ok_or_else(|| search.nothing_found())?;
         note("library", "none, since a skel is enough".to_owned());
-        return Ok(direct_entry(skel));
+        return Ok(direct_entry(&skel));
     };
     note("library", format!("{path:?}"));
     load(&path).or_else(|error| {
@@ -115,7 +115,7 @@ fn choose(search: &Search, note: Reporter) -> Result<Arc<DspQueue>, LoadError> {
         let Some(skel) = usable.and_then(SkelFiles::first) else { return Err(error) };
         log::warn!("calling the skel {skel:?} without the library {path:?}: {}", error.detail);
         note("library", format!("left out, since a skel is enough and {}", error.detail));
-        Ok(direct_entry(skel))
+        Ok(direct_entry(&skel))
     })
 }
 

@@ -95,10 +95,10 @@ impl SkelPath {
     ///
     /// All take the first that is right in a listed folder, where an empty entry is the current
     /// folder. Newer ones look in the domain's subfolder first. Their own folders differ.
-    pub fn candidates(&self, name: &str, search: &Search, domain: Domain) -> Vec<PathBuf> {
+    pub fn candidates(&self, name: &str, own_folders: &[PathBuf], domain: Domain) -> Vec<PathBuf> {
         let path = self.folders.to_string_lossy();
         let listed = path.split(';').filter(|_| !path.is_empty()).map(|it| (it.into(), true));
-        let own = SKEL_FOLDERS.map(|folder| search.system_path(folder)).into_iter();
+        let own = own_folders.iter().cloned();
         let mut files = Vec::new();
         for (folder, is_listed) in listed.chain(own.chain([PathBuf::new()]).map(|it| (it, false))) {
             let (nested, file) = (folder.join(domain.name()).join(name), folder.join(name));

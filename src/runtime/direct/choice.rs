@@ -5,11 +5,17 @@ use std::path::{Path, PathBuf};
 use super::interface::{DOMAINS_DISPATCHER, Dispatcher, Interface};
 use crate::runtime::error::{Cause, LoadError};
 use crate::runtime::search::{Domain, Search};
-use crate::runtime::skel::{COMMON_SKEL, SkelPath};
+use crate::runtime::skel::{COMMON_SKEL, SKEL_FOLDERS, SkelPath};
 
 /// The files that FastRPC may take for a skel's name. Which one depends on its version.
+///
+/// They are looked for at each use, as FastRPC looks for each new DSP process.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(in crate::runtime) struct SkelFiles(Vec<PathBuf>);
+pub(in crate::runtime) struct SkelFiles {
+    name: String,
+    domain: Domain,
+    system_folders: Vec<PathBuf>,
+}
 
 impl SkelFiles {
     /// Those for `name`, if the user's choices lead to them.
@@ -22,8 +28,9 @@ impl SkelFiles {
             let detail = format!("with no host library, the URI {uri:?} must start with {start:?}");
             return Err(Cause::BadSetting.because(detail));
         }
-        let path = SkelPath::in_force();
-        let files = path.candidates(name, search, domain);
+        let system_folders = SKEL_FOLDERS.map(|folder| search.system_path(folder)).into();
+        let skel = Self { name: name.to_owned(), domain, system_folders };
+        let (path, files) = (SkelPath::in_force(), skel.all());
         let real = |file: &Path| file.canonicalize().ok();
         match search.named_skel() {
             Some(named) if !files.iter().any(|file| real(file) == real(&named)) => {
@@ -33,12 +40,16 @@ impl SkelFiles {
                      which a program with several threads must set at start-up"
                 )))
             }
-            _ => Ok(Self(files)),
+            _ => Ok(skel),
         }
     }
 
-    pub fn first(&self) -> Option<&Path> {
-        self.0.first().map(PathBuf::as_path)
+    fn all(&self) -> Vec<PathBuf> {
+        SkelPath::in_force().candidates(&self.name, &self.system_folders, self.domain)
+    }
+
+    pub fn first(&self) -> Option<PathBuf> {
+        self.all().into_iter().next()
     }
 
     /// Reads the table, which all the files must agree on.
@@ -48,7 +59,8 @@ impl SkelFiles {
             Interface::of_file(file).map_err(fault)
         };
         let missing = || Cause::NoSkel.because("the skel is missing from FastRPC's folders");
-        let (first, others) = self.0.split_first().ok_or_else(missing)?;
+        let files = self.all();
+        let (first, others) = files.split_first().ok_or_else(missing)?;
         let interface = read(first)?;
         for other in others {
             if read(other)? != interface {

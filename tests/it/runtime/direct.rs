@@ -127,6 +127,18 @@ fn a_skel_that_is_replaced_is_read_again_for_the_next_process() {
 }
 
 #[test]
+fn a_skel_is_looked_for_again_for_the_next_process() {
+    on_each(&[Flavour::Direct], |board| {
+        let mut session =
+            open(&convolution(8), &board.start("execute_new=die"), &hexagon()).unwrap();
+        let other = board.write("other/libhexagon_nn_skel.so", renumbered());
+        set("ADSP_LIBRARY_PATH", other.parent().unwrap());
+        assert_works(&mut session);
+        assert_eq!(board.count("lost"), 1);
+    });
+}
+
+#[test]
 fn a_call_carries_as_many_tensors_as_fastrpc_can_count() {
     on_each(&DIRECT, |board| {
         let mut graph = Graph::new();
