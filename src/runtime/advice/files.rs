@@ -52,9 +52,13 @@ pub(super) fn get_skel(soc: &Soc) -> String {
         true => "needs firmware that grants unsigned processes",
         false => "on this chip needs a test signature from the Hexagon SDK",
     };
+    let doubt = match soc.family {
+        Some(_) => "",
+        None => " That generation is a guess, and no skel runs on V68 or later.",
+    };
     format!(
-        "Get a skel for Hexagon {chip:?}. {} from hexagon_nn_skel.run, on the page of TFLite's \
-         Hexagon delegate, is signed. third_party/nnlib/{chip}/{COMMON_SKEL} from \
+        "Get a skel for Hexagon {chip:?}.{doubt} {} from hexagon_nn_skel.run, on the page of \
+         TFLite's Hexagon delegate, is signed. third_party/nnlib/{chip}/{COMMON_SKEL} from \
          github.com/XiaoMi/mace is not, and {without_signature}.",
         soc.skel()
     )

@@ -155,6 +155,13 @@ fn the_device_tree_names_a_chip_that_has_no_id() {
 }
 
 #[test]
+fn the_skel_for_a_chip_that_is_not_in_the_table_is_called_a_guess() {
+    let unlisted = board(&[(COMPATIBLE, "qcom,qcm6490\0"), ("dev/fastrpc-cdsp", "")]);
+    let guess = &["Hexagon V66", "is a guess", "V68 or later"];
+    Report::of(&unlisted).advises("no-library", &[GET_LIBRARY, GET_SHELL, guess, PLACE]);
+}
+
+#[test]
 fn no_skel_is_advised_where_none_would_run() {
     let too_new = board(&[(ID, "497\n"), ("dev/fastrpc-cdsp", "")]);
     Report::of(&too_new).advises("chip-too-new", &[]);
