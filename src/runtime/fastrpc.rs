@@ -1,6 +1,6 @@
 //! What hexbridge asks of FastRPC itself.
 //!
-//! Its functions are looked up through the host library, so that both use the same copy.
+//! Its functions are looked up through the host library, if any, so that both use the same copy.
 //! Any of them may be absent.
 
 use std::ffi::{c_int, c_void};
