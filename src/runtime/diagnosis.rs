@@ -55,6 +55,10 @@ fn explain_call(board: &Board, failed: FailedCall) -> (Cause, String) {
             Cause::SignatureRefused,
             format!("the DSP refuses {skel:?}, most likely for its signature"),
         ),
+        _ if failed.call == "config" && failed.status == status::REFUSED => (
+            Cause::NoAnswer,
+            "the skel does not start, as on a DSP of another generation".to_owned(),
+        ),
         _ if failed.has_no_handle() => (
             Cause::NoAnswer,
             "the device and the skel's file are in order, but the skel did not load".to_owned(),

@@ -25,6 +25,19 @@ pub(super) const SKEL_FOLDERS: [&str; 7] = [
     "dsp",
 ];
 
+/// The folders that FastRPC may search unasked. On a mainline kernel its configuration names that of one
+/// board, which hexagon-dsp-binaries installs as SOC/VENDOR/BOARD/dsp, so each of those counts.
+pub(super) fn system_folders(search: &Search) -> Vec<PathBuf> {
+    let boards = subfolders(subfolders(subfolders(vec![search.system_path("usr/share/qcom")])));
+    let common = SKEL_FOLDERS.map(|folder| search.system_path(folder));
+    common.into_iter().chain(boards.iter().map(|board| board.join("dsp"))).collect()
+}
+
+fn subfolders(folders: Vec<PathBuf>) -> Vec<PathBuf> {
+    let entries = folders.iter().flat_map(|folder| folder.read_dir().into_iter().flatten());
+    entries.flatten().map(|entry| entry.path()).collect()
+}
+
 /// The environment variable from which FastRPC takes the folders of skels, and its value.
 pub(super) struct SkelPath {
     variable: &'static str,

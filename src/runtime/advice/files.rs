@@ -7,7 +7,7 @@ use crate::runtime::board::Board;
 use crate::runtime::error::Cause;
 use crate::runtime::fastrpc;
 use crate::runtime::search::{Domain, Search};
-use crate::runtime::skel::{COMMON_SKEL, SKEL_FOLDERS};
+use crate::runtime::skel::{COMMON_SKEL, system_folders};
 use crate::runtime::soc::Soc;
 
 /// `None` if the board has FastRPC's library.
@@ -26,24 +26,15 @@ pub(super) fn get_library(search: &Search, domain: Domain, cause: Cause) -> Opti
 /// `None` if the board has the shell: the program on the DSP that loads skels.
 pub(super) fn get_shell(search: &Search, domain: Domain) -> Option<String> {
     let name = format!("fastrpc_shell_{}", domain.id());
-    // hexagon-dsp-binaries installs to SOC/VENDOR/BOARD/dsp.
-    let boards = subfolders(subfolders(subfolders(vec![search.system_path("usr/share/qcom")])));
-    let system = SKEL_FOLDERS.map(|folder| search.system_path(folder));
-    let mut folders = boards.iter().map(|board| board.join("dsp")).chain(system);
     let has_it = |folder: PathBuf| {
         folder.join(&name).exists() || folder.join(domain.name()).join(&name).exists()
     };
-    (!folders.any(has_it)).then(|| {
+    (!system_folders(search).into_iter().any(has_it)).then(|| {
         format!(
             "Install {name}, which loads skels on the DSP and must match its firmware: from the \
              board's image, or for linux-firmware from github.com/linux-msm/hexagon-dsp-binaries."
         )
     })
-}
-
-fn subfolders(folders: Vec<PathBuf>) -> Vec<PathBuf> {
-    let entries = folders.iter().flat_map(|folder| folder.read_dir().into_iter().flatten());
-    entries.flatten().map(|entry| entry.path()).collect()
 }
 
 pub(super) fn get_skel(soc: &Soc) -> String {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::interface::{DOMAINS_DISPATCHER, Dispatcher, Interface};
 use crate::runtime::error::{Cause, LoadError};
 use crate::runtime::search::{Domain, Search};
-use crate::runtime::skel::{COMMON_SKEL, SKEL_FOLDERS, SkelPath};
+use crate::runtime::skel::{COMMON_SKEL, SkelPath, system_folders};
 
 /// The files that FastRPC may take for a skel's name. Which one depends on its version.
 ///
@@ -28,7 +28,7 @@ impl SkelFiles {
             let detail = format!("with no host library, the URI {uri:?} must start with {start:?}");
             return Err(Cause::BadSetting.because(detail));
         }
-        let system_folders = SKEL_FOLDERS.map(|folder| search.system_path(folder)).into();
+        let system_folders = system_folders(search);
         let skel = Self { name: name.to_owned(), domain, system_folders };
         let (path, files) = (SkelPath::in_force(), skel.all());
         let real = |file: &Path| file.canonicalize().ok();
