@@ -119,21 +119,23 @@ pub unsafe extern "C" fn op_id_to_name(
 }
 
 pub unsafe extern "C" fn init(handle: u64, id: *mut c_int) -> c_int {
-    guard(handle, Call::Init, None, &mut |process| {
-        raw::non_null(id)?;
-        // SAFETY: the caller's contract.
-        unsafe { raw::store(id, process.init()?) }
-    })
+    let info = hexagon_nn_initinfo { priority: 0 };
+    // SAFETY: the same contract.
+    unsafe { init_with_info(handle, id, &info) }
 }
 
 /// Graphs run on the caller's thread, so the priority does not matter.
 pub unsafe extern "C" fn init_with_info(
     handle: u64,
     id: *mut c_int,
-    _info: *const hexagon_nn_initinfo,
+    info: *const hexagon_nn_initinfo,
 ) -> c_int {
-    // SAFETY: the same contract.
-    unsafe { init(handle, id) }
+    guard(handle, Call::Init, None, &mut |process| {
+        raw::non_null(id)?;
+        raw::non_null(info)?;
+        // SAFETY: the caller's contract.
+        unsafe { raw::store(id, process.init()?) }
+    })
 }
 
 /// The simulator logs errors and, from level 1 on, what nodes print. It always checks as the

@@ -38,10 +38,11 @@ pub unsafe extern "C" fn config_with_options(
     handle: u64,
     numbers: *const hexagon_nn_uint_option,
     number_count: c_int,
-    _strings: *const hexagon_nn_string_option,
-    _string_count: c_int,
+    strings: *const hexagon_nn_string_option,
+    string_count: c_int,
 ) -> c_int {
     guard(handle, Call::Config, None, &mut |process| {
+        raw::array(strings, string_count)?;
         // SAFETY: the caller's contract.
         let options = unsafe { raw::slice(numbers, number_count) }?;
         options.iter().try_for_each(|option| match (option.option_id, option.uint_value) {
@@ -68,14 +69,15 @@ pub unsafe extern "C" fn config_with_options(
 pub extern "C" fn graph_config(
     handle: u64,
     id: c_int,
-    _numbers: *const hexagon_nn_uint_option,
-    _number_count: c_int,
-    _strings: *const hexagon_nn_string_option,
+    numbers: *const hexagon_nn_uint_option,
+    number_count: c_int,
+    strings: *const hexagon_nn_string_option,
     string_count: c_int,
 ) -> c_int {
     guard(handle, Call::GraphConfig, Some(id), &mut |process| {
         process.graph(id)?;
-        match string_count {
+        raw::array(numbers, number_count)?;
+        match raw::array(strings, string_count)? {
             0 => Ok(()),
             _ => Err(Error::NotSimulated("printing graphs and tensors on the DSP".into())),
         }
@@ -102,8 +104,8 @@ pub extern "C" fn hexagon_interface_version(handle: u64) -> c_int {
     value_of(handle, Call::HexagonInterfaceVersion, |process| process.build.version.cast_signed())
 }
 
-pub extern "C" fn print_log(handle: u64, _text: *const u8, _len: c_int) -> c_int {
-    acknowledge(handle, Call::PrintLog)
+pub extern "C" fn print_log(handle: u64, text: *const u8, len: c_int) -> c_int {
+    guard(handle, Call::PrintLog, None, &mut |_| raw::array(text, len).map(drop))
 }
 
 /// There is no DSP for the symbols to lie on, so both are 0.

@@ -4,7 +4,7 @@ use std::ptr::{null, null_mut};
 
 use hexbridge_graph::header::*;
 use hexbridge_graph::{Build, Chip, Graph, Op, Output, Padding, Rule, status};
-use hexbridge_stub::table::{build, execute_forms, power, report, start};
+use hexbridge_stub::table::{build, execute_forms, init_with_info, power, report, start};
 use hexbridge_stub::{Call, Fault, Simulator};
 
 use crate::interface::{copying, row};
@@ -51,6 +51,25 @@ fn options_that_would_change_results_are_refused() {
     };
     assert_eq!(configure(0), Ok(()));
     assert!(configure(1).unwrap_err().log.contains("is not simulated"));
+}
+
+#[test]
+fn arguments_that_change_nothing_are_checked_too() {
+    let simulator = Simulator::new();
+    let (client, handle) = (Client::new(&simulator).unwrap(), simulator.handle());
+    for (count, expected) in [(0, status::OK), (1, status::REFUSED), (-1, status::REFUSED)] {
+        let statuses = [
+            // SAFETY: the pointers are null.
+            unsafe { start::config_with_options(handle, null(), 0, null(), count) },
+            start::graph_config(handle, client.id, null(), count, null(), 0),
+            start::print_log(handle, null(), count),
+        ];
+        assert_eq!(statuses, [expected; 3], "{count}");
+    }
+    let mut id = 0;
+    // SAFETY: one pointer is valid, and the other is null.
+    let refusal = unsafe { init_with_info(handle, &mut id, null()) };
+    assert_eq!((refusal, id), (status::REFUSED, 0));
 }
 
 #[test]
