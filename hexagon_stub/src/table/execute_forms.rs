@@ -71,9 +71,10 @@ pub unsafe extern "C" fn execute_with_info(
 ) -> c_int {
     guard(handle, Call::Execute, Some(graph), &mut |process| {
         raw::non_null(info)?;
-        // SAFETY: it is not null, so the caller vouches for it and for its buffer.
-        let (info, extra) =
-            unsafe { (&mut *info, raw::slice_mut((*info).extraInfo, (*info).extraInfoLen)?) };
+        // SAFETY: it is not null, so the caller vouches for it.
+        let info = unsafe { &mut *info };
+        // SAFETY: the caller's contract.
+        let extra = unsafe { raw::slice_mut(info.extraInfo, info.extraInfoLen) }?;
         extra.fill(0);
         (info.result, info.extraInfoValidLen) = (NN_EXECUTE_SUCCESS, 0);
         // SAFETY: the caller's contract.
