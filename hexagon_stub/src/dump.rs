@@ -93,11 +93,7 @@ impl GraphDump {
 }
 
 fn describe_prepared(text: &mut String, analysis: &Analysis, cost: &Estimate) -> fmt::Result {
-    writeln!(
-        text,
-        "
-## After prepare"
-    )?;
+    writeln!(text, "\n## After prepare")?;
     let costs: HashMap<_, _> = cost.nodes.iter().map(|node| (node.id, node)).collect();
     for node in analysis.prepared().iter().filter(|node| node.as_op().is_some()) {
         write!(text, "{node}")?;
@@ -107,11 +103,7 @@ fn describe_prepared(text: &mut String, analysis: &Analysis, cost: &Estimate) ->
         }
         writeln!(text)?;
     }
-    writeln!(
-        text,
-        "
-## Estimated cost"
-    )?;
+    writeln!(text, "\n## Estimated cost")?;
     writeln!(text, "{} instruction packets for each execution", cost.packets())?;
     writeln!(
         text,
