@@ -55,7 +55,7 @@ impl Analysis {
         let (rewritten, heads) = rewrite::apply(&live, build)?;
         let mut analysis = Self {
             build,
-            prepared: vision::with_open_sizes_filled(without_dead_nodes(&rewritten)),
+            prepared: vision::with_open_sizes_filled(without_dead_nodes(&rewritten))?,
             facts: Vec::new(),
             heads,
             violations: Vec::new(),

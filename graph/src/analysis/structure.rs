@@ -61,6 +61,10 @@ fn check_descriptors(node: &OpNode) -> Result<(), Violation> {
         let id = input.src_id;
         ensure(IDS.contains(&id), Rule::I1, || format!("input {index} names the id {id}"))?;
     }
+    check_output_sizes(node)
+}
+
+pub(super) fn check_output_sizes(node: &OpNode) -> Result<(), Violation> {
     node.outputs.iter().enumerate().try_for_each(|(index, output)| {
         let sizes = output.max_sizes.into_iter().chain([output.element_size, output.bytes()]);
         let fits = sizes.max() < Some(TENSOR_BYTES);

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::structure::check_output_sizes;
 use crate::graph::Graph;
 use crate::node::{Input, Node, NodeKind, OpNode};
 use crate::nodes::vision::detection::{PROPOSAL_LIMIT, SOFT_LIMIT};
@@ -11,7 +12,7 @@ use crate::rule::Rule;
 use crate::violation::Violation;
 
 /// From a node whose results follow the data on, a declared size of 0 stands for that node's limit.
-pub(super) fn with_open_sizes_filled(graph: Graph) -> Graph {
+pub(super) fn with_open_sizes_filled(graph: Graph) -> Result<Graph, Violation> {
     let (mut filled, mut limit) = (Graph::new(), None);
     for mut node in graph {
         if let NodeKind::Op(op) = &mut node.kind {
@@ -29,9 +30,13 @@ pub(super) fn with_open_sizes_filled(graph: Graph) -> Graph {
                 }
             }
         }
+        // With its size open, an output had no bytes, and so passed whatever its other sizes.
+        if let Some(op) = node.as_op().filter(|_| limit.is_some()) {
+            check_output_sizes(op).map_err(|violation| violation.at(&node))?;
+        }
         filled.push(node);
     }
-    filled
+    Ok(filled)
 }
 
 pub(super) fn violations(graph: &Graph) -> Vec<Violation> {

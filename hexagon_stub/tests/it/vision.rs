@@ -115,6 +115,18 @@ fn proposals_are_bounded_and_may_be_none() {
 }
 
 #[test]
+fn an_open_size_cannot_make_a_tensor_too_large() {
+    assert_boundary(Rule::I9, [1, 1 << 28], |width| {
+        let mut graph = proposals(2, List(&[2]));
+        let min = reopen(&mut graph).output(1);
+        let open = graph.node(Op::Abs_f, Padding::Na, &[min], &[Output::new([1, 1, width, 0], 4)]);
+        let y = graph.node(Op::Neg_f, Padding::Na, &[open.output(0)], &[Output::SCALAR]);
+        graph.output(&[y.output(0)]);
+        graph
+    });
+}
+
+#[test]
 fn every_node_after_the_proposals_depends_on_them() {
     assert_boundary(Rule::X10, [true, false], |depends| {
         let mut graph = proposals(2, List(&[2]));
