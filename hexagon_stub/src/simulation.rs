@@ -133,9 +133,7 @@ impl<'a> Io<'a> {
     pub fn output_of_shape<T: Pod>(&mut self, index: usize, shape: Shape) -> NodeResult<&mut [T]> {
         let fact = &mut self.output_facts[index];
         (fact.shape, fact.len) = (Some(shape), elements(shape) * size_of::<T>());
-        // Whole vectors, so that even an empty one is aligned.
-        let room = fact.len.max(AlignedBytes::ALIGNMENT);
-        self.outputs[index].grow_to(room).map_err(|error| Stop::OutOfMemory(error.bytes))?;
+        self.outputs[index].grow_to(fact.len).map_err(|error| Stop::OutOfMemory(error.bytes))?;
         Ok(self.output(index))
     }
 
