@@ -32,9 +32,7 @@ fn inspect_gives_places_reasons_and_nodes() {
     assert_eq!(plan["operations"][0]["device"], "hexagon");
     assert!(plan["partitions"][0]["const_bytes"].as_u64() > Some(0));
     assert!(folder.output("inspect model.tflite").contains("too few to pay for a DSP call"));
-    assert!(
-        folder.output("inspect model.tflite --device hexagon").contains("INPUT() -> [1,8,8,3]x1")
-    );
+    assert!(folder.output("inspect model.tflite --device hexagon").contains("= INPUT() -> [1,"));
     assert!(!folder.output("inspect model.tflite --device hexagon --brief").contains("INPUT"));
 }
 

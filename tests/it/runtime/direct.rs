@@ -112,6 +112,10 @@ fn files_that_fastrpc_chooses_between_by_its_version_must_agree() {
         board.write("dev/fastrpc-cdsp", "");
         let found = Search::default().root(board.path(""));
         assert_refused(board, &found, Cause::BadSkel, "usr/lib/dsp");
+        // Its configuration may add a board's folder to those.
+        board.write("usr/lib/dsp/libhexagon_nn_skel.so", SkelFile::recent().bytes());
+        board.write("usr/share/qcom/sm8250/maker/rb5/dsp/libhexagon_nn_skel.so", renumbered());
+        assert_refused(board, &found, Cause::BadSkel, "maker/rb5");
     });
 }
 
