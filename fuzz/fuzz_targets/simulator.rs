@@ -62,21 +62,8 @@ impl Arguments<'_> {
     }
 }
 
-fn descriptor(
-    ([batches, height, width, depth], data): &mut ([u32; 4], Vec<u8>),
-) -> hexagon_nn_tensordef {
-    let (len, data) = (data.len(), data.as_mut_ptr());
-    let [batches, height, width, depth] = [*batches, *height, *width, *depth];
-    hexagon_nn_tensordef {
-        batches,
-        height,
-        width,
-        depth,
-        data,
-        dataLen: len as i32,
-        data_valid_len: len as u32,
-        unused: 0,
-    }
+fn descriptor((shape, data): &mut ([u32; 4], Vec<u8>)) -> hexagon_nn_tensordef {
+    hexagon_nn_tensordef::new(*shape, data.as_mut_ptr(), data.len())
 }
 
 fn execute(handle: u64, graph: i32, arguments: &mut Arguments) -> i32 {

@@ -6,6 +6,15 @@ use std::mem::offset_of;
 use crate::header;
 use crate::sys::{hexagon_nn_input, hexagon_nn_output, hexagon_nn_perfinfo, hexagon_nn_tensordef};
 
+impl hexagon_nn_tensordef {
+    /// A tensor that fills the `len` bytes at `data`.
+    #[doc(hidden)]
+    pub fn new([batches, height, width, depth]: [u32; 4], data: *mut u8, len: usize) -> Self {
+        let (data_valid_len, unused) = (len as u32, 0);
+        Self { batches, height, width, depth, data, dataLen: len as _, data_valid_len, unused }
+    }
+}
+
 /// What a call can return. All but the first three come from FastRPC, the transport to the DSP.
 pub mod status {
     /// Success.

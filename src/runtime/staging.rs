@@ -142,18 +142,7 @@ impl Staging {
 }
 
 fn tensor(shape: Shape, len: usize) -> hexagon_nn_tensordef {
-    let [batches, height, width, depth] = shape.map(|size| size as u32);
-    let (data, data_valid_len) = (std::ptr::null_mut(), len as u32);
-    hexagon_nn_tensordef {
-        batches,
-        height,
-        width,
-        depth,
-        data,
-        dataLen: len as _,
-        data_valid_len,
-        unused: 0,
-    }
+    hexagon_nn_tensordef::new(shape.map(|size| size as u32), std::ptr::null_mut(), len)
 }
 
 /// Copies the inputs into other memory, since a retry will execute on them. Returns their start.

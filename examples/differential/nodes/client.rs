@@ -43,19 +43,8 @@ macro_rules! call {
 }
 
 fn descriptor(tensor: &mut Tensor) -> hexagon_nn_tensordef {
-    let [batches, height, width, depth] = tensor.shape.map(|size| size as u32);
-    let (data, len) = (tensor.data.as_mut_ptr(), tensor.data.len() as u32);
-    let (data_valid_len, unused) = (len, 0);
-    hexagon_nn_tensordef {
-        batches,
-        height,
-        width,
-        depth,
-        data,
-        dataLen: len as i32,
-        data_valid_len,
-        unused,
-    }
+    let shape = tensor.shape.map(|size| size as u32);
+    hexagon_nn_tensordef::new(shape, tensor.data.as_mut_ptr(), tensor.data.len())
 }
 
 impl Callee {

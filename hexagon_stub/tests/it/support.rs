@@ -30,18 +30,8 @@ impl Tensor {
     }
 
     pub fn descriptor(&self) -> hexagon_nn_tensordef {
-        let [batches, height, width, depth] = self.shape.map(|size| size as u32);
-        let (data, len) = (self.data.as_ptr().cast_mut(), self.data.len());
-        hexagon_nn_tensordef {
-            batches,
-            height,
-            width,
-            depth,
-            data,
-            dataLen: len as i32,
-            data_valid_len: len as u32,
-            unused: 0,
-        }
+        let shape = self.shape.map(|size| size as u32);
+        hexagon_nn_tensordef::new(shape, self.data.as_ptr().cast_mut(), self.data.len())
     }
 }
 

@@ -90,7 +90,7 @@ impl Arrangement {
         b.offer("arrangement", offered)
     }
 
-    /// Whether its products for a pixel are at most twice those without a fold.
+    /// Whether its products for a pixel are at most twice those without a fold, or half if it has groups.
     fn may_pay(self, layer: &Layer) -> bool {
         let filter = &layer.filter;
         let products = |folds: [usize; 2]| {

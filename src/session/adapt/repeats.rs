@@ -58,7 +58,7 @@ pub(super) fn move_to_producers(
     Ok(moved)
 }
 
-/// For each primitive, whether it is on the DSP with a filter that no other has, and so would need a copy of.
+/// For each primitive, whether it is on the DSP and has its filter to itself. Shared ones are not copied.
 fn layers_with_own_weights(body: &Body, lowerings: &[Lowering]) -> Vec<bool> {
     let filter = |primitive: &Primitive| {
         body.operands[*primitive.operation.inputs().get(1)?].data.as_deref().map(address)
