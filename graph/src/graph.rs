@@ -1,8 +1,7 @@
 //! A node list, and the means to write one.
 
-use std::collections::HashMap;
-
 use bytes::Bytes;
+use foldhash::HashMap;
 
 use crate::node::{Constant, Input, Node, NodeId, NodeKind, OpNode, Output, Padding, Shape};
 use crate::op::Op;

@@ -245,7 +245,7 @@ rules! {
     // New rows go at the end, since `rule as usize` is public.
     I19 Prepare "An execution has at most 252 inputs and 254 outputs, which is what one FastRPC call carries."
         => "Split the graph, or join tensors before they cross";
-    R17 Execute on V65 "The input rows of a Supernode fit 8 MiB: 4 x the larger of filter height and height stride x (width + 4 + 8 x width stride) x depth, with the width rounded up to a multiple of 4 and the depth to one of 32. Nodes with 3x3x2x2 weights at stride 1, or without scales on a depth of 4 or less at a width stride of 4 or less, are free of it."
+    R17 Execute on V65 "The input rows of a Supernode fit 8 MiB: 4 x the larger of filter height and height stride x (width + 4 + 8 x width stride) x depth, with the width rounded up to a multiple of 4 and the depth to one of 32. They are at most 32760 wide, or the DSP process dies. Nodes with 3x3x2x2 weights at stride 1, or without scales on a depth of 4 or less at a width stride of 4 or less, are free of it."
         => "Put more of the pixels along the height, or convolve slices of the width";
     R18 FailsPrepare on Not2_20 "Channel scales are at least 1/32."
         => "Raise a small scale and shrink that channel's weights to match, or give the channels with small scales a node of their own";

@@ -100,6 +100,16 @@ impl<'a> Builder<'a> {
         self.weights(constants[0]).unwrap_or_default().remember(name, &key, |_| compute())
     }
 
+    /// As [`Weights::remember`], for what each offer of this primitive would compute again.
+    pub fn once<T: Clone + 'static>(
+        &self,
+        name: &'static str,
+        parameters: &[usize],
+        compute: impl FnOnce() -> T,
+    ) -> T {
+        self.context.between_offers.remember(name, parameters, |_| compute())
+    }
+
     /// Checks that there is memory for `bytes`, where a recipe takes more than its bound in `room.rs`.
     pub fn reserve(&mut self, bytes: usize) -> Lowered {
         self.or_fail(ensure_room(bytes))

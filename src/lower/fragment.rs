@@ -96,6 +96,8 @@ pub(crate) struct Context {
     /// What made a recipe give up that is no reason to decline.
     pub(super) failure: Option<ModelError>,
     pub(super) supply: Supply,
+    /// What the runs of the current recipe have in common.
+    pub(super) between_offers: Weights,
 }
 
 impl Context {
@@ -112,6 +114,7 @@ impl Context {
 
     /// Forgets what was made of the constants that nothing reads after `primitive`.
     pub fn pass(&mut self, operands: &Operands, primitive: &Primitive) {
+        self.between_offers = Weights::default();
         for data in primitive.operation.inputs().iter().filter_map(|&id| operands[id].data.as_ref())
         {
             if let Entry::Occupied(mut entry) = self.weights.entry(address(data)) {

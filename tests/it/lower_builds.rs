@@ -299,3 +299,20 @@ fn a_call_carries_no_more_tensors_than_fastrpc_can() {
     assert_eq!(plan.operations()[600].reason_kind(), Some(ReasonKind::Shape));
     assert_eq!(run_on(&too_wide, Device::Hexagon), run_on(&too_wide, Device::Cpu));
 }
+
+#[test]
+fn v65_gets_no_row_of_more_pixels_than_it_can_count() {
+    // One row would fill the vectors best, and fit its memory.
+    for shape in [[1, 177, 241, 25], [1, 1, 40_001, 8]] {
+        let model = model_of(TensorType::i8(shape, q(0.05, 0)), |b, x| {
+            let filter = weights(b, TensorType::i8([48, 1, 1, shape[3]], q(0.001, 0)));
+            b.conv_2d(x, filter, None, Conv2dOptions::default(), q(0.05, 0)).unwrap()
+        });
+        assert_right(&model, Chip::V65);
+        let options = Options::default().device(Device::Hexagon);
+        let plan = Plan::new(&model, &Target::for_chip(Chip::V65), &options).unwrap();
+        let nodes = plan.partitions()[0].graph().iter().filter_map(|node| node.as_op());
+        let mut layers = nodes.filter(|node| node.op.name().contains("Supernode"));
+        assert!(layers.all(|node| node.outputs[0].max_sizes[2] <= 32_760));
+    }
+}

@@ -82,6 +82,8 @@ fn wide_rows_do_not_fit_the_scratch_of_v65() {
         (Layer::new(CONV, [1, 1, 0, 1024], [1, 1, 1024, 1]), 2036),
         (Layer::new(CONV_CHAIN, [1, 1, 0, 993], [1, 1, 993, 1]), 2036),
         (tall(CONV, [1, 1, 1024, 1]).with(|layer| layer.stride = [4, 2]), 492),
+        // These would fit, but are too many to count.
+        (Layer::new(CONV, [1, 1, 0, 32], [1, 1, 32, 1]), 32760),
         // Too large for the signed kernels.
         (tall(CONV, [3, 3, 1024, 1]), 668),
         // These read a padded copy, or a part of one.

@@ -35,7 +35,7 @@ pub fn unary(b: &mut Builder, &Unary { input, function }: &Unary) -> Lowered {
         return define(b, x, activation, Accuracy::ROUNDING);
     }
     // Of the offers, only those remain that are as accurate as the gather.
-    let curves = own_curve(function).map_or_else(|| fitting::curves(&table), |own| vec![own]);
+    let curves = own_curve(function).map_or_else(|| fitted(b, &table), |own| vec![own]);
     let curves = Vec::from_iter(curves.into_iter().filter(|curve| curve.is_feasible(b, &table)));
     match b.offer("curve", [None].into_iter().chain(curves.into_iter().map(Some))) {
         Some(curve) => follow(b, input, &table, curve),
@@ -47,13 +47,20 @@ pub fn unary(b: &mut Builder, &Unary { input, function }: &Unary) -> Lowered {
 pub fn lookup(b: &mut Builder, Lookup { input, table: stored }: &Lookup) -> Lowered {
     let (input, codes) = (*input, unsigned(b, *input, stored));
     let Some(table) = with_codings(b, input, codes) else { return gather(b, input, codes) };
-    let mut curves = fitting::curves(&table);
+    let mut curves = fitted(b, &table);
     curves.retain(|curve| curve.is_feasible(b, &table));
     if curves.is_empty() {
         return gather(b, input, codes);
     }
     let curve = b.offer("curve", curves);
     follow(b, input, &table, curve)
+}
+
+fn fitted(b: &Builder, table: &Table) -> Vec<Scaled> {
+    let codings = [table.input, table.output]
+        .map(|coding| [coding.step.to_bits() as usize, coding.zero.into()]);
+    let parameters = [codings.as_flattened(), &table.codes.map(usize::from)].concat();
+    b.once("curves", &parameters, || fitting::curves(table))
 }
 
 /// A table of stored bytes, as one of the DSP's codes.

@@ -130,7 +130,8 @@ impl Build {
         let column =
             elements([2, 2, weights[0].max(stride[0]), weights[2].next_multiple_of(LANES)]);
         let columns = (SCRATCH_BYTES / column).saturating_sub(stride[1].saturating_mul(8));
-        (columns / 4 * 4).saturating_sub(FULL_MARGIN)
+        // The copy into that memory counts a row's columns, and three more, in 16 signed bits.
+        (columns.min(i16::MAX as usize - 3) / 4 * 4).saturating_sub(FULL_MARGIN)
     }
 
     /// The most rows that the padding type may stand for at the top (R24) and the bottom (R22).
