@@ -36,6 +36,9 @@
 
 mod bind;
 mod cpu;
+#[cfg(feature = "data")]
+#[doc(hidden)]
+pub mod data;
 pub mod doctor;
 /// Faults on request, for testing how a program recovers: see [`Runtime::faults`].
 pub mod faults {

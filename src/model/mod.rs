@@ -164,6 +164,9 @@ pub(crate) struct Body {
     pub states: Vec<State>,
     pub signatures: Signatures,
     pub origin: Option<Arc<dyn Origin>>,
+    /// The TFLite file and the subgraph that it was read from, for the labels that are packed there.
+    #[cfg(feature = "data")]
+    pub source: Option<(Bytes, u32)>,
     /// What the caller must still give, if the body has nothing but the ports that its file declares.
     pub unbound: Option<String>,
 }

@@ -4,10 +4,11 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
+use hexbridge::data::names;
 use hexbridge::{Device, Model, Place, Plan};
 
 use crate::engine::Engine;
-use crate::model_file::{ModelFile, names};
+use crate::model_file::ModelFile;
 use crate::overview;
 use crate::terminal::{GOOD, HEADING, NOTABLE, printable};
 

@@ -7,13 +7,11 @@ mod doctor;
 mod engine;
 mod inputs;
 mod inspect;
-mod labels;
 mod model_file;
 mod outputs;
 mod overview;
 mod quantize;
 mod run;
-mod samples;
 mod terminal;
 
 use std::io::{self, BufWriter, Write};
@@ -44,7 +42,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    env_logger::init_from_env(env_logger::Env::new().filter_or("HEXBRIDGE_LOG", "warn"));
+    terminal::start_log();
     let Arguments { command, engine } = Arguments::parse();
     let status = match run(command, &engine) {
         Err(error) if !is_closed_pipe(&error) => {

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::Result;
 use clap::Args;
-use hexbridge::{Model, Port};
+use hexbridge::Model;
+use hexbridge::data::{Opened, in_input_order};
 
 use crate::terminal;
 
@@ -44,13 +45,6 @@ impl FromStr for Shape {
     }
 }
 
-/// A model whose open axes may still lack their sizes.
-pub struct Opened {
-    pub model: Model,
-    /// Whether `--shape` has set them.
-    pub has_shapes: bool,
-}
-
 impl ModelFile {
     pub fn path(&self) -> &Path {
         &self.model
@@ -82,67 +76,4 @@ impl ModelFile {
         };
         Ok(model.with_signature(name)?)
     }
-}
-
-impl Opened {
-    /// The model, where no input file will set its open axes.
-    pub fn at_present_sizes(self) -> Result<Model> {
-        let Self { model, has_shapes } = self;
-        if let Err(error) = model.check_bound() {
-            return Err(match model.inputs() {
-                [] => error.into(),
-                ports => anyhow!("{error}\ngive --shape once for each input:{}", list(ports)),
-            });
-        }
-        for (index, port) in model.inputs().iter().enumerate() {
-            // A batch of 1 is what anybody expects.
-            let (shape, open) = (port.ty().shape(), port.open_axes());
-            if !has_shapes && !open.is_empty() && (open != [0] || shape.len() == 1) {
-                terminal::note(format_args!(
-                    "input {index} is taken as {shape:?}, which has only placeholders on axes {open:?}; --shape sets them"
-                ));
-            }
-        }
-        Ok(model)
-    }
-}
-
-/// One of `values` for each input. Those without a name go to the remaining inputs, in order.
-pub fn in_input_order<T>(
-    model: &Model,
-    flag: &'static str,
-    noun: &str,
-    values: Vec<(Option<&str>, T)>,
-) -> Result<Vec<T>> {
-    let (ports, given) = (model.inputs(), values.len());
-    ensure!(
-        given == ports.len(),
-        "{flag} names {given} {noun}, but the model takes {}:{}",
-        ports.len(),
-        list(ports)
-    );
-    let (mut named, mut unnamed) = (Vec::from_iter(ports.iter().map(|_| None)), Vec::new());
-    for (name, value) in values {
-        let Some(name) = name else {
-            unnamed.push(value);
-            continue;
-        };
-        let index = model.input_index(name).context(flag)?;
-        ensure!(named[index].replace(value).is_none(), "{flag} names input {index} twice");
-    }
-    let mut unnamed = unnamed.into_iter();
-    Ok(named.into_iter().filter_map(|value| value.or_else(|| unnamed.next())).collect())
-}
-
-/// What the signature calls an input or output, and its tensor's name if that is another.
-pub fn names(port: &Port) -> String {
-    match port.signature_name() {
-        Some(name) if name != port.name() => format!("{name:?}, tensor {:?}", port.name()),
-        _ => format!("{:?}", port.name()),
-    }
-}
-
-/// A line for each port.
-fn list(ports: &[Port]) -> String {
-    ports.iter().map(|port| format!("\n{}: {}", names(port), port.ty())).collect()
 }

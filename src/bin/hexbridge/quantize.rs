@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
+use hexbridge::data::samples;
 use hexbridge::quantize::{Io, NamedOperation, QuantizeOptions, Quantized, Quantizer, Report};
 use tempfile::NamedTempFile;
 
 use crate::engine::Engine;
-use crate::inputs::Scaling;
+use crate::inputs::ScalingFlags;
 use crate::model_file::ModelFile;
-use crate::samples;
 use crate::terminal::{self, HEADING, NOTABLE, printable};
 
 /// With fewer samples, ranges are often too narrow.
@@ -34,7 +34,7 @@ pub struct Quantize {
     #[arg(id = "files", long = "calibration", value_name = "SAMPLES")]
     samples: PathBuf,
     #[command(flatten)]
-    scaling: Scaling,
+    scaling: ScalingFlags,
     /// The .tflite file to write
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
@@ -75,7 +75,7 @@ impl Quantize {
         let mut quantizer = Quantizer::new(fs::read(self.model.path())?, &options)?;
         let bar = terminal::percent_bar("reading samples");
         let mut count = 0;
-        samples::for_each(&self.samples, opened, &self.scaling, &mut |sample| {
+        samples::for_each(&self.samples, opened, &self.scaling.scaling()?, &mut |sample| {
             count += 1;
             bar.set_position(100 * count / sample.total as u64);
             Ok(quantizer.add(sample.tensors)?)

@@ -4,14 +4,16 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+use hexbridge::data::input::reshaped;
+use hexbridge::data::labels::{self, Labels};
+use hexbridge::data::names;
 use hexbridge::{Model, Port, Tensor};
 
 use crate::engine::Engine;
-use crate::inputs::{Inputs, reshaped};
-use crate::labels::{self, Labels};
-use crate::model_file::{ModelFile, names};
+use crate::inputs::Inputs;
+use crate::model_file::ModelFile;
 use crate::outputs;
 use crate::terminal::{self, HEADING, printable};
 
@@ -50,11 +52,15 @@ impl Run {
         let places = self.output_places(&model)?;
         let ports: Vec<_> = places.iter().map(|&place| &model.outputs()[place]).collect();
         let classes = classes(&ports);
-        let labels = self.labels.as_ref().map(|path| {
-            let classes = classes.context("the model's outputs are not one list of scores");
-            classes.and_then(|n| labels::read(path, n)).with_context(|| path.display().to_string())
-        });
-        let labels = labels.transpose()?;
+        let labels = match (classes, &self.labels) {
+            (Some(classes), file) => {
+                labels::for_output(&model, places[0], classes, file.as_deref())?
+            }
+            (None, None) => Labels::new(),
+            (None, Some(file)) => {
+                bail!("{}: the model's outputs are not one list of scores", file.display())
+            }
+        };
         let compiled = engine.compile(&model)?;
         let progress = terminal::spinner("running");
         let results =
@@ -67,8 +73,8 @@ impl Run {
                 .with_context(|| format!("cannot write to {}", folder.display()))?;
         }
         let has_softmax = compiled.plan().operations().iter().any(|op| op.kind() == "SOFTMAX");
-        match classes.filter(|_| labels.is_some() || has_softmax) {
-            Some(classes) => print_top(out, &results[0], classes, &labels.unwrap_or_default())?,
+        match classes.filter(|_| !labels.is_empty() || has_softmax) {
+            Some(classes) => print_top(out, &results[0], classes, &labels)?,
             None => print_summaries(out, &ports, &results)?,
         }
         Ok(())

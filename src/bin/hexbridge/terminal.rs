@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
+use hexbridge::data;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 pub const HEADING: Style = Style::new().bold();
@@ -64,6 +65,32 @@ fn message(style: Style, kind: &str, text: impl Display) {
     let lines: Vec<_> = text.to_string().lines().map(printable).collect();
     // There is nowhere left to report a failure to.
     let _ = writeln!(anstream::stderr(), "{style}{kind}:{style:#} {}", lines.join("\n  "));
+}
+
+/// The library's log, in which what it says of users' files is shown as notes.
+struct Log(env_logger::Logger);
+
+impl log::Log for Log {
+    fn enabled(&self, metadata: &log::Metadata) -> bool {
+        is_note(metadata) || self.0.enabled(metadata)
+    }
+
+    fn log(&self, record: &log::Record) {
+        if is_note(record.metadata()) { note(record.args()) } else { self.0.log(record) }
+    }
+
+    fn flush(&self) {}
+}
+
+fn is_note(metadata: &log::Metadata) -> bool {
+    metadata.level() == log::Level::Warn && metadata.target().starts_with(data::LOG_TARGET)
+}
+
+pub fn start_log() {
+    let filter = env_logger::Env::new().filter_or("HEXBRIDGE_LOG", "warn");
+    let logger = env_logger::Builder::from_env(filter).build();
+    log::set_max_level(logger.filter().max(log::LevelFilter::Warn));
+    log::set_boxed_logger(Box::new(Log(logger))).expect("only `main` sets a logger");
 }
 
 /// A spinner, shown on a terminal until it is dropped.

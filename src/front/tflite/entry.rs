@@ -91,9 +91,13 @@ impl Entry {
         Ok(Self { claim, ..self.clone() }.complete(body))
     }
 
-    /// Keeps the file only if the model can be bound in another way.
+    /// Gives the body an origin only if it can be bound in another way.
     fn complete(&self, mut body: Body) -> Model {
         body.signatures = self.signatures();
+        #[cfg(feature = "data")]
+        {
+            body.source = Some((self.file.bytes.clone(), self.subgraph()));
+        }
         let is_open = body.inputs.iter().any(|input| !input.open_axes.is_empty());
         if is_open || body.signatures.has_others() {
             body.origin = Some(Arc::new(self.clone()));

@@ -1,10 +1,12 @@
-//! Reads how inputs are normalized from a file's metadata, which is a flatbuffer within a buffer.
+//! Reads a file's metadata, which is a flatbuffer within a buffer, and how it normalizes inputs.
 //! Its slot numbers are those of TFLite Support's `metadata_schema.fbs`.
 
 use super::table::{Source, Table, Tables};
 use crate::model::{ModelError, Normalization};
 
 const NAME: &str = "TFLITE_METADATA";
+/// In `SubGraphMetadata`.
+const INPUTS: u16 = 2;
 /// In the union `ProcessUnitOptions`.
 const NORMALIZATION_OPTIONS: u8 = 1;
 
@@ -26,6 +28,20 @@ fn read(
     buffers: &Tables,
     subgraph: u32,
 ) -> Result<Vec<Option<Normalization>>, ModelError> {
+    each_tensor(model, buffers, subgraph, INPUTS, |input| {
+        let units = input.tables(4, "process unit")?.map(|_, unit| normalization(unit))?;
+        Ok(units.into_iter().flatten().next())
+    })
+}
+
+/// What `read` makes of the `TensorMetadata` of each input or each output, as `side` says.
+pub(crate) fn each_tensor<T>(
+    model: Table,
+    buffers: &Tables,
+    subgraph: u32,
+    side: u16,
+    read: impl Fn(Table) -> Result<T, ModelError>,
+) -> Result<Vec<T>, ModelError> {
     let entry = |_, entry: Table| Ok((entry.text(0)? == NAME, entry.number::<u32>(1)?));
     let entries = model.tables(6, "metadata")?.map(entry)?;
     let Some(&(_, buffer)) = entries.iter().find(|(is_wanted, _)| *is_wanted) else {
@@ -34,10 +50,7 @@ fn read(
     let bytes = buffers.get(buffer, || NAME.to_owned())?.blob(0, 1)?;
     let source = Source::new(&bytes);
     let main = source.root()?.tables(3, "subgraph metadata")?.get(subgraph, || NAME.to_owned())?;
-    main.tables(2, "tensor metadata")?.map(|_, input| {
-        let units = input.tables(4, "process unit")?.map(|_, unit| normalization(unit))?;
-        Ok(units.into_iter().flatten().next())
-    })
+    main.tables(side, "tensor metadata")?.map(|_, tensor| read(tensor))
 }
 
 fn normalization(unit: Table) -> Result<Option<Normalization>, ModelError> {

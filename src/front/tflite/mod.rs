@@ -14,7 +14,7 @@ mod fields;
 pub(crate) mod file;
 mod foreign;
 mod handles;
-mod metadata;
+pub(crate) mod metadata;
 mod nesting;
 mod open;
 mod operators;

@@ -8,23 +8,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use hexbridge::{DataType, Scalar, Tensor};
-use npyz::{AutoSerialize, TypeChar, WriteOptions, WriterBuilder};
+use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
 use num_complex::Complex32;
 
 use self::leftovers::Staging;
 use crate::terminal;
-
-/// NumPy's letter for a data type.
-pub fn type_char(data_type: DataType) -> Result<TypeChar> {
-    Ok(match data_type {
-        DataType::F32 | DataType::F16 => TypeChar::Float,
-        DataType::I64 | DataType::I32 | DataType::I16 | DataType::I8 => TypeChar::Int,
-        DataType::U16 | DataType::U8 => TypeChar::Uint,
-        DataType::Bool => TypeChar::Bool,
-        DataType::Complex64 => TypeChar::Complex,
-        other => bail!("NumPy has no {other}"),
-    })
-}
 
 /// Every file is whole before the first one takes its name. What earlier runs have left goes.
 pub fn save(folder: &Path, outputs: &[Tensor]) -> Result<()> {

@@ -4,11 +4,10 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Result, bail, ensure};
 use half::f16;
-use hexbridge::{DataType, Tensor, TensorType};
 use npyz::TypeChar;
 
-use crate::outputs::type_char;
-use crate::terminal;
+use super::npy::type_char;
+use crate::{DataType, Tensor, TensorType};
 
 /// Stores real values, as floats or as the nearest codes.
 pub fn values(ty: TensorType, values: &[f64]) -> Result<Tensor> {
@@ -22,10 +21,10 @@ pub fn values(ty: TensorType, values: &[f64]) -> Result<Tensor> {
     let beyond = codes.clone().filter(|code| !(low - 1..=high + 1).contains(code)).count();
     if beyond > 0 {
         let [least, most] = [low, high].map(|code| quantization.value(code as i32) as f32);
-        terminal::note(format_args!(
+        log::warn!(
             "{beyond} of {} values lie outside the input's range of {least} to {most}, and are clamped",
             values.len()
-        ));
+        );
     }
     integers(ty, codes.map(|code| code.clamp(low, high)))
 }
@@ -53,7 +52,7 @@ pub fn integers(ty: TensorType, numbers: impl Iterator<Item = i64>) -> Result<Te
 #[expect(clippy::wildcard_enum_match_arm, reason = "any other type is refused by name")]
 fn range(data_type: DataType) -> Result<RangeInclusive<i64>> {
     let unused_bits = 64 - 8 * data_type.size();
-    Ok(match type_char(data_type)? {
+    Ok(match type_char(data_type) {
         TypeChar::Bool => 0..=1,
         TypeChar::Uint => 0..=(u64::MAX >> unused_bits) as i64,
         TypeChar::Int => i64::MIN >> unused_bits..=i64::MAX >> unused_bits,

@@ -6,8 +6,7 @@ use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::{Reader, Sample, members_by_input};
-use crate::inputs;
-use crate::terminal;
+use crate::data::input;
 
 /// What data sets keep beside their samples.
 const NOTES: [&str; 9] = ["csv", "json", "license", "md", "readme", "txt", "xml", "yaml", "yml"];
@@ -29,9 +28,10 @@ impl Reader<'_> {
         };
         for number in 0..by_input[0].len() {
             let read = |(input, files): (usize, &Vec<PathBuf>)| {
-                let tensor = inputs::read_one(&files[number], &self.wanted(input), self.scaling);
+                let tensor =
+                    input::read_one(&files[number], &self.opened.wanted(input), self.scaling);
                 tensor.with_context(|| {
-                    format!("{}, {}", shown(&files[number]), self.describe_input(input))
+                    format!("{}, {}", shown(&files[number]), self.opened.describe_input(input))
                 })
             };
             let tensors = by_input.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?;
@@ -98,11 +98,11 @@ fn sample_files(folder: &Path) -> Result<Vec<PathBuf>> {
         }
     }
     if let Some(first) = notes.first() {
-        terminal::note(format_args!(
+        log::warn!(
             "text is no sample, so {} files are left out, such as {}",
             notes.len(),
             first.display()
-        ));
+        );
     }
     ensure!(!files.is_empty(), "it holds no samples");
     Ok(files)

@@ -3,10 +3,10 @@
 use std::io::{self, Read};
 
 use anyhow::{Context, Result, bail, ensure};
-use hexbridge::Tensor;
 use memmap2::Mmap;
 
-use crate::inputs::{Array, Scaling, Wanted};
+use crate::Tensor;
+use crate::data::input::{Array, Scaling, Wanted};
 
 pub struct Stack<'a> {
     pub count: usize,

@@ -1,8 +1,8 @@
 //! `(x - mean) / std`, from the flags or from a model's metadata.
 
-use anyhow::{Context, Result, bail, ensure};
-use clap::Args;
-use hexbridge::Normalization;
+use anyhow::{Result, bail, ensure};
+
+use crate::Normalization;
 
 const BRIGHTEST: f64 = 255.0;
 
@@ -11,23 +11,11 @@ for values from 0 to 1: --std 255
 for values from 0 to 255: --std 1
 for ImageNet's statistics: --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375";
 
-#[derive(Args, Clone)]
+/// How pixels become an input's values. The default leaves that to the model.
+#[derive(Clone, Debug, Default)]
 pub struct Scaling {
-    /// What is taken from each pixel of 0 to 255: one number, or one per channel with commas between
-    #[arg(long, value_delimiter = ',', allow_hyphen_values = true, requires = "files")]
-    #[arg(value_parser = finite)]
     mean: Vec<f64>,
-    /// What each pixel is then divided by, likewise
-    #[arg(long, value_delimiter = ',', value_parser = positive, requires = "files")]
     std: Vec<f64>,
-}
-
-fn finite(text: &str) -> Result<f64> {
-    text.trim().parse().ok().filter(|number: &f64| number.is_finite()).context("expected a number")
-}
-
-fn positive(text: &str) -> Result<f64> {
-    Some(finite(text)?).filter(|&number| number > 0.0).context("expected a number above zero")
 }
 
 impl From<&Normalization> for Scaling {
@@ -38,16 +26,23 @@ impl From<&Normalization> for Scaling {
 }
 
 impl Scaling {
-    pub fn is_given(&self) -> bool {
+    /// Each list is empty, or has one number, or one for each channel.
+    pub fn new(mean: &[f64], std: &[f64]) -> Result<Self> {
+        ensure!(mean.iter().chain(std).all(|number| number.is_finite()), "expected a number");
+        ensure!(std.iter().all(|&number| number > 0.0), "expected a deviation above zero");
+        Ok(Self { mean: mean.to_vec(), std: std.to_vec() })
+    }
+
+    pub(super) fn is_given(&self) -> bool {
         !self.mean.is_empty() || !self.std.is_empty()
     }
 
-    pub fn differs_by_channel(&self) -> bool {
+    pub(super) fn differs_by_channel(&self) -> bool {
         [&self.mean, &self.std].iter().any(|list| list.iter().any(|&number| number != list[0]))
     }
 
     /// Refuses numbers that are meant for pixels from 0 to 1, as torchvision's are.
-    pub fn check_for_whole_pixels(&self) -> Result<()> {
+    pub(super) fn check_for_whole_pixels(&self) -> Result<()> {
         let is_fraction = |&number: &f64| 0.0 < number && number < 1.0;
         if self.mean.iter().chain(&self.std).any(is_fraction) {
             bail!(
@@ -59,7 +54,7 @@ impl Scaling {
     }
 
     /// Refuses numbers that are meant for the other range of pixels than a picture's `values` have.
-    pub fn check_for_pixel_array(&self, values: &[f64]) -> Result<()> {
+    pub(super) fn check_for_pixel_array(&self, values: &[f64]) -> Result<()> {
         let all_within = |most| values.iter().all(|value| (0.0..=most).contains(value));
         let are_whole = values.iter().all(|value| value.fract() == 0.0);
         if are_whole && all_within(BRIGHTEST) && !all_within(1.0) {
@@ -83,7 +78,7 @@ impl Scaling {
     }
 
     /// Scales `values`, which are stored in `shape` with their channels along `axis`.
-    pub fn apply(&self, values: &mut [f64], shape: &[usize], axis: usize) -> Result<()> {
+    pub(super) fn apply(&self, values: &mut [f64], shape: &[usize], axis: usize) -> Result<()> {
         let channels = shape.get(axis).copied().unwrap_or(1);
         for (option, list) in [("--mean", &self.mean), ("--std", &self.std)] {
             let count = list.len();

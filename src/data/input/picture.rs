@@ -3,7 +3,6 @@
 use std::io::Cursor;
 
 use anyhow::{Context, Result, bail, ensure};
-use hexbridge::{DataType, Tensor, TensorType};
 use image::imageops::FilterType;
 use image::{DynamicImage, GenericImageView, ImageDecoder, ImageFormat, ImageReader, Limits, Rgba};
 use zune_jpeg::JpegDecoder;
@@ -12,6 +11,7 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::scaling::USUAL_FLAGS;
 use super::{Scaling, Wanted, reshaped, store};
+use crate::{DataType, Tensor, TensorType};
 
 /// The levels by which colours may differ and look the same.
 const SAME_COLOUR: u8 = 2;

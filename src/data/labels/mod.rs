@@ -1,16 +1,37 @@
-//! The names of a classifier's classes.
+//! The names of a model's classes.
+
+mod packed;
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+
+use crate::Model;
 
 /// Names by class.
 pub type Labels = HashMap<usize, String>;
 
-pub fn read(path: &Path, classes: usize) -> Result<Labels> {
-    let bytes = std::fs::read(path)?;
-    let (text, encoding, damaged) = encoding_rs::UTF_8.decode(&bytes);
+/// The names of the `classes` whose scores or numbers are in `output`: those of `file`, or else
+/// those that are packed in the model, or none. Packed names that do not fit only get a note.
+pub fn for_output(
+    model: &Model,
+    output: usize,
+    classes: usize,
+    file: Option<&Path>,
+) -> Result<Labels> {
+    if let Some(path) = file {
+        let read = || decode(&std::fs::read(path)?, classes);
+        return read().with_context(|| path.display().to_string());
+    }
+    Ok(packed::read(model, output, classes).unwrap_or_else(|error| {
+        log::warn!("the labels in the model are not used: {error:#}");
+        Labels::new()
+    }))
+}
+
+fn decode(bytes: &[u8], classes: usize) -> Result<Labels> {
+    let (text, encoding, damaged) = encoding_rs::UTF_8.decode(bytes);
     ensure!(!damaged, "it is not valid {}; save it as UTF-8", encoding.name());
     parse(&text, classes)
 }

@@ -8,24 +8,25 @@ use std::io::{BufReader, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use hexbridge::{Model, Tensor};
 use zip::ZipArchive;
 
 use self::stack::Stack;
-use crate::inputs::{self, Scaling, Wanted};
-use crate::model_file::{Opened, names};
+use super::{Opened, Scaling, input, names};
+use crate::{Model, Tensor};
 
 const ZIP_MAGIC: &[u8] = b"PK";
 
 /// One tensor for each input, with where it is in the whole.
 pub struct Sample<'a> {
+    /// In the order of the model's inputs.
     pub tensors: &'a [Tensor],
     /// Its file, or its number in a stack.
     pub label: &'a str,
+    /// The number of samples, which is an estimate for a folder of stacks.
     pub total: usize,
 }
 
-pub struct Reader<'a> {
+struct Reader<'a> {
     /// After the first sample, its open axes have that sample's sizes.
     opened: Opened,
     scaling: &'a Scaling,
@@ -47,15 +48,6 @@ pub fn for_each(
 }
 
 impl Reader<'_> {
-    fn wanted(&self, input: usize) -> Wanted<'_> {
-        let port = &self.opened.model.inputs()[input];
-        Wanted { port, open_axes: if self.opened.has_shapes { &[] } else { port.open_axes() } }
-    }
-
-    fn describe_input(&self, input: usize) -> String {
-        format!("for input {input} ({})", names(self.wanted(input).port))
-    }
-
     fn deliver(&mut self, sample: Sample) -> Result<()> {
         if !self.opened.has_shapes {
             let shapes = Vec::from_iter(sample.tensors.iter().map(|tensor| tensor.ty().shape()));
@@ -69,9 +61,9 @@ impl Reader<'_> {
     /// `files_in_all` counts the files of the folder that this one is in.
     fn read_file(&mut self, path: &Path, files_in_all: Option<usize>) -> Result<()> {
         let (mut file, mut start) = (BufReader::new(File::open(path)?), Vec::new());
-        file.by_ref().take(inputs::NPY_MAGIC.len() as u64).read_to_end(&mut start)?;
+        file.by_ref().take(input::NPY_MAGIC.len() as u64).read_to_end(&mut start)?;
         file.rewind()?;
-        if start == inputs::NPY_MAGIC {
+        if start == input::NPY_MAGIC {
             let count = self.opened.model.inputs().len();
             ensure!(
                 count == 1,
@@ -99,7 +91,8 @@ impl Reader<'_> {
         files_in_all: Option<usize>,
     ) -> Result<()> {
         let open = |(input, array)| {
-            Stack::new(array, &self.wanted(input)).with_context(|| self.describe_input(input))
+            Stack::new(array, &self.opened.wanted(input))
+                .with_context(|| self.opened.describe_input(input))
         };
         let mut stacks = arrays.into_iter().enumerate().map(open).collect::<Result<Vec<_>>>()?;
         let counts = Vec::from_iter(stacks.iter().map(|stack| stack.count));
@@ -110,8 +103,8 @@ impl Reader<'_> {
         for number in 0..counts[0] {
             let label = format!("sample {number}");
             let next = |(input, stack): (usize, &mut Stack)| {
-                let tensor = stack.next(&self.wanted(input), self.scaling);
-                tensor.with_context(|| format!("{label}, {}", self.describe_input(input)))
+                let tensor = stack.next(&self.opened.wanted(input), self.scaling);
+                tensor.with_context(|| format!("{label}, {}", self.opened.describe_input(input)))
             };
             let tensors = stacks.iter_mut().enumerate().map(next).collect::<Result<Vec<_>>>()?;
             self.deliver(Sample {

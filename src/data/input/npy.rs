@@ -3,12 +3,12 @@
 use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
-use hexbridge::{DataType, Tensor};
 use npyz::{DType, Deserialize, Endianness, NpyHeader, Order, TypeChar, TypeRead, TypeStr};
 
 use super::{Scaling, Wanted, picture, reshaped, store};
-use crate::outputs::type_char;
+use crate::{DataType, Tensor};
 
+/// What a file starts with.
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 enum Numbers {
@@ -23,6 +23,17 @@ pub struct Array {
     pub shape: Vec<usize>,
     /// Fortran's order.
     pub is_in_columns: bool,
+}
+
+/// NumPy's letter for a data type.
+pub fn type_char(data_type: DataType) -> TypeChar {
+    match data_type {
+        DataType::F32 | DataType::F16 => TypeChar::Float,
+        DataType::I64 | DataType::I32 | DataType::I16 | DataType::I8 => TypeChar::Int,
+        DataType::U16 | DataType::U8 => TypeChar::Uint,
+        DataType::Bool => TypeChar::Bool,
+        DataType::Complex64 => TypeChar::Complex,
+    }
 }
 
 pub fn read(mut bytes: &[u8], wanted: &Wanted, scaling: &Scaling) -> Result<Tensor> {
@@ -62,7 +73,7 @@ impl Array {
             bytes.len()
         );
         let data_type = ty.data_type();
-        let is_own_type = kind == (type_char(data_type)?, data_type.size() as u64);
+        let is_own_type = kind == (type_char(data_type), data_type.size() as u64);
         let is_own_order = !self.is_in_columns && stored.endianness() != Endianness::Big;
         if is_own_type && is_own_order && !scaling.is_given() {
             return Ok(Tensor::from_bytes(ty, bytes)?);
