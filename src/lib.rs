@@ -59,6 +59,8 @@ mod runtime;
 pub mod samples;
 mod session;
 #[doc(hidden)]
+pub mod text;
+#[doc(hidden)]
 pub mod verify;
 
 pub use error::{Error, InputError};

@@ -127,8 +127,8 @@ impl Binder {
         count: usize,
         role: Option<&'static str>,
     ) -> Result<(), ModelError> {
-        let first = self.body.kinds.len();
-        self.grow_kinds(first + count)?;
+        let first = self.body.captions.len();
+        self.grow_captions(first + count)?;
         let (parent, operations) = (OperationId(self.current), first..first + count);
         self.body.inlined.extend(role.map(|role| Inlined { parent, role, operations }));
         Ok(())

@@ -36,7 +36,7 @@ pub(crate) use self::svdf::{Svdf, SvdfState};
 pub(crate) use self::volume::Conv3d;
 use crate::model::operation::Cast;
 use crate::model::{
-    Body, Constants, DataType, Element, Model, ModelError, Operand, OperandId, Operation,
+    Body, Caption, Constants, DataType, Element, Model, ModelError, Operand, OperandId, Operation,
     OperationId, Port, Primitive, State, TensorType, check_byte_len, limits,
 };
 
@@ -148,27 +148,32 @@ impl Binder {
 
     /// Starts the front end's next operation, which has the name `kind` there.
     pub fn begin(&mut self, kind: &str) -> Result<OperationId, ModelError> {
-        self.begin_at(self.body.kinds.len(), kind)
+        self.begin_at(self.body.captions.len(), kind)
     }
 
     /// Starts the operation at `index`, for a front end that must bind them out of their order.
     pub fn begin_at(&mut self, index: usize, kind: &str) -> Result<OperationId, ModelError> {
-        self.grow_kinds(index + 1)?;
-        kind.clone_into(&mut self.body.kinds[index]);
+        self.grow_captions(index + 1)?;
+        kind.clone_into(&mut self.body.captions[index].kind);
         self.current = index as u32;
         Ok(OperationId(self.current))
     }
 
-    fn grow_kinds(&mut self, count: usize) -> Result<(), ModelError> {
+    /// Gives an operation the name of its first output.
+    pub fn name_operation(&mut self, id: OperationId, name: &str) {
+        self.body.captions[id.index()].name = name.into();
+    }
+
+    fn grow_captions(&mut self, count: usize) -> Result<(), ModelError> {
         limits::OPERATIONS.check(count as u64, || "the model".to_owned())?;
-        let kinds = &mut self.body.kinds;
-        try_reserve(kinds, count.saturating_sub(kinds.len()))?;
-        kinds.resize(kinds.len().max(count), String::new());
+        let captions = &mut self.body.captions;
+        try_reserve(captions, count.saturating_sub(captions.len()))?;
+        captions.resize(captions.len().max(count), Caption::default());
         Ok(())
     }
 
     pub fn operation_count(&self) -> usize {
-        self.body.kinds.len()
+        self.body.captions.len()
     }
 
     /// Calls `bind`, which may begin operations and add primitives, and takes them back if it fails.
@@ -177,12 +182,12 @@ impl Binder {
         bind: impl FnOnce(&mut Self) -> Result<T, ModelError>,
     ) -> Result<T, ModelError> {
         let (body, current, folded) = (&self.body, self.current, self.folds.bytes());
-        let (operands, primitives, kinds) =
-            (body.operands.0.len(), body.primitives.len(), body.kinds.len());
+        let (operands, primitives, captions) =
+            (body.operands.0.len(), body.primitives.len(), body.captions.len());
         bind(self).inspect_err(|_| {
             self.body.operands.0.truncate(operands);
             self.body.primitives.truncate(primitives);
-            self.body.kinds.truncate(kinds);
+            self.body.captions.truncate(captions);
             self.folds.truncate(folded);
             self.current = current;
         })
@@ -190,7 +195,7 @@ impl Binder {
 
     /// The name of the current operation.
     fn kind(&self) -> &str {
-        self.body.kinds.get(self.current as usize).map_or("", String::as_str)
+        self.body.captions.get(self.current as usize).map_or("", |caption| &caption.kind)
     }
 
     /// An error about the current operation.

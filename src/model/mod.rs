@@ -149,6 +149,15 @@ pub(crate) struct Inlined {
     pub operations: Range<usize>,
 }
 
+/// What a front end calls one of its operations.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Caption {
+    /// Such as `CONV_2D`.
+    pub kind: String,
+    /// That of its first output. It can be long, so copies share it.
+    pub name: Arc<str>,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Body {
     pub operands: Operands,
@@ -156,8 +165,8 @@ pub(crate) struct Body {
     pub primitives: Vec<Primitive>,
     /// The live primitives as they were before the passes, if those changed any.
     pub unrewritten: Option<Arc<[Primitive]>>,
-    /// The front end's name for each of its operations, by [`OperationId`].
-    pub kinds: Vec<String>,
+    /// One for each of the front end's operations, by [`OperationId`].
+    pub captions: Vec<Caption>,
     pub inlined: Vec<Inlined>,
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
@@ -176,7 +185,7 @@ impl Body {
     pub fn working_bytes(&self) -> usize {
         let links: usize =
             self.primitives.iter().map(|primitive| primitive.operation.inputs().len()).sum();
-        let entries = self.operands.0.len() + self.primitives.len() + self.kinds.len();
+        let entries = self.operands.0.len() + self.primitives.len() + self.captions.len();
         entries.saturating_mul(512).saturating_add(links.saturating_mul(64))
     }
 
@@ -319,7 +328,7 @@ impl fmt::Debug for Model {
         f.debug_struct("Model")
             .field("inputs", &self.inputs())
             .field("outputs", &self.outputs())
-            .field("operations", &self.0.kinds.len())
+            .field("operations", &self.0.captions.len())
             .finish()
     }
 }

@@ -156,7 +156,7 @@ impl Compiler<'_> {
 /// Names the operation of a primitive in its kernel's error.
 fn blame(body: &Body, primitive: usize, error: KernelError) -> Error {
     let id = body.primitives[primitive].origin;
-    error.in_operation(id, &body.kinds[id.index()]).into()
+    error.in_operation(id, &body.captions[id.index()].kind).into()
 }
 
 impl Compiled {
@@ -217,7 +217,8 @@ impl Program {
                     let KernelError::Invalid(reason) = error else {
                         return blame(body, *primitive, error);
                     };
-                    InputError::Value { id, kind: body.kinds[id.index()].clone(), reason }.into()
+                    InputError::Value { id, kind: body.captions[id.index()].kind.clone(), reason }
+                        .into()
                 })
             }
             Action::ControlFlow(controller) => {

@@ -163,7 +163,7 @@ impl Controller {
             flow.carried.iter().enumerate().map(|(place, &id)| to_output(outer(id), place));
         Ok(Self {
             operation: primitive.origin,
-            kind: plan.model.0.kinds[primitive.origin.index()].clone(),
+            kind: plan.model.0.captions[primitive.origin.index()].kind.clone(),
             is_loop,
             condition: outer(condition),
             starts: starts.collect(),

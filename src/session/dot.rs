@@ -109,7 +109,10 @@ impl Drawing<'_> {
     }
 
     fn operation(&self, id: OperationId) -> String {
-        format!("{id}: {}", self.whole.operations()[id.index()].kind().escape_debug())
+        let operation = &self.whole.operations()[id.index()];
+        let lines =
+            format!("{id}: {}\n{}", operation.kind().escape_debug(), operation.short_name());
+        lines.trim_end().to_owned()
     }
 
     fn draw_partition(

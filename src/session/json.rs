@@ -68,6 +68,7 @@ fn operation_tree(placements: &[Placement], packets: &[u64]) -> Vec<Value> {
 
 fn operation(placement: &Placement, packets: u64) -> Value {
     json!({
+        "name": placement.name(),
         "type": placement.kind(),
         "device": placement.place().to_string(),
         "reason": placement.reason(),

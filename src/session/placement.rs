@@ -2,7 +2,8 @@
 
 use super::partition::Lowering;
 use crate::lower::{Declined, ReasonKind};
-use crate::model::{Body, Inlined, OperationId};
+use crate::model::{Body, Caption, Inlined, OperationId};
+use crate::text;
 
 /// Where an operation is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +31,7 @@ impl std::fmt::Display for Place {
 #[derive(Clone, Debug)]
 pub struct Placement {
     id: OperationId,
-    kind: String,
+    caption: Caption,
     place: Place,
     pub(super) reason: Option<Declined>,
     max_error: u32,
@@ -48,7 +49,18 @@ impl Placement {
 
     /// Its name in the model's format, such as `CONV_2D`.
     pub fn kind(&self) -> &str {
-        &self.kind
+        &self.caption.kind
+    }
+
+    /// The name of its first output, whole and as the model has it. It may be empty.
+    pub fn name(&self) -> &str {
+        &self.caption.name
+    }
+
+    /// The [name](Self::name) for a table: at most 40 characters, with control characters escaped.
+    /// Of a converter's `a;b;c` it has `a`, and of a long path a part near the end.
+    pub fn short_name(&self) -> String {
+        text::short_name(self.name())
     }
 
     /// Where it is computed.
@@ -105,10 +117,21 @@ impl Placement {
     }
 }
 
+/// For a sentence: `3 (CONV_2D "block_1/Relu")`, with the [short name](Placement::short_name).
+impl std::fmt::Display for Placement {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({}", self.id, text::printable(self.kind()))?;
+        match self.short_name().as_str() {
+            "" => write!(f, ")"),
+            name => write!(f, " \"{name}\")"),
+        }
+    }
+}
+
 pub(super) fn placements(body: &Body, lowerings: Vec<Lowering>) -> Vec<Placement> {
-    let folded = |(kind, id): (&String, u32)| Placement {
+    let folded = |(caption, id): (&Caption, u32)| Placement {
         id: OperationId(id),
-        kind: kind.clone(),
+        caption: caption.clone(),
         place: Place::Folded,
         reason: None,
         max_error: 0,
@@ -116,7 +139,7 @@ pub(super) fn placements(body: &Body, lowerings: Vec<Lowering>) -> Vec<Placement
         dsp_multiply_adds: 0,
         parent: None,
     };
-    let mut placements: Vec<_> = body.kinds.iter().zip(0..).map(folded).collect();
+    let mut placements: Vec<_> = body.captions.iter().zip(0..).map(folded).collect();
     for (primitive, lowering) in body.primitives.iter().zip(lowerings) {
         let max_error = lowering.as_ref().map_or(0, |fragment| fragment.max_error);
         let placement = &mut placements[primitive.origin.index()];

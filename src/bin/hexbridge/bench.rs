@@ -8,10 +8,11 @@ use clap::Args;
 use hexbridge::{Cost, Device, Plan, ReasonKind, Session, Tensor, TensorView};
 use serde_json::{Value, json};
 
+use crate::columns::OperationColumns;
 use crate::engine::Engine;
 use crate::inputs::Inputs;
 use crate::model_file::ModelFile;
-use crate::terminal::{self, GOOD, HEADING, bar_of, printable};
+use crate::terminal::{self, GOOD, HEADING, bar_of};
 
 /// Times a model, on seeded noise unless inputs are named
 #[derive(Args)]
@@ -163,6 +164,7 @@ impl Report {
         if let Some(costs) = &self.costs {
             let rows = plan.operations().iter().zip(costs).map(|(operation, cost)| {
                 json!({
+                    "name": operation.name(),
                     "type": operation.kind(),
                     "device": operation.place().to_string(),
                     "host_ms": ms(cost.host_time),
@@ -211,14 +213,15 @@ fn print_profile(out: &mut dyn Write, plan: &Plan, costs: &[Cost]) -> io::Result
     let total = costs.iter().map(weight).sum::<f64>().max(f64::MIN_POSITIVE);
     let largest = costs.iter().map(weight).fold(f64::MIN_POSITIVE, f64::max);
     let cycles = if in_cycles { "  DSP cycles" } else { "" };
+    let columns = OperationColumns::fitting(plan.operations());
     writeln!(
         out,
-        "{HEADING}{:6}  {:28}  device      host ms{cycles}   share{HEADING:#}",
-        "", "operation"
+        "{HEADING}{}  device      host ms{cycles}   share{HEADING:#}",
+        columns.heading()
     )?;
     for (operation, cost) in plan.operations().iter().zip(costs) {
-        let (id, kind, place) = (operation.id(), printable(operation.kind()), operation.place());
-        write!(out, "{id:6}  {kind:28}  {place:7}  {:10.3}", ms(cost.host_time))?;
+        let (row, place) = (columns.row(operation), operation.place());
+        write!(out, "{row}  {place:7}  {:10.3}", ms(cost.host_time))?;
         if in_cycles {
             write!(out, "{:>12}", cost.dsp_cycles.map_or("-".to_owned(), |n| n.to_string()))?;
         }

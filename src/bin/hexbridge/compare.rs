@@ -7,10 +7,11 @@ use clap::{Args, ValueEnum};
 use hexbridge::{Comparison, Device, Difference, Place, Placement, Plan, Tensor};
 use serde_json::{Value, json};
 
+use crate::columns::OperationColumns;
 use crate::engine::Engine;
 use crate::inputs::Inputs;
 use crate::model_file::ModelFile;
-use crate::terminal::{self, BAD, GOOD, HEADING, printable};
+use crate::terminal::{self, BAD, GOOD, HEADING};
 
 /// Holds the DSP against the CPU layer by layer, and fails if one is beyond its documented error
 #[derive(Args)]
@@ -91,9 +92,9 @@ fn verdict(plan: &Plan, comparison: &Comparison, sides: Sides) -> Result<()> {
                 (layer.joined.max, layer.joined_limit, "that differs when its partition runs whole")
             }
         };
-        let (id, kind) = (layer.id, plan.operations()[layer.id.index()].kind());
+        let operation = &plan.operations()[layer.id.index()];
         bail!(
-            "operation {id} ({kind}) is the first {what}: {steps:.1} steps off, and {limit} allowed"
+            "operation {operation} is the first {what}: {steps:.1} steps off, and {limit} allowed"
         );
     }
     ensure!(
@@ -109,6 +110,7 @@ fn to_json(plan: &Plan, comparison: &Comparison, sides: Sides) -> Value {
         let operation = &plan.operations()[layer.id.index()];
         json!({
             "operation": layer.id.index(),
+            "name": operation.name(),
             "type": operation.kind(),
             "device": operation.place().to_string(),
             "own": difference(&layer.own),
@@ -139,20 +141,23 @@ fn print(
     let offloaded = plan.operations().iter().filter(|it| it.place() == Place::Hexagon).count();
     writeln!(out, "The {subject} against the {reference}")?;
     writeln!(out, "offloaded operations: {offloaded}, partitions: {}\n", plan.partitions().len())?;
+    let columns = OperationColumns::fitting(
+        comparison.layers.iter().map(|layer| &plan.operations()[layer.id.index()]),
+    );
+    let width = columns.width() + 9;
     writeln!(
         out,
-        "{HEADING}{:45}{:>27}{:>18}{:>19}",
+        "{HEADING}{:width$}{:>27}{:>18}{:>19}",
         "errors in steps", "own", "joined", "accumulated"
     )?;
-    let columns =
+    let figures =
         "device       max     mean    limit      max    limit       max     mean  saturated";
-    writeln!(out, "{:6}  {:28}  {columns}{HEADING:#}", "", "operation")?;
+    writeln!(out, "{}  {figures}{HEADING:#}", columns.heading())?;
     for layer in &comparison.layers {
         let operation = &plan.operations()[layer.id.index()];
-        let (kind, place) = (printable(operation.kind()), operation.place());
         let (own, all) = (layer.own, layer.accumulated);
         let (style, verdict) = if layer.is_faulty() { (BAD, "  beyond") } else { (GOOD, "") };
-        write!(out, "{:6}  {kind:28}  {place:7}", layer.id)?;
+        write!(out, "{}  {:7}", columns.row(operation), operation.place())?;
         write!(out, "{style}{:9.1}{:9.3}{style:#}{:9}", own.max, own.mean, layer.limit)?;
         write!(out, "{style}{:9.1}{style:#}{:9}", layer.joined.max, layer.joined_limit)?;
         writeln!(

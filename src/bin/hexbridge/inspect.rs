@@ -5,8 +5,10 @@ use std::io::{self, Write};
 use anyhow::Result;
 use clap::Args;
 use hexbridge::data::names;
+use hexbridge::text::count;
 use hexbridge::{Device, Model, Place, Plan};
 
+use crate::columns::OperationColumns;
 use crate::engine::Engine;
 use crate::model_file::ModelFile;
 use crate::overview;
@@ -84,6 +86,7 @@ fn print_operations(out: &mut dyn Write, plan: &Plan, packets: &[u64]) -> io::Re
         out,
         "\n{HEADING}operations{HEADING:#}: {dsp} on the DSP, {cpu} on the CPU, {folded} folded"
     )?;
+    let columns = OperationColumns::fitting(operations);
     let mut children = vec![Vec::new(); operations.len()];
     let mut pending = Vec::new();
     for operation in operations.iter().rev() {
@@ -99,9 +102,13 @@ fn print_operations(out: &mut dyn Write, plan: &Plan, packets: &[u64]) -> io::Re
             .map_or(String::new(), |role| format!("{}[{role}] ", "  ".repeat(depth)));
         let (place, kind) = (operation.place(), printable(operation.kind()));
         let style = if place == Place::Cpu { NOTABLE } else { GOOD };
-        write!(out, "{:6}  {style}{place:7}{style:#}  {role}{kind}", operation.id())?;
+        write!(
+            out,
+            "{}{style}{place:7}{style:#}  {role}{kind}",
+            columns.number_and_name(operation)
+        )?;
         if let packets @ 1.. = packets[operation.id().index()] {
-            write!(out, ", {} packets", overview::count(packets))?;
+            write!(out, ", {} packets", count(packets))?;
         }
         if let steps @ 2.. = operation.max_error() {
             write!(out, " {NOTABLE}(up to {steps} steps off){NOTABLE:#}")?;

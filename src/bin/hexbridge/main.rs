@@ -1,6 +1,7 @@
 //! The `hexbridge` command. Results go to standard output, messages to standard error.
 
 mod bench;
+mod columns;
 mod compare;
 mod demo;
 mod doctor;

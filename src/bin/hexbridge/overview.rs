@@ -4,8 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
+use hexbridge::text::{bytes, count, digits, percent};
 use hexbridge::{OperationId, Placement, Plan, Summary};
 
+use crate::columns::OperationColumns;
 use crate::terminal::{GOOD, HEADING, NOTABLE, bar_of, printable};
 
 /// The most operations, kinds of operation and groups of reasons that are listed.
@@ -64,12 +66,16 @@ fn print_dearest(
     let mut costs: Vec<_> = costs.filter(|&(_, packets)| packets > 0).collect();
     costs.sort_by_key(|&(_, packets)| Reverse(packets));
     let Some(&(_, most)) = costs.first() else { return Ok(()) };
-    writeln!(out, "\n{HEADING}{:36} packets   share{HEADING:#}", "dearest on the DSP")?;
-    for &(operation, packets) in costs.iter().take(OPERATIONS) {
-        let (id, kind) = (operation.id(), printable(operation.kind()));
+    let dearest = &costs[..costs.len().min(OPERATIONS)];
+    let columns = OperationColumns::fitting(dearest.iter().map(|&(operation, _)| operation));
+    let title = "dearest on the DSP";
+    let width = columns.width().max(title.len());
+    writeln!(out, "\n{HEADING}{title:width$}  packets   share{HEADING:#}")?;
+    for &(operation, packets) in dearest {
+        let row = columns.row(operation);
         let (share, bar) =
             (percent(packets, summary.packets()), bar_of(packets as f64 / most as f64));
-        writeln!(out, "{id:6}  {kind:28} {:>7} {share:>7} {GOOD}{bar}{GOOD:#}", count(packets))?;
+        writeln!(out, "{row:width$}  {:>7} {share:>7} {GOOD}{bar}{GOOD:#}", count(packets))?;
     }
     let kinds = by_kind(costs.into_iter(), |kind, packets| {
         format!("{kind} {}", percent(packets, summary.packets()))
@@ -121,56 +127,4 @@ fn by_kind<'a>(
         sums.iter().take(KINDS).map(|&(kind, sum)| show(&printable(kind), sum)).collect();
     shown.extend((sums.len() > KINDS).then(|| "...".to_owned()));
     shown.join(", ")
-}
-
-/// Neither 0% nor 100% unless it is so.
-fn percent(part: u64, whole: u64) -> String {
-    match part {
-        0 => "0%".to_owned(),
-        _ if part == whole => "100%".to_owned(),
-        _ => format!("{:.1}%", (100.0 * part as f64 / whole as f64).clamp(0.1, 99.9)),
-    }
-}
-
-/// A positive number to three digits.
-fn digits(value: f64) -> String {
-    let decimals = [99.95, 9.995, 0.9995].iter().take_while(|&&least| value < least).count();
-    format!("{value:.decimals$}")
-}
-
-/// A figure, and the prefix of the thousands that it counts.
-fn scaled(figure: u64) -> (String, &'static str) {
-    let mut prefixes = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")].into_iter();
-    match prefixes.find(|&(unit, _)| figure as f64 >= 0.9995 * unit) {
-        Some((unit, prefix)) => (digits(figure as f64 / unit), prefix),
-        None => (figure.to_string(), ""),
-    }
-}
-
-pub fn count(figure: u64) -> String {
-    let (number, prefix) = scaled(figure);
-    format!("{number} {prefix}").trim_end().to_owned()
-}
-
-fn bytes(figure: u64) -> String {
-    let (number, prefix) = scaled(figure);
-    format!("{number} {prefix}B")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn figures_have_three_digits() {
-        let shown = [0, 999, 1000, 12_349, 999_499, 999_500, 2_761_000_000].map(count);
-        assert_eq!(shown, ["0", "999", "1.00 k", "12.3 k", "999 k", "1.00 M", "2.76 G"]);
-        assert_eq!([bytes(7), bytes(150_528)], ["7 B", "151 kB"]);
-    }
-
-    #[test]
-    fn a_share_is_not_rounded_to_all_or_nothing() {
-        let shown = [0, 1, 50_000, 99_999, 100_000].map(|part| percent(part, 100_000));
-        assert_eq!(shown, ["0%", "0.1%", "50.0%", "99.9%", "100%"]);
-    }
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use hexbridge::data::samples;
 use hexbridge::quantize::{Io, NamedOperation, QuantizeOptions, Quantized, Quantizer, Report};
+use hexbridge::text::short_name;
 use tempfile::NamedTempFile;
 
 use crate::engine::Engine;
@@ -127,7 +128,8 @@ impl Quantize {
 }
 
 fn describe(operation: &NamedOperation) -> String {
-    format!("{:6}  {} {:?}", operation.number, printable(&operation.kind), operation.name)
+    let NamedOperation { number, kind, name, .. } = operation;
+    format!("{number:6}  {} \"{}\"", printable(kind), short_name(name))
 }
 
 fn print_report(out: &mut dyn Write, report: &Report, path: &Path) -> io::Result<()> {

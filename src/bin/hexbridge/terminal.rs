@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use hexbridge::data;
+pub use hexbridge::text::printable;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 pub const HEADING: Style = Style::new().bold();
@@ -17,21 +18,6 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub fn bar_of(share: f64) -> String {
     const LONGEST: f64 = 30.0;
     "#".repeat((LONGEST * share).round() as usize)
-}
-
-/// Text from a file, with control characters escaped so that a terminal shows them.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::new();
-    for character in text.chars() {
-        match character {
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                shown.extend(character.escape_unicode());
-            }
-            _ if character.is_control() => shown.extend(character.escape_debug()),
-            _ => shown.push(character),
-        }
-    }
-    shown
 }
 
 /// Keeps standard output for the results. Whatever else writes to it from now on, as TFLite's

@@ -20,8 +20,8 @@ pub use sequence::{DetectionOutputs, LstmOptions, LstmOutputs, LstmState};
 use crate::bind::Binder;
 use crate::error::Error;
 use crate::model::{
-    Constants, Element, Model, ModelError, OperandId, Operation, Quantization, Scalar, Tensor,
-    TensorType,
+    Constants, Element, Model, ModelError, OperandId, Operation, OperationId, Quantization, Scalar,
+    Tensor, TensorType,
 };
 
 /// The next id to give to a caller. All builders share it, so that no id is valid in two of them.
@@ -43,6 +43,8 @@ pub struct ModelBuilder {
     constants: Constants,
     /// The binder's id for each id that the caller has been given.
     binder_ids: HashMap<OperandId, OperandId>,
+    /// The operations, by the id that the caller has for their first result.
+    operations: HashMap<OperandId, OperationId>,
 }
 
 impl ModelBuilder {
@@ -104,9 +106,13 @@ impl ModelBuilder {
         Ok(&self.binder.operand(self.binder_id(id)?).ty)
     }
 
-    /// Names a result, for messages and for [`Port::name`](crate::Port::name).
+    /// Names a result, for messages and for [`Port::name`](crate::Port::name). An operation goes by
+    /// the [name](crate::Placement::name) of its first result.
     pub fn set_name(&mut self, id: OperandId, name: &str) -> Result<(), Error> {
         self.binder.rename(self.binder_id(id)?, name);
+        if let Some(&operation) = self.operations.get(&id) {
+            self.binder.name_operation(operation, name);
+        }
         Ok(())
     }
 
@@ -147,11 +153,11 @@ impl ModelBuilder {
         kind: &str,
         bind: impl FnOnce(&mut Binder) -> Result<Vec<OperandId>, ModelError>,
     ) -> Result<Vec<OperandId>, Error> {
-        let results = self.binder.all_or_nothing(|binder| {
-            binder.begin(kind)?;
-            bind(binder)
-        })?;
-        Ok(results.into_iter().map(|id| self.new_public_id(id)).collect())
+        let (operation, results) =
+            self.binder.all_or_nothing(|binder| Ok((binder.begin(kind)?, bind(binder)?)))?;
+        let ids: Vec<_> = results.into_iter().map(|id| self.new_public_id(id)).collect();
+        self.operations.extend(ids.first().map(|&first| (first, operation)));
+        Ok(ids)
     }
 
     /// Binds an operation named `kind` as what `decompose` makes of `inputs`, which have public ids.
@@ -245,7 +251,7 @@ mod tests {
         let finished = |mut builder: ModelBuilder, x| {
             let y = builder.add(x, x, None).unwrap();
             let body = builder.finish([y]).unwrap().0;
-            format!("{:?}", (&body.operands, &body.primitives, &body.kinds))
+            format!("{:?}", (&body.operands, &body.primitives, &body.captions))
         };
         let (untouched, x) = with_input();
         let expected = finished(untouched, x);

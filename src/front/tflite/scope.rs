@@ -73,7 +73,7 @@ impl<'a> Scope<'a> {
         let replacements = RowReplacements::find(self.subgraph);
         for (index, operator) in self.subgraph.operators.iter().enumerate() {
             if let Some(slices) = replacements.slices_of(index) {
-                binder.begin_at(first + index, operator.code.name())?;
+                self.begin(binder, first + index, operator)?;
                 if self.replace_rows(
                     binder,
                     operator,
@@ -86,10 +86,19 @@ impl<'a> Scope<'a> {
                     .try_for_each(|slice| self.bind_operator(binder, first, slice, values))?;
             }
             if replacements.has_slice(index) {
-                binder.begin_at(first + index, operator.code.name())?;
+                self.begin(binder, first + index, operator)?;
             } else {
                 self.bind_operator(binder, first, index, values)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Makes one of this subgraph's operators the binder's current operation.
+    pub fn begin(&self, binder: &mut Binder, place: usize, operator: &Operator) -> Decoded {
+        let id = binder.begin_at(place, operator.code.name())?;
+        if let Some(&output) = operator.outputs.first() {
+            binder.name_operation(id, &self.subgraph.tensors[output as usize].name);
         }
         Ok(())
     }
@@ -102,7 +111,7 @@ impl<'a> Scope<'a> {
         values: &mut Values,
     ) -> Decoded {
         let (operator, place) = (&self.subgraph.operators[index], first + index);
-        binder.begin_at(place, operator.code.name())?;
+        self.begin(binder, place, operator)?;
         let outcome = match operator.control() {
             Some(control) => self.bind_control(binder, Site { place, operator, control }, values),
             None => Call::new(binder, &mut self.tensors, operator).decode(),

@@ -43,7 +43,7 @@ impl Scope<'_> {
         self.check_call(binder, site, index, site.operator.outputs.len())?;
         let first = binder.operation_count();
         let outputs = self.enter(binder, index, &arguments, Some(role), values);
-        binder.begin_at(site.place, site.operator.code.name())?;
+        self.begin(binder, site.place, site.operator)?;
         let outputs = outputs.map_err(|error| in_subgraph(binder, index, first, error))?;
         self.write_outputs(binder, site.operator, outputs)
     }
@@ -83,7 +83,7 @@ impl Scope<'_> {
         binder.reserve_operations(subgraph.operators.len(), role)?;
         if let Some(operator) = subgraph.operators.first() {
             // An argument of another scale is cast for it.
-            binder.begin_at(first, operator.code.name())?;
+            scope.begin(binder, first, operator)?;
         }
         for (&tensor, argument) in subgraph.inputs.iter().zip(arguments) {
             if let Some(value) = argument.value() {

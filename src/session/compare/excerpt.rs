@@ -34,7 +34,7 @@ impl Excerpt {
         let excerpt = Body {
             inputs: inputs.iter().map(port).collect(),
             outputs: subject.outputs.iter().map(port).collect(),
-            kinds: vec![body.kinds[subject.origin.index()].clone()],
+            captions: vec![body.captions[subject.origin.index()].clone()],
             primitives,
             operands,
             ..Body::default()

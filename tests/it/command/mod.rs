@@ -3,6 +3,7 @@
 mod entries;
 mod inputs;
 mod loading;
+mod names;
 mod quantize;
 mod reports;
 mod run;

@@ -11,7 +11,7 @@ use crate::tflite_edges::projecting_lstm;
 
 const TYPES: [&str; 4] = ["CONV_2D", "MAX_POOL_2D", "MEAN", "SOFTMAX"];
 
-fn column(rows: &Value, key: &str) -> Value {
+pub fn column(rows: &Value, key: &str) -> Value {
     rows.as_array().unwrap().iter().map(|row| row[key].clone()).collect()
 }
 

@@ -40,6 +40,17 @@ fn a_plan_lists_the_operations_of_bodies_after_the_models_own() {
 }
 
 #[test]
+fn an_operation_in_a_body_has_its_name_from_that_body() {
+    let mut file = Tflite::default();
+    let [x] = file.begin([pair()]);
+    file.outputs = file.call("STABLEHLO_COMPOSITE", &[1], &[x], [pair().named("outer")]).to_vec();
+    let [x] = file.begin([pair()]);
+    file.outputs = vec![file.apply("MUL", &[x, x], pair().named("inner"))];
+    let plan = plan_for(&file.model(), Device::Cpu);
+    assert_eq!(Vec::from_iter(plan.operations().iter().map(|it| it.name())), ["outer", "inner"]);
+}
+
+#[test]
 fn a_composite_joins_the_partition_of_its_neighbours() {
     let mut file = Tflite::default();
     let [x] = file.begin([pair()]);
