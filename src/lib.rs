@@ -59,6 +59,8 @@ mod runtime;
 pub mod samples;
 mod session;
 #[doc(hidden)]
+pub mod task;
+#[doc(hidden)]
 pub mod text;
 #[doc(hidden)]
 pub mod verify;

@@ -2,9 +2,7 @@
 
 use crate::model::operation::Cast;
 use crate::model::{Body, OperandId, Operation, Tensor};
-
-/// The intersection over union from which two boxes of one class are of the same object.
-const SAME_OBJECT: f64 = 0.5;
+use crate::task;
 
 /// Gives the rows of each detector among the outputs `found` the order that they have in
 /// `expected`. A row without a partner becomes the expected one; their number is returned.
@@ -50,33 +48,18 @@ fn rows(outputs: &[Tensor], boxes: usize, classes: Option<usize>) -> Vec<Row> {
 impl Row {
     /// The intersection over union; 0 between classes, and 1 between unused rows.
     fn overlap(&self, other: &Self) -> f64 {
-        let (a, b) = (self.edges, other.edges);
-        let area = |[top, left, bottom, right]: [f64; 4]| {
-            (bottom - top).max(0.0) * (right - left).max(0.0)
-        };
-        let shared = area([a[0].max(b[0]), a[1].max(b[1]), a[2].min(b[2]), a[3].min(b[3])]);
-        match (self.class == other.class, a.map(f64::to_bits) == b.map(f64::to_bits)) {
-            (false, _) => 0.0,
-            (true, true) => 1.0,
-            (true, false) => shared / (area(a) + area(b) - shared),
-        }
+        if self.class == other.class { task::overlap(self.edges, other.edges) } else { 0.0 }
     }
 }
 
-/// For each expected row, the found one that overlaps it most and is still free.
+/// For each expected row, the found one of the same object in the same image.
 fn partners(found: &[Row], expected: &[Row], rows_per_image: usize) -> Vec<Option<usize>> {
-    let mut is_taken = vec![false; found.len()];
-    let partner = |(index, row): (usize, &Row)| {
-        let first = index - index % rows_per_image;
-        // Backwards, so that the first of equals wins.
-        let free = (first..first + rows_per_image).rev().filter(|&other| !is_taken[other]);
-        let overlaps = free.map(|other| (other, row.overlap(&found[other])));
-        let close = overlaps.filter(|&(_, overlap)| overlap >= SAME_OBJECT);
-        let (best, _) = close.max_by(|a, b| a.1.total_cmp(&b.1))?;
-        is_taken[best] = true;
-        Some(best)
-    };
-    expected.iter().enumerate().map(partner).collect()
+    let images = found.chunks(rows_per_image).zip(expected.chunks(rows_per_image));
+    let each = images.enumerate().flat_map(|(image, (found, expected))| {
+        let within = task::partners(found, expected, Row::overlap).into_iter();
+        within.map(move |partner| Some(image * rows_per_image + partner?))
+    });
+    each.collect()
 }
 
 fn reorder(found: &mut Tensor, expected: &Tensor, partners: &[Option<usize>]) {
