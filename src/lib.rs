@@ -45,6 +45,9 @@ pub mod faults {
     pub use hexbridge_stub::{BadFault, Call, Fault, Faults, FiredFault};
 }
 mod error;
+#[cfg(feature = "data")]
+#[doc(hidden)]
+pub mod evaluate;
 #[doc(hidden)]
 pub mod front;
 mod lower;

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::input::Wanted;
-use crate::{Model, Port};
+use crate::{Model, Port, Tensor};
 
 /// A model whose open axes may still lack their sizes.
 #[derive(Clone)]
@@ -24,6 +24,12 @@ impl Opened {
     /// Which input a message is about.
     pub fn describe_input(&self, input: usize) -> String {
         format!("for input {input} ({})", names(&self.model.inputs()[input]))
+    }
+
+    /// With its open axes as `inputs` have them.
+    pub fn sized_for(&self, inputs: &[Tensor]) -> Result<Self> {
+        let shapes = Vec::from_iter(inputs.iter().map(|tensor| tensor.ty().shape()));
+        Ok(Self { model: self.model.with_input_shapes(&shapes)?, has_shapes: true })
     }
 
     /// The model, where no input file will set its open axes.
@@ -73,6 +79,27 @@ pub fn in_input_order<T>(
     }
     let mut unnamed = unnamed.into_iter();
     Ok(named.into_iter().filter_map(|value| value.or_else(|| unnamed.next())).collect())
+}
+
+/// Which of the `stored` arrays or folders has an input's name, or else its place.
+pub(super) fn member_for_input<'a>(
+    model: &Model,
+    input: usize,
+    stored: &'a [String],
+) -> Result<&'a String> {
+    let stem = |member: &'a String| member.strip_suffix(".npy").unwrap_or(member);
+    let by_name = |member: &&'a String| model.input_index(stem(member)).is_ok_and(|at| at == input);
+    // `numpy.savez` gives such names to arrays that have none.
+    let places = [format!("arr_{input}"), input.to_string()];
+    let by_place = |member: &&'a String| places.iter().any(|place| place == stem(member));
+    let only = stored.first().filter(|_| stored.len() == 1 && model.inputs().len() == 1);
+    stored.iter().find(by_name).or(stored.iter().find(by_place)).or(only).with_context(|| {
+        format!(
+            "nothing in it is named for input {input} ({}); it holds {:?}",
+            names(&model.inputs()[input]),
+            Vec::from_iter(stored.iter().take(20).map(stem))
+        )
+    })
 }
 
 /// What the signature calls an input or output, and its tensor's name if that is another.

@@ -21,6 +21,11 @@ pub use self::syntax::{Form, Named};
 /// The most host threads that can be asked for.
 pub const MAX_THREADS: u64 = 64;
 
+/// The threads for work that is not timed, where one for each core is the better default.
+pub fn all_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS as usize)
+}
+
 /// The least time for loading and preparing where only executing has a deadline.
 const LEAST_TIME_TO_PREPARE: Duration = Duration::from_secs(30);
 

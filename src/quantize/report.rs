@@ -13,9 +13,7 @@ use super::samples::Sample;
 use super::survey::Survey;
 use crate::error::Error;
 use crate::model::{Model, Tensor};
-
-/// Stands for no error at all.
-const HIGHEST_DB: f64 = 200.0;
+use crate::verify::{self, HIGHEST_DB, finite_db};
 
 /// What quantizing lost. All ratios are of the float model's values to the difference from them.
 #[derive(Clone, Debug)]
@@ -97,10 +95,7 @@ impl Report {
 
 /// The powers of a tensor's float values and of their errors, summed over samples.
 #[derive(Clone, Copy, Default)]
-pub struct Powers {
-    signal: f64,
-    noise: f64,
-}
+pub struct Powers(verify::Powers);
 
 impl Powers {
     /// Values beyond `bounds` count as at them.
@@ -109,18 +104,13 @@ impl Powers {
         for (exact, found) in float.values().into_iter().zip(quantized.values()) {
             let [exact, found] = [exact, found].map(|value| value.clamp(least, most));
             if exact.is_finite() {
-                self.signal += exact * exact;
-                self.noise += (exact - found).powi(2);
+                self.0.add(exact, found);
             }
         }
     }
 
     pub fn snr_db(self) -> f64 {
-        match 10.0 * (self.signal / self.noise).log10() {
-            _ if self.noise == 0.0 => HIGHEST_DB,
-            snr_db if snr_db.is_nan() => -HIGHEST_DB,
-            snr_db => snr_db.clamp(-HIGHEST_DB, HIGHEST_DB),
-        }
+        self.0.snr_db().map_or(HIGHEST_DB, finite_db)
     }
 }
 

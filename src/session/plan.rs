@@ -180,6 +180,24 @@ impl Plan {
         }
     }
 
+    /// The model that it was made for.
+    #[doc(hidden)]
+    pub fn source(&self) -> &Model {
+        &self.source
+    }
+
+    /// The model as it runs, with the rewrites that pay on this plan's devices.
+    #[cfg(feature = "data")]
+    pub(crate) fn rewritten_model(&self) -> &Model {
+        &self.model
+    }
+
+    /// The plan for another model, with this one's target and options.
+    #[cfg(feature = "data")]
+    pub(crate) fn for_model(&self, model: &Model) -> Result<Self, Error> {
+        Self::new(model, &self.target, &self.options)
+    }
+
     /// What it was made for.
     pub fn target(&self) -> &Target {
         &self.target

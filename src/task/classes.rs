@@ -122,7 +122,8 @@ impl fmt::Display for Classifier {
     }
 }
 
-pub(super) fn top(scores: &[f64]) -> Vec<ScoredClass> {
+/// As [`Prediction::Classes`](super::Prediction::Classes) has them.
+pub fn top_classes(scores: &[f64]) -> Vec<ScoredClass> {
     let mut top = Vec::<ScoredClass>::with_capacity(TOP_CLASSES + 1);
     for (class, &score) in scores.iter().enumerate() {
         if !score.is_nan() && top.get(TOP_CLASSES - 1).is_none_or(|last| score > last.score) {

@@ -11,6 +11,7 @@ mod origin;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
@@ -19,7 +20,8 @@ use thiserror::Error;
 pub use self::boxes::{DEFAULT_SCORE_THRESHOLD, Detection};
 pub(crate) use self::boxes::{overlap, partners};
 use self::classes::Classifier;
-pub use self::classes::{ScoredClass, TOP_CLASSES};
+pub use self::classes::{ScoredClass, TOP_CLASSES, top_classes};
+pub use self::detectors::Columns;
 use self::detectors::Detector;
 pub use self::masks::Mask;
 use self::masks::Segmenter;
@@ -97,6 +99,13 @@ pub enum Prediction {
     Boxes(Vec<Detection>),
     /// A class for each pixel.
     Mask(Mask),
+}
+
+impl Prediction {
+    /// A classifier's best class, unless all its scores are NaN.
+    pub fn top_class(&self) -> Option<usize> {
+        if let Self::Classes(top) = self { top.first().map(|best| best.class) } else { None }
+    }
 }
 
 /// How much the operations must bear out what the shapes allow.
@@ -186,12 +195,26 @@ impl Decoder {
         }
     }
 
+    /// For each item of a classifier's batch, the score of each class, from the real values of each output.
+    pub fn class_scores<'a>(&self, outputs: &'a [Vec<f64>]) -> Vec<Cow<'a, [f64]>> {
+        if let Form::Classes(classifier) = &self.0 {
+            classifier.scores(outputs)
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// The outputs that list the boxes which a detector has chosen, so that a place means nothing.
+    pub fn lists(&self) -> Vec<Columns> {
+        if let Form::Boxes(detector) = &self.0 { detector.lists() } else { Vec::new() }
+    }
+
     /// As [`Self::decode`], from the real values of each output.
-    pub(crate) fn decode_values(&self, outputs: &[Vec<f64>], threshold: f64) -> Vec<Prediction> {
+    pub fn decode_values(&self, outputs: &[Vec<f64>], threshold: f64) -> Vec<Prediction> {
         match &self.0 {
             Form::Classes(classifier) => {
                 let rows = classifier.scores(outputs).into_iter();
-                rows.map(|row| Prediction::Classes(classes::top(&row))).collect()
+                rows.map(|row| Prediction::Classes(top_classes(&row))).collect()
             }
             Form::Boxes(detector) => (0..detector.items)
                 .map(|item| Prediction::Boxes(detector.detect(outputs, item, threshold)))

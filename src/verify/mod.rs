@@ -3,10 +3,12 @@
 
 mod difference;
 mod noise;
+mod powers;
 
 pub(crate) use difference::difference;
 pub use difference::{Difference, Mismatch, Tolerance, gap, largest_gap, largest_tensor_gap};
 pub use noise::{noise, noise_inputs};
+pub use powers::{HIGHEST_DB, Powers, finite_db};
 
 use crate::error::Error;
 use crate::model::Tensor;

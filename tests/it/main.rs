@@ -9,6 +9,8 @@ mod chains;
 mod command;
 mod control_flow;
 mod cost;
+#[cfg(feature = "data")]
+mod evaluate;
 mod faults;
 #[cfg(target_os = "linux")]
 mod fork;

@@ -129,6 +129,12 @@ impl Faults {
         self.state().schedule.add_list(list)
     }
 
+    /// Whether a fault is still to come.
+    #[doc(hidden)]
+    pub fn is_pending(&self) -> bool {
+        !self.state().schedule.pending.is_empty()
+    }
+
     /// The faults that have happened since the start or the last reset, in order.
     pub fn fired(&self) -> Vec<FiredFault> {
         self.state().schedule.fired.clone()

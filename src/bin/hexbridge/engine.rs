@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
-use hexbridge::options::{Form, MAX_THREADS, OptionRow, Settings};
+use hexbridge::options::{Form, OptionRow, Settings, all_cores};
 use hexbridge::{Compiled, Device, Model, Options, Plan, Runtime, Search};
 
 use crate::terminal;
@@ -33,7 +33,8 @@ fn flag(row: &'static OptionRow) -> Arg {
 }
 
 fn help(row: &OptionRow) -> String {
-    let exception = if row.name == "device" { "; for demo and compare, hexagon" } else { "" };
+    let exception =
+        if row.name == "device" { "; for demo, compare and evaluate, hexagon" } else { "" };
     let default = (row.default)().map(|default| format!(" [default: {default}{exception}]"));
     format!("{} [{}]{}", row.help, row.form, default.unwrap_or_default())
 }
@@ -67,10 +68,8 @@ impl FromArgMatches for Engine {
 }
 
 impl Engine {
-    /// For work that is not timed, where all cores are the better default.
     pub fn threads_or_all(&self) -> usize {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        self.0.threads.unwrap_or_else(|| cores().min(MAX_THREADS as usize))
+        self.0.threads.unwrap_or_else(all_cores)
     }
 
     pub fn search(&self) -> Result<Search, hexbridge::Error> {
@@ -92,8 +91,12 @@ impl Engine {
         self.0.options(self.defaults(default))
     }
 
+    pub fn runtime(&self, default: Device) -> Result<Runtime> {
+        Ok(Runtime::find_with(&self.search()?, &self.options(default))?)
+    }
+
     fn load_and_plan(&self, model: &Model, default: Device) -> Result<(Plan, Runtime)> {
-        let runtime = Runtime::find_with(&self.search()?, &self.options(default))?;
+        let runtime = self.runtime(default)?;
         Ok((self.0.plan(model, runtime.target(), self.defaults(default))?, runtime))
     }
 

@@ -27,12 +27,12 @@ pub struct ScalingFlags {
     std: Vec<f64>,
 }
 
-fn parse_mean(text: &str) -> Result<f64> {
+pub fn parse_mean(text: &str) -> Result<f64> {
     let mean = text.trim().parse().context("expected a number")?;
     Scaling::new(&[mean], &[]).map(|_| mean)
 }
 
-fn parse_std(text: &str) -> Result<f64> {
+pub fn parse_std(text: &str) -> Result<f64> {
     let std = text.trim().parse().context("expected a number")?;
     Scaling::new(&[], &[std]).map(|_| std)
 }

@@ -6,6 +6,7 @@ mod compare;
 mod demo;
 mod doctor;
 mod engine;
+mod evaluate;
 mod inputs;
 mod inspect;
 mod model_file;
@@ -38,6 +39,7 @@ enum Command {
     Inspect(inspect::Inspect),
     Bench(bench::Bench),
     Compare(compare::Compare),
+    Evaluate(evaluate::Evaluate),
     Quantize(quantize::Quantize),
     Doctor(doctor::Doctor),
 }
@@ -69,6 +71,7 @@ fn run(command: Command, engine: &Engine) -> anyhow::Result<()> {
         Command::Inspect(inspect) => inspect.run(engine, out),
         Command::Bench(bench) => bench.run(engine, out),
         Command::Compare(compare) => compare.run(engine, out),
+        Command::Evaluate(evaluate) => evaluate.run(engine, out),
         Command::Quantize(quantize) => quantize.run(engine, out),
         Command::Doctor(doctor) => doctor.run(engine, out),
     };

@@ -45,15 +45,19 @@ impl FromStr for Shape {
     }
 }
 
+/// Maps a model's file, which starts sooner than reading it and lets the system drop its pages.
+pub fn map(path: &Path) -> Result<Model> {
+    // SAFETY: the command never writes a model, and its manual tells users not to while it runs.
+    Ok(unsafe { Model::map(path) }?)
+}
+
 impl ModelFile {
     pub fn path(&self) -> &Path {
         &self.model
     }
 
-    /// Maps the file, which starts sooner than reading it and lets the system drop its pages.
     pub fn open(&self) -> Result<Opened> {
-        // SAFETY: the command never writes a model, and its manual tells users not to while it runs.
-        let model = self.choose_signature(unsafe { Model::map(&self.model) }?)?;
+        let model = self.choose_signature(map(&self.model)?)?;
         if self.shapes.is_empty() {
             return Ok(Opened { model, has_shapes: false });
         }

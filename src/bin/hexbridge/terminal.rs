@@ -94,6 +94,11 @@ pub fn counter(runs: u32) -> ProgressBar {
     bar(runs.into(), "{bar:40} run {pos} of {len}")
 }
 
+/// Counts samples on a terminal until it is dropped. The caller sets their number.
+pub fn sample_counter() -> ProgressBar {
+    bar(0, "{bar:40} sample {pos} of {len}, {eta} left")
+}
+
 /// Goes from 0 to 100 on a terminal until it is dropped.
 pub fn percent_bar(doing: &'static str) -> ProgressBar {
     bar(100, "{bar:40} {pos:>3}% {msg}").with_message(doing)

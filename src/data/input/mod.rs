@@ -11,8 +11,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-pub(super) use self::npy::{Array, MAGIC as NPY_MAGIC};
+pub(crate) use self::npy::{Array, MAGIC as NPY_MAGIC};
+pub(crate) use self::picture::layout as picture_layout;
 pub use self::scaling::Scaling;
+pub(crate) use self::store::values as from_values;
 use super::{Opened, in_input_order};
 use crate::{Model, Port, Tensor, TensorType};
 
@@ -40,8 +42,7 @@ pub fn read_all(
             .with_context(|| format!("{}, {}", path.display(), opened.describe_input(input)))
     };
     let tensors = files.into_iter().enumerate().map(read).collect::<Result<Vec<_>>>()?;
-    let shapes: Vec<_> = tensors.iter().map(|tensor| tensor.ty().shape()).collect();
-    Ok((opened.model.with_input_shapes(&shapes)?, tensors))
+    Ok((opened.sized_for(&tensors)?.model, tensors))
 }
 
 /// The tensor that a file of any supported format gives for one input.

@@ -41,6 +41,13 @@ pub fn read(mut bytes: &[u8], wanted: &Wanted, scaling: &Scaling) -> Result<Tens
 }
 
 impl Array {
+    /// In row-major order. `dtype` is NumPy's text for a type, such as `<f4`.
+    pub fn new(dtype: &str, shape: &[usize]) -> Result<Self> {
+        let stored =
+            dtype.parse().with_context(|| format!("it holds {dtype:?}; expected numbers"))?;
+        Ok(Self { stored, shape: shape.to_vec(), is_in_columns: false })
+    }
+
     pub fn read_header(file: &mut impl Read) -> Result<Self> {
         let header = NpyHeader::from_reader(file).context("it is no valid .npy file")?;
         let DType::Plain(stored) = header.dtype() else {
@@ -119,6 +126,14 @@ impl Array {
             }
         );
         Ok(shape)
+    }
+
+    /// Its elements in row-major order, of which `bytes` must have all.
+    pub fn real_numbers(&self, bytes: &[u8]) -> Result<Vec<f64>> {
+        Ok(match self.numbers(bytes)? {
+            Numbers::Floats(values) => values,
+            Numbers::Integers(numbers) => numbers.into_iter().map(|number| number as f64).collect(),
+        })
     }
 
     fn numbers(&self, bytes: &[u8]) -> Result<Numbers> {

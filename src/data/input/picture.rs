@@ -18,8 +18,8 @@ const SAME_COLOUR: u8 = 2;
 
 /// The axes of an input that takes a picture.
 pub struct Layout {
-    height: usize,
-    width: usize,
+    pub height: usize,
+    pub width: usize,
     /// A grey input may have no such axis; then this is its rank.
     pub channel: usize,
 }

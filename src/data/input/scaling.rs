@@ -33,7 +33,7 @@ impl Scaling {
         Ok(Self { mean: mean.to_vec(), std: std.to_vec() })
     }
 
-    pub(super) fn is_given(&self) -> bool {
+    pub(crate) fn is_given(&self) -> bool {
         !self.mean.is_empty() || !self.std.is_empty()
     }
 

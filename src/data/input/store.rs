@@ -7,6 +7,7 @@ use half::f16;
 use npyz::TypeChar;
 
 use super::npy::type_char;
+use crate::data::notes::note;
 use crate::{DataType, Tensor, TensorType};
 
 /// Stores real values, as floats or as the nearest codes.
@@ -21,10 +22,10 @@ pub fn values(ty: TensorType, values: &[f64]) -> Result<Tensor> {
     let beyond = codes.clone().filter(|code| !(low - 1..=high + 1).contains(code)).count();
     if beyond > 0 {
         let [least, most] = [low, high].map(|code| quantization.value(code as i32) as f32);
-        log::warn!(
+        note(format_args!(
             "{beyond} of {} values lie outside the input's range of {least} to {most}, and are clamped",
             values.len()
-        );
+        ));
     }
     integers(ty, codes.map(|code| code.clamp(low, high)))
 }

@@ -5,74 +5,61 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-use super::{Reader, Sample, members_by_input};
-use crate::data::input;
+use super::Entry;
+use super::arrays::Arrays;
+use crate::Model;
+use crate::data::Opened;
+use crate::data::ports::member_for_input;
 
 /// What data sets keep beside their samples.
-const NOTES: [&str; 9] = ["csv", "json", "license", "md", "readme", "txt", "xml", "yaml", "yml"];
+const NOTES: [&str; 10] =
+    ["csv", "json", "license", "md", "readme", "tsv", "txt", "xml", "yaml", "yml"];
 /// What file managers leave behind, besides hidden files.
 const LITTER: [&str; 3] = ["__macosx", "desktop.ini", "thumbs.db"];
 
-impl Reader<'_> {
-    pub(super) fn read_folder(&mut self, folder: &Path) -> Result<()> {
-        let files = sample_files(folder)?;
-        let shown = |path: &Path| path.strip_prefix(folder).unwrap_or(path).display().to_string();
-        if files.iter().all(|path| kind(path) == "npz") {
-            return files.iter().try_for_each(|path| {
-                self.read_file(path, Some(files.len())).with_context(|| shown(path))
-            });
-        }
-        let by_input = match self.opened.model.inputs().len() {
-            1 => vec![files],
-            _ => self.split_by_input(folder, files)?,
+pub(super) fn entries<'a>(folder: &Path, opened: &Opened) -> Result<Vec<Entry<'a>>> {
+    let files = sample_files(folder)?;
+    if files.iter().all(|path| kind(path) == "npz") {
+        let stacked = |file: PathBuf| {
+            Entry::stacked(Arrays::File(file.clone()), opened)
+                .unwrap_or_else(|error| Entry::Unreadable(file, format!("{error:#}")))
         };
-        for number in 0..by_input[0].len() {
-            let read = |(input, files): (usize, &Vec<PathBuf>)| {
-                let tensor =
-                    input::read_one(&files[number], &self.opened.wanted(input), self.scaling);
-                tensor.with_context(|| {
-                    format!("{}, {}", shown(&files[number]), self.opened.describe_input(input))
-                })
-            };
-            let tensors = by_input.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?;
-            self.deliver(Sample {
-                tensors: &tensors,
-                label: &shown(&by_input[0][number]),
-                total: by_input[0].len(),
-            })?;
-        }
-        Ok(())
+        return Ok(files.into_iter().map(stacked).collect());
     }
+    let by_input = match opened.model.inputs().len() {
+        1 => vec![files],
+        _ => split_by_input(&opened.model, folder, &files)?,
+    };
+    let sample = |number: usize| by_input.iter().map(|files| files[number].clone()).collect();
+    Ok((0..by_input[0].len()).map(sample).map(Entry::Files).collect())
+}
 
-    /// The files of one sample have the same name, but for their endings.
-    fn split_by_input(&self, folder: &Path, files: Vec<PathBuf>) -> Result<Vec<Vec<PathBuf>>> {
-        let tops = files.iter().filter_map(|path| {
-            Some(path.strip_prefix(folder).ok()?.iter().next()?.to_string_lossy().into_owned())
+/// The files of one sample have the same name, but for their endings.
+fn split_by_input(model: &Model, folder: &Path, files: &[PathBuf]) -> Result<Vec<Vec<PathBuf>>> {
+    let tops = files.iter().filter_map(|path| {
+        Some(path.strip_prefix(folder).ok()?.iter().next()?.to_string_lossy().into_owned())
+    });
+    let mut tops = Vec::from_iter(tops);
+    tops.dedup();
+    let members = (0..model.inputs().len()).map(|input| member_for_input(model, input, &tops));
+    let members = members.collect::<Result<Vec<_>>>().context(
+        "a model with several inputs needs a folder for each, or an .npz file for each sample",
+    )?;
+    let within = |member: &&String| {
+        let own = files.iter().filter_map(|path| {
+            Some((path.strip_prefix(folder.join(member)).ok()?.with_extension(""), path.clone()))
         });
-        let mut tops = Vec::from_iter(tops);
-        tops.dedup();
-        let members = members_by_input(&self.opened.model, &tops).context(
-            "a model with several inputs needs a folder for each, or an .npz file for each sample",
-        )?;
-        let within = |member: &String| {
-            let own = files.iter().filter_map(|path| {
-                Some((
-                    path.strip_prefix(folder.join(member)).ok()?.with_extension(""),
-                    path.clone(),
-                ))
-            });
-            own.unzip::<_, _, Vec<_>, Vec<_>>()
-        };
-        let (stems, by_input): (Vec<_>, Vec<_>) = members.iter().map(within).unzip();
-        for (member, own) in members.iter().zip(&stems) {
-            ensure!(
-                *own == stems[0],
-                "the folders {:?} and {member:?} do not hold files of the same names",
-                members[0]
-            );
-        }
-        Ok(by_input)
+        own.unzip::<_, _, Vec<_>, Vec<_>>()
+    };
+    let (stems, by_input): (Vec<_>, Vec<_>) = members.iter().map(within).unzip();
+    for (member, own) in members.iter().zip(&stems) {
+        ensure!(
+            *own == stems[0],
+            "the folders {:?} and {member:?} do not hold files of the same names",
+            members[0]
+        );
     }
+    Ok(by_input)
 }
 
 /// A file's ending, or its name if it has none, in lower case.
@@ -91,11 +78,16 @@ fn sample_files(folder: &Path) -> Result<Vec<PathBuf>> {
     });
     let (mut files, mut notes) = (Vec::new(), Vec::new());
     for entry in entries {
-        let entry = entry?;
-        if entry.file_type().is_file() {
-            let is_note = NOTES.contains(&kind(entry.path()).as_str());
-            if is_note { &mut notes } else { &mut files }.push(entry.into_path());
-        }
+        let path = match entry {
+            Ok(entry) if entry.file_type().is_file() => entry.into_path(),
+            Ok(_) => continue,
+            // A link to nothing is one unreadable sample.
+            Err(error) => match error.path() {
+                Some(link) if link.is_symlink() && !link.exists() => link.to_owned(),
+                _ => return Err(error.into()),
+            },
+        };
+        if NOTES.contains(&kind(&path).as_str()) { &mut notes } else { &mut files }.push(path);
     }
     if let Some(first) = notes.first() {
         log::warn!(

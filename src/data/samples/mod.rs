@@ -1,20 +1,34 @@
 //! Reads many samples of a model's inputs, one at a time.
 
+mod arrays;
 mod folder;
 mod stack;
 
-use std::fs::File;
-use std::io::{BufReader, Read, Seek};
-use std::path::Path;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use zip::ZipArchive;
+use anyhow::{Context, Result, anyhow, ensure};
 
-use self::stack::Stack;
-use super::{Opened, Scaling, input, names};
-use crate::{Model, Tensor};
+pub use self::arrays::ArrayInMemory;
+use self::arrays::Arrays;
+use super::input::{self, Array};
+use super::{Opened, Scaling};
+use crate::Tensor;
 
-const ZIP_MAGIC: &[u8] = b"PK";
+/// Where samples are.
+#[derive(Clone, Copy, Debug)]
+pub enum Source<'a> {
+    /// A `.npy` file, an `.npz` file or a folder.
+    Path(&'a Path),
+    /// An array for each input, in the inputs' order, with the samples stacked as in a `.npy` file.
+    Arrays(&'a [ArrayInMemory<'a>]),
+}
+
+impl<'a, P: AsRef<Path> + ?Sized> From<&'a P> for Source<'a> {
+    fn from(path: &'a P) -> Self {
+        Self::Path(path.as_ref())
+    }
+}
 
 /// One tensor for each input, with where it is in the whole.
 pub struct Sample<'a> {
@@ -22,119 +36,192 @@ pub struct Sample<'a> {
     pub tensors: &'a [Tensor],
     /// Its file, or its number in a stack.
     pub label: &'a str,
-    /// The number of samples, which is an estimate for a folder of stacks.
+    /// The number of samples.
     pub total: usize,
 }
 
-struct Reader<'a> {
-    /// After the first sample, its open axes have that sample's sizes.
-    opened: Opened,
-    scaling: &'a Scaling,
-    take: &'a mut dyn FnMut(Sample) -> Result<()>,
-}
-
-/// Gives `take` each sample of a `.npy` file, an `.npz` file or a folder.
-pub fn for_each(
-    path: &Path,
-    opened: Opened,
+/// Gives `take` each sample, up to the first that is unreadable. The first sets the open axes.
+pub fn for_each<'a>(
+    source: impl Into<Source<'a>>,
+    mut opened: Opened,
     scaling: &Scaling,
     take: &mut dyn FnMut(Sample) -> Result<()>,
 ) -> Result<()> {
-    ensure!(!opened.model.inputs().is_empty(), "the model has no inputs");
-    let mut reader = Reader { opened, scaling, take };
-    let outcome =
-        if path.is_dir() { reader.read_folder(path) } else { reader.read_file(path, None) };
-    outcome.with_context(|| path.display().to_string())
+    let samples = Samples::open(source.into(), &opened)?;
+    let total = samples.count();
+    samples.read(&mut |stored| {
+        let mut deliver = || {
+            let tensors = stored.tensors(&opened, scaling)?;
+            opened = opened.sized_for(&tensors)?;
+            take(Sample { tensors: &tensors, label: &stored.name, total })
+        };
+        let outcome = deliver().map_err(|error| error.context(stored.name.clone()));
+        samples.name_source(outcome).map(ControlFlow::Continue)
+    })
 }
 
-impl Reader<'_> {
-    fn deliver(&mut self, sample: Sample) -> Result<()> {
-        if !self.opened.has_shapes {
-            let shapes = Vec::from_iter(sample.tensors.iter().map(|tensor| tensor.ty().shape()));
-            self.opened =
-                Opened { model: self.opened.model.with_input_shapes(&shapes)?, has_shapes: true };
-        }
-        let label = sample.label;
-        (self.take)(sample).with_context(|| label.to_owned())
-    }
+/// The samples of a source, counted but not yet read.
+pub(crate) struct Samples<'a> {
+    source: Source<'a>,
+    opened: Opened,
+    entries: Vec<Entry<'a>>,
+}
 
-    /// `files_in_all` counts the files of the folder that this one is in.
-    fn read_file(&mut self, path: &Path, files_in_all: Option<usize>) -> Result<()> {
-        let (mut file, mut start) = (BufReader::new(File::open(path)?), Vec::new());
-        file.by_ref().take(input::NPY_MAGIC.len() as u64).read_to_end(&mut start)?;
-        file.rewind()?;
-        if start == input::NPY_MAGIC {
-            let count = self.opened.model.inputs().len();
-            ensure!(
-                count == 1,
-                "it holds one array, but the model has {count} inputs; give an .npz file with an array for each"
-            );
-            return self.read_stacks(vec![Box::new(file)], files_in_all);
-        }
-        ensure!(start.starts_with(ZIP_MAGIC), "it is no .npy file, no .npz file and no folder");
-        // Each array is read at its own place, and so through its own handle.
-        let open = || Ok(ZipArchive::new(BufReader::new(File::open(path)?))?);
-        let archives = self.opened.model.inputs().iter().map(|_| open());
-        let mut archives =
-            archives.collect::<Result<Vec<_>>>().context("it is no valid .npz file")?;
-        let stored = archives[0].file_names().map(|name| Ok(name?.into_owned()));
-        let members = members_by_input(&self.opened.model, &stored.collect::<Result<Vec<_>>>()?)?;
-        let arrays = archives.iter_mut().zip(members).map(|(archive, member)| {
-            Ok(Box::new(BufReader::new(archive.by_name(&member)?)) as Box<dyn Read>)
-        });
-        self.read_stacks(arrays.collect::<Result<_>>()?, files_in_all)
-    }
+enum Entry<'a> {
+    /// One sample, with a file for each input.
+    Files(Vec<PathBuf>),
+    /// With their number.
+    Stacked(Arrays<'a>, usize),
+    /// An `.npz` file of a folder, which counts as one sample; and what is wrong with it.
+    Unreadable(PathBuf, String),
+}
 
-    fn read_stacks(
-        &mut self,
-        arrays: Vec<Box<dyn Read + '_>>,
-        files_in_all: Option<usize>,
-    ) -> Result<()> {
-        let open = |(input, array)| {
-            Stack::new(array, &self.opened.wanted(input))
-                .with_context(|| self.opened.describe_input(input))
+/// A sample as it is stored. Making tensors of it is the larger work, which any thread can do.
+pub(crate) struct Stored {
+    /// Its file, or its number in a stack.
+    pub name: String,
+    /// One for each input, or why there are none.
+    parts: Result<Vec<Part>, String>,
+}
+
+enum Part {
+    File(PathBuf),
+    Array(Array, Vec<u8>),
+}
+
+impl<'a> Samples<'a> {
+    pub fn open(source: Source<'a>, opened: &Opened) -> Result<Self> {
+        ensure!(!opened.model.inputs().is_empty(), "the model has no inputs");
+        let mut samples = Self { source, opened: opened.clone(), entries: Vec::new() };
+        let entries = match source {
+            Source::Path(folder) if folder.is_dir() => folder::entries(folder, opened),
+            Source::Path(file) => {
+                Entry::stacked(Arrays::File(file.into()), opened).map(|it| vec![it])
+            }
+            Source::Arrays(arrays) => {
+                Entry::stacked(Arrays::Memory(arrays), opened).map(|it| vec![it])
+            }
         };
-        let mut stacks = arrays.into_iter().enumerate().map(open).collect::<Result<Vec<_>>>()?;
-        let counts = Vec::from_iter(stacks.iter().map(|stack| stack.count));
+        samples.entries = samples.name_source(entries)?;
+        Ok(samples)
+    }
+
+    /// Unreadable ones included.
+    pub fn count(&self) -> usize {
+        self.entries.iter().map(Entry::count).fold(0, usize::saturating_add)
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        if let Source::Path(path) = self.source { Some(path) } else { None }
+    }
+
+    /// For each sample, its file within the folder. Empty if the source is no folder.
+    pub fn files(&self) -> Vec<&Path> {
+        let each = self.entries.iter().filter_map(|it| Some((self.file_of(it)?, it.count())));
+        each.flat_map(|(file, count)| std::iter::repeat_n(file, count)).collect()
+    }
+
+    fn file_of<'e>(&self, entry: &'e Entry) -> Option<&'e Path> {
+        let file = match entry {
+            Entry::Files(files) => &files[0],
+            Entry::Stacked(Arrays::File(file), _) | Entry::Unreadable(file, _) => file,
+            Entry::Stacked(Arrays::Memory(_), _) => return None,
+        };
+        file.strip_prefix(self.path()?).ok().filter(|within| !within.as_os_str().is_empty())
+    }
+
+    /// Gives `take` each sample in order, until it breaks.
+    pub fn read(&self, take: &mut dyn FnMut(Stored) -> Result<ControlFlow<()>>) -> Result<()> {
+        for entry in &self.entries {
+            let file = self.file_of(entry).map(|file| file.display().to_string());
+            let name = |number: usize| match &file {
+                Some(file) if entry.count() == 1 => file.clone(),
+                Some(file) => format!("{file}, sample {number}"),
+                None => format!("sample {number}"),
+            };
+            let mut give = |number, parts| take(Stored { name: name(number), parts });
+            let flow = match entry {
+                Entry::Files(files) => {
+                    give(0, Ok(files.iter().cloned().map(Part::File).collect()))?
+                }
+                Entry::Unreadable(_, reason) => give(0, Err(reason.clone()))?,
+                Entry::Stacked(arrays, count) => {
+                    let mut archives = Vec::new();
+                    let mut stacks =
+                        self.name_source(arrays.stacks(&self.opened, &mut archives))?;
+                    let mut flow = ControlFlow::Continue(());
+                    for number in 0..*count {
+                        let parts = stacks.iter_mut().enumerate().map(|(input, stack)| {
+                            stack.next().with_context(|| self.opened.describe_input(input))
+                        });
+                        let parts = parts.collect::<Result<_>>();
+                        flow = match parts {
+                            Ok(parts) => give(number, Ok(parts))?,
+                            // The other files of a folder may be whole.
+                            Err(error) if file.is_some() => {
+                                give(number, Err(format!("{error:#}")))?
+                            }
+                            Err(error) => {
+                                return self.name_source(Err(error.context(name(number))));
+                            }
+                        };
+                        if flow.is_break() {
+                            break;
+                        }
+                    }
+                    flow
+                }
+            };
+            if flow.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn name_source<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.with_context(|| {
+            self.path().map_or("the samples".to_owned(), |it| it.display().to_string())
+        })
+    }
+}
+
+impl<'a> Entry<'a> {
+    fn stacked(arrays: Arrays<'a>, opened: &Opened) -> Result<Self> {
+        let counts =
+            Vec::from_iter(arrays.stacks(opened, &mut Vec::new())?.iter().map(|it| it.count));
         ensure!(
             counts.iter().all(|&count| count == counts[0]),
             "its arrays have {counts:?} samples; expected as many in each"
         );
-        for number in 0..counts[0] {
-            let label = format!("sample {number}");
-            let next = |(input, stack): (usize, &mut Stack)| {
-                let tensor = stack.next(&self.opened.wanted(input), self.scaling);
-                tensor.with_context(|| format!("{label}, {}", self.opened.describe_input(input)))
-            };
-            let tensors = stacks.iter_mut().enumerate().map(next).collect::<Result<Vec<_>>>()?;
-            self.deliver(Sample {
-                tensors: &tensors,
-                label: &label,
-                total: counts[0] * files_in_all.unwrap_or(1),
-            })?;
-        }
-        Ok(())
+        Ok(Self::Stacked(arrays, counts[0]))
+    }
+
+    fn count(&self) -> usize {
+        if let Self::Stacked(_, count) = self { *count } else { 1 }
     }
 }
 
-/// For each input, which of the `stored` arrays or folders has its name, or else its place.
-fn members_by_input(model: &Model, stored: &[String]) -> Result<Vec<String>> {
-    let stem = |member: &'_ String| member.strip_suffix(".npy").unwrap_or(member).to_owned();
-    let find = |input: usize| {
-        let by_name =
-            |member: &&String| model.input_index(&stem(member)).is_ok_and(|found| found == input);
-        // `numpy.savez` gives such names to arrays that have none.
-        let by_place =
-            |member: &&String| [format!("arr_{input}"), input.to_string()].contains(&stem(member));
-        let only = (stored.len() == 1 && model.inputs().len() == 1).then(|| &stored[0]);
-        match stored.iter().find(by_name).or(stored.iter().find(by_place)).or(only) {
-            Some(member) => Ok(member.clone()),
-            None => bail!(
-                "nothing in it is named for input {input} ({}); it holds {:?}",
-                names(&model.inputs()[input]),
-                Vec::from_iter(stored.iter().take(20).map(stem))
-            ),
-        }
-    };
-    (0..model.inputs().len()).map(find).collect()
+impl Stored {
+    /// One for each input of the model that the samples were opened for.
+    pub fn tensors(&self, opened: &Opened, scaling: &Scaling) -> Result<Vec<Tensor>> {
+        (0..opened.model.inputs().len()).map(|it| self.tensor(it, opened, it, scaling)).collect()
+    }
+
+    /// What is stored for the input `part`, as an `input` of any model.
+    pub fn tensor(
+        &self,
+        part: usize,
+        opened: &Opened,
+        input: usize,
+        scaling: &Scaling,
+    ) -> Result<Tensor> {
+        let (parts, wanted) =
+            (self.parts.as_ref().map_err(|it| anyhow!("{it}"))?, opened.wanted(input));
+        let tensor = match &parts[part] {
+            Part::File(path) => input::read_one(path, &wanted, scaling),
+            Part::Array(array, bytes) => array.to_tensor(bytes, &wanted, scaling),
+        };
+        tensor.with_context(|| opened.describe_input(input))
+    }
 }

@@ -5,28 +5,25 @@ use std::io::{self, Read};
 use anyhow::{Context, Result, bail, ensure};
 use memmap2::Mmap;
 
-use crate::Tensor;
-use crate::data::input::{Array, Scaling, Wanted};
+use super::Part;
+use crate::data::input::{Array, Wanted};
 
-pub struct Stack<'a> {
+pub(super) struct Stack<'a> {
     pub count: usize,
     /// One sample, as an array of its own.
     sample: Array,
     /// The indexes of the stack's first axis that one sample takes.
     rows_each: usize,
     done: usize,
-    data: Data<'a>,
-}
-
-enum Data<'a> {
-    InRows(Box<dyn Read + 'a>),
-    /// In Fortran's order each sample is spread over the whole array.
-    InColumns(Mmap),
+    file: Box<dyn Read + 'a>,
+    /// In Fortran's order each sample is spread over the whole array. So the first makes this copy.
+    whole: Option<Mmap>,
 }
 
 impl<'a> Stack<'a> {
-    pub fn new(mut file: Box<dyn Read + 'a>, input: &Wanted) -> Result<Self> {
-        let (whole, wanted) = (Array::read_header(&mut file)?, input.port.ty().shape());
+    /// `file` is at the data of `whole`.
+    pub fn new(whole: Array, file: Box<dyn Read + 'a>, input: &Wanted) -> Result<Self> {
+        let wanted = input.port.ty().shape();
         let (mut sample, rows) = (whole.clone(), whole.shape.first().copied().unwrap_or(0));
         let batch = wanted.first().copied().unwrap_or(1).max(1);
         let rows_each = if whole.shape.len() == wanted.len() + 1 {
@@ -47,42 +44,42 @@ impl<'a> Stack<'a> {
         sample.shape_for(input).with_context(|| {
             format!("in the stack of shape {:?}, one sample does not fit", whole.shape)
         })?;
-        let data = if whole.is_in_columns {
-            let mut copy = tempfile::tempfile()?;
-            let len = io::copy(&mut file.take(whole.byte_len()), &mut copy)?;
-            ensure!(
-                len == whole.byte_len(),
-                "it has {len} bytes of data, but its header promises {}",
-                whole.byte_len()
-            );
-            // SAFETY: the file has no name, so nothing else can change it.
-            Data::InColumns(unsafe { Mmap::map(&copy) }?)
-        } else {
-            Data::InRows(file)
-        };
-        Ok(Self { count: rows / rows_each, sample, rows_each, done: 0, data })
+        Ok(Self { count: rows / rows_each, sample, rows_each, done: 0, file, whole: None })
     }
 
-    pub fn next(&mut self, input: &Wanted, scaling: &Scaling) -> Result<Tensor> {
-        let mut bytes = Vec::new();
-        match &mut self.data {
-            Data::InRows(file) => {
-                file.take(self.sample.byte_len()).read_to_end(&mut bytes)?;
-                ensure!(
-                    bytes.len() as u64 == self.sample.byte_len(),
-                    "the file ends here, though its header promises {} samples",
-                    self.count
-                );
-            }
-            Data::InColumns(all) => {
-                let run = self.rows_each * self.sample.element_size();
-                all.chunks_exact(run)
-                    .skip(self.done)
-                    .step_by(self.count)
-                    .for_each(|run| bytes.extend(run));
-            }
+    pub fn next(&mut self) -> Result<Part> {
+        let (len, mut bytes) = (self.sample.byte_len(), Vec::new());
+        if self.sample.is_in_columns {
+            let (run, done, count) =
+                (self.rows_each * self.sample.element_size(), self.done, self.count);
+            let runs = self.whole()?.chunks_exact(run).skip(done).step_by(count);
+            runs.for_each(|run| bytes.extend(run));
+        } else {
+            self.file.by_ref().take(len).read_to_end(&mut bytes)?;
         }
+        ensure!(
+            bytes.len() as u64 == len,
+            "the file ends here, though its header promises {} samples",
+            self.count
+        );
         self.done += 1;
-        self.sample.to_tensor(&bytes, input, scaling)
+        Ok(Part::Array(self.sample.clone(), bytes))
+    }
+
+    fn whole(&mut self) -> Result<&Mmap> {
+        Ok(match &mut self.whole {
+            Some(whole) => whole,
+            none => {
+                let promised = self.sample.byte_len().saturating_mul(self.count as u64);
+                let mut copy = tempfile::tempfile()?;
+                let len = io::copy(&mut self.file.by_ref().take(promised), &mut copy)?;
+                ensure!(
+                    len == promised,
+                    "it has {len} bytes of data, but its header promises {promised}"
+                );
+                // SAFETY: the file has no name, so nothing else can change it.
+                none.insert(unsafe { Mmap::map(&copy) }?)
+            }
+        })
     }
 }

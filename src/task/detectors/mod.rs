@@ -12,8 +12,9 @@ const MOST_SHARE: f64 = 2.0;
 
 /// Some columns of an output that has a row for each box.
 #[derive(Clone, Copy, Debug)]
-struct Columns {
-    output: usize,
+pub struct Columns {
+    /// Its place among the outputs.
+    pub output: usize,
     first: usize,
     count: usize,
     /// The rows and the columns of the whole output, for one item.
@@ -23,6 +24,13 @@ struct Columns {
 }
 
 impl Columns {
+    /// All numbers of the output for one box of an `item`. They are zero where there is no box.
+    pub fn row(self, outputs: &[Vec<f64>], item: usize, detection: Option<Detection>) -> Vec<f64> {
+        let whole = Self { first: 0, ..self };
+        let number = |column| detection.map_or(0.0, |it| whole.read(outputs, item, it.row, column));
+        (0..self.table[1]).map(number).collect()
+    }
+
     fn part(self, first: usize, count: usize) -> Self {
         Self { first: self.first + first, count, ..self }
     }
@@ -69,6 +77,14 @@ pub(crate) struct Detector {
 }
 
 impl Detector {
+    /// One for each output.
+    pub(super) fn lists(&self) -> Vec<Columns> {
+        let all = [Some(self.boxes), Some(self.scores), self.class].into_iter().flatten();
+        let mut lists = Vec::from_iter(all.filter(|_| self.is_list));
+        lists.dedup_by_key(|list| list.output);
+        lists
+    }
+
     pub(super) fn class_output(&self) -> usize {
         self.class.unwrap_or(self.scores).output
     }

@@ -1,6 +1,7 @@
 //! The command, as a user calls it.
 
 mod entries;
+mod evaluate;
 mod inputs;
 mod loading;
 mod names;

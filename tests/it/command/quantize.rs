@@ -130,7 +130,7 @@ fn a_failure_leaves_every_file_as_it_was() {
     folder.make_folder("empty");
     let listing = || std::fs::read_dir(folder.path("")).unwrap().count();
     let before = listing();
-    folder.fails(&format!("{LINE} cut.npy"), "sample 12, for input 0 (\"x\"): the file ends here");
+    folder.fails(&format!("{LINE} cut.npy"), "sample 12: for input 0 (\"x\"): the file ends here");
     folder.fails(&format!("{LINE} turned.npy"), "expected [1, 4, 4, 3]");
     folder.fails(&format!("{LINE} empty"), "it holds no samples");
     folder.fails(&format!("{LINE} model.tflite"), "no .npy file, no .npz file and no folder");

@@ -1,0 +1,163 @@
+//! `hexbridge evaluate`.
+
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use hexbridge::Device;
+use hexbridge::data::Scaling;
+use hexbridge::evaluate::{EvaluateOptions, Evaluation, Truth, decibels, evaluate};
+use hexbridge::task::{DEFAULT_SCORE_THRESHOLD, Task};
+use hexbridge::text::printable;
+
+use crate::engine::Engine;
+use crate::inputs::{ScalingFlags, parse_mean, parse_std};
+use crate::model_file::{self, ModelFile};
+use crate::terminal::{self, GOOD, HEADING};
+
+/// `--json` has all of them.
+const LISTED_UNREADABLE: usize = 20;
+
+/// Tells how far the DSP's results are from the CPU's, on your own data
+#[derive(Args)]
+#[command(after_help = "Examples:
+  hexbridge evaluate model.tflite --samples photos/ --chip v66
+  hexbridge evaluate int8.tflite --samples x.npy --truth y.npy --baseline float.tflite
+  hexbridge evaluate model.tflite --samples photos/ --min-agreement 0.95 --min-snr 15")]
+pub struct Evaluate {
+    #[command(flatten)]
+    model: ModelFile,
+    /// A .npy file, an .npz file by input name, or a folder of what `run` takes
+    #[arg(id = "files", long = "samples", value_name = "SAMPLES")]
+    samples: PathBuf,
+    #[command(flatten)]
+    scaling: ScalingFlags,
+    /// The model that counts as right, such as the float original [default: MODEL]
+    #[arg(long, value_name = "MODEL")]
+    baseline: Option<PathBuf>,
+    /// As --mean, if the baseline needs another
+    #[arg(long, value_name = "MEAN", value_delimiter = ',', allow_hyphen_values = true)]
+    #[arg(value_parser = parse_mean, requires = "baseline")]
+    baseline_mean: Vec<f64>,
+    /// As --std, likewise
+    #[arg(long, value_name = "STD", value_delimiter = ',')]
+    #[arg(value_parser = parse_std, requires = "baseline")]
+    baseline_std: Vec<f64>,
+    /// What the outputs mean [default: inferred]
+    #[arg(long, value_parser = PossibleValuesParser::new(Task::ALL.map(Task::name)).try_map(|name| name.parse::<Task>()))]
+    task: Option<Task>,
+    /// The true classes: a .npy file, a CSV file of file and class, or SAMPLES if it has a folder for each class
+    #[arg(long, value_name = "PATH")]
+    truth: Option<PathBuf>,
+    /// What to add to each true class, such as 1 if only the model has a background class
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    truth_offset: i64,
+    /// The names of the classes [default: those in the model]
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
+    /// The score from which a box counts
+    #[arg(long, value_name = "SCORE", default_value_t = DEFAULT_SCORE_THRESHOLD)]
+    score_threshold: f64,
+    /// Fail below this share, from 0 to 1, of top classes, boxes or foreground that agree
+    #[arg(long, value_name = "SHARE")]
+    min_agreement: Option<f64>,
+    /// Fail if an output's signal-to-noise ratio is below this
+    #[arg(long, value_name = "DB", allow_negative_numbers = true)]
+    min_snr: Option<f64>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Evaluate {
+    pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
+        let (opened, settings) = (self.model.open()?, self.settings(engine)?);
+        let (runtime, options) =
+            (engine.runtime(Device::Hexagon)?, engine.options(Device::Hexagon));
+        let bar = terminal::sample_counter();
+        let samples = (&self.samples).into();
+        let evaluation =
+            evaluate(opened, samples, &runtime, &options, &settings, &mut |progress| {
+                bar.set_length(progress.total as u64);
+                bar.set_position(progress.done as u64);
+                ControlFlow::Continue(())
+            })?;
+        drop(bar);
+        print_notes(&evaluation);
+        let printed = match self.json {
+            true => writeln!(out, "{}", evaluation.to_json()),
+            false => print(out, &evaluation),
+        };
+        // The verdict counts even if nobody reads the report.
+        ensure!(evaluation.failures.is_empty(), "{}", evaluation.failures.join("\n"));
+        printed?;
+        if !self.json && self.min_agreement.or(self.min_snr).is_some() {
+            writeln!(out, "\n{GOOD}The figures are within their limits.{GOOD:#}")?;
+        }
+        Ok(())
+    }
+
+    fn settings(&self, engine: &Engine) -> Result<EvaluateOptions<'_>> {
+        let mut settings = EvaluateOptions::default();
+        let baseline = self.baseline.as_deref().map(model_file::map).transpose();
+        settings.baseline = baseline.context("--baseline")?;
+        settings.scaling = self.scaling.scaling()?;
+        if !(self.baseline_mean.is_empty() && self.baseline_std.is_empty()) {
+            settings.baseline_scaling =
+                Some(Scaling::new(&self.baseline_mean, &self.baseline_std)?);
+        }
+        settings.task = self.task;
+        settings.truth = self.truth.as_deref().map(Truth::Path);
+        settings.truth_offset = self.truth_offset;
+        settings.labels = self.labels.as_deref();
+        settings.score_threshold = self.score_threshold;
+        settings.gates.min_agreement = self.min_agreement;
+        settings.gates.min_snr_db = self.min_snr;
+        settings.threads = engine.threads_or_all();
+        Ok(settings)
+    }
+}
+
+fn print_notes(evaluation: &Evaluation) {
+    for sample in evaluation.unreadable.iter().take(LISTED_UNREADABLE) {
+        terminal::note(format_args!("{} is unreadable: {}", sample.name, sample.reason));
+    }
+    if let more @ 1.. = evaluation.unreadable.len().saturating_sub(LISTED_UNREADABLE) {
+        terminal::note(format_args!("{more} more samples are unreadable; --json names them all"));
+    }
+    evaluation.notes.iter().for_each(terminal::note);
+}
+
+fn print(out: &mut dyn Write, evaluation: &Evaluation) -> io::Result<()> {
+    writeln!(out, "{HEADING}{}{HEADING:#}", evaluation.title())?;
+    let figures = evaluation.figures();
+    let width = figures.iter().map(|(caption, _)| caption.len()).max().unwrap_or(0);
+    for (caption, text) in &figures {
+        writeln!(out, "  {caption:width$}  {}", printable(text))?;
+    }
+    if !evaluation.worst.is_empty() {
+        writeln!(
+            out,
+            "\n{HEADING}The worst samples{HEADING:#}, and the operations where their signal to noise falls most"
+        )?;
+    }
+    for sample in &evaluation.worst {
+        let (name, difference) = (printable(&sample.name), printable(&sample.difference));
+        let truth = sample.truth.map(|class| format!("; the true class is {class}"));
+        writeln!(
+            out,
+            "  {name}, {}: {difference}{}",
+            decibels(sample.snr_db),
+            truth.unwrap_or_default()
+        )?;
+        for layer in sample.growing_layers() {
+            let [before, after] = [layer.input_snr_db, layer.snr_db].map(decibels);
+            let operation = &evaluation.plan.operations()[layer.id.index()];
+            writeln!(out, "    {before:>9} to {after:>8}  {operation}")?;
+        }
+    }
+    Ok(())
+}
