@@ -55,8 +55,13 @@ mod memory;
 mod model;
 #[doc(hidden)]
 pub mod options;
+#[cfg(feature = "report")]
+#[doc(hidden)]
+pub mod output_file;
 #[cfg(feature = "quantize")]
 pub mod quantize;
+#[cfg(feature = "report")]
+pub mod report;
 mod runtime;
 #[doc(hidden)]
 pub mod samples;

@@ -5,6 +5,12 @@
 const SHORT_NAME: usize = 40;
 const ELLIPSIS: &str = "...";
 
+/// For a model that is mostly float.
+pub const ADVICE_TO_QUANTIZE: &str =
+    "The DSP gains only on 8-bit data; `hexbridge quantize` makes an int8 model of this one.";
+/// For the costs of a model with branches or loops.
+pub const BODIES_COUNT_ONCE: &str = "The body of each branch and loop counts once.";
+
 /// Text from a file, with control characters escaped so that a terminal shows them.
 pub fn printable(text: &str) -> String {
     let mut shown = String::new();
@@ -25,8 +31,13 @@ pub fn printable(text: &str) -> String {
 /// Converters join the names of all that they fuse with `;`, and the first is enough to find the
 /// layer. It is a path of scopes, whose end differs most between layers, as long as it has a number.
 pub fn short_name(name: &str) -> String {
+    name_within(name, SHORT_NAME)
+}
+
+/// As [`short_name`], in at most `most` characters.
+pub(crate) fn name_within(name: &str, most: usize) -> String {
     let path = printable(name.split(';').find(|part| !part.is_empty()).unwrap_or(name));
-    let fits = |text: &str| text.chars().count() <= SHORT_NAME;
+    let fits = |text: &str| text.chars().count() <= most;
     if fits(&path) {
         return path;
     }
@@ -34,7 +45,7 @@ pub fn short_name(name: &str) -> String {
     if fits(&path) {
         return path;
     }
-    let room = SHORT_NAME - ELLIPSIS.len();
+    let room = most - ELLIPSIS.len();
     let end = path.char_indices().nth_back(room - 1).map_or(0, |(start, _)| start);
     if let Some(start) = last_numbered_scope(&path).filter(|&start| start < end) {
         let before = if start > 0 { ELLIPSIS } else { "" };

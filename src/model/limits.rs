@@ -17,6 +17,9 @@ pub(crate) const TENSOR_BYTES: Limit = Limit { unit: "bytes", most: 1 << 30 };
 /// constants of its node lists, and the memory of a session.
 pub(crate) const MEMORY_BYTES: Limit = Limit { unit: "bytes", most: (1 << 31) - 1 };
 pub(crate) const OPERATIONS: Limit = Limit { unit: "operations", most: 1_000_000 };
+/// An HTML page takes about a kilobyte for each.
+#[cfg(feature = "report")]
+pub(crate) const REPORTED_OPERATIONS: Limit = Limit { unit: "operations", most: 100_000 };
 pub(crate) const TENSORS: Limit = Limit { unit: "tensors", most: 4_000_000 };
 /// Bounds the stack that reading, planning and running take for bodies inside bodies.
 pub(crate) const NESTING: Limit = Limit { unit: "levels of nested calls", most: 16 };

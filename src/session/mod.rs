@@ -10,6 +10,8 @@ mod compiled;
 mod control_flow;
 mod dot;
 mod fallback;
+#[cfg(feature = "report")]
+mod flow;
 mod fusion;
 mod json;
 mod late_load;
@@ -28,6 +30,8 @@ use hexbridge_kernels::{AlignedBytes, try_reserve};
 pub use self::compare::{Comparison, Layer};
 pub use self::compiled::Compiled;
 use self::control_flow::Run;
+#[cfg(feature = "report")]
+pub(crate) use self::flow::{Subject, Vertex};
 pub use self::placement::{Place, Placement};
 pub use self::plan::{Partition, Plan};
 pub use self::profile::Cost;

@@ -4,11 +4,13 @@ use std::io::{self, Write};
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
+use hexbridge::report::Page;
 use hexbridge::{Comparison, Device, Difference, Place, Placement, Plan, Tensor};
 use serde_json::{Value, json};
 
 use crate::columns::OperationColumns;
 use crate::engine::Engine;
+use crate::html::Html;
 use crate::inputs::Inputs;
 use crate::model_file::ModelFile;
 use crate::terminal::{self, BAD, GOOD, HEADING};
@@ -32,6 +34,8 @@ pub struct Compare {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    html: Html,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -42,6 +46,7 @@ enum Against {
 
 impl Compare {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
+        let html = self.html.file(&self.model, self.inputs.paths())?;
         let (model, inputs) = self.inputs.read_or_seed(self.model.open()?, self.seed)?;
         let (plan, runtime) = engine.plan(&model, Device::Hexagon)?;
         if plan.partitions().is_empty() {
@@ -53,10 +58,15 @@ impl Compare {
         }
         let subject = if runtime.is_simulator() { "simulator" } else { "DSP" };
         let simulator = (self.against == Against::Simulator).then(|| runtime.to_simulator());
+        let page =
+            html.as_ref().map(|_| Page::new(&self.model.title(), &plan, &runtime)).transpose()?;
         let progress = terminal::spinner("comparing");
         let inputs: Vec<_> = inputs.iter().map(Tensor::view).collect();
         let comparison = plan.compare(&runtime, simulator.as_ref(), &inputs)?;
         drop(progress);
+        if let Some((file, page)) = html.zip(page) {
+            file.write(page.comparison(&comparison, simulator.as_ref()))?;
+        }
         let sides =
             Sides { subject, reference: if simulator.is_some() { "simulator" } else { "CPU" } };
         let printed = match self.json {
@@ -86,16 +96,7 @@ struct Sides {
 /// A fault comes first, since a library that wraps the simulator also calls itself one.
 fn verdict(plan: &Plan, comparison: &Comparison, sides: Sides) -> Result<()> {
     if let Some(layer) = comparison.first_fault() {
-        let (steps, limit, what) = match layer.own.max > f64::from(layer.limit) {
-            true => (layer.own.max, layer.limit, "beyond its documented error"),
-            false => {
-                (layer.joined.max, layer.joined_limit, "that differs when its partition runs whole")
-            }
-        };
-        let operation = &plan.operations()[layer.id.index()];
-        bail!(
-            "operation {operation} is the first {what}: {steps:.1} steps off, and {limit} allowed"
-        );
+        bail!(layer.describe_fault(plan));
     }
     ensure!(
         sides.subject != sides.reference,

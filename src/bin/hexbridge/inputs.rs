@@ -44,6 +44,10 @@ impl ScalingFlags {
 }
 
 impl Inputs {
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|argument| split_name(argument).1)
+    }
+
     /// The tensors, and the model with its open axes set to their sizes.
     pub fn read(&self, opened: Opened) -> Result<(Model, Vec<Tensor>)> {
         let files = self.files.iter().map(|argument| split_name(argument)).collect();

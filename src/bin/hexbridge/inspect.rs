@@ -5,11 +5,13 @@ use std::io::{self, Write};
 use anyhow::Result;
 use clap::Args;
 use hexbridge::data::names;
-use hexbridge::text::count;
+use hexbridge::report::Page;
+use hexbridge::text::{ADVICE_TO_QUANTIZE, count};
 use hexbridge::{Device, Model, Place, Plan};
 
 use crate::columns::OperationColumns;
 use crate::engine::Engine;
+use crate::html::Html;
 use crate::model_file::ModelFile;
 use crate::overview;
 use crate::terminal::{GOOD, HEADING, NOTABLE, printable};
@@ -18,6 +20,7 @@ use crate::terminal::{GOOD, HEADING, NOTABLE, printable};
 #[derive(Args)]
 #[command(after_help = "Examples:
   hexbridge inspect model.tflite --chip v66 --brief
+  hexbridge inspect model.tflite --html report.html
   hexbridge inspect unet.tflite --shape 1x256x256x3
   hexbridge inspect model.tflite --dot | dot -Tsvg > model.svg")]
 pub struct Inspect {
@@ -32,13 +35,19 @@ pub struct Inspect {
     /// Draw the partitions and their nodes for Graphviz
     #[arg(long, group = "form")]
     dot: bool,
+    #[command(flatten)]
+    html: Html,
 }
 
 impl Inspect {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
+        let html = self.html.file(&self.model, [])?;
         let model = self.model.open()?.at_present_sizes()?;
-        let (mut plan, _) = engine.plan_quietly(&model, Device::Auto)?;
+        let (mut plan, runtime) = engine.plan_quietly(&model, Device::Auto)?;
         plan.advise_on_device()?;
+        if let Some(file) = html {
+            file.write(Page::new(&self.model.title(), &plan, &runtime)?.inspection())?;
+        }
         if self.json {
             writeln!(out, "{}", plan.to_json())?;
         } else if self.dot {
@@ -51,10 +60,7 @@ impl Inspect {
             print_operations(out, &plan, &summary.operation_packets)?;
             print_partitions(out, &plan, !self.brief)?;
             if plan.is_mostly_float() {
-                writeln!(
-                    out,
-                    "\nThe DSP gains only on 8-bit data; `hexbridge quantize` makes an int8 model of this one."
-                )?;
+                writeln!(out, "\n{ADVICE_TO_QUANTIZE}")?;
             }
         }
         Ok(())

@@ -7,6 +7,7 @@ mod demo;
 mod doctor;
 mod engine;
 mod evaluate;
+mod html;
 mod inputs;
 mod inspect;
 mod model_file;

@@ -56,6 +56,11 @@ impl ModelFile {
         &self.model
     }
 
+    /// The file's name. A report is handed on, so it leaves the folders out.
+    pub fn title(&self) -> String {
+        self.model.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
     pub fn open(&self) -> Result<Opened> {
         let model = self.choose_signature(map(&self.model)?)?;
         if self.shapes.is_empty() {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use hexbridge::text::{bytes, count, digits, percent};
+use hexbridge::text::{BODIES_COUNT_ONCE, bytes, count, digits, percent};
 use hexbridge::{OperationId, Placement, Plan, Summary};
 
 use crate::columns::OperationColumns;
@@ -50,7 +50,7 @@ pub fn print(out: &mut dyn Write, plan: &Plan, summary: &Summary) -> io::Result<
             ),
         )?;
         if plan.operations().iter().any(|operation| operation.parent().is_some()) {
-            row("", "The body of each branch and loop counts once.".to_owned())?;
+            row("", BODIES_COUNT_ONCE.to_owned())?;
         }
         print_dearest(out, plan.operations(), summary)?;
     }

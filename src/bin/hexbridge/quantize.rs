@@ -5,12 +5,12 @@ use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
 use hexbridge::data::samples;
+use hexbridge::output_file::OutputFile;
 use hexbridge::quantize::{Io, NamedOperation, QuantizeOptions, Quantized, Quantizer, Report};
 use hexbridge::text::short_name;
-use tempfile::NamedTempFile;
 
 use crate::engine::Engine;
 use crate::inputs::ScalingFlags;
@@ -61,9 +61,8 @@ enum IoFlag {
 impl Quantize {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
         let opened = self.model.open()?;
-        // Tried first, so that a wrong path fails before the work.
-        let cannot_write = || format!("cannot write {}", self.output.display());
-        self.stage_output().with_context(cannot_write)?;
+        let inputs = [(self.model.path(), "the float model"), (&self.samples, "the samples")];
+        let output = OutputFile::new(&self.output, &inputs)?;
         let io = match self.io {
             IoFlag::Float => Io::Float,
             IoFlag::Int8 => Io::Int8,
@@ -87,13 +86,7 @@ impl Quantize {
             ControlFlow::Continue(())
         })?;
         drop(bar);
-        let save = || {
-            let mut staged = self.stage_output()?;
-            staged.write_all(&file)?;
-            staged.as_file().sync_all()?;
-            anyhow::Ok(staged.persist(&self.output)?)
-        };
-        save().with_context(cannot_write)?;
+        output.write(file)?;
         if report.samples < ADVISED_SAMPLES {
             terminal::note(format_args!(
                 "{} samples are few, so other inputs may be clipped; 50 to 200 are usual",
@@ -105,25 +98,6 @@ impl Quantize {
             false => print_report(out, &report, &self.output)?,
         }
         Ok(())
-    }
-
-    /// A file beside the output, which takes its name once it is whole.
-    fn stage_output(&self) -> Result<NamedTempFile> {
-        for (input, what) in
-            [(self.model.path(), "the float model"), (&self.samples, "the samples")]
-        {
-            ensure!(
-                !same_file::is_same_file(input, &self.output).unwrap_or(false),
-                "that would replace {what}"
-            );
-        }
-        ensure!(self.output.metadata().map_or(true, |old| old.is_file()), "it is no regular file");
-        let folder = self.output.parent().filter(|folder| !folder.as_os_str().is_empty());
-        let mut builder = tempfile::Builder::new();
-        // As for any new file, the user's mask decides.
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        Ok(builder.prefix(".hexbridge-").tempfile_in(folder.unwrap_or(Path::new(".")))?)
     }
 }
 

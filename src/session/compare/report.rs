@@ -1,6 +1,7 @@
 //! What a comparison finds.
 
 use crate::model::OperationId;
+use crate::session::Plan;
 use crate::verify::Difference;
 
 /// What [`Plan::compare`](crate::Plan::compare) found for one operation.
@@ -28,6 +29,21 @@ impl Layer {
     /// Whether it is beyond a limit, alone or in its partition.
     pub fn is_faulty(&self) -> bool {
         self.own.max > f64::from(self.limit) || self.joined.max > f64::from(self.joined_limit)
+    }
+
+    /// What is wrong with the [first fault](Comparison::first_fault) of a comparison of `plan`.
+    #[doc(hidden)]
+    pub fn describe_fault(&self, plan: &Plan) -> String {
+        let (steps, limit, what) = match self.own.max > f64::from(self.limit) {
+            true => (self.own.max, self.limit, "beyond its documented error"),
+            false => {
+                (self.joined.max, self.joined_limit, "that differs when its partition runs whole")
+            }
+        };
+        let operation = &plan.operations()[self.id.index()];
+        format!(
+            "operation {operation} is the first {what}: {steps:.1} steps off, and {limit} allowed"
+        )
     }
 
     /// Adds a later primitive of the same operation. The own error is that of the worst primitive,

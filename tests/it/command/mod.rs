@@ -2,6 +2,7 @@
 
 mod entries;
 mod evaluate;
+mod html;
 mod inputs;
 mod loading;
 mod names;

@@ -117,7 +117,7 @@ fn compare_passes_a_sound_runtime() {
 }
 
 /// A folder with `faulty.so`, which `source` makes of the simulator.
-fn with_faulty_runtime(source: &str) -> Folder {
+pub fn with_faulty_runtime(source: &str) -> Folder {
     let (folder, simulator) = (Folder::with(&colour_classifier()), stub_library());
     let define = format!("-DSIMULATOR={simulator:?}");
     let flags = ["-shared", "-fPIC", &define, "-Wl,--no-as-needed", "-ldl"].map(OsStr::new);
