@@ -34,6 +34,7 @@ pub use broadcast::Operands;
 pub use conv::{
     Codes, ComputedConv, ComputedFilter, Conv8, ConvError, ConvF32, ConvPlan, ConvShape, ConvSums,
     Filter8, FilterF32, FilterForm, FixedPoint, Layout, PackedFilter, Requantize, Rescale,
+    SeparableF32,
 };
 pub use fork::{ForkDelay, fork_generation};
 pub use isa::Isa;

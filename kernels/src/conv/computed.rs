@@ -89,7 +89,8 @@ impl ComputedConv {
         self.plan.pack_parts(&given, &mut packed);
         let tuning = self.tuning.with_bias(&self.plan.shape, filter.bias).expect("the plan's bias");
         self.plan.write_starts(&tuning, packed.sums, starts);
-        let filter = Packed { weights: packed.weights, passes: packed.passes };
+        let PackedMut { weights, sums, passes } = packed;
+        let filter = Packed { weights, sums, passes, sparse: None };
         (Ready { plan: &self.plan, filter, starts, output: &self.output }, scratch)
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::operands::{Coding, Tuning};
 use super::output::{Output, OutputCursor};
 use super::plan::{ConvPlan, Method, Packed, PackedFilter};
+use super::sparse::Sparse;
 use super::{ConvError, Filter8, Run};
 use crate::aligned::AlignedBytes;
 use crate::pool::Pool;
@@ -51,7 +52,27 @@ impl Layer {
     }
 
     pub fn scratch_len(&self, threads: usize) -> usize {
-        self.plan.scratch_len(threads)
+        match self.filter.sparse {
+            Some(_) => scratch::scratch_len(self.thread_scratch_len(), threads),
+            None => self.plan.scratch_len(threads),
+        }
+    }
+
+    /// The scratch memory of one thread, without Winograd's method.
+    pub fn thread_scratch_len(&self) -> usize {
+        self.filter
+            .sparse
+            .as_ref()
+            .map_or_else(|| self.plan.thread_scratch_len(), Sparse::scratch_len)
+    }
+
+    pub fn ready(&self) -> Ready<'_> {
+        Ready {
+            plan: &self.plan,
+            filter: self.filter.parts(),
+            starts: &self.starts,
+            output: &self.output,
+        }
     }
 
     pub fn run(
@@ -62,20 +83,23 @@ impl Layer {
         output: &mut [u8],
         scratch: &mut [u8],
     ) {
-        let filter = Packed { weights: &self.filter.weights, passes: &self.filter.passes };
-        let ready = Ready { plan: &self.plan, filter, starts: &self.starts, output: &self.output };
         // SAFETY: `new` has checked the filter's form, and made the starts for it.
-        unsafe { ready.run(pool, input, residual, output, scratch) }
+        unsafe { self.ready().run(pool, input, residual, output, scratch) }
     }
 }
 
 impl ConvPlan {
-    pub(super) fn scratch_len(&self, threads: usize) -> usize {
-        let each = match &self.method {
+    fn thread_scratch_len(&self) -> usize {
+        match &self.method {
             Method::Gemm(gemm) => gemm.scratch_len(),
             Method::Depthwise(depthwise) => depthwise.scratch_len(),
-        };
-        scratch::scratch_len(each, threads)
+        }
+    }
+
+    pub(super) fn scratch_len(&self, threads: usize) -> usize {
+        let transformed =
+            self.winograd.as_ref().map_or(0, |winograd| winograd.scratch_len(threads));
+        scratch::scratch_len(self.thread_scratch_len(), threads).max(transformed)
     }
 }
 
@@ -88,7 +112,33 @@ pub(super) struct Ready<'a> {
     pub output: &'a Output,
 }
 
-impl Ready<'_> {
+impl<'a> Ready<'a> {
+    /// The first element of `output`, whose length is checked, and that of the residual.
+    pub fn target(self, residual: Option<&[u8]>, output: &mut [u8]) -> OutputCursor {
+        let (shape, size) = (&self.plan.shape, self.output.size());
+        assert_eq!(output.len(), shape.output_len() * size, "the output's bytes");
+        assert_eq!(
+            residual.map_or(output.len(), <[u8]>::len),
+            output.len(),
+            "the residual's bytes"
+        );
+        let (start, residual) = (output.as_mut_ptr(), residual.map(<[u8]>::as_ptr));
+        OutputCursor { start, residual, pitch: shape.out_channels * size, channel: 0 }
+    }
+
+    pub fn check_input(self, input: &[u8]) {
+        assert_eq!(
+            input.len(),
+            self.plan.shape.input_len() * self.plan.activations().size,
+            "the input's bytes"
+        );
+    }
+
+    pub fn begin(self, pool: &'a Pool, input: &'a [u8], target: OutputCursor) -> Run<'a> {
+        let Self { plan, filter, starts, output } = self;
+        Run { routines: plan.routines, filter, starts, output, pool, input, target }
+    }
+
     /// # Safety
     /// The filter and the starts were made by this plan, and the output stage for its channels.
     pub unsafe fn run(
@@ -99,41 +149,22 @@ impl Ready<'_> {
         output: &mut [u8],
         scratch: &mut [u8],
     ) {
-        let size = self.output.size();
-        assert_eq!(
-            input.len(),
-            self.plan.shape.input_len() * self.plan.activations().size,
-            "the input's bytes"
-        );
-        assert_eq!(output.len(), self.plan.shape.output_len() * size, "the output's bytes");
-        assert_eq!(
-            residual.map_or(output.len(), <[u8]>::len),
-            output.len(),
-            "the residual's bytes"
-        );
-        if output.is_empty() {
+        self.check_input(input);
+        let run = self.begin(pool, input, self.target(residual, output));
+        if self.plan.shape.output_pixels() == 0 {
             return;
         }
-        let target = OutputCursor {
-            start: output.as_mut_ptr(),
-            residual: residual.map(<[u8]>::as_ptr),
-            pitch: self.plan.shape.out_channels * size,
-            channel: 0,
-        };
-        let run = Run {
-            routines: self.plan.routines,
-            filter: self.filter,
-            starts: self.starts,
-            output: self.output,
-            pool,
-            input,
-            target,
-        };
         // SAFETY: the lengths were checked, and the routines and constants are the plan's.
         unsafe {
-            match &self.plan.method {
-                Method::Gemm(gemm) => gemm.run(&run, scratch),
-                Method::Depthwise(depthwise) => depthwise.run(&run, scratch),
+            match (&self.plan.method, &self.plan.winograd, self.filter.sparse) {
+                (_, _, Some(sparse)) => sparse.run(&run, self.plan.shape.output_pixels(), scratch),
+                (Method::Gemm(gemm), Some(winograd), _) => {
+                    if !winograd.run(&run, gemm.activations, gemm.coding, scratch) {
+                        gemm.run(&run, scratch);
+                    }
+                }
+                (Method::Gemm(gemm), ..) => gemm.run(&run, scratch),
+                (Method::Depthwise(depthwise), ..) => depthwise.run(&run, scratch),
             }
         }
     }

@@ -11,7 +11,10 @@ mod output;
 mod params;
 mod plan;
 mod routines;
+mod separable;
 mod shape;
+mod sparse;
+mod winograd;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,12 +28,14 @@ pub use params::{Codes, ConvError, Filter8, FilterF32, FixedPoint, Requantize, R
 use plan::Packed;
 pub use plan::{ConvPlan, FilterForm, PackedFilter};
 use routines::Routines;
+pub use separable::SeparableF32;
 pub use shape::{ConvShape, Layout};
 
 use crate::isa::Isa;
 use crate::pool::Pool;
 
 /// What the tasks of one run share.
+#[derive(Clone, Copy)]
 struct Run<'a> {
     routines: &'a dyn Routines,
     filter: Packed<'a>,
@@ -194,6 +199,12 @@ impl ConvF32 {
         Ok(Self(Layer::new(plan, filter, &tuning, Output::floats(clamp)?)?))
     }
 
+    /// The layer that multiplies negative results, before the clamp, by one finite slope or by each channel's.
+    pub fn with_slopes(mut self, slopes: &[f32]) -> Result<Self, ConvError> {
+        self.0.output.set_slopes(slopes, self.0.plan.shape.out_channels)?;
+        Ok(self)
+    }
+
     /// The bytes of scratch memory that a run on `threads` threads needs.
     pub fn scratch_len(&self, threads: usize) -> usize {
         self.0.scratch_len(threads)
@@ -204,7 +215,8 @@ impl ConvF32 {
         self.run_adding(pool, input, None, output, scratch);
     }
 
-    /// Computes the output, and adds `residual`, which has the output's shape, before the clamp.
+    /// Computes the output, and adds `residual`, which has the output's shape, before the slopes
+    /// and the clamp.
     pub fn run_adding(
         &self,
         pool: &Pool,

@@ -40,9 +40,9 @@ impl Activations {
         if self.widens() { 2 } else { 1 }
     }
 
-    /// The bytes of one lane's packed weights for one product.
-    pub fn weight_bytes(self) -> usize {
-        self.size * self.group
+    /// The bytes of an operand.
+    pub fn operand_size(self) -> usize {
+        self.size * self.growth()
     }
 }
 

@@ -4,6 +4,8 @@ use super::depthwise::Depthwise;
 use super::gemm::Gemm;
 use super::operands::{Activations, Coding, Tuning, Weights, check_len};
 use super::routines::{self, Routines};
+use super::sparse::{self, Sparse};
+use super::winograd::Winograd;
 use super::{Codes, ConvError, ConvShape, Layout};
 use crate::aligned::AlignedBytes;
 use crate::isa::Isa;
@@ -20,6 +22,8 @@ pub struct ConvPlan {
     pub(super) shape: ConvShape,
     pub(super) routines: &'static dyn Routines,
     pub(super) method: Method,
+    /// A faster way to use the weights that the method packs.
+    pub(super) winograd: Option<Winograd>,
 }
 
 /// All that packing depends on but the weights. Plans of equal forms can share a [`PackedFilter`],
@@ -31,7 +35,7 @@ pub struct FilterForm {
     /// The weights in a lane.
     group: usize,
     coding: Coding,
-    slides: bool,
+    may_be_sparse: bool,
 }
 
 /// Weights in the order in which a [`ConvPlan`] reads them.
@@ -42,13 +46,24 @@ pub struct PackedFilter {
     pub(super) sums: Vec<i32>,
     /// For each vector of a depthwise filter's channels, the passes that its weights need.
     pub(super) passes: Vec<usize>,
+    /// Takes the place of `weights` if few of them are other than zero.
+    pub(super) sparse: Option<Sparse>,
+}
+
+impl PackedFilter {
+    pub(super) fn parts(&self) -> Packed<'_> {
+        let Self { weights, sums, passes, sparse, .. } = self;
+        Packed { weights, sums, passes, sparse: sparse.as_ref() }
+    }
 }
 
 /// The parts of a packed filter that a run reads, wherever they are kept.
 #[derive(Clone, Copy)]
 pub(super) struct Packed<'a> {
     pub weights: &'a [u8],
+    pub sums: &'a [i32],
     pub passes: &'a [usize],
+    pub sparse: Option<&'a Sparse>,
 }
 
 /// Room for the parts of a packed filter.
@@ -89,12 +104,14 @@ impl ConvPlan {
         activations: Activations,
         coding: Coding,
     ) -> Result<Self, OutOfMemory> {
+        let (shape, format) = (shape.laid_flat(), routines.format());
         let method = if shape.is_depthwise() {
-            Method::Depthwise(Depthwise::new(routines.format(), shape, activations, coding)?)
+            Method::Depthwise(Depthwise::new(format, &shape, activations, coding))
         } else {
-            Method::Gemm(Gemm::new(routines.format(), shape, activations, coding)?)
+            Method::Gemm(Gemm::new(format, &shape, activations, coding)?)
         };
-        Ok(Self { shape: *shape, routines, method })
+        let winograd = Winograd::new(format, &shape, activations, coding);
+        Ok(Self { shape, routines, method, winograd })
     }
 
     pub(super) fn activations(&self) -> Activations {
@@ -113,16 +130,18 @@ impl ConvPlan {
 
     /// The form of the filter that it needs.
     pub fn form(&self) -> FilterForm {
-        let (coding, slides) = match &self.method {
+        let coding = match &self.method {
             // A product takes the zero point off as it runs.
-            Method::Gemm(gemm) => (Coding { zero: 0, ..gemm.coding }, false),
-            Method::Depthwise(depthwise) => (depthwise.coding, depthwise.slides()),
+            Method::Gemm(gemm) => Coding { zero: 0, ..gemm.coding },
+            Method::Depthwise(depthwise) => depthwise.coding,
         };
-        let (shape, format) = (self.shape.of_filter(), self.routines.format());
-        FilterForm { shape, format, group: self.activations().group, coding, slides }
+        let (shape, format, activations) =
+            (self.shape.of_filter(), self.routines.format(), self.activations());
+        let may_be_sparse = activations.is_float() && sparse::suits(format, &self.shape);
+        FilterForm { shape, format, group: activations.group, coding, may_be_sparse }
     }
 
-    /// The bytes of its packed filter.
+    /// The most bytes of its packed filter.
     pub fn packed_bytes(&self) -> u64 {
         let lens = self.lens();
         lens.weights as u64 + 4 * lens.sums as u64
@@ -136,13 +155,22 @@ impl ConvPlan {
     /// Packs the bytes of `weights`.
     pub fn pack(&self, weights: &[u8], layout: Layout) -> Result<PackedFilter, ConvError> {
         let (weights, lens) = (self.checked(weights, layout)?, self.lens());
+        let form = self.form();
+        let sparse = if form.may_be_sparse {
+            Sparse::pack(form.format, &self.shape, &weights)?
+        } else {
+            None
+        };
         let mut packed = PackedFilter {
-            form: self.form(),
-            weights: AlignedBytes::zeroed(lens.weights)?,
+            form,
+            weights: AlignedBytes::zeroed(if sparse.is_some() { 0 } else { lens.weights })?,
             sums: try_collect(std::iter::repeat_n(0, lens.sums))?,
             passes: try_collect(std::iter::repeat_n(0, lens.passes))?,
+            sparse,
         };
-        self.pack_into(&weights, &mut packed);
+        if packed.sparse.is_none() {
+            self.pack_into(&weights, &mut packed);
+        }
         Ok(packed)
     }
 

@@ -1,12 +1,23 @@
 //! The boundary between the drivers, which are compiled once, and the loops that are compiled for
-//! each instruction set and output stage.
+//! each instruction set.
 
-use super::ConvShape;
-use super::depthwise::{self, Band, OutputRow, StagedRow};
+use super::depthwise::{self, Tiles};
 use super::gemm::{self, Product, Windows};
-use super::output::{Bytes, Kind, Output, Words};
+use super::output::Output;
+use super::{ConvShape, sparse, winograd};
 use crate::isa::{Isa, with_simd};
 use crate::simd::{Format, Simd};
+
+/// What a [`Product`] multiplies.
+#[derive(Clone, Copy)]
+pub(super) enum Kernel {
+    Floats,
+    Bytes,
+    /// Operands and weights of 16 bits, where the instruction set widens.
+    Shorts,
+    NarrowFloats,
+    NarrowBytes,
+}
 
 pub(super) trait Routines: Sync + std::panic::RefUnwindSafe {
     fn format(&self) -> Format;
@@ -16,32 +27,22 @@ pub(super) trait Routines: Sync + std::panic::RefUnwindSafe {
     unsafe fn gather(&self, windows: &Windows);
 
     /// # Safety
-    /// As for [`gemm::multiply`].
-    unsafe fn multiply(&self, product: Product, output: &Output);
+    /// As for [`gemm::multiply`], or for [`gemm::multiply_narrow`] if the kernel is narrow.
+    unsafe fn multiply(&self, kernel: Kernel, product: Product, output: &Output);
 
     /// # Safety
-    /// As for [`depthwise::stage()`].
-    unsafe fn stage(&self, row: &StagedRow);
+    /// As for [`sparse::multiply`].
+    unsafe fn multiply_sparse(&self, pixels: &sparse::Pixels, output: &Output);
+
+    fn interleave(&self, lines: [&[u8]; 4], flip: u8, target: &mut [u8]);
 
     /// # Safety
     /// As for [`depthwise::filter`].
-    unsafe fn filter(&self, row: &OutputRow, output: &Output);
+    unsafe fn filter(&self, tiles: &Tiles, output: &Output);
 
     /// # Safety
-    /// As for [`depthwise::slide()`].
-    unsafe fn slide(&self, band: &Band, output: &Output);
-}
-
-/// Calls a function with the stage of `$output` as its second type parameter.
-macro_rules! with_stage {
-    ($($function:ident)::+($simd:expr, $job:expr, $output:expr)) => {
-        match $output.kind {
-            Kind::Sums => $($function)::+::<S, Words<false>>($simd, $job, $output),
-            Kind::Float => $($function)::+::<S, Words<true>>($simd, $job, $output),
-            Kind::Rescale => $($function)::+::<S, Bytes<false>>($simd, $job, $output),
-            Kind::FixedPoint => $($function)::+::<S, Bytes<true>>($simd, $job, $output),
-        }
-    };
+    /// As for [`winograd::transform`].
+    unsafe fn transform(&self, job: &winograd::Job) -> bool;
 }
 
 impl<S: Simd + std::panic::RefUnwindSafe> Routines for S {
@@ -54,31 +55,48 @@ impl<S: Simd + std::panic::RefUnwindSafe> Routines for S {
         unsafe { gemm::gather(*self, windows) }
     }
 
-    unsafe fn multiply(&self, product: Product, output: &Output) {
-        // SAFETY: the caller's promise, and the stage is of the output's kind.
-        unsafe { with_stage!(gemm::multiply(*self, product, output)) }
-    }
-
-    unsafe fn stage(&self, row: &StagedRow) {
+    unsafe fn multiply(&self, kernel: Kernel, product: Product, output: &Output) {
         // SAFETY: the caller's promise.
-        unsafe { depthwise::stage(*self, row) }
+        unsafe {
+            match kernel {
+                Kernel::Floats => gemm::multiply::<S, true, false>(*self, product, output),
+                Kernel::Bytes => gemm::multiply::<S, false, true>(*self, product, output),
+                Kernel::Shorts if const { !S::FORMAT.widens } => unreachable!(),
+                Kernel::Shorts => gemm::multiply::<S, false, false>(*self, product, output),
+                Kernel::NarrowFloats => gemm::multiply_narrow::<S, true>(*self, product, output),
+                Kernel::NarrowBytes => gemm::multiply_narrow::<S, false>(*self, product, output),
+            }
+        }
     }
 
-    unsafe fn filter(&self, row: &OutputRow, output: &Output) {
-        // SAFETY: the caller's promise, and the stage is of the output's kind.
-        unsafe { with_stage!(depthwise::filter(*self, row, output)) }
+    unsafe fn multiply_sparse(&self, pixels: &sparse::Pixels, output: &Output) {
+        // SAFETY: the caller's promise.
+        unsafe { sparse::multiply(*self, pixels, output) }
     }
 
-    unsafe fn slide(&self, band: &Band, output: &Output) {
-        // SAFETY: the caller's promise, and the stage is of the output's kind.
-        unsafe { with_stage!(depthwise::slide(*self, band, output)) }
+    fn interleave(&self, lines: [&[u8]; 4], flip: u8, target: &mut [u8]) {
+        depthwise::interleave(*self, lines, flip, target);
+    }
+
+    unsafe fn filter(&self, tiles: &Tiles, output: &Output) {
+        // SAFETY: the caller's promise.
+        unsafe { depthwise::filter(*self, tiles, output) }
+    }
+
+    unsafe fn transform(&self, job: &winograd::Job) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { winograd::transform(*self, job) }
     }
 }
 
 /// The routines for a layer.
 pub(super) fn choose(isa: Isa, shape: &ConvShape, is_float: bool) -> &'static dyn Routines {
-    // Half of each wide vector would be idle. Only the products of bytes still gain from them.
-    let channels = if shape.is_depthwise() { shape.out_channels } else { shape.group_outputs() };
-    let is_narrow = channels <= 8 && (is_float || shape.is_depthwise());
-    with_simd!(if is_narrow { isa.of_eight_lanes() } else { isa }, SIMD => &SIMD)
+    // Half of each wide vector would be idle, which only the products of bytes make up for. A
+    // depthwise layer must store lane by lane if it does not fill one.
+    let is_thin = if shape.is_depthwise() {
+        shape.out_channels < 16
+    } else {
+        is_float && shape.group_outputs() <= 8
+    };
+    with_simd!(if is_thin { isa.of_eight_lanes() } else { isa }, SIMD => &SIMD)
 }

@@ -113,6 +113,37 @@ impl ConvShape {
         check_size("a tensor, or the span of the windows,", "elements", longest, i32::MAX as usize)
     }
 
+    /// The same layer with an image of one column as one row, whose windows are contiguous. The order
+    /// of every tensor stays.
+    pub(super) fn laid_flat(&self) -> Self {
+        let is_column =
+            [self.input[1], self.output[1], self.kernel[1], self.padding[1]] == [1, 1, 1, 0];
+        // A depthwise dot product takes neighbours in a column, which outweighs a tile of two pixels.
+        if !is_column || self.is_depthwise() && self.output[0] <= 2 {
+            return *self;
+        }
+        let flat = |[length, _]: [usize; 2]| [1, length];
+        Self {
+            input: flat(self.input),
+            output: flat(self.output),
+            kernel: flat(self.kernel),
+            stride: flat(self.stride),
+            dilation: flat(self.dilation),
+            padding: [0, self.padding[0]],
+            ..*self
+        }
+    }
+
+    /// Whether each output pixel is a product of the input pixel at its place, and of one matrix.
+    pub(super) fn is_pointwise(&self) -> bool {
+        let plain = (self.kernel, self.stride, self.padding) == ([1; 2], [1; 2], [0; 2]);
+        plain && self.input == self.output && self.groups == 1 && !self.transposed
+    }
+
+    pub(super) fn output_pixels(&self) -> usize {
+        self.batch * self.output[0] * self.output[1]
+    }
+
     /// This shape without what the order of packed weights does not depend on.
     pub(super) fn of_filter(&self) -> Self {
         let bare = Self { batch: 0, input: [0; 2], dilation: [1; 2], ..*self };

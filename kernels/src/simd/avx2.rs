@@ -1,10 +1,11 @@
 //! AVX2 with FMA. Bytes are widened to 16 bits, since the 8-bit multiply-add saturates.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Format, Simd, prefix_mask};
+use super::{Format, Simd};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(());
@@ -23,17 +24,19 @@ impl Avx2 {
 
 type V = __m256i;
 
+/// The same vector, of which the optimizer knows nothing, and whose work it cannot move past this place.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn pinned(mut vector: V) -> V {
+    // SAFETY: there is no instruction.
+    unsafe { asm!("/* {} */", inout(ymm_reg) vector, options(nomem, nostack, preserves_flags)) };
+    vector
+}
+
 impl Simd for Avx2 {
     type V = V;
-    const FORMAT: Format = Format {
-        lanes: 8,
-        tile_vectors: 2,
-        widens: true,
-        planar: false,
-        signed: false,
-        pairs: false,
-        masks: false,
-    };
+    const FORMAT: Format =
+        Format { lanes: 8, tile_vectors: 2, widens: true, planar: false, signed: false };
 
     #[inline(always)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
@@ -48,19 +51,30 @@ impl Simd for Avx2 {
 
     in_registers! {
         fn splat(bits: u32) -> V { _mm256_set1_epi32(bits as i32) }
+        fn and(a: V, b: V) -> V { _mm256_and_si256(a, b) }
+        fn xor(a: V, b: V) -> V { _mm256_xor_si256(a, b) }
+        fn add_i16(a: V, b: V) -> V { _mm256_add_epi16(a, b) }
+        fn sub_i16(a: V, b: V) -> V { _mm256_sub_epi16(a, b) }
+        fn mul_i16(a: V, b: V) -> V { _mm256_mullo_epi16(a, b) }
         fn add_i32(a: V, b: V) -> V { _mm256_add_epi32(a, b) }
+        fn sub_i32(a: V, b: V) -> V { _mm256_sub_epi32(a, b) }
+        fn mul_i32(a: V, b: V) -> V { _mm256_mullo_epi32(a, b) }
         fn to_f32(a: V) -> V { cast(_mm256_cvtepi32_ps(a)) }
         fn to_i32(a: V) -> V { _mm256_cvtps_epi32(cast(a)) }
         fn add_f32(a: V, b: V) -> V { cast(_mm256_add_ps(cast(a), cast(b))) }
+        fn sub_f32(a: V, b: V) -> V { cast(_mm256_sub_ps(cast(a), cast(b))) }
+        fn mul_f32(a: V, b: V) -> V { cast(_mm256_mul_ps(cast(a), cast(b))) }
         fn fused(a: V, b: V, c: V) -> V { cast(_mm256_fmadd_ps(cast(a), cast(b), cast(c))) }
         fn at_least(a: V, low: V) -> V { cast(_mm256_max_ps(cast(low), cast(a))) }
         fn at_most(a: V, high: V) -> V { cast(_mm256_min_ps(cast(high), cast(a))) }
 
         fn dot(sums: V, activations: V, weights: V) -> V {
-            _mm256_add_epi32(sums, _mm256_madd_epi16(weights, activations))
+            // Left alone, the optimizer regroups these additions until it runs out of registers.
+            pinned(_mm256_add_epi32(sums, _mm256_madd_epi16(weights, activations)))
         }
 
         fn shift_left(a: V, bits: u32) -> V { _mm256_sllv_epi32(a, _mm256_set1_epi32(bits as i32)) }
+        fn shift_right(a: V, bits: u32) -> V { _mm256_srav_epi32(a, _mm256_set1_epi32(bits as i32)) }
 
         fn scale_i32(a: V, multipliers: V) -> V {
             // Unsigned, a multiplier can be doubled, which leaves the result in the high half.
@@ -80,6 +94,20 @@ impl Simd for Avx2 {
             _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
         }
 
+        fn interleave(lines: [V; 4]) -> [V; 4] {
+            // Unpacking works within each 128 bits of a vector.
+            let (order, zero) = (_mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7), _mm256_setzero_si256());
+            let a = pinned(_mm256_permutevar8x32_epi32(lines[0], order));
+            let b = pinned(_mm256_permutevar8x32_epi32(lines[1], order));
+            let (low, high) = (pinned(_mm256_unpacklo_epi8(a, b)), pinned(_mm256_unpackhi_epi8(a, b)));
+            [
+                _mm256_unpacklo_epi8(low, zero),
+                _mm256_unpackhi_epi8(low, zero),
+                _mm256_unpacklo_epi8(high, zero),
+                _mm256_unpackhi_epi8(high, zero),
+            ]
+        }
+
         fn raise_bytes(bytes: V, low: V, flip: V) -> V {
             _mm256_xor_si256(_mm256_max_epu8(bytes, low), flip)
         }
@@ -92,33 +120,38 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    unsafe fn interleave<const TAPS: usize>(self, taps: [*const u8; 4], flip: V) -> V {
-        // SAFETY: `self` proves the instructions, and the caller the memory.
+    fn sum_lanes<const FLOAT: bool>(self, [a, b, c, d]: [V; 4]) -> V {
+        // SAFETY: `self` proves the instructions.
         unsafe {
-            let pairs = _mm_unpacklo_epi8(_mm_loadu_si64(taps[0]), _mm_loadu_si64(taps[1]));
-            _mm256_cvtepu8_epi16(_mm_xor_si128(pairs, _mm256_castsi256_si128(flip)))
+            let ab = self.add::<FLOAT>(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
+            let cd = self.add::<FLOAT>(_mm256_unpacklo_epi32(c, d), _mm256_unpackhi_epi32(c, d));
+            let halves =
+                self.add::<FLOAT>(_mm256_unpacklo_epi64(ab, cd), _mm256_unpackhi_epi64(ab, cd));
+            self.add::<FLOAT>(halves, _mm256_permute2x128_si256::<1>(halves, halves))
         }
     }
 
     #[inline(always)]
-    unsafe fn sum_operands(self, source: *const u8, len: usize) -> i32 {
-        // SAFETY: `self` proves the instructions. The loads end under a vector after `len`.
-        unsafe {
-            let (zero, whole) = (_mm256_setzero_si256(), len.saturating_sub(1) / 32 * 32);
-            let last = _mm256_and_si256(self.load(source.add(whole)), prefix_mask(len - whole));
-            let mut sums = _mm256_sad_epu8(last, zero);
-            for index in 0..whole / 32 {
-                sums = self.add_i32(sums, _mm256_sad_epu8(self.load(source.add(32 * index)), zero));
+    unsafe fn load_columns(self, source: *const u8, pitch: usize) -> [V; 8] {
+        let mut columns = [[self.splat(0); 4]; 2];
+        for (half, columns) in columns.iter_mut().enumerate() {
+            // SAFETY: `self` proves the instructions, and the caller the memory.
+            unsafe {
+                for (row, pair) in columns.iter_mut().enumerate() {
+                    let low = source.add(row * pitch + 16 * half);
+                    *pair = _mm256_loadu2_m128i(low.add(4 * pitch).cast(), low.cast());
+                }
+                let [a, b, c, d] = *columns;
+                let low = [_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d)];
+                let high = [_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d)];
+                *columns = [
+                    _mm256_unpacklo_epi64(low[0], low[1]),
+                    _mm256_unpackhi_epi64(low[0], low[1]),
+                    _mm256_unpacklo_epi64(high[0], high[1]),
+                    _mm256_unpackhi_epi64(high[0], high[1]),
+                ];
             }
-            sum_quarters(sums)
         }
+        cast(columns)
     }
-}
-
-/// The sum of the four results of a `vpsadbw`.
-#[target_feature(enable = "avx2")]
-#[inline]
-pub(super) fn sum_quarters(sums: V) -> i32 {
-    let halves = _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256::<1>(sums));
-    _mm_cvtsi128_si32(_mm_add_epi32(halves, _mm_unpackhi_epi64(halves, halves)))
 }

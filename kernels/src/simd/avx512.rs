@@ -1,11 +1,10 @@
 //! AVX-512 with VNNI.
 
-use std::arch::asm;
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::avx2::{Avx2, sum_quarters};
+use super::avx2::Avx2;
 use super::{Format, Simd};
 
 #[derive(Clone, Copy)]
@@ -27,6 +26,12 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512vl")
             && is_x86_feature_detected!("avx512vnni")
     }
+
+    #[inline(always)]
+    fn half(self) -> Avx2 {
+        // SAFETY: the test for presence includes that of AVX2.
+        unsafe { Avx2::assume() }
+    }
 }
 
 type V = __m512i;
@@ -38,33 +43,10 @@ fn first(len: usize) -> u64 {
     _bzhi_u64(u64::MAX, len as u32)
 }
 
-/// Transposes four taps of 16 bytes, which start at the given words of `a` and `b` side by side.
-#[target_feature(enable = "avx512f,avx512bw")]
-#[inline]
-fn transpose(a: V, b: V, starts: [i32; 4]) -> V {
-    let quarters = _mm512_setr_epi32(0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3);
-    let words = _mm512_add_epi32(cast([starts; 4]), quarters);
-    let bytes: [u8; 16] = [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15];
-    let mut bytes: V = cast([bytes; 4]);
-    // SAFETY: there is no instruction. This hides the pattern from the optimizer, which would merge
-    // the two shuffles into eight.
-    unsafe {
-        asm!("/* {} */", inout(zmm_reg) bytes, options(pure, nomem, nostack, preserves_flags))
-    };
-    _mm512_shuffle_epi8(_mm512_permutex2var_epi32(a, words, b), bytes)
-}
-
 impl Simd for Avx512 {
     type V = V;
-    const FORMAT: Format = Format {
-        lanes: 16,
-        tile_vectors: 4,
-        widens: false,
-        planar: false,
-        signed: false,
-        pairs: true,
-        masks: true,
-    };
+    const FORMAT: Format =
+        Format { lanes: 16, tile_vectors: 4, widens: false, planar: false, signed: false };
 
     #[inline(always)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
@@ -79,10 +61,19 @@ impl Simd for Avx512 {
 
     in_registers! {
         fn splat(bits: u32) -> V { _mm512_set1_epi32(bits as i32) }
+        fn and(a: V, b: V) -> V { _mm512_and_si512(a, b) }
+        fn xor(a: V, b: V) -> V { _mm512_xor_si512(a, b) }
+        fn add_i16(a: V, b: V) -> V { _mm512_add_epi16(a, b) }
+        fn sub_i16(a: V, b: V) -> V { _mm512_sub_epi16(a, b) }
+        fn mul_i16(a: V, b: V) -> V { _mm512_mullo_epi16(a, b) }
         fn add_i32(a: V, b: V) -> V { _mm512_add_epi32(a, b) }
+        fn sub_i32(a: V, b: V) -> V { _mm512_sub_epi32(a, b) }
+        fn mul_i32(a: V, b: V) -> V { _mm512_mullo_epi32(a, b) }
         fn to_f32(a: V) -> V { cast(_mm512_cvtepi32_ps(a)) }
         fn to_i32(a: V) -> V { _mm512_cvtps_epi32(cast(a)) }
         fn add_f32(a: V, b: V) -> V { cast(_mm512_add_ps(cast(a), cast(b))) }
+        fn sub_f32(a: V, b: V) -> V { cast(_mm512_sub_ps(cast(a), cast(b))) }
+        fn mul_f32(a: V, b: V) -> V { cast(_mm512_mul_ps(cast(a), cast(b))) }
         fn fused(a: V, b: V, c: V) -> V { cast(_mm512_fmadd_ps(cast(a), cast(b), cast(c))) }
         fn at_least(a: V, low: V) -> V { cast(_mm512_max_ps(cast(low), cast(a))) }
         fn at_most(a: V, high: V) -> V { cast(_mm512_min_ps(cast(high), cast(a))) }
@@ -92,6 +83,7 @@ impl Simd for Avx512 {
         }
 
         fn shift_left(a: V, bits: u32) -> V { _mm512_sllv_epi32(a, _mm512_set1_epi32(bits as i32)) }
+        fn shift_right(a: V, bits: u32) -> V { _mm512_srav_epi32(a, _mm512_set1_epi32(bits as i32)) }
 
         fn scale_i32(a: V, multipliers: V) -> V {
             // Unsigned, a multiplier can be doubled, which leaves the result in the high half.
@@ -110,6 +102,23 @@ impl Simd for Avx512 {
             // Packing works within each 128 bits of a vector.
             let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
             _mm512_permutexvar_epi32(order, bytes)
+        }
+
+        fn interleave(lines: [V; 4]) -> [V; 4] {
+            // Unpacking works within each 128 bits of a vector.
+            let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+            let a = _mm512_permutexvar_epi32(order, lines[0]);
+            let b = _mm512_permutexvar_epi32(order, lines[1]);
+            let c = _mm512_permutexvar_epi32(order, lines[2]);
+            let d = _mm512_permutexvar_epi32(order, lines[3]);
+            let low = [_mm512_unpacklo_epi8(a, b), _mm512_unpacklo_epi8(c, d)];
+            let high = [_mm512_unpackhi_epi8(a, b), _mm512_unpackhi_epi8(c, d)];
+            [
+                _mm512_unpacklo_epi16(low[0], low[1]),
+                _mm512_unpackhi_epi16(low[0], low[1]),
+                _mm512_unpacklo_epi16(high[0], high[1]),
+                _mm512_unpackhi_epi16(high[0], high[1]),
+            ]
         }
 
         fn raise_bytes(bytes: V, low: V, flip: V) -> V {
@@ -144,46 +153,27 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    unsafe fn interleave<const TAPS: usize>(self, taps: [*const u8; 4], flip: V) -> V {
-        // SAFETY: `self` proves the instructions, and the caller the memory.
-        unsafe {
-            let a = _mm256_loadu2_m128i(taps[1].cast(), taps[0].cast());
-            let b = _mm256_loadu2_m128i(taps[TAPS.max(3) - 1].cast(), taps[2].cast());
-            let lanes =
-                transpose(_mm512_castsi256_si512(a), _mm512_castsi256_si512(b), [0, 4, 16, 20]);
-            _mm512_xor_si512(lanes, flip)
+    fn sum_lanes<const FLOAT: bool>(self, vectors: [V; 4]) -> V {
+        let (half, zero) = (self.half(), self.half().splat(0));
+        let mut folded = [zero; 4];
+        for (folded, vector) in folded.iter_mut().zip(vectors) {
+            let [low, high] = cast(vector);
+            *folded = half.add::<FLOAT>(low, high);
         }
+        cast([half.sum_lanes::<FLOAT>(folded), zero])
     }
 
     #[inline(always)]
-    unsafe fn interleave_pair(self, taps: [*const u8; 3], lanes: usize, flip: V) -> [V; 2] {
-        // SAFETY: `self` proves the instructions, and the caller the memory under the mask.
+    unsafe fn load_columns(self, source: *const u8, pitch: usize) -> [V; 8] {
+        let mut columns = [self.splat(0); 8];
+        // SAFETY: the caller's promise, for the upper and the lower eight rows.
         unsafe {
-            let mask = first(lanes) as u32;
-            let a = _mm512_castsi256_si512(_mm256_maskz_loadu_epi8(mask, taps[0].cast()));
-            let a = _mm512_inserti64x4::<1>(a, _mm256_maskz_loadu_epi8(mask, taps[1].cast()));
-            let b = _mm512_castsi256_si512(_mm256_maskz_loadu_epi8(mask, taps[2].cast()));
-            let (low, high) = (transpose(a, b, [0, 8, 16, 16]), transpose(a, b, [4, 12, 20, 20]));
-            [_mm512_xor_si512(low, flip), _mm512_xor_si512(high, flip)]
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn sum_operands(self, source: *const u8, len: usize) -> i32 {
-        // SAFETY: `self` proves the instructions, and the caller the memory under the mask.
-        unsafe {
-            if len <= 32 {
-                let bytes = _mm256_maskz_loadu_epi8(first(len) as u32, source.cast());
-                return sum_quarters(_mm256_sad_epu8(bytes, _mm256_setzero_si256()));
+            let low = self.half().load_columns(source, pitch);
+            let high = self.half().load_columns(source.add(8 * pitch), pitch);
+            for (index, column) in columns.iter_mut().enumerate() {
+                *column = cast([low[index], high[index]]);
             }
-            let (zero, whole) = (_mm512_setzero_si512(), (len - 1) / 64 * 64);
-            let last = _mm512_maskz_loadu_epi8(first(len - whole), source.add(whole).cast());
-            let mut sums = _mm512_sad_epu8(last, zero);
-            for index in 0..whole / 64 {
-                sums = self.add_i32(sums, _mm512_sad_epu8(self.load(source.add(64 * index)), zero));
-            }
-            let [low, high] = cast(sums);
-            sum_quarters(_mm256_add_epi32(low, high))
         }
+        columns
     }
 }

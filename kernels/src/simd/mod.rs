@@ -26,15 +26,19 @@ pub(crate) use portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {avx2::Avx2, avx512::Avx512};
 
-/// Repeats a block for each index below a constant of at most 8. Unlike a loop, this is sure to be
-/// unrolled, so that an array indexed by it stays in registers.
+/// Repeats a block for each index below a constant of at most 8, or of 12 after `long`. Unlike a
+/// loop, this is sure to be unrolled, so that an array indexed by it stays in registers.
 macro_rules! unroll {
     ($index:ident < $count:expr => $body:block) => {
         unroll!($index, $count, $body, 0 1 2 3 4 5 6 7)
     };
+    (long $index:ident < $count:expr => $body:block) => {
+        unroll!($index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11)
+    };
     ($index:ident, $count:expr, $body:block, $($value:literal)*) => {$(
         if const { $value < $count } {
-            let $index: usize = $value;
+            // The call hides the index from a lint that would check the copies that are left out.
+            let $index: usize = std::convert::identity($value);
             $body
         }
     )*};
@@ -57,10 +61,6 @@ pub(crate) struct Format {
     pub planar: bool,
     /// Whether activations are `i8` rather than `u8`. Weights are always signed.
     pub signed: bool,
-    /// Whether [`Simd::sum_operands`] reads no more than it sums.
-    pub masks: bool,
-    /// Whether there are [`Simd::interleave_pair`], masked loads and 32 registers.
-    pub pairs: bool,
 }
 
 /// An instruction set. A value proves that the CPU has it.
@@ -77,10 +77,26 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     fn enter<R>(self, body: impl FnOnce() -> R) -> R;
 
     fn splat(self, bits: u32) -> Self::V;
+    fn and(self, a: Self::V, b: Self::V) -> Self::V;
+    fn xor(self, a: Self::V, b: Self::V) -> Self::V;
+
+    // All arithmetic on integers wraps.
+    fn add_i16(self, a: Self::V, b: Self::V) -> Self::V;
+    fn sub_i16(self, a: Self::V, b: Self::V) -> Self::V;
+    fn mul_i16(self, a: Self::V, b: Self::V) -> Self::V;
     fn add_i32(self, a: Self::V, b: Self::V) -> Self::V;
+    fn sub_i32(self, a: Self::V, b: Self::V) -> Self::V;
+    fn mul_i32(self, a: Self::V, b: Self::V) -> Self::V;
     /// Adds the products of each lane's operands to `sums`, exactly but for wrapping.
     fn dot(self, sums: Self::V, activations: Self::V, weights: Self::V) -> Self::V;
+    /// [`Simd::dot`], but a planar format takes only the first half of each vector.
+    #[inline(always)]
+    fn dot_first(self, sums: Self::V, activations: Self::V, weights: Self::V) -> Self::V {
+        self.dot(sums, activations, weights)
+    }
     fn shift_left(self, a: Self::V, bits: u32) -> Self::V;
+    /// Keeps the sign.
+    fn shift_right(self, a: Self::V, bits: u32) -> Self::V;
     /// `(a * multipliers + 2^30) >> 31`, or any value up to 0 where `a` is negative. No multiplier is.
     fn scale_i32(self, a: Self::V, multipliers: Self::V) -> Self::V;
     /// Saturates four vectors of `i32` to one of `u8`, in order.
@@ -88,10 +104,16 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     /// `max(byte, low) ^ flip` for each byte. `low` and `flip` repeat one byte.
     fn raise_bytes(self, bytes: Self::V, low: Self::V, flip: Self::V) -> Self::V;
 
+    /// Makes an operand of each column of four vectors of bytes, in order. It takes as many of them as
+    /// a dot product does, but in a planar format only the first, whose operands fill two vectors.
+    fn interleave(self, lines: [Self::V; 4]) -> [Self::V; 4];
+
     fn to_f32(self, a: Self::V) -> Self::V;
     /// Rounds, with ties to even. Values below the range of `i32` saturate; none is above it.
     fn to_i32(self, a: Self::V) -> Self::V;
     fn add_f32(self, a: Self::V, b: Self::V) -> Self::V;
+    fn sub_f32(self, a: Self::V, b: Self::V) -> Self::V;
+    fn mul_f32(self, a: Self::V, b: Self::V) -> Self::V;
     /// `a * b + c`, rounded once.
     fn fused(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V;
     /// `a * b + c`, rounded in the fastest way.
@@ -103,6 +125,28 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     fn at_least(self, a: Self::V, low: Self::V) -> Self::V;
     /// Keeps NaN.
     fn at_most(self, a: Self::V, high: Self::V) -> Self::V;
+
+    /// Adds floats, or else `i32`.
+    #[inline(always)]
+    fn add<const FLOAT: bool>(self, a: Self::V, b: Self::V) -> Self::V {
+        if FLOAT { self.add_f32(a, b) } else { self.add_i32(a, b) }
+    }
+    /// Adds the products of floats, or else a dot product, to `sums`.
+    #[inline(always)]
+    fn accumulate<const FLOAT: bool>(
+        self,
+        sums: Self::V,
+        activations: Self::V,
+        weights: Self::V,
+    ) -> Self::V {
+        if FLOAT {
+            self.mul_add(activations, weights, sums)
+        } else {
+            self.dot(sums, activations, weights)
+        }
+    }
+    /// Gives lane `i` the sum of the lanes of `vectors[i]`. Further lanes mean nothing.
+    fn sum_lanes<const FLOAT: bool>(self, vectors: [Self::V; 4]) -> Self::V;
 
     /// # Safety
     /// A vector is readable at `source`.
@@ -169,37 +213,17 @@ pub(crate) trait Simd: Copy + Sync + 'static {
         self.splat(unsafe { source.cast::<u32>().read_unaligned() })
     }
 
-    /// Loads the `i8` weights of one dot product, which lie lane after lane.
+    /// Loads the `i8` weights of one dot product, and widens each in place if the format does.
     ///
     /// # Safety
     /// They are readable at `source`.
     unsafe fn load_weights(self, source: *const u8) -> Self::V;
 
-    /// Gives lane `i` the activations `taps[..][i] ^ flip`. Only the first `TAPS` matter, and only
-    /// as many as a lane takes. `flip` repeats one byte.
+    /// Loads eight columns of 32 bits, from a row for each lane.
     ///
     /// # Safety
-    /// A byte for each lane is readable at each pointer.
-    unsafe fn interleave<const TAPS: usize>(self, taps: [*const u8; 4], flip: Self::V) -> Self::V;
-
-    /// Does as [`Simd::interleave`] for three taps and `lanes` lanes, which may take two vectors.
-    ///
-    /// # Safety
-    /// `lanes` bytes are readable at each pointer, and no more than two vectors have lanes.
-    unsafe fn interleave_pair(
-        self,
-        _taps: [*const u8; 3],
-        _lanes: usize,
-        _flip: Self::V,
-    ) -> [Self::V; 2] {
-        unreachable!("the format has no pairs")
-    }
-
-    /// The wrapping sum of the activations in `len` bytes.
-    ///
-    /// # Safety
-    /// They are readable at `source`, and so is a vector after them unless the format masks.
-    unsafe fn sum_operands(self, source: *const u8, len: usize) -> i32;
+    /// 32 bytes are readable in each row. The rows start at `source`, and are `pitch` bytes apart.
+    unsafe fn load_columns(self, source: *const u8, pitch: usize) -> [Self::V; 8];
 }
 
 /// Copies under [`WIDEST`] bytes without a call, which would cost a tile its registers.
@@ -218,10 +242,9 @@ unsafe fn copy_short(source: *const u8, target: *mut u8, len: usize) {
     }
 }
 
-/// 32 bytes of which the first `len` have every bit set, and the others none.
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+/// A vector whose first `len` bytes have every bit set, and the others none.
 #[inline(always)]
-fn prefix_mask<V: bytemuck::Pod>(len: usize) -> V {
-    static EDGE: [[u8; 32]; 2] = [[0xff; 32], [0; 32]];
-    bytemuck::pod_read_unaligned(&EDGE.as_flattened()[32 - len.min(32)..][..32])
+pub(crate) fn prefix_mask<V: bytemuck::Pod>(len: usize) -> V {
+    static EDGE: [[u8; WIDEST]; 2] = [[0xff; WIDEST], [0; WIDEST]];
+    bytemuck::pod_read_unaligned(&EDGE.as_flattened()[WIDEST - len.min(WIDEST)..][..size_of::<V>()])
 }

@@ -6,7 +6,7 @@ use std::arch::{asm, is_aarch64_feature_detected};
 
 use bytemuck::cast;
 
-use super::{Format, Simd, prefix_mask};
+use super::{Format, Simd};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Neon<const DOT: bool>(());
@@ -49,6 +49,14 @@ fn sdot(mut sums: int32x4_t, a: int8x16_t, b: int8x16_t) -> int32x4_t {
     sums
 }
 
+/// Adds the products of eight pairs of `i16`.
+#[target_feature(enable = "neon")]
+#[inline]
+fn multiply_add(sums: V, a: int32x4_t, b: int32x4_t) -> V {
+    let (a, b): (int16x8_t, int16x8_t) = (cast(a), cast(b));
+    [vmlal_s16(sums[0], vget_low_s16(a), vget_low_s16(b)), vmlal_high_s16(sums[1], a, b)]
+}
+
 /// Saturates two vectors to one register of `u8`.
 #[target_feature(enable = "neon")]
 #[inline]
@@ -60,15 +68,8 @@ fn to_bytes(a: V, b: V) -> int32x4_t {
 
 impl<const DOT: bool> Simd for Neon<DOT> {
     type V = V;
-    const FORMAT: Format = Format {
-        lanes: 8,
-        tile_vectors: 2,
-        widens: !DOT,
-        planar: !DOT,
-        signed: DOT,
-        pairs: false,
-        masks: false,
-    };
+    const FORMAT: Format =
+        Format { lanes: 8, tile_vectors: 2, widens: !DOT, planar: !DOT, signed: DOT };
 
     #[inline(always)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
@@ -87,10 +88,19 @@ impl<const DOT: bool> Simd for Neon<DOT> {
 
     in_registers! {
         fn splat(bits: u32) -> V { [vdupq_n_s32(bits as i32); 2] }
+        fn and(a: V, b: V) -> V { both!(vandq_s32(a, b)) }
+        fn xor(a: V, b: V) -> V { both!(veorq_s32(a, b)) }
+        fn add_i16(a: V, b: V) -> V { both!(vaddq_s16(a, b)) }
+        fn sub_i16(a: V, b: V) -> V { both!(vsubq_s16(a, b)) }
+        fn mul_i16(a: V, b: V) -> V { both!(vmulq_s16(a, b)) }
         fn add_i32(a: V, b: V) -> V { both!(vaddq_s32(a, b)) }
+        fn sub_i32(a: V, b: V) -> V { both!(vsubq_s32(a, b)) }
+        fn mul_i32(a: V, b: V) -> V { both!(vmulq_s32(a, b)) }
         fn to_f32(a: V) -> V { both!(vcvtq_f32_s32(a)) }
         fn to_i32(a: V) -> V { both!(vcvtnq_s32_f32(a)) }
         fn add_f32(a: V, b: V) -> V { both!(vaddq_f32(a, b)) }
+        fn sub_f32(a: V, b: V) -> V { both!(vsubq_f32(a, b)) }
+        fn mul_f32(a: V, b: V) -> V { both!(vmulq_f32(a, b)) }
         fn fused(a: V, b: V, c: V) -> V { both!(vfmaq_f32(c, a, b)) }
         fn at_least(a: V, low: V) -> V { both!(vmaxq_f32(a, low)) }
         fn at_most(a: V, high: V) -> V { both!(vminq_f32(a, high)) }
@@ -99,20 +109,38 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             if DOT {
                 return both!(sdot(sums, activations, weights));
             }
-            let [mut low, mut high] = sums;
-            for tap in 0..2 {
-                let (a, b): (int16x8_t, int16x8_t) = (cast(activations[tap]), cast(weights[tap]));
-                low = vmlal_s16(low, vget_low_s16(a), vget_low_s16(b));
-                high = vmlal_high_s16(high, a, b);
+            multiply_add(multiply_add(sums, activations[0], weights[0]), activations[1], weights[1])
+        }
+
+        fn dot_first(sums: V, activations: V, weights: V) -> V {
+            if DOT {
+                return both!(sdot(sums, activations, weights));
             }
-            [low, high]
+            multiply_add(sums, activations[0], weights[0])
         }
 
         fn shift_left(a: V, bits: u32) -> V { both!(vshlq_s32(a, [vdupq_n_s32(bits as i32); 2])) }
+        fn shift_right(a: V, bits: u32) -> V { both!(vshlq_s32(a, [vdupq_n_s32(-(bits as i32)); 2])) }
         fn scale_i32(a: V, multipliers: V) -> V { both!(vqrdmulhq_s32(a, multipliers)) }
 
         fn narrow(codes: [V; 4]) -> V {
             [to_bytes(codes[0], codes[1]), to_bytes(codes[2], codes[3])]
+        }
+
+        fn interleave(lines: [V; 4]) -> [V; 4] {
+            let [a, b, c, d]: [[uint8x16_t; 2]; 4] = cast(lines);
+            let mut operands = lines;
+            for half in 0..2 {
+                if DOT {
+                    let (ab, cd) = (vzipq_u8(a[half], b[half]), vzipq_u8(c[half], d[half]));
+                    let (low, high) = (vzipq_u16(cast(ab.0), cast(cd.0)), vzipq_u16(cast(ab.1), cast(cd.1)));
+                    operands[2 * half] = cast([low.0, low.1]);
+                    operands[2 * half + 1] = cast([high.0, high.1]);
+                } else {
+                    operands[half] = cast([vmovl_u8(vget_low_u8(a[half])), vmovl_high_u8(a[half])]);
+                }
+            }
+            operands
         }
 
         fn raise_bytes(bytes: V, low: V, flip: V) -> V {
@@ -140,39 +168,44 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             if DOT {
                 return self.load(source);
             }
-            let pairs = vld2_s8(source.cast());
-            cast([vmovl_s8(pairs.0), vmovl_s8(pairs.1)])
+            let bytes = vld1q_s8(source.cast());
+            cast([vmovl_s8(vget_low_s8(bytes)), vmovl_high_s8(bytes)])
         }
     }
 
     #[inline(always)]
-    unsafe fn interleave<const TAPS: usize>(self, taps: [*const u8; 4], flip: V) -> V {
-        // SAFETY: `self` proves the instructions, and the caller the memory.
+    fn sum_lanes<const FLOAT: bool>(self, [a, b, c, d]: [V; 4]) -> V {
+        let ab = self.add::<FLOAT>([a[0], b[0]], [a[1], b[1]]);
+        let cd = self.add::<FLOAT>([c[0], d[0]], [c[1], d[1]]);
+        // SAFETY: `self` proves the instructions.
         unsafe {
-            let (a, b) = (vld1_u8(taps[0]), vld1_u8(taps[1]));
-            if !DOT {
-                let flip = vget_low_u8(cast(flip[0]));
-                return cast([vmovl_u8(veor_u8(a, flip)), vmovl_u8(veor_u8(b, flip))]);
+            if FLOAT {
+                let [a, b, c, d] = cast([ab, cd]);
+                cast([vpaddq_f32(vpaddq_f32(a, b), vpaddq_f32(c, d)); 2])
+            } else {
+                [vpaddq_s32(vpaddq_s32(ab[0], ab[1]), vpaddq_s32(cd[0], cd[1])); 2]
             }
-            let (c, d) = (vld1_u8(taps[2]), vld1_u8(taps[TAPS - 1]));
-            let first: uint16x8_t = cast(vzip1q_u8(vcombine_u8(a, a), vcombine_u8(b, b)));
-            let second: uint16x8_t = cast(vzip1q_u8(vcombine_u8(c, c), vcombine_u8(d, d)));
-            both!(veorq_u8([vzip1q_u16(first, second), vzip2q_u16(first, second)], flip))
         }
     }
 
     #[inline(always)]
-    unsafe fn sum_operands(self, source: *const u8, len: usize) -> i32 {
-        // SAFETY: `self` proves the instructions. The loads end under a vector after `len`.
-        unsafe {
-            let ones = self.splat(if DOT { 0x0101_0101 } else { 0x0001_0001 });
-            let whole = len.saturating_sub(1) / 32 * 32;
-            let (last, mask): (V, V) = (self.load(source.add(whole)), prefix_mask(len - whole));
-            let mut sums = self.dot(self.splat(0), both!(vandq_u8(last, mask)), ones);
-            for index in 0..whole / 32 {
-                sums = self.dot(sums, self.load(source.add(32 * index)), ones);
+    unsafe fn load_columns(self, source: *const u8, pitch: usize) -> [V; 8] {
+        let mut columns = [self.splat(0); 8];
+        for quarter in 0..4 {
+            let (lower, right) = (quarter / 2, quarter % 2);
+            // SAFETY: `self` proves the instructions, and the caller the memory.
+            unsafe {
+                let mut rows = [vdupq_n_s32(0); 4];
+                for (row, words) in rows.iter_mut().enumerate() {
+                    *words = cast(vld1q_u8(source.add((4 * lower + row) * pitch + 16 * right)));
+                }
+                let (even, odd) = (vzipq_s32(rows[0], rows[2]), vzipq_s32(rows[1], rows[3]));
+                let (first, last) = (vzipq_s32(even.0, odd.0), vzipq_s32(even.1, odd.1));
+                for (column, words) in [first.0, first.1, last.0, last.1].into_iter().enumerate() {
+                    columns[4 * right + column][lower] = words;
+                }
             }
-            vaddvq_s32(vaddq_s32(sums[0], sums[1]))
         }
+        columns
     }
 }

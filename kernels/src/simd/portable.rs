@@ -16,17 +16,16 @@ fn floats<const N: usize>(vectors: [V; N], lane: impl Fn([f32; N]) -> f32) -> V 
     from_fn(|i| cast(lane(from_fn(|vector| cast(vectors[vector][i])))))
 }
 
+#[inline(always)]
+fn shorts(a: V, b: V, lane: impl Fn(i16, i16) -> i16) -> V {
+    let (a, b): ([i16; 8], [i16; 8]) = (cast(a), cast(b));
+    cast::<[i16; 8], V>(from_fn(|i| lane(a[i], b[i])))
+}
+
 impl Simd for Portable {
     type V = V;
-    const FORMAT: Format = Format {
-        lanes: 4,
-        tile_vectors: 2,
-        widens: true,
-        planar: false,
-        signed: false,
-        pairs: false,
-        masks: true,
-    };
+    const FORMAT: Format =
+        Format { lanes: 4, tile_vectors: 2, widens: true, planar: false, signed: false };
 
     #[inline(never)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
@@ -39,8 +38,43 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
+    fn and(self, a: V, b: V) -> V {
+        from_fn(|i| a[i] & b[i])
+    }
+
+    #[inline(always)]
+    fn xor(self, a: V, b: V) -> V {
+        from_fn(|i| a[i] ^ b[i])
+    }
+
+    #[inline(always)]
+    fn add_i16(self, a: V, b: V) -> V {
+        shorts(a, b, i16::wrapping_add)
+    }
+
+    #[inline(always)]
+    fn sub_i16(self, a: V, b: V) -> V {
+        shorts(a, b, i16::wrapping_sub)
+    }
+
+    #[inline(always)]
+    fn mul_i16(self, a: V, b: V) -> V {
+        shorts(a, b, i16::wrapping_mul)
+    }
+
+    #[inline(always)]
     fn add_i32(self, a: V, b: V) -> V {
         from_fn(|i| a[i].wrapping_add(b[i]))
+    }
+
+    #[inline(always)]
+    fn sub_i32(self, a: V, b: V) -> V {
+        from_fn(|i| a[i].wrapping_sub(b[i]))
+    }
+
+    #[inline(always)]
+    fn mul_i32(self, a: V, b: V) -> V {
+        from_fn(|i| a[i].wrapping_mul(b[i]))
     }
 
     #[inline(always)]
@@ -53,6 +87,11 @@ impl Simd for Portable {
     #[inline(always)]
     fn shift_left(self, a: V, bits: u32) -> V {
         a.map(|lane| lane << bits)
+    }
+
+    #[inline(always)]
+    fn shift_right(self, a: V, bits: u32) -> V {
+        a.map(|lane| lane >> bits)
     }
 
     #[inline(always)]
@@ -71,6 +110,12 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
+    fn interleave(self, lines: [V; 4]) -> [V; 4] {
+        let lines: [[u8; 16]; 4] = cast(lines);
+        cast::<[u16; 32], _>(from_fn(|i| lines[i % 2][i / 2].into()))
+    }
+
+    #[inline(always)]
     fn to_f32(self, a: V) -> V {
         cast(a.map(|lane| lane as f32))
     }
@@ -83,6 +128,16 @@ impl Simd for Portable {
     #[inline(always)]
     fn add_f32(self, a: V, b: V) -> V {
         floats([a, b], |[a, b]| a + b)
+    }
+
+    #[inline(always)]
+    fn sub_f32(self, a: V, b: V) -> V {
+        floats([a, b], |[a, b]| a - b)
+    }
+
+    #[inline(always)]
+    fn mul_f32(self, a: V, b: V) -> V {
+        floats([a, b], |[a, b]| a * b)
     }
 
     #[inline(always)]
@@ -112,16 +167,17 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    unsafe fn interleave<const TAPS: usize>(self, taps: [*const u8; 4], flip: V) -> V {
-        // SAFETY: the caller's promise.
-        let byte = |i: usize| unsafe { taps[i % 2].add(i / 2).read() };
-        cast::<[i16; 8], V>(from_fn(|i| i16::from(byte(i) ^ flip[0] as u8)))
+    fn sum_lanes<const FLOAT: bool>(self, vectors: [V; 4]) -> V {
+        let [a, b, c, d] = from_fn(|lane| vectors.map(|vector| vector[lane]));
+        self.add::<FLOAT>(self.add::<FLOAT>(a, b), self.add::<FLOAT>(c, d))
     }
 
     #[inline(always)]
-    unsafe fn sum_operands(self, source: *const u8, len: usize) -> i32 {
+    unsafe fn load_columns(self, source: *const u8, pitch: usize) -> [V; 8] {
         // SAFETY: the caller's promise.
-        let bytes = unsafe { std::slice::from_raw_parts(source, len) };
-        bytes.iter().fold(0, |sum, &byte| sum.wrapping_add(byte.into()))
+        let word = |row: usize, column: usize| unsafe {
+            source.add(row * pitch + 4 * column).cast::<i32>().read_unaligned()
+        };
+        from_fn(|column| from_fn(|row| word(row, column)))
     }
 }

@@ -1,21 +1,19 @@
-//! Every path and thread count against the definition of a convolution.
+//! Every path and thread count against the definition of an 8-bit convolution.
 
 use std::fmt::Debug;
 
 use fastrand::Rng;
 use hexbridge_kernels::{
-    Codes, Conv8, ConvF32, ConvPlan, ConvShape, ConvSums, Filter8, FilterF32, FixedPoint, Isa,
-    Layout, Pool, Requantize, Rescale,
+    Codes, Conv8, ConvPlan, ConvShape, ConvSums, Filter8, FixedPoint, Isa, Layout, Pool,
+    Requantize, Rescale,
 };
 
 use crate::fence::{Fenced, guarded};
-use crate::layers::{
-    any_shape, convolve, depth, input_len, output_len, paths, pick, special_shapes, square,
-};
+use crate::layers::{any_shape, convolve, depth, input_len, paths, pick, special_shapes, square};
 
 const SEEDS: u64 = 400;
 
-fn for_each_shape(mut test: impl FnMut(&mut Rng, &ConvShape, &[(Isa, Pool)])) {
+pub fn for_each_shape(mut test: impl FnMut(&mut Rng, &ConvShape, &[(Isa, Pool)])) {
     let pools = [Pool::SINGLE, Pool::new(2), Pool::new(5)];
     let setups: Vec<_> =
         paths().into_iter().flat_map(|isa| pools.clone().map(|pool| (isa, pool))).collect();
@@ -256,58 +254,26 @@ fn fixed_point_bytes_follow_their_formula() {
 }
 
 #[test]
-fn floats_take_the_bias_the_residual_and_the_clamp() {
-    for_each_shape(|rng, shape, setups| {
-        // Eighths make every sum exact, in any order.
-        let mut eighths =
-            |len| (0..len).map(|_| f32::from(rng.i8(-20..20)) / 8.0).collect::<Vec<_>>();
-        let (input, weights) =
-            (eighths(input_len(shape)), eighths(depth(shape) * shape.out_channels));
-        let (bias, residual) = (eighths(shape.out_channels), eighths(output_len(shape)));
-        let (layout, residual) =
-            (pick(rng, &[Layout::Ohwi, Layout::Hwio]), rng.bool().then_some(&residual[..]));
-        let clamp = pick(rng, &[[f32::NEG_INFINITY, f32::INFINITY], [-3.0, 6.0]]);
-        let wide = |values: &[f32]| values.iter().map(|&value| value.into()).collect::<Vec<f64>>();
-        let sums = convolve(shape, &wide(&input), &wide(&weights), layout);
-        let finish = |(index, sum): (usize, f64)| {
-            let added = bias[index % bias.len()] + residual.map_or(0.0, |residual| residual[index]);
-            (sum as f32 + added).clamp(clamp[0], clamp[1])
-        };
-        let expected: Vec<_> = sums.into_iter().enumerate().map(finish).collect();
-        for (isa, pool) in setups {
-            let conv = ConvF32::new(
-                *isa,
-                shape,
-                &FilterF32 { weights: &weights, layout, bias: &bias, clamp },
-            )
-            .unwrap();
-            let found =
-                guarded(expected.len(), conv.scratch_len(pool.threads()), |output, scratch| {
-                    let residual = residual.map(Fenced::new);
-                    conv.run_adding(
-                        pool,
-                        &Fenced::new(&input),
-                        residual.as_deref(),
-                        output,
-                        scratch,
-                    );
-                });
-            assert_same(&found, &expected, (isa, pool, shape));
+fn the_largest_sums_are_exact_in_every_tile() {
+    // On each side of the depths at which the tiles of four and of two outputs lose bits.
+    for (inputs, side) in [(114, 16), (116, 16), (226, 16), (228, 16), (1024, 8)] {
+        let shape = square(side, 3, 1, [inputs, 32, 1]);
+        for (input, weight, zero_point) in [(0, 0, 128), (0, 255, 0), (255, 0, 255)] {
+            let layer = Layer8 {
+                input: vec![input; input_len(&shape)],
+                weights: vec![weight; depth(&shape) * shape.out_channels],
+                bias: Vec::new(),
+                codes: [Codes::unsigned(255 - input), Codes::unsigned(zero_point)],
+                layout: Layout::Ohwi,
+            };
+            let expected = layer.sums(&shape);
+            for isa in paths() {
+                let centred = Filter8 { codes: Codes::unsigned(128), ..layer.filter() };
+                let mut conv = ConvSums::new(isa, &shape, &centred).unwrap();
+                conv.repack(&layer.filter()).unwrap();
+                layer.check_sums(&conv, &Pool::SINGLE, &expected, (isa, shape));
+            }
         }
-    });
-}
-
-#[test]
-fn a_nan_stays_in_its_own_outputs() {
-    let filter =
-        FilterF32 { weights: &[1.0; 3], layout: Layout::Ohwi, bias: &[], clamp: [0.0, 6.0] };
-    for isa in paths() {
-        let conv = ConvF32::new(isa, &ConvShape::matmul(3, 3, 1), &filter).unwrap();
-        let input = [1.0, 1.0, 1.0, f32::NAN, 1.0, 1.0, f32::INFINITY, 1.0, 1.0];
-        let found = guarded(3, conv.scratch_len(1), |output, scratch| {
-            conv.run(&Pool::SINGLE, &input, output, scratch)
-        });
-        assert_eq!(format!("{found:?}"), "[3.0, NaN, 6.0]", "{isa:?}");
     }
 }
 

@@ -75,10 +75,13 @@ pub fn any_shape(rng: &mut Rng) -> ConvShape {
     if inputs == 1 && rng.bool() {
         shape.kernel = [3, 3];
     }
+    if rng.u8(..8) == 0 {
+        (shape.input[1], shape.output[1], shape.kernel[1], shape.padding[1]) = (1, 1, 1, 0);
+    }
     shape
 }
 
-/// Layers that take several blocks, strips and tasks, and layers at the limits.
+/// Layers that take several blocks and tasks, and layers at the limits.
 pub fn special_shapes() -> Vec<ConvShape> {
     vec![
         square(41, 3, 2, [3, 20, 1]),
@@ -96,6 +99,25 @@ pub fn special_shapes() -> Vec<ConvShape> {
         square(21, 3, 2, [136; 3]),
         square(13, 5, 2, [520, 520, 520]),
         square(14, 3, 1, [32, 48, 2]),
+        // Winograd's tiles of every kind, in several blocks and slabs.
+        ConvShape { batch: 2, ..square(27, 3, 1, [18, 21, 1]) },
+        ConvShape { output: [9, 14], padding: [0, 2], ..square(11, 3, 1, [100, 90, 1]) },
+        square(6, 3, 1, [250, 40, 1]),
+        ConvShape { kernel: [1, 3], padding: [0, 1], ..square(13, 3, 1, [50, 44, 1]) },
+        ConvShape { kernel: [3, 1], padding: [1, 0], ..square(13, 3, 1, [50, 44, 1]) },
+        // Patches of long lines, and few output channels.
+        ConvShape { input: [5, 460], output: [3, 230], ..square(1, 3, 2, [3, 9, 1]) },
+        ConvShape { input: [9, 70], output: [9, 70], ..square(1, 7, 1, [13, 3, 1]) },
+        ConvShape { transposed: true, output: [18, 18], ..square(9, 3, 2, [70, 4, 1]) },
+        square(10, 3, 1, [33, 1, 1]),
+        square(9, 3, 1, [60, 6, 3]),
+        ConvShape::matmul(11, 301, 2),
+        ConvShape::matmul(2, 37, 150),
+        // Depthwise filters that take several slides.
+        ConvShape { input: [3, 50], output: [3, 50], ..square(1, 9, 1, [19, 19, 19]) },
+        ConvShape { input: [4, 70], output: [2, 35], ..square(1, 11, 2, [3, 9, 3]) },
+        ConvShape { input: [2, 90], output: [2, 90], dilation: [1, 4], ..square(1, 5, 1, [3; 3]) },
+        ConvShape { input: [2, 90], output: [1, 30], ..square(1, 3, 3, [8; 3]) },
         ConvShape { transposed: true, output: [25, 26], ..square(13, 4, 2, [24, 17, 1]) },
         ConvShape { dilation: [1 << 28; 2], padding: [1 << 28; 2], ..square(3, 3, 1, [9, 9, 9]) },
         ConvShape { dilation: [1 << 28; 2], padding: [1 << 28; 2], ..square(3, 3, 1, [9, 9, 1]) },

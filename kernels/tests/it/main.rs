@@ -2,4 +2,5 @@
 
 mod conv;
 mod fence;
+mod floats;
 mod layers;

@@ -1,6 +1,6 @@
 //! The packing of depthwise weights: for each vector of channels, a vector for each term.
 
-use super::Depthwise;
+use super::{Depthwise, first_channel};
 use crate::conv::operands::Weights;
 use crate::conv::plan::PackedMut;
 
@@ -13,25 +13,16 @@ impl Depthwise {
         if self.activations.group == 4 { 3 } else { 1 }
     }
 
-    fn pass_len(&self) -> usize {
-        self.pass_terms * 4 * self.format.lanes
+    pub(super) fn pass_len(&self) -> usize {
+        self.pass_terms * self.term_len()
     }
 
-    /// Where a weight of the first pass lies.
-    fn place(&self, channel: usize, tap: usize) -> usize {
-        let (lanes, group, width) =
-            (self.format.lanes, self.activations.group, self.shape.kernel[1]);
-        // A lane takes neighbours in a row of the filter, or in a column if the window slides.
+    /// Where a weight of the first pass lies among those of its vector.
+    fn place(&self, lane: usize, tap: usize) -> usize {
+        let (group, width) = (self.group, self.shape.kernel[1]);
         let (y, x) = (tap / width, tap % width);
-        let (line, along) = if self.slides() { (x, y) } else { (y, x) };
-        let term = line * width.div_ceil(group) + along / group;
-        let (lane, operand) = (channel % lanes, along % group);
-        let index = if self.format.planar && group == 2 {
-            operand * lanes + lane
-        } else {
-            lane * group + operand
-        };
-        channel / lanes * self.vector_weights_len() + term * 4 * lanes + index * 4 / group
+        (y / group * width + x) * self.term_len()
+            + (lane * group + y % group) * (self.operand_size / group)
     }
 
     /// The weights' zero point is taken off.
@@ -41,30 +32,35 @@ impl Depthwise {
         filter.passes.fill(1);
         let (pass_len, lanes, coding) = (self.pass_len(), self.format.lanes, self.coding);
         let (channel_stride, tap_stride) = weights.layout.strides(&self.shape);
-        let (vector_len, lane_stride) =
-            (self.vector_weights_len(), self.place(1, 0) - self.place(0, 0));
+        let channels = self.shape.out_channels;
+        let weight = |byte: u8| i32::from((byte ^ coding.flip) as i8) - coding.zero;
         for tap in 0..self.shape.depth() {
-            let first = self.place(0, tap);
-            let vectors = filter.weights.chunks_mut(vector_len).zip(filter.sums.chunks_mut(lanes));
-            let mut position = tap * tap_stride;
-            for ((packed, sums), passes) in vectors.zip(&mut *filter.passes) {
-                for (lane, sum) in sums.iter_mut().enumerate() {
-                    let packed = &mut packed[first + lane * lane_stride..];
-                    if self.activations.is_float() {
-                        packed[..4].copy_from_slice(&weights.bytes[4 * position..][..4]);
-                    } else {
-                        let weight =
-                            i32::from((weights.bytes[position] ^ coding.flip) as i8) - coding.zero;
-                        *sum = sum.wrapping_add(weight);
-                        if self.activations.widens() {
-                            packed[..2].copy_from_slice(&(weight as i16).to_ne_bytes());
-                        } else if let Ok(byte) = i8::try_from(weight) {
-                            packed[0] = byte as u8;
-                        } else {
-                            *passes = split(weight, packed, pass_len).max(*passes);
-                        }
-                    }
-                    position += channel_stride;
+            let (first, of_tap) =
+                (self.place(0, tap), &weights.bytes[tap * tap_stride * self.activations.size..]);
+            for (vector, passes) in filter.passes.iter_mut().enumerate() {
+                let channel = first_channel(vector, lanes, channels);
+                let packed = &mut filter.weights[vector * self.vector_weights_len() + first..];
+                let places = (0..lanes.min(channels))
+                    .map(|lane| (lane * self.operand_size, (channel + lane) * channel_stride));
+                if self.activations.is_float() {
+                    places.for_each(|(to, from)| {
+                        packed[to..][..4].copy_from_slice(&of_tap[4 * from..][..4])
+                    });
+                } else if self.activations.widens() {
+                    places.for_each(|(to, from)| {
+                        packed[to..][..2]
+                            .copy_from_slice(&(weight(of_tap[from]) as i16).to_ne_bytes())
+                    });
+                } else {
+                    places.for_each(|(to, from)| {
+                        *passes =
+                            split(weight(of_tap[from]), &mut packed[to..], pass_len).max(*passes)
+                    });
+                }
+            }
+            if !self.activations.is_float() {
+                for (channel, sum) in filter.sums.iter_mut().enumerate() {
+                    *sum = sum.wrapping_add(weight(of_tap[channel * channel_stride]));
                 }
             }
         }
@@ -72,9 +68,12 @@ impl Depthwise {
 
     /// Writes 8-bit weights as they were given, in the order `[H, W, O]`.
     pub fn unpack(&self, packed: &[u8], filter: &mut [u8]) {
-        let channels = self.shape.out_channels;
+        let (channels, lanes) = (self.shape.out_channels, self.format.lanes);
         for (index, code) in filter.iter_mut().enumerate() {
-            let packed = &packed[self.place(index % channels, index / channels)..];
+            let vector = index % channels / lanes;
+            let lane = index % channels - first_channel(vector, lanes, channels);
+            let packed =
+                &packed[vector * self.vector_weights_len() + self.place(lane, index / channels)..];
             let weight: i32 = if self.activations.widens() {
                 i16::from_ne_bytes([packed[0], packed[1]]).into()
             } else {

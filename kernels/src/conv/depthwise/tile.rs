@@ -1,87 +1,172 @@
 //! The register tile of a depthwise convolution: one vector of channels in a row of pixels.
+//!
+//! A few weights stay in registers while they slide along the tile. Each input column is loaded once
+//! for them, and is added to the sums of all the windows that cover it.
 
-use crate::conv::output::{Extent, Output, OutputCursor, Stage};
+use std::ops::Range;
+use std::ptr::with_exposed_provenance;
+
+use super::first_channel;
+use super::slides::Slide;
+use crate::conv::output::{Extent, Output, OutputCursor, Tile};
 use crate::simd::{Simd, unroll};
 
-/// The pixels of a tile.
+/// The pixels of a tile, and those of the one that finishes a row.
 pub(super) const PIXELS: usize = 8;
+pub(super) const FEW_PIXELS: usize = 2;
 
-/// Some columns and channels of a row of the output.
-pub(in crate::conv) struct OutputRow<'a> {
-    pub(super) staged: *const u8,
-    /// The bytes from the staged operands of a vector of channels to the next's.
-    pub(super) vector_pitch: usize,
-    /// For each term, the place of the first pixel's operands.
-    pub(super) offsets: &'a [usize],
-    /// The terms of a pass, and the passes of each vector of channels.
-    pub(super) pass_terms: usize,
-    pub(super) passes: &'a [usize],
-    /// For each vector of channels, what its sums start from.
-    pub(super) starts: *const u8,
-    /// For each vector of channels, a vector for each offset.
-    pub(super) weights: *const u8,
-    pub(super) columns: usize,
+/// Tiles that follow each other in a row of the output, and have the same slides.
+#[derive(Clone)]
+pub(in crate::conv) struct Tiles<'a> {
+    pub(super) is_float: bool,
+    pub(super) slides: &'a [Slide],
+    /// For each column of each slide in the first tile, the exposed address of its pixel's operands.
+    pub(super) addresses: *const usize,
+    pub(super) count: usize,
+    /// The pixels of each that are stored.
+    pub(super) pixels: usize,
+    /// The bytes from a tile's inputs to the next's.
+    pub(super) input_pitch: usize,
     pub(super) channels: usize,
+    pub(super) vectors: Range<usize>,
+    /// What the sums start from, and the packed weights, both for the whole layer.
+    pub(super) starts: *const u8,
+    pub(super) weights: *const u8,
+    /// The bytes between the weights of neighbouring vectors, passes, and taps of a slide.
+    pub(super) vector_pitch: usize,
+    pub(super) pass_pitch: usize,
+    pub(super) tap_pitch: usize,
+    pub(super) passes: &'a [usize],
+    /// The first tile's first pixel, with the pitch of a tile's pixels.
     pub(super) target: OutputCursor,
 }
 
-/// Computes a row and stores it.
+/// Computes tiles and stores them.
 ///
 /// # Safety
-/// The starts and weights are readable, and so are the operands of whole tiles at each offset.
-/// [`Stage::store`] may write the columns and channels.
-pub(in crate::conv) unsafe fn filter<S: Simd, T: Stage>(simd: S, row: &OutputRow, output: &Output) {
+/// The starts and weights are the layer's, packed for this instruction set, and the slides lie within
+/// them. The addresses are for tiles of [`FEW_PIXELS`] if no more are stored. Each vector of channels is
+/// readable at each, in every tile. [`Output::store`] may write the pixels' vectors.
+pub(in crate::conv) unsafe fn filter<S: Simd>(simd: S, tiles: &Tiles, output: &Output) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (tiles.is_float, tiles.pixels <= FEW_PIXELS) {
+            (true, true) => compute::<S, true, FEW_PIXELS>(simd, tiles, output),
+            (true, false) => compute::<S, true, PIXELS>(simd, tiles, output),
+            (false, true) => compute::<S, false, FEW_PIXELS>(simd, tiles, output),
+            (false, false) => compute::<S, false, PIXELS>(simd, tiles, output),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`filter`], with tiles of `WIDTH` pixels.
+unsafe fn compute<S: Simd, const FLOAT: bool, const WIDTH: usize>(
+    simd: S,
+    tiles: &Tiles,
+    output: &Output,
+) {
     simd.enter(
         #[inline(always)]
         move || {
-            let OutputRow { mut staged, mut starts, mut weights, mut channels, mut target, .. } =
-                *row;
-            let OutputRow { vector_pitch, offsets, columns, .. } = *row;
-            for passes in row.passes {
-                let offsets = &offsets[..passes * row.pass_terms];
-                let mut column = 0;
-                while column < columns {
-                    let operands = staged.wrapping_add(column * S::BYTES);
-                    let extent =
-                        Extent { rows: columns - column, channels: channels.min(S::LANES) };
+            let (tiles, size) = (tiles.clone(), if FLOAT { 4 } else { output.size() });
+            let operand_size = if !FLOAT && S::FORMAT.planar { 2 } else { 4 };
+            let extent = Extent { rows: tiles.pixels, channels: tiles.channels.min(S::LANES) };
+            for tile in 0..tiles.count {
+                for vector in tiles.vectors.clone() {
+                    let channel = first_channel(vector, S::LANES, tiles.channels);
                     // SAFETY: the caller's promise.
                     unsafe {
-                        let sums = tile::<S, T>(simd, operands, offsets, starts, weights);
-                        T::store(simd, output, sums, target.offset(column, 0, T::SIZE), extent);
+                        let mut sums = [[simd.load(tiles.starts.add(4 * channel))]; WIDTH];
+                        let passes =
+                            if FLOAT || S::FORMAT.widens { 1 } else { tiles.passes[vector] };
+                        for pass in 0..passes {
+                            let mut window = Window::<S, FLOAT, WIDTH> {
+                                simd,
+                                sums: &mut sums,
+                                addresses: tiles.addresses,
+                                offset: tile * tiles.input_pitch + channel * operand_size,
+                                weights: tiles
+                                    .weights
+                                    .add(vector * tiles.vector_pitch + pass * tiles.pass_pitch),
+                                tap_pitch: tiles.tap_pitch,
+                            };
+                            for slide in tiles.slides {
+                                window.add(slide);
+                            }
+                        }
+                        let target = tiles.target.offset(tile * WIDTH, channel, size);
+                        output.store::<S, FLOAT, WIDTH, 1>(simd, sums, target, extent);
                     }
-                    column += PIXELS;
                 }
-                staged = staged.wrapping_add(vector_pitch);
-                starts = starts.wrapping_add(S::BYTES);
-                weights = weights.wrapping_add(row.offsets.len() * S::BYTES);
-                channels = channels.saturating_sub(S::LANES);
-                target = target.offset(0, S::LANES, T::SIZE);
             }
         },
     );
 }
 
-/// # Safety
-/// As for [`filter`].
-#[inline(always)]
-unsafe fn tile<S: Simd, T: Stage>(
+/// A tile while its sums grow.
+struct Window<'a, S: Simd, const FLOAT: bool, const WIDTH: usize> {
     simd: S,
-    operands: *const u8,
-    offsets: &[usize],
-    starts: *const u8,
-    mut terms: *const u8,
-) -> [[S::V; 1]; PIXELS] {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let mut sums = [[simd.load(starts)]; PIXELS];
-        for &offset in offsets {
-            let (weights, operands) = (simd.load(terms), operands.wrapping_add(offset));
-            terms = terms.wrapping_add(S::BYTES);
-            unroll!(pixel < PIXELS => {
-                let activations = simd.load(operands.wrapping_add(pixel * S::BYTES));
-                sums[pixel][0] = T::accumulate(simd, sums[pixel][0], activations, weights);
-            });
+    sums: &'a mut Tile<S, WIDTH, 1>,
+    /// Those of the next slide, and the bytes from each to the vector.
+    addresses: *const usize,
+    offset: usize,
+    /// The vector's, in this pass.
+    weights: *const u8,
+    tap_pitch: usize,
+}
+
+impl<S: Simd, const FLOAT: bool, const WIDTH: usize> Window<'_, S, FLOAT, WIDTH> {
+    /// # Safety
+    /// As for [`filter`], and this is the next slide.
+    #[inline(always)]
+    unsafe fn add(&mut self, slide: &Slide) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if slide.taps == 3 {
+                self.slide::<3>(slide);
+            } else if slide.taps > 3 {
+                self.slide::<5>(slide);
+            } else if slide.taps == 2 {
+                self.slide::<2>(slide);
+            } else {
+                self.slide::<1>(slide);
+            }
         }
-        sums
+    }
+
+    /// # Safety
+    /// As for [`Self::add`], with a slide of so many taps.
+    #[inline(always)]
+    unsafe fn slide<const TAPS: usize>(&mut self, slide: &Slide) {
+        let (simd, mut weights) = (self.simd, [self.simd.splat(0); TAPS]);
+        // SAFETY: the caller's promise.
+        unsafe {
+            unroll!(tap < TAPS => { weights[tap] = simd.load(self.weights.add(slide.weights + tap * self.tap_pitch)) });
+            unroll!(long column < WIDTH + TAPS - 1 => {
+                let pixel = with_exposed_provenance::<u8>(self.addresses.add(column).read());
+                self.add_column(column, simd.load(pixel.add(self.offset)), weights);
+            });
+            self.addresses = self.addresses.add(WIDTH + TAPS - 1);
+        }
+    }
+
+    /// Adds a column to the sums of the windows that cover it.
+    #[inline(always)]
+    fn add_column<const TAPS: usize>(
+        &mut self,
+        column: usize,
+        operands: S::V,
+        weights: [S::V; TAPS],
+    ) {
+        for (tap, weights) in weights.into_iter().enumerate() {
+            if let Some([sums]) = self.sums.get_mut(column.wrapping_sub(tap)) {
+                *sums = if FLOAT {
+                    self.simd.mul_add(operands, weights, *sums)
+                } else {
+                    self.simd.dot_first(*sums, operands, weights)
+                };
+            }
+        }
     }
 }

@@ -34,6 +34,11 @@ pub(super) fn chunk_len(len: usize) -> usize {
     len.next_power_of_two().clamp(16, WIDEST)
 }
 
+/// The bytes from a copied line of a window to the next: each starts a new dot product.
+pub(super) fn line_pitch(len: usize) -> usize {
+    len.next_multiple_of(4)
+}
+
 /// Writes a row of operands for each window.
 ///
 /// # Safety
@@ -66,9 +71,11 @@ unsafe fn gather_by<S: Simd, const CHUNK: usize, const WIDEN: bool>(
         #[inline(always)]
         move || {
             let (x, y) = (windows.x, windows.y);
-            let mut operands = windows.operands;
-            let run_bytes = taps * windows.pixel_len * windows.activations.growth();
+            let tap_bytes = windows.pixel_len * windows.activations.growth();
+            let run_bytes = taps * tap_bytes;
             for tap_y in 0..y.taps {
+                let mut operands =
+                    windows.operands.wrapping_add(tap_y * line_pitch(x.taps * tap_bytes));
                 let row = usize::try_from(y.source(windows.row, tap_y))
                     .ok()
                     .filter(|&row| row < y.inputs);

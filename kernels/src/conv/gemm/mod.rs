@@ -1,33 +1,32 @@
 //! Convolution as a matrix product: output pixels are rows, and output channels are columns.
 //!
-//! Rows go in blocks that fit the first cache. The input is used where it lies if it already is
-//! such rows; otherwise each block's windows are gathered into scratch memory first.
+//! Rows go in blocks that fit the first cache. A row is the lines of a window, each a run of operands.
 
+mod block;
 mod gather;
+mod narrow;
 mod pack;
 mod phase;
 mod tile;
 
 use std::ops::Range;
 
+use block::{BLOCK_UNIT, Block, Blocking};
 pub(super) use gather::{Windows, gather};
+pub(super) use narrow::multiply_narrow;
 use phase::{Axis, Phase};
-pub(super) use tile::{Product, multiply};
+pub(super) use tile::{MOST_TILE_ROWS, Product, multiply};
 
 use super::operands::{Activations, Coding};
 use super::output::OutputCursor;
 use super::plan::Lens;
+use super::routines::Kernel;
 use super::{ConvShape, Run};
 use crate::pool::part;
 use crate::room::{OutOfMemory, try_reserve};
-use crate::scratch::{LINE, run_with_scratch};
+use crate::scratch::{LINE, aligned, run_with_scratch, take};
 use crate::simd::{Format, WIDEST};
 
-/// The bytes of a block's operands, unless its fewest rows take more.
-const BLOCK_BYTES: usize = 12 << 10;
-/// A block's rows are a multiple of this, and so of any tile's.
-const BLOCK_UNIT: usize = 24;
-const MAX_BLOCK_ROWS: usize = 8 * BLOCK_UNIT;
 /// The vector multiply-adds that are worth a task.
 const TASK_WORK: usize = 8000;
 
@@ -36,13 +35,16 @@ pub(super) struct Gemm {
     format: Format,
     pub activations: Activations,
     pub coding: Coding,
+    /// Those of the shape, which spare a small layer some divisions in each run.
+    group_inputs: usize,
+    group_outputs: usize,
+    /// Whether the lanes lie along the operands; see [`narrow`].
+    is_narrow: bool,
     phases: Vec<Phase>,
     /// The vectors of channels in each phase.
     vectors: usize,
     weights_len: usize,
-    /// The bytes from a gathered row to the next.
-    pitch: usize,
-    block_rows: usize,
+    blocking: Blocking,
 }
 
 impl Gemm {
@@ -52,34 +54,42 @@ impl Gemm {
         activations: Activations,
         coding: Coding,
     ) -> Result<Self, OutOfMemory> {
-        let vectors = shape.groups * shape.group_outputs().div_ceil(format.lanes);
-        let (mut phases, mut offset, mut pitch) = (Vec::new(), 0_usize, 0);
+        let (group_inputs, group_outputs) = (shape.group_inputs(), shape.group_outputs());
+        let vectors = shape.groups * group_outputs.div_ceil(format.lanes);
+        let [lines, taps] =
+            [0, 1].map(|axis| Axis::all(shape, axis).map(|own| own.taps).max().unwrap_or(0));
+        let run_len = (taps * group_inputs).saturating_mul(activations.operand_size());
+        let is_narrow = narrow::suits(format, group_outputs, lines, run_len);
+        let (width, group) = if is_narrow {
+            (group_outputs, format.lanes * activations.group)
+        } else {
+            (format.lanes, activations.group)
+        };
+        let (mut phases, mut offset) = (Vec::new(), 0_usize);
         try_reserve(&mut phases, Axis::all(shape, 0).count() * Axis::all(shape, 1).count())?;
         for y in Axis::all(shape, 0) {
             for x in Axis::all(shape, 1) {
-                let depth = y.taps * x.taps * shape.group_inputs();
-                let dots = depth.div_ceil(activations.group);
-                let vector_bytes = dots.saturating_mul(format.lanes * activations.weight_bytes());
+                let padded = (x.taps * group_inputs).next_multiple_of(group).saturating_mul(y.taps);
+                let (depth, vector_bytes) = (
+                    y.taps * x.taps * group_inputs,
+                    padded.saturating_mul(width * activations.size),
+                );
                 phases.push(Phase { index: phases.len(), y, x, depth, offset, vector_bytes });
                 offset = offset.saturating_add(vectors.saturating_mul(vector_bytes));
-
-                let run = gather::run_taps(&x, shape.groups == 1) * shape.group_inputs();
-                let chunk = gather::chunk_len(run * activations.size);
-                let len = (depth * activations.size + chunk) * activations.growth();
-                pitch = pitch.max(len.next_multiple_of(chunk));
             }
         }
-        let units = (BLOCK_BYTES / pitch.max(1) / BLOCK_UNIT).max(1);
         Ok(Self {
             shape: *shape,
             format,
             activations,
             coding,
+            group_inputs,
+            group_outputs,
+            is_narrow,
+            blocking: Blocking::new(shape, activations, &phases),
             phases,
             vectors,
             weights_len: offset.checked_next_multiple_of(LINE).unwrap_or(usize::MAX),
-            pitch,
-            block_rows: (units * BLOCK_UNIT).min(MAX_BLOCK_ROWS),
         })
     }
 
@@ -93,12 +103,22 @@ impl Gemm {
         }
     }
 
+    /// The operands that one row of a panel has weights for.
+    fn row_operands(&self) -> usize {
+        self.activations.group * if self.is_narrow { self.format.lanes } else { 1 }
+    }
+
+    /// The bytes of the operands in one line of a window.
+    fn run_len(&self, phase: &Phase) -> usize {
+        phase.y.taps.min(1) * phase.x.taps * self.group_inputs * self.activations.operand_size()
+    }
+
     fn panel_width(&self) -> usize {
         self.format.tile_vectors * self.format.lanes
     }
 
     fn group_panels(&self) -> usize {
-        self.shape.group_outputs().div_ceil(self.panel_width())
+        self.group_outputs.div_ceil(self.panel_width())
     }
 
     fn panels(&self) -> usize {
@@ -107,27 +127,19 @@ impl Gemm {
 
     /// The output channels of some panels of one group.
     fn channels(&self, panels: Range<usize>) -> Range<usize> {
-        let (group, outputs) = (panels.start / self.group_panels(), self.shape.group_outputs());
+        let (group, outputs) = (panels.start / self.group_panels(), self.group_outputs);
         let start = group * outputs + panels.start % self.group_panels() * self.panel_width();
         start..(start + panels.len() * self.panel_width()).min((group + 1) * outputs)
     }
 
-    fn rows(&self) -> usize {
-        self.shape.output_len() / self.shape.out_channels
+    /// The bytes of a block's table of origins, which is no shorter than that of its row terms.
+    fn table_len(&self) -> usize {
+        (size_of::<usize>() * (self.blocking.most_rows + MOST_TILE_ROWS)).next_multiple_of(LINE)
     }
 
-    /// A block takes in a short rest, which is not worth another pass over the weights.
-    fn most_block_rows(&self) -> usize {
-        (self.block_rows + BLOCK_UNIT / 2).min(self.rows())
-    }
-
-    fn row_terms_len(&self) -> usize {
-        (4 * self.most_block_rows()).next_multiple_of(LINE)
-    }
-
-    /// The scratch memory of one thread: a block's row terms and operands, and a spare vector.
+    /// The scratch memory of one thread: a block's two tables and its operands, and a spare vector.
     pub fn scratch_len(&self) -> usize {
-        self.row_terms_len() + self.most_block_rows() * self.pitch + WIDEST
+        self.blocking.len.saturating_add(2 * self.table_len() + 2 * WIDEST)
     }
 
     /// How many parts to cut the rows and the panels into.
@@ -137,10 +149,10 @@ impl Gemm {
             return [1, 1];
         }
         // A row of few weights is bound by memory rather than by its multiply-adds.
-        let (rows, panels) = (self.rows(), self.panels());
+        let (rows, panels) = (self.shape.output_pixels(), self.panels());
         let row_work = (self.weights_len + run.starts.len())
             / self.phases.len()
-            / (self.format.lanes * self.activations.weight_bytes());
+            / (self.format.lanes * self.activations.size * self.activations.group);
         let worth = (rows + 3).saturating_mul(row_work + 2 * panels) / TASK_WORK;
         // Cut whichever is larger, the weights or the input, since every thread reads the other.
         if rows < self.shape.out_channels / 2 && panels >= 2 * threads || rows < 12 * threads {
@@ -155,6 +167,11 @@ impl Gemm {
     /// `run` has this layer's routines and constants, and an input and an output of its shape.
     pub unsafe fn run(&self, run: &Run, scratch: &mut [u8]) {
         let [row_parts, panel_parts] = self.cuts(run);
+        if let ([phase], 1) = (&self.phases[..], row_parts * panel_parts * self.shape.groups) {
+            let (rows, channels) = (0..self.shape.output_pixels(), 0..self.shape.out_channels);
+            // SAFETY: the caller's promise.
+            return unsafe { self.blocks(run, phase, rows, channels, aligned(scratch)) };
+        }
         let vectors = self.channels(0..1).len().div_ceil(self.format.lanes);
         let unit = tile::tile_rows(self.format.tile_vectors, vectors);
         let scratch = (scratch, self.scratch_len());
@@ -175,6 +192,15 @@ impl Gemm {
         });
     }
 
+    /// Computes the first `rows` pixels of a pointwise layer of one group.
+    ///
+    /// # Safety
+    /// As for [`Self::run`], but the input and the output need have only these pixels.
+    pub unsafe fn first_pixels(&self, run: &Run, rows: usize, scratch: &mut [u8]) {
+        // SAFETY: the caller's promise.
+        unsafe { self.blocks(run, &self.phases[0], 0..rows, 0..self.shape.out_channels, scratch) }
+    }
+
     /// Computes some rows of a phase, for some panels of one group.
     ///
     /// # Safety
@@ -185,101 +211,54 @@ impl Gemm {
         phase: &Phase,
         mut rows: Range<usize>,
         channels: Range<usize>,
-        scratch: &mut [u8],
+        mut scratch: &mut [u8],
     ) {
-        let (shape, activations) = (&self.shape, self.activations);
-        let group = channels.start / shape.group_outputs();
+        let group = channels.start / self.group_outputs;
         let weights = run.filter.weights[self.offset(phase, channels.start)..].as_ptr();
         let starts = run.starts[self.starts_offset(phase, channels.start)..].as_ptr();
         let input =
-            run.input.get(group * shape.group_inputs() * activations.size..).unwrap_or_default();
-        let (row_terms, gathered) = scratch.split_at_mut(self.row_terms_len());
-        let len = phase.depth * activations.size * activations.growth();
-        let in_place = phase.y.is_identity()
-            && phase.x.is_identity()
-            && !activations.widens()
-            && activations.flip == 0
-            && len.is_multiple_of(4)
-            && (self.coding.zero == 0 || self.format.masks);
+            run.input.get(group * self.group_inputs * self.activations.size..).unwrap_or_default();
+        let origins: &mut [usize] = take(&mut scratch, self.table_len());
+        let row_terms: &mut [i32] = take(&mut scratch, self.table_len());
+        let kernel = match (self.is_narrow, self.activations.is_float()) {
+            (false, false) => Kernel::Bytes,
+            (false, true) => Kernel::Floats,
+            (true, false) => Kernel::NarrowBytes,
+            (true, true) => Kernel::NarrowFloats,
+        };
+        let spacing = &mut None;
         while !rows.is_empty() {
-            let mut count =
-                if rows.len() <= self.most_block_rows() { rows.len() } else { self.block_rows };
-            if shape.transposed {
-                count = count.min(phase.x.outputs - rows.start % phase.x.outputs);
-            }
-            let (operands, pitch) = if in_place {
-                let pitch = shape.in_channels * activations.size;
-                (input[rows.start * pitch..].as_ptr(), pitch)
-            } else {
-                self.gather(run, phase, input, rows.start..rows.start + count, gathered)
+            let own = self.blocking.first(&self.shape, phase, rows.clone());
+            let block = Block {
+                layer: self,
+                run,
+                phase,
+                input,
+                rows: own.clone(),
+                origins,
+                spacing,
+                copy: scratch,
             };
+            let operands = block.operands();
             let product = Product {
-                operands,
-                pitch,
-                len,
-                rows: count,
+                operands: operands.start,
+                origins: origins.as_ptr(),
+                rows: own.len(),
+                runs: phase.y.taps,
+                run_len: self.run_len(phase),
+                run_pitch: operands.run_pitch,
                 weight_zero: self.coding.zero,
-                row_terms: row_terms.as_mut_ptr().cast(),
+                row_terms: row_terms.as_mut_ptr(),
                 weights,
                 starts,
                 channels: channels.len(),
-                target: self.target(run, phase, rows.start, channels.start),
+                target: self.target(run, phase, own.start, channels.start),
             };
-            // SAFETY: rows in place are whole dot products within the input, and are summed only under a
-            // mask. Gathered rows have a chunk after each and a vector after all. The rest is the
-            // plan of `new` and the caller's promise.
-            unsafe { run.routines.multiply(product, run.output) };
-            rows.start += count;
+            // SAFETY: operands stay in place only if all that is read of them lies within the input,
+            // and a copy has a vector after it. The rest is the plan of `new` and the caller's promise.
+            unsafe { run.routines.multiply(kernel, product, run.output) };
+            rows.start = own.end;
         }
-    }
-
-    /// Gathers the windows of a block. Returns their operands and the pitch of those.
-    fn gather(
-        &self,
-        run: &Run,
-        phase: &Phase,
-        input: &[u8],
-        mut rows: Range<usize>,
-        gathered: &mut [u8],
-    ) -> (*const u8, usize) {
-        assert!(rows.len() * self.pitch <= gathered.len());
-        let (mut y, mut x, size) = (phase.y, phase.x, self.activations.size);
-        let pixel_pitch = self.shape.in_channels * size;
-        let mut pixel_len = self.shape.group_inputs() * size;
-        let (mut operands, mut pitch) = (gathered.as_mut_ptr(), self.pitch);
-        let mut windows_pixel_pitch = pixel_pitch;
-        let mut input = input;
-        if y.is_identity() && x.is_identity() && self.shape.groups == 1 {
-            // The block is one run of bytes: copy it as the one window of an image of one pixel.
-            input = &input[rows.start * pixel_pitch..];
-            pitch = pixel_len * self.activations.growth();
-            pixel_len *= rows.len();
-            windows_pixel_pitch = pixel_len;
-            (y.inputs, y.outputs, x.inputs, x.outputs, rows) = (1, 1, 1, 1, 0..1);
-        }
-        let (mut line, mut column) = (rows.start / x.outputs, rows.start % x.outputs);
-        while !rows.is_empty() {
-            let count = rows.len().min(x.outputs - column);
-            let windows = Windows {
-                activations: self.activations,
-                image: input
-                    .get(line / y.outputs * y.inputs * x.inputs * pixel_pitch..)
-                    .unwrap_or_default(),
-                pixel_pitch: windows_pixel_pitch,
-                pixel_len,
-                y: &y,
-                x: &x,
-                row: line % y.outputs,
-                columns: column..column + count,
-                operands,
-                pitch,
-            };
-            // SAFETY: `self.pitch` has room for a row and a chunk, and `gathered` for the rows.
-            unsafe { run.routines.gather(&windows) };
-            operands = operands.wrapping_add(count * pitch);
-            (rows.start, line, column) = (rows.start + count, line + 1, 0);
-        }
-        (gathered.as_ptr(), pitch)
     }
 
     fn target(&self, run: &Run, phase: &Phase, row: usize, channel: usize) -> OutputCursor {

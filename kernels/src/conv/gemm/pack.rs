@@ -1,7 +1,8 @@
 //! The packing of weights into panels.
 //!
 //! A panel serves a tile's width of output channels. It holds rows of weights: a row has those of
-//! one dot product for each channel. Weights stay 8 bits wide.
+//! one dot product for each channel, or in a narrow product those of one vector of operands. Weights
+//! stay 8 bits wide.
 
 use std::ops::Range;
 
@@ -14,7 +15,7 @@ use crate::conv::plan::PackedMut;
 struct Panel {
     phase: usize,
     channels: Range<usize>,
-    /// The channels, rounded up to whole vectors.
+    /// The channels, rounded up to whole vectors unless the product is narrow.
     width: usize,
     rows: Range<usize>,
 }
@@ -26,12 +27,36 @@ impl Gemm {
         let vectors = channels.len().div_ceil(lanes);
         let start = self.offset(&self.phases[phase], channels.start);
         let end = start + vectors * self.phases[phase].vector_bytes;
-        Panel { phase, channels, width: vectors * lanes, rows: start..end }
+        let width = if self.is_narrow { channels.len() } else { vectors * lanes };
+        Panel { phase, channels, width, rows: start..end }
+    }
+
+    /// The elements of a panel from a lane's weight to the next lane's, within a vector.
+    fn lane_pitch(&self) -> usize {
+        if self.format.planar && self.activations.widens() && !self.is_narrow {
+            1
+        } else {
+            self.row_operands()
+        }
+    }
+
+    /// Which element of a panel is a lane's weight for operand `index`.
+    #[inline(always)]
+    fn place(&self, width: usize, index: usize, lane: usize) -> usize {
+        // Both are powers of two.
+        let (group, lanes) = (self.row_operands(), self.format.lanes);
+        let (operand, in_vector) = (index & (group - 1), lane & (lanes - 1));
+        let within = if self.lane_pitch() == group {
+            in_vector * group + operand
+        } else {
+            operand * lanes + in_vector
+        };
+        (index - operand) * width + (lane - in_vector) * group + within
     }
 
     /// The vector of channels that starts at `channel`.
     fn vector(&self, channel: usize) -> usize {
-        let (outputs, lanes) = (self.shape.group_outputs(), self.format.lanes);
+        let (outputs, lanes) = (self.group_outputs, self.format.lanes);
         channel / outputs * outputs.div_ceil(lanes) + channel % outputs / lanes
     }
 
@@ -48,19 +73,28 @@ impl Gemm {
     /// Lanes and rows beyond the filter stay zero.
     pub fn pack(&self, weights: &Weights, packed: &mut PackedMut) {
         let (channel_stride, tap_stride) = weights.layout.strides(&self.shape);
-        let codes = (weights.bytes, self.coding.flip);
         packed.sums.fill(0);
         for index in 0..self.phases.len() * self.panels() {
             let Panel { phase, channels, width, rows } = self.panel(index);
-            let sums = &mut packed.sums[phase * self.shape.out_channels..][channels.clone()];
-            let (phase, rows) = (&self.phases[phase], &mut packed.weights[rows]);
-            let first = channels.start * channel_stride;
-            let positions = phase.positions(&self.shape).map(|index| first + index * tap_stride);
-            let lanes = Lanes { count: channels.len(), width, stride: channel_stride };
-            match self.activations.group {
-                1 => floats(weights, lanes, positions, rows),
-                2 => bytes::<2>(codes, lanes, positions, rows, sums),
-                _ => bytes::<4>(codes, lanes, positions, rows, sums),
+            let (sums, rows) = (
+                &mut packed.sums[phase * self.shape.out_channels..][channels.clone()],
+                &mut packed.weights[rows],
+            );
+            for [position, operand] in self.phases[phase].taps(&self.shape, self.row_operands()) {
+                let first = (channels.start * channel_stride + position * tap_stride)
+                    * self.activations.size;
+                let tap = Tap {
+                    layer: self,
+                    weights: &weights.bytes[first..],
+                    strides: [channel_stride, tap_stride],
+                    operand,
+                    width,
+                };
+                match self.activations.group {
+                    1 => tap.floats(sums.len(), rows),
+                    2 => tap.bytes::<2>(sums, rows),
+                    _ => tap.bytes::<4>(sums, rows),
+                }
             }
         }
     }
@@ -77,66 +111,87 @@ impl Gemm {
 
     /// Writes 8-bit weights as they were given, in the order `[H, W, I, O]`.
     pub fn unpack(&self, packed: &[u8], filter: &mut [u8]) {
-        let group = self.activations.group;
         for index in 0..self.phases.len() * self.panels() {
             let Panel { phase, channels, width, rows } = self.panel(index);
-            for (index, position) in self.phases[phase].positions(&self.shape).enumerate() {
-                let packed = &packed[rows.start + index / group * width * group..];
-                let row = &mut filter[position * self.shape.out_channels..][channels.clone()];
-                for (lane, weight) in row.iter_mut().enumerate() {
-                    *weight = packed[lane * group + index % group] ^ self.coding.flip;
+            for [position, operand] in self.phases[phase].taps(&self.shape, self.row_operands()) {
+                for input in 0..self.group_inputs {
+                    let row = &mut filter[(position + input) * self.shape.out_channels..]
+                        [channels.clone()];
+                    for (lane, weight) in row.iter_mut().enumerate() {
+                        *weight = packed[rows.start + self.place(width, operand + input, lane)]
+                            ^ self.coding.flip;
+                    }
                 }
             }
         }
     }
 }
 
-#[derive(Clone, Copy)]
-struct Lanes {
-    count: usize,
+/// The weights of one tap of the filter, for the channels of one panel.
+struct Tap<'a> {
+    layer: &'a Gemm,
+    weights: &'a [u8],
+    /// The distances between the weights of neighbouring lanes, and of neighbouring inputs.
+    strides: [usize; 2],
+    /// The first of its operands in a row.
+    operand: usize,
+    /// The panel's.
     width: usize,
-    /// The distance between the weights of two lanes in the filter.
-    stride: usize,
 }
 
-fn floats(filter: &Weights, lanes: Lanes, positions: impl Iterator<Item = usize>, rows: &mut [u8]) {
-    let weights = filter.bytes.as_chunks::<4>().0;
-    for (row, position) in rows.as_chunks_mut().0.chunks_exact_mut(lanes.width).zip(positions) {
-        for (lane, weight) in row[..lanes.count].iter_mut().enumerate() {
-            *weight = weights[position + lane * lanes.stride];
+impl Tap<'_> {
+    fn floats(&self, lanes: usize, panel: &mut [u8]) {
+        let (weights, panel) = (self.weights.as_chunks::<4>().0, panel.as_chunks_mut().0);
+        let ([lane_stride, input_stride], pitch) = (self.strides, self.layer.lane_pitch());
+        for input in 0..self.layer.group_inputs {
+            let row = &mut panel[self.layer.place(self.width, self.operand + input, 0)..];
+            let source = &weights[input * input_stride..][..=(lanes - 1) * lane_stride];
+            if (lane_stride, pitch) == (1, 1) {
+                row[..lanes].copy_from_slice(source);
+            } else {
+                (0..lanes).for_each(|lane| row[lane * pitch] = source[lane * lane_stride]);
+            }
         }
     }
-}
 
-/// Also adds each lane's weights to its sum.
-fn bytes<const GROUP: usize>(
-    (weights, flip): (&[u8], u8),
-    lanes: Lanes,
-    mut positions: impl Iterator<Item = usize>,
-    rows: &mut [u8],
-    sums: &mut [i32],
-) {
-    for row in rows.as_chunks_mut::<GROUP>().0.chunks_exact_mut(lanes.width) {
-        let row = &mut row[..lanes.count];
-        let group: [Option<usize>; GROUP] = std::array::from_fn(|_| positions.next());
-        let first = group[0].unwrap_or(0);
-        if (0..GROUP).all(|index| group[index] == Some(first + index)) {
-            for (lane, packed) in row.iter_mut().enumerate() {
-                packed.copy_from_slice(&weights[first + lane * lanes.stride..][..GROUP]);
+    /// Also adds each lane's weights to its sum.
+    fn bytes<const GROUP: usize>(&self, sums: &mut [i32], panel: &mut [u8]) {
+        let Self { layer, weights, strides: [lane_stride, input_stride], operand, width } = *self;
+        let (inputs, flip, mut input) = (layer.group_inputs, layer.coding.flip, 0);
+        while input < inputs {
+            let (index, source) = (operand + input, &weights[input * input_stride..]);
+            if layer.is_narrow || !index.is_multiple_of(GROUP) || input + GROUP > inputs {
+                for (lane, sum) in sums.iter_mut().enumerate() {
+                    let weight = source[lane * lane_stride] ^ flip;
+                    panel[layer.place(width, index, lane)] = weight;
+                    *sum = sum.wrapping_add((weight as i8).into());
+                }
+                input += 1;
+                continue;
             }
-        } else if lanes.stride == 1 && group[GROUP - 1].is_some() {
-            let rows = group.map(|position| &weights[position.unwrap_or(0)..][..lanes.count]);
-            for (lane, packed) in row.iter_mut().enumerate() {
-                *packed = std::array::from_fn(|index| rows[index][lane]);
+            // A whole row of the panel, a lane at a time.
+            let row = &mut panel[index * width..].as_chunks_mut::<GROUP>().0[..sums.len()];
+            if input_stride == 1 {
+                for (lane, packed) in row.iter_mut().enumerate() {
+                    packed.copy_from_slice(&source[lane * lane_stride..][..GROUP]);
+                }
+            } else {
+                let lines: [_; GROUP] =
+                    std::array::from_fn(|index| &source[index * input_stride..][..sums.len()]);
+                for (lane, packed) in row.iter_mut().enumerate() {
+                    *packed = std::array::from_fn(|index| lines[index][lane]);
+                }
             }
-        } else {
-            for (lane, packed) in row.iter_mut().enumerate() {
-                *packed = group.map(|at| at.map_or(flip, |at| weights[at + lane * lanes.stride]));
+            row.as_flattened_mut().iter_mut().for_each(|weight| *weight ^= flip);
+            for (sum, packed) in sums.iter_mut().zip(row) {
+                *sum = sum.wrapping_add(sum_signed(*packed));
             }
-        }
-        row.as_flattened_mut().iter_mut().for_each(|weight| *weight ^= flip);
-        for (sum, packed) in sums.iter_mut().zip(row) {
-            *sum = sum.wrapping_add(sum_signed(*packed));
+            if layer.lane_pitch() != GROUP {
+                for vector in panel[index * width..][..GROUP * width].as_chunks_mut::<16>().0 {
+                    *vector = std::array::from_fn(|place| vector[place % 8 * 2 + place / 8]);
+                }
+            }
+            input += GROUP;
         }
     }
 }

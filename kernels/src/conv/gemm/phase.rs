@@ -4,6 +4,8 @@
 //! same taps, so each such phase is a plain convolution with a smaller filter, and no zeros are
 //! multiplied.
 
+use std::ops::Range;
+
 use crate::conv::ConvShape;
 
 /// One axis of a phase.
@@ -75,8 +77,36 @@ impl Axis {
         self.origin + (output * self.stride + tap * self.dilation) as isize
     }
 
+    /// The inputs from the first that so many neighbouring outputs read, to the last.
+    pub fn span(&self, outputs: usize) -> usize {
+        let window = self.taps.saturating_sub(1) * self.dilation + 1;
+        outputs.min(self.outputs).saturating_sub(1) * self.stride + window
+    }
+
+    /// The axis of one window that covers those of `outputs` outputs from `first` on.
+    pub fn part(&self, first: usize, outputs: usize) -> Self {
+        Self {
+            origin: self.source(first, 0),
+            taps: self.span(outputs),
+            dilation: 1,
+            outputs: 1,
+            ..*self
+        }
+    }
+
+    /// The axis of one window that is a whole line of so many pixels.
+    pub fn of_pixels(&self, count: usize) -> Self {
+        Self { inputs: count, outputs: 1, origin: 0, taps: count, dilation: 1, ..*self }
+    }
+
+    /// The inputs of the first window, unless it reaches into the padding. It is not dilated.
+    pub fn inner_taps(&self) -> Option<Range<usize>> {
+        let start = usize::try_from(self.origin).ok()?;
+        Some(start..start + self.taps).filter(|taps| taps.end <= self.inputs)
+    }
+
     /// Whether each output reads just the input at its own position.
-    pub fn is_identity(&self) -> bool {
+    fn is_identity(&self) -> bool {
         self.taps == 1
             && self.origin == 0
             && self.outputs == self.inputs
@@ -100,12 +130,21 @@ pub(super) struct Phase {
 }
 
 impl Phase {
-    /// Where each of a channel's weights lies along the filter's `[H, W, I]`.
-    pub fn positions(&self, shape: &ConvShape) -> impl Iterator<Item = usize> {
+    pub fn is_pointwise(&self) -> bool {
+        self.y.is_identity() && self.x.is_identity()
+    }
+
+    /// Where the weights of each tap start along a channel's `[H, W, I]`, and which operand of a row
+    /// they start at. Each line of a window is filled up to a multiple of `group` operands.
+    pub fn taps(&self, shape: &ConvShape, group: usize) -> impl Iterator<Item = [usize; 2]> {
         let (width, inputs) = (shape.kernel[1], shape.group_inputs());
-        let row = move |y| {
-            (0..self.x.taps).map(move |x| self.y.filter_tap(y) * width + self.x.filter_tap(x))
+        let line_len = (self.x.taps * inputs).next_multiple_of(group);
+        let tap = move |y, x| {
+            [
+                (self.y.filter_tap(y) * width + self.x.filter_tap(x)) * inputs,
+                y * line_len + x * inputs,
+            ]
         };
-        (0..self.y.taps).flat_map(row).flat_map(move |tap| tap * inputs..(tap + 1) * inputs)
+        (0..self.y.taps).flat_map(move |y| (0..self.x.taps).map(move |x| tap(y, x)))
     }
 }

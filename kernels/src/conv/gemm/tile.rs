@@ -1,7 +1,12 @@
-//! The register tiles of a matrix product.
+//! The register tiles of a matrix product, with an output channel in each lane.
 
-use crate::conv::output::{Extent, Output, OutputCursor, Stage};
-use crate::simd::{Simd, unroll};
+use crate::conv::output::{Extent, Output, OutputCursor, Tile};
+use crate::simd::{Simd, prefix_mask, unroll};
+
+/// The most rows of a tile. The tables of a product have one less to spare.
+pub(in crate::conv) const MOST_TILE_ROWS: usize = 8;
+/// The vectors that hide the latency of a multiply-add where there is only one row.
+const ROW_VECTORS: usize = 8;
 
 /// The rows of a tile of so many vectors.
 pub(super) const fn tile_rows(tile_vectors: usize, vectors: usize) -> usize {
@@ -12,11 +17,14 @@ pub(super) const fn tile_rows(tile_vectors: usize, vectors: usize) -> usize {
 #[derive(Clone, Copy)]
 pub(in crate::conv) struct Product {
     pub operands: *const u8,
-    /// The bytes from a row of operands to the next.
-    pub pitch: usize,
-    /// The bytes of a row's operands. They are read four at a time.
-    pub len: usize,
+    /// Where each row starts in the operands. The spare entries repeat the last.
+    pub origins: *const usize,
     pub rows: usize,
+    /// A row is some runs of `run_len` bytes, which are `run_pitch` apart and read four at a time.
+    /// Without a run, that length is zero.
+    pub runs: usize,
+    pub run_len: usize,
+    pub run_pitch: usize,
     /// The zero point of the weights, and room for what it adds to each row.
     pub weight_zero: i32,
     pub row_terms: *mut i32,
@@ -28,61 +36,148 @@ pub(in crate::conv) struct Product {
     pub target: OutputCursor,
 }
 
-/// Computes a product and stores it.
+impl Product {
+    /// The operands of some rows.
+    ///
+    /// # Safety
+    /// `first` is one of the rows, and `ROWS` at most [`MOST_TILE_ROWS`].
+    #[inline(always)]
+    pub(super) unsafe fn rows_from<const ROWS: usize>(&self, first: usize) -> [*const u8; ROWS] {
+        let mut rows = [self.operands; ROWS];
+        unroll!(row < ROWS => {
+            // SAFETY: the caller's promise, and the table has entries to spare.
+            rows[row] = self.operands.wrapping_add(unsafe { self.origins.add(first + row).read() });
+        });
+        rows
+    }
+
+    /// What the sums of some rows start from.
+    ///
+    /// # Safety
+    /// As for [`Self::rows_from`], the starts have these vectors, and [`weigh_rows`] has run.
+    #[inline(always)]
+    pub(super) unsafe fn starts<
+        S: Simd,
+        const FLOAT: bool,
+        const ROWS: usize,
+        const VECTORS: usize,
+    >(
+        &self,
+        simd: S,
+        first: usize,
+    ) -> Tile<S, ROWS, VECTORS> {
+        let mut starts = [simd.splat(0); VECTORS];
+        for (vector, start) in starts.iter_mut().enumerate() {
+            // SAFETY: the caller's promise.
+            *start = unsafe { simd.load(self.starts.add(vector * S::BYTES)) };
+        }
+        let mut sums = [starts; ROWS];
+        if !FLOAT && self.weight_zero != 0 {
+            unroll!(row < ROWS => {
+                // SAFETY: the caller's promise, and the table has entries to spare.
+                let term = simd.splat(unsafe { self.row_terms.add(first + row).read() } as u32);
+                for sums in &mut sums[row] {
+                    *sums = simd.add_i32(*sums, term);
+                }
+            });
+        }
+        sums
+    }
+
+    /// The product of the later channels, from a panel on.
+    #[inline(always)]
+    fn skipping(self, channels: usize, channel_bytes: usize, size: usize) -> Self {
+        Self {
+            weights: self.weights.wrapping_add(channels * channel_bytes),
+            starts: self.starts.wrapping_add(4 * channels),
+            channels: self.channels - channels,
+            target: self.target.offset(0, channels, size),
+            ..self
+        }
+    }
+
+    /// The bytes of one channel's weights.
+    #[inline(always)]
+    fn channel_bytes<S: Simd, const PACKED: bool>(&self) -> usize {
+        self.runs * self.run_len.div_ceil(4) * lane_bytes::<S, PACKED>()
+    }
+}
+
+/// The bytes of one lane's weights for one product.
+pub(super) const fn lane_bytes<S: Simd, const PACKED: bool>() -> usize {
+    if PACKED && S::FORMAT.widens { 2 } else { 4 }
+}
+
+/// Computes a product of floats or of integers, and stores it. `PACKED` weights are `i8`; others are
+/// as wide as the operands.
 ///
 /// # Safety
-/// Every group of four bytes of every row is readable, and so is what [`Simd::sum_operands`] needs if the weights
-/// have a zero point. `row_terms` has room for the rows. The panels and starts are for this
-/// instruction set and these channels and groups. [`Stage::store`] may write the rows and channels.
-pub(in crate::conv) unsafe fn multiply<S: Simd, T: Stage>(
+/// Every group of four bytes of every run is readable, and a vector after each run if the weights have
+/// a zero point. Both tables have the rows and their spare entries. The panels and starts are for this
+/// instruction set and these channels and runs. [`Output::store`] may write the rows and channels.
+pub(in crate::conv) unsafe fn multiply<S: Simd, const FLOAT: bool, const PACKED: bool>(
     simd: S,
     mut product: Product,
     output: &Output,
 ) {
+    let (channel_bytes, size) = (product.channel_bytes::<S, PACKED>(), output.size());
     // SAFETY: the caller's promise, applied to one panel after another.
     unsafe {
-        if product.weight_zero != 0 {
-            weigh_rows(simd, product);
+        weigh_rows(simd, &product);
+        while product.rows <= 2 && product.channels >= ROW_VECTORS * S::LANES {
+            single_rows::<S, FLOAT, PACKED>(simd, &product, output);
+            product = product.skipping(ROW_VECTORS * S::LANES, channel_bytes, size);
         }
-        let width = S::FORMAT.tile_vectors * S::LANES;
-        let panel_bytes = width * product.len.div_ceil(4) * weight_bytes::<S, T>();
-        let mut left = product.channels;
-        while left > 0 {
-            product.channels = left.min(width);
-            match product.channels.div_ceil(S::LANES) {
-                1 => panel::<S, T, 8, 1>(simd, &product, output),
+        while product.channels > 0 {
+            let channels = product.channels.min(S::FORMAT.tile_vectors * S::LANES);
+            let own = &Product { channels, ..product };
+            match channels.div_ceil(S::LANES) {
+                1 => panel::<S, FLOAT, PACKED, 8, 1>(simd, own, output),
                 2 if const { S::FORMAT.tile_vectors == 2 } => {
-                    panel::<S, T, 6, 2>(simd, &product, output)
+                    panel::<S, FLOAT, PACKED, 6, 2>(simd, own, output)
                 }
                 _ if const { S::FORMAT.tile_vectors == 2 } => unreachable!(),
-                2 => panel::<S, T, 8, 2>(simd, &product, output),
-                3 => panel::<S, T, 6, 3>(simd, &product, output),
-                _ => panel::<S, T, 6, 4>(simd, &product, output),
+                2 => panel::<S, FLOAT, PACKED, 8, 2>(simd, own, output),
+                3 => panel::<S, FLOAT, PACKED, 6, 3>(simd, own, output),
+                _ => panel::<S, FLOAT, PACKED, 6, 4>(simd, own, output),
             }
-            left -= product.channels;
-            product.weights = product.weights.wrapping_add(panel_bytes);
-            product.starts = product.starts.wrapping_add(4 * width);
-            product.target = product.target.offset(0, width, T::SIZE);
+            product = product.skipping(channels, channel_bytes, size);
         }
     }
 }
 
-const fn weight_bytes<S: Simd, T: Stage>() -> usize {
-    if S::FORMAT.widens && !T::FLOAT { 2 } else { 4 }
-}
-
+/// Writes what the weights' zero point, if they have one, adds to each row.
+///
 /// # Safety
 /// As for [`multiply`].
-unsafe fn weigh_rows<S: Simd>(simd: S, product: Product) {
+#[inline(always)]
+pub(super) unsafe fn weigh_rows<S: Simd>(simd: S, product: &Product) {
+    if product.weight_zero == 0 {
+        return;
+    }
     simd.enter(
         #[inline(always)]
         move || {
-            let Product { operands, pitch, len, rows, weight_zero, row_terms, .. } = product;
-            for row in 0..rows {
+            let product = *product;
+            let ones = simd.splat(if S::FORMAT.widens { 0x0001_0001 } else { 0x0101_0101 });
+            let whole = product.run_len.saturating_sub(1) / S::BYTES;
+            let last_ones = simd.and(ones, prefix_mask(product.run_len - whole * S::BYTES));
+            let factor = simd.splat(product.weight_zero.wrapping_neg() as u32);
+            for first in (0..product.rows).step_by(4) {
                 // SAFETY: the caller's promise.
                 unsafe {
-                    let sum = simd.sum_operands(operands.wrapping_add(row * pitch), len);
-                    row_terms.wrapping_add(row).write(sum.wrapping_mul(-weight_zero));
+                    let (rows, mut sums) = (product.rows_from::<4>(first), [simd.splat(0); 4]);
+                    for run in 0..product.runs {
+                        for vector in 0..=whole {
+                            let ones = if vector < whole { ones } else { last_ones };
+                            let offset = run * product.run_pitch + vector * S::BYTES;
+                            unroll!(row < 4 => {
+                                sums[row] = simd.dot(sums[row], simd.load(rows[row].add(offset)), ones);
+                            });
+                        }
+                    }
+                    let terms = simd.mul_i32(simd.sum_lanes::<false>(sums), factor);
+                    simd.store_part(product.row_terms.add(first).cast(), terms, [0, S::LANES / 4], 16);
                 }
             }
         },
@@ -91,7 +186,13 @@ unsafe fn weigh_rows<S: Simd>(simd: S, product: Product) {
 
 /// # Safety
 /// As for [`multiply`], with channels that make `VECTORS` vectors.
-unsafe fn panel<S: Simd, T: Stage, const ROWS: usize, const VECTORS: usize>(
+unsafe fn panel<
+    S: Simd,
+    const FLOAT: bool,
+    const PACKED: bool,
+    const ROWS: usize,
+    const VECTORS: usize,
+>(
     simd: S,
     product: &Product,
     output: &Output,
@@ -100,65 +201,132 @@ unsafe fn panel<S: Simd, T: Stage, const ROWS: usize, const VECTORS: usize>(
         #[inline(always)]
         move || {
             let (product, mut row) = (*product, 0);
-            while row + ROWS <= product.rows {
-                // SAFETY: the caller's promise covers these rows.
-                unsafe { tile::<S, T, ROWS, VECTORS>(simd, &product, row, output) };
+            // Seven or eight rows are better done as two tiles of four.
+            while product.rows.saturating_sub(row) > 4
+                && !(ROWS + 1..=8).contains(&(product.rows - row))
+            {
+                // SAFETY: the caller's promise covers this row.
+                unsafe { tile::<S, FLOAT, PACKED, ROWS, VECTORS>(simd, &product, row, output) };
                 row += ROWS;
             }
-            for row in row..product.rows {
+            while row + 1 < product.rows {
                 // SAFETY: as above.
-                unsafe { tile::<S, T, 1, VECTORS>(simd, &product, row, output) };
+                unsafe { tile::<S, FLOAT, PACKED, 4, VECTORS>(simd, &product, row, output) };
+                row += 4;
+            }
+            if row < product.rows {
+                // SAFETY: as above.
+                unsafe { tile::<S, FLOAT, PACKED, 1, VECTORS>(simd, &product, row, output) };
+            }
+        },
+    );
+}
+
+/// Computes [`ROW_VECTORS`] vectors of channels, which take several panels, one row at a time.
+///
+/// # Safety
+/// As for [`multiply`], with at least so many channels.
+unsafe fn single_rows<S: Simd, const FLOAT: bool, const PACKED: bool>(
+    simd: S,
+    product: &Product,
+    output: &Output,
+) {
+    simd.enter(
+        #[inline(always)]
+        move || {
+            let extent = Extent { rows: 1, channels: 4 * S::LANES };
+            for row in 0..product.rows {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    let [[a, b, c, d, e, f, g, h]] =
+                        sums::<S, FLOAT, PACKED, 1, ROW_VECTORS>(simd, product, row);
+                    for (half, sums) in [[a, b, c, d], [e, f, g, h]].into_iter().enumerate() {
+                        let target =
+                            product.target.offset(row, half * extent.channels, output.size());
+                        output.store::<S, FLOAT, 1, 4>(simd, [sums], target, extent);
+                    }
+                }
             }
         },
     );
 }
 
 /// # Safety
-/// As for [`panel`], with `ROWS` rows from `first` on.
+/// As for [`panel`], and `first` is one of the rows.
 #[inline(always)]
-unsafe fn tile<S: Simd, T: Stage, const ROWS: usize, const VECTORS: usize>(
+unsafe fn tile<
+    S: Simd,
+    const FLOAT: bool,
+    const PACKED: bool,
+    const ROWS: usize,
+    const VECTORS: usize,
+>(
     simd: S,
     product: &Product,
     first: usize,
     output: &Output,
 ) {
-    // SAFETY: a panel has the weights of its vectors for each group, and there is a vector of
-    // starts for each. The rest is the caller's promise.
+    let extent = Extent { rows: product.rows - first, channels: product.channels };
+    // SAFETY: the caller's promise.
     unsafe {
-        let mut source = product.weights;
-        let mut weights = [simd.splat(0); VECTORS];
-        for (vector, start) in weights.iter_mut().enumerate() {
-            *start = simd.load(product.starts.wrapping_add(vector * S::BYTES));
-        }
-        let mut sums = [weights; ROWS];
-        if !T::FLOAT && product.weight_zero != 0 {
-            unroll!(row < ROWS => {
-                let term = simd.splat(product.row_terms.wrapping_add(first + row).read() as u32);
-                for sums in &mut sums[row] {
-                    *sums = simd.add_i32(*sums, term);
-                }
-            });
-        }
-        let mut operands = product.operands.wrapping_add(first * product.pitch);
-        for _ in 0..product.len.div_ceil(4) {
-            for weights in &mut weights {
-                *weights = if T::FLOAT { simd.load(source) } else { simd.load_weights(source) };
-                source = source.wrapping_add(S::LANES * weight_bytes::<S, T>());
+        let sums = sums::<S, FLOAT, PACKED, ROWS, VECTORS>(simd, product, first);
+        output.store::<S, FLOAT, ROWS, VECTORS>(
+            simd,
+            sums,
+            product.target.offset(first, 0, 0),
+            extent,
+        );
+    }
+}
+
+/// Rows past the product's last repeat that one.
+///
+/// # Safety
+/// As for [`tile`]. Vectors that take several panels take whole ones.
+#[inline(always)]
+unsafe fn sums<
+    S: Simd,
+    const FLOAT: bool,
+    const PACKED: bool,
+    const ROWS: usize,
+    const VECTORS: usize,
+>(
+    simd: S,
+    product: &Product,
+    first: usize,
+) -> Tile<S, ROWS, VECTORS> {
+    let (across, vector_bytes) =
+        (VECTORS.min(S::FORMAT.tile_vectors), S::LANES * lane_bytes::<S, PACKED>());
+    let panel_bytes = across * S::LANES * product.channel_bytes::<S, PACKED>();
+    // SAFETY: a panel has the weights of its vectors for each group of operands, and there is a
+    // vector of starts for each. The rest is the caller's promise.
+    unsafe {
+        let mut rows = product.rows_from::<ROWS>(first);
+        let mut sums = product.starts::<S, FLOAT, ROWS, VECTORS>(simd, first);
+        let (mut source, mut weights) = (product.weights, [simd.splat(0); VECTORS]);
+        let steps = product.run_len.div_ceil(4);
+        let mut runs = product.runs;
+        loop {
+            for step in 0..steps {
+                unroll!(vector < VECTORS => {
+                    let place = source.add(vector / across * panel_bytes + vector % across * vector_bytes);
+                    weights[vector] = if PACKED { simd.load_weights(place) } else { simd.load(place) };
+                });
+                unroll!(row < ROWS => {
+                    let place = rows[row].add(4 * step);
+                    let operands =
+                        if FLOAT { simd.splat(place.cast::<u32>().read_unaligned()) } else { simd.broadcast(place) };
+                    for (sums, weights) in sums[row].iter_mut().zip(weights) {
+                        *sums = simd.accumulate::<FLOAT>(*sums, operands, weights);
+                    }
+                });
+                source = source.add(across * vector_bytes);
             }
-            unroll!(row < ROWS => {
-                let place = operands.wrapping_add(row.wrapping_mul(product.pitch));
-                let activations = if T::FLOAT {
-                    simd.splat(place.cast::<u32>().read_unaligned())
-                } else {
-                    simd.broadcast(place)
-                };
-                for (vector, sums) in sums[row].iter_mut().enumerate() {
-                    *sums = T::accumulate(simd, *sums, activations, weights[vector]);
-                }
-            });
-            operands = operands.wrapping_add(4);
+            if runs <= 1 {
+                return sums;
+            }
+            unroll!(row < ROWS => { rows[row] = rows[row].wrapping_add(product.run_pitch) });
+            runs -= 1;
         }
-        let extent = Extent { rows: ROWS, channels: product.channels };
-        T::store(simd, output, sums, product.target.offset(first, 0, T::SIZE), extent);
     }
 }

@@ -1,0 +1,264 @@
+//! Finishes a tile of sums in its registers, and stores it.
+
+use super::{Kind, Output};
+use crate::simd::{Simd, unroll};
+
+/// A place in the output tensor: a row, which is a pixel, and a channel.
+#[derive(Clone, Copy)]
+pub(in crate::conv) struct OutputCursor {
+    pub start: *mut u8,
+    /// The same place in a tensor to add, if there is one.
+    pub residual: Option<*const u8>,
+    /// The bytes from a row to the next.
+    pub pitch: usize,
+    pub channel: usize,
+}
+
+// SAFETY: a target is only an address. Writing there is unsafe, and tasks keep to their own parts.
+unsafe impl Sync for OutputCursor {}
+
+impl OutputCursor {
+    /// The place some rows and channels further on, for elements of `size` bytes.
+    #[inline(always)]
+    pub fn offset(self, rows: usize, channels: usize, size: usize) -> Self {
+        let bytes = rows * self.pitch + channels * size;
+        Self {
+            start: self.start.wrapping_add(bytes),
+            residual: self.residual.map(|residual| residual.wrapping_add(bytes)),
+            pitch: self.pitch,
+            channel: self.channel + channels,
+        }
+    }
+}
+
+/// The part of a tile that is stored.
+#[derive(Clone, Copy)]
+pub(in crate::conv) struct Extent {
+    pub rows: usize,
+    /// Reaches into the tile's last vector.
+    pub channels: usize,
+}
+
+/// Sums in registers: rows of vectors of channels.
+pub(in crate::conv) type Tile<S, const ROWS: usize, const VECTORS: usize> =
+    [[<S as Simd>::V; VECTORS]; ROWS];
+
+impl Output {
+    /// Finishes a tile of at most four vectors across, and stores it.
+    ///
+    /// # Safety
+    /// The extent lies from `target` on within this stage's layer's output, where nothing else uses
+    /// it. `FLOAT` says whether that layer's sums are floats.
+    #[inline(always)]
+    pub unsafe fn store<S: Simd, const FLOAT: bool, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        simd: S,
+        mut tile: Tile<S, ROWS, VECTORS>,
+        target: OutputCursor,
+        extent: Extent,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !FLOAT && self.kind != Kind::Sums {
+                return self.store_bytes(simd, tile, target, extent);
+            }
+            if FLOAT && self.kind == Kind::Float {
+                self.activate(simd, &mut tile, target, extent);
+            }
+            store_words(simd, tile, target, extent);
+        }
+    }
+
+    /// # Safety
+    /// The stage has factors, and the vectors start at channels of its layer.
+    #[inline(always)]
+    unsafe fn factors<S: Simd, const VECTORS: usize>(
+        &self,
+        simd: S,
+        channel: usize,
+    ) -> [S::V; VECTORS] {
+        let mut factors = [simd.splat(0); VECTORS];
+        for (vector, factors) in factors.iter_mut().enumerate() {
+            let source = self.factors.as_ptr().wrapping_add(channel + vector * S::LANES);
+            // SAFETY: the caller's promise, and a spare vector follows the last channel.
+            *factors = unsafe { simd.load(source.cast()) };
+        }
+        factors
+    }
+
+    /// Adds the residual, then applies the slopes and the clamp.
+    ///
+    /// # Safety
+    /// As for [`Self::store`].
+    #[inline(always)]
+    unsafe fn activate<S: Simd, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        simd: S,
+        tile: &mut Tile<S, ROWS, VECTORS>,
+        target: OutputCursor,
+        extent: Extent,
+    ) {
+        if let Some(residual) = target.residual {
+            unroll!(row < ROWS => {
+                if row < extent.rows {
+                    for (vector, sums) in tile[row].iter_mut().enumerate() {
+                        let source = residual.wrapping_add(row * target.pitch + vector * S::BYTES);
+                        let lanes = extent.lanes::<S, VECTORS>(vector);
+                        // SAFETY: within the extent, and the residual has the output's shape.
+                        *sums = simd.add_f32(*sums, unsafe { simd.load_lanes(source, lanes) });
+                    }
+                }
+            });
+        }
+        if !self.factors.is_empty() {
+            // SAFETY: each vector starts within the extent.
+            let slopes = unsafe { self.factors::<S, VECTORS>(simd, target.channel) };
+            let zero = simd.splat(0);
+            unroll!(row < ROWS => {
+                for (sums, slopes) in tile[row].iter_mut().zip(slopes) {
+                    *sums = simd.mul_add(simd.at_most(*sums, zero), slopes, simd.at_least(*sums, zero));
+                }
+            });
+        }
+        // Comparisons share their pipelines with the multiply-adds, so each is worth a branch.
+        let [low, high] = self.clamp;
+        if low.to_bits() != f32::NEG_INFINITY.to_bits() {
+            unroll!(row < ROWS => {
+                for sums in &mut tile[row] {
+                    *sums = simd.at_least(*sums, simd.splat(low.to_bits()));
+                }
+            });
+        }
+        if high.to_bits() != f32::INFINITY.to_bits() {
+            unroll!(row < ROWS => {
+                for sums in &mut tile[row] {
+                    *sums = simd.at_most(*sums, simd.splat(high.to_bits()));
+                }
+            });
+        }
+    }
+
+    /// Stores a byte for each sum, by fixed point or by a real scale.
+    ///
+    /// # Safety
+    /// As for [`Self::store`], and the stage is of one of these kinds.
+    #[inline(always)]
+    unsafe fn store_bytes<S: Simd, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        simd: S,
+        mut tile: Tile<S, ROWS, VECTORS>,
+        target: OutputCursor,
+        extent: Extent,
+    ) {
+        // SAFETY: these kinds have factors, and each vector starts within the extent.
+        let factors = unsafe { self.factors::<S, VECTORS>(simd, target.channel) };
+        let bytes = if self.kind == Kind::FixedPoint {
+            if self.left_shift != 0 {
+                unroll!(row < ROWS => {
+                    for sums in &mut tile[row] {
+                        *sums = simd.shift_left(*sums, self.left_shift);
+                    }
+                });
+            }
+            unroll!(row < ROWS => {
+                for (sums, factors) in tile[row].iter_mut().zip(factors) {
+                    *sums = simd.scale_i32(*sums, factors);
+                }
+            });
+            narrow(simd, tile)
+        } else {
+            let zero_point = simd.splat(self.zero_point.to_bits());
+            let highest = simd.splat(self.clamp[1].to_bits());
+            unroll!(row < ROWS => {
+                for (sums, factors) in tile[row].iter_mut().zip(factors) {
+                    let real = simd.fused(simd.to_f32(*sums), factors, zero_point);
+                    *sums = simd.to_i32(simd.at_most(real, highest));
+                }
+            });
+            let mut bytes = narrow(simd, tile);
+            let (low, flip) = (simd.splat(self.raise[0]), simd.splat(self.raise[1]));
+            unroll!(row < ROWS => { bytes[row] = simd.raise_bytes(bytes[row], low, flip) });
+            bytes
+        };
+        let parts = 4 / VECTORS;
+        // The same stores twice: those of a whole tile need no decisions.
+        if extent.is_whole::<S, ROWS, VECTORS>() {
+            unroll!(row < ROWS => {
+                let (place, len) = (target.start.wrapping_add(row * target.pitch), VECTORS * S::LANES);
+                // SAFETY: within the extent.
+                unsafe { simd.store_part(place, bytes[row / parts], [row % parts, parts], len) };
+            });
+            return;
+        }
+        unroll!(row < ROWS => {
+            if row < extent.rows {
+                let (place, len) = (target.start.wrapping_add(row * target.pitch), extent.channels);
+                // SAFETY: within the extent.
+                unsafe { simd.store_part(place, bytes[row / parts], [row % parts, parts], len) };
+            }
+        });
+    }
+}
+
+impl Extent {
+    #[inline(always)]
+    fn is_whole<S: Simd, const ROWS: usize, const VECTORS: usize>(self) -> bool {
+        self.rows >= ROWS && self.channels == VECTORS * S::LANES
+    }
+
+    /// The lanes that are stored of one vector.
+    #[inline(always)]
+    fn lanes<S: Simd, const VECTORS: usize>(self, vector: usize) -> usize {
+        if vector + 1 < VECTORS { S::LANES } else { self.channels - vector * S::LANES }
+    }
+}
+
+/// Saturates codes to bytes. Four vectors make one, so the first vectors have `4 / VECTORS` rows each.
+#[inline(always)]
+fn narrow<S: Simd, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
+    tile: Tile<S, ROWS, VECTORS>,
+) -> [S::V; ROWS] {
+    let (parts, width) = (4 / VECTORS, VECTORS.next_power_of_two());
+    let mut bytes = [simd.splat(0); ROWS];
+    unroll!(group < ROWS.div_ceil(4 / VECTORS) => {
+        let mut codes = [simd.splat(0); 4];
+        for (index, codes) in codes.iter_mut().enumerate() {
+            let row = (group * parts + index / width).min(ROWS - 1);
+            *codes = tile[row][(index % width).min(VECTORS - 1)];
+        }
+        bytes[group] = simd.narrow(codes);
+    });
+    bytes
+}
+
+/// # Safety
+/// As for [`Output::store`], with elements of 32 bits.
+#[inline(always)]
+unsafe fn store_words<S: Simd, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
+    tile: Tile<S, ROWS, VECTORS>,
+    target: OutputCursor,
+    extent: Extent,
+) {
+    let place =
+        |row: usize, vector| target.start.wrapping_add(row * target.pitch + vector * S::BYTES);
+    if extent.is_whole::<S, ROWS, VECTORS>() {
+        unroll!(row < ROWS => {
+            for (vector, &words) in tile[row].iter().enumerate() {
+                // SAFETY: within the extent.
+                unsafe { simd.store(place(row, vector), words) };
+            }
+        });
+        return;
+    }
+    unroll!(row < ROWS => {
+        if row < extent.rows {
+            for (vector, &words) in tile[row].iter().enumerate() {
+                let len = 4 * extent.lanes::<S, VECTORS>(vector);
+                // SAFETY: within the extent.
+                unsafe { simd.store_part(place(row, vector), words, [0, 1], len) };
+            }
+        }
+    });
+}
