@@ -39,6 +39,8 @@ pub struct Evaluation {
     pub worst: Vec<WorstSample>,
     /// What a reader must know besides.
     pub notes: Vec<String>,
+    /// The limits that were set.
+    pub gates: super::Gates,
     /// Why the [gates](super::Gates) are not passed. Empty if they are, or if none was set.
     pub failures: Vec<String>,
 }

@@ -19,6 +19,11 @@ pub struct Gates {
 }
 
 impl Gates {
+    /// Without a limit, nothing fails.
+    pub fn any_is_set(&self) -> bool {
+        self.min_agreement.or(self.min_snr_db).is_some()
+    }
+
     /// Refuses, before any work, a gate that could not be judged.
     pub(super) fn check(&self, task: Task) -> Result<()> {
         ensure!(self.min_snr_db.is_none_or(|it| !it.is_nan()), "--min-snr is not a number");
@@ -36,7 +41,7 @@ impl Gates {
 
     pub(super) fn failures(&self, evaluation: &Evaluation) -> Vec<String> {
         let mut failures = Vec::new();
-        if self.min_agreement.is_none() && self.min_snr_db.is_none() {
+        if !self.any_is_set() {
             return failures;
         }
         if evaluation.has_same_sides() {

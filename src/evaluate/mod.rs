@@ -32,7 +32,7 @@ pub use self::gates::Gates;
 use self::runs::Runs;
 use self::tally::Tally;
 pub use self::truth::Truth;
-pub use self::wording::decibels;
+pub use self::wording::{decibels, percent};
 use crate::data::labels::{self, Labels};
 use crate::data::samples::{Samples, Source, Stored};
 use crate::data::{Opened, Scaling, notes};
@@ -166,6 +166,7 @@ pub fn evaluate(
         worst: worst.collect(),
         labels,
         notes,
+        gates: settings.gates,
         failures: Vec::new(),
     };
     evaluation.notes.extend(evaluation.has_same_sides().then(|| gates::SAME_SIDES.to_owned()));

@@ -7,7 +7,7 @@ use crate::data::names;
 use crate::task::{Prediction, TOP_CLASSES};
 
 /// Never 100% unless all is.
-pub(super) fn percent(share: f64) -> String {
+pub fn percent(share: f64) -> String {
     match 100.0 * share {
         percent if share < 1.0 && percent >= 99.95 => format!("{:.3}%", percent.min(99.999)),
         percent => format!("{percent:.1}%"),

@@ -25,10 +25,8 @@ const ACCUMULATED_ERROR: Quantity = Quantity {
 type Column = (&'static str, fn(&Layer) -> String);
 
 const COLUMNS: [Column; 4] = [
-    ("Own error, steps", |it| format!("{:.1} of {} allowed", it.own.max, it.limit)),
-    ("In its partition, steps", |it| {
-        format!("{:.1} of {} allowed", it.joined.max, it.joined_limit)
-    }),
+    ("Own error of the steps allowed", |it| format!("{:.1} of {}", it.own.max, it.limit)),
+    ("The same in its partition", |it| format!("{:.1} of {}", it.joined.max, it.joined_limit)),
     ("Accumulated, steps", |it| {
         format!("{:.1}, mean {:.3}", it.accumulated.max, it.accumulated.mean)
     }),
@@ -41,9 +39,11 @@ impl Page<'_> {
         let verdict = self.verdict_on_comparison(comparison, reference);
         let mut contents = Contents::new(self, "compare", verdict);
         let (operations, layers) = (self.plan.operations(), &comparison.layers);
-        let faults = layers.iter().filter(|layer| layer.is_faulty()).count();
+        let faulty = layers.iter().filter(|layer| layer.is_faulty());
+        let faulty = faulty.map(|layer| layer.id.index()).collect();
+        contents.drawing.mark_faults(&faulty);
         let measured = format!("of {} measured", layers.len());
-        contents.figures.push(Figure::new("Operations beyond a limit", faults, measured));
+        contents.figures.push(Figure::new("Operations beyond a limit", faulty.len(), measured));
         contents.figures.push(self.offload_figure());
         let outputs = self.plan.source().outputs().iter().zip(&comparison.outputs);
         contents.figures.extend(outputs.enumerate().map(|(index, (port, found))| {

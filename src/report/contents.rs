@@ -5,6 +5,7 @@ use askama::Template;
 use super::Page;
 use super::drawing::Drawing;
 use super::plot::{Plot, Quantity, Reading};
+use super::samples::Samples;
 use super::table::Table;
 use crate::session::{Place, Placement};
 use crate::text::count;
@@ -31,7 +32,8 @@ pub struct Contents<'a> {
     command: &'static str,
     verdict: Verdict,
     pub figures: Vec<Figure>,
-    drawing: Drawing,
+    pub samples: Option<Samples<'a>>,
+    pub drawing: Drawing,
     pub error_plots: Vec<Plot>,
     cost_plots: Vec<Plot>,
     pub table: Table<'a>,
@@ -45,9 +47,11 @@ pub struct Verdict {
     pub basis: String,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Outcome {
     Good,
+    /// There is no limit to hold the findings against.
+    Unjudged,
     Notable,
     Bad,
 }
@@ -89,6 +93,7 @@ impl<'a> Contents<'a> {
             command,
             verdict,
             figures: Vec::new(),
+            samples: None,
             drawing: Drawing::new(page.plan, &page.summary),
             error_plots: Vec::new(),
             cost_plots,

@@ -1,6 +1,6 @@
 //! The model as boxes and arrows, and the reasons for what stays on the CPU.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use askama::Template;
 
@@ -14,7 +14,8 @@ use crate::text::{count, name_within, printable};
 const BOX_WIDTH: usize = 216;
 const BOX_HEIGHT: usize = 52;
 const COLUMN_GAP: usize = 16;
-const ROW_GAP: usize = 24;
+const ROW_GAP: usize = 30;
+const ARROW_LENGTH: usize = 7;
 /// The characters that fit a line of a box.
 const LINE: usize = 33;
 /// The operations that a reason links to. The table has them all.
@@ -50,7 +51,7 @@ struct Edge {
     joins: Option<[usize; 2]>,
 }
 
-/// Successive operations on one device.
+/// Successive operations on one device, with the folded ones between them.
 struct Stretch {
     first: usize,
     len: usize,
@@ -73,17 +74,29 @@ impl Drawing {
         let edges = vertices.iter().zip(&shapes).flat_map(|(vertex, reader)| {
             vertex.sources.iter().map(|&source| edge(&shapes[source], reader))
         });
-        let stretches = plan.operations().chunk_by(|a, b| a.place() == b.place()).map(|run| {
-            Stretch { first: run[0].id().index(), len: run.len(), place: run[0].place() }
+        let computed =
+            Vec::from_iter(plan.operations().iter().filter(|it| it.place() != Place::Folded));
+        let stretches = computed.chunk_by(|a, b| a.place() == b.place()).map(|run| {
+            let [first, last] = [run[0], run[run.len() - 1]].map(|it| it.id().index());
+            Stretch { first, len: last + 1 - first, place: run[0].place() }
         });
         Self {
             width: shapes.iter().map(|it| it.x + BOX_WIDTH + COLUMN_GAP).max().unwrap_or(0),
             height: shapes.iter().map(|it| it.y + BOX_HEIGHT + ROW_GAP).max().unwrap_or(0),
             edges: edges.collect(),
             shapes,
-            stretches: stretches.filter(|stretch| stretch.place != Place::Folded).collect(),
+            stretches: stretches.collect(),
             operation_count: plan.operations().len(),
             reasons: reasons(plan.operations()),
+        }
+    }
+
+    /// The page opens at the first of these operations.
+    pub fn mark_faults(&mut self, faulty: &HashSet<usize>) {
+        for shape in &mut self.shapes {
+            if shape.operation.is_some_and(|operation| faulty.contains(&operation)) {
+                (shape.class, shape.remark) = ("fault", "✕ beyond a limit".to_owned());
+            }
         }
     }
 }
@@ -144,20 +157,12 @@ fn start_of(text: &str, most: usize) -> String {
 fn edge(source: &Shape, reader: &Shape) -> Edge {
     let [from, to] = [source, reader].map(|shape| shape.x + BOX_WIDTH / 2);
     let (start, gap, end) = (source.y + BOX_HEIGHT, reader.y - ROW_GAP, reader.y);
-    let (across, corner) = (gap + ROW_GAP / 3, ROW_GAP / 3);
-    let [left_at, reached_at] = match from < to {
-        true => [from + corner, to - corner],
-        false => [from - corner, to + corner],
-    };
-    let turn = match from == to {
-        true => String::new(),
-        false => format!(
-            "V{gap}Q{from} {across} {left_at} {across}H{reached_at}Q{to} {across} {to} {}",
-            across + corner
-        ),
-    };
+    let bent = end - ARROW_LENGTH;
     let joins = source.operation.zip(reader.operation).map(Into::into);
-    Edge { path: format!("M{from} {start}{turn}V{end}"), joins }
+    Edge {
+        path: format!("M{from} {start}V{gap}C{from} {bent} {to} {gap} {to} {bent}V{end}"),
+        joins,
+    }
 }
 
 /// The reason that holds back most operations comes first.

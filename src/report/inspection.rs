@@ -3,7 +3,7 @@
 use super::contents::{Contents, Figure, Outcome, Verdict};
 use super::{Page, counted};
 use crate::session::{Place, Summary};
-use crate::text::{bytes, count, digits, printable};
+use crate::text::{ADVICE_TO_QUANTIZE, BODIES_COUNT_ONCE, bytes, count, digits, printable};
 
 impl Page<'_> {
     /// What runs where and why, and what that costs.
@@ -23,10 +23,11 @@ impl Page<'_> {
             (true, _) => (Outcome::Notable, "Nothing of this model goes to the DSP.".to_owned()),
             (false, 0) => (Outcome::Good, format!("The whole model goes to the DSP, in {calls}.")),
             (false, _) => {
-                let left = counted(on_cpu, "operation");
-                let headline =
-                    format!("Part of the model goes to the DSP, in {calls}. The CPU keeps {left}.");
-                (Outcome::Notable, headline)
+                let on_dsp = counted(self.operations_on(Place::Hexagon), "operation");
+                (
+                    Outcome::Notable,
+                    format!("The DSP takes {on_dsp} in {calls}, and the CPU keeps {on_cpu}."),
+                )
             }
         };
         let mut sentences = Vec::new();
@@ -36,10 +37,10 @@ impl Page<'_> {
             sentences.push(format!("Operation {example} stays on the CPU: {reason}."));
         }
         if self.plan.is_mostly_float() {
-            sentences.push(crate::text::ADVICE_TO_QUANTIZE.to_owned());
+            sentences.push(ADVICE_TO_QUANTIZE.to_owned());
         }
         if self.plan.operations().iter().any(|operation| operation.parent().is_some()) {
-            sentences.push(crate::text::BODIES_COUNT_ONCE.to_owned());
+            sentences.push(BODIES_COUNT_ONCE.to_owned());
         }
         let stand_in = if self.is_simulated { ", for which the simulator stood in" } else { "" };
         let chip = self.summary.chip;

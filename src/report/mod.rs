@@ -13,9 +13,12 @@
 mod comparison;
 mod contents;
 mod drawing;
+mod evaluation;
 mod inspection;
 mod layout;
+mod pictures;
 mod plot;
+mod samples;
 mod table;
 
 use self::contents::Figure;

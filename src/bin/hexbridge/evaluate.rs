@@ -10,10 +10,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hexbridge::Device;
 use hexbridge::data::Scaling;
 use hexbridge::evaluate::{EvaluateOptions, Evaluation, Truth, decibels, evaluate};
+use hexbridge::report::Page;
 use hexbridge::task::{DEFAULT_SCORE_THRESHOLD, Task};
 use hexbridge::text::printable;
 
 use crate::engine::Engine;
+use crate::html::Html;
 use crate::inputs::{ScalingFlags, parse_mean, parse_std};
 use crate::model_file::{self, ModelFile};
 use crate::terminal::{self, GOOD, HEADING};
@@ -70,10 +72,14 @@ pub struct Evaluate {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    html: Html,
 }
 
 impl Evaluate {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
+        let inputs = [&self.baseline, &self.truth, &self.labels].into_iter().flatten();
+        let html = self.html.file(&self.model, inputs.chain([&self.samples]).map(AsRef::as_ref))?;
         let (opened, settings) = (self.model.open()?, self.settings(engine)?);
         let (runtime, options) =
             (engine.runtime(Device::Hexagon)?, engine.options(Device::Hexagon));
@@ -91,10 +97,15 @@ impl Evaluate {
             true => writeln!(out, "{}", evaluation.to_json()),
             false => print(out, &evaluation),
         };
+        // After the figures, which a full disk should not take with it.
+        if let Some(file) = html {
+            let page = Page::new(&self.model.title(), &evaluation.plan, &runtime)?;
+            file.write(page.evaluation(&evaluation))?;
+        }
         // The verdict counts even if nobody reads the report.
         ensure!(evaluation.failures.is_empty(), "{}", evaluation.failures.join("\n"));
         printed?;
-        if !self.json && self.min_agreement.or(self.min_snr).is_some() {
+        if !self.json && evaluation.gates.any_is_set() {
             writeln!(out, "\n{GOOD}The figures are within their limits.{GOOD:#}")?;
         }
         Ok(())

@@ -10,6 +10,7 @@ const headings = all("#operations thead th").map((cell) => cell.textContent);
 const rows = all("#operations tbody tr");
 const numbers = [...rows.keys()];
 const drawn = all("#drawing [data-operation]").map((shape) => Number(shape.dataset.operation));
+drawn.sort((a, b) => a - b);
 const onCpu = numbers.filter((number) => rows[number].classList.contains("cpu"));
 let selected = -1;
 let zoom = 1;
@@ -115,7 +116,7 @@ document.addEventListener("click", (event) => {
 viewport.addEventListener("keydown", (event) => {
   if (event.key !== "ArrowUp" && event.key !== "ArrowDown") return;
   event.preventDefault();
-  step(drawn.toSorted((a, b) => a - b), event.key === "ArrowUp");
+  step(drawn, event.key === "ArrowUp");
 });
 find.addEventListener("input", () => {
   selected = -1;
@@ -133,5 +134,7 @@ byId("next-on-cpu").addEventListener("click", () => step(onCpu));
 byId("zoom-in").addEventListener("click", () => setZoom(zoom * 1.4));
 byId("zoom-out").addEventListener("click", () => setZoom(zoom / 1.4));
 
-// A wide graph starts smaller, but not too small to read.
-setZoom(Math.min(Math.max(viewport.clientWidth / drawing.viewBox.baseVal.width, 0.8), 1));
+// A wide graph is shrunk to fit, if it can still be read then.
+const fitting = viewport.clientWidth / drawing.viewBox.baseVal.width;
+if (fitting < 1 && fitting > 0.75) setZoom(fitting - 0.01);
+select(Number(document.querySelector("#drawing .fault")?.dataset.operation));

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use super::Folder;
 use super::reports::with_faulty_runtime;
+use super::{Folder, npy};
 use crate::support::bodies::rotating_loop;
 use crate::support::tflite::{F32, Tflite, colour_classifier, echo, tensor};
 
@@ -57,7 +57,7 @@ fn a_merged_operation_is_drawn_and_so_are_a_loops_bodies() {
 
     let page = Folder::with(&rotating_loop()).page("inspect model.tflite --device hexagon");
     assert_eq!(edges(&page), [["0", "1"], ["0", "2"], ["0", "3"]]);
-    assert_has(&page, &["Part of the model goes to the DSP", "condition of 0"]);
+    assert_has(&page, &["in 1 call, and the CPU keeps", "condition of 0"]);
 }
 
 #[test]
@@ -66,11 +66,38 @@ fn the_verdict_of_compare_follows_its_exit_status() {
     let page = folder.page("compare model.tflite");
     assert_has(&page, &["The simulator agrees with the CPU", "The simulator stood in"]);
     for (flags, texts) in [
-        ("--runtime ./faulty.so", ["wrongly", "operation 1 (MAX_POOL_2D) is the first beyond"]),
+        (
+            "--runtime ./faulty.so",
+            ["<g class=\"fault\"", "operation 1 (MAX_POOL_2D) is the first beyond"],
+        ),
         ("--against simulator", ["Nothing was compared", "shows nothing"]),
     ] {
         folder.command(&format!("compare model.tflite {flags} --html page.html")).assert().code(1);
         assert_has(&fs::read_to_string(folder.path("page.html")).unwrap(), &texts);
+    }
+}
+
+#[test]
+fn the_verdict_of_evaluate_says_what_it_is_judged_by() {
+    // Each sample is reddest, and the spoilt pool's results differ.
+    let folder = with_faulty_runtime("wrong_pool.c");
+    folder.write("x.npy", npy("|u1", false, "(2, 8, 8, 3)", &[200, 90, 9, 100, 40, 9].repeat(64)));
+    folder.write("y.npy", npy("|u1", false, "(2,)", &[0, 1]));
+    for (flags, status, texts) in [
+        ("", 0, ["class=\"good\"", "The simulator and the CPU choose the same class in 2 of 2"]),
+        ("--min-snr 10", 0, ["The results meet your limits", "The simulator stood in"]),
+        ("--truth y.npy", 0, ["no loss of accuracy", "<b>50.0% of 2</b>"]),
+        ("--device cpu", 0, ["Nothing was compared", "Everything ran on the CPU"]),
+        ("--runtime ./faulty.so --task values", 0, ["class=\"unjudged\"", "Noise that each"]),
+        ("--runtime ./faulty.so --min-snr 99", 1, ["do not meet your limits", "data:image/png"]),
+    ] {
+        let line = format!("evaluate model.tflite --samples x.npy {flags} --html page.html");
+        folder.command(&line).assert().code(status);
+        assert_has(&fs::read_to_string(folder.path("page.html")).unwrap(), &texts);
+    }
+    let line = "evaluate model.tflite --samples x.npy --truth y.npy --html";
+    for input in ["x.npy", "y.npy"] {
+        folder.fails(&format!("{line} {input}"), "that would replace an input");
     }
 }
 
