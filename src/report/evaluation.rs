@@ -7,6 +7,7 @@ use super::plot::{Plot, Quantity, Reading};
 use super::samples::Samples;
 use super::{Page, counted};
 use crate::evaluate::{Agreement, Evaluation, LayerNoise, decibels, percent};
+use crate::task::Task;
 use crate::text::printable;
 
 const NOISE: Quantity = Quantity {
@@ -27,11 +28,12 @@ impl Page<'_> {
     /// What an evaluation found. The page must have been made for its plan.
     #[doc(hidden)]
     pub fn evaluation(&self, evaluation: &Evaluation) -> String {
-        let mut contents = Contents::new(self, "evaluate", self.verdict_on_samples(evaluation));
-        let mut figures = Vec::from_iter(evaluation.figures().iter().map(figure));
-        // The task comes first there, and is no finding.
-        figures.rotate_left(1);
-        contents.figures = figures;
+        let (task, findings): (Vec<_>, _) =
+            evaluation.figures().into_iter().partition(|(caption, _)| caption == "task");
+        let mut verdict = self.verdict_on_samples(evaluation);
+        verdict.sentences.extend(task.iter().map(|(_, task)| format!("The task is {task}.")));
+        let mut contents = Contents::new(self, "evaluate", verdict);
+        contents.figures = findings.iter().map(figure).collect();
         contents.samples = Some(Samples::new(evaluation)).filter(|it| !it.is_empty());
 
         let mut layers = BTreeMap::<_, Vec<&LayerNoise>>::new();
@@ -70,8 +72,9 @@ impl Page<'_> {
                 (Outcome::Good, agreement)
             }
             None => {
-                let advice = "Whether that is enough depends on your task: --truth measures accuracy, and --min-agreement and --min-snr set limits.";
-                sentences.push(advice.to_owned());
+                let is_classifier = evaluation.decoder.task() == Task::Classes;
+                let truth = if is_classifier { ", and --truth measures accuracy" } else { "" };
+                sentences.push(format!("Whether that is enough is yours to judge: --min-agreement and --min-snr set limits{truth}."));
                 (Outcome::Unjudged, agreement)
             }
         };
@@ -106,7 +109,7 @@ fn judgement(evaluation: &Evaluation) -> Option<(Outcome, &'static str)> {
 }
 
 fn agreement_in_words(evaluation: &Evaluation) -> String {
-    let baseline = if evaluation.has_baseline_model { "baseline model" } else { "CPU" };
+    let baseline = if evaluation.has_baseline_model { "baseline" } else { "CPU" };
     let sides = format!("The {} and the {baseline}", evaluation.subject.name());
     let samples = counted(evaluation.samples, "sample");
     match evaluation.agreement.as_ref().map(|it| (it, it.share().map(percent))) {
@@ -138,7 +141,12 @@ fn agreement_in_words(evaluation: &Evaluation) -> String {
 /// A finding starts with its number, which a colon or a bracket may follow.
 fn figure((caption, finding): &(String, String)) -> Figure {
     let (value, remark) = finding.split_at(finding.find([':', '(']).unwrap_or(finding.len()));
-    Figure::new(capitalized(caption), value, printable(remark.trim_start_matches(':')))
+    let bare = remark.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    Figure::new(
+        capitalized(caption),
+        value,
+        printable(bare.unwrap_or(remark.trim_start_matches(':'))),
+    )
 }
 
 fn noise_share(snr_db: f64) -> f64 {

@@ -8,9 +8,9 @@ use image::{ExtendedColorType, ImageEncoder, RgbaImage};
 use crate::evaluate::Picture;
 use crate::task::Mask;
 
-/// From Okabe and Ito's set for readers with any kind of colour vision.
+/// For the classes of a mask.
 pub const PALETTE: [[u8; 3]; 6] =
-    [[230, 159, 0], [86, 180, 233], [204, 121, 167], [0, 158, 115], [240, 228, 66], [0, 114, 178]];
+    [[230, 159, 0], [0, 158, 115], [204, 121, 167], [86, 180, 233], [240, 228, 66], [0, 114, 178]];
 /// For the classes that the palette has no room for.
 const GREY: [u8; 3] = [170; 3];
 const WHITE: [u8; 4] = [255; 4];

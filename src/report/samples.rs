@@ -11,7 +11,7 @@ use crate::task::{Detection, Mask, Prediction, ScoredClass, partners};
 use crate::text::printable;
 
 /// The most classes that a sample's table has.
-const LISTED_CLASSES: usize = 6;
+const LISTED_CLASSES: usize = PALETTE.len();
 /// The most scores of one class's boxes in that table.
 const LISTED_SCORES: usize = 3;
 
@@ -159,8 +159,12 @@ impl Card {
         });
         self.measure = "pixels";
         self.rows = rows(shares, labels, |shares| percent(shares[0]));
-        let foreground = self.rows.iter_mut().filter(|row| row.class != 0);
-        foreground.zip(PALETTE).for_each(|(row, colour)| row.colour = Some(colour));
+        let mut colours = PALETTE.map(Some);
+        for row in self.rows.iter_mut().filter(|row| row.class != 0) {
+            // A class has the same colour in every sample, unless a larger one has taken it.
+            let mut places = (0..PALETTE.len()).map(|skip| (row.class - 1 + skip) % PALETTE.len());
+            row.colour = places.find_map(|place| colours[place].take());
+        }
         let colour_of =
             |class: u16| self.rows.iter().find(|row| row.class == usize::from(class))?.colour;
         let view = |caption, overlay| View { caption, overlay: Some(overlay), frames: Vec::new() };
@@ -195,5 +199,5 @@ fn rows(
 }
 
 fn class_name(class: usize, labels: &Labels) -> String {
-    labels.get(&class).map_or_else(|| class.to_string(), |name| printable(name))
+    labels.get(&class).map_or_else(|| format!("class {class}"), |name| printable(name))
 }
