@@ -18,7 +18,8 @@ impl Opened {
     /// What a file for this input must fit.
     pub fn wanted(&self, input: usize) -> Wanted<'_> {
         let port = &self.model.inputs()[input];
-        Wanted { port, open_axes: if self.has_shapes { &[] } else { port.open_axes() } }
+        let open_axes = if self.has_shapes { &[] } else { port.open_axes() };
+        Wanted { port, open_axes, model: &self.model, input }
     }
 
     /// Which input a message is about.

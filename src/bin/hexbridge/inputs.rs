@@ -9,7 +9,7 @@ use hexbridge::{DataType, Model, Tensor, TensorType, verify};
 
 #[derive(Args)]
 pub struct Inputs {
-    /// One file for each input, in order or by name: .npy, PNG, JPEG, BMP or raw bytes
+    /// One file for each input, in order or by name: .npy, .npz, a picture, WAV or raw bytes
     #[arg(long = "input", short = 'i', value_name = "[NAME=]FILE", num_args = 1..)]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -25,6 +25,9 @@ pub struct ScalingFlags {
     /// What each pixel is then divided by, likewise
     #[arg(long, value_delimiter = ',', value_parser = parse_std, requires = "files")]
     std: Vec<f64>,
+    /// The rate that the model takes sound at [default: that of its metadata, or else the file's own]
+    #[arg(long, value_name = "HZ", requires = "files")]
+    sample_rate: Option<u32>,
 }
 
 pub fn parse_mean(text: &str) -> Result<f64> {
@@ -39,7 +42,7 @@ pub fn parse_std(text: &str) -> Result<f64> {
 
 impl ScalingFlags {
     pub fn scaling(&self) -> Result<Scaling> {
-        Scaling::new(&self.mean, &self.std)
+        Ok(Scaling::new(&self.mean, &self.std)?.with_sample_rate(self.sample_rate))
     }
 }
 

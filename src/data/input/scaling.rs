@@ -1,27 +1,30 @@
-//! `(x - mean) / std`, from the flags or from a model's metadata.
+//! `(x - mean) / std`, from the flags or from a model's metadata, and the rate of sound.
 
 use anyhow::{Result, bail, ensure};
 
 use crate::Normalization;
 
 const BRIGHTEST: f64 = 255.0;
+/// The levels of a 16-bit picture that make one of an 8-bit picture.
+pub const LEVELS_PER_PIXEL: f64 = u16::MAX as f64 / BRIGHTEST;
 
 pub const USUAL_FLAGS: &str = "for values from -1 to 1: --mean 127.5 --std 127.5
 for values from 0 to 1: --std 255
 for values from 0 to 255: --std 1
 for ImageNet's statistics: --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375";
 
-/// How pixels become an input's values. The default leaves that to the model.
+/// How pixels and sound become an input's values. The default leaves that to the model.
 #[derive(Clone, Debug, Default)]
 pub struct Scaling {
     mean: Vec<f64>,
     std: Vec<f64>,
+    pub(super) sample_rate: Option<u32>,
 }
 
 impl From<&Normalization> for Scaling {
     fn from(Normalization { mean, std, .. }: &Normalization) -> Self {
         let [mean, std] = [mean, std].map(|list| list.iter().copied().map(f64::from).collect());
-        Self { mean, std }
+        Self { mean, std, sample_rate: None }
     }
 }
 
@@ -30,7 +33,12 @@ impl Scaling {
     pub fn new(mean: &[f64], std: &[f64]) -> Result<Self> {
         ensure!(mean.iter().chain(std).all(|number| number.is_finite()), "expected a number");
         ensure!(std.iter().all(|&number| number > 0.0), "expected a deviation above zero");
-        Ok(Self { mean: mean.to_vec(), std: std.to_vec() })
+        Ok(Self { mean: mean.to_vec(), std: std.to_vec(), sample_rate: None })
+    }
+
+    /// With the rate in hertz that the model takes sound at. None leaves that to its metadata.
+    pub fn with_sample_rate(self, sample_rate: Option<u32>) -> Self {
+        Self { sample_rate, ..self }
     }
 
     pub(crate) fn is_given(&self) -> bool {
@@ -50,6 +58,16 @@ impl Scaling {
                 self.flags_times(BRIGHTEST)
             );
         }
+        Ok(())
+    }
+
+    /// Refuses numbers that are meant for the levels of a 16-bit picture.
+    pub(super) fn check_for_deep_pixels(&self) -> Result<()> {
+        ensure!(
+            self.mean.iter().chain(&self.std).all(|&number| number <= BRIGHTEST + 1.0),
+            "--mean and --std apply to pixels from 0 to 255, in a 16-bit picture too; for these, give {}",
+            self.flags_times(1.0 / LEVELS_PER_PIXEL)
+        );
         Ok(())
     }
 

@@ -1,38 +1,35 @@
 //! Labels in the ZIP archive after a `.tflite` file's flatbuffer.
 
-use std::io::{Cursor, Read};
+use std::io::Cursor;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use zip::ZipArchive;
 
-use super::{Labels, decode};
+use super::Labels;
+use super::listing::Classes;
 use crate::Model;
-use crate::front::tflite::metadata;
-use crate::front::tflite::table::{Source, Table};
+use crate::data::metadata::{self, LabelFile};
 
-/// In `SubGraphMetadata`.
-const OUTPUTS: u16 = 3;
-/// The `AssociatedFileType` of names for the places along an axis, and for the numbers in a tensor.
-const AXIS_LABELS: u8 = 2;
-const VALUE_LABELS: u8 = 3;
+/// What Ultralytics and YOLOv5 pack without naming it for any output.
+const EXPORTERS_FILES: [&str; 2] = ["metadata.json", "meta.txt"];
 
-pub fn read(model: &Model, output: usize, classes: usize) -> Result<Labels> {
-    let Some((bytes, subgraph)) = &model.0.source else { return Ok(Labels::new()) };
-    let source = Source::new(bytes);
-    let root = source.root()?;
-    let files = |tensor: Table| {
-        let kind_and_name = |_, file: Table| Ok((file.number::<u8>(2)?, file.text(0)?));
-        tensor.tables(6, "associated file")?.map(kind_and_name)
+pub fn read(model: &Model, output: usize, classes: Classes) -> Result<Labels> {
+    let Some((bytes, _)) = &model.0.source else { return Ok(Labels::new()) };
+    let by_output = metadata::label_files(model)?;
+    // A detector's names belong to its output of class numbers, which also numbers its scores.
+    let of_numbers = by_output.iter().flatten().find(|file| file.names_values);
+    let stated = by_output.get(output).and_then(Option::as_ref).or(of_numbers);
+    let archive = ZipArchive::new(Cursor::new(bytes));
+    let is_packed =
+        |name: &&str| archive.as_ref().is_ok_and(|zip| zip.index_for_name(name).is_some());
+    let name = match stated {
+        Some(LabelFile { name, .. }) => name,
+        None => match EXPORTERS_FILES.into_iter().find(is_packed) {
+            Some(name) => name,
+            None => return Ok(Labels::new()),
+        },
     };
-    let files = metadata::each_tensor(root, &root.tables(4, "buffer")?, *subgraph, OUTPUTS, files)?;
-    let mut own = files.get(output).into_iter().flatten();
-    let Some((_, name)) = own.find(|(kind, _)| [AXIS_LABELS, VALUE_LABELS].contains(kind)) else {
-        return Ok(Labels::new());
-    };
-    let read = || {
-        let mut text = Vec::new();
-        ZipArchive::new(Cursor::new(bytes))?.by_name(name)?.read_to_end(&mut text)?;
-        decode(&text, classes)
-    };
-    read().with_context(|| format!("{name:?}"))
+    let labels = || super::read(Path::new(name), archive?.by_name(name)?, classes);
+    labels().with_context(|| format!("{name:?}"))
 }

@@ -6,7 +6,7 @@ use crate::model::{ModelError, Normalization};
 
 const NAME: &str = "TFLITE_METADATA";
 /// In `SubGraphMetadata`.
-const INPUTS: u16 = 2;
+pub(crate) const INPUTS: u16 = 2;
 /// In the union `ProcessUnitOptions`.
 const NORMALIZATION_OPTIONS: u8 = 1;
 

@@ -4,16 +4,21 @@ use std::io::Cursor;
 
 use image::codecs::png::PngEncoder;
 use image::{
-    DynamicImage, ExtendedColorType, ImageEncoder, ImageFormat, Rgb, RgbImage, Rgba, RgbaImage,
+    DynamicImage, ExtendedColorType, ImageBuffer, ImageEncoder, ImageFormat, Luma, Rgb,
+    Rgb32FImage, RgbImage, Rgba, RgbaImage,
 };
 
-use super::{Folder, npy};
+use super::{Folder, npy, npz};
 use crate::support::tflite::Field::{Byte, Floats, Ints, Nested, Tables};
-use crate::support::tflite::{F32, I8, I32, Table, U8, echo, tensor};
+use crate::support::tflite::{F32, I8, I32, Table, U8, U16, echo, tensor, two_signatures};
 
 /// What a file becomes as the given input. `call` is the file's name and further options.
 #[track_caller]
-fn taken<T: npyz::Deserialize>(input: &Table, call: &str, contents: &[u8]) -> (Vec<u64>, Vec<T>) {
+pub fn taken<T: npyz::Deserialize>(
+    input: &Table,
+    call: &str,
+    contents: &[u8],
+) -> (Vec<u64>, Vec<T>) {
     let folder = Folder::with(&echo(input.clone()));
     folder.write(call.split(' ').next().unwrap(), contents);
     folder.output(&format!("run model.tflite --output-dir out --input {call}"));
@@ -21,7 +26,7 @@ fn taken<T: npyz::Deserialize>(input: &Table, call: &str, contents: &[u8]) -> (V
 }
 
 #[track_caller]
-fn refused(input: &Table, call: &str, contents: &[u8], expected: &str) {
+pub fn refused(input: &Table, call: &str, contents: &[u8], expected: &str) {
     let (folder, name) = (Folder::with(&echo(input.clone())), call.split(' ').next().unwrap());
     folder.write(name, contents);
     let line = format!("run model.tflite --output-dir out --input {call}");
@@ -33,6 +38,18 @@ fn encoded(picture: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
     let mut bytes = Cursor::new(Vec::new());
     picture.into().write_to(&mut bytes, format).unwrap();
     bytes.into_inner()
+}
+
+/// One grey pixel. The tags are width, height, bits, colour model, and the strip's start and length.
+fn big_tiff(pixel: u8) -> Vec<u8> {
+    let tags = [(256_u16, 1_u64), (257, 1), (258, 8), (262, 1), (273, 16), (279, 1)];
+    let mut file = b"II+\0\x08\0\0\0".to_vec();
+    file.extend([24, pixel.into(), tags.len() as u64].map(u64::to_le_bytes).concat());
+    for (tag, value) in tags {
+        file.extend([tag, 3].map(u16::to_le_bytes).concat());
+        file.extend([1, value].map(u64::to_le_bytes).concat());
+    }
+    [file, vec![0; 8]].concat()
 }
 
 #[test]
@@ -95,7 +112,7 @@ fn a_file_that_does_not_fit_says_why() {
             &floats,
             "x.bin",
             vec![0; 9],
-            "it is no .npy file and no picture, and as raw data it has 9 bytes; expected 8",
+            "it is no array, picture or WAV file, and as raw data it has 9 bytes; expected 8",
         ),
         (&floats, "x.bin --std 2", vec![0; 8], "--mean and --std do not apply"),
         (&floats, "x.png", encoded(RgbImage::new(1, 1), ImageFormat::Png), "it is a picture, but"),
@@ -112,7 +129,12 @@ fn a_file_that_does_not_fit_says_why() {
     }
     let (input, picture) =
         (tensor(U8, &[1, 8, 8, 3]), encoded(RgbImage::new(9, 9), ImageFormat::Png));
-    refused(&input, "x.png", &picture[..40], "it is no valid PNG, JPEG or BMP picture");
+    refused(
+        &input,
+        "x.png",
+        &picture[..40],
+        "it is no valid PNG, JPEG, BMP, WebP, TIFF or PNM picture",
+    );
     refused(&input, "x.png --mean 1,2", &picture, "--mean has 2 numbers; expected 1 or 3");
 }
 
@@ -126,6 +148,13 @@ fn pictures_of_every_format_and_colour_type_are_resized() {
         ("x.JPG", encoded(grey.to_rgb8(), ImageFormat::Jpeg)),
         ("really_jpeg.png", encoded(grey.to_luma8(), ImageFormat::Jpeg)),
         ("bitmap", encoded(grey.to_rgba8(), ImageFormat::Bmp)),
+        ("x.webp", encoded(grey.to_rgba8(), ImageFormat::WebP)),
+        ("x.tif", encoded(grey.to_luma16(), ImageFormat::Tiff)),
+        ("floats", encoded(grey.to_rgb32f(), ImageFormat::Tiff)),
+        ("big.tif", big_tiff(100)),
+        ("x.pam", encoded(grey.to_rgb8(), ImageFormat::Pnm)),
+        ("x.pgm", b"P2\n# ours\n1 1\n51\n20\n".to_vec()),
+        ("x.ppm", b"P6 1 1 255 ddd".to_vec()),
     ];
     for (name, contents) in files {
         assert_eq!(taken::<u8>(&tensor(U8, &[1, 2, 2, 3]), name, &contents).1, [100; 12], "{name}");
@@ -225,10 +254,16 @@ fn an_array_with_its_channels_first_is_scaled_by_channel() {
 fn a_cut_picture_is_refused_and_bytes_after_its_end_are_not() {
     let (input, mut rng) = (tensor(U8, &[1, 2, 2, 3]), fastrand::Rng::with_seed(1));
     let picture = RgbImage::from_fn(40, 40, |_, _| Rgb([rng.u8(..); 3]));
-    for format in [ImageFormat::Jpeg, ImageFormat::Png, ImageFormat::Bmp] {
+    use ImageFormat::{Bmp, Jpeg, Png, Pnm, Tiff, WebP};
+    for format in [Jpeg, Png, Bmp, WebP, Tiff, Pnm] {
         let whole = encoded(picture.clone(), format);
         for len in [whole.len() / 2, whole.len() - 30] {
-            refused(&input, "x", &whole[..len], "it is no valid PNG, JPEG or BMP picture");
+            refused(
+                &input,
+                "x",
+                &whole[..len],
+                "it is no valid PNG, JPEG, BMP, WebP, TIFF or PNM picture",
+            );
         }
         let longer = [&whole[..], b"a video"].concat();
         assert_eq!(taken::<u8>(&input, "x", &longer), taken(&input, "x", &whole));
@@ -249,4 +284,53 @@ fn a_drawing_that_would_vanish_with_its_alpha_is_refused() {
     }
     assert_eq!(taken::<u8>(&grey, "x.png", &png([clear, white, white, black])).1, [0, 255, 255, 0]);
     assert_eq!(taken::<u8>(&grey, "x.png", &png([black; 4])).1, [0; 4]);
+}
+
+#[test]
+fn a_deep_picture_keeps_its_levels_where_the_input_can_hold_them() {
+    let levels = vec![1_u16, 32896, 65535];
+    let picture = ImageBuffer::<Luma<u16>, _>::from_raw(3, 1, levels.clone()).unwrap();
+    let input = |data_type| tensor(data_type, &[1, 1, 3, 1]);
+    for format in [ImageFormat::Png, ImageFormat::Tiff] {
+        let file = encoded(picture.clone(), format);
+        assert_eq!(taken::<f32>(&input(F32), "x --std 1", &file).1, [1.0 / 257.0, 128.0, 255.0]);
+        assert_eq!(taken::<u8>(&input(U8), "x", &file).1, [0, 128, 255]);
+        assert_eq!(taken::<u16>(&input(U16), "x", &file).1, levels);
+        let expected = "--mean and --std apply to pixels from 0 to 255, in a 16-bit picture too; for these, give --mean 0 --std 255";
+        refused(&input(F32), "x --std 65535", &file, expected);
+    }
+    let folder = Folder::with(&echo(input(U8)));
+    folder.write("dark.pgm", "P2 1 1 65535 4000");
+    assert!(folder.notes("run model.tflite --input dark.pgm").contains("nearly black"));
+}
+
+#[test]
+fn a_picture_that_cannot_be_taken_says_why() {
+    let input = tensor(U8, &[1, 1, 1, 3]);
+    let floats = encoded(Rgb32FImage::from_pixel(1, 1, Rgb([0.0, 200.0, 1.0])), ImageFormat::Tiff);
+    refused(&input, "x.tif", &floats, "it holds 200, but a picture's floats go from 0 to 1");
+    refused(&input, "x.gif", b"GIF89a", "this kind of picture is not read; save it as PNG");
+    refused(&input, "x.ppm", b"P6 60000 60000 255 ", "it takes over 512 MiB as pixels");
+}
+
+#[test]
+fn an_npz_file_gives_each_input_the_array_of_its_name() {
+    let list = |numbers: [f32; 2]| npy("<f4", false, "(2,)", bytemuck::cast_slice(&numbers));
+    let (a, b) = (list([5.0, 7.0]), list([1.0, 2.0]));
+    let folder = Folder::with(&two_signatures());
+    folder.write("named.npz", npz(&[("b", b.clone()), ("other", vec![]), ("a", a.clone())]));
+    folder.write("placed.npz", npz(&[("arr_1", a.clone()), ("arr_0", b.clone())]));
+    folder.write("a.npz", npz(&[("arr_0", a.clone())]));
+    folder.write("b", npz(&[("anything", b)]));
+    let line = "run model.tflite --signature combine --output difference --input";
+    for files in ["named.npz", "placed.npz", "b a.npz", "a=named.npz b=b"] {
+        assert!(folder.output(&format!("{line} {files}")).ends_with("  4, 5\n"), "{files}");
+    }
+    folder.fails(&format!("{line} a.npz"), "nothing in it is named for input 1");
+
+    let (input, whole) = (tensor(F32, &[2]), npz(&[("x", a.clone())]));
+    refused(&input, "x.npz", &whole[..whole.len() - 9], "it is no valid .npz file");
+    refused(&input, "x.npz", &npz(&[("x", [a, vec![0; 99]].concat())]), "\"x.npy\": it has over 8");
+    let huge = npz(&[("x", npy("<f4", false, "(99999999999,)", &[]))]);
+    refused(&input, "x.npz", &huge, "\"x.npy\": it has shape [99999999999]; expected [2]");
 }

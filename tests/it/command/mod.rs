@@ -4,12 +4,15 @@ mod entries;
 mod evaluate;
 mod html;
 mod inputs;
+mod labels;
 mod loading;
 mod names;
 mod quantize;
 mod reports;
 mod run;
+mod sound;
 
+use std::io::{Cursor, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use assert_cmd::Command;
@@ -49,6 +52,12 @@ impl Folder {
             .unwrap()
     }
 
+    /// The standard error of a call that succeeds.
+    #[track_caller]
+    fn notes(&self, line: &str) -> String {
+        String::from_utf8(self.command(line).unwrap().stderr).unwrap()
+    }
+
     #[track_caller]
     fn json(&self, line: &str) -> serde_json::Value {
         serde_json::from_str(&self.output(&format!("{line} --json"))).unwrap()
@@ -73,4 +82,24 @@ fn npy(descr: &str, fortran_order: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let order = if fortran_order { "True" } else { "False" };
     let header = format!("{{'descr': '{descr}', 'fortran_order': {order}, 'shape': {shape}, }}");
     [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes(), data].concat()
+}
+
+/// A compressed `.npz` file.
+fn npz(arrays: &[(&str, Vec<u8>)]) -> Vec<u8> {
+    with_archive(Vec::new(), arrays.iter().map(|(name, array)| (format!("{name}.npy"), &array[..])))
+}
+
+/// `start`, with a ZIP archive of `files` after it.
+fn with_archive<'a>(
+    start: Vec<u8>,
+    files: impl IntoIterator<Item = (String, &'a [u8])>,
+) -> Vec<u8> {
+    let mut file = Cursor::new(start);
+    file.seek(SeekFrom::End(0)).unwrap();
+    let mut archive = zip::ZipWriter::new(file);
+    for (name, contents) in files {
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(contents).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
 }

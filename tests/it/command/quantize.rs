@@ -1,8 +1,6 @@
 //! `hexbridge quantize`, and the forms in which samples come.
 
-use std::io::{Cursor, Write};
-
-use super::{Folder, npy};
+use super::{Folder, npy, npz};
 use crate::quantize::networks::{Network, classifier};
 use crate::support::tflite::{F32, tensor};
 
@@ -17,17 +15,6 @@ fn pixels() -> Vec<u8> {
 
 fn floats(pixels: &[u8]) -> Vec<u8> {
     pixels.iter().flat_map(|&pixel| (f32::from(pixel) / 4.0).to_le_bytes()).collect()
-}
-
-fn npz(arrays: &[(&str, Vec<u8>)]) -> Vec<u8> {
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, array) in arrays {
-        archive
-            .start_file(format!("{name}.npy"), zip::write::SimpleFileOptions::default())
-            .unwrap();
-        archive.write_all(array).unwrap();
-    }
-    archive.finish().unwrap().into_inner()
 }
 
 impl Folder {

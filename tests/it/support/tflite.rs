@@ -13,6 +13,7 @@ pub const I64: i8 = 4;
 pub const I16: i8 = 7;
 pub const COMPLEX64: i8 = 8;
 pub const I8: i8 = 9;
+pub const U16: i8 = 16;
 pub const INT4: i8 = 17;
 
 /// The value of one field of a table.
