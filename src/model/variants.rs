@@ -1,6 +1,8 @@
 //! The other models that a file holds: for another signature, or for other sizes of its open axes.
 
-use super::{Model, ModelError, Port};
+use std::sync::Arc;
+
+use super::{Body, Model, ModelError, Port};
 use crate::error::Error;
 
 /// The file that a model came from, which can be bound again.
@@ -98,6 +100,13 @@ impl Model {
             Some(origin) if !unchanged => Ok(origin.with_input_shapes(shapes)?),
             _ => Ok(self.clone()),
         }
+    }
+
+    /// With only the outputs at `places`, for telling what those mean.
+    #[doc(hidden)]
+    pub fn showing_outputs(&self, places: &[usize]) -> Self {
+        let outputs = places.iter().map(|&place| self.outputs()[place].clone()).collect();
+        Self(Arc::new(Body { outputs, ..Body::clone(&self.0) }))
     }
 
     /// Fails with what the caller must still give before the model can be planned.

@@ -15,6 +15,7 @@ mod outputs;
 mod overview;
 mod quantize;
 mod run;
+mod task_flags;
 mod terminal;
 
 use std::io::{self, BufWriter, Write};

@@ -7,7 +7,8 @@ use crate::support::tflite::{Table, Tflite, colour_classifier};
 const LINE: &str = "run model.tflite --input green.raw --device cpu";
 /// Of the metadata's `AssociatedFileType`.
 const DESCRIPTIONS: i8 = 1;
-const AXIS_LABELS: i8 = 2;
+pub const AXIS_LABELS: i8 = 2;
+pub const VALUE_LABELS: i8 = 3;
 
 /// A model whose metadata names files, by type and name, for each output, and that carries `packed`.
 pub fn with_packed(mut model: Tflite, named: &[&[(i8, &str)]], packed: &[(&str, &str)]) -> Folder {

@@ -7,6 +7,7 @@ mod inputs;
 mod labels;
 mod loading;
 mod names;
+mod predictions;
 mod quantize;
 mod reports;
 mod run;
