@@ -228,8 +228,8 @@ fn choose_decoder(model: &Model, settings: &EvaluateOptions) -> Result<Decoder> 
 }
 
 fn read_labels(model: &Model, decoder: &Decoder, file: Option<&Path>) -> Result<Labels> {
-    match decoder.class_output().zip(decoder.class_count()) {
-        Some((output, classes)) => labels::for_output(model, output, classes, file),
+    match decoder.class_output() {
+        Some(output) => labels::for_output(model, output, decoder.class_count(), file),
         None => Ok(Labels::new()),
     }
 }

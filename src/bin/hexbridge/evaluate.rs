@@ -6,18 +6,17 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hexbridge::Device;
 use hexbridge::data::Scaling;
 use hexbridge::evaluate::{EvaluateOptions, Evaluation, Truth, decibels, evaluate};
 use hexbridge::report::Page;
-use hexbridge::task::{DEFAULT_SCORE_THRESHOLD, Task};
 use hexbridge::text::printable;
 
 use crate::engine::Engine;
 use crate::html::Html;
 use crate::inputs::{ScalingFlags, parse_mean, parse_std};
 use crate::model_file::{self, ModelFile};
+use crate::task_flags::TaskFlags;
 use crate::terminal::{self, GOOD, HEADING};
 
 /// `--json` has all of them.
@@ -48,21 +47,14 @@ pub struct Evaluate {
     #[arg(long, value_name = "STD", value_delimiter = ',')]
     #[arg(value_parser = parse_std, requires = "baseline")]
     baseline_std: Vec<f64>,
-    /// What the outputs mean [default: inferred]
-    #[arg(long, value_parser = PossibleValuesParser::new(Task::ALL.map(Task::name)).try_map(|name| name.parse::<Task>()))]
-    task: Option<Task>,
+    #[command(flatten)]
+    reading: TaskFlags,
     /// The true classes: a .npy file, a CSV file of file and class, or SAMPLES if it has a folder for each class
     #[arg(long, value_name = "PATH")]
     truth: Option<PathBuf>,
     /// What to add to each true class, such as 1 if only the model has a background class
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     truth_offset: i64,
-    /// The names of the classes [default: those in the model]
-    #[arg(long, value_name = "FILE")]
-    labels: Option<PathBuf>,
-    /// The score from which a box counts
-    #[arg(long, value_name = "SCORE", default_value_t = DEFAULT_SCORE_THRESHOLD)]
-    score_threshold: f64,
     /// Fail below this share, from 0 to 1, of top classes, boxes or foreground that agree
     #[arg(long, value_name = "SHARE")]
     min_agreement: Option<f64>,
@@ -78,7 +70,7 @@ pub struct Evaluate {
 
 impl Evaluate {
     pub fn run(self, engine: &Engine, out: &mut dyn Write) -> Result<()> {
-        let inputs = [&self.baseline, &self.truth, &self.labels].into_iter().flatten();
+        let inputs = [&self.baseline, &self.truth, &self.reading.labels].into_iter().flatten();
         let html = self.html.file(&self.model, inputs.chain([&self.samples]).map(AsRef::as_ref))?;
         let (opened, settings) = (self.model.open()?, self.settings(engine)?);
         let (runtime, options) =
@@ -120,11 +112,11 @@ impl Evaluate {
             settings.baseline_scaling =
                 Some(Scaling::new(&self.baseline_mean, &self.baseline_std)?);
         }
-        settings.task = self.task;
+        settings.task = self.reading.task;
         settings.truth = self.truth.as_deref().map(Truth::Path);
         settings.truth_offset = self.truth_offset;
-        settings.labels = self.labels.as_deref();
-        settings.score_threshold = self.score_threshold;
+        settings.labels = self.reading.labels.as_deref();
+        settings.score_threshold = self.reading.score_threshold;
         settings.gates.min_agreement = self.min_agreement;
         settings.gates.min_snr_db = self.min_snr;
         settings.threads = engine.threads_or_all();

@@ -31,11 +31,11 @@ pub type Labels = HashMap<usize, String>;
 pub fn for_output(
     model: &Model,
     output: usize,
-    classes: impl Into<Option<usize>>,
+    classes: Option<usize>,
     file: Option<&Path>,
 ) -> Result<Labels> {
     let shape = model.outputs()[output].ty().shape();
-    let classes = Classes { count: classes.into(), has_one_score: shape.last() == Some(&1) };
+    let classes = Classes { count: classes, has_one_score: shape.last() == Some(&1) };
     if let Some(path) = file {
         let labels = || read(path, File::open(path)?, classes);
         return labels().with_context(|| path.display().to_string());

@@ -7,7 +7,7 @@ use hexbridge::data::{Opened, Scaling, input};
 use super::Folder;
 use super::inputs::{refused, taken};
 use crate::support::tflite::Field::{Byte, Int, Ints, Nested, Tables};
-use crate::support::tflite::{F32, I8, I16, Table, echo, tensor};
+use crate::support::tflite::{F32, I8, I16, Table, Tflite, echo, tensor};
 
 /// Tags of the format.
 const PCM: u16 = 1;
@@ -105,6 +105,21 @@ fn sound_gets_the_rate_of_the_flag_or_of_the_metadata_without_aliases() {
         // The resampler's delay is removed to the nearest sample.
         assert!(errors.fold(0.0, f32::max) < 0.4 * TAU * 100.0 / rate, "{flag}");
     }
+}
+
+#[test]
+fn a_folder_of_sounds_is_a_set_of_samples_with_one_note_of_each_kind() {
+    let mut model = Tflite::default();
+    let (x, y) = (model.input(tensor(F32, &[1, 40])), model.output(tensor(F32, &[1, 40])));
+    model.operator("NEG", &[x], &[y]);
+    let folder = Folder::with(&model);
+    std::fs::create_dir(folder.path("clips")).unwrap();
+    for len in 10..14 {
+        folder.write(&format!("clips/{len}.wav"), pcm16(1, &vec![999; len]));
+    }
+    let line = "evaluate model.tflite --samples clips --sample-rate 8000";
+    assert_eq!(folder.json(line)["samples"], 4);
+    assert_eq!(folder.notes(line).matches("padded with silence").count(), 1);
 }
 
 #[test]

@@ -38,7 +38,7 @@ pub struct Run {
     #[arg(long, short, value_name = "DIR")]
     output_dir: Option<PathBuf>,
     #[command(flatten)]
-    task: TaskFlags,
+    reading: TaskFlags,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -50,7 +50,7 @@ impl Run {
         let places = self.output_places(&model)?;
         let ports: Vec<_> = places.iter().map(|&place| &model.outputs()[place]).collect();
         let compiled = engine.compile(&model)?;
-        let reader = Reader::new(&model, &places, compiled.plan(), &self.task)?;
+        let reader = Reader::new(&model, &places, compiled.plan(), &self.reading)?;
         let progress = terminal::spinner("running");
         let results =
             compiled.session().run(&inputs.iter().map(Tensor::view).collect::<Vec<_>>())?;
