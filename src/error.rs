@@ -36,6 +36,10 @@ pub enum Error {
     #[cfg(feature = "quantize")]
     #[error(transparent)]
     Quantize(#[from] crate::quantize::QuantizeError),
+    /// The function that [watches](crate::interrupt::watch) this thread has said to stop.
+    #[doc(hidden)]
+    #[error("the work was interrupted")]
+    Interrupted,
 }
 
 impl From<RuntimeError> for Error {

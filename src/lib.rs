@@ -50,6 +50,8 @@ mod error;
 pub mod evaluate;
 #[doc(hidden)]
 pub mod front;
+#[doc(hidden)]
+pub mod interrupt;
 mod lower;
 mod memory;
 mod model;

@@ -45,7 +45,7 @@ pub(super) fn map_in_order<Job: Send, Done: Send, Worker: FnMut(Job) -> Result<D
             if let Some(number) = started.next() {
                 let builder = thread::Builder::new().name("hexbridge-evaluate".to_owned());
                 builder
-                    .spawn_scoped(scope, move || work(number))
+                    .spawn_scoped(scope, crate::interrupt::passed_on(move || work(number)))
                     .context("cannot start a thread")?;
             }
             let (reply, receiver) = mpsc::sync_channel(1);

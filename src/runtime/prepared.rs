@@ -57,6 +57,7 @@ fn failure_to(action: &'static str) -> impl Fn(JobError) -> Error {
     move |error| match error {
         JobError::Failed(error) => error.into(),
         JobError::TimedOut(deadline) => TimeoutError { action, deadline }.into(),
+        JobError::Interrupted => Error::Interrupted,
     }
 }
 
@@ -206,7 +207,9 @@ impl PreparedGraph {
             Transfer::Misaligned
         } else if is_input && self.inputs.len() == 1 && !has_margin(start + buffer.size()) {
             Transfer::NoMargin
-        } else if !is_input && (deadline.is_some() || self.deadline.is_some()) {
+        } else if !is_input
+            && (deadline.is_some() || self.deadline.is_some() || self.queue.may_be_left())
+        {
             Transfer::Deadline
         } else {
             Transfer::InPlace

@@ -2,8 +2,9 @@
 //!
 //! The runtime has one lock, and a wait for it cannot time out, so callers queue here instead. The
 //! caller at the front takes the [`DspProcess`], and with it every buffer that the DSP may touch.
-//! A call with a deadline runs on a worker thread; if the caller times out, the worker keeps the
-//! process until the DSP answers. The child of a fork gets a queue of its own.
+//! A call with a deadline, or one that may hang a caller who can be interrupted, runs on a worker
+//! thread; if the caller stops waiting, the worker keeps the process until the DSP answers.
+//! The child of a fork gets a queue of its own.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -18,6 +19,7 @@ use super::error::RuntimeError;
 use super::fork::{self, PerProcess};
 use super::process::{DspProcess, GraphKey, Job};
 use super::waiting::{Deadline, HUNG_AFTER, Monitor, Timeouts};
+use crate::interrupt;
 
 /// The least time allowed for a teardown, however short the graph's deadline is.
 const TEARDOWN_TIME: Duration = Duration::from_secs(1);
@@ -28,6 +30,7 @@ const QUEUE_CAPACITY: usize = 64;
 pub(super) enum JobError {
     /// With the time that was allowed.
     TimedOut(Duration),
+    Interrupted,
     Failed(RuntimeError),
 }
 
@@ -47,7 +50,7 @@ struct State {
     request: Option<(Box<DspProcess>, Job, GraphKey)>,
     /// The worker's result, until its caller takes it.
     reply: Option<(Box<DspProcess>, Result<(), RuntimeError>)>,
-    /// When the caller of the worker's present job timed out.
+    /// When the caller of the worker's present job stopped waiting.
     overdue_since: Option<Instant>,
 }
 
@@ -84,6 +87,12 @@ impl DspQueue {
 
     pub fn built_in_simulator(&self) -> Option<&Simulator> {
         if let Origin::BuiltIn(simulator) = &self.origin { Some(simulator) } else { None }
+    }
+
+    /// Whether this thread may stop waiting for a call that has no deadline.
+    pub fn may_be_left(&self) -> bool {
+        interrupt::is_watched()
+            && self.built_in_simulator().is_none_or(|simulator| simulator.faults().may_hang())
     }
 
     /// Whether it is a vendor's runtime that came through a fork.
@@ -134,6 +143,8 @@ impl DspQueue {
                 return Ok(ProcessGuard { queue: self, process: state.process.take() });
             } else if timeouts.gives_up_on(state.overdue_since) {
                 break JobError::Failed(RuntimeError::Hung);
+            } else if interrupt::has_come() {
+                break JobError::Interrupted;
             }
             let until = timeouts.end(state.overdue_since);
             state = self.monitor().wait(state, until);
@@ -247,7 +258,7 @@ impl ProcessGuard<'_> {
         deadline: Option<Deadline>,
     ) -> Result<Self, JobError> {
         let queue = self.queue;
-        if deadline.is_some() {
+        if deadline.is_some() || queue.may_be_left() {
             self.run_on_worker(job, key, Timeouts { deadline, grace_period: Duration::MAX })?;
         } else {
             let result = job(self.process(), key);
@@ -277,9 +288,10 @@ impl ProcessGuard<'_> {
                 self.process = Some(process);
                 return result.map_err(JobError::Failed);
             }
-            if let Some(allowed) = timeouts.missed() {
+            let interrupted = || interrupt::has_come().then_some(JobError::Interrupted);
+            if let Some(error) = timeouts.missed().map(JobError::TimedOut).or_else(interrupted) {
                 state.overdue_since = Some(Instant::now());
-                return Err(JobError::TimedOut(allowed));
+                return Err(error);
             }
             state = monitor.wait(state, timeouts.end(None));
         }

@@ -4,6 +4,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::error::TimeoutError;
+use crate::interrupt;
 use crate::options::Options;
 
 /// A call counts as hung once it is this far past its deadline.
@@ -98,8 +99,19 @@ impl<T> Monitor<T> {
         self.value.try_lock().ok()
     }
 
-    pub fn wait<'a>(&self, value: MutexGuard<'a, T>, until: Option<Instant>) -> MutexGuard<'a, T> {
-        let Some(until) = until else {
+    /// It may return early, as it does each time that it has asked whether to [`interrupt`].
+    pub fn wait<'a>(
+        &'a self,
+        value: MutexGuard<'a, T>,
+        until: Option<Instant>,
+    ) -> MutexGuard<'a, T> {
+        let next_question = interrupt::next_question();
+        if next_question.is_some_and(|time| time <= Instant::now()) {
+            drop(value);
+            interrupt::poll();
+            return self.lock();
+        }
+        let Some(until) = until.into_iter().chain(next_question).min() else {
             return self.changed.wait(value).unwrap_or_else(PoisonError::into_inner);
         };
         let time = until.saturating_duration_since(Instant::now());

@@ -12,6 +12,7 @@ use super::late_load::LateLoad;
 use super::plan::{Plan, Task};
 use crate::cpu::{Kernel, KernelError, Preparer};
 use crate::error::{Error, InputError};
+use crate::interrupt;
 use crate::lower::Edge;
 use crate::memory::{self, Reader};
 use crate::model::{Body, Model, OperandId, Operands, limits};
@@ -203,7 +204,10 @@ impl Program {
     }
 
     pub fn perform_all(&self, arena: &mut [u8], run: &mut Run) -> Result<(), Error> {
-        self.actions.iter().try_for_each(|action| self.perform(action, arena, run))
+        self.actions.iter().try_for_each(|action| {
+            self.perform(action, arena, run)?;
+            interrupt::check()
+        })
     }
 
     pub fn perform(&self, action: &Action, arena: &mut [u8], run: &mut Run) -> Result<(), Error> {

@@ -12,6 +12,7 @@ use super::bodies::InnerPlan;
 use super::compiled::Program;
 use super::plan::Plan;
 use crate::error::{Error, InputError};
+use crate::interrupt;
 use crate::model::operation::{Argument, ControlFlow, Flow};
 use crate::model::{ModelError, OperandId, OperationId, Primitive};
 use crate::options::Options;
@@ -191,6 +192,7 @@ impl Controller {
                 break;
             }
             run.check_deadline()?;
+            interrupt::check()?;
             self.count_iteration(run)?;
             self.bodies[1].call(arena, run, run_body)?;
         }

@@ -15,6 +15,7 @@ mod faults;
 #[cfg(target_os = "linux")]
 mod fork;
 mod fusion;
+mod interrupt;
 mod lower_attention;
 mod lower_builds;
 mod lower_float;

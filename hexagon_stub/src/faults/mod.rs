@@ -140,6 +140,14 @@ impl Faults {
         self.state().schedule.fired.clone()
     }
 
+    /// Whether a call hangs, or one is to.
+    #[doc(hidden)]
+    pub fn may_hang(&self) -> bool {
+        let state = self.state();
+        !state.hanging_calls.is_empty()
+            || state.schedule.pending.iter().any(|(.., fault)| matches!(fault, Fault::Hang(_)))
+    }
+
     /// Lets the calls that hang at this moment go on.
     pub fn release(&self) {
         self.state().releases += 1;
