@@ -74,6 +74,9 @@ pub mod task;
 pub mod text;
 #[doc(hidden)]
 pub mod verify;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod workflow;
 
 pub use error::{Error, InputError};
 pub use front::builder::{

@@ -34,6 +34,17 @@ impl Evaluation {
         format!("The {subject}{chip} against {baseline}the CPU, on {samples} sample{plural}")
     }
 
+    /// The first unreadable samples, and the notes.
+    pub fn warnings(&self) -> Vec<String> {
+        /// `--json` has all of them.
+        const LISTED: usize = 20;
+        let (listed, more) = self.unreadable.split_at(self.unreadable.len().min(LISTED));
+        let listed = listed.iter().map(|it| format!("{} is unreadable: {}", it.name, it.reason));
+        let more = (!more.is_empty())
+            .then(|| format!("{} more samples are unreadable; --json names them all", more.len()));
+        listed.chain(more).chain(self.notes.iter().cloned()).collect()
+    }
+
     /// The findings, each with its caption.
     pub fn figures(&self) -> Vec<(String, String)> {
         let how = if self.is_task_inferred { ", inferred" } else { "" };

@@ -69,7 +69,7 @@ impl Page<'_> {
         contents.to_string()
     }
 
-    fn verdict_on_comparison(
+    pub(super) fn verdict_on_comparison(
         &self,
         comparison: &Comparison,
         reference: Option<&Runtime>,

@@ -60,7 +60,7 @@ impl Page<'_> {
         contents.to_string()
     }
 
-    fn verdict_on_samples(&self, evaluation: &Evaluation) -> Verdict {
+    pub(super) fn verdict_on_samples(&self, evaluation: &Evaluation) -> Verdict {
         let mut sentences = Vec::new();
         let agreement = agreement_in_words(evaluation);
         let (mut outcome, headline) = match judgement(evaluation) {

@@ -16,7 +16,7 @@ impl Page<'_> {
         contents.to_string()
     }
 
-    fn verdict_on_plan(&self) -> Verdict {
+    pub(super) fn verdict_on_plan(&self) -> Verdict {
         let calls = counted(self.plan.partitions().len(), "call");
         let on_cpu = self.operations_on(Place::Cpu);
         let (outcome, headline) = match (self.plan.partitions().is_empty(), on_cpu) {

@@ -19,6 +19,7 @@ mod layout;
 mod pictures;
 mod plot;
 mod samples;
+mod summary;
 mod table;
 
 use self::contents::Figure;

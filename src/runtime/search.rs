@@ -129,6 +129,18 @@ impl Search {
         Self { may_set_environment: true, ..self }
     }
 
+    /// Sets now, on this thread, what [`Self::may_set_environment`] lets a load set.
+    ///
+    /// # Safety
+    /// Meanwhile other threads may use the environment only through [`mod@std::env`].
+    #[doc(hidden)]
+    pub unsafe fn export_skel_path(&self) -> Result<(), crate::Error> {
+        if self.is_on_a_host_without_library() {
+            return Ok(());
+        }
+        Ok(super::connect::export_skel_path(&Self { may_set_environment: true, ..self.clone() })?)
+    }
+
     /// The file name of the skel (`HEXBRIDGE_SKEL`). Of host libraries, only a domains stub takes it.
     pub fn skel(self, name: impl Into<String>) -> Self {
         Self { skel: Some(name.into()), ..self }

@@ -11,6 +11,7 @@ use hexbridge::{
     Activation, Conv2dOptions, DataType, DetectionOptions, Device, Model, ModelBuilder, OperandId,
     Options, Quantization, Runtime, SoftmaxOptions, TensorType,
 };
+use npyz::WriterBuilder;
 use serde_json::{Value, json};
 
 struct Trial<'a> {
@@ -117,7 +118,11 @@ fn noise(count: usize) -> Vec<f32> {
 #[test]
 fn the_figures_are_those_of_the_samples() {
     let mut trial = Trial::on_cpu(classifier([1.0, 2.0]), Some(classifier([1.0, 1.0])));
-    trial.settings.truth = Some(Truth::Numbers(&[0, 0, 1, 0]));
+    let mut truth = std::io::Cursor::new(Vec::new());
+    let writer = npyz::WriteOptions::new().default_dtype().shape(&[4]).writer(&mut truth);
+    let mut writer = writer.begin_nd().unwrap();
+    writer.extend([0_i64, 0, 1, 0]).and_then(|()| writer.finish()).unwrap();
+    trial.settings.truth = Some(Truth::Npy(truth.into_inner().leak()));
     // The model turns the second sample into class 1, and makes a tie of the last.
     let report = trial.json(&[9.0, 1.0, 3.0, 2.0, 0.0, 1.0, 2.0, 1.0]);
     let expected = json!({

@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 use hexbridge::report::Page;
-use hexbridge::{Comparison, Device, Difference, Place, Placement, Plan, Tensor};
-use serde_json::{Value, json};
+use hexbridge::workflow::compare::Sides;
+use hexbridge::{Comparison, Device, Difference, Place, Plan};
 
 use crate::columns::OperationColumns;
 use crate::engine::Engine;
@@ -49,32 +49,24 @@ impl Compare {
         let html = self.html.file(&self.model, self.inputs.paths())?;
         let (model, inputs) = self.inputs.read_or_seed(self.model.open()?, self.seed)?;
         let (plan, runtime) = engine.plan(&model, Device::Hexagon)?;
-        if plan.partitions().is_empty() {
-            let reason = plan.operations().iter().find_map(Placement::reason);
-            bail!(
-                "no operation runs on the DSP, so the CPU would be compared with itself: {}",
-                reason.unwrap_or("the model computes nothing")
-            );
-        }
-        let subject = if runtime.is_simulator() { "simulator" } else { "DSP" };
-        let simulator = (self.against == Against::Simulator).then(|| runtime.to_simulator());
+        let sides = Sides::new(&plan, &runtime, self.against == Against::Simulator)?;
         let page =
             html.as_ref().map(|_| Page::new(&self.model.title(), &plan, &runtime)).transpose()?;
         let progress = terminal::spinner("comparing");
-        let inputs: Vec<_> = inputs.iter().map(Tensor::view).collect();
-        let comparison = plan.compare(&runtime, simulator.as_ref(), &inputs)?;
+        let comparison = sides.compare(&inputs)?;
         drop(progress);
         if let Some((file, page)) = html.zip(page) {
-            file.write(page.comparison(&comparison, simulator.as_ref()))?;
+            file.write(page.comparison(&comparison, sides.simulator.as_ref()))?;
         }
-        let sides =
-            Sides { subject, reference: if simulator.is_some() { "simulator" } else { "CPU" } };
         let printed = match self.json {
-            true => writeln!(out, "{}", to_json(&plan, &comparison, sides)),
-            false => print(out, &plan, &comparison, sides),
+            true => writeln!(out, "{}", sides.to_json(&comparison)),
+            false => print(out, &plan, &comparison, &sides),
         };
         // The verdict counts even if nobody reads the table.
-        verdict(&plan, &comparison, sides)?;
+        if let Some(layer) = comparison.first_fault() {
+            bail!(layer.describe_fault(&plan));
+        }
+        sides.check_meaningful(&comparison)?;
         printed?;
         if !self.json {
             writeln!(
@@ -86,59 +78,13 @@ impl Compare {
     }
 }
 
-/// What ran the DSP's operations, and what that was held against.
-#[derive(Clone, Copy)]
-struct Sides {
-    subject: &'static str,
-    reference: &'static str,
-}
-
-/// A fault comes first, since a library that wraps the simulator also calls itself one.
-fn verdict(plan: &Plan, comparison: &Comparison, sides: Sides) -> Result<()> {
-    if let Some(layer) = comparison.first_fault() {
-        bail!(layer.describe_fault(plan));
-    }
-    ensure!(
-        sides.subject != sides.reference,
-        "the simulator was compared with itself; name a vendor's library with --runtime"
-    );
-    Ok(())
-}
-
-fn to_json(plan: &Plan, comparison: &Comparison, sides: Sides) -> Value {
-    let difference = |found: &Difference| json!({ "max": found.max, "mean": found.mean });
-    let layers = comparison.layers.iter().map(|layer| {
-        let operation = &plan.operations()[layer.id.index()];
-        json!({
-            "operation": layer.id.index(),
-            "name": operation.name(),
-            "type": operation.kind(),
-            "device": operation.place().to_string(),
-            "own": difference(&layer.own),
-            "limit": layer.limit,
-            "joined": difference(&layer.joined),
-            "joined_limit": layer.joined_limit,
-            "accumulated": difference(&layer.accumulated),
-            "saturated": layer.saturated,
-        })
-    });
-    json!({
-        "subject": sides.subject.to_lowercase(),
-        "reference": sides.reference.to_lowercase(),
-        "unmatched_boxes": comparison.unmatched_boxes,
-        "layers": layers.collect::<Value>(),
-        "outputs": comparison.outputs.iter().map(difference).collect::<Value>(),
-        "first_fault": comparison.first_fault().map(|layer| layer.id.index()),
-    })
-}
-
 fn print(
     out: &mut dyn Write,
     plan: &Plan,
     comparison: &Comparison,
-    sides: Sides,
+    sides: &Sides,
 ) -> io::Result<()> {
-    let Sides { subject, reference } = sides;
+    let (subject, reference) = (sides.subject(), sides.reference());
     let offloaded = plan.operations().iter().filter(|it| it.place() == Place::Hexagon).count();
     writeln!(out, "The {subject} against the {reference}")?;
     writeln!(out, "offloaded operations: {offloaded}, partitions: {}\n", plan.partitions().len())?;

@@ -19,9 +19,6 @@ use crate::model_file::{self, ModelFile};
 use crate::task_flags::TaskFlags;
 use crate::terminal::{self, GOOD, HEADING};
 
-/// `--json` has all of them.
-const LISTED_UNREADABLE: usize = 20;
-
 /// Tells how far the DSP's results are from the CPU's, on your own data
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -84,7 +81,7 @@ impl Evaluate {
                 ControlFlow::Continue(())
             })?;
         drop(bar);
-        print_notes(&evaluation);
+        evaluation.warnings().iter().for_each(terminal::note);
         let printed = match self.json {
             true => writeln!(out, "{}", evaluation.to_json()),
             false => print(out, &evaluation),
@@ -122,16 +119,6 @@ impl Evaluate {
         settings.threads = engine.threads_or_all();
         Ok(settings)
     }
-}
-
-fn print_notes(evaluation: &Evaluation) {
-    for sample in evaluation.unreadable.iter().take(LISTED_UNREADABLE) {
-        terminal::note(format_args!("{} is unreadable: {}", sample.name, sample.reason));
-    }
-    if let more @ 1.. = evaluation.unreadable.len().saturating_sub(LISTED_UNREADABLE) {
-        terminal::note(format_args!("{more} more samples are unreadable; --json names them all"));
-    }
-    evaluation.notes.iter().for_each(terminal::note);
 }
 
 fn print(out: &mut dyn Write, evaluation: &Evaluation) -> io::Result<()> {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::Args;
 use hexbridge::data::{Opened, Scaling, input};
-use hexbridge::{DataType, Model, Tensor, TensorType, verify};
+use hexbridge::workflow::compare::seeded_inputs;
+use hexbridge::{Model, Tensor};
 
 #[derive(Args)]
 pub struct Inputs {
@@ -59,13 +60,7 @@ impl Inputs {
 
     /// As [`Self::read`], but with noise from `seed` if no file is named.
     pub fn read_or_seed(&self, opened: Opened, seed: u64) -> Result<(Model, Vec<Tensor>)> {
-        if !self.files.is_empty() {
-            return self.read(opened);
-        }
-        let (model, mut random) = (opened.at_present_sizes()?, fastrand::Rng::with_seed(seed));
-        let tensors = model.inputs().iter().map(|port| noise(port.ty(), &mut random));
-        let tensors = tensors.collect::<Result<_>>()?;
-        Ok((model, tensors))
+        if self.files.is_empty() { seeded_inputs(opened, seed) } else { self.read(opened) }
     }
 }
 
@@ -74,35 +69,5 @@ fn split_name(argument: &Path) -> (Option<&str>, &Path) {
     match argument.to_str().and_then(|text| text.split_once('=')) {
         Some((name, file)) if !argument.exists() => (Some(name), Path::new(file)),
         _ => (None, argument),
-    }
-}
-
-/// Noise, but zeros for int32 and int64, which may be indexes.
-fn noise(ty: &TensorType, random: &mut fastrand::Rng) -> Result<Tensor> {
-    let may_be_indexes = matches!(ty.data_type(), DataType::I32 | DataType::I64);
-    Ok(if may_be_indexes { Tensor::zeros(ty.clone()) } else { verify::noise(ty, random) }?)
-}
-
-#[cfg(test)]
-mod tests {
-    use hexbridge::DataType::{Bool, F16, F32, I16, I32, U8};
-
-    use super::*;
-
-    #[test]
-    fn a_seed_keeps_its_bytes() {
-        let mut random = fastrand::Rng::with_seed(3);
-        let bytes = [F32, I32, F16, U8, Bool, I16].map(|data_type| {
-            noise(&TensorType::new(data_type, [2]), &mut random).unwrap().as_ref().to_vec()
-        });
-        let expected: [&[u8]; 6] = [
-            &[74, 12, 39, 62, 195, 122, 187, 190],
-            &[0; 8],
-            &[205, 178, 144, 59],
-            &[165, 28],
-            &[1, 0],
-            &[59, 69, 65, 50],
-        ];
-        assert_eq!(bytes, expected);
     }
 }

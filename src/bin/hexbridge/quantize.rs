@@ -7,18 +7,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use hexbridge::data::samples;
 use hexbridge::output_file::OutputFile;
-use hexbridge::quantize::{Io, NamedOperation, QuantizeOptions, Quantized, Quantizer, Report};
+use hexbridge::quantize::{Io, NamedOperation, QuantizeOptions, Quantized, Report};
 use hexbridge::text::short_name;
+use hexbridge::workflow::quantize::{Stage, quantize};
 
 use crate::engine::Engine;
 use crate::inputs::ScalingFlags;
 use crate::model_file::ModelFile;
 use crate::terminal::{self, HEADING, NOTABLE, printable};
 
-/// With fewer samples, ranges are often too narrow.
-const ADVISED_SAMPLES: usize = 20;
 /// Below this, a user should look at the model's own measure of accuracy.
 const POOR_DB: f64 = 15.0;
 const LISTED_OPERATIONS: usize = 8;
@@ -70,29 +68,19 @@ impl Quantize {
         };
         let options = QuantizeOptions::default().io(io).threads(engine.threads_or_all());
         let options = self.keep_float.iter().fold(options, QuantizeOptions::keep_float);
-        let options =
-            opened.model.signature().into_iter().fold(options, QuantizeOptions::signature);
-        let mut quantizer = Quantizer::new(fs::read(self.model.path())?, &options)?;
-        let bar = terminal::percent_bar("reading samples");
-        let mut count = 0;
-        samples::for_each(&self.samples, opened, &self.scaling.scaling()?, &mut |sample| {
-            count += 1;
-            bar.set_position(100 * count / sample.total as u64);
-            Ok(quantizer.add(sample.tensors)?)
-        })?;
-        bar.set_message("fitting");
-        let Quantized { file, report, .. } = quantizer.finish(|done| {
+        let (model, scaling) = ((fs::read(self.model.path())?, opened), self.scaling.scaling()?);
+        let (samples, bar) = ((&self.samples).into(), terminal::percent_bar("reading samples"));
+        let progress = &mut |stage, done: f32| {
+            if let Stage::Fitting = stage {
+                bar.set_message("fitting");
+            }
             bar.set_position((100.0 * done) as u64);
             ControlFlow::Continue(())
-        })?;
+        };
+        let Quantized { file, report, .. } =
+            quantize(model, (samples, &scaling), options, progress)?;
         drop(bar);
         output.write(file)?;
-        if report.samples < ADVISED_SAMPLES {
-            terminal::note(format_args!(
-                "{} samples are few, so other inputs may be clipped; 50 to 200 are usual",
-                report.samples
-            ));
-        }
         match self.json {
             true => writeln!(out, "{}", report.to_json())?,
             false => print_report(out, &report, &self.output)?,

@@ -21,8 +21,8 @@ use crate::task::Decoder;
 pub enum Truth<'a> {
     /// A `.npy` file, a table, or the samples' own folder, which has a folder for each class.
     Path(&'a Path),
-    /// A class for each sample, in order.
-    Numbers(&'a [i64]),
+    /// The contents of a `.npy` file.
+    Npy(&'a [u8]),
 }
 
 /// Classes as the user wrote them: numbers or names.
@@ -52,9 +52,9 @@ pub(super) fn read(
         numbering.numbers(&line_up(stated, samples, items, notes)?, notes)
     };
     match settings.truth {
-        Some(Truth::Numbers(numbers)) => {
-            let stated = Stated::InOrder(numbers.iter().map(i64::to_string).collect());
-            resolve(stated, notes).context("the true classes")
+        Some(Truth::Npy(file)) => {
+            let stated = array::read(file, classes).map(Stated::InOrder);
+            stated.and_then(|stated| resolve(stated, notes)).context("the true classes")
         }
         Some(Truth::Path(path)) => {
             let stated = read_path(path, samples, classes);

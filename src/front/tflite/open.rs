@@ -15,6 +15,12 @@ use crate::model::{Model, ModelError};
 impl Model {
     /// Reads a `.tflite` file into memory. What happens to the file afterwards does not matter.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Ok(Self::open_with_file(path)?.0)
+    }
+
+    /// [`Self::open`], with the bytes that the model was read from.
+    #[doc(hidden)]
+    pub fn open_with_file(path: impl AsRef<Path>) -> Result<(Self, Bytes), Error> {
         let path = path.as_ref();
         load(path, |mut source, len| {
             // A large file that is no model is refused without being read.
@@ -37,13 +43,14 @@ impl Model {
     /// Removing it, or renaming another over it, is safe.
     pub unsafe fn map(path: impl AsRef<Path>) -> Result<Self, Error> {
         // SAFETY: the caller's promise.
-        load(path.as_ref(), |source, len| match unsafe { Mmap::map(&source) } {
+        let loaded = load(path.as_ref(), |source, len| match unsafe { Mmap::map(&source) } {
             Ok(mapping) => Ok(Bytes::from_owner(mapping)),
             Err(error) if error.kind() == io::ErrorKind::OutOfMemory => {
                 Err(OutOfMemory::of(len).into())
             }
             Err(error) => Err(ModelError::Read(error)),
-        })
+        });
+        Ok(loaded?.0)
     }
 
     /// Reads the contents of a `.tflite` file. The model keeps them, and copies no weights.
@@ -56,10 +63,10 @@ impl Model {
 fn load(
     path: &Path,
     contents: impl FnOnce(File, usize) -> Result<Bytes, ModelError>,
-) -> Result<Model, Error> {
+) -> Result<(Model, Bytes), Error> {
     let bytes =
         open_regular(path).map_err(ModelError::Read).and_then(|(file, len)| contents(file, len));
-    let model = bytes.and_then(|bytes| entry::open(bytes, Some(path)));
+    let model = bytes.and_then(|bytes| Ok((entry::open(bytes.clone(), Some(path))?, bytes)));
     Ok(model.map_err(|error| error.in_file(path))?)
 }
 
