@@ -34,7 +34,7 @@ fn ending(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-fn read_at_most(file: impl Read, limit: u64) -> Result<Vec<u8>> {
+pub(crate) fn read_at_most(file: impl Read, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(limit + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= limit, "it has over {limit} bytes");

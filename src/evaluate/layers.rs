@@ -1,11 +1,12 @@
 //! Follows the error of a few samples through the model, by running both sides with the results of
 //! their layers as further outputs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::baseline::Baseline;
 use super::runs::{Runs, run_afresh};
 use super::{LayerNoise, Sides};
 use crate::model::{Body, OperandId, Operation, Primitive, Signatures};
@@ -33,7 +34,7 @@ pub(super) fn trace(
 ) -> Result<Vec<Vec<LayerNoise>>> {
     let plans = runs.compiled.map(|compiled| compiled.plan());
     let (body, baseline) = (&*plans.model.rewritten_model().0, &*runs.baseline.opened.model.0);
-    let probes = probes(body, baseline, runs.baseline.is_other_model);
+    let probes = probes(body, runs.baseline);
     let mut snr_db = vec![HashMap::new(); samples.len()];
     let mut rest = &probes[..];
     while !rest.is_empty() && !samples.is_empty() {
@@ -60,12 +61,17 @@ pub(super) fn trace(
     Ok(snr_db.iter().map(|snr_db| by_operation(body, snr_db)).collect())
 }
 
-fn probes(body: &Body, baseline: &Body, is_other_model: bool) -> Vec<Probe> {
-    let results = |body: &Body| Vec::from_iter(body.primitives.iter().map(|it| it.outputs[0]));
-    let partners: HashMap<_, _> = match is_other_model {
+fn probes(body: &Body, held_against: &Baseline) -> Vec<Probe> {
+    let (baseline, is_other_model) = (&*held_against.opened.model.0, held_against.is_other_model);
+    let mut partners: HashMap<_, _> = match is_other_model {
         true => partners_in_other_model(body, baseline),
-        false => results(baseline).into_iter().map(|id| (id, id)).collect(),
+        false => baseline.primitives.iter().map(|it| (it.outputs[0], it.outputs[0])).collect(),
     };
+    for (port, &partner) in body.outputs.iter().zip(&held_against.outputs) {
+        let partner = baseline.outputs[partner].operand;
+        partners.retain(|_, taken| *taken != partner);
+        partners.insert(port.operand, partner);
+    }
     let mut feeds_product = vec![false; body.operands.0.len()];
     for primitive in body.primitives.iter().rev() {
         if primitive.is_product() || primitive.outputs.iter().any(|id| feeds_product[id.index()]) {
@@ -108,7 +114,7 @@ fn partners_in_other_model(body: &Body, baseline: &Body) -> HashMap<OperandId, O
     let named = HashMap::<_, _>::from_iter(
         named.filter_map(|(name, &id)| id.zip(*baseline_names.get(name)?)),
     );
-    let taken = std::collections::HashSet::<_>::from_iter(named.values().copied());
+    let taken = HashSet::<_>::from_iter(named.values().copied());
     partners.retain(|_, partner| !taken.contains(partner));
     partners.extend(named);
     partners

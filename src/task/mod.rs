@@ -129,7 +129,7 @@ enum Form {
 }
 
 impl Decoder {
-    /// For the task that `model` seems to have. Its open axes must have their sizes.
+    /// For the task that `model` seems to have.
     pub fn infer(model: &Model) -> Self {
         let origins = Origins::new(&model.0);
         let mut likely = [Task::Boxes, Task::Masks, Task::Classes].into_iter();

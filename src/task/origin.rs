@@ -35,9 +35,10 @@ impl<'a> Origins<'a> {
         Self { body, producers: body.producers() }
     }
 
-    /// The outputs that have elements, with their places.
+    /// The outputs that have elements, with their places. A model that waits for its sizes has none.
     pub fn outputs(&self) -> impl Iterator<Item = (usize, &'a Port)> + Clone + use<'a> {
-        self.body.outputs.iter().enumerate().filter(|(_, port)| port.ty.element_count() > 0)
+        let outputs = if self.body.unbound.is_none() { &self.body.outputs[..] } else { &[] };
+        outputs.iter().enumerate().filter(|(_, port)| port.ty.element_count() > 0)
     }
 
     /// The height, width and channels of the first input that is a picture.

@@ -6,13 +6,15 @@ use hexbridge::data::Opened;
 use hexbridge::data::samples::{ArrayInMemory, Source};
 use hexbridge::evaluate::{EvaluateOptions, Evaluation, Interrupted, Progress, Subject, Truth};
 use hexbridge::faults::{Call, Fault};
-use hexbridge::task::Task;
+use hexbridge::task::{Decoder, Task};
 use hexbridge::{
     Activation, Conv2dOptions, DataType, DetectionOptions, Device, Model, ModelBuilder, OperandId,
     Options, Quantization, Runtime, SoftmaxOptions, TensorType,
 };
 use npyz::WriterBuilder;
 use serde_json::{Value, json};
+
+use crate::support::tflite::open_halving;
 
 struct Trial<'a> {
     model: Model,
@@ -298,4 +300,9 @@ fn what_reading_has_to_tell_is_told_once() {
         "{note}"
     );
     assert_eq!(evaluation.unreadable[0].name, "sample 4");
+}
+
+#[test]
+fn a_model_that_waits_for_its_sizes_has_no_task_yet() {
+    assert_eq!(Decoder::infer(&open_halving().model()).task(), Task::Values);
 }

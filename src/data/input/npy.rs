@@ -100,6 +100,9 @@ impl Array {
                 "it holds integers ({stored}); expected {ty}, or floats, or pixels with --mean and --std"
             ),
         };
+        if !scaling.is_given() {
+            return store::values(ty, &values);
+        }
         let mut channel_axis = ty.shape().len().saturating_sub(1);
         if let (Ok(layout), 4) = (picture::layout(&ty, wanted.port.open_axes()), ty.shape().len()) {
             scaling.check_for_pixel_array(&values)?;

@@ -106,9 +106,10 @@ impl Scaling {
             );
         }
         let run: usize = shape.iter().skip(axis + 1).product();
-        for (index, value) in values.iter_mut().enumerate() {
-            let pick = |list: &[f64]| list.get(index / run % list.len().max(1)).copied();
-            *value = (*value - pick(&self.mean).unwrap_or(0.0)) / pick(&self.std).unwrap_or(1.0);
+        for (values, channel) in values.chunks_mut(run.max(1)).zip((0..channels).cycle()) {
+            let pick = |list: &[f64]| list.get(channel).or(list.first()).copied();
+            let (mean, std) = (pick(&self.mean).unwrap_or(0.0), pick(&self.std).unwrap_or(1.0));
+            values.iter_mut().for_each(|value| *value = (*value - mean) / std);
         }
         Ok(())
     }

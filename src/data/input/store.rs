@@ -17,9 +17,9 @@ pub fn values(ty: TensorType, values: &[f64]) -> Result<Tensor> {
     };
     ensure!(!values.iter().any(|value| value.is_nan()), "it holds NaN, for which {ty} has no code");
     let (low, high) = range(ty.data_type())?.into_inner();
-    let codes = values.iter().map(|&value| i64::from(quantization.code(value)));
+    let codes = Vec::from_iter(values.iter().map(|&value| i64::from(quantization.code(value))));
     // A range such as -1 to 1 often lacks its last step, which is no mistake.
-    let beyond = codes.clone().filter(|code| !(low - 1..=high + 1).contains(code)).count();
+    let beyond = codes.iter().filter(|&code| !(low - 1..=high + 1).contains(code)).count();
     if beyond > 0 {
         let [least, most] = [low, high].map(|code| quantization.value(code as i32) as f32);
         note(format_args!(
@@ -27,7 +27,7 @@ pub fn values(ty: TensorType, values: &[f64]) -> Result<Tensor> {
             values.len()
         ));
     }
-    integers(ty, codes.map(|code| code.clamp(low, high)))
+    integers(ty, codes.into_iter().map(|code| code.clamp(low, high)))
 }
 
 #[expect(clippy::wildcard_enum_match_arm, reason = "any other type is refused by name")]

@@ -15,6 +15,9 @@ use super::input::{self, Array};
 use super::{Opened, Scaling};
 use crate::Tensor;
 
+/// A damaged header may promise any number.
+const MOST_SAMPLES: usize = 10_000_000;
+
 /// Where samples are.
 #[derive(Clone, Copy, Debug)]
 pub enum Source<'a> {
@@ -84,6 +87,8 @@ pub(crate) struct Stored {
     parts: Result<Vec<Part>, String>,
 }
 
+type Take<'a> = &'a mut dyn FnMut(Stored) -> Result<ControlFlow<()>>;
+
 enum Part {
     File(PathBuf),
     Array(Array, Vec<u8>),
@@ -103,6 +108,7 @@ impl<'a> Samples<'a> {
             }
         };
         samples.entries = samples.name_source(entries)?;
+        samples.name_source(check_count(samples.count()))?;
         Ok(samples)
     }
 
@@ -131,52 +137,48 @@ impl<'a> Samples<'a> {
     }
 
     /// Gives `take` each sample in order, until it breaks.
-    pub fn read(&self, take: &mut dyn FnMut(Stored) -> Result<ControlFlow<()>>) -> Result<()> {
+    pub fn read(&self, take: Take) -> Result<()> {
         for entry in &self.entries {
-            let file = self.file_of(entry).map(|file| file.display().to_string());
-            let name = |number: usize| match &file {
-                Some(file) if entry.count() == 1 => file.clone(),
-                Some(file) => format!("{file}, sample {number}"),
-                None => format!("sample {number}"),
-            };
-            let mut give = |number, parts| take(Stored { name: name(number), parts });
+            let mut only = |parts| take(Stored { name: self.name(entry, 0), parts });
             let flow = match entry {
-                Entry::Files(files) => {
-                    give(0, Ok(files.iter().cloned().map(Part::File).collect()))?
-                }
-                Entry::Unreadable(_, reason) => give(0, Err(reason.clone()))?,
-                Entry::Stacked(arrays, count) => {
-                    let mut archives = Vec::new();
-                    let mut stacks =
-                        self.name_source(arrays.stacks(&self.opened, &mut archives))?;
-                    let mut flow = ControlFlow::Continue(());
-                    for number in 0..*count {
-                        let parts = stacks.iter_mut().enumerate().map(|(input, stack)| {
-                            stack.next().with_context(|| self.opened.describe_input(input))
-                        });
-                        let parts = parts.collect::<Result<_>>();
-                        flow = match parts {
-                            Ok(parts) => give(number, Ok(parts))?,
-                            // The other files of a folder may be whole.
-                            Err(error) if file.is_some() => {
-                                give(number, Err(format!("{error:#}")))?
-                            }
-                            Err(error) => {
-                                return self.name_source(Err(error.context(name(number))));
-                            }
-                        };
-                        if flow.is_break() {
-                            break;
-                        }
-                    }
-                    flow
-                }
+                Entry::Files(files) => only(Ok(files.iter().cloned().map(Part::File).collect())),
+                Entry::Unreadable(_, reason) => only(Err(reason.clone())),
+                Entry::Stacked(arrays, _) => self.read_stacked(entry, arrays, take),
             };
-            if flow.is_break() {
+            if flow?.is_break() {
                 break;
             }
         }
         Ok(())
+    }
+
+    fn read_stacked(&self, entry: &Entry, arrays: &Arrays, take: Take) -> Result<ControlFlow<()>> {
+        let mut archives = Vec::new();
+        let mut stacks = self.name_source(arrays.stacks(&self.opened, &mut archives))?;
+        for number in 0..entry.count() {
+            let name = self.name(entry, number);
+            let parts = stacks.iter_mut().enumerate().map(|(input, stack)| {
+                stack.next().with_context(|| self.opened.describe_input(input))
+            });
+            let parts = match parts.collect::<Result<_>>() {
+                Ok(parts) => Ok(parts),
+                // The other files of a folder may be whole.
+                Err(error) if self.file_of(entry).is_some() => Err(format!("{error:#}")),
+                Err(error) => return self.name_source(Err(error.context(name))),
+            };
+            if take(Stored { name, parts })?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn name(&self, entry: &Entry, number: usize) -> String {
+        match self.file_of(entry).map(Path::display) {
+            Some(file) if entry.count() == 1 => file.to_string(),
+            Some(file) => format!("{file}, sample {number}"),
+            None => format!("sample {number}"),
+        }
     }
 
     fn name_source<T>(&self, outcome: Result<T>) -> Result<T> {
@@ -194,12 +196,18 @@ impl<'a> Entry<'a> {
             counts.iter().all(|&count| count == counts[0]),
             "its arrays have {counts:?} samples; expected as many in each"
         );
+        check_count(counts[0])?;
         Ok(Self::Stacked(arrays, counts[0]))
     }
 
     fn count(&self) -> usize {
         if let Self::Stacked(_, count) = self { *count } else { 1 }
     }
+}
+
+fn check_count(count: usize) -> Result<()> {
+    ensure!(count <= MOST_SAMPLES, "it has {count} samples; the limit is {MOST_SAMPLES}");
+    Ok(())
 }
 
 impl Stored {

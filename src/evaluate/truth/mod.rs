@@ -5,6 +5,7 @@ mod numbering;
 mod table;
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -14,7 +15,11 @@ use super::EvaluateOptions;
 use crate::data::input::NPY_MAGIC;
 use crate::data::labels::Labels;
 use crate::data::samples::Samples;
+use crate::data::{read_at_most, text};
 use crate::task::Decoder;
+
+/// One-hot rows for 50,000 samples of 1,000 classes take 400 MB.
+const LARGEST_FILE: u64 = 1 << 30;
 
 /// Where the true classes are.
 #[derive(Clone, Copy, Debug)]
@@ -85,10 +90,10 @@ fn read_path(path: &Path, samples: &Samples, classes: usize) -> Result<Stated> {
         );
         return Ok(Stated::ByFile(class_folders(&samples.files())));
     }
-    let bytes = std::fs::read(path)?;
+    let bytes = read_at_most(File::open(path)?, LARGEST_FILE)?;
     match bytes.starts_with(NPY_MAGIC) {
         true => array::read(&bytes, classes).map(Stated::InOrder),
-        false => table::read(&crate::data::text(&bytes)?, &samples.files()),
+        false => table::read(&text(&bytes)?, &samples.files()),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Context, Result, bail, ensure};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::data::labels::Labels;
 
@@ -105,7 +106,7 @@ pub(super) fn whole_number(text: &str) -> Option<i64> {
 }
 
 fn simplified(name: &str) -> String {
-    name.trim().to_lowercase().replace('_', " ")
+    name.trim().nfkc().collect::<String>().to_lowercase().replace('_', " ")
 }
 
 #[cfg(test)]

@@ -5,12 +5,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord, Trim};
+use unicode_normalization::UnicodeNormalization;
 
 use super::Stated;
 use super::numbering::whole_number;
 
 /// The likeliest last. ImageNet's own lists have a space.
 const DELIMITERS: [u8; 5] = *b" |,;\t";
+/// Later columns are not looked at.
+const MOST_COLUMNS: usize = 64;
 /// What the column of classes may be headed, with the likeliest first.
 const HEADINGS: [&str; 9] =
     ["class", "label", "truth", "target", "classid", "labelid", "category", "classname", "labels"];
@@ -32,7 +35,9 @@ pub(super) fn read(text: &str, files: &[&Path]) -> Result<Stated> {
         return table.by_file(column, files, &names).map(Stated::ByFile);
     }
     // Without names of files, a space is part of a class's name.
-    let split_rows = |table: &&Table| table.rows.iter().filter(|row| row.len() > 1).count();
+    let split_rows = |table: &&Table| {
+        (table.rows.iter().filter(|row| row.len() > 1).count(), table.class_column.is_some())
+    };
     let table = tables[1..].iter().max_by_key(split_rows).unwrap_or(&tables[0]);
     if let (Some(file), 2..) = (files.first(), table.filled_columns(&table.rows).len()) {
         bail!("it names none of the samples, such as {}", file.display());
@@ -68,7 +73,7 @@ impl Table {
     }
 
     fn width(&self) -> usize {
-        self.rows.iter().map(StringRecord::len).max().unwrap_or(0)
+        self.rows.iter().map(StringRecord::len).max().unwrap_or(0).min(MOST_COLUMNS)
     }
 
     fn filled_columns<'a>(
@@ -85,8 +90,8 @@ impl Table {
         let mut others = self.filled_columns(rows.iter().copied());
         others.retain(|&column| Some(column) != key);
         match (self.class_column, &others[..]) {
+            (_, []) => bail!("it has no classes"),
             (Some(column), _) | (None, &[column]) => Ok(column),
-            (None, []) => bail!("it has no classes"),
             (None, _) => {
                 bail!("it has several columns that may hold the classes; head one \"class\"")
             }
@@ -177,7 +182,7 @@ impl<'a> FileNames<'a> {
         // The samples of one `.npz` file follow each other.
         for file in files.chunk_by(|a, b| a == b).map(|same| same[0]) {
             let [whole, bare] =
-                [file, &file.with_extension("")].map(|it| it.to_string_lossy().replace('\\', "/"));
+                [file, &file.with_extension("")].map(|it| comparable(&it.to_string_lossy()));
             for path in HashSet::from([whole, bare]) {
                 tails(&path)
                     .for_each(|tail| by_tail.entry(tail.to_owned()).or_default().push(file));
@@ -189,10 +194,15 @@ impl<'a> FileNames<'a> {
 
     /// The files that `name` may stand for. It may have fewer folders than their paths, or more.
     fn find(&self, name: &str) -> Option<&[&'a Path]> {
-        let name = name.replace('\\', "/");
+        let name = comparable(name);
         let by_path = tails(&name).find_map(|tail| self.by_path.get(tail));
         self.by_path.get(&name).or(self.by_tail.get(&name)).or(by_path).map(Vec::as_slice)
     }
+}
+
+/// Windows has other slashes, and macOS keeps accents apart from their letters.
+fn comparable(path: &str) -> String {
+    path.replace('\\', "/").nfkc().collect()
 }
 
 /// `path`, and what follows each of its slashes.
@@ -231,6 +241,7 @@ mod tests {
         }
         let names = "a/1.jpg;tench, Tinca\nb/1.jpg;target\n";
         assert_eq!(classes(names, &FILES).as_deref(), Ok("tench, Tinca+target+?"));
+        assert_eq!(classes("caf\u{e9}.png,7", &["cafe\u{301}.png"]).as_deref(), Ok("7"));
         assert_eq!(classes("id,label\n1,0\n0,1\n", &["0.png", "1.png"]).as_deref(), Ok("1+0"));
     }
 
@@ -256,6 +267,7 @@ mod tests {
             ("a/1.jpg,7,64", "several columns"),
             ("x.jpg,7\ny.jpg,8\nz.jpg,9", "names none of the samples"),
             ("", "no classes"),
+            ("file,class", "no classes"),
         ];
         for (text, expected) in cases {
             let message = classes(text, &FILES).unwrap_err();

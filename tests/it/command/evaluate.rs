@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Folder, npy};
+use super::{Folder, npy, npz};
 use crate::support::tflite::{F32, Field, Tflite, colour_classifier, open_halving, tensor};
 
 const LINE: &str = "evaluate model.tflite --samples";
@@ -119,7 +119,7 @@ fn a_float_baseline_gets_the_values_of_the_codes_or_its_own_scaling() {
         text.starts_with("The simulator (v60) against the baseline model on the CPU, on 4 samples"),
         "{text}"
     );
-    assert!(text.contains("classes, inferred"), "{text}");
+    assert!(text.contains("classes, inferred") && text.contains("SOFTMAX \"scores\""), "{text}");
     folder.fails(&format!("{line} --min-snr 80"), "and --min-snr asks for 80 dB");
     folder.fails(&format!("{line} --min-agreement 98"), "a share from 0 to 1");
 }
@@ -135,4 +135,25 @@ fn the_first_readable_sample_sets_the_open_axes() {
     assert_eq!((&report["samples"], &report["snr_db"]), (&json!(1), &json!([200.0])));
     let reason = report["unreadable"][1]["reason"].as_str().unwrap();
     assert!(reason.contains("expected [1, 2, 4, 1]"), "{reason}");
+}
+
+#[test]
+fn a_damaged_archive_is_one_unreadable_sample_and_a_cut_stack_is_an_error() {
+    let folder = Folder::with(&colour_classifier());
+    let stack = |count: &str| npy("|u1", false, &format!("({count}, 8, 8, 3)"), &[9; 2 * 192]);
+    std::fs::create_dir(folder.path("set")).unwrap();
+    folder.write("set/1.npz", "PK");
+    folder.write("set/2.npz", npz(&[("x", stack("3"))]));
+    folder.write("set/3.npz", npz(&[("x", stack("999999999"))]));
+    folder.write("set/4.npz", npz(&[("x", stack("2"))]));
+    let report = folder.json(&format!("{LINE} set"));
+    let names = Value::from_iter(
+        report["unreadable"].as_array().unwrap().iter().map(|it| it["name"].clone()),
+    );
+    assert_eq!(
+        (&report["samples"], names),
+        (&json!(4), json!(["1.npz", "2.npz, sample 2", "3.npz"]))
+    );
+    folder.write("cut.npy", stack("3"));
+    folder.fails(&format!("{LINE} cut.npy"), "the file ends here");
 }
