@@ -62,7 +62,6 @@ impl From<anyhow::Error> for Failure {
     }
 }
 
-#[expect(clippy::wildcard_enum_match_arm, reason = "a new kind is the base class")]
 fn exception(error: &hexbridge::Error, text: String) -> PyErr {
     use hexbridge::Error;
     match error {
