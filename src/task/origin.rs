@@ -52,7 +52,6 @@ impl<'a> Origins<'a> {
     }
 
     /// What computed the `element` of an output, counted in row-major order.
-    #[expect(clippy::wildcard_enum_match_arm, reason = "few operations tell of a task")]
     pub fn of(&self, output: usize, element: usize) -> Origin {
         let source = self.source(output, element);
         let ty = &self.body.operands[source].ty;

@@ -78,9 +78,9 @@ impl Finder<'_> {
     /// TFLite's operator. Converters put its results in different orders.
     fn postprocess(&self) -> Option<Detector> {
         let body = self.origins.body;
-        let (results, operation) = body.primitives.iter().find_map(|it| match &it.operation {
-            Operation::DetectionPostprocess(operation) => Some((&it.outputs, operation)),
-            _ => None,
+        let (results, operation) = body.primitives.iter().find_map(|it| {
+            let Operation::DetectionPostprocess(operation) = &it.operation else { return None };
+            Some((&it.outputs, operation))
         })?;
         let &[items, rows, _] = body.operands[results[0]].shape() else { return None };
         let [boxes, class, scores] = [(0, 4), (1, 1), (2, 1)].map(|(result, count)| {

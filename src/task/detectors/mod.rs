@@ -142,9 +142,8 @@ impl fmt::Display for Detector {
             true => write!(f, "output {output} lists up to {rows} boxes")?,
             false => write!(f, "output {output} has {rows} candidate boxes")?,
         }
-        match self.classes {
-            Some(classes @ 2..) => write!(f, " of {classes} classes")?,
-            Some(_) | None => {}
+        if let Some(classes @ 2..) = self.classes {
+            write!(f, " of {classes} classes")?;
         }
         match self.scores.output {
             scores if scores == output => f.write_str(" with their scores"),
