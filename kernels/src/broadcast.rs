@@ -2,6 +2,26 @@
 //!
 //! The CPU device has its own in `cpu_float`, so that each can be tested against the other.
 
+use std::ops::Range;
+
+/// The most elements to which a short row is repeated, so that a loop over it fills its vectors.
+const LONG_ROW: usize = 512;
+
+/// Calls `f(start, elements)` for pieces that cover `len` elements of `row` over and over.
+#[inline(always)]
+pub(crate) fn for_each_repeat<T: Copy>(row: &[T], len: usize, mut f: impl FnMut(usize, &[T])) {
+    let (mut piece, mut long) = (row, None);
+    if row.len() <= LONG_ROW / 2 && len > 4 * row.len() {
+        let long = long.insert([row[0]; LONG_ROW]);
+        let count = (LONG_ROW / row.len()).min(len / row.len());
+        long.chunks_exact_mut(row.len()).take(count).for_each(|copy| copy.copy_from_slice(row));
+        piece = &long[..count * row.len()];
+    }
+    for start in (0..len).step_by(piece.len()) {
+        f(start, &piece[..piece.len().min(len - start)]);
+    }
+}
+
 /// Two tensors whose sizes along each axis are equal, or 1.
 #[derive(Clone, Copy, Debug)]
 pub struct Operands<'a, T> {
@@ -37,40 +57,62 @@ impl<'a, T: Copy> Operands<'a, T> {
         self.strides.iter().position(|strides| strides[3] == 0 && self.sizes[3] > 1)
     }
 
-    /// The elements along the innermost axis: one where an operand repeats, else a whole row.
+    /// Calls `f(run, a, b)` for runs of the result. An operand has one element if it repeats that.
     #[inline(always)]
-    fn rows(&self) -> impl Iterator<Item = (&'a [T], &'a [T])> {
-        let [batches, height, width, depth] = self.sizes;
-        let mut place = [0; 3];
-        (0..batches * height * width).map(move |_| {
-            let row = |data: &'a [T], strides: [usize; 4]| {
-                let start = place[0] * strides[0] + place[1] * strides[1] + place[2] * strides[2];
-                &data[start..][..if strides[3] == 0 { 1 } else { depth }]
+    fn for_each_run(&self, mut f: impl FnMut(Range<usize>, &[T], &[T])) {
+        let ([batches, height, width, depth], [a, b]) = (self.sizes, self.strides);
+        // An operand that is the same in every pixel of a line, beside one that is dense there.
+        let repeated = [a, b]
+            .iter()
+            .position(|own| own[2] == 0)
+            .filter(|_| width > 1 && [a[3], b[3]] == [1, 1]);
+        for line in 0..if depth == 0 { 0 } else { batches * height } {
+            let start = line * width * depth;
+            let [a_line, b_line] = [0, 1].map(|side| {
+                let strides = self.strides[side];
+                &self.data[side][line / height * strides[0] + line % height * strides[1]..]
+            });
+            let Some(side) = repeated else {
+                let (a_len, b_len) =
+                    (if a[3] == 0 { 1 } else { depth }, if b[3] == 0 { 1 } else { depth });
+                for x in 0..width {
+                    f(
+                        start + x * depth..start + (x + 1) * depth,
+                        &a_line[x * a[2]..][..a_len],
+                        &b_line[x * b[2]..][..b_len],
+                    );
+                }
+                continue;
             };
-            let rows = (row(self.data[0], self.strides[0]), row(self.data[1], self.strides[1]));
-            place = match place {
-                [n, y, x] if x + 1 < width => [n, y, x + 1],
-                [n, y, _] if y + 1 < height => [n, y + 1, 0],
-                [n, ..] => [n + 1, 0, 0],
-            };
-            rows
-        })
+            let (row, dense) = if side == 0 { (a_line, b_line) } else { (b_line, a_line) };
+            for_each_repeat(
+                &row[..depth],
+                width * depth,
+                #[inline(always)]
+                |at, row| {
+                    let dense = &dense[at..][..row.len()];
+                    let (a, b) = if side == 0 { (row, dense) } else { (dense, row) };
+                    f(start + at..start + at + row.len(), a, b);
+                },
+            );
+        }
     }
 
     /// Writes `f` of each pair of elements.
     #[inline(always)]
     pub fn map<R>(&self, out: &mut [R], f: impl Fn(T, T) -> R) {
-        for (out, rows) in out.chunks_exact_mut(self.sizes[3]).zip(self.rows()) {
-            match rows {
-                (&[a], b) => out.iter_mut().zip(b).for_each(|(y, &b)| *y = f(a, b)),
-                (a, &[b]) => out.iter_mut().zip(a).for_each(|(y, &a)| *y = f(a, b)),
+        self.for_each_run(
+            #[inline(always)]
+            move |run, a, b| match (a, b) {
+                (&[a], b) => out[run].iter_mut().zip(b).for_each(|(y, &b)| *y = f(a, b)),
+                (a, &[b]) => out[run].iter_mut().zip(a).for_each(|(y, &a)| *y = f(a, b)),
                 (a, b) => {
-                    for ((y, &a), &b) in out.iter_mut().zip(a).zip(b) {
+                    for ((y, &a), &b) in out[run].iter_mut().zip(a).zip(b) {
                         *y = f(a, b);
                     }
                 }
-            }
-        }
+            },
+        );
     }
 
     /// The lowest and the highest `f` of a pair of elements.
@@ -78,8 +120,9 @@ impl<'a, T: Copy> Operands<'a, T> {
     pub(crate) fn extent(&self, f: impl Fn(T, T) -> i32) -> (i32, i32) {
         let (mut low, mut high) = (i32::MAX, i32::MIN);
         let mut include = |value: i32| (low, high) = (low.min(value), high.max(value));
-        for rows in self.rows() {
-            match rows {
+        self.for_each_run(
+            #[inline(always)]
+            |_, a, b| match (a, b) {
                 (&[a], b) => b.iter().for_each(|&b| include(f(a, b))),
                 (a, &[b]) => a.iter().for_each(|&a| include(f(a, b))),
                 (a, b) => {
@@ -87,8 +130,8 @@ impl<'a, T: Copy> Operands<'a, T> {
                         include(f(a, b));
                     }
                 }
-            }
-        }
+            },
+        );
         (low, high)
     }
 }

@@ -178,7 +178,7 @@ mod tests {
     fn every_broadcast_pairs_the_right_codes_on_every_path() {
         let mut rng = fastrand::Rng::with_seed(1);
         for pattern in 0..256 {
-            let sizes = [2, 3, 4, rng.usize(2..80)];
+            let sizes = [2, 3, 9, rng.usize(2..80)];
             let shape = |bits: usize| [0, 1, 2, 3].map(|i| [1, sizes[i]][bits >> i & 1]);
             let (a_shape, b_shape) = (shape(pattern), shape(pattern >> 4));
             let full = shape(pattern | pattern >> 4);

@@ -20,7 +20,8 @@ pub use reduce::{Along, Extreme, reduce_extreme, reduce_sum};
 pub use resize::{Bilinear, Resize};
 pub use softmax::{DeepSoftmax, Softmax, softmax_of_pairs};
 pub use unary::{
-    Linear, Narrow, Prelu, QuantizeFloats, SCurve, clamp, dequantize, extent, square_roots, widen,
+    Linear, Narrow, Prelu, QuantizeFloats, SCurve, clamp, dequantize, extent, scale_channels,
+    square_roots, widen,
 };
 
 /// Batch, height, width and depth.

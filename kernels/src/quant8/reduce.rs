@@ -36,20 +36,24 @@ fn fold<T: Copy>(
     let outer =
         (0..last).rfind(|&i| shape[i] > 1 && reduced[i] != reduced[last]).map_or(0, |i| i + 1);
     let length = shape[outer..].iter().product();
-    for (index, row) in input.chunks_exact(length).enumerate() {
-        let (mut rest, mut at, mut stride) = (index, 0, if reduced[last] { 1 } else { length });
-        for axis in (0..outer).rev() {
+    // The axis before those is of the other kind, so its rows go to one place or to neighbouring ones.
+    let rows = outer.checked_sub(1).map_or(1, |axis| shape[axis]);
+    for (index, block) in input.chunks_exact(rows * length).enumerate() {
+        let (mut rest, mut at, mut stride) = (index, 0, if reduced[last] { rows } else { length });
+        for axis in (0..outer.saturating_sub(1)).rev() {
             if !reduced[axis] {
                 at += rest % shape[axis] * stride;
                 stride *= shape[axis];
             }
             rest /= shape[axis];
         }
-        if reduced[last] {
-            out[at] = row.iter().fold(out[at], |y, &x| f(y, x));
-        } else {
-            for (y, &x) in out[at..].iter_mut().zip(row) {
-                *y = f(*y, x);
+        for (place, row) in (at..).zip(block.chunks_exact(length)) {
+            if reduced[last] {
+                out[place] = row.iter().fold(out[place], |y, &x| f(y, x));
+            } else {
+                for (y, &x) in out[at..].iter_mut().zip(row) {
+                    *y = f(*y, x);
+                }
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Functions of one code, and conversions between 8-bit, 32-bit and float values.
 
 use super::fixed::{mul_q15, mul_q31, round_shift, saturate_i16, saturate_u8};
+use crate::broadcast::for_each_repeat;
 use crate::isa::Isa;
 
 #[inline(always)]
@@ -108,15 +109,98 @@ impl Narrow {
     /// Maps every value.
     pub fn apply(self, isa: Isa, input: &[i32], out: &mut [u8]) {
         match self {
-            Self::Fixed { before, gain, shift, after } => map(isa, input, out, move |x| {
-                let scaled = round_shift(mul_q31(x.saturating_sub(before), gain), shift);
-                saturate_u8(scaled.saturating_add(after))
-            }),
+            Self::Fixed { before, gain, shift, after } => {
+                match Unsaturated::of(before, gain, shift, after) {
+                    Some(way) => map(isa, input, out, move |x| way.code(x)),
+                    None => {
+                        map(isa, input, out, move |x| narrow_fixed(x, before, gain, shift, after))
+                    }
+                }
+            }
             Self::Float { gain, offset } => {
                 map(isa, input, out, move |x| (x as f32).mul_add(gain, offset) as u8);
             }
         }
     }
+}
+
+#[inline(always)]
+fn narrow_fixed(x: i32, before: i32, gain: i32, shift: u32, after: i32) -> u8 {
+    let scaled = round_shift(mul_q31(x.saturating_sub(before), gain), shift);
+    saturate_u8(scaled.saturating_add(after))
+}
+
+/// [`Narrow::Fixed`] as one unsigned product, for values that are first limited to where the codes end.
+#[derive(Clone, Copy)]
+struct Unsaturated {
+    limits: [i32; 2],
+    /// Both have 32 bits of fraction, and count from the lower limit.
+    gain: u32,
+    offset: u64,
+    shift: u32,
+}
+
+impl Unsaturated {
+    /// There is none if a step could saturate within those limits.
+    fn of(before: i32, gain: i32, shift: u32, after: i32) -> Option<Self> {
+        let beyond = (257 + i64::from(after).abs()) << shift.min(30);
+        let reach = (beyond < 1 << 28 && gain > 0).then(|| (beyond << 31) / i64::from(gain))?;
+        let reach = i32::try_from(reach).ok()?;
+        let limits = [before.checked_sub(reach)?, before.checked_add(reach)?];
+        let rounding = (1 << 30) + (i64::from((after << shift) + (1 << shift >> 1)) << 31);
+        let offset = 2 * (rounding - i64::from(reach) * i64::from(gain));
+        Some(Self { limits, gain: 2 * gain as u32, offset: offset as u64, shift })
+    }
+
+    #[inline(always)]
+    fn code(self, x: i32) -> u8 {
+        let distance =
+            x.max(self.limits[0]).min(self.limits[1]).wrapping_sub(self.limits[0]) as u32;
+        let scaled = (u64::from(distance) * u64::from(self.gain)).wrapping_add(self.offset) >> 32;
+        saturate_u8(scaled as i32 >> self.shift)
+    }
+}
+
+/// Writes each code times its channel's gain plus its offset. That is cut by `shifts[0]` bits,
+/// saturated to 16, and rounded by `shifts[1]` more.
+pub fn scale_channels(
+    isa: Isa,
+    input: &[u8],
+    channels: &[[i32; 2]],
+    shifts: [u32; 2],
+    out: &mut [u8],
+) {
+    let last = Linear::between(0, 1, shifts[1], 0);
+    map_channels(isa, input, channels, out, move |x, [gain, offset]| {
+        last.of_wide(saturate_i16(offset.wrapping_add(gain.wrapping_mul(x.into())) >> shifts[0]))
+    });
+}
+
+#[inline(always)]
+fn map_channels<C: Copy>(
+    isa: Isa,
+    input: &[u8],
+    channels: &[C],
+    out: &mut [u8],
+    f: impl Fn(u8, C) -> u8,
+) {
+    isa.vectorize(
+        #[inline(always)]
+        move || {
+            for_each_repeat(
+                channels,
+                input.len(),
+                #[inline(always)]
+                move |start, channels| {
+                    for ((y, &x), &channel) in
+                        out[start..].iter_mut().zip(&input[start..]).zip(channels)
+                    {
+                        *y = f(x, channel);
+                    }
+                },
+            );
+        },
+    );
 }
 
 /// Quantizes floats by integer work on their bits.
@@ -188,7 +272,9 @@ impl Prelu<'_> {
     pub fn apply(self, isa: Isa, input: &[u8], gain: i16, shift: u32, out: &mut [u8]) {
         let last = Linear::between(0, 1, shift, self.out_zero);
         self.map(isa, input, out, move |x, slope| {
-            last.of_wide(mul_q15((x * 128).into(), if x < 0 { slope } else { gain }.into()))
+            // The lowest code's distance is -255, so the product's high half has 16 bits.
+            let scaled = mul_q15((x * 128).into(), if x < 0 { slope } else { gain }.into()) as i16;
+            saturate_u8((i32::from(scaled) + last.bias) >> shift)
         });
     }
 
@@ -204,17 +290,8 @@ impl Prelu<'_> {
 
     #[inline(always)]
     fn map(self, isa: Isa, input: &[u8], out: &mut [u8], f: impl Fn(i16, i16) -> u8) {
-        isa.vectorize(
-            #[inline(always)]
-            move || {
-                let depth = self.slopes.len();
-                for (out, input) in out.chunks_exact_mut(depth).zip(input.chunks_exact(depth)) {
-                    for ((y, &x), &slope) in out.iter_mut().zip(input).zip(self.slopes) {
-                        *y = f(i16::from(x) - i16::from(self.in_zero), slope);
-                    }
-                }
-            },
-        );
+        let zero = i16::from(self.in_zero);
+        map_channels(isa, input, self.slopes, out, move |x, slope| f(i16::from(x) - zero, slope));
     }
 }
 
@@ -306,5 +383,22 @@ mod tests {
             assert!((f32::from(sigmoid[code]) - 255.0 / (1.0 + (-x).exp())).abs() < 1.0);
             assert!((f32::from(tanh[code]) - 127.0 * (1.0 + x.tanh())).abs() < 1.0);
         }
+    }
+
+    #[test]
+    fn the_unsigned_way_to_narrow_gives_the_same_codes() {
+        let (mut rng, mut unsigned) = (fastrand::Rng::with_seed(3), 0);
+        for _ in 0..3000 {
+            let mut any = |most: u32| rng.i32(..) >> rng.u32(31 - most..32);
+            let (before, gain, after) = (any(31), any(31) & i32::MAX, any(10));
+            let near: Vec<_> = (0..99).map(|_| before.wrapping_add(any(31))).collect();
+            let (input, shift) = ([&near[..], &[i32::MIN, i32::MAX]].concat(), rng.u32(..24));
+            let mut codes = vec![0; input.len()];
+            Narrow::Fixed { before, gain, shift, after }.apply(Isa::detect(), &input, &mut codes);
+            let expected = input.iter().map(|&x| narrow_fixed(x, before, gain, shift, after));
+            assert!(expected.eq(codes), "{before}, {gain}, {shift}, {after}");
+            unsigned += usize::from(Unsaturated::of(before, gain, shift, after).is_some());
+        }
+        assert!(unsigned > 300, "{unsigned}");
     }
 }

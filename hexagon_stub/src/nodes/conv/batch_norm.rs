@@ -4,8 +4,8 @@ use hexbridge_graph::nodes::conv::batch_norm::{self, FRACTION_BITS, Limits};
 use hexbridge_graph::nodes::parameters::Bias;
 use hexbridge_graph::nodes::{NodeContext, NodeResult};
 use hexbridge_graph::{Range, require};
-use hexbridge_kernels::quant8::round_shift;
-use hexbridge_kernels::try_reuse;
+use hexbridge_kernels::quant8::{round_shift, scale_channels};
+use hexbridge_kernels::{Isa, try_reuse};
 
 use super::adaptive::{MOST_TRIES, with_given_ends};
 use super::{exponent, out_of_memory};
@@ -146,14 +146,13 @@ impl Simulation for BatchNorm {
         }
         // The runtime narrows to 16 bits in between, and rounds in the second shift only.
         let second = self.shift.saturating_sub(15).max(1);
-        let first = self.shift - second;
-        let rows = io.input::<u8>(0).chunks_exact(self.channels.len());
-        for (input, output) in rows.zip(io.output::<u8>(0).chunks_exact_mut(self.channels.len())) {
-            for ((&code, out), [gain, offset]) in input.iter().zip(output).zip(&self.channels) {
-                let narrow = ((offset + i32::from(code) * gain) >> first).clamp(-32768, 32767);
-                *out = ((narrow + (1 << (second - 1))) >> second).clamp(0, 255) as u8;
-            }
-        }
+        scale_channels(
+            Isa::detect(),
+            io.input(0),
+            &self.channels,
+            [self.shift - second, second],
+            io.output(0),
+        );
         io.set_range(1, self.output);
         Ok(())
     }

@@ -8,14 +8,15 @@ use hexbridge_graph::{Build, elements};
 use hexbridge_kernels::{Codes, Conv8, ConvPlan, ConvSums, ensure_room};
 
 use super::output_stage::{Conversion, OutputStage};
-use super::weights::{Channel, Packing, Packings, Treatment, kept_zero};
-use super::{out_of_memory, plan, too_large, transposed};
+use super::weights::{Channel, Packing, Packings, Treatment};
+use super::{out_of_memory, too_large, transposed};
 use crate::simulation::{Io, Simulation};
 
 pub(crate) struct Supernode {
     conv: Conv8,
     geometry: Geometry,
     phases: Option<Phases>,
+    treatment: Treatment,
     channels: Arc<[Channel]>,
     stage: OutputStage,
 }
@@ -24,7 +25,7 @@ impl Supernode {
     fn with_weights(
         build: Build,
         node: &conv::Supernode,
-        plan: ConvPlan,
+        (treatment, plan): (Treatment, ConvPlan),
         Packing { filter, channels }: Packing,
     ) -> NodeResult<Self> {
         ensure_room(channels.len().saturating_mul(OutputStage::BYTES_PER_CHANNEL))
@@ -38,6 +39,7 @@ impl Supernode {
             conv: conv.map_err(too_large)?,
             geometry: node.geometry,
             phases: node.phases,
+            treatment,
             channels,
             stage,
         })
@@ -53,18 +55,20 @@ impl Simulation for Supernode {
     type Spec<'a> = (conv::Supernode<'a>, Option<&'a Packings>);
 
     fn new((node, packings): Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<Self> {
-        let (plan, codes) = (plan(&node.geometry, kept_zero(&node))?, ctx.bytes(WEIGHTS, 1)?);
+        let codes = ctx.bytes(WEIGHTS, 1)?;
+        let treatment = Treatment::of_codes(&node, codes);
+        let plan = treatment.plan(&node)?;
         let packings = packings.expect("the rules require constant weights");
-        let packing = packings.get(&plan, Treatment::of(&node), codes, node.geometry.output[3])?;
-        Self::with_weights(ctx.build(), &node, plan, packing)
+        let packing = packings.get(&plan, treatment, codes, node.geometry.output[3])?;
+        Self::with_weights(ctx.build(), &node, (treatment, plan), packing)
     }
 
     fn update(&mut self, (node, _): Self::Spec<'_>, ctx: &NodeContext) -> NodeResult<()> {
         if node.geometry != self.geometry {
-            let plan = plan(&node.geometry, kept_zero(&node))?;
+            let plan = self.treatment.plan(&node)?;
             let filter = self.conv.filter_for(&plan).map_err(too_large)?;
             let packing = Packing { filter, channels: Arc::clone(&self.channels) };
-            *self = Self::with_weights(ctx.build(), &node, plan, packing)?;
+            *self = Self::with_weights(ctx.build(), &node, (self.treatment, plan), packing)?;
             return Ok(());
         }
         self.stage.set(Conversion::of(ctx.build(), &node), node.scaling.channels(), &self.channels);

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex};
 use foldhash::HashMap;
 use hexbridge_graph::Shape;
 use hexbridge_graph::nodes::NodeResult;
-use hexbridge_graph::nodes::conv::{ConvMethod, Shrink, Supernode};
+use hexbridge_graph::nodes::conv::{ConvMethod, Geometry, Shrink, Supernode};
 use hexbridge_kernels::{ConvError, ConvPlan, FilterForm, Layout, PackedFilter, ensure_room};
 
-use super::{too_large, transposed};
+use super::{plan, too_large, transposed};
 use crate::lock::lock;
 
 /// The zero point under which a signed byte is stored as a code.
@@ -34,6 +34,8 @@ pub(super) struct Treatment {
     /// The shape of a transposed convolution's weights, and its stride.
     phases: Option<(Shape, [usize; 2], u8)>,
     signed: Option<u8>,
+    /// Whether each output channel has weights for its own input channel alone. Only those are kept.
+    is_diagonal: bool,
 }
 
 impl Treatment {
@@ -42,7 +44,30 @@ impl Treatment {
         Self {
             phases: node.phases.map(|phases| (phases.weights, phases.stride, zero)),
             signed: (node.method == ConvMethod::Signed).then_some(zero),
+            is_diagonal: false,
         }
+    }
+
+    /// Also notices a depthwise filter that is written out in full, as those are that the runtime's
+    /// depthwise node does not take.
+    pub fn of_codes(node: &Supernode, codes: &[u8]) -> Self {
+        let Geometry { input, output: [.., depth], groups, .. } = node.geometry;
+        let is_own_alone = |(row, codes): (usize, &[u8])| {
+            let mut others =
+                codes.iter().enumerate().filter(|&(channel, _)| channel != row % depth);
+            others.all(|(_, &code)| code == node.scaling.weights.zero)
+        };
+        let is_square = groups == 1 && input[3] == depth && node.phases.is_none();
+        Self {
+            is_diagonal: is_square && codes.chunks_exact(depth).enumerate().all(is_own_alone),
+            ..Self::of(node)
+        }
+    }
+
+    /// The plan for the weights that this leaves of a node's.
+    pub fn plan(self, node: &Supernode) -> NodeResult<ConvPlan> {
+        let groups = if self.is_diagonal { node.geometry.output[3] } else { node.geometry.groups };
+        plan(&Geometry { groups, ..node.geometry }, kept_zero(node))
     }
 
     /// Packs the codes of `depth` output channels.
@@ -55,6 +80,10 @@ impl Treatment {
         };
         ensure_room(codes.len().saturating_add(depth.saturating_mul(3 * size_of::<Channel>())))?;
         let channels = keep(&mut codes, depth, self.signed).into();
+        if self.is_diagonal {
+            let rows = codes.chunks_exact(depth).enumerate();
+            codes = rows.map(|(row, codes)| codes[row % depth]).collect();
+        }
         Ok(Packing { filter: plan.pack(&codes, Layout::Hwio)?.into(), channels })
     }
 }
