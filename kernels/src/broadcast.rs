@@ -45,7 +45,7 @@ impl<'a, T: Copy> Operands<'a, T> {
                 operands.strides[0][axis] = a_stride * usize::from(varies.0);
                 operands.strides[1][axis] = b_stride * usize::from(varies.1);
             }
-            operands.sizes[axis] *= a_size.max(b_size);
+            operands.sizes[axis] *= if varies.0 { a_size } else { b_size };
             a_stride *= a_size;
             b_stride *= b_size;
         }
@@ -66,7 +66,7 @@ impl<'a, T: Copy> Operands<'a, T> {
             .iter()
             .position(|own| own[2] == 0)
             .filter(|_| width > 1 && [a[3], b[3]] == [1, 1]);
-        for line in 0..if depth == 0 { 0 } else { batches * height } {
+        for line in 0..if width * depth == 0 { 0 } else { batches * height } {
             let start = line * width * depth;
             let [a_line, b_line] = [0, 1].map(|side| {
                 let strides = self.strides[side];

@@ -96,10 +96,19 @@ fn results_are_the_runtimes_on_any_number_of_threads() {
 
 #[test]
 fn the_input_may_change_its_shape_and_range_between_executions() {
+    // A depthwise filter that is written out in full, and one that has a single weight more.
+    let diagonal = |stray: u8| {
+        let own = |index: usize| (index / 32 % 32 == index % 32).then_some((index / 7) as u8);
+        let mut codes: Vec<_> = (0..6 * 32 * 32).map(|index| own(index).unwrap_or(120)).collect();
+        codes[5 * 32 * 32 + 1] = stray;
+        Layer::new(CONV, [1, 4, 6, 32], [3, 2, 32, 32]).with(|layer| layer.codes = Some(codes))
+    };
     let unfused =
         |op, weights| Layer::new(op, [1, 4, 6, 32], weights).with(|layer| layer.nop = true);
     for layer in [
         Layer::new(CONV, [1, 4, 6, 32], [3, 2, 32, 5]).scaled(),
+        diagonal(120),
+        diagonal(255),
         Layer::new(DEPTHWISE, [1, 4, 6, 32], [3, 3, 32, 1]),
         Layer::new(FC, [1, 4, 6, 32], [1, 1, 32, 7]),
         unfused(CONV_CHAIN, [2, 2, 32, 3]),

@@ -8,7 +8,7 @@ use super::output::Output;
 use super::plan::{ConvPlan, Packed, PackedMut};
 use super::{Codes, ConvError, Layout, Requantize};
 use crate::pool::{Pool, SharedMut, part};
-use crate::scratch::{LINE, run_with_scratch, scratch_len};
+use crate::scratch::{LINE, aligned, run_with_scratch, scratch_len, take};
 
 /// The multiply-adds that are worth a task.
 const TASK_WORK: usize = 1 << 17;
@@ -74,13 +74,10 @@ impl ComputedConv {
     fn pack<'a>(
         &'a self,
         filter: ComputedFilter,
-        mut scratch: &'a mut [u8],
+        scratch: &'a mut [u8],
     ) -> (Ready<'a>, &'a mut [u8]) {
-        let [weights, sums, passes, starts] = self.part_lens().map(|len| {
-            let skipped = scratch.as_ptr().addr().wrapping_neg() % LINE;
-            let part = scratch.split_off_mut(..skipped + len).expect("enough scratch memory");
-            &mut part[skipped..]
-        });
+        let mut scratch = aligned(scratch);
+        let [weights, sums, passes, starts] = self.part_lens().map(|len| take(&mut scratch, len));
         weights.fill(0);
         starts.fill(0);
         let mut packed =

@@ -35,6 +35,7 @@ pub struct FilterForm {
     /// The weights in a lane.
     group: usize,
     coding: Coding,
+    is_depthwise: bool,
     may_be_sparse: bool,
 }
 
@@ -105,10 +106,11 @@ impl ConvPlan {
         coding: Coding,
     ) -> Result<Self, OutOfMemory> {
         let (shape, format) = (shape.laid_flat(), routines.format());
-        let method = if shape.is_depthwise() {
-            Method::Depthwise(Depthwise::new(format, &shape, activations, coding))
-        } else {
-            Method::Gemm(Gemm::new(format, &shape, activations, coding)?)
+        let depthwise =
+            shape.is_depthwise().then(|| Depthwise::new(format, &shape, activations, coding));
+        let method = match depthwise.filter(Depthwise::is_in_proportion) {
+            Some(depthwise) => Method::Depthwise(depthwise),
+            None => Method::Gemm(Gemm::new(format, &shape, activations, coding)?),
         };
         let winograd = Winograd::new(format, &shape, activations, coding);
         Ok(Self { shape, routines, method, winograd })
@@ -138,7 +140,8 @@ impl ConvPlan {
         let (shape, format, activations) =
             (self.shape.of_filter(), self.routines.format(), self.activations());
         let may_be_sparse = activations.is_float() && sparse::suits(format, &self.shape);
-        FilterForm { shape, format, group: activations.group, coding, may_be_sparse }
+        let is_depthwise = matches!(self.method, Method::Depthwise(_));
+        FilterForm { shape, format, group: activations.group, coding, is_depthwise, may_be_sparse }
     }
 
     /// The most bytes of its packed filter.
@@ -230,5 +233,53 @@ impl ConvPlan {
             Method::Depthwise(depthwise) => depthwise.unpack(&packed.weights, &mut filter),
         }
         Ok(filter)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn image(side: usize, kernel: usize, [inputs, outputs]: [usize; 2]) -> ConvShape {
+        let (input, output) = ([side + kernel - 1; 2], [side; 2]);
+        ConvShape { input, output, kernel: [kernel; 2], ..ConvShape::matmul(1, inputs, outputs) }
+    }
+
+    #[test]
+    fn winograds_method_takes_layers_with_enough_tiles() {
+        for isa in Isa::available() {
+            let takes = |shape| ConvPlan::floats(isa, &shape).unwrap().winograd.is_some();
+            assert!(takes(image(16, 3, [114, 32])) && !takes(image(2, 3, [114, 32])));
+            let bytes = ConvPlan::bytes(isa, &image(16, 3, [226, 32]), Codes::signed(0)).unwrap();
+            assert_eq!(bytes.winograd.is_some(), bytes.activations().widens());
+        }
+    }
+
+    #[test]
+    fn few_output_channels_do_not_fill_a_vector_of_weights_each() {
+        for isa in Isa::available() {
+            let plan = ConvPlan::floats(isa, &image(9, 3, [64, 1])).unwrap();
+            assert_eq!(plan.lens().weights, 4 * plan.shape.weights_len());
+        }
+    }
+
+    #[test]
+    fn a_depthwise_layer_that_skips_most_of_its_input_needs_little_scratch_memory() {
+        let wide = ConvShape {
+            input: [1, 1 << 16],
+            stride: [1, 1 << 16],
+            groups: 2,
+            ..ConvShape::matmul(1, 2, 2)
+        };
+        let tall_filter = ConvShape { kernel: [4096, 1], padding: [2047, 0], ..wide };
+        for shape in [tall_filter, ConvShape { out_channels: 8192, ..wide }] {
+            for isa in Isa::available() {
+                for plan in
+                    [ConvPlan::floats(isa, &shape), ConvPlan::bytes(isa, &shape, Codes::signed(0))]
+                {
+                    assert!(plan.unwrap().scratch_len(1) < 1 << 20, "{shape:?} on {isa:?}");
+                }
+            }
+        }
     }
 }

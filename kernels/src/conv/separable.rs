@@ -37,7 +37,9 @@ impl SeparableF32 {
         let fits = (first.output_pixels(), first.out_channels)
             == (second.output_pixels(), second.in_channels);
         let is_large = first.output_len() >= LEAST_BYTES / 4 && bands(&first.laid_flat()) >= 2;
-        first.is_depthwise() && second.is_pointwise() && fits && is_large
+        // Any other is planned as a depthwise layer only if it reads enough of its input.
+        let is_plain = first.in_channels == first.out_channels && first.in_channels >= 8;
+        first.is_depthwise() && is_plain && second.is_pointwise() && fits && is_large
     }
 
     /// Joins two layers. It panics unless their shapes [suit](Self::suits).
@@ -107,7 +109,7 @@ impl SeparableF32 {
                     // SAFETY: each layer has its own constants. The band holds these lines, which are more
                     // pixels than any method needs, and no two tasks share a line of the output.
                     unsafe {
-                        depthwise.lines(
+                        depthwise.compute_lines(
                             &first.begin(&Pool::SINGLE, input, between),
                             lines,
                             scratch,

@@ -96,12 +96,16 @@ impl ConvShape {
         if self.transposed && self.dilation != [1, 1] {
             return Err(ConvError::DilatedTranspose);
         }
-        let [rows, columns] = [0, 1].map(|axis| self.stride[axis].min(self.output[axis]));
+        // A tap that reaches no output has a phase too.
+        let [rows, columns] = [0, 1]
+            .map(|axis| self.stride[axis].min(self.output[axis].saturating_add(self.kernel[axis])));
         if self.transposed {
             let phases = rows.saturating_mul(columns);
             check_size("a transposed convolution's stride", "pixels", phases, MAX_PHASES)?;
         }
-        let image = |size: [usize; 2], channels| product(&[channels, size[0], size[1], self.batch]);
+        let image = |size: [usize; 2], channels| {
+            product(&[channels, size[0], size[1], self.batch].map(|len| len.max(1)))
+        };
         let lens = [
             image(self.input, self.in_channels),
             image(self.output, self.out_channels),

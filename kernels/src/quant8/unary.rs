@@ -401,4 +401,18 @@ mod tests {
         }
         assert!(unsigned > 300, "{unsigned}");
     }
+
+    #[test]
+    fn each_code_gets_its_own_channel_however_long_the_tensor() {
+        for (depth, pixels) in [(3, 2), (3, 400), (300, 5)] {
+            let channels: Vec<_> = (0..depth).map(|channel| [channel, 4 * (channel % 7)]).collect();
+            let input: Vec<_> = (0..depth * pixels).map(|index| (index % 5) as u8).collect();
+            let mut codes = vec![0; input.len()];
+            scale_channels(Isa::detect(), &input, &channels, [1, 1], &mut codes);
+            for (index, &code) in (0..).zip(&codes) {
+                let sum = index % 5 * (index % depth) + 4 * (index % depth % 7);
+                assert_eq!(i32::from(code), ((sum + 2) / 4).min(255), "{index} of {depth}");
+            }
+        }
+    }
 }

@@ -35,13 +35,16 @@ macro_rules! unroll {
     (long $index:ident < $count:expr => $body:block) => {
         unroll!($index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11)
     };
-    ($index:ident, $count:expr, $body:block, $($value:literal)*) => {$(
+    ($index:ident, $count:expr, $body:block, $($value:literal)*) => {
+        const { assert!($count <= [$($value),*].len()) };
+        $(
         if const { $value < $count } {
             // The call hides the index from a lint that would check the copies that are left out.
             let $index: usize = std::convert::identity($value);
             $body
         }
-    )*};
+        )*
+    };
 }
 pub(crate) use unroll;
 

@@ -255,7 +255,7 @@ fn fixed_point_bytes_follow_their_formula() {
 
 #[test]
 fn the_largest_sums_are_exact_in_every_tile() {
-    // On each side of the depths at which the tiles of four and of two outputs lose bits.
+    // On each side of the depths at which the large tile would lose bits, and the deepest small tile.
     for (inputs, side) in [(114, 16), (116, 16), (226, 16), (228, 16), (1024, 8)] {
         let shape = square(side, 3, 1, [inputs, 32, 1]);
         for (input, weight, zero_point) in [(0, 0, 128), (0, 255, 0), (255, 0, 255)] {
@@ -275,6 +275,15 @@ fn the_largest_sums_are_exact_in_every_tile() {
             }
         }
     }
+}
+
+#[test]
+#[should_panic = "the scratch memory is too short"]
+fn short_scratch_memory_is_never_overrun() {
+    let shape = ConvShape::matmul(1, 4, 8);
+    let layer = Layer8::new(&mut Rng::with_seed(1), &shape);
+    let conv = ConvSums::new(Isa::detect(), &shape, &layer.filter()).unwrap();
+    conv.run(&Pool::SINGLE, &layer.input, &mut [0; 8], &mut vec![0; conv.scratch_len(1) - 130]);
 }
 
 #[test]
@@ -298,6 +307,24 @@ fn bad_parameters_are_named() {
             filter,
             stage,
             "stride needs 90000 pixels",
+        ),
+        (
+            ConvShape {
+                transposed: true,
+                stride: [300; 2],
+                output: [900, 1],
+                kernel: [1, 299],
+                ..shape
+            },
+            filter,
+            stage,
+            "stride needs 90000 pixels",
+        ),
+        (
+            ConvShape { batch: usize::MAX, input: [0; 2], output: [2, 0], ..shape },
+            filter,
+            stage,
+            "the limit is 2147483647",
         ),
         (ConvShape { batch: usize::MAX, ..shape }, filter, stage, "the limit is 2147483647"),
         (ConvShape { padding: [usize::MAX, 0], ..shape }, filter, stage, "the limit is 2147483647"),

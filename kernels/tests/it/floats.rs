@@ -131,11 +131,23 @@ fn sparse_filters_give_the_same_sums_and_skip_their_zeros() {
 }
 
 #[test]
+fn slopes_that_do_not_fit_are_refused() {
+    let layer = Layer::new(&mut Rng::with_seed(3), &ConvShape::matmul(1, 2, 3));
+    for (slopes, message) in [(&[0.5; 2][..], "2 slopes"), (&[f32::INFINITY], "slope is inf")] {
+        let error = layer.prepare(Isa::SCALAR).with_slopes(slopes).unwrap_err();
+        assert!(error.to_string().contains(message), "{error}");
+    }
+}
+
+#[test]
 fn a_separable_pair_gives_the_bits_of_its_two_layers() {
     let rng = &mut Rng::with_seed(2);
-    let firsts =
-        [square(37, 3, 1, [44; 3]), ConvShape { batch: 3, ..square(29, 5, 2, [30, 60, 30]) }];
-    for (first, is_sparse) in firsts.into_iter().zip([false, true]) {
+    let firsts = [
+        ConvShape { dilation: [2, 3], ..square(40, 3, 1, [50; 3]) },
+        square(37, 3, 1, [44; 3]),
+        ConvShape { batch: 3, ..square(29, 5, 2, [60; 3]) },
+    ];
+    for (first, is_sparse) in firsts.into_iter().zip([false, true, false]) {
         let second =
             ConvShape::matmul(output_len(&first) / first.out_channels, first.out_channels, 70);
         let depthwise = Layer { residual: None, ..Layer::new(rng, &first) };

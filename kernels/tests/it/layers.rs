@@ -113,6 +113,7 @@ pub fn special_shapes() -> Vec<ConvShape> {
         square(9, 3, 1, [60, 6, 3]),
         ConvShape::matmul(11, 301, 2),
         ConvShape::matmul(2, 37, 150),
+        ConvShape { input: [2, 700], output: [1, 2], ..square(1, 2, 350, [3, 6, 3]) },
         // Depthwise filters that take several slides.
         ConvShape { input: [3, 50], output: [3, 50], ..square(1, 9, 1, [19, 19, 19]) },
         ConvShape { input: [4, 70], output: [2, 35], ..square(1, 11, 2, [3, 9, 3]) },

@@ -6,7 +6,7 @@
 
 use super::Depthwise;
 use super::slides::Sources;
-use crate::conv::Run;
+use crate::conv::{ConvShape, Run};
 use crate::scratch::take;
 use crate::simd::{Simd, WIDEST, unroll};
 
@@ -28,6 +28,13 @@ pub(super) struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
+    pub fn are_in_place(layer: &Depthwise) -> bool {
+        let ConvShape { in_channels, out_channels, .. } = layer.shape;
+        layer.activations.is_float()
+            && in_channels == out_channels
+            && out_channels >= layer.format.lanes
+    }
+
     /// The bytes of each part, in their order.
     pub fn lens(layer: &Depthwise) -> [usize; 6] {
         let (shape, is_float) = (&layer.shape, layer.activations.is_float());
@@ -35,8 +42,8 @@ impl<'a> Lines<'a> {
             shape.out_channels != shape.in_channels,
             shape.input[1].saturating_mul(shape.in_channels),
         );
-        let is_in_place = is_float && !repeats && shape.out_channels >= layer.format.lanes;
-        let slots = if is_in_place { 0 } else { (layer.term_rows() - 1) * layer.group + 1 };
+        let slots =
+            if Self::are_in_place(layer) { 0 } else { (layer.term_rows() - 1) * layer.group + 1 };
         [
             layer.term_rows().saturating_mul(size_of::<usize>()),
             slots.saturating_mul(size_of::<[usize; 2]>()),

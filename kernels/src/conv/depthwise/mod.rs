@@ -62,6 +62,18 @@ impl Depthwise {
         }
     }
 
+    /// Whether making whole lines of operands is in proportion to the job. It is not where strides,
+    /// dilations or padding skip nearly all of them.
+    pub fn is_in_proportion(&self) -> bool {
+        const SLACK: usize = 64;
+        let shape = &self.shape;
+        let elements = [shape.input_len(), shape.output_len(), shape.weights_len()];
+        let job = elements.into_iter().fold(1 << 10, usize::saturating_add);
+        let reads_enough =
+            shape.input[1] / SLACK <= shape.output[1].saturating_mul(shape.kernel[1]);
+        Lines::are_in_place(self) || reads_enough && self.scratch_len() / SLACK <= job
+    }
+
     fn term_rows(&self) -> usize {
         self.shape.kernel[0].div_ceil(self.group)
     }
@@ -143,13 +155,13 @@ impl Depthwise {
     ///
     /// # Safety
     /// As for [`Self::run`], but the target is the first of these lines, which nothing else uses.
-    pub unsafe fn lines(&self, run: &Run, lines: Range<usize>, scratch: &mut [u8]) {
+    pub unsafe fn compute_lines(&self, run: &Run, lines: Range<usize>, scratch: &mut [u8]) {
         // SAFETY: the caller's promise.
         unsafe { self.compute(run, lines, 0..self.vectors(), scratch) }
     }
 
     /// # Safety
-    /// As for [`Self::lines`], for some vectors of channels.
+    /// As for [`Self::compute_lines`], for some vectors of channels.
     unsafe fn compute(
         &self,
         run: &Run,

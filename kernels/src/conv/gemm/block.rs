@@ -40,7 +40,17 @@ pub(super) struct Operands {
 
 impl Blocking {
     pub fn new(shape: &ConvShape, activations: Activations, phases: &[Phase]) -> Self {
-        let (pixel_len, growth) = (shape.group_inputs() * activations.size, activations.growth());
+        let (pixel_len, growth) =
+            (shape.group_inputs().saturating_mul(activations.size), activations.growth());
+        // No memory holds such a window, and its sizes could overflow below.
+        if shape.depth() > usize::MAX / 32 {
+            return Self {
+                rows: BLOCK_UNIT,
+                most_rows: BLOCK_UNIT,
+                window_pitch: None,
+                len: usize::MAX,
+            };
+        }
         let largest = |of: &dyn Fn(&Phase) -> usize| phases.iter().map(of).max().unwrap_or(0);
         let rows_of = |row_bytes: usize| {
             let rows = ((BLOCK_BYTES / row_bytes.max(1) / BLOCK_UNIT).max(1) * BLOCK_UNIT)
@@ -72,7 +82,7 @@ impl Blocking {
         let patches = Self { rows, most_rows, window_pitch: None, len: 0 };
         let len = largest(&|phase| {
             if phase.is_pointwise() {
-                return most_rows * pixel_len * growth + 3;
+                return most_rows.saturating_mul(pixel_len * growth).saturating_add(3);
             }
             let [lines, columns] = if patches.spans_lines(shape, phase) {
                 [most_rows.div_ceil(phase.x.outputs.max(1)) + 1, phase.x.outputs]
@@ -85,7 +95,7 @@ impl Blocking {
         if len > most_rows.saturating_mul(pitch) {
             return windows;
         }
-        Self { len: len + WIDEST * growth, ..patches }
+        Self { len: len.saturating_add(WIDEST * growth), ..patches }
     }
 
     /// Whether a block may go on into the next line of the output.
@@ -95,7 +105,12 @@ impl Blocking {
     }
 
     /// The first block of some rows.
-    pub fn first(&self, shape: &ConvShape, phase: &Phase, rows: Range<usize>) -> Range<usize> {
+    pub fn first_block(
+        &self,
+        shape: &ConvShape,
+        phase: &Phase,
+        rows: Range<usize>,
+    ) -> Range<usize> {
         let until = |len: usize| rows.len().min(len - rows.start % len);
         let count = if !self.spans_lines(shape, phase) {
             until(phase.x.outputs)

@@ -213,6 +213,7 @@ impl Gemm {
         channels: Range<usize>,
         mut scratch: &mut [u8],
     ) {
+        assert!(scratch.len() >= self.scratch_len(), "the scratch memory is too short");
         let group = channels.start / self.group_outputs;
         let weights = run.filter.weights[self.offset(phase, channels.start)..].as_ptr();
         let starts = run.starts[self.starts_offset(phase, channels.start)..].as_ptr();
@@ -228,7 +229,7 @@ impl Gemm {
         };
         let spacing = &mut None;
         while !rows.is_empty() {
-            let own = self.blocking.first(&self.shape, phase, rows.clone());
+            let own = self.blocking.first_block(&self.shape, phase, rows.clone());
             let block = Block {
                 layer: self,
                 run,

@@ -27,6 +27,11 @@ pub(super) const fn lost_bits(tile: [usize; 2]) -> u32 {
     (gain(tile[0]) * gain(tile[1])).trailing_zeros()
 }
 
+#[inline(always)]
+pub(super) fn splat_short<S: Simd>(simd: S, number: i32) -> S::V {
+    simd.splat((number as u32 & 0xffff) * 0x0001_0001)
+}
+
 /// Arithmetic on vectors of floats, or else of integers of `BITS` bits, which wrap.
 #[derive(Clone, Copy)]
 pub(super) struct Numbers<S, const FLOAT: bool, const BITS: u32>(pub S);
@@ -56,7 +61,7 @@ impl<S: Simd, const FLOAT: bool, const BITS: u32> Numbers<S, FLOAT, BITS> {
         let (simd, whole) = (self.0, factor.round() as i32 as u32);
         match BITS {
             _ if FLOAT => simd.mul_f32(a, simd.splat((factor as f32).to_bits())),
-            16 => simd.mul_i16(a, simd.splat((whole & 0xffff) * 0x0001_0001)),
+            16 => simd.mul_i16(a, splat_short(simd, whole as i32)),
             _ => simd.mul_i32(a, simd.splat(whole)),
         }
     }

@@ -1,7 +1,7 @@
 //! Winograd's method for filters of three taps: a tile of 4 by 4 outputs takes 36 products, not 144.
 //!
 //! The weights stay packed as for a plain product, and each run transforms them into scratch memory,
-//! some channels at a time. That takes as long as three tiles do, and spares four times their memory.
+//! some channels at a time. That takes as long as five tiles do, and spares four times their memory.
 //!
 //! Bytes go this way where the instruction set widens them anyway. Their transforms fit in 16 bits,
 //! and their sums are exact.

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::algebra::{MOST, Numbers, gain, lost_bits, span, taps};
+use super::algebra::{MOST, Numbers, gain, lost_bits, span, splat_short, taps};
 use crate::conv::ConvShape;
 use crate::conv::operands::Activations;
 use crate::conv::output::{Extent, Output, OutputCursor};
@@ -138,18 +138,13 @@ impl<S: Simd, const FLOAT: bool, const Y: usize, const X: usize> Transform<'_, S
         unsafe { if FLOAT { self.simd.load(source) } else { self.simd.load_weights(source) } }
     }
 
-    #[inline(always)]
-    fn splat_short(self, number: i32) -> S::V {
-        self.simd.splat((number as u32 & 0xffff) * 0x0001_0001)
-    }
-
     /// # Safety
     /// As for [`transform`].
     #[inline(always)]
     unsafe fn weights(self, panel: &[u8], vectors: usize, zero_point: i32) {
         let (simd, numbers) = (self.simd, Numbers::<S, FLOAT, 16>(self.simd));
         let (Matrices { start, pitch, .. }, zero) =
-            (self.job.matrices, self.splat_short(zero_point));
+            (self.job.matrices, splat_short(simd, zero_point));
         assert!(panel.len() >= taps(Y) * taps(X) * vectors * Self::SOURCE_BYTES);
         for vector in 0..vectors {
             let mut rows = [[zero; MOST]; 3];
@@ -182,11 +177,11 @@ impl<S: Simd, const FLOAT: bool, const Y: usize, const X: usize> Transform<'_, S
         let (simd, numbers) = (self.simd, Numbers::<S, FLOAT, 16>(self.simd));
         let Job { shape, activations, matrices, .. } = *self.job;
         let ([height, width], pixel_len) = (shape.input, shape.in_channels * activations.size);
-        let flip = self.splat_short(((activations.flip ^ 0x80) as i8).into());
+        let flip = splat_short(simd, ((activations.flip ^ 0x80) as i8).into());
         let padding = if FLOAT {
             simd.splat(0)
         } else {
-            self.splat_short(i32::from(activations.pad ^ activations.flip) - 128)
+            splat_short(simd, i32::from(activations.pad ^ activations.flip) - 128)
         };
         for (row, [image, top, left]) in self.corners(tiles).enumerate() {
             let (top, left) =
