@@ -28,23 +28,36 @@ def as_source(model: _native.Model, samples: Samples) -> str | list[Stack]:
     if isinstance(samples, Mapping) or hasattr(samples, "__array__"):
         arrays = map(np.asarray, in_input_order(model, samples))
         return [(array.dtype.str, array.shape, array.tobytes()) for array in arrays]
-    # A generator may fill the same array again.
-    rows = [list(map(np.array, in_input_order(model, sample))) for sample in samples]
-    if not rows:
+    return stacked(model, samples)
+
+
+def stacked(model: _native.Model, samples: Iterable[Inputs]) -> list[Stack]:
+    """Copies each sample as it comes, since a generator may fill the same array again."""
+    names = [port.name for port in ports(model.inputs)]
+    files, count = [io.BytesIO() for _ in names], 0
+    first: list[tuple[np.dtype[Any], tuple[int, ...]]] = []
+    for sample in samples:
+        if isinstance(sample, (str, os.PathLike)):
+            raise InputError(
+                f"sample {count} is a path; give the files' folder instead"
+            )
+        arrays = list(map(np.asarray, in_input_order(model, sample)))
+        first = first or [(array.dtype, array.shape) for array in arrays]
+        for index, (array, (dtype, shape)) in enumerate(zip(arrays, first)):
+            if (array.dtype, array.shape) != (dtype, shape):
+                kind = InputTypeError if array.shape == shape else InputShapeError
+                wrong = f"sample {count} has {array.dtype} {array.shape}"
+                place = describe(index, names[index])
+                message = f"{wrong} for {place}, but the first has {dtype} {shape}"
+                raise kind(message, names[index])
+            files[index].write(array.tobytes())
+        count += 1
+    if not count:
         raise InputError("there are no samples")
-    columns = enumerate(zip(ports(model.inputs), zip(*rows)))
-    return [stacked(index, port.name, column) for index, (port, column) in columns]
-
-
-def stacked(index: int, name: str, arrays: Sequence[NDArray[Any]]) -> Stack:
-    dtype, shape = arrays[0].dtype, arrays[0].shape
-    for number, array in enumerate(arrays):
-        if (array.dtype, array.shape) != (dtype, shape):
-            kind = InputTypeError if array.shape == shape else InputShapeError
-            wrong = f"sample {number} has {array.dtype} {array.shape}"
-            first = f"the first has {dtype} {shape}"
-            raise kind(f"{wrong} for {describe(index, name)}, but {first}", name)
-    return dtype.str, (len(arrays), *shape), b"".join(map(np.ndarray.tobytes, arrays))
+    return [
+        (dtype.str, (count, *shape), file.getvalue())
+        for (dtype, shape), file in zip(first, files)
+    ]
 
 
 def as_truth(truth: FilePath | ArrayLike) -> str | bytes:

@@ -78,8 +78,8 @@ class Session:
 
         `inputs` is a list in the model's order, a dict by name, or the only input's array.
         Each has its input's data type, with any strides and byte order. Other sizes on
-        open axes prepare the model again, in its initial state. A run that fails or is
-        interrupted leaves the state as it was.
+        open axes prepare the model again, in its initial state. A run that fails leaves
+        the state as it was. After Ctrl-C the state is that before or after the whole run.
         """
         arrays = self._in_order(inputs)
         with self._lock:

@@ -51,7 +51,8 @@ impl Engine {
         let settings = read_settings(&options)?;
         let (search, options) = (settings.search()?, settings.options(Options::default()));
         // NumPy has started threads, so a load would not set the path itself.
-        // SAFETY: the GIL is held, so this is an assignment to `os.environ`, which Python allows.
+        // SAFETY: the GIL keeps Python's code away, as it does for `os.putenv`. Python leaves it to its
+        // user that no C thread reads the environment meanwhile, and docs/python.md says the same.
         unsafe { search.export_skel_path() }?;
         let runtime = on_own_thread(py, move || Ok(Runtime::find_with(&search, &options)?))?;
         Ok(Self { settings, runtime: DroppedDetached::new(runtime) })

@@ -124,6 +124,8 @@ def test_wrong_samples_are_named(tool):
         tool(FLOAT, [SAMPLES[0], SAMPLES[0, :9]])
     with pytest.raises(hexbridge.InputError, match="no samples"):
         tool(FLOAT, [])
+    with pytest.raises(hexbridge.InputError, match="sample 0 is a path"):
+        tool(FLOAT, ["x.npy"])
     with pytest.raises(hexbridge.InputError, match="'right'. is missing"):
         tool(difference(1, 16), {"left": SAMPLES})
     with pytest.raises(hexbridge.OptionError, match="std"):

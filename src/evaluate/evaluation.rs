@@ -144,11 +144,15 @@ pub struct LayerNoise {
     pub snr_db: f64,
 }
 
+/// The power of the noise, as a finite share of the signal's.
+pub(crate) fn noise_share(snr_db: f64) -> f64 {
+    10_f64.powf(-crate::verify::finite_db(snr_db) / 10.0)
+}
+
 impl LayerNoise {
     /// The power of the noise that it adds, as a share of the signal's.
     pub fn growth(&self) -> f64 {
-        let share = |snr_db: f64| 10_f64.powf(-crate::verify::finite_db(snr_db) / 10.0);
-        share(self.snr_db) - share(self.input_snr_db)
+        noise_share(self.snr_db) - noise_share(self.input_snr_db)
     }
 }
 

@@ -25,6 +25,7 @@ use anyhow::{Context, Result, bail, ensure};
 pub use self::accuracy::Accuracy;
 pub use self::agreement::{Agreement, BoxAgreement, ClassAgreement, MaskAgreement};
 use self::baseline::Baseline;
+pub(crate) use self::evaluation::noise_share;
 pub use self::evaluation::{
     Evaluation, LayerNoise, Picture, Sides, Subject, Unreadable, WorstSample,
 };
@@ -230,6 +231,7 @@ fn choose_decoder(model: &Model, settings: &EvaluateOptions) -> Result<Decoder> 
 fn read_labels(model: &Model, decoder: &Decoder, file: Option<&Path>) -> Result<Labels> {
     match decoder.class_output() {
         Some(output) => labels::for_output(model, output, decoder.class_count(), file),
+        None if file.is_some() => bail!("--labels names classes, but the task has none"),
         None => Ok(Labels::new()),
     }
 }

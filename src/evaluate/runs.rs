@@ -125,13 +125,21 @@ fn read(
             return Ok(found[input].clone());
         }
         let has_codes = partner.ty().quantization().is_some() && !scaling.is_given();
-        match sample.tensor(input, &baseline.opened, own, scaling) {
-            Err(_) if has_codes && port.ty().shape() == partner.ty().shape() => {
-                is_converted = true;
-                input::from_values(port.ty().clone(), &found[input].values())
-            }
-            read => read,
+        let read = sample.tensor(input, &baseline.opened, own, scaling);
+        // The model's codes would pass for the baseline's own, and mean other values there.
+        let is_misread = |tensor: &Tensor| {
+            port.ty() != partner.ty()
+                && !sample.is_picture(input)
+                && tensor.as_ref() == found[input].as_ref()
+        };
+        if !has_codes
+            || port.ty().shape() != partner.ty().shape()
+            || read.as_ref().is_ok_and(|it| !is_misread(it))
+        {
+            return read;
         }
+        is_converted = true;
+        input::from_values(port.ty().clone(), &found[input].values())
     };
     let expected = baseline.inputs.iter().enumerate().map(for_baseline).collect::<Result<_>>();
     let baseline = expected.context("the baseline cannot take it")?;

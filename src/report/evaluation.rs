@@ -6,9 +6,12 @@ use super::contents::{Contents, Figure, Outcome, Verdict};
 use super::plot::{Plot, Quantity, Reading};
 use super::samples::Samples;
 use super::{Page, counted};
-use crate::evaluate::{Agreement, Evaluation, LayerNoise, decibels, percent};
+use crate::evaluate::{Agreement, Evaluation, LayerNoise, decibels, noise_share, percent};
 use crate::task::Task;
 use crate::text::printable;
+
+/// Five losses are always within chance, and of fewer predictions they are over a twentieth.
+const FEWEST_TO_JUDGE: usize = 100;
 
 const NOISE: Quantity = Quantity {
     title: "Noise after each operation",
@@ -92,16 +95,26 @@ impl Page<'_> {
 
 /// `None` if there is nothing to judge by.
 fn judgement(evaluation: &Evaluation) -> Option<(Outcome, &'static str)> {
-    let is_worse = evaluation.accuracy.as_ref().map(|accuracy| {
-        accuracy.is_beyond_chance() && accuracy.only_right.model < accuracy.only_right.baseline
-    });
+    let accuracy = evaluation.accuracy.as_ref();
+    let is_worse = accuracy
+        .is_some_and(|it| it.is_beyond_chance() && it.only_right.model < it.only_right.baseline);
+    let guessed = 1.0 / evaluation.decoder.class_count().unwrap_or(usize::MAX) as f64;
     if !evaluation.failures.is_empty() {
         Some((Outcome::Bad, "The results do not meet your limits."))
     } else if evaluation.has_same_sides() {
         Some((Outcome::Notable, "Nothing was compared."))
-    } else if is_worse == Some(true) {
+    } else if is_worse {
         Some((Outcome::Bad, "The model is less accurate than its baseline, beyond chance."))
-    } else if is_worse.is_some() {
+    } else if accuracy.is_some_and(|it| it.shares().baseline <= guessed) {
+        Some((
+            Outcome::Notable,
+            "The baseline is no better than guessing: are these the true classes?",
+        ))
+    } else if accuracy.is_some_and(|it| {
+        it.items < FEWEST_TO_JUDGE && it.only_right.model < it.only_right.baseline
+    }) {
+        Some((Outcome::Unjudged, "These are too few samples to judge the accuracy."))
+    } else if accuracy.is_some() {
         Some((Outcome::Good, "These samples show no loss of accuracy beyond chance."))
     } else {
         evaluation.gates.any_is_set().then_some((Outcome::Good, "The results meet your limits."))
@@ -147,10 +160,6 @@ fn figure((caption, finding): &(String, String)) -> Figure {
         value,
         printable(bare.unwrap_or(remark.trim_start_matches(':'))),
     )
-}
-
-fn noise_share(snr_db: f64) -> f64 {
-    10_f64.powf(-snr_db / 10.0)
 }
 
 fn capitalized(text: &str) -> String {

@@ -118,6 +118,33 @@ fn noise(count: usize) -> Vec<f32> {
 }
 
 #[test]
+fn a_baseline_with_another_coding_gets_the_values_of_the_models_codes() {
+    let dequantizer = |zero_point| {
+        let mut b = ModelBuilder::new();
+        let x = b.input("x", TensorType::u8([1, 2], Quantization::new(0.5, zero_point))).unwrap();
+        let y = b.dequantize(x).unwrap();
+        b.finish([y]).unwrap()
+    };
+    let Trial { model, runtime, options, settings } =
+        Trial::on_cpu(dequantizer(10), Some(dequantizer(20)));
+    let codes = [ArrayInMemory { dtype: "|u1", shape: &[2, 1, 2], bytes: &[11, 12, 13, 90] }];
+    let (model, source) = (Opened { model, has_shapes: false }, Source::Arrays(&codes));
+    let go_on = &mut |_| ControlFlow::Continue(());
+    let found =
+        hexbridge::evaluate::evaluate(model, source, &runtime, &options, &settings, go_on).unwrap();
+    assert_eq!(found.snr_db, [Some(f64::INFINITY)]);
+    assert!(found.notes.iter().any(|note| note.contains("real values")), "{:?}", found.notes);
+}
+
+#[test]
+fn labels_for_a_task_without_classes_are_refused() {
+    let mut trial = Trial::on_cpu(classifier([1.0; 2]), None);
+    (trial.settings.task, trial.settings.labels) =
+        (Some(Task::Values), Some("labels.txt".as_ref()));
+    assert!(trial.error(&[1.0, 2.0]).contains("--labels"));
+}
+
+#[test]
 fn the_figures_are_those_of_the_samples() {
     let mut trial = Trial::on_cpu(classifier([1.0, 2.0]), Some(classifier([1.0, 1.0])));
     let mut truth = std::io::Cursor::new(Vec::new());

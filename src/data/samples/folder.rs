@@ -12,24 +12,23 @@ use crate::data::Opened;
 use crate::data::ports::member_for_input;
 
 /// What data sets keep beside their samples.
-const NOTES: [&str; 10] =
-    ["csv", "json", "license", "md", "readme", "tsv", "txt", "xml", "yaml", "yml"];
+const NOTES: [&str; 12] =
+    ["csv", "html", "log", "json", "license", "md", "readme", "tsv", "txt", "xml", "yaml", "yml"];
 /// What file managers leave behind, besides hidden files.
 const LITTER: [&str; 3] = ["__macosx", "desktop.ini", "thumbs.db"];
 
 pub(super) fn entries<'a>(folder: &Path, opened: &Opened) -> Result<Vec<Entry<'a>>> {
     let files = sample_files(folder)?;
-    if files.iter().all(|path| kind(path) == "npz") {
-        let stacked = |file: PathBuf| {
-            Entry::stacked(Arrays::File(file.clone()), opened)
-                .unwrap_or_else(|error| Entry::Unreadable(file, format!("{error:#}")))
+    let is_archive = |path: &PathBuf| kind(path) == "npz";
+    if opened.model.inputs().len() == 1 || files.iter().all(is_archive) {
+        let entry = |file: PathBuf| match is_archive(&file) {
+            true => Entry::stacked(Arrays::File(file.clone()), opened)
+                .unwrap_or_else(|error| Entry::Unreadable(file, format!("{error:#}"))),
+            false => Entry::Files(vec![file]),
         };
-        return Ok(files.into_iter().map(stacked).collect());
+        return Ok(files.into_iter().map(entry).collect());
     }
-    let by_input = match opened.model.inputs().len() {
-        1 => vec![files],
-        _ => split_by_input(&opened.model, folder, &files)?,
-    };
+    let by_input = split_by_input(&opened.model, folder, &files)?;
     let sample = |number: usize| by_input.iter().map(|files| files[number].clone()).collect();
     Ok((0..by_input[0].len()).map(sample).map(Entry::Files).collect())
 }

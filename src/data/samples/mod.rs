@@ -216,6 +216,12 @@ impl Stored {
         (0..opened.model.inputs().len()).map(|it| self.tensor(it, opened, it, scaling)).collect()
     }
 
+    /// Whether what is stored for an input has pixels, by its file's ending.
+    pub fn is_picture(&self, part: usize) -> bool {
+        let part = self.parts.as_ref().map(|parts| &parts[part]);
+        matches!(part, Ok(Part::File(path)) if image::ImageFormat::from_path(path).is_ok())
+    }
+
     /// What is stored for the input `part`, as an `input` of any model.
     pub fn tensor(
         &self,

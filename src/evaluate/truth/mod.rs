@@ -34,6 +34,8 @@ pub enum Truth<'a> {
 enum Stated {
     /// One for each item of each sample.
     InOrder(Vec<String>),
+    /// Likewise, from an array, whose numbers are always the model's.
+    Array(Vec<String>),
     /// For each sample, that of its file.
     ByFile(Vec<Option<String>>),
 }
@@ -51,18 +53,20 @@ pub(super) fn read(
         return Ok(Vec::new());
     };
     let is_asked_for = settings.truth.is_some();
-    let numbering = Numbering { classes, labels, offset: settings.truth_offset, is_asked_for };
+    let offset = settings.truth_offset;
     let files = samples.files();
-    let resolve = |stated, notes: &mut Vec<String>| {
+    let resolve = |stated: Stated, notes: &mut Vec<String>| {
+        let may_be_names = !matches!(stated, Stated::Array(_));
+        let numbering = Numbering { classes, labels, offset, is_asked_for, may_be_names };
         numbering.numbers(&line_up(stated, samples, items, notes)?, notes)
     };
     match settings.truth {
         Some(Truth::Npy(file)) => {
-            let stated = array::read(file, classes).map(Stated::InOrder);
+            let stated = array::read(file, classes).map(Stated::Array);
             stated.and_then(|stated| resolve(stated, notes)).context("the true classes")
         }
         Some(Truth::Path(path)) => {
-            let stated = read_path(path, samples, classes);
+            let stated = read_path(path, samples, classes, notes);
             let numbers = stated.and_then(|stated| resolve(stated, notes));
             numbers.with_context(|| format!("the true classes in {}", path.display()))
         }
@@ -82,7 +86,12 @@ pub(super) fn read(
     }
 }
 
-fn read_path(path: &Path, samples: &Samples, classes: usize) -> Result<Stated> {
+fn read_path(
+    path: &Path,
+    samples: &Samples,
+    classes: usize,
+    notes: &mut Vec<String>,
+) -> Result<Stated> {
     if path.is_dir() {
         ensure!(
             samples.path().map(Path::canonicalize).transpose()? == Some(path.canonicalize()?),
@@ -92,8 +101,8 @@ fn read_path(path: &Path, samples: &Samples, classes: usize) -> Result<Stated> {
     }
     let bytes = read_at_most(File::open(path)?, LARGEST_FILE)?;
     match bytes.starts_with(NPY_MAGIC) {
-        true => array::read(&bytes, classes).map(Stated::InOrder),
-        false => table::read(&text(&bytes)?, &samples.files()),
+        true => array::read(&bytes, classes).map(Stated::Array),
+        false => table::read(&text(&bytes)?, &samples.files(), notes),
     }
 }
 
@@ -124,7 +133,7 @@ fn line_up(
 ) -> Result<Vec<Option<String>>> {
     let (files, count) = (samples.files(), samples.count());
     match stated {
-        Stated::InOrder(classes) => {
+        Stated::InOrder(classes) | Stated::Array(classes) => {
             let batch = if items > 1 { format!(" of {items} items each") } else { String::new() };
             let given = classes.len();
             ensure!(given == count * items, "there are {given}, for {count} samples{batch}");

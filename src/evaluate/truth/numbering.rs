@@ -14,6 +14,8 @@ pub(super) struct Numbering<'a> {
     pub offset: i64,
     /// Whether the user has said that these are classes. Folders may be anything.
     pub is_asked_for: bool,
+    /// Whether a number may be a class's name, as that of a folder may.
+    pub may_be_names: bool,
 }
 
 impl Numbering<'_> {
@@ -29,13 +31,24 @@ impl Numbering<'_> {
 
     /// As numbers if all are, else by the labels, else by the alphabet.
     fn number_each(&self, names: &BTreeSet<&str>, notes: &mut Vec<String>) -> Result<Vec<usize>> {
+        let known = self.classes_by_name();
+        let lookup = |name: &str| known.iter().find_map(|names| names.get(&simplified(name)));
         if let Some(numbers) =
             names.iter().map(|name| whole_number(name)).collect::<Option<Vec<_>>>()
         {
-            return numbers.into_iter().map(|number| self.shifted(number)).collect();
+            let is_other_label = |(name, &number): (&&str, &i64)| {
+                let own = self.shifted(number).ok();
+                known[0]
+                    .get(&simplified(name))
+                    .is_some_and(|classes| own.is_none_or(|own| !classes.contains(&own)))
+            };
+            let are_labels = names.iter().all(|name| known[0].contains_key(&simplified(name)));
+            if !(self.may_be_names && are_labels && names.iter().zip(&numbers).any(is_other_label))
+            {
+                return numbers.into_iter().map(|number| self.shifted(number)).collect();
+            }
+            notes.push("the true classes are numbers that are also labels, and are read as labels; a .npy file of integers gives the model's own numbers".to_owned());
         }
-        let known = self.classes_by_name();
-        let lookup = |name: &str| known.iter().find_map(|names| names.get(&simplified(name)));
         let labelled = |name: &&str| match lookup(name)
             .map(|it| Vec::from_iter(it.iter().copied()))
             .as_deref()
@@ -115,7 +128,13 @@ mod tests {
 
     fn numbers(labels: &[&str], offset: i64, stated: &[&str]) -> Result<Vec<usize>, String> {
         let labels = labels.iter().map(|it| it.to_string()).enumerate().collect();
-        let numbering = Numbering { classes: 4, labels: &labels, offset, is_asked_for: true };
+        let numbering = Numbering {
+            classes: 4,
+            labels: &labels,
+            offset,
+            is_asked_for: true,
+            may_be_names: true,
+        };
         let stated = Vec::from_iter(stated.iter().map(|it| Some(it.to_string())));
         let numbers = numbering.numbers(&stated, &mut Vec::new()).map_err(|it| it.to_string())?;
         Ok(numbers.into_iter().flatten().collect())
@@ -128,6 +147,12 @@ mod tests {
         assert_eq!(numbers(&LABELS, 1, &["2", "0.0", "01"]), Ok(vec![3, 1, 2]));
         assert_eq!(numbers(&LABELS, 1, &["hot_dog", "n014", "tench"]), Ok(vec![2, 1, 1]));
         assert_eq!(numbers(&[], 1, &["dog", "ant", "cat", "ant"]), Ok(vec![3, 1, 2, 1]));
+    }
+
+    #[test]
+    fn numbers_that_are_the_labels_of_other_classes_are_labels() {
+        assert_eq!(numbers(&["0", "1", "10", "2"], 0, &["2", "10"]), Ok(vec![3, 2]));
+        assert_eq!(numbers(&["0", "1", "10", "2"], 0, &["2", "3"]), Ok(vec![2, 3]));
     }
 
     #[test]

@@ -19,7 +19,7 @@ const HEADINGS: [&str; 9] =
     ["class", "label", "truth", "target", "classid", "labelid", "category", "classname", "labels"];
 
 /// `files` has the file of each sample, or nothing if the samples are stacked.
-pub(super) fn read(text: &str, files: &[&Path]) -> Result<Stated> {
+pub(super) fn read(text: &str, files: &[&Path], notes: &mut Vec<String>) -> Result<Stated> {
     let names = FileNames::new(files);
     let tables = DELIMITERS.iter().map(|&it| Table::parse(text, it)).collect::<Result<Vec<_>>>()?;
     let columns =
@@ -32,6 +32,7 @@ pub(super) fn read(text: &str, files: &[&Path]) -> Result<Stated> {
         ((with_ending, found.len()), table, column)
     });
     if let Some(((_, 1..), table, column)) = named.max_by_key(|&(count, ..)| count) {
+        notes.extend(table.note_on_strays(column, &names));
         return table.by_file(column, files, &names).map(Stated::ByFile);
     }
     // Without names of files, a space is part of a class's name.
@@ -96,6 +97,21 @@ impl Table {
                 bail!("it has several columns that may hold the classes; head one \"class\"")
             }
         }
+    }
+
+    /// Tells of the rows with a class for a file that is no sample.
+    fn note_on_strays(&self, key: usize, names: &FileNames) -> Option<String> {
+        let is_sample = |name: &&str| names.find(name).is_some();
+        let cells = self.rows.iter().filter_map(|row| cell(row, key));
+        // What stands above the first file is a heading.
+        let mut strays = cells
+            .skip_while(|name| !is_sample(name) && !looks_like_data(name))
+            .filter(|name| !is_sample(name));
+        let first = strays.next()?;
+        Some(format!(
+            "{} of the table's rows name no sample, such as {first:?}",
+            1 + strays.count()
+        ))
     }
 
     fn by_file(
@@ -218,8 +234,8 @@ mod tests {
 
     fn classes(text: &str, files: &[&str]) -> Result<String, String> {
         let files = Vec::from_iter(files.iter().map(Path::new));
-        Ok(match read(text, &files).map_err(|error| error.to_string())? {
-            Stated::InOrder(classes) => classes.join("+"),
+        Ok(match read(text, &files, &mut Vec::new()).map_err(|error| error.to_string())? {
+            Stated::InOrder(classes) | Stated::Array(classes) => classes.join("+"),
             Stated::ByFile(classes) => {
                 Vec::from_iter(classes.iter().map(|it| it.as_deref().unwrap_or("?"))).join("+")
             }
@@ -257,6 +273,14 @@ mod tests {
             assert_eq!(classes(text, &[]).as_deref(), Ok("7+8+9"), "{text:?}");
         }
         assert_eq!(classes("hot dog\ncat\n", &[]).as_deref(), Ok("hot dog+cat"));
+    }
+
+    #[test]
+    fn rows_for_files_that_are_no_samples_are_told_of() {
+        let mut notes = Vec::new();
+        read("Datei,Klasse\nx.jpg,1\na/1.jpg,7\ny.jpg,2", &FILES.map(Path::new), &mut notes)
+            .unwrap();
+        assert_eq!(notes, ["2 of the table's rows name no sample, such as \"x.jpg\""]);
     }
 
     #[test]

@@ -143,6 +143,8 @@ fn a_damaged_archive_is_one_unreadable_sample_and_a_cut_stack_is_an_error() {
     let stack = |count: &str| npy("|u1", false, &format!("({count}, 8, 8, 3)"), &[9; 2 * 192]);
     std::fs::create_dir(folder.path("set")).unwrap();
     folder.write("set/1.npz", "PK");
+    folder.write("set/5.stray", "?");
+    folder.write("set/report.html", "<p>");
     folder.write("set/2.npz", npz(&[("x", stack("3"))]));
     folder.write("set/3.npz", npz(&[("x", stack("999999999"))]));
     folder.write("set/4.npz", npz(&[("x", stack("2"))]));
@@ -152,7 +154,7 @@ fn a_damaged_archive_is_one_unreadable_sample_and_a_cut_stack_is_an_error() {
     );
     assert_eq!(
         (&report["samples"], names),
-        (&json!(4), json!(["1.npz", "2.npz, sample 2", "3.npz"]))
+        (&json!(4), json!(["1.npz", "2.npz, sample 2", "3.npz", "5.stray"]))
     );
     folder.write("cut.npy", stack("3"));
     folder.fails(&format!("{LINE} cut.npy"), "the file ends here");
