@@ -10,7 +10,7 @@ use crate::evaluate::{Agreement, Evaluation, LayerNoise, decibels, noise_share, 
 use crate::task::Task;
 use crate::text::printable;
 
-/// Five losses are always within chance, and of fewer predictions they are over a twentieth.
+/// Up to five losses are always within chance, however few the predictions are.
 const FEWEST_TO_JUDGE: usize = 100;
 
 const NOISE: Quantity = Quantity {

@@ -92,11 +92,11 @@ fn folds_of_one_buffer_differ_where_their_scales_or_parameters_do() {
 #[test]
 fn packed_weights_past_the_limit_are_refused_before_any_is_packed() {
     let mut file = Tflite::default();
-    file.constant(tensor(F32, &[1 << 18]), &vec![0.0_f32; 1 << 18]);
-    // Each reads one buffer in another shape, and its one output is packed as a vector of them.
-    for depth in (1 << 18) - 1000..1 << 18 {
-        let weights = file.tensor(tensor(F32, &[1, depth]).with(2, Field::Int(1)));
-        let (x, y) = (file.input(tensor(F32, &[1, depth])), file.output(tensor(F32, &[1, 1])));
+    file.constant(tensor(F32, &[1 << 21]), &vec![0.0_f32; 1 << 21]);
+    // Each reads one buffer in another shape.
+    for depth in (1 << 15) - 1000..1 << 15 {
+        let weights = file.tensor(tensor(F32, &[64, depth]).with(2, Field::Int(1)));
+        let (x, y) = (file.input(tensor(F32, &[1, depth])), file.output(tensor(F32, &[1, 64])));
         file.operator("FULLY_CONNECTED", &[x, weights, -1], &[y]).options(8, []);
     }
     let plan = plan_for(&file.model(), Device::Cpu);

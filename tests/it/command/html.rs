@@ -83,10 +83,12 @@ fn the_verdict_of_evaluate_says_what_it_is_judged_by() {
     let folder = with_faulty_runtime("wrong_pool.c");
     folder.write("x.npy", npy("|u1", false, "(2, 8, 8, 3)", &[200, 90, 9, 100, 40, 9].repeat(64)));
     folder.write("y.npy", npy("|u1", false, "(2,)", &[0, 1]));
+    folder.write("other.npy", npy("|u1", false, "(2,)", &[2, 2]));
     for (flags, status, texts) in [
         ("", 0, ["class=\"good\"", "The simulator and the CPU choose the same class in 2 of 2"]),
         ("--min-snr 10", 0, ["The results meet your limits", "The simulator stood in"]),
         ("--truth y.npy", 0, ["no loss of accuracy", "<b>50.0% of 2</b>"]),
+        ("--truth other.npy", 0, ["no better than guessing", "<b>0.0% of 2</b>"]),
         ("--device cpu", 0, ["Nothing was compared", "Everything ran on the CPU"]),
         ("--runtime ./faulty.so --task values", 0, ["class=\"unjudged\"", "Noise that each"]),
         ("--runtime ./faulty.so --min-snr 99", 1, ["do not meet your limits", "data:image/png"]),
