@@ -59,11 +59,15 @@ impl<S: Simd + std::panic::RefUnwindSafe> Routines for S {
         // SAFETY: the caller's promise.
         unsafe {
             match kernel {
-                Kernel::Floats => gemm::multiply::<S, true, false>(*self, product, output),
+                Kernel::Floats => {
+                    gemm::multiply::<_, true, false>(self.for_floats(), product, output)
+                }
                 Kernel::Bytes => gemm::multiply::<S, false, true>(*self, product, output),
                 Kernel::Shorts if const { !S::FORMAT.widens } => unreachable!(),
                 Kernel::Shorts => gemm::multiply::<S, false, false>(*self, product, output),
-                Kernel::NarrowFloats => gemm::multiply_narrow::<S, true>(*self, product, output),
+                Kernel::NarrowFloats => {
+                    gemm::multiply_narrow::<_, true>(self.for_floats(), product, output)
+                }
                 Kernel::NarrowBytes => gemm::multiply_narrow::<S, false>(*self, product, output),
             }
         }
@@ -71,7 +75,7 @@ impl<S: Simd + std::panic::RefUnwindSafe> Routines for S {
 
     unsafe fn multiply_sparse(&self, pixels: &sparse::Pixels, output: &Output) {
         // SAFETY: the caller's promise.
-        unsafe { sparse::multiply(*self, pixels, output) }
+        unsafe { sparse::multiply(self.for_floats(), pixels, output) }
     }
 
     fn interleave(&self, lines: [&[u8]; 4], flip: u8, target: &mut [u8]) {

@@ -11,7 +11,7 @@ use super::{ConvShape, Run};
 use crate::pool::part;
 use crate::room::{OutOfMemory, try_reserve};
 use crate::scratch::run_with_scratch;
-use crate::simd::{Format, Simd, unroll};
+use crate::simd::{Format, Simd, SparseCosts, unroll};
 
 /// The vectors of pixels in a block.
 const VECTORS: usize = 4;
@@ -56,8 +56,9 @@ impl Sparse {
     ) -> Result<Option<Self>, OutOfMemory> {
         let (weights, inputs, outputs) =
             (filter.bytes.as_chunks().0, shape.in_channels, shape.out_channels);
-        // A term takes 2.5 times as long as a dense one, and transposing a channel as long as four terms.
-        let Some(most) = (weights.len() / 5 * 2).checked_sub(4 * (inputs + outputs)) else {
+        let SparseCosts { term_percent, channel_terms } = format.sparse;
+        let as_long_as_dense = (weights.len() as u64 * 100 / term_percent as u64) as usize;
+        let Some(most) = as_long_as_dense.checked_sub(channel_terms * (inputs + outputs)) else {
             return Ok(None);
         };
         let mut count = 0;

@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Format, Simd};
+use super::{Format, Simd, SparseCosts};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(());
@@ -35,8 +35,14 @@ fn pinned(mut vector: V) -> V {
 
 impl Simd for Avx2 {
     type V = V;
-    const FORMAT: Format =
-        Format { lanes: 8, tile_vectors: 2, widens: true, planar: false, signed: false };
+    const FORMAT: Format = Format {
+        lanes: 8,
+        tile_vectors: 2,
+        widens: true,
+        planar: false,
+        signed: false,
+        sparse: SparseCosts::USUAL,
+    };
 
     #[inline(always)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
@@ -94,22 +100,28 @@ impl Simd for Avx2 {
             _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
         }
 
-        fn interleave(lines: [V; 4]) -> [V; 4] {
+        fn raise_bytes(bytes: V, low: V, flip: V) -> V {
+            _mm256_xor_si256(_mm256_max_epu8(bytes, low), flip)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn interleave(self, lines: [V; 4], target: *mut u8) {
+        // SAFETY: `self` proves the instructions, and the caller the memory.
+        unsafe {
             // Unpacking works within each 128 bits of a vector.
             let (order, zero) = (_mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7), _mm256_setzero_si256());
             let a = pinned(_mm256_permutevar8x32_epi32(lines[0], order));
             let b = pinned(_mm256_permutevar8x32_epi32(lines[1], order));
-            let (low, high) = (pinned(_mm256_unpacklo_epi8(a, b)), pinned(_mm256_unpackhi_epi8(a, b)));
-            [
+            let (low, high) =
+                (pinned(_mm256_unpacklo_epi8(a, b)), pinned(_mm256_unpackhi_epi8(a, b)));
+            let operands = [
                 _mm256_unpacklo_epi8(low, zero),
                 _mm256_unpackhi_epi8(low, zero),
                 _mm256_unpacklo_epi8(high, zero),
                 _mm256_unpackhi_epi8(high, zero),
-            ]
-        }
-
-        fn raise_bytes(bytes: V, low: V, flip: V) -> V {
-            _mm256_xor_si256(_mm256_max_epu8(bytes, low), flip)
+            ];
+            self.store_all(target, operands);
         }
     }
 

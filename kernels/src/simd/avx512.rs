@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::avx2::Avx2;
-use super::{Format, Simd};
+use super::{Format, Simd, SparseCosts};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(());
@@ -45,8 +45,14 @@ fn first(len: usize) -> u64 {
 
 impl Simd for Avx512 {
     type V = V;
-    const FORMAT: Format =
-        Format { lanes: 16, tile_vectors: 4, widens: false, planar: false, signed: false };
+    const FORMAT: Format = Format {
+        lanes: 16,
+        tile_vectors: 4,
+        widens: false,
+        planar: false,
+        signed: false,
+        sparse: SparseCosts::USUAL,
+    };
 
     #[inline(always)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
@@ -104,23 +110,6 @@ impl Simd for Avx512 {
             _mm512_permutexvar_epi32(order, bytes)
         }
 
-        fn interleave(lines: [V; 4]) -> [V; 4] {
-            // Unpacking works within each 128 bits of a vector.
-            let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-            let a = _mm512_permutexvar_epi32(order, lines[0]);
-            let b = _mm512_permutexvar_epi32(order, lines[1]);
-            let c = _mm512_permutexvar_epi32(order, lines[2]);
-            let d = _mm512_permutexvar_epi32(order, lines[3]);
-            let low = [_mm512_unpacklo_epi8(a, b), _mm512_unpacklo_epi8(c, d)];
-            let high = [_mm512_unpackhi_epi8(a, b), _mm512_unpackhi_epi8(c, d)];
-            [
-                _mm512_unpacklo_epi16(low[0], low[1]),
-                _mm512_unpackhi_epi16(low[0], low[1]),
-                _mm512_unpacklo_epi16(high[0], high[1]),
-                _mm512_unpackhi_epi16(high[0], high[1]),
-            ]
-        }
-
         fn raise_bytes(bytes: V, low: V, flip: V) -> V {
             _mm512_xor_si512(_mm512_max_epu8(bytes, low), flip)
         }
@@ -143,6 +132,28 @@ impl Simd for Avx512 {
                 [part, 2] => _mm256_mask_storeu_epi8(target, mask as u32, halves[part]),
                 [part, _] => _mm_mask_storeu_epi8(target, mask as u16, quarters[part]),
             }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn interleave(self, lines: [V; 4], target: *mut u8) {
+        // SAFETY: `self` proves the instructions, and the caller the memory.
+        unsafe {
+            // Unpacking works within each 128 bits of a vector.
+            let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+            let a = _mm512_permutexvar_epi32(order, lines[0]);
+            let b = _mm512_permutexvar_epi32(order, lines[1]);
+            let c = _mm512_permutexvar_epi32(order, lines[2]);
+            let d = _mm512_permutexvar_epi32(order, lines[3]);
+            let low = [_mm512_unpacklo_epi8(a, b), _mm512_unpacklo_epi8(c, d)];
+            let high = [_mm512_unpackhi_epi8(a, b), _mm512_unpackhi_epi8(c, d)];
+            let operands = [
+                _mm512_unpacklo_epi16(low[0], low[1]),
+                _mm512_unpackhi_epi16(low[0], low[1]),
+                _mm512_unpacklo_epi16(high[0], high[1]),
+                _mm512_unpackhi_epi16(high[0], high[1]),
+            ];
+            self.store_all(target, operands);
         }
     }
 

@@ -19,10 +19,12 @@ mod avx512;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
+mod products;
 
 #[cfg(target_arch = "aarch64")]
 pub(crate) use neon::Neon;
 pub(crate) use portable::Portable;
+pub(crate) use products::{Factors, Tile, lane_bytes};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {avx2::Avx2, avx512::Avx512};
 
@@ -64,6 +66,21 @@ pub(crate) struct Format {
     pub planar: bool,
     /// Whether activations are `i8` rather than `u8`. Weights are always signed.
     pub signed: bool,
+    pub sparse: SparseCosts,
+}
+
+/// What it costs to leave out the zeros of a float filter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct SparseCosts {
+    /// The time of a weight that is kept, in percent of that of a dense one.
+    pub term_percent: usize,
+    /// The kept weights that take as long as transposing a channel.
+    pub channel_terms: usize,
+}
+
+impl SparseCosts {
+    /// As timed on AVX2.
+    const USUAL: Self = Self { term_percent: 250, channel_terms: 4 };
 }
 
 /// An instruction set. A value proves that the CPU has it.
@@ -78,6 +95,13 @@ pub(crate) trait Simd: Copy + Sync + 'static {
 
     /// Runs `body`, which must be `#[inline(always)]`, in a function that may use the instructions.
     fn enter<R>(self, body: impl FnOnce() -> R) -> R;
+
+    /// An instruction set of the same lanes and tiles that is as good for floats, so that two can
+    /// share that code.
+    #[inline(always)]
+    fn for_floats(self) -> impl Simd {
+        self
+    }
 
     fn splat(self, bits: u32) -> Self::V;
     fn and(self, a: Self::V, b: Self::V) -> Self::V;
@@ -104,15 +128,16 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     fn scale_i32(self, a: Self::V, multipliers: Self::V) -> Self::V;
     /// Saturates four vectors of `i32` to one of `u8`, in order.
     fn narrow(self, codes: [Self::V; 4]) -> Self::V;
+    /// [`Simd::narrow`], for what [`Simd::to_i32`] gives.
+    #[inline(always)]
+    fn narrow_rounded(self, codes: [Self::V; 4]) -> Self::V {
+        self.narrow(codes)
+    }
     /// `max(byte, low) ^ flip` for each byte. `low` and `flip` repeat one byte.
     fn raise_bytes(self, bytes: Self::V, low: Self::V, flip: Self::V) -> Self::V;
 
-    /// Makes an operand of each column of four vectors of bytes, in order. It takes as many of them as
-    /// a dot product does, but in a planar format only the first, whose operands fill two vectors.
-    fn interleave(self, lines: [Self::V; 4]) -> [Self::V; 4];
-
     fn to_f32(self, a: Self::V) -> Self::V;
-    /// Rounds, with ties to even. Values below the range of `i32` saturate; none is above it.
+    /// Rounds values of at most 255, with ties to even. A negative one may give any integer up to 0.
     fn to_i32(self, a: Self::V) -> Self::V;
     fn add_f32(self, a: Self::V, b: Self::V) -> Self::V;
     fn sub_f32(self, a: Self::V, b: Self::V) -> Self::V;
@@ -166,6 +191,23 @@ pub(crate) trait Simd: Copy + Sync + 'static {
         // SAFETY: the caller's promise.
         unsafe { target.cast::<Self::V>().write_unaligned(vector) }
     }
+
+    /// # Safety
+    /// So many vectors are writable at `target`.
+    #[inline(always)]
+    unsafe fn store_all<const COUNT: usize>(self, target: *mut u8, vectors: [Self::V; COUNT]) {
+        for (index, vector) in vectors.into_iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { self.store(target.add(index * Self::BYTES), vector) };
+        }
+    }
+
+    /// Stores an operand for each column of four vectors of bytes, in order. It takes as many of them
+    /// as a dot product does, but in a planar format only the first, whose operands fill two vectors.
+    ///
+    /// # Safety
+    /// Four vectors are writable at `target`.
+    unsafe fn interleave(self, lines: [Self::V; 4], target: *mut u8);
 
     /// Loads the first `lanes` lanes of a vector.
     ///
@@ -221,6 +263,26 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     /// # Safety
     /// They are readable at `source`.
     unsafe fn load_weights(self, source: *const u8) -> Self::V;
+
+    /// Adds the products of floats or of integers to a tile, step by step.
+    ///
+    /// # Safety
+    /// Each row is readable for every step of every run, and so are the vectors' weights, which have
+    /// [`lane_bytes`] for a lane.
+    #[inline(always)]
+    unsafe fn add_products<
+        const FLOAT: bool,
+        const PACKED: bool,
+        const ROWS: usize,
+        const VECTORS: usize,
+    >(
+        self,
+        tile: Tile<Self, ROWS, VECTORS>,
+        factors: Factors<ROWS>,
+    ) -> Tile<Self, ROWS, VECTORS> {
+        // SAFETY: the caller's promise.
+        unsafe { products::by_broadcast::<Self, FLOAT, PACKED, ROWS, VECTORS>(self, tile, factors) }
+    }
 
     /// Loads eight columns of 32 bits, from a row for each lane.
     ///

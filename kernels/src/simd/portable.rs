@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use bytemuck::cast;
 
-use super::{Format, Simd};
+use super::{Format, Simd, SparseCosts};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Portable;
@@ -24,8 +24,14 @@ fn shorts(a: V, b: V, lane: impl Fn(i16, i16) -> i16) -> V {
 
 impl Simd for Portable {
     type V = V;
-    const FORMAT: Format =
-        Format { lanes: 4, tile_vectors: 2, widens: true, planar: false, signed: false };
+    const FORMAT: Format = Format {
+        lanes: 4,
+        tile_vectors: 2,
+        widens: true,
+        planar: false,
+        signed: false,
+        sparse: SparseCosts::USUAL,
+    };
 
     #[inline(never)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
@@ -110,9 +116,11 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn interleave(self, lines: [V; 4]) -> [V; 4] {
+    unsafe fn interleave(self, lines: [V; 4], target: *mut u8) {
         let lines: [[u8; 16]; 4] = cast(lines);
-        cast::<[u16; 32], _>(from_fn(|i| lines[i % 2][i / 2].into()))
+        let operands: [V; 4] = cast::<[u16; 32], _>(from_fn(|i| lines[i % 2][i / 2].into()));
+        // SAFETY: the caller's promise.
+        unsafe { self.store_all(target, operands) }
     }
 
     #[inline(always)]

@@ -165,9 +165,7 @@ pub(in crate::conv) fn interleave<S: Simd>(
                 // SAFETY: each source has a vector from `start` on, and the target room for its operands.
                 unsafe {
                     unroll!(line < 4 => { bytes[line] = simd.xor(simd.load(sources[line].add(start)), flip) });
-                    for (index, &operands) in simd.interleave(bytes)[..size].iter().enumerate() {
-                        simd.store(target.as_mut_ptr().add(start * size + index * S::BYTES), operands);
-                    }
+                    simd.interleave(bytes, target.as_mut_ptr().add(start * size));
                 }
             }
         },

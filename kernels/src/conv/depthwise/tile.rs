@@ -8,8 +8,8 @@ use std::ptr::with_exposed_provenance;
 
 use super::first_channel;
 use super::slides::Slide;
-use crate::conv::output::{Extent, Output, OutputCursor, Tile};
-use crate::simd::{Simd, unroll};
+use crate::conv::output::{Extent, Output, OutputCursor};
+use crate::simd::{Simd, Tile, unroll};
 
 /// The pixels of a tile, and those of the one that finishes a row.
 pub(super) const PIXELS: usize = 8;
@@ -51,8 +51,8 @@ pub(in crate::conv) unsafe fn filter<S: Simd>(simd: S, tiles: &Tiles, output: &O
     // SAFETY: the caller's promise.
     unsafe {
         match (tiles.is_float, tiles.pixels <= FEW_PIXELS) {
-            (true, true) => compute::<S, true, FEW_PIXELS>(simd, tiles, output),
-            (true, false) => compute::<S, true, PIXELS>(simd, tiles, output),
+            (true, true) => compute::<_, true, FEW_PIXELS>(simd.for_floats(), tiles, output),
+            (true, false) => compute::<_, true, PIXELS>(simd.for_floats(), tiles, output),
             (false, true) => compute::<S, false, FEW_PIXELS>(simd, tiles, output),
             (false, false) => compute::<S, false, PIXELS>(simd, tiles, output),
         }

@@ -1,9 +1,9 @@
 //! Products with so few output channels that most lanes would be idle. The lanes lie along a run of
 //! operands instead, and are added up at the end.
 
-use super::tile::{Product, lane_bytes, weigh_rows};
+use super::tile::{Product, weigh_rows};
 use crate::conv::output::{Extent, Output};
-use crate::simd::{Format, Simd, prefix_mask, unroll};
+use crate::simd::{Format, Simd, lane_bytes, prefix_mask, unroll};
 
 /// The multiply-adds that take as long as adding up the lanes of a row.
 const ROW_COST: usize = 10;

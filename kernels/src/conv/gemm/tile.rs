@@ -1,7 +1,7 @@
 //! The register tiles of a matrix product, with an output channel in each lane.
 
-use crate::conv::output::{Extent, Output, OutputCursor, Tile};
-use crate::simd::{Simd, prefix_mask, unroll};
+use crate::conv::output::{Extent, Output, OutputCursor};
+use crate::simd::{Factors, Simd, Tile, lane_bytes, prefix_mask, unroll};
 
 /// The most rows of a tile. The tables of a product have one less to spare.
 pub(in crate::conv) const MOST_TILE_ROWS: usize = 8;
@@ -103,13 +103,7 @@ impl Product {
     }
 }
 
-/// The bytes of one lane's weights for one product.
-pub(super) const fn lane_bytes<S: Simd, const PACKED: bool>() -> usize {
-    if PACKED && S::FORMAT.widens { 2 } else { 4 }
-}
-
-/// Computes a product of floats or of integers, and stores it. `PACKED` weights are `i8`; others are
-/// as wide as the operands.
+/// Computes a product of floats or of integers, and stores it. For `PACKED`, see [`lane_bytes`].
 ///
 /// # Safety
 /// Every group of four bytes of every run is readable, and a vector after each run if the weights have
@@ -295,38 +289,19 @@ unsafe fn sums<
     product: &Product,
     first: usize,
 ) -> Tile<S, ROWS, VECTORS> {
-    let (across, vector_bytes) =
-        (VECTORS.min(S::FORMAT.tile_vectors), S::LANES * lane_bytes::<S, PACKED>());
-    let panel_bytes = across * S::LANES * product.channel_bytes::<S, PACKED>();
+    let panel_width = VECTORS.min(S::FORMAT.tile_vectors) * S::LANES;
     // SAFETY: a panel has the weights of its vectors for each group of operands, and there is a
     // vector of starts for each. The rest is the caller's promise.
     unsafe {
-        let mut rows = product.rows_from::<ROWS>(first);
-        let mut sums = product.starts::<S, FLOAT, ROWS, VECTORS>(simd, first);
-        let (mut source, mut weights) = (product.weights, [simd.splat(0); VECTORS]);
-        let steps = product.run_len.div_ceil(4);
-        let mut runs = product.runs;
-        loop {
-            for step in 0..steps {
-                unroll!(vector < VECTORS => {
-                    let place = source.add(vector / across * panel_bytes + vector % across * vector_bytes);
-                    weights[vector] = if PACKED { simd.load_weights(place) } else { simd.load(place) };
-                });
-                unroll!(row < ROWS => {
-                    let place = rows[row].add(4 * step);
-                    let operands =
-                        if FLOAT { simd.splat(place.cast::<u32>().read_unaligned()) } else { simd.broadcast(place) };
-                    for (sums, weights) in sums[row].iter_mut().zip(weights) {
-                        *sums = simd.accumulate::<FLOAT>(*sums, operands, weights);
-                    }
-                });
-                source = source.add(across * vector_bytes);
-            }
-            if runs <= 1 {
-                return sums;
-            }
-            unroll!(row < ROWS => { rows[row] = rows[row].wrapping_add(product.run_pitch) });
-            runs -= 1;
-        }
+        let factors = Factors {
+            rows: product.rows_from::<ROWS>(first),
+            runs: product.runs,
+            steps: product.run_len.div_ceil(4),
+            run_pitch: product.run_pitch,
+            weights: product.weights,
+            panel_bytes: panel_width * product.channel_bytes::<S, PACKED>(),
+        };
+        let starts = product.starts::<S, FLOAT, ROWS, VECTORS>(simd, first);
+        simd.add_products::<FLOAT, PACKED, ROWS, VECTORS>(starts, factors)
     }
 }

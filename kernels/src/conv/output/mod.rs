@@ -2,7 +2,7 @@
 
 mod store;
 
-pub(super) use store::{Extent, OutputCursor, Tile};
+pub(super) use store::{Extent, OutputCursor};
 
 use super::operands::check_len;
 use super::{ConvError, FixedPoint, Requantize, Rescale};

@@ -1,7 +1,7 @@
 //! Finishes a tile of sums in its registers, and stores it.
 
 use super::{Kind, Output};
-use crate::simd::{Simd, unroll};
+use crate::simd::{Simd, Tile, unroll};
 
 /// A place in the output tensor: a row, which is a pixel, and a channel.
 #[derive(Clone, Copy)]
@@ -38,10 +38,6 @@ pub(in crate::conv) struct Extent {
     /// Reaches into the tile's last vector.
     pub channels: usize,
 }
-
-/// Sums in registers: rows of vectors of channels.
-pub(in crate::conv) type Tile<S, const ROWS: usize, const VECTORS: usize> =
-    [[<S as Simd>::V; VECTORS]; ROWS];
 
 impl Output {
     /// Finishes a tile of at most four vectors across, and stores it.
@@ -165,7 +161,7 @@ impl Output {
                     *sums = simd.scale_i32(*sums, factors);
                 }
             });
-            narrow(simd, tile)
+            narrow::<S, false, ROWS, VECTORS>(simd, tile)
         } else {
             let zero_point = simd.splat(self.zero_point.to_bits());
             let highest = simd.splat(self.clamp[1].to_bits());
@@ -175,7 +171,7 @@ impl Output {
                     *sums = simd.to_i32(simd.at_most(real, highest));
                 }
             });
-            let mut bytes = narrow(simd, tile);
+            let mut bytes = narrow::<S, true, ROWS, VECTORS>(simd, tile);
             let (low, flip) = (simd.splat(self.raise[0]), simd.splat(self.raise[1]));
             unroll!(row < ROWS => { bytes[row] = simd.raise_bytes(bytes[row], low, flip) });
             bytes
@@ -214,8 +210,9 @@ impl Extent {
 }
 
 /// Saturates codes to bytes. Four vectors make one, so the first vectors have `4 / VECTORS` rows each.
+/// `ROUNDED` codes come from [`Simd::to_i32`].
 #[inline(always)]
-fn narrow<S: Simd, const ROWS: usize, const VECTORS: usize>(
+fn narrow<S: Simd, const ROUNDED: bool, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     tile: Tile<S, ROWS, VECTORS>,
 ) -> [S::V; ROWS] {
@@ -227,7 +224,7 @@ fn narrow<S: Simd, const ROWS: usize, const VECTORS: usize>(
             let row = (group * parts + index / width).min(ROWS - 1);
             *codes = tile[row][(index % width).min(VECTORS - 1)];
         }
-        bytes[group] = simd.narrow(codes);
+        bytes[group] = if ROUNDED { simd.narrow_rounded(codes) } else { simd.narrow(codes) };
     });
     bytes
 }

@@ -57,10 +57,10 @@ pub(in crate::conv) unsafe fn transform<S: Simd>(simd: S, job: &Job) -> bool {
     // SAFETY: the caller's promise.
     unsafe {
         match (job.activations.is_float(), job.tile) {
-            (true, [4, 4]) => step::<S, true, 4, 4>(simd, job),
-            (true, [2, 2]) => step::<S, true, 2, 2>(simd, job),
-            (true, [1, _]) => step::<S, true, 1, 4>(simd, job),
-            (true, _) => step::<S, true, 4, 1>(simd, job),
+            (true, [4, 4]) => step::<_, true, 4, 4>(simd.for_floats(), job),
+            (true, [2, 2]) => step::<_, true, 2, 2>(simd.for_floats(), job),
+            (true, [1, _]) => step::<_, true, 1, 4>(simd.for_floats(), job),
+            (true, _) => step::<_, true, 4, 1>(simd.for_floats(), job),
             _ if const { !S::FORMAT.widens } => unreachable!(),
             (_, [4, 4]) => step::<S, false, 4, 4>(simd, job),
             (_, [2, 2]) => step::<S, false, 2, 2>(simd, job),

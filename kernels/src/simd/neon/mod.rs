@@ -1,12 +1,16 @@
 //! NEON, with or without the dot product. A vector is a pair of registers, so that the eight
 //! bytes that it narrows to or widens from fill half a register.
 
+mod products;
+
 use std::arch::aarch64::*;
 use std::arch::{asm, is_aarch64_feature_detected};
 
 use bytemuck::cast;
 
-use super::{Format, Simd};
+use super::products::by_broadcast;
+use super::{Factors, Format, Simd, SparseCosts, Tile};
+use products::Sums;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Neon<const DOT: bool>(());
@@ -68,8 +72,15 @@ fn to_bytes(a: V, b: V) -> int32x4_t {
 
 impl<const DOT: bool> Simd for Neon<DOT> {
     type V = V;
-    const FORMAT: Format =
-        Format { lanes: 8, tile_vectors: 2, widens: !DOT, planar: !DOT, signed: DOT };
+    const FORMAT: Format = Format {
+        lanes: 8,
+        tile_vectors: 2,
+        widens: !DOT,
+        planar: !DOT,
+        signed: DOT,
+        // By llvm-mca's cycles. A kept weight takes twice the memory, so this allows no more of them.
+        sparse: SparseCosts { term_percent: 200, channel_terms: 2 },
+    };
 
     #[inline(always)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
@@ -86,6 +97,11 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         if DOT { unsafe { with_dot(body) } } else { with_neon(body) }
     }
 
+    #[inline(always)]
+    fn for_floats(self) -> impl Simd {
+        Neon::<false>(())
+    }
+
     in_registers! {
         fn splat(bits: u32) -> V { [vdupq_n_s32(bits as i32); 2] }
         fn and(a: V, b: V) -> V { both!(vandq_s32(a, b)) }
@@ -97,7 +113,7 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         fn sub_i32(a: V, b: V) -> V { both!(vsubq_s32(a, b)) }
         fn mul_i32(a: V, b: V) -> V { both!(vmulq_s32(a, b)) }
         fn to_f32(a: V) -> V { both!(vcvtq_f32_s32(a)) }
-        fn to_i32(a: V) -> V { both!(vcvtnq_s32_f32(a)) }
+        fn to_i32(a: V) -> V { both!(vcvtnq_u32_f32(a)) }
         fn add_f32(a: V, b: V) -> V { both!(vaddq_f32(a, b)) }
         fn sub_f32(a: V, b: V) -> V { both!(vsubq_f32(a, b)) }
         fn mul_f32(a: V, b: V) -> V { both!(vmulq_f32(a, b)) }
@@ -127,25 +143,33 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             [to_bytes(codes[0], codes[1]), to_bytes(codes[2], codes[3])]
         }
 
-        fn interleave(lines: [V; 4]) -> [V; 4] {
-            let [a, b, c, d]: [[uint8x16_t; 2]; 4] = cast(lines);
-            let mut operands = lines;
-            for half in 0..2 {
-                if DOT {
-                    let (ab, cd) = (vzipq_u8(a[half], b[half]), vzipq_u8(c[half], d[half]));
-                    let (low, high) = (vzipq_u16(cast(ab.0), cast(cd.0)), vzipq_u16(cast(ab.1), cast(cd.1)));
-                    operands[2 * half] = cast([low.0, low.1]);
-                    operands[2 * half + 1] = cast([high.0, high.1]);
-                } else {
-                    operands[half] = cast([vmovl_u8(vget_low_u8(a[half])), vmovl_high_u8(a[half])]);
-                }
-            }
-            operands
+        fn narrow_rounded(codes: [V; 4]) -> V {
+            // They are within 0 to 255 already.
+            let lowest: [u8; 16] = std::array::from_fn(|lane| 4 * lane as u8);
+            let [first, last] = cast(codes);
+            cast([vqtbl4q_u8(first, cast(lowest)), vqtbl4q_u8(last, cast(lowest))])
         }
 
         fn raise_bytes(bytes: V, low: V, flip: V) -> V {
             let bytes: V = both!(vmaxq_u8(bytes, low));
             both!(veorq_u8(bytes, flip))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn interleave(self, lines: [V; 4], target: *mut u8) {
+        let [a, b, c, d]: [[uint8x16_t; 2]; 4] = cast(lines);
+        for half in 0..2 {
+            // SAFETY: `self` proves the instructions, and the caller the memory.
+            unsafe {
+                if DOT {
+                    let lines = uint8x16x4_t(a[half], b[half], c[half], d[half]);
+                    vst4q_u8(target.add(2 * half * Self::BYTES), lines);
+                } else {
+                    let operands = [vmovl_u8(vget_low_u8(a[half])), vmovl_high_u8(a[half])];
+                    self.store(target.add(half * Self::BYTES), cast(operands));
+                }
+            }
         }
     }
 
@@ -170,6 +194,28 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             }
             let bytes = vld1q_s8(source.cast());
             cast([vmovl_s8(vget_low_s8(bytes)), vmovl_high_s8(bytes)])
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn add_products<
+        const FLOAT: bool,
+        const PACKED: bool,
+        const ROWS: usize,
+        const VECTORS: usize,
+    >(
+        self,
+        tile: Tile<Self, ROWS, VECTORS>,
+        factors: Factors<ROWS>,
+    ) -> Tile<Self, ROWS, VECTORS> {
+        // SAFETY: `self` proves the instructions, and the caller the memory. Several rows take one panel.
+        unsafe {
+            // One row is bound by its weights, which this loop loads in pairs.
+            if const { ROWS == 1 } {
+                by_broadcast::<Self, FLOAT, PACKED, ROWS, VECTORS>(self, tile, factors)
+            } else {
+                Sums::<DOT, FLOAT, PACKED, ROWS, VECTORS>::add(self, tile, factors)
+            }
         }
     }
 
