@@ -78,7 +78,7 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         widens: !DOT,
         planar: !DOT,
         signed: DOT,
-        // By llvm-mca's cycles. A kept weight takes twice the memory, so this allows no more of them.
+        // From counts of instructions, rounded up so that a sparse filter is never the larger.
         sparse: SparseCosts { term_percent: 200, channel_terms: 2 },
     };
 
