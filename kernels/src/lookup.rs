@@ -25,15 +25,18 @@ pub fn look_up(isa: Isa, table: &[u8; 256], input: &[u8], output: &mut [u8]) {
     }
 }
 
-/// Maps whole vectors, and gives the number of bytes in them.
+/// Maps all bytes, or none if they do not fill a vector, and gives their number. The last vector
+/// may overlap the one before it.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[inline(always)]
 fn map_vectors<V: bytemuck::Pod>(input: &[u8], output: &mut [u8], map: impl Fn(V) -> V) -> usize {
     let size = size_of::<V>();
-    for (new, old) in output.chunks_exact_mut(size).zip(input.chunks_exact(size)) {
-        new.copy_from_slice(bytemuck::bytes_of(&map(bytemuck::pod_read_unaligned(old))));
+    let Some(last) = input.len().checked_sub(size) else { return 0 };
+    for start in (0..input.len()).step_by(size).map(|start| start.min(last)) {
+        let new = map(bytemuck::pod_read_unaligned(&input[start..][..size]));
+        output[start..][..size].copy_from_slice(bytemuck::bytes_of(&new));
     }
-    input.len() / size * size
+    input.len()
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -273,6 +273,10 @@ impl Pool {
         body: &(dyn Fn(usize, &mut [T]) + Sync),
     ) {
         let (len, unit) = (output.len(), unit.max(1));
+        // The divisions below take as long as a small job does.
+        if self.0.is_none() || len / 2 < least {
+            return body(0, output);
+        }
         let units = len.div_ceil(unit);
         let parts = self.parts(units.min(len / least.max(1)));
         let output = SharedMut::new(output);

@@ -2,8 +2,9 @@
 //! and blocks are `[height, width]`.
 
 use super::pad::fill;
+use super::transfer::copy;
 use super::transpose;
-use super::view::{Span, View, copy};
+use super::view::{Span, View};
 
 /// Stacks the pixels of each block along depth. The block divides the height and the width.
 pub fn space_to_depth(

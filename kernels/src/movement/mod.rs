@@ -6,11 +6,14 @@
 mod blocks;
 mod matrix;
 mod pad;
+mod runs;
+mod transfer;
 mod view;
 
 pub use blocks::{batch_to_space, depth_to_space, space_to_batch, space_to_depth};
 pub use pad::{Mirror, fill, mirror_pad, pad};
-pub use view::{MAX_RANK, Span, View, copy, pack};
+pub use transfer::{Transfer, copy, pack};
+pub use view::{MAX_RANK, Span, View};
 
 /// Axis `i` of `target` is axis `order[i]` of `source`.
 pub fn transpose(
@@ -20,21 +23,12 @@ pub fn transpose(
     target: &mut [u8],
     element: usize,
 ) {
-    match (shape, order, element) {
-        (&[rows, columns], [1, 0], 1) if matrix::suits(rows, columns) => {
-            matrix::transpose(source, [rows, columns], target)
-        }
-        _ => pack(source, &View::dense(shape).permute(order), target, element),
-    }
+    pack(source, &View::dense(shape).permute(order), target, element);
 }
 
 /// Copies the positions that `spans`, one per axis, select.
 pub fn slice(source: &[u8], shape: &[usize], spans: &[Span], target: &mut [u8], element: usize) {
-    let from = spans
-        .iter()
-        .enumerate()
-        .fold(View::dense(shape), |view, (axis, &span)| view.select(axis, span));
-    pack(source, &from, target, element);
+    pack(source, &View::dense(shape).slice(spans.iter().copied()), target, element);
 }
 
 /// Repeats `source` `multiples[axis]` times along each axis.
@@ -78,7 +72,7 @@ pub fn insert(
     element: usize,
 ) {
     let to = View::dense(shape).select(axis, Span::run(start, count));
-    copy(piece, &View::dense(to.shape()), whole, &to, element);
+    Transfer::spreading(&to, element).run(piece, whole);
 }
 
 /// Like [`insert`] for 8-bit codes, each of which becomes `(code * gain + offset) >> 15`, saturated.
@@ -136,13 +130,8 @@ pub fn gather(
     }
     let targets = target[..outer * indices.len() * run].chunks_exact_mut(indices.len() * run);
     for (table, target) in source.chunks_exact(shape[axis] * run).zip(targets) {
-        if run == 1 {
-            target.iter_mut().zip(indices.clone()).for_each(|(byte, index)| *byte = table[index]);
-        } else {
-            for (entry, index) in target.chunks_exact_mut(run).zip(indices.clone()) {
-                entry.copy_from_slice(&table[index * run..][..run]);
-            }
-        }
+        let places = indices.clone().enumerate().map(|(at, index)| (index * run, at * run));
+        runs::copy_runs(table, target, run, places);
     }
 }
 

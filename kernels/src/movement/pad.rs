@@ -1,6 +1,7 @@
 //! Constant and mirror padding.
 
-use super::view::{MAX_RANK, Span, View, copy};
+use super::transfer::copy;
+use super::view::{MAX_RANK, Span, View};
 
 /// Whether a mirror repeats the edge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +47,9 @@ fn padded_shape(shape: &[usize], pads: &[[usize; 2]]) -> [usize; MAX_RANK] {
 /// Surrounds `source` with `pads[axis]` = `[before, after]` copies of `value`, which is one element.
 pub fn pad(source: &[u8], shape: &[usize], pads: &[[usize; 2]], value: &[u8], target: &mut [u8]) {
     let count: usize = padded_shape(shape, pads).iter().product();
-    fill(&mut target[..count * value.len()], value);
+    if pads.as_flattened().iter().any(|&pad| pad > 0) {
+        fill(&mut target[..count * value.len()], value);
+    }
     embed(source, shape, pads, target, value.len());
 }
 
