@@ -6,6 +6,7 @@
 
 mod absorb_padding;
 mod absorb_requantization;
+mod find_rectifiers;
 mod fuse_activations;
 mod join_transposes;
 mod remove_dead_code;
@@ -27,6 +28,7 @@ const PASSES: &[Pass] = &[
     Pass { name: "join_transposes", run: join_transposes::run },
     Pass { name: "absorb_padding", run: absorb_padding::run },
     Pass { name: "absorb_requantization", run: absorb_requantization::run },
+    Pass { name: "find_rectifiers", run: find_rectifiers::run },
     Pass { name: "remove_dead_code", run: remove_dead_code::run },
     Pass { name: "fuse_activations", run: fuse_activations::run },
 ];
