@@ -15,11 +15,23 @@ pub(crate) fn padded_len(operands: &Operands, id: OperandId) -> usize {
     operands[id].ty.byte_len().next_multiple_of(ALIGNMENT)
 }
 
+/// Where the operands of an arena are, by operand.
+#[derive(Clone, Copy)]
+pub(crate) struct Places<'a> {
+    pub offsets: &'a [usize],
+    /// The bytes of each, if they have been worked out. That takes as long as a small kernel does.
+    pub lens: &'a [usize],
+}
+
+fn byte_len(operands: &Operands, lens: &[usize], id: OperandId) -> usize {
+    lens.get(id.index()).copied().unwrap_or_else(|| operands[id].ty.byte_len())
+}
+
 /// Reads constants, and the tensors of an arena that the current task does not write.
 #[derive(Clone, Copy)]
 pub(crate) struct Reader<'a> {
     operands: &'a Operands,
-    offsets: &'a [usize],
+    places: Places<'a>,
     before: &'a [u8],
     after: &'a [u8],
     after_start: usize,
@@ -29,7 +41,13 @@ impl<'a> Reader<'a> {
     /// Reads a whole arena, in which each operand starts at its entry of `offsets`.
     /// With no offsets, each starts at 0. Constants need no arena.
     pub fn new(operands: &'a Operands, offsets: &'a [usize], arena: &'a [u8]) -> Self {
-        Self { operands, offsets, before: arena, after: &[], after_start: usize::MAX }
+        let places = Places { offsets, lens: &[] };
+        Self { operands, places, before: arena, after: &[], after_start: usize::MAX }
+    }
+
+    /// With the lengths that have been worked out.
+    pub fn with_lens(self, lens: &'a [usize]) -> Self {
+        Self { places: Places { lens, ..self.places }, ..self }
     }
 
     pub fn operands(&self) -> &'a Operands {
@@ -37,12 +55,12 @@ impl<'a> Reader<'a> {
     }
 
     pub fn bytes(&self, id: OperandId) -> &'a [u8] {
-        let operand = &self.operands[id];
-        if let Some(data) = &operand.data {
+        if let Some(data) = &self.operands[id].data {
             return data;
         }
+        let Places { offsets, lens } = self.places;
         let (offset, len) =
-            (self.offsets.get(id.index()).copied().unwrap_or(0), operand.ty.byte_len());
+            (offsets.get(id.index()).copied().unwrap_or(0), byte_len(self.operands, lens, id));
         match offset.checked_sub(self.after_start) {
             _ if len == 0 => &[],
             Some(offset) => &self.after[offset..][..len],
@@ -62,6 +80,7 @@ impl<'a> Reader<'a> {
 /// Yields the bytes of each output of a task, in order.
 pub(crate) struct Writer<'a> {
     operands: &'a Operands,
+    lens: &'a [usize],
     outputs: std::slice::Iter<'a, OperandId>,
     block: &'a mut [u8],
 }
@@ -69,7 +88,7 @@ pub(crate) struct Writer<'a> {
 impl<'a> Writer<'a> {
     /// `block` holds `outputs` side by side, each with its [`padded_len`].
     pub fn new(operands: &'a Operands, outputs: &'a [OperandId], block: &'a mut [u8]) -> Self {
-        Self { operands, outputs: outputs.iter(), block }
+        Self { operands, lens: &[], outputs: outputs.iter(), block }
     }
 }
 
@@ -77,25 +96,26 @@ impl<'a> Iterator for Writer<'a> {
     type Item = &'a mut [u8];
 
     fn next(&mut self) -> Option<Self::Item> {
-        let &id = self.outputs.next()?;
-        let padded = self.block.split_off_mut(..padded_len(self.operands, id))?;
-        Some(&mut padded[..self.operands[id].ty.byte_len()])
+        let len = byte_len(self.operands, self.lens, *self.outputs.next()?);
+        Some(&mut self.block.split_off_mut(..len.next_multiple_of(ALIGNMENT))?[..len])
     }
 }
 
 /// Splits an arena for the task that writes `outputs`.
+#[inline]
 pub(crate) fn split<'a>(
     operands: &'a Operands,
-    offsets: &'a [usize],
+    places @ Places { offsets, lens }: Places<'a>,
     arena: &'a mut [u8],
     outputs: &'a [OperandId],
 ) -> (Reader<'a>, Writer<'a>) {
     let start = outputs.first().map_or(0, |first| offsets[first.index()]);
-    let len: usize = outputs.iter().map(|&id| padded_len(operands, id)).sum();
+    let len: usize =
+        outputs.iter().map(|&id| byte_len(operands, lens, id).next_multiple_of(ALIGNMENT)).sum();
     let (before, rest) = arena.split_at_mut(start);
     let (block, after) = rest.split_at_mut(len);
     (
-        Reader { operands, offsets, before, after, after_start: start + len },
-        Writer::new(operands, outputs, block),
+        Reader { operands, places, before, after, after_start: start + len },
+        Writer { lens, ..Writer::new(operands, outputs, block) },
     )
 }

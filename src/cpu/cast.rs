@@ -10,7 +10,7 @@ use crate::model::DataType;
 use crate::model::operation::{Bitcast, Cast, CastRule};
 
 /// The numbers that are converted at a time.
-const BLOCK: usize = 256;
+const BLOCK: usize = 64;
 
 impl Prepare for Cast {
     fn prepare(&self, context: &Context) -> Prepared {
@@ -24,6 +24,11 @@ impl Prepare for Cast {
             (DataType::F32, DataType::F16) => {
                 typed::<f16>(output).convert_from_f32_slice(inputs.get(input));
             }
+            (DataType::I8, DataType::I32) => map(inputs.get::<i8>(input), typed(output), i32::from),
+            (DataType::I16, DataType::I32) => {
+                map(inputs.get::<i16>(input), typed(output), i32::from)
+            }
+            (DataType::U8, DataType::F32) => map(inputs.bytes(input), typed(output), f32::from),
             _ => {
                 let sources = inputs.bytes(input).chunks(BLOCK * from.size());
                 for (source, target) in sources.zip(output.chunks_mut(BLOCK * to.size())) {

@@ -7,85 +7,88 @@ use hexbridge_kernels::{
 
 use super::filters::Filter;
 use super::format::{Arithmetic, arithmetic, codes, no_kernel};
+use super::layer::Epilogue;
 use super::{Context, KernelError, Prepare, Prepared, kernel, typed};
 use crate::memory::Reader;
 use crate::model::operation::{Conv2d, DepthwiseConv2d, FullyConnected, TransposeConv2d};
-use crate::model::{Activation, OperandId, Sweep, TensorType};
+use crate::model::{Activation, OperandId, Operands, Operation, Primitive, Sweep, TensorType};
 
 /// An operation that is one [`Product`].
 pub(super) trait AsProduct {
-    fn product(&self, context: &Context) -> Product;
+    fn product(&self, operands: &Operands, output: &TensorType) -> Product;
 }
 
 impl<T: AsProduct> Prepare for T {
     fn prepare(&self, context: &Context) -> Prepared {
-        self.product(context).prepare(context, None)
+        let product = self.product(context.operands, context.output);
+        product.prepare(context, &Epilogue::new(product.activation))
     }
 
     fn filters(&self, context: &Context) -> Result<Vec<Filter>, KernelError> {
-        Ok(vec![self.product(context).filter(context)?])
+        Ok(vec![self.product(context.operands, context.output).filter(context)?])
     }
 }
 
-/// A float convolution that adds `addend`, which has the output's shape, before its activation.
-pub(super) fn conv_2d_adding(context: &Context, op: &Conv2d, addend: OperandId) -> Prepared {
-    op.product(context).prepare(context, Some(addend))
-}
-
 impl AsProduct for Conv2d {
-    fn product(&self, context: &Context) -> Product {
+    fn product(&self, operands: &Operands, output: &TensorType) -> Product {
         let &Conv2d { input, filter, bias, activation, .. } = self;
-        let shape = conv_shape(
-            context,
-            input,
-            self.sweeps(context.operands),
-            self.groups(context.operands),
-        );
+        let shape =
+            conv_shape((operands, output), input, self.sweeps(operands), self.groups(operands));
         Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }
     }
 }
 
 impl AsProduct for DepthwiseConv2d {
-    fn product(&self, context: &Context) -> Product {
+    fn product(&self, operands: &Operands, output: &TensorType) -> Product {
         let &DepthwiseConv2d { input, filter, bias, activation, .. } = self;
-        let shape =
-            conv_shape(context, input, self.sweeps(context.operands), context.ty(input).shape()[3]);
+        let shape = conv_shape(
+            (operands, output),
+            input,
+            self.sweeps(operands),
+            operands[input].shape()[3],
+        );
         Product { input, filter, bias, activation, shape, layout: Layout::Hwio }
     }
 }
 
 impl AsProduct for TransposeConv2d {
-    fn product(&self, context: &Context) -> Product {
+    fn product(&self, operands: &Operands, output: &TensorType) -> Product {
         let &TransposeConv2d { input, filter, bias, activation, .. } = self;
         let sweeps = [0, 1].map(|axis| Sweep {
-            input: context.ty(input).shape()[axis + 1],
+            input: operands[input].shape()[axis + 1],
             output: self.size[axis],
-            taps: context.ty(filter).shape()[axis + 1],
+            taps: operands[filter].shape()[axis + 1],
             stride: self.stride[axis],
             dilation: 1,
             before: self.before[axis],
         });
-        let shape = ConvShape { transposed: true, ..conv_shape(context, input, sweeps, 1) };
+        let shape =
+            ConvShape { transposed: true, ..conv_shape((operands, output), input, sweeps, 1) };
         Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }
     }
 }
 
 impl AsProduct for FullyConnected {
-    fn product(&self, context: &Context) -> Product {
+    fn product(&self, operands: &Operands, output: &TensorType) -> Product {
         let &FullyConnected { input, weights: filter, bias, activation } = self;
-        let weights = context.ty(filter).shape();
-        let shape = ConvShape::matmul(context.output.shape()[0], weights[1], weights[0]);
+        let weights = operands[filter].shape();
+        let shape = ConvShape::matmul(output.shape()[0], weights[1], weights[0]);
         Product { input, filter, bias, activation, shape, layout: Layout::Ohwi }
     }
 }
 
-fn conv_shape(context: &Context, input: OperandId, sweeps: [Sweep; 2], groups: usize) -> ConvShape {
+fn conv_shape(
+    (operands, output): (&Operands, &TensorType),
+    input: OperandId,
+    sweeps: [Sweep; 2],
+    groups: usize,
+) -> ConvShape {
     ConvShape {
-        batch: context.output.shape()[0],
+        batch: output.shape()[0],
         input: sweeps.map(|sweep| sweep.input),
         output: sweeps.map(|sweep| sweep.output),
-        in_channels: context.ty(input).shape()[3],
-        out_channels: context.output.shape()[3],
+        in_channels: operands[input].shape()[3],
+        out_channels: output.shape()[3],
         groups,
         kernel: sweeps.map(|sweep| sweep.taps),
         stride: sweeps.map(|sweep| sweep.stride),
@@ -156,17 +159,34 @@ pub(super) fn multiplier(input: &TensorType, weight_scale: f32, output: &TensorT
     (ratio * f64::from(weight_scale)).min(65536.0) as f32
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Product {
     pub input: OperandId,
     pub filter: OperandId,
     pub bias: Option<OperandId>,
     pub activation: Activation,
-    shape: ConvShape,
+    pub shape: ConvShape,
     layout: Layout,
 }
 
 impl Product {
+    /// That of a primitive which is one.
+    #[expect(clippy::wildcard_enum_match_arm, reason = "it lists those that have `AsProduct`")]
+    pub fn of(operands: &Operands, primitive: &Primitive) -> Option<Self> {
+        let operation: &dyn AsProduct = match &primitive.operation {
+            Operation::Conv2d(op) => op,
+            Operation::DepthwiseConv2d(op) => op,
+            Operation::FullyConnected(op) => op,
+            Operation::TransposeConv2d(op) => op,
+            _ => return None,
+        };
+        Some(operation.product(operands, &operands[primitive.outputs[0]].ty))
+    }
+
+    pub fn has_constant_weights(self, operands: &Operands) -> bool {
+        [self.filter].into_iter().chain(self.bias).all(|id| operands[id].data.is_some())
+    }
+
     pub fn filter(self, context: &Context) -> Result<Filter, KernelError> {
         let isa = context.engine.isa;
         let plan = match arithmetic(context.output)? {
@@ -179,26 +199,35 @@ impl Product {
         Ok(Filter { plan, layout: self.layout, parts: vec![self.filter], columns: None })
     }
 
-    fn prepare(self, context: &Context, addend: Option<OperandId>) -> Prepared {
+    /// Floats have `epilogue` in place of their activation.
+    pub fn prepare(self, context: &Context, epilogue: &Epilogue) -> Prepared {
         if [context.ty(self.input), context.output].iter().any(|ty| ty.element.is_quant16()) {
             let parameters = [self.filter].into_iter().chain(self.bias);
             return context
                 .with_weights(parameters, move |context, weights| self.wide(context, weights));
         }
-        let (filter, is_float) = (self.filter(context)?, context.output.data_type().is_float());
-        let mut parameters = [self.filter].into_iter().chain(self.bias);
-        match (parameters.all(|id| context.operands[id].data.is_some()), is_float) {
-            (true, true) => self.float(context, filter, addend),
-            (true, false) => self.quantized(context, filter),
-            (false, true) => self.computed_float(context, filter.plan, addend),
-            (false, false) => self.computed_quantized(context, filter.plan),
+        let is_float = context.output.data_type().is_float();
+        match (self.has_constant_weights(context.operands), is_float) {
+            (true, true) => self.float(context, epilogue),
+            (true, false) => self.quantized(context, self.filter(context)?),
+            (false, true) => self.computed_float(context, self.filter(context)?.plan, epilogue),
+            (false, false) => self.computed_quantized(context, self.filter(context)?.plan),
         }
     }
 
-    fn float(self, context: &Context, filter: Filter, addend: Option<OperandId>) -> Prepared {
+    /// The layer of floats whose weights are constant.
+    pub fn float_layer(
+        self,
+        context: &Context,
+        epilogue: &Epilogue,
+    ) -> Result<ConvF32, KernelError> {
         let weights = Reader::new(context.operands, &[], &[]);
-        let conv =
-            float_sums(context, filter, weights, self.bias, self.activation.bounds().into())?;
+        let conv = float_sums(context, self.filter(context)?, weights, self.bias, epilogue.clamp)?;
+        Ok(if epilogue.slopes.is_empty() { conv } else { conv.with_slopes(&epilogue.slopes)? })
+    }
+
+    fn float(self, context: &Context, epilogue: &Epilogue) -> Prepared {
+        let (conv, addend) = (self.float_layer(context, epilogue)?, epilogue.addend);
         let threads = context.engine.pool.clone();
         kernel(conv.scratch_len(threads.threads()), move |inputs, output, scratch| {
             let (input, addend) = (inputs.get(self.input), addend.map(|id| inputs.get(id)));
@@ -217,13 +246,9 @@ impl Product {
         })
     }
 
-    fn computed_float(
-        self,
-        context: &Context,
-        plan: ConvPlan,
-        addend: Option<OperandId>,
-    ) -> Prepared {
-        let conv = ComputedConv::floats(plan, self.layout, self.activation.bounds().into())?;
+    fn computed_float(self, context: &Context, plan: ConvPlan, epilogue: &Epilogue) -> Prepared {
+        let (conv, addend) =
+            (ComputedConv::floats(plan, self.layout, epilogue.clamp)?, epilogue.addend);
         let threads = context.engine.pool.clone();
         kernel(conv.scratch_len(threads.threads()), move |inputs, output, scratch| {
             let bias = self.bias.map_or(&[][..], |bias| inputs.get(bias));

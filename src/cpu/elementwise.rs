@@ -2,10 +2,13 @@
 
 use hexbridge_kernels::Isa;
 use hexbridge_kernels::cpu_float::{
-    self, Broadcast, Destination, FloatFunction, Format, Integers, Side, Source,
+    self, Broadcast, BytePairs, Destination, Engine, FloatFunction, Format, Integers, Purpose,
+    Source, Term, Terms,
 };
 
 use super::format::{Arithmetic, arithmetic, clamped, format, no_kernel};
+use super::formula::FormulaBuilder;
+use super::logic::Sides;
 use super::{Context, Prepare, Prepared, kernel, typed};
 use crate::model::operation::{Binary, Convert, Lookup, Unary};
 use crate::model::{BinaryFunction, Encoding, UnaryFunction};
@@ -14,28 +17,17 @@ impl Prepare for Unary {
     fn prepare(&self, context: &Context) -> Prepared {
         let (&Unary { input, function }, engine) = (self, context.engine.clone());
         match arithmetic(context.output)? {
-            Arithmetic::Float => {
-                let function = float_function(engine.isa, function);
-                kernel(0, move |inputs, output, _| {
-                    engine.unary(&function, inputs.get(input), typed(output))
-                })
-            }
             Arithmetic::Quantized8 => {
                 let table = function.table(&context.ty(input).element, &context.output.element);
                 kernel(0, move |inputs, output, _| {
                     engine.look_up(&table, inputs.bytes(input), output)
                 })
             }
-            Arithmetic::Quantized16 => {
-                let function = float_function(engine.isa, function);
-                let (from, to) = (format(context.ty(input))?, format(context.output)?);
-                kernel(0, move |inputs, output, _| {
-                    engine.unary_on_codes(
-                        &function,
-                        Source(inputs.bytes(input), from),
-                        Destination(output, to),
-                    )
-                })
+            Arithmetic::Float | Arithmetic::Quantized16 => {
+                let (mut b, to) = (FormulaBuilder::new(context), format(context.output)?);
+                let x = b.input(input, format(context.ty(input))?);
+                b.unary(function, Purpose::of(to), x);
+                b.finish(to)
             }
             Arithmetic::Integer(ty) => {
                 let apply = function.on_integers().ok_or_else(|| no_kernel(context.output))?;
@@ -57,16 +49,16 @@ impl Prepare for Lookup {
     }
 }
 
-pub(super) fn float_function(isa: Isa, function: UnaryFunction) -> FloatFunction {
-    match vectorized(function) {
-        Some(function) => Box::new(move |x, y| function.apply(isa, x, y)),
+pub(super) fn float_function(isa: Isa, function: UnaryFunction, purpose: Purpose) -> FloatFunction {
+    match vectorized(function, purpose) {
+        Some(function) => Box::new(move |x, y| function.apply(isa, purpose, x, y)),
         None => Box::new(move |x, y| map(x, y, |x| function.evaluate(x.into()) as f32)),
     }
 }
 
 /// The faster form of a function on floats, for those that have one.
 #[expect(clippy::wildcard_enum_match_arm, reason = "the rest are computed by their definition")]
-fn vectorized(function: UnaryFunction) -> Option<cpu_float::Unary> {
+fn vectorized(function: UnaryFunction, purpose: Purpose) -> Option<cpu_float::Unary> {
     Some(match function {
         UnaryFunction::Abs => cpu_float::Unary::Abs,
         UnaryFunction::Clamp(activation) => {
@@ -82,6 +74,14 @@ fn vectorized(function: UnaryFunction) -> Option<cpu_float::Unary> {
         UnaryFunction::Sqrt => cpu_float::Unary::Sqrt,
         UnaryFunction::Square => cpu_float::Unary::Square,
         UnaryFunction::Tanh => cpu_float::Unary::Tanh,
+        UnaryFunction::Ceil => cpu_float::Unary::Ceil,
+        UnaryFunction::Floor => cpu_float::Unary::Floor,
+        UnaryFunction::Neg => cpu_float::Unary::Neg,
+        UnaryFunction::Round => cpu_float::Unary::Round,
+        // Codes of these are the nearest to the true values.
+        UnaryFunction::Gelu if purpose == Purpose::Floats => cpu_float::Unary::Gelu,
+        UnaryFunction::GeluTanh if purpose == Purpose::Floats => cpu_float::Unary::GeluTanh,
+        UnaryFunction::Log if purpose == Purpose::Floats => cpu_float::Unary::Log,
         _ => return None,
     })
 }
@@ -90,50 +90,77 @@ pub(super) fn map<A: Copy, B>(source: &[A], target: &mut [B], convert: impl Fn(A
     target.iter_mut().zip(source).for_each(|(new, &old)| *new = convert(old));
 }
 
+pub(super) fn binary_function(function: BinaryFunction) -> cpu_float::Binary {
+    match function {
+        BinaryFunction::Add => cpu_float::Binary::Add,
+        BinaryFunction::BitwiseXor => cpu_float::Binary::BitwiseXor,
+        BinaryFunction::Atan2 => cpu_float::Binary::Atan2,
+        BinaryFunction::Div => cpu_float::Binary::Div,
+        BinaryFunction::FloorDiv => cpu_float::Binary::FloorDiv,
+        BinaryFunction::FloorMod => cpu_float::Binary::FloorMod,
+        BinaryFunction::Maximum => cpu_float::Binary::Maximum,
+        BinaryFunction::Minimum => cpu_float::Binary::Minimum,
+        BinaryFunction::Mul => cpu_float::Binary::Mul,
+        BinaryFunction::Pow => cpu_float::Binary::Pow,
+        BinaryFunction::Prelu => cpu_float::Binary::Prelu,
+        BinaryFunction::RightShift => cpu_float::Binary::RightShift,
+        BinaryFunction::SquaredDifference => cpu_float::Binary::SquaredDifference,
+        BinaryFunction::Sub => cpu_float::Binary::Sub,
+    }
+}
+
 impl Prepare for Binary {
     fn prepare(&self, context: &Context) -> Prepared {
-        let function = match self.function {
-            BinaryFunction::Add => cpu_float::Binary::Add,
-            BinaryFunction::BitwiseXor => cpu_float::Binary::BitwiseXor,
-            BinaryFunction::Atan2 => cpu_float::Binary::Atan2,
-            BinaryFunction::Div => cpu_float::Binary::Div,
-            BinaryFunction::FloorDiv => cpu_float::Binary::FloorDiv,
-            BinaryFunction::FloorMod => cpu_float::Binary::FloorMod,
-            BinaryFunction::Maximum => cpu_float::Binary::Maximum,
-            BinaryFunction::Minimum => cpu_float::Binary::Minimum,
-            BinaryFunction::Mul => cpu_float::Binary::Mul,
-            BinaryFunction::Pow => cpu_float::Binary::Pow,
-            BinaryFunction::Prelu => cpu_float::Binary::Prelu,
-            BinaryFunction::RightShift => cpu_float::Binary::RightShift,
-            BinaryFunction::SquaredDifference => cpu_float::Binary::SquaredDifference,
-            BinaryFunction::Sub => cpu_float::Binary::Sub,
-        };
-        let sides = [self.a, self.b]
-            .map(|id| (id, Broadcast::new(context.ty(id).shape(), context.output.shape())));
-        match arithmetic(context.output)? {
-            Arithmetic::Integer(ty) => {
-                let clamp = <[f32; 2]>::from(self.activation.bounds()).map(|bound| bound as i64);
-                kernel(0, move |inputs, output, _| {
-                    let sides =
-                        sides.each_ref().map(|(id, broadcast)| (inputs.bytes(*id), broadcast));
-                    ty.binary(function, sides, clamp, output);
-                })
-            }
-            Arithmetic::Float | Arithmetic::Quantized8 | Arithmetic::Quantized16 => {
-                let mut from = [format(context.ty(self.a))?, format(context.ty(self.b))?];
-                if self.function == BinaryFunction::FloorDiv {
-                    // In the divisor's steps, a whole quotient is not rounded to just below itself.
-                    let step = from[1].scale;
-                    from.iter_mut().for_each(|side| side.scale /= step);
-                }
-                let (engine, to) =
-                    (context.engine.clone(), clamped(context.output, self.activation)?);
-                kernel(0, move |inputs, output, _| {
-                    let side =
-                        |at: usize| Side(Source(inputs.bytes(sides[at].0), from[at]), &sides[at].1);
-                    engine.binary(function, [side(0), side(1)], Destination(output, to));
-                })
-            }
+        let (function, ids) = (binary_function(self.function), [self.a, self.b]);
+        let engine = context.engine.clone();
+        if let Arithmetic::Integer(ty) = arithmetic(context.output)? {
+            let clamp = <[f32; 2]>::from(self.activation.bounds()).map(|bound| bound as i64);
+            let sides = Sides::new(context, ids);
+            return kernel(0, move |inputs, output, _| {
+                engine.binary_on_integers((function, ty), sides.read(inputs), clamp, output);
+            });
+        }
+        let mut from = [format(context.ty(self.a))?, format(context.ty(self.b))?];
+        if self.function == BinaryFunction::FloorDiv {
+            // In the divisor's steps, a whole quotient is not rounded to just below itself.
+            let step = from[1].scale;
+            from.iter_mut().for_each(|side| side.scale /= step);
+        }
+        let (to, shape) = (clamped(context.output, self.activation)?, context.output.shape());
+        let sides = [0, 1].map(|at| (from[at], Broadcast::new(context.ty(ids[at]).shape(), shape)));
+        if let Some(pairs) = BytePairs::new(function, &sides, context.output.element_count(), to) {
+            return kernel(pairs.scratch_len(&engine), move |inputs, output, scratch| {
+                pairs.run(&engine, ids.map(|id| inputs.bytes(id)), output, scratch);
+            });
+        }
+        let mut b = FormulaBuilder::new(context);
+        let sides = [0, 1].map(|at| b.input(ids[at], from[at]));
+        b.binary(function, sides);
+        b.finish(to)
+    }
+}
+
+/// Stores the same values in another format.
+pub(super) enum Conversion {
+    /// From bytes to bytes.
+    Table(Box<[u8; 256]>),
+    Formats(Format, Format),
+}
+
+impl Conversion {
+    pub fn new(engine: &Engine, from: Format, to: Format) -> Self {
+        if (from.size(), to.size()) != (1, 1) {
+            return Self::Formats(from, to);
+        }
+        let (bytes, mut table) = (Vec::from_iter(0..=u8::MAX), Box::new([0; 256]));
+        engine.convert(Source(&bytes, from), Destination(&mut *table, to));
+        Self::Table(table)
+    }
+
+    pub fn run(&self, engine: &Engine, input: &[u8], output: &mut [u8]) {
+        match *self {
+            Self::Table(ref table) => engine.look_up(table, input, output),
+            Self::Formats(from, to) => engine.convert(Source(input, from), Destination(output, to)),
         }
     }
 }
@@ -145,18 +172,23 @@ impl Prepare for Convert {
             (context.engine.clone(), format(context.ty(input))?, format(context.output)?);
         let Encoding::PerChannel { axis, scales, .. } = context.ty(input).element.encoding.clone()
         else {
+            let conversion = Conversion::new(&engine, from, to);
             return kernel(0, move |inputs, output, _| {
-                engine.convert(Source(inputs.bytes(input), from), Destination(output, to));
+                conversion.run(&engine, inputs.bytes(input), output)
             });
         };
-        let shape = context.output.shape();
+        let (shape, mut terms) = (context.output.shape(), Terms::default());
         let mut channels = vec![1; shape.len()];
         channels[axis] = shape[axis];
-        let [dense, by_channel] = [shape, &channels].map(|own| Broadcast::new(own, shape));
-        kernel(0, move |inputs, output, _| {
-            let steps = Side(Source(inputs.bytes(input), from), &dense);
-            let scales = Side(Source(bytemuck::cast_slice(&scales), Format::FLOAT), &by_channel);
-            engine.binary(cpu_float::Binary::Mul, [steps, scales], Destination(output, to));
+        let sides =
+            [(0, from, shape), (1, Format::FLOAT, &channels)].map(|(number, format, own)| {
+                terms.push(Term::Input(number, format, Broadcast::new(own, shape)))
+            });
+        terms.push(Term::Binary(cpu_float::Binary::Mul, sides));
+        let formula = terms.finish(context.output.element_count(), to);
+        kernel(formula.scratch_len(&engine), move |inputs, output, scratch| {
+            let tensors = [inputs.bytes(input), bytemuck::cast_slice(&scales)];
+            formula.run(&engine, &|number| tensors[number], output, scratch);
         })
     }
 }

@@ -29,6 +29,13 @@ impl Indexes {
         move |at| wide.map_or_else(|| narrow[at].into(), |wide| wide[at])
     }
 
+    /// The numbers, if they have 32 bits and are all positions along an axis of `size`.
+    pub fn within(self, inputs: Reader<'_>, size: usize) -> Option<&[i32]> {
+        let numbers = (self.ty == Integers::I32).then(|| inputs.get::<i32>(self.id))?;
+        let size = i32::try_from(size).ok()?;
+        numbers.iter().fold(true, |all, number| all & (0..size).contains(number)).then_some(numbers)
+    }
+
     /// Reads rows with an index for each of `sizes`, and gives each row's position in those axes
     /// taken as one, or `None` if an index is negative. It fails if one is below `least` or too large.
     pub fn positions<'a>(

@@ -10,14 +10,14 @@ use crate::model::operation::{Compare, Select};
 use crate::model::{DataType, OperandId};
 
 /// Operands that are broadcast to the output's shape.
-struct Sides<const N: usize>([(OperandId, Broadcast); N]);
+pub(super) struct Sides<const N: usize>([(OperandId, Broadcast); N]);
 
 impl<const N: usize> Sides<N> {
-    fn new(context: &Context, ids: [OperandId; N]) -> Self {
+    pub fn new(context: &Context, ids: [OperandId; N]) -> Self {
         Self(ids.map(|id| (id, Broadcast::new(context.ty(id).shape(), context.output.shape()))))
     }
 
-    fn read<'a>(&'a self, inputs: Reader<'a>) -> [Stretched<'a>; N] {
+    pub fn read<'a>(&'a self, inputs: Reader<'a>) -> [Stretched<'a>; N] {
         self.0.each_ref().map(|(id, broadcast)| Stretched(inputs.bytes(*id), broadcast))
     }
 }
@@ -47,14 +47,27 @@ impl Prepare for Compare {
 }
 
 /// Compares what `key` makes of the elements of side 0 and side 1.
-fn compare<T: Pod + Default, Key: PartialOrd>(
+fn compare<T: Pod, Key: PartialOrd>(
     context: &Context,
     &Compare { a, b, relation, .. }: &Compare,
     key: impl Fn(usize, T) -> Key + Send + Sync + 'static,
 ) -> Prepared {
     let (engine, sides) = (context.engine.clone(), Sides::new(context, [a, b]));
+    // A relation is what it gives for each order, so the loop need not branch on it.
+    let [if_less, if_equal, if_greater, if_unordered] =
+        [-1.0, 0.0, 1.0, f32::NAN].map(|a| relation.holds(a, 0.0));
     kernel(0, move |inputs, output, _| {
-        engine.compare(sides.read(inputs), output, |a, b| relation.holds(key(0, a), key(1, b)));
+        let key = &key;
+        engine.pairs(sides.read(inputs), output, move |a, b| {
+            let (a, b) = (key(0, a), key(1, b));
+            let is_unordered = a.partial_cmp(&b).is_none();
+            u8::from(
+                ((a < b) & if_less)
+                    | ((a == b) & if_equal)
+                    | ((a > b) & if_greater)
+                    | (is_unordered & if_unordered),
+            )
+        });
     })
 }
 

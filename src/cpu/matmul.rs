@@ -11,7 +11,7 @@ use super::convolution::multiplier;
 use super::format::codes;
 use super::{Context, KernelError, Prepare, Prepared, kernel, typed};
 use crate::model::operation::{Batches, MatMul};
-use crate::model::{Activation, DataType};
+use crate::model::{Activation, DataType, OperandId, Operands, Operation, Primitive};
 
 impl Prepare for MatMul {
     fn prepare(&self, context: &Context) -> Prepared {
@@ -21,15 +21,39 @@ impl Prepare for MatMul {
         if context.ty(self.left).data_type() == DataType::I32 {
             return integers(self, context);
         }
-        let (batches, &MatMul { left, right }) = (self.batches(context.operands), self);
-        let shape = ConvShape::matmul(batches.rows, batches.depth, batches.columns);
-        let (product, pool) = (one_product(self, context, &shape)?, context.engine.pool.clone());
-        let scratch_len = product.batch_scratch_len(batches.count(), pool.threads());
-        kernel(scratch_len, move |inputs, output, scratch| {
-            let tensors = [left, right].map(|id| inputs.bytes(id));
-            product.run_batch(&pool, tensors, &|index| batches.sources(index), output, scratch);
-        })
+        packing(self, context, self.right, Layout::Ohwi)
     }
+}
+
+/// Whether `before`, which makes the right operand of a product, only swaps axes that packing swaps back.
+pub(crate) fn reads_untransposed(operands: &Operands, before: &Primitive) -> bool {
+    let Operation::Transpose(transpose) = &before.operation else { return false };
+    let rank = transpose.order.len();
+    // Other types are not packed, and bytes may meet int16 codes.
+    operands[transpose.input].ty.data_type() == DataType::F32
+        && transpose.order.iter().copied().eq((0..rank - 2).chain([rank - 1, rank - 2]))
+}
+
+/// The kernel of a transpose and a product for which [`reads_untransposed`] holds.
+pub(super) fn untransposed(
+    context: &Context,
+    transpose: &Primitive,
+    product: &Primitive,
+) -> Prepared {
+    let Operation::MatMul(op) = &product.operation else { unreachable!("it is a product") };
+    packing(op, context, transpose.operation.inputs()[0], Layout::Hwio)
+}
+
+/// Packs each matrix of `right`, which stands for the right operand, as it is needed.
+fn packing(op: &MatMul, context: &Context, right: OperandId, layout: Layout) -> Prepared {
+    let (batches, left) = (op.batches(context.operands), op.left);
+    let shape = ConvShape::matmul(batches.rows, batches.depth, batches.columns);
+    let (product, pool) = (one_product(op, context, &shape, layout)?, context.engine.pool.clone());
+    let scratch_len = product.batch_scratch_len(batches.count(), pool.threads());
+    kernel(scratch_len, move |inputs, output, scratch| {
+        let tensors = [left, right].map(|id| inputs.bytes(id));
+        product.run_batch(&pool, tensors, &|index| batches.sources(index), output, scratch);
+    })
 }
 
 fn integers(op: &MatMul, context: &Context) -> Prepared {
@@ -92,18 +116,19 @@ fn one_product(
     op: &MatMul,
     context: &Context,
     shape: &ConvShape,
+    layout: Layout,
 ) -> Result<ComputedConv, KernelError> {
     let (isa, output) = (context.engine.isa, context.output);
     if output.data_type().is_float() {
         let (plan, clamp) = (ConvPlan::floats(isa, shape)?, Activation::None.bounds());
-        return Ok(ComputedConv::floats(plan, Layout::Ohwi, clamp.into())?);
+        return Ok(ComputedConv::floats(plan, layout, clamp.into())?);
     }
     let [left, right] = [op.left, op.right].map(|id| context.ty(id));
     let (input, weights) = (codes(left)?, codes(right)?);
     if output.data_type() == DataType::I32 {
         let [input, weights] = [input, weights].map(|codes| Codes { zero_point: 0, ..codes });
         let plan = ConvPlan::bytes(isa, shape, weights)?;
-        return Ok(ComputedConv::bytes(plan, Layout::Ohwi, input, None)?);
+        return Ok(ComputedConv::bytes(plan, layout, input, None)?);
     }
     let requantize = Requantize::Rescale(Rescale {
         scales: &[multiplier(left, right.channel_scale(0), output)],
@@ -111,7 +136,7 @@ fn one_product(
         clamp: Activation::None.code_bounds(&output.element).into(),
     });
     let plan = ConvPlan::bytes(isa, shape, weights)?;
-    Ok(ComputedConv::bytes(plan, Layout::Ohwi, input, Some(&requantize))?)
+    Ok(ComputedConv::bytes(plan, layout, input, Some(&requantize))?)
 }
 
 #[cfg(test)]

@@ -11,8 +11,10 @@ mod elementwise;
 mod error;
 mod filters;
 mod format;
-mod fusion;
+mod formula;
 mod indexes;
+mod job;
+mod layer;
 mod logic;
 mod lstm;
 mod matmul;
@@ -32,11 +34,15 @@ use std::rc::Rc;
 use bytemuck::Pod;
 use bytes::Bytes;
 use hexbridge_kernels::cpu_float::Engine;
-use hexbridge_kernels::{AlignedBytes, Isa, Pool, ensure_room};
+use hexbridge_kernels::{AlignedBytes, Isa, OutOfMemory, Pool, ensure_room};
 
 pub(crate) use self::error::KernelError;
 use self::filters::{Filter, PackedFilters, Tally};
-pub(crate) use self::fusion::Residual;
+pub(crate) use self::formula::LONGEST_FORMULA;
+pub(crate) use self::job::{Form, Job};
+pub(crate) use self::layer::Layer;
+pub(crate) use self::matmul::reads_untransposed;
+pub(crate) use self::movement::element_bytes;
 use crate::memory::{self, ALIGNMENT, Reader, Writer};
 use crate::model::operation::with_operation_names;
 use crate::model::{LimitError, OperandId, Operands, Operation, Primitive, TensorType, limits};
@@ -101,20 +107,18 @@ impl<'a> Preparer<'a> {
 
     /// Makes the kernel of a primitive, at least one of whose outputs is not empty.
     pub fn prepare(&self, primitive: &Primitive) -> Prepared {
-        ensure_room(KERNEL_BYTES * primitive.operation.inputs().len())?;
+        ensure_kernel_room(primitive)?;
         preparation(primitive).prepare(&self.context(primitive.outputs[0]))
-    }
-
-    /// As [`Self::prepare`], for a primitive whose output already holds the input that it updates.
-    pub fn prepare_in_place(&self, primitive: &Primitive) -> Prepared {
-        preparation(primitive)
-            .prepare(&Context { in_place: true, ..self.context(primitive.outputs[0]) })
     }
 
     fn context(&self, output: OperandId) -> Context<'_> {
         let Self { operands, engine, packed, .. } = self;
         Context { operands, output: &operands[output].ty, engine, packed, in_place: false }
     }
+}
+
+fn ensure_kernel_room(primitive: &Primitive) -> Result<(), OutOfMemory> {
+    ensure_room(KERNEL_BYTES * primitive.operation.inputs().len())
 }
 
 fn preparation(primitive: &Primitive) -> &dyn Prepare {

@@ -1,8 +1,9 @@
 //! Operations that move elements without changing them.
 
-use hexbridge_kernels::cpu_float::{Destination, Source};
-use hexbridge_kernels::movement::{self, Mirror, Span};
+use hexbridge_kernels::movement::{self, Mirror, Span, Transfer, View};
+use hexbridge_kernels::try_collect;
 
+use super::elementwise::Conversion;
 use super::format::format;
 use super::indexes::Indexes;
 use super::{Context, Prepare, Prepared, fallible_kernel, kernel, output_array};
@@ -22,12 +23,32 @@ fn movement_kernel(
     kernel(0, move |inputs, output, _| run(inputs.bytes(input), &shape, output, size))
 }
 
+/// A kernel that packs the elements which `select` picks from all of `input`.
+fn packing_kernel(context: &Context, input: OperandId, select: impl Fn(View) -> View) -> Prepared {
+    let from = select(View::dense(context.ty(input).shape()));
+    let transfer = Transfer::packing(&from, context.output.data_type().size());
+    kernel(0, move |inputs, output, _| transfer.run(inputs.bytes(input), output))
+}
+
+/// The parts of a tensor that have `sizes` along `axis`, one after another.
+fn parts(
+    shape: &[usize],
+    axis: usize,
+    sizes: impl ExactSizeIterator<Item = usize>,
+) -> impl ExactSizeIterator<Item = View> {
+    let (whole, mut end) = (View::dense(shape), 0);
+    sizes.map(move |count| {
+        end += count;
+        whole.select(axis, Span::run(end - count, count))
+    })
+}
+
 pub(super) fn image(shape: &[usize]) -> [usize; 4] {
     std::array::from_fn(|axis| shape[axis])
 }
 
 /// The bytes of the element that is nearest to `value`.
-pub(super) fn element_bytes(element: &Element, value: f64) -> Vec<u8> {
+pub(crate) fn element_bytes(element: &Element, value: f64) -> Vec<u8> {
     let code = element.saturated_code(value);
     match element.data_type {
         DataType::F32 => (value as f32).to_ne_bytes().into(),
@@ -49,21 +70,18 @@ impl Prepare for Reshape {
 
 impl Prepare for Transpose {
     fn prepare(&self, context: &Context) -> Prepared {
-        let order = self.order.clone();
-        movement_kernel(context, self.input, move |source, shape, target, size| {
-            movement::transpose(source, shape, &order, target, size);
-        })
+        packing_kernel(context, self.input, |all| all.permute(&self.order))
     }
 }
 
 impl Prepare for Slice {
     fn prepare(&self, context: &Context) -> Prepared {
-        let spans: Vec<_> = (self.axes.iter())
-            .map(|axis| Span { start: axis.start, count: axis.count, stride: axis.step })
-            .collect();
-        movement_kernel(context, self.input, move |source, shape, target, size| {
-            movement::slice(source, shape, &spans, target, size);
-        })
+        let spans = (self.axes.iter()).map(|axis| Span {
+            start: axis.start,
+            count: axis.count,
+            stride: axis.step,
+        });
+        packing_kernel(context, self.input, |all| all.slice(spans.clone()))
     }
 }
 
@@ -144,27 +162,25 @@ impl Prepare for BatchToSpace {
 impl Prepare for Concat {
     fn prepare(&self, context: &Context) -> Prepared {
         let (result, axis) = (&context.output.element, self.axis);
-        let (shape, size) = (context.output.shape().to_vec(), result.data_type.size());
         let (engine, mut pieces, mut scratch_len) = (context.engine.clone(), Vec::new(), 0);
-        for &input in &self.inputs {
+        let sizes = self.inputs.iter().map(|&input| context.ty(input).shape()[axis]);
+        for (&input, part) in self.inputs.iter().zip(parts(context.output.shape(), axis, sizes)) {
             let (ty, mut conversion) = (context.ty(input), None);
             if ty.element != *result {
                 scratch_len = ty.byte_len().max(scratch_len);
-                conversion = Some((format(ty)?, format(context.output)?));
+                conversion = Some(Conversion::new(&engine, format(ty)?, format(context.output)?));
             }
-            pieces.push((input, ty.shape()[axis], conversion));
+            pieces.push((input, Transfer::spreading(&part, result.data_type.size()), conversion));
         }
         kernel(scratch_len, move |inputs, output, scratch| {
-            let mut start = 0;
-            for (input, count, conversion) in &pieces {
+            for (input, transfer, conversion) in &pieces {
                 let mut piece = inputs.bytes(*input);
-                if let Some((from, to)) = *conversion {
+                if let Some(conversion) = conversion {
                     let requantized = &mut scratch[..piece.len()];
-                    engine.convert(Source(piece, from), Destination(requantized, to));
+                    conversion.run(&engine, piece, requantized);
                     piece = requantized;
                 }
-                movement::insert(output, &shape, axis, start, *count, piece, size);
-                start += count;
+                transfer.run(piece, output);
             }
         })
     }
@@ -172,14 +188,12 @@ impl Prepare for Concat {
 
 impl Prepare for Split {
     fn prepare(&self, context: &Context) -> Prepared {
-        let Split { input, axis, sizes } = self.clone();
-        let (shape, size) = (context.ty(input).shape().to_vec(), context.output.data_type().size());
+        let (input, size) = (self.input, context.output.data_type().size());
+        let parts = parts(context.ty(input).shape(), self.axis, self.sizes.iter().copied());
+        let transfers = try_collect(parts.map(|part| Transfer::packing(&part, size)))?;
         fallible_kernel(0, move |inputs, outputs, _| {
-            let mut start = 0;
-            for (piece, &count) in outputs.zip(&sizes) {
-                movement::extract(inputs.bytes(input), &shape, axis, start, count, piece, size);
-                start += count;
-            }
+            let whole = inputs.bytes(input);
+            outputs.zip(&transfers).for_each(|(piece, transfer)| transfer.run(whole, piece));
             Ok(())
         })
     }
@@ -212,10 +226,20 @@ fn gather_along(
     let rows = context.ty(indices).element_count() / sizes.len() / batches;
     let indices = Indexes::new(context, indices)?;
     fallible_kernel(0, move |inputs, outputs, _| {
-        let (position, [output]) = (indices.positions(inputs, &sizes, 0)?, output_array(outputs));
+        let [output] = output_array(outputs);
         let tables = inputs.bytes(input).chunks_exact(element_count(&shape) * size);
-        let targets = output.chunks_exact_mut(output.len() / batches);
-        for (batch, (table, target)) in tables.zip(targets).enumerate() {
+        let each = tables.zip(output.chunks_exact_mut(output.len() / batches)).enumerate();
+        if let [len] = sizes[..]
+            && let Some(numbers) = indices.within(inputs, len)
+        {
+            for (batch, (table, target)) in each {
+                let positions = numbers[batch * rows..][..rows].iter().map(|&at| at as usize);
+                movement::gather(table, &shape, 1, positions, target, size);
+            }
+            return Ok(());
+        }
+        let position = indices.positions(inputs, &sizes, 0)?;
+        for (batch, (table, target)) in each {
             let positions =
                 (batch * rows..(batch + 1) * rows).map(|row| position(row).unwrap_or(0));
             movement::gather(table, &shape, 1, positions, target, size);

@@ -10,14 +10,27 @@ use crate::model::operation::{NonMaxSuppression, TopK};
 
 impl Prepare for TopK {
     fn prepare(&self, context: &Context) -> Prepared {
-        fn of_integers<T: Pod + Into<i64>>(context: &Context, operation: &TopK) -> Prepared {
-            top_k(context, operation, |number: T| !number.into())
+        /// Its key stands above its index.
+        fn narrow(key: u32, index: u32) -> u64 {
+            (u64::from(key) << 32) | u64::from(index)
+        }
+        fn of_integers<T: Pod + Into<i32>>(context: &Context, operation: &TopK) -> Prepared {
+            top_k(
+                context,
+                operation,
+                |number: T, at| narrow(i32::MAX.abs_diff(number.into()), at),
+                |entry| entry as u32,
+            )
         }
         match context.output.data_type() {
-            DataType::F32 => top_k(context, self, |value: f32| {
-                if value.is_nan() { i64::MAX } else { descending_key(value).into() }
-            }),
-            DataType::I64 => of_integers::<i64>(context, self),
+            DataType::F32 => {
+                let key =
+                    |value: f32| if value.is_nan() { u32::MAX } else { descending_key(value) };
+                top_k(context, self, move |value, at| narrow(key(value), at), |entry| entry as u32)
+            }
+            DataType::I64 => {
+                top_k(context, self, |number: i64, at| [!number, at.into()], |[_, at]| at as u32)
+            }
             DataType::I32 => of_integers::<i32>(context, self),
             DataType::I16 => of_integers::<i16>(context, self),
             DataType::U16 => of_integers::<u16>(context, self),
@@ -28,33 +41,38 @@ impl Prepare for TopK {
     }
 }
 
-/// Picks the elements with the lowest `key`.
-fn top_k<T: Pod>(
+/// Picks the elements with the lowest entries, each of which is made of an element and its index.
+fn top_k<T: Pod, Entry: Pod + Ord>(
     context: &Context,
     &TopK { input, count }: &TopK,
-    key: impl Fn(T) -> i64 + Send + Sync + 'static,
+    entry_of: impl Fn(T, u32) -> Entry + Send + Sync + 'static,
+    index_of: impl Fn(Entry) -> u32 + Send + Sync + 'static,
 ) -> Prepared {
-    /// A key and an index.
-    type Entry = [i64; 2];
     let len = context.ty(input).shape().last().copied().unwrap_or(1);
-    // When the list is full, its worse half goes, and sets a bar that few later elements pass.
-    let room = (2 * count).max(64).min(len + 1);
+    // When the list is nearly full, all but the best go, and set a bar that few later elements pass.
+    let room = (3 * count).max(96).min(len);
     fallible_kernel(room.saturating_mul(size_of::<Entry>()), move |inputs, outputs, scratch| {
         let ([values, indexes], entries) = (output_array(outputs), typed::<Entry>(scratch));
         let results =
             typed::<T>(values).chunks_mut(count).zip(typed::<i32>(indexes).chunks_mut(count));
         for (row, (values, indexes)) in inputs.get::<T>(input).chunks(len).zip(results) {
-            let (mut used, mut bar) = (0, [i64::MAX; 2]);
-            for (&element, index) in row.iter().zip(0..) {
-                entries[used] = [key(element), index];
-                used += usize::from(entries[used] < bar);
-                if used == room {
-                    (bar, used) = (*entries.select_nth_unstable(count).1, count);
+            let entry = |index: usize| entry_of(row[index], index as u32);
+            entries.iter_mut().enumerate().for_each(|(index, first)| *first = entry(index));
+            let (mut used, mut done) = (room, room);
+            while used > count {
+                let bar = *entries[..used].select_nth_unstable(count).1;
+                used = count;
+                while done < len && 3 * used <= 2 * room {
+                    let end = len.min(done + room - used);
+                    for entry in (std::mem::replace(&mut done, end)..end).map(entry) {
+                        entries[used] = entry;
+                        used += usize::from(entry < bar);
+                    }
                 }
             }
-            entries[..used].sort_unstable();
-            for ((value, index), &[_, at]) in values.iter_mut().zip(indexes).zip(&*entries) {
-                (*value, *index) = (row[at as usize], at as i32);
+            entries[..count].sort_unstable();
+            for ((value, index), &entry) in values.iter_mut().zip(indexes).zip(&*entries) {
+                (*value, *index) = (row[index_of(entry) as usize], index_of(entry) as i32);
             }
         }
         Ok(())

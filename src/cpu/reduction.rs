@@ -29,7 +29,7 @@ impl Prepare for Reduce {
         match arithmetic(context.output)? {
             Arithmetic::Integer(ty) => {
                 kernel(reduce.scratch_len(), move |inputs, output, scratch| {
-                    reduce.run_integers(ty, inputs.bytes(input), output, scratch);
+                    reduce.run_integers(engine.isa, (inputs.bytes(input), ty), output, scratch);
                 })
             }
             Arithmetic::Float | Arithmetic::Quantized8 | Arithmetic::Quantized16 => {

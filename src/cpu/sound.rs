@@ -25,11 +25,18 @@ impl Prepare for FromComplex {
             let (numbers, parts): (&[[f32; 2]], &mut [f32]) = (inputs.get(input), typed(output));
             match part {
                 ComplexPart::Imaginary => map(numbers, parts, |[_, imaginary]| imaginary),
-                ComplexPart::Magnitude => map(numbers, parts, |[x, y]| libm::hypotf(x, y)),
+                ComplexPart::Magnitude => map(numbers, parts, magnitude),
                 ComplexPart::Real => map(numbers, parts, |[real, _]| real),
             }
         })
     }
+}
+
+/// In double precision the squares cannot overflow.
+fn magnitude(parts: [f32; 2]) -> f32 {
+    let [x, y] = parts.map(f64::from);
+    let is_infinite = x.is_infinite() | y.is_infinite();
+    if is_infinite { f32::INFINITY } else { (x * x + y * y).sqrt() as f32 }
 }
 
 impl Prepare for Spectrogram {

@@ -6,7 +6,7 @@ use hexbridge_kernels::{AlignedBytes, Isa, Pool};
 use super::{KernelError, Preparer};
 use crate::error::Error;
 use crate::front::builder::ModelBuilder;
-use crate::memory::{self, Reader};
+use crate::memory::{self, Places, Reader};
 use crate::model::{DataType, Element, Model, OperandId, Quantization, Tensor, element_count};
 use crate::verify::gap;
 
@@ -128,8 +128,12 @@ fn execute(model: &Model, inputs: &[&Tensor], engine: &Engine) -> Result<Vec<Ten
     let preparer = Preparer { engine: engine.clone(), ..Preparer::new(operands, &engine.pool) };
     for primitive in &model.0.primitives {
         let kernel = preparer.prepare(primitive)?;
-        let (inputs, outputs) =
-            memory::split(operands, &offsets, arena.as_mut(), &primitive.outputs);
+        let (inputs, outputs) = memory::split(
+            operands,
+            Places { offsets: &offsets, lens: &[] },
+            arena.as_mut(),
+            &primitive.outputs,
+        );
         kernel.run(inputs, outputs, stale(kernel.scratch_len()).as_mut())?;
     }
     let results = Reader::new(operands, &offsets, arena.as_ref());

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::memory::padded_len;
+use crate::memory::{Places, padded_len};
 use crate::model::{Body, OperandId};
 
 /// What one task does with memory.
@@ -17,10 +17,18 @@ pub(super) enum Access {
 pub(super) struct Layout {
     /// By operand.
     pub offsets: Vec<usize>,
+    /// By operand: its bytes.
+    pub lens: Vec<usize>,
     /// By operand: the index of the operand whose bytes it has, which is its own unless it is an alias.
     pub owners: Vec<usize>,
     /// Saturates, so that a limit can refuse it.
     pub len: usize,
+}
+
+impl Layout {
+    pub fn places(&self) -> Places<'_> {
+        Places { offsets: &self.offsets, lens: &self.lens }
+    }
 }
 
 pub(super) fn lay_out(body: &Body, tasks: &[Access]) -> Layout {
@@ -63,7 +71,8 @@ pub(super) fn lay_out(body: &Body, tasks: &[Access]) -> Layout {
         ending[time].drain(..).for_each(|(offset, len)| space.release(offset, len));
     }
     let offsets = owner.iter().map(|&owner| offsets[owner]).collect();
-    Layout { offsets, owners: owner, len: space.len }
+    let lens = body.operands.0.iter().map(|operand| operand.ty.byte_len()).collect();
+    Layout { offsets, lens, owners: owner, len: space.len }
 }
 
 /// A best-fit allocator over a block that grows.

@@ -58,7 +58,7 @@ impl Plan {
     /// Whether a kernel of the CPU runs, in any body.
     pub(super) fn uses_cpu(&self) -> bool {
         self.tasks.iter().any(|task| match task {
-            Task::Cpu { .. } => true,
+            Task::Cpu(_) => true,
             Task::Dsp { .. } => false,
             Task::ControlFlow { bodies, .. } => bodies.iter().any(|body| body.plan.uses_cpu()),
         })

@@ -37,8 +37,8 @@ impl Routes {
         count(&Vec::from_iter(body.results()));
         for (action, task) in plan.tasks.iter().enumerate() {
             match task {
-                Task::Cpu { fused: Some((_, residual)), .. } => count(&residual.inputs()),
-                Task::Cpu { primitive, .. } | Task::ControlFlow { primitive, .. } => {
+                Task::Cpu(job) => count(&job.inputs(&body.primitives)),
+                Task::ControlFlow { primitive, .. } => {
                     count(&body.primitives[*primitive].operation.inputs());
                 }
                 Task::Dsp { partition } => {

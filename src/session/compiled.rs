@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use hexbridge_kernels::{Pool, ensure_room};
 
+use super::arena::Layout;
 use super::buffers::Routes;
 use super::control_flow::{Controller, Run};
 use super::late_load::LateLoad;
@@ -37,10 +38,10 @@ pub(super) struct Program {
 }
 
 pub(super) enum Action {
-    /// The kernel starts with `primitive`, and writes the outputs of `last`.
+    /// The kernel counts for `primitive`, and writes `outputs`.
     Cpu {
         primitive: usize,
-        last: usize,
+        outputs: Vec<OperandId>,
         kernel: Box<dyn Kernel>,
     },
     ControlFlow(Controller),
@@ -116,10 +117,11 @@ impl Compiler<'_> {
         ensure_room(body.working_bytes())?;
         let (own_plan, mut actions) = (plan.clone(), Vec::with_capacity(plan.tasks.len()));
         let preparer = &preparer.for_body(&body.operands);
-        preparer.check_packing(plan.tasks.iter().filter_map(|task| match *task {
-            Task::Cpu { primitive, .. } => Some(&body.primitives[primitive]),
-            Task::ControlFlow { .. } | Task::Dsp { .. } => None,
-        }))?;
+        let on_cpu = plan.tasks.iter().flat_map(|task| match task {
+            Task::Cpu(job) => &job.primitives[..],
+            Task::ControlFlow { .. } | Task::Dsp { .. } => &[],
+        });
+        preparer.check_packing(on_cpu.map(|&index| &body.primitives[index]))?;
         for task in &plan.tasks {
             actions.push(self.action(plan, task, preparer)?);
         }
@@ -130,15 +132,12 @@ impl Compiler<'_> {
     fn action(&self, plan: &Plan, task: &Task, preparer: &Preparer) -> Result<Action, Error> {
         let body = &*plan.model.0;
         match *task {
-            Task::Cpu { primitive, ref fused, in_place } => {
-                let own = &body.primitives[primitive];
-                let (last, kernel) = match fused {
-                    Some((next, residual)) => (*next, residual.prepare(preparer)),
-                    None if in_place => (primitive, preparer.prepare_in_place(own)),
-                    None => (primitive, preparer.prepare(own)),
-                };
+            Task::Cpu(ref job) => {
+                let (primitive, kernel) =
+                    (job.primitives[0], job.prepare(&body.primitives, preparer));
                 let kernel = kernel.map_err(|error| blame(body, primitive, error))?;
-                Ok(Action::Cpu { primitive, last, kernel })
+                let outputs = body.primitives[job.last()].outputs.clone();
+                Ok(Action::Cpu { primitive, outputs, kernel })
             }
             Task::ControlFlow { primitive, ref flow, ref bodies } => {
                 let compile = |inner: &Plan| self.program(inner, preparer);
@@ -196,7 +195,8 @@ impl Program {
     }
 
     pub fn reader<'a>(&'a self, arena: &'a [u8]) -> Reader<'a> {
-        Reader::new(&self.plan.model.0.operands, &self.plan.layout.offsets, arena)
+        let Layout { offsets, lens, .. } = &self.plan.layout;
+        Reader::new(&self.plan.model.0.operands, offsets, arena).with_lens(lens)
     }
 
     pub fn put(&self, arena: &mut [u8], id: OperandId, bytes: &[u8]) {
@@ -211,16 +211,15 @@ impl Program {
     }
 
     pub fn perform(&self, action: &Action, arena: &mut [u8], run: &mut Run) -> Result<(), Error> {
-        let (body, offsets) = (&*self.plan.model.0, &self.plan.layout.offsets);
+        let (body, places) = (&*self.plan.model.0, self.plan.layout.places());
         match action {
-            Action::Cpu { primitive, last, kernel } => {
-                let (id, outputs) =
-                    (body.primitives[*primitive].origin, &body.primitives[*last].outputs);
-                let (reader, writer) = memory::split(&body.operands, offsets, arena, outputs);
+            Action::Cpu { primitive, outputs, kernel } => {
+                let (reader, writer) = memory::split(&body.operands, places, arena, outputs);
                 kernel.run(reader, writer, run.scratch).map_err(|error| {
                     let KernelError::Invalid(reason) = error else {
                         return blame(body, *primitive, error);
                     };
+                    let id = body.primitives[*primitive].origin;
                     InputError::Value { id, kind: body.captions[id.index()].kind.clone(), reason }
                         .into()
                 })
@@ -246,7 +245,7 @@ impl Program {
         let (operands, partition) =
             (&self.plan.model.0.operands, &self.plan.partitions()[partition]);
         let (reader, mut writer) =
-            memory::split(operands, &self.plan.layout.offsets, arena, &partition.outputs);
+            memory::split(operands, self.plan.layout.places(), arena, &partition.outputs);
         let (inputs, outputs) = (&partition.inputs[..], &partition.outputs[..]);
         let read = |id| reader.bytes(id);
         offload_operands(graph, operands, [inputs, outputs], read, &mut writer, loans, deadline)

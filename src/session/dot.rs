@@ -54,13 +54,11 @@ impl Display for Drawing<'_> {
             connect(&partition.inputs, &entry, &partition.outputs, &exit);
         }
         let cpu_primitives = plan.tasks.iter().flat_map(|task| match task {
-            Task::Cpu { primitive, fused, .. } => {
-                [Some(*primitive), fused.as_ref().map(|(next, _)| *next)]
-            }
-            Task::ControlFlow { primitive, .. } => [Some(*primitive), None],
-            Task::Dsp { .. } => [None; 2],
+            Task::Cpu(job) => &job.primitives[..],
+            Task::ControlFlow { primitive, .. } => std::slice::from_ref(primitive),
+            Task::Dsp { .. } => &[],
         });
-        for index in cpu_primitives.flatten() {
+        for &index in cpu_primitives {
             let (shape, primitive) = (format!("{prefix}cpu{index}"), &body.primitives[index]);
             let label =
                 format!("CPU\n{}", self.operation(primitive.origin.after(self.first_operation)));

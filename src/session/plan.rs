@@ -10,7 +10,7 @@ use super::bodies::InnerPlan;
 use super::fusion;
 use super::partition::Group;
 use super::placement::{Placement, placements};
-use crate::cpu::Residual;
+use crate::cpu::Job;
 use crate::error::Error;
 use crate::lower::{Declined, Edge, ReasonKind, Target};
 use crate::model::operation::ControlFlow;
@@ -41,21 +41,9 @@ impl Partition {
 
 #[derive(Clone, Debug)]
 pub(super) enum Task {
-    /// A primitive, with the next one if one kernel computes both.
-    Cpu {
-        primitive: usize,
-        fused: Option<(usize, Residual)>,
-        /// Whether its output has the memory of the input that it updates.
-        in_place: bool,
-    },
-    ControlFlow {
-        primitive: usize,
-        flow: ControlFlow,
-        bodies: Vec<InnerPlan>,
-    },
-    Dsp {
-        partition: usize,
-    },
+    Cpu(Job),
+    ControlFlow { primitive: usize, flow: ControlFlow, bodies: Vec<InnerPlan> },
+    Dsp { partition: usize },
 }
 
 /// A model split between the DSP and the CPU, with its node lists and its memory laid out.
@@ -93,31 +81,23 @@ impl Plan {
     ) -> Result<Self, Error> {
         let (model, (lowerings, groups)) = adapt_and_partition(source, target, options, constants)?;
         let body = &*model.0;
-        let in_place = fusion::updates_in_place(body);
         let (mut partitions, mut tasks, mut accesses) = (Vec::new(), Vec::new(), Vec::new());
-        let mut fusions = fusion::fusions(body, &groups);
-        let mut groups = groups.into_iter();
-        while let Some(group) = groups.next() {
+        let mut jobs = fusion::jobs(body, &groups, !options.is_reference);
+        for group in groups {
             let access = match group {
                 Group::Cpu { primitive: index } => {
-                    let primitive = &body.primitives[index];
-                    let inputs = primitive.operation.inputs();
+                    let (Some(job), primitive) = (jobs[index].take(), &body.primitives[index])
+                    else {
+                        continue;
+                    };
+                    let (inputs, outputs) =
+                        (job.inputs(&body.primitives), primitive.outputs.clone());
                     if let Some(input) = primitive.aliased_input(&body.operands) {
-                        Access::Alias { input, output: primitive.outputs[0] }
-                    } else if let Some(&input) = in_place.get(&index) {
-                        tasks.push(Task::Cpu { primitive: index, fused: None, in_place: true });
+                        Access::Alias { input, output: outputs[0] }
+                    } else if let Some(input) = job.overwritten {
+                        tasks.push(Task::Cpu(job));
                         accesses.push(Access::Compute { inputs, outputs: Vec::new() });
-                        Access::Alias { input, output: primitive.outputs[0] }
-                    } else if let Some((next, residual)) = fusions.remove(&index) {
-                        groups.next();
-                        let (inputs, outputs) =
-                            (residual.inputs(), body.primitives[next].outputs.clone());
-                        tasks.push(Task::Cpu {
-                            primitive: index,
-                            fused: Some((next, residual)),
-                            in_place: false,
-                        });
-                        Access::Compute { inputs, outputs }
+                        Access::Alias { input, output: outputs[0] }
                     } else {
                         tasks.push(match primitive.control_flow() {
                             Some(flow) => Task::ControlFlow {
@@ -125,9 +105,9 @@ impl Plan {
                                 flow: flow.clone(),
                                 bodies: Vec::new(),
                             },
-                            None => Task::Cpu { primitive: index, fused: None, in_place: false },
+                            None => Task::Cpu(job),
                         });
-                        Access::Compute { inputs, outputs: primitive.outputs.clone() }
+                        Access::Compute { inputs, outputs }
                     }
                 }
                 Group::Dsp { graph, inputs, outputs, .. } => {

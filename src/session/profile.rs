@@ -23,7 +23,7 @@ pub struct Cost {
 impl Session {
     /// Runs the model once and gives the cost of each operation, in the order of
     /// [`Plan::operations`](crate::Plan::operations). The state stays as it was.
-    /// A float addition that the CPU does within a convolution counts for the convolution.
+    /// Float operations that share a kernel on the CPU count for the first of them.
     /// An operation in a body has the sum of its calls, which its parent's cost leaves out.
     ///
     /// It falls back as a run does, which [`Compiled::plan_of_last_run`](crate::Compiled::plan_of_last_run) shows.

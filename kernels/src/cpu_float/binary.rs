@@ -2,9 +2,8 @@
 
 use std::ops::Add;
 
-use super::{
-    BLOCK, Block, Broadcast, Destination, Engine, Integers, LEAST, Source, Storage, elements,
-};
+use super::exponential::ordinary_power;
+use super::{Engine, Integers, Purpose, Stretched, elements_mut};
 use crate::isa::Isa;
 
 /// A function of two values.
@@ -41,7 +40,7 @@ pub enum Binary {
 }
 
 #[inline(always)]
-fn zip<T: Copy>([a, b]: [&[T]; 2], results: &mut [T], function: impl Fn(T, T) -> T) {
+pub(super) fn zip<T: Copy, R>([a, b]: [&[T]; 2], results: &mut [R], function: impl Fn(T, T) -> R) {
     for ((result, &a), &b) in results.iter_mut().zip(a).zip(b) {
         *result = function(a, b);
     }
@@ -62,32 +61,89 @@ fn wrapping_power(base: i64, exponent: u64) -> i64 {
     })
 }
 
+/// Leaves only zeros, infinities and NaN to the library.
+#[inline(always)]
+fn powers(sides @ [bases, exponents]: [&[f32]; 2], results: &mut [f32]) {
+    zip(sides, results, ordinary_power);
+    for ((result, &base), &exponent) in results.iter_mut().zip(bases).zip(exponents) {
+        if result.is_nan() {
+            *result = libm::powf(base, exponent);
+        }
+    }
+}
+
+/// A loop that is compiled once for each function of two floats.
+pub(super) trait PairLoop {
+    fn run(self, function: impl Fn(f32, f32) -> f32 + Copy);
+}
+
+impl PairLoop for ([&[f32]; 2], &mut [f32]) {
+    #[inline(always)]
+    fn run(self, function: impl Fn(f32, f32) -> f32 + Copy) {
+        zip(self.0, self.1, function);
+    }
+}
+
+/// The loop over nothing.
+impl PairLoop for () {
+    fn run(self, _: impl Fn(f32, f32) -> f32 + Copy) {}
+}
+
 impl Binary {
-    fn floats(self, isa: Isa, sides: [&[f32]; 2], results: &mut [f32]) {
+    /// Runs `pairs` if the function takes a few instructions, and makes no NaN of numbers. Else gives it back.
+    #[inline(always)]
+    pub(super) fn plain<L: PairLoop>(self, pairs: L) -> Option<L> {
+        match self {
+            Self::Add => pairs.run(|a, b| a + b),
+            Self::Maximum => pairs.run(f32::max),
+            Self::Minimum => pairs.run(f32::min),
+            Self::Mul => pairs.run(|a, b| a * b),
+            Self::Prelu => pairs.run(|a, b| if a < 0.0 { a * b } else { a }),
+            Self::SquaredDifference => pairs.run(|a, b| (a - b) * (a - b)),
+            Self::Sub => pairs.run(|a, b| a - b),
+            Self::Atan2
+            | Self::BitwiseXor
+            | Self::Div
+            | Self::FloorDiv
+            | Self::FloorMod
+            | Self::Pow
+            | Self::RightShift => return Some(pairs),
+        }
+        None
+    }
+
+    pub(super) fn is_plain(self) -> bool {
+        self.plain(()).is_none()
+    }
+
+    pub(super) fn floats(
+        self,
+        isa: Isa,
+        purpose: Purpose,
+        sides: [&[f32]; 2],
+        results: &mut [f32],
+    ) {
         isa.vectorize(
             #[inline(always)]
-            || match self {
-                Self::Add => zip(sides, results, |a, b| a + b),
-                Self::BitwiseXor | Self::RightShift => {
-                    zip(sides, results, |a, b| self.integer(a as i64, b as i64) as f32)
+            move || {
+                let Some((sides, results)) = self.plain((sides, results)) else { return };
+                #[expect(clippy::wildcard_enum_match_arm, reason = "the plain ones are done")]
+                match self {
+                    Self::Atan2 => zip(sides, results, libm::atan2f),
+                    Self::Div => zip(sides, results, |a, b| a / b),
+                    Self::FloorDiv => {
+                        zip(sides, results, |a, b| (f64::from(a) / f64::from(b)).floor() as f32)
+                    }
+                    Self::FloorMod => zip(sides, results, |a, b| with_sign_of(b, a % b)),
+                    Self::Pow if purpose == Purpose::Floats => powers(sides, results),
+                    Self::Pow => zip(sides, results, libm::powf),
+                    _ => zip(sides, results, |a, b| self.integer(a as i64, b as i64) as f32),
                 }
-                Self::Atan2 => zip(sides, results, libm::atan2f),
-                Self::Div => zip(sides, results, |a, b| a / b),
-                Self::FloorDiv => {
-                    zip(sides, results, |a, b| (f64::from(a) / f64::from(b)).floor() as f32)
-                }
-                Self::FloorMod => zip(sides, results, |a, b| with_sign_of(b, a % b)),
-                Self::Maximum => zip(sides, results, f32::max),
-                Self::Minimum => zip(sides, results, f32::min),
-                Self::Mul => zip(sides, results, |a, b| a * b),
-                Self::Pow => zip(sides, results, libm::powf),
-                Self::Prelu => zip(sides, results, |a, b| if a < 0.0 { a * b } else { a }),
-                Self::SquaredDifference => zip(sides, results, |a, b| (a - b) * (a - b)),
-                Self::Sub => zip(sides, results, |a, b| a - b),
             },
         );
     }
 
+    #[inline(always)]
     fn integer(self, a: i64, b: i64) -> i64 {
         match self {
             Self::Add => a.wrapping_add(b),
@@ -110,92 +166,56 @@ impl Binary {
     }
 }
 
-/// An operand, and how it is stretched to the output's shape. One that repeats has floats, or codes of up to 16 bits.
-#[derive(Clone, Copy, Debug)]
-pub struct Side<'a>(pub Source<'a>, pub &'a Broadcast);
-
-impl<'a> Side<'a> {
-    /// The period, if it is so short that one block can serve for all.
-    fn short_period(self) -> Option<usize> {
-        self.1.period().filter(|&period| period <= BLOCK)
-    }
-
-    /// The values for `buffer`'s worth of the output from `start` on. `buffer` holds the last
-    /// block's, unless this is the `first`.
-    fn read<'b>(self, isa: Isa, start: usize, first: bool, buffer: &'b mut [f32]) -> &'b [f32]
-    where
-        'a: 'b,
-    {
-        let Self(source @ Source(bytes, format), broadcast) = self;
-        if broadcast.is_dense() {
-            return source.read(isa, start, buffer);
-        }
-        if first || self.short_period().is_none() {
-            if format.storage == Storage::F32 {
-                broadcast.gather(elements(bytes), start, buffer);
-            } else if format.size() == size_of::<u16>() {
-                let codes = &mut Block::<u16>::new().0[..buffer.len()];
-                broadcast.gather(elements(bytes), start, codes);
-                Source(bytemuck::cast_slice(codes), format).load(isa, 0, buffer);
-            } else {
-                let codes = &mut Block::new().0[..buffer.len()];
-                broadcast.gather(bytes, start, codes);
-                Source(codes, format).load(isa, 0, buffer);
-            }
-        }
-        buffer
-    }
-}
-
 impl Engine {
-    /// Applies `function` to the values of two tensors.
-    pub fn binary(
-        &self,
-        function: Binary,
-        [a, b]: [Side; 2],
-        Destination(output, format): Destination,
-    ) {
-        // Of two periods one divides the other, so a block of whole periods suits both sides.
-        let period = a.short_period().max(b.short_period()).unwrap_or(1);
-        let (isa, block, size) = (self.isa, BLOCK / period * period, format.size());
-        self.pool.split(output, block * size, LEAST * size, &|offset, part| {
-            let (mut left, mut right, mut buffer) = (Block::new(), Block::new(), Block::new());
-            for (index, bytes) in part.chunks_mut(block * size).enumerate() {
-                let (start, len) = (offset / size + index * block, bytes.len() / size);
-                let left = a.read(isa, start, index == 0, &mut left.0[..len]);
-                let right = b.read(isa, start, index == 0, &mut right.0[..len]);
-                format.write(isa, bytes, &mut buffer.0, |results| {
-                    function.floats(isa, [left, right], results);
-                });
-            }
-        });
-    }
-}
-
-impl Integers {
     /// Applies `function` to the numbers of two tensors, and then `clamp`.
-    pub fn binary(
-        self,
-        function: Binary,
-        sides: [(&[u8], &Broadcast); 2],
-        [low, high]: [i64; 2],
+    pub fn binary_on_integers(
+        &self,
+        (function, ty): (Binary, Integers),
+        sides: [Stretched; 2],
+        clamp @ [low, high]: [i64; 2],
         output: &mut [u8],
     ) {
-        let (mut left, mut right, mut results) = (Block::new(), Block::new(), Block::new());
-        for (index, bytes) in output.chunks_mut(BLOCK * self.size()).enumerate() {
-            let len = bytes.len() / self.size();
-            for ((numbers, broadcast), buffer) in sides.into_iter().zip([&mut left, &mut right]) {
-                broadcast.for_each_run(index * BLOCK, len, |run, position| {
-                    let run = &mut buffer.0[run];
-                    let distinct = if broadcast.repeats_innermost() { 1 } else { run.len() };
-                    self.load(numbers, position, &mut run[..distinct]);
-                    let first = run[0];
-                    run[distinct..].fill(first);
-                });
+        let clamped = move |a, b| function.integer(a, b).max(low).min(high);
+        if ty == Integers::I64 {
+            return self.pairs(sides, elements_mut(output), clamped);
+        }
+        let output = elements_mut(output);
+        match (function, clamp) {
+            (Binary::Add, [i64::MIN, i64::MAX]) => self.pairs(sides, output, i32::wrapping_add),
+            (Binary::Mul, [i64::MIN, i64::MAX]) => self.pairs(sides, output, i32::wrapping_mul),
+            _ => self.pairs(sides, output, move |a: i32, b| clamped(a.into(), b.into()) as i32),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_power_is_within_one_unit_and_exact_where_it_can_be() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let ends = [0.0, 0.5, 1.0, 2.0, 3.0, 10.0, 1e-42, 1e30, f32::INFINITY, f32::NAN];
+        let ends = [ends, ends.map(|end| -end)].concat();
+        let exact = ends.iter().flat_map(|&a| ends.iter().map(move |&b| (a, b)));
+        let random = (0..20_000).map(|at| match at % 2 {
+            0 => (f32::from_bits(rng.u32(..)), 4.0 * rng.f32() - 2.0),
+            _ => (2.0 * rng.f32(), 400.0 * rng.f32() - 200.0),
+        });
+        let (bases, exponents): (Vec<_>, Vec<_>) = exact.chain(random).unzip();
+        for isa in Isa::available() {
+            let mut found = vec![0.0; bases.len()];
+            Binary::Pow.floats(isa, Purpose::Floats, [&bases, &exponents], &mut found);
+            for (at, found) in found.into_iter().enumerate() {
+                let (base, exponent) = (bases[at], exponents[at]);
+                let expected = f64::from(base).powf(exponent.into()) as f32;
+                let apart = found.to_bits().abs_diff(expected.to_bits());
+                assert!(
+                    apart <= u32::from(at >= ends.len().pow(2))
+                        || (found.is_nan() && expected.is_nan()),
+                    "{base} to the {exponent} on {isa:?}: {found}, not {expected}"
+                );
             }
-            let results = &mut results.0[..len];
-            zip([&left.0, &right.0], results, |a, b| function.integer(a, b).max(low).min(high));
-            self.store(results, bytes);
         }
     }
 }

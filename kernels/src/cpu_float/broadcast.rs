@@ -1,5 +1,8 @@
 //! The CPU device's loop over a tensor that is broadcast to a larger shape.
 
+use std::ops::Range;
+
+use super::BLOCK;
 use crate::movement::MAX_RANK;
 
 /// A tensor seen in a shape that repeats it along some axes, as in NumPy.
@@ -51,6 +54,46 @@ impl Broadcast {
         (outermost.stride == 0).then(|| inner.iter().map(|axis| axis.size).product())
     }
 
+    /// The period, if it is so short that one buffer can serve for all blocks.
+    fn short_period(&self) -> Option<usize> {
+        self.period().filter(|&period| period <= BLOCK)
+    }
+
+    /// The elements of the buffer that [`Self::read`] needs for blocks of `block`. One as long as
+    /// the large tensor is enough too.
+    pub(super) fn buffer_len(&self, block: usize) -> usize {
+        block + self.short_period().map_or(0, |period| period - 1)
+    }
+
+    /// The elements for a block of large positions. `buffer` is as the last call left it, unless this
+    /// `is_first`. `gather(start, part)` does what [`Self::gather`] does.
+    #[inline(always)]
+    pub(super) fn read<'a, T: Copy>(
+        &self,
+        block: Range<usize>,
+        is_first: bool,
+        buffer: &'a mut [T],
+        gather: impl Fn(usize, &mut [T]),
+    ) -> &'a [T] {
+        let Some(period) = self.short_period() else {
+            gather(block.start, &mut buffer[..block.len()]);
+            return &buffer[..block.len()];
+        };
+        if is_first {
+            gather(0, &mut buffer[..period]);
+            repeat_start(buffer, period);
+        }
+        &buffer[block.start % period..][..block.len()]
+    }
+
+    /// The sizes `[outer, repeats, inner]`, if the tensor repeats along neighbouring axes only.
+    pub(super) fn as_one_repeat(&self) -> Option<[usize; 3]> {
+        let at = self.axes.iter().position(|axis| axis.stride == 0)?;
+        let (inner, outer) = (&self.axes[..at], &self.axes[at + 1..]);
+        let size = |axes: &[Axis]| axes.first().map_or(1, |axis| axis.size);
+        (outer.len() <= 1).then(|| [size(outer), self.axes[at].size, size(inner)])
+    }
+
     /// Cuts `len` large positions, from `start` on, into runs along the innermost axis. `visit`
     /// gets the run, counted from `start`, and the small position at which it begins.
     #[inline(always)]
@@ -58,7 +101,7 @@ impl Broadcast {
         &self,
         start: usize,
         len: usize,
-        mut visit: impl FnMut(std::ops::Range<usize>, usize),
+        mut visit: impl FnMut(Range<usize>, usize),
     ) {
         let (mut indexes, mut rest, mut position) = ([0; MAX_RANK], start, 0);
         for (index, axis) in indexes.iter_mut().zip(&self.axes) {
@@ -81,14 +124,32 @@ impl Broadcast {
     }
 
     /// Fills `buffer` with the elements at the large positions from `start` on.
+    #[inline(always)]
     pub(super) fn gather<T: Copy>(&self, small: &[T], start: usize, buffer: &mut [T]) {
-        self.for_each_run(start, buffer.len(), |run, position| {
-            if self.repeats_innermost() {
-                buffer[run].fill(small[position]);
-            } else {
-                buffer[run.clone()].copy_from_slice(&small[position..][..run.len()]);
-            }
-        });
+        self.for_each_run(
+            start,
+            buffer.len(),
+            #[inline(always)]
+            |run, position| {
+                if self.repeats_innermost() {
+                    buffer[run].fill(small[position]);
+                } else {
+                    buffer[run.clone()].copy_from_slice(&small[position..][..run.len()]);
+                }
+            },
+        );
+    }
+}
+
+/// Fills `buffer` with copies of its first `period` elements.
+fn repeat_start<T: Copy>(buffer: &mut [T], period: usize) {
+    if period == 1 {
+        return buffer.fill(buffer[0]);
+    }
+    let mut done = period;
+    while done < buffer.len() {
+        buffer.copy_within(..done.min(buffer.len() - done), done);
+        done *= 2;
     }
 }
 

@@ -1,9 +1,6 @@
 //! How values are stored, and the loops that read them into floats and round them back.
 
-use super::{
-    BLOCK, Block, Engine, FloatFunction, LEAST, ROUNDER, elements, elements_mut, larger, map,
-    smaller,
-};
+use super::{BLOCK, Block, Engine, LEAST, ROUNDER, elements, elements_mut, larger, map, smaller};
 use crate::isa::Isa;
 
 /// The type of a stored element.
@@ -63,27 +60,44 @@ impl Format {
         }
     }
 
-    /// Rounds `values` into `bytes`.
-    pub(super) fn store(self, isa: Isa, values: &[f32], bytes: &mut [u8]) {
-        let [low, high] = self.clamp;
-        let (factor, zero) =
-            ((1.0 / self.scale).clamp(f32::MIN_POSITIVE, f32::MAX), self.zero_point);
+    /// What to flip in each code of up to 16 bits to make it unsigned, and the format of such codes.
+    pub(super) fn unsigned(self) -> (u32, Self) {
+        let (flip, storage) = match self.storage {
+            Storage::I8 => (0x80, Storage::U8),
+            Storage::I16 => (0x8000, Storage::U16),
+            Storage::U8 | Storage::U16 | Storage::I32 | Storage::F32 => (0, self.storage),
+        };
+        (flip, Self { storage, zero_point: self.zero_point + flip as i32, ..self })
+    }
+
+    /// The steps of a value of 1.
+    fn factor(self) -> f32 {
+        (1.0 / self.scale).clamp(f32::MIN_POSITIVE, f32::MAX)
+    }
+
+    /// For codes of up to 16 bits.
+    pub(super) fn rounding(self) -> Rounding {
+        let (factor, zero) = (self.factor(), self.zero_point);
         let [least, most] = match self.storage {
             Storage::U8 => [0, 255],
             Storage::I8 => [-128, 127],
             Storage::U16 => [0, 65535],
-            Storage::I16 => [-32768, 32767],
-            // These two are stored without `code`, which alone reads the limits.
-            Storage::I32 | Storage::F32 => [0, 0],
+            Storage::I16 | Storage::I32 | Storage::F32 => [-32768, 32767],
         }
         .map(|code: i32| code.wrapping_sub(zero) as f32);
-        let [least, most] = [low, high].map(|bound| (bound * factor).max(least).min(most));
-        // The addition would round a tie to even; one more unit in the factor moves it outwards.
-        let (outwards, rounder) = (factor.next_up().min(f32::MAX), ROUNDER + zero as f32);
-        let code = move |value: f32| {
-            let steps = if value.is_nan() { 0.0 } else { value } * outwards;
-            (smaller(larger(steps, least), most) + rounder).to_bits()
-        };
+        Rounding {
+            // The addition would round a tie to even; one more unit in the factor moves it outwards.
+            factor: factor.next_up().min(f32::MAX),
+            steps: self.clamp.map(|bound| (bound * factor).max(least).min(most)),
+            rounder: ROUNDER + zero as f32,
+        }
+    }
+
+    /// Rounds `values` into `bytes`.
+    pub(super) fn store(self, isa: Isa, values: &[f32], bytes: &mut [u8]) {
+        let ([low, high], factor, zero) = (self.clamp, self.factor(), self.zero_point);
+        let rounding = self.rounding();
+        let code = move |value: f32| rounding.bits(if value.is_nan() { 0.0 } else { value });
         isa.vectorize(
             #[inline(always)]
             move || match self.storage {
@@ -119,6 +133,24 @@ impl Format {
         if !in_place {
             self.store(isa, buffer, bytes);
         }
+    }
+}
+
+/// How values become codes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rounding {
+    factor: f32,
+    /// The fewest and the most.
+    steps: [f32; 2],
+    rounder: f32,
+}
+
+impl Rounding {
+    /// The bits of [`ROUNDER`] plus the code of `value`, which is a number.
+    #[inline(always)]
+    pub(super) fn bits(self, value: f32) -> u32 {
+        let steps = smaller(larger(value * self.factor, self.steps[0]), self.steps[1]);
+        (steps + self.rounder).to_bits()
     }
 }
 
@@ -203,24 +235,6 @@ impl Integers {
 }
 
 impl Engine {
-    /// Applies `function` to the values of codes that are too wide for a table.
-    pub fn unary_on_codes(
-        &self,
-        function: &FloatFunction,
-        source: Source,
-        Destination(output, format): Destination,
-    ) {
-        let (isa, size) = (self.isa, format.size());
-        self.pool.split(output, BLOCK * size, LEAST * size, &|offset, part| {
-            let (mut values, mut results) = (Block::new(), Block::new());
-            for (index, bytes) in part.chunks_mut(BLOCK * size).enumerate() {
-                let (start, len) = (offset / size + index * BLOCK, bytes.len() / size);
-                let values = source.read(isa, start, &mut values.0[..len]);
-                format.write(isa, bytes, &mut results.0, |results| function(values, results));
-            }
-        });
-    }
-
     /// Stores the same values in another format.
     pub fn convert(&self, source: Source, Destination(output, format): Destination) {
         let size = format.size();
@@ -228,10 +242,14 @@ impl Engine {
             if format == Format::FLOAT {
                 return source.load(self.isa, offset / size, elements_mut(part));
             }
-            let mut buffer = Block::new();
+            if source.1.storage == Storage::F32 {
+                return format.store(self.isa, &elements(source.0)[offset / size..], part);
+            }
+            let mut block = Block::new();
+            let buffer = block.up_to(part.len() / size);
             for (index, bytes) in part.chunks_mut(BLOCK * size).enumerate() {
                 let (start, len) = (offset / size + index * BLOCK, bytes.len() / size);
-                format.store(self.isa, source.read(self.isa, start, &mut buffer.0[..len]), bytes);
+                format.store(self.isa, source.read(self.isa, start, &mut buffer[..len]), bytes);
             }
         });
     }

@@ -1,7 +1,8 @@
-//! Loops that give truth values, or choose by them. A truth value is a byte, and any but 0 is true.
+//! Loops on stored elements, for integers and logic. A truth value is a byte, and any but 0 is true.
 
 use bytemuck::Pod;
 
+use super::binary::zip;
 use super::{BLOCK, Block, Broadcast, Engine, LEAST, elements, elements_mut};
 
 /// A tensor's bytes, and how it is stretched to the output's shape.
@@ -9,35 +10,42 @@ use super::{BLOCK, Block, Broadcast, Engine, LEAST, elements, elements_mut};
 pub struct Stretched<'a>(pub &'a [u8], pub &'a Broadcast);
 
 impl<'a> Stretched<'a> {
-    /// The elements for `buffer`'s worth of the output from `start` on.
-    fn read<'b, T: Pod>(self, start: usize, buffer: &'b mut [T]) -> &'b [T]
+    /// The buffer for a job of `len` elements.
+    fn buffer<T: Pod>(self, block: &mut Block<T>, len: usize) -> &mut [T] {
+        block.up_to(if self.1.is_dense() { 0 } else { len })
+    }
+
+    /// The elements for `len` of the output's from `start` on.
+    fn read<'b, T: Pod>(self, start: usize, len: usize, buffer: &'b mut [T]) -> &'b [T]
     where
         'a: 'b,
     {
         if self.1.is_dense() {
-            return &elements(self.0)[start..][..buffer.len()];
+            return &elements(self.0)[start..][..len];
         }
-        self.1.gather(elements(self.0), start, buffer);
-        buffer
+        self.1.gather(elements(self.0), start, &mut buffer[..len]);
+        &buffer[..len]
     }
 }
 
 impl Engine {
-    /// Writes 1 for each pair of elements of which `holds` is true, and else 0.
-    pub fn compare<T: Pod + Default>(
+    /// Writes `function` of each pair of elements.
+    pub fn pairs<T: Pod, R: Send>(
         &self,
         [a, b]: [Stretched; 2],
-        output: &mut [u8],
-        holds: impl Fn(T, T) -> bool + Sync,
+        output: &mut [R],
+        function: impl Fn(T, T) -> R + Copy + Sync,
     ) {
         self.pool.split(output, BLOCK, LEAST, &|offset, part| {
             let (mut left, mut right) = (Block::new(), Block::new());
+            let (left, right) = (a.buffer(&mut left, part.len()), b.buffer(&mut right, part.len()));
             for (results, start) in part.chunks_mut(BLOCK).zip((offset..).step_by(BLOCK)) {
-                let left = a.read(start, &mut left.0[..results.len()]);
-                let right = b.read(start, &mut right.0[..results.len()]);
-                for ((result, &a), &b) in results.iter_mut().zip(left).zip(right) {
-                    *result = holds(a, b).into();
-                }
+                let sides =
+                    [a.read(start, results.len(), left), b.read(start, results.len(), right)];
+                self.isa.vectorize(
+                    #[inline(always)]
+                    move || zip(sides, results, function),
+                );
             }
         });
     }
@@ -54,12 +62,14 @@ impl Engine {
     }
 }
 
-fn select<T: Pod + Default>([condition, a, b]: [Stretched; 3], first: usize, output: &mut [T]) {
+fn select<T: Pod>([condition, a, b]: [Stretched; 3], first: usize, output: &mut [T]) {
     let (mut flags, mut left, mut right) = (Block::<u8>::new(), Block::new(), Block::new());
+    let flags = condition.buffer(&mut flags, output.len());
+    let (left, right) = (a.buffer(&mut left, output.len()), b.buffer(&mut right, output.len()));
     for (results, start) in output.chunks_mut(BLOCK).zip((first..).step_by(BLOCK)) {
-        let flags = condition.read(start, &mut flags.0[..results.len()]);
-        let left = a.read(start, &mut left.0[..results.len()]);
-        let right = b.read(start, &mut right.0[..results.len()]);
+        let flags = condition.read(start, results.len(), flags);
+        let (left, right) =
+            (a.read(start, results.len(), left), b.read(start, results.len(), right));
         for ((result, &flag), (&a, &b)) in results.iter_mut().zip(flags).zip(left.iter().zip(right))
         {
             *result = if flag != 0 { a } else { b };

@@ -1,18 +1,22 @@
 //! Arithmetic on the values that tensors stand for: what the CPU device does besides convolutions.
 //!
 //! Each loop is written once, for `f32`. A [`Format`] reads quantized codes into a block of floats
-//! that stays in the first-level cache, and rounds the block back. Nothing here fuses a multiply
-//! with an add or lets the vector width decide the order of a sum, so every instruction set gives
-//! the same bits. Closures in loops are `move`: what one borrows might be changed by the loop's
-//! stores, for all the compiler knows, and then it does not vectorize.
+//! that stays in the first-level cache, and rounds the block back. Nothing here lets the vector
+//! width decide the order of a sum, and nothing that becomes codes fuses a multiply with an add, so
+//! every instruction set gives the same integers. Closures in loops are `move`: what one borrows
+//! might be changed by the loop's stores, for all the compiler knows, and then it does not vectorize.
 //!
 //! Tensors are bytes that are aligned for their elements, and outputs are not empty. Callers
 //! validate: a parameter that does not fit the buffers panics.
 
 mod binary;
 mod broadcast;
+mod byte_pairs;
+mod columns;
 mod detection;
+mod exponential;
 mod format;
+mod formula;
 mod logic;
 mod normalize;
 mod reduce;
@@ -22,10 +26,14 @@ mod suppress;
 mod unary;
 mod window;
 
-pub use binary::{Binary, Side};
+use std::mem::MaybeUninit;
+
+pub use binary::Binary;
 pub use broadcast::Broadcast;
+pub use byte_pairs::BytePairs;
 pub use detection::{Corners, Detection, Detector, Suppression, descending_key};
 pub use format::{Destination, Format, Integers, Source, Storage};
+pub use formula::{Condition, Formula, Tensors, Term, Terms, Value};
 pub use logic::Stretched;
 pub use normalize::{Normalization, Rows};
 pub use reduce::{Fold, Reduce};
@@ -56,8 +64,29 @@ pub struct Engine {
     pub pool: Pool,
 }
 
+/// What the results of a function become.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Codes, which must be the same on every instruction set.
+    Codes,
+    /// Floats, whose last bits may differ. They get the faster forms.
+    Floats,
+}
+
+impl Purpose {
+    /// Of the values that are written in `format`.
+    pub fn of(format: Format) -> Self {
+        if format.storage == Storage::F32 { Self::Floats } else { Self::Codes }
+    }
+
+    /// Whether a product and a sum are rounded once. Plain Rust may have to call a function for that.
+    fn fuses_on(self, isa: Isa) -> bool {
+        self == Self::Floats && isa != Isa::SCALAR
+    }
+}
+
 /// A job of equal lines, such as the rows of an image, for which each thread needs some floats.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 struct Lines {
     count: usize,
     /// Roughly the elements that one line touches.
@@ -82,16 +111,32 @@ impl Lines {
 
     /// Calls `body(first line, those lines of the output, floats)` for each thread's share.
     fn run(self, engine: &Engine, output: &mut [u8], scratch: &mut [u8], body: &LinesBody) {
-        let (parts, line, each) =
-            (self.parts(engine), output.len() / self.count, self.floats_per_part());
-        let floats = SharedMut::new(&mut elements_mut::<f32>(scratch)[..parts * each]);
+        let line = output.len() / self.count;
+        self.run_on(engine, (output, line), scratch, body);
+    }
+
+    /// As [`Self::run`], for lines of `line` bytes of which the last may be shorter.
+    #[inline(always)]
+    fn run_on(
+        self,
+        engine: &Engine,
+        (output, line): (&mut [u8], usize),
+        scratch: &mut [u8],
+        body: &LinesBody,
+    ) {
+        let (parts, each, len) = (self.parts(engine), self.floats_per_part(), output.len());
+        let floats = &mut elements_mut::<f32>(scratch)[..parts * each];
+        if parts == 1 {
+            return body(0, output, floats);
+        }
+        let floats = SharedMut::new(floats);
         let output = SharedMut::new(output);
         engine.pool.run(parts, &|index, _| {
             let lines = part(self.count, parts, index);
             // SAFETY: the parts lie within both slices and do not overlap, and each has one task.
             let (output, floats) = unsafe {
                 (
-                    output.slice(lines.start * line..lines.end * line),
+                    output.slice(lines.start * line..len.min(lines.end * line)),
                     floats.slice(index * each..(index + 1) * each),
                 )
             };
@@ -102,13 +147,22 @@ impl Lines {
 
 type LinesBody<'a> = dyn Fn(usize, &mut [u8], &mut [f32]) + Sync + 'a;
 
-/// An array on the stack that starts on a cache line.
+/// Room on the stack that starts on a cache line.
 #[repr(align(64))]
-struct Block<T>([T; BLOCK]);
+struct Block<T>([MaybeUninit<T>; BLOCK]);
 
-impl<T: Copy + Default> Block<T> {
+impl<T: bytemuck::Pod> Block<T> {
+    #[inline(always)]
     fn new() -> Self {
-        Self([T::default(); BLOCK])
+        Self([const { MaybeUninit::uninit() }; _])
+    }
+
+    /// `len` zeros, or a whole block of them if that is less. Clearing all of the room would take longer than a small job does.
+    fn up_to(&mut self, len: usize) -> &mut [T] {
+        let room = &mut self.0[..len.min(BLOCK)];
+        room.fill(MaybeUninit::new(T::zeroed()));
+        // SAFETY: every element has just been written, and `MaybeUninit<T>` has the layout of `T`.
+        unsafe { std::slice::from_raw_parts_mut(room.as_mut_ptr().cast(), room.len()) }
     }
 }
 
@@ -151,6 +205,10 @@ fn fold<A: Copy, B: Copy>(
         let mut lanes = [identity; 8];
         for chunk in chunks {
             accumulate(chunk, &mut lanes, |lane, value| merge(lane, lift(value)));
+        }
+        if chunks.len() > 1 {
+            // Or else the loop gets vectors as narrow as the steps below.
+            lanes = std::hint::black_box(lanes);
         }
         let [a, b, c, d] = std::array::from_fn(|lane| merge(lanes[lane], lanes[lane + 4]));
         total = merge(merge(a, c), merge(b, d));

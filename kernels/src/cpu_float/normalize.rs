@@ -1,7 +1,7 @@
 //! Functions that scale each row of a tensor by something worked out from that row.
 
-use super::unary::exp;
-use super::{BLOCK, Destination, Engine, Lines, Source, fold, larger, largest, map};
+use super::exponential::{decay, exp};
+use super::{BLOCK, Destination, Engine, Lines, Purpose, Source, fold, larger, largest, map};
 
 /// A function of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,6 +60,7 @@ impl Rows {
     /// Computes the output.
     pub fn run(self, engine: &Engine, input: Source, output: Destination, scratch: &mut [u8]) {
         let (Destination(output, to), isa, block) = (output, engine.isa, self.block_len());
+        let fuses = Purpose::of(to).fuses_on(isa);
         self.lines().run(engine, output, scratch, &|first, output, floats| {
             let (buffer, results) = floats.split_at_mut(block);
             for (index, bytes) in output.chunks_mut(block * to.size()).enumerate() {
@@ -68,7 +69,7 @@ impl Rows {
                 to.write(isa, bytes, results, |results| {
                     isa.vectorize(
                         #[inline(always)]
-                        || self.normalize(values, results),
+                        || self.normalize(fuses, values, results),
                     );
                 });
             }
@@ -86,28 +87,34 @@ impl Rows {
 
     /// Writes `exp(beta * x)`, over the largest of its row so that none overflows.
     #[inline(always)]
-    fn exponentials(self, beta: f32, values: &[f32], results: &mut [f32]) {
+    fn exponentials(self, fuses: bool, beta: f32, values: &[f32], results: &mut [f32]) {
         for (row, results) in self.rows(values, results) {
             let most = largest(row);
             map(row, results, |x| x - most);
         }
-        for x in results {
-            *x = exp(*x * beta);
+        if fuses {
+            for x in results {
+                *x = decay::<true>(*x * beta);
+            }
+        } else {
+            for x in results {
+                *x = exp::<false>(*x * beta);
+            }
         }
     }
 
     #[inline(always)]
-    fn normalize(self, values: &[f32], results: &mut [f32]) {
+    fn normalize(self, fuses: bool, values: &[f32], results: &mut [f32]) {
         match self.normalization {
             Normalization::Softmax(beta) => {
-                self.exponentials(beta, values, results);
+                self.exponentials(fuses, beta, values, results);
                 for row in results.chunks_exact_mut(self.len) {
                     let share = 1.0 / sum(row, |x| x) as f32;
                     row.iter_mut().for_each(|x| *x *= share);
                 }
             }
             Normalization::LogSoftmax => {
-                self.exponentials(1.0, values, results);
+                self.exponentials(fuses, 1.0, values, results);
                 for (row, results) in self.rows(values, results) {
                     let (most, logarithm) = (largest(row), sum(results, |x| x).ln() as f32);
                     map(row, results, |x| x - most - logarithm);

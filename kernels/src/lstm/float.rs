@@ -3,7 +3,7 @@
 use bytemuck::cast_slice_mut;
 
 use super::{Cell, early_gates};
-use crate::cpu_float::{FloatFunction, Unary};
+use crate::cpu_float::{FloatFunction, Purpose, Unary};
 use crate::isa::Isa;
 
 /// The vectors of one gate, each with an element for every cell.
@@ -67,15 +67,17 @@ impl Cell for FloatCell {
                     weights.complete(&mut sums[of(gate)], &gates[of(gate)], cells);
                 }
                 let candidates = of(output - 1);
-                Unary::Logistic.apply(isa, &sums[..candidates.start], gates);
+                Unary::Logistic.apply(isa, Purpose::Floats, &sums[..candidates.start], gates);
                 activation(&sums[candidates.clone()], &mut gates[candidates]);
                 let (input, forget, candidates) = early_gates(gates, len);
-                for (at, cell) in cells.iter_mut().enumerate() {
-                    let input = input.map_or(1.0 - forget[at], |input| input[at]);
-                    *cell = (forget[at] * *cell + input * candidates[at]).clamp(-clip, *clip);
+                let (is_coupled, clip) = (input.is_none(), *clip);
+                let gated = input.unwrap_or(forget).iter().zip(forget).zip(candidates);
+                for (cell, ((&input, forget), candidate)) in cells.iter_mut().zip(gated) {
+                    let input = if is_coupled { 1.0 - input } else { input };
+                    *cell = (forget * *cell + input * candidate).clamp(-clip, clip);
                 }
                 weights[output].complete(&mut sums[of(output)], &gates[of(output)], cells);
-                Unary::Logistic.apply(isa, &sums[of(output)], gates);
+                Unary::Logistic.apply(isa, Purpose::Floats, &sums[of(output)], gates);
                 activation(cells, hidden);
                 update(hidden, gates, |value, gate| value * gate);
             },

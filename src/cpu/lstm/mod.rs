@@ -4,6 +4,7 @@ mod sequence;
 #[cfg(test)]
 mod tests;
 
+use hexbridge_kernels::cpu_float::Purpose;
 use hexbridge_kernels::lstm::{Cell8, Cell16, FloatCell, FloatGate, Gate8, Multiplier, Scaled};
 use hexbridge_kernels::{Codes, ConvPlan, ConvShape, Filter8, Layout, ensure_room};
 
@@ -182,7 +183,7 @@ fn float(
         recurrent_matrix,
         cell: Box::new(FloatCell {
             gates: op.gates().map(gate).collect(),
-            activation: float_function(context.engine.isa, op.activation),
+            activation: float_function(context.engine.isa, op.activation, Purpose::Floats),
             clip: op.cell_clip.unwrap_or(f32::INFINITY),
         }),
         projection: projection.transpose()?.map(|matrix| Projection { matrix, requantize: None }),
