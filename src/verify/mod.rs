@@ -4,11 +4,13 @@
 mod difference;
 mod noise;
 mod powers;
+mod settings;
 
 pub(crate) use difference::difference;
 pub use difference::{Difference, Mismatch, Tolerance, gap, largest_gap, largest_tensor_gap};
 pub use noise::{noise, noise_inputs};
 pub use powers::{HIGHEST_DB, Powers, finite_db};
+pub(crate) use settings::correct_settings;
 
 use crate::error::Error;
 use crate::model::Tensor;

@@ -27,7 +27,11 @@ pub fn noise(ty: &TensorType, rng: &mut Rng) -> Result<Tensor, Error> {
 }
 
 /// Noise for each input of `model`. The first has the seed `first_seed`, the next one more.
+/// A setting, such as a sample rate, gets a value that the model takes.
 pub fn noise_inputs(model: &Model, first_seed: u64) -> Result<Vec<Tensor>, Error> {
     let ports = model.inputs().iter().zip(first_seed..);
-    ports.map(|(port, seed)| noise(port.ty(), &mut Rng::with_seed(seed))).collect()
+    let inputs = ports.map(|(port, seed)| noise(port.ty(), &mut Rng::with_seed(seed)));
+    let mut inputs = inputs.collect::<Result<Vec<_>, _>>()?;
+    super::correct_settings(model, &mut inputs)?;
+    Ok(inputs)
 }

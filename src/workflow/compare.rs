@@ -91,7 +91,8 @@ impl<'a> Sides<'a> {
 pub fn seeded_inputs(opened: Opened, seed: u64) -> Result<(Model, Vec<Tensor>)> {
     let (model, mut random) = (opened.at_present_sizes()?, fastrand::Rng::with_seed(seed));
     let tensors = model.inputs().iter().map(|port| noise(port.ty(), &mut random));
-    let tensors = tensors.collect::<Result<_>>()?;
+    let mut tensors = tensors.collect::<Result<Vec<_>>>()?;
+    verify::correct_settings(&model, &mut tensors)?;
     Ok((model, tensors))
 }
 
