@@ -9,6 +9,9 @@ use crate::model::{
     Activation, BinaryFunction, DataType, OperandId, Operands, Operation, Primitive, UnaryFunction,
 };
 
+/// Each layer reads and copies its slopes, though many may share them.
+pub(crate) const MOST_FUSED_SLOPES: usize = 4096;
+
 /// What happens to the sums, in this order.
 #[derive(Clone, Debug)]
 pub(super) struct Epilogue {
@@ -109,9 +112,10 @@ impl Layer {
     fn rectified(mut self, operands: &Operands, slopes: &[f32]) -> Option<Self> {
         let is_possible = self.epilogue.is_linear()
             && self.product.has_constant_weights(operands)
+            && slopes.len() <= MOST_FUSED_SLOPES
             && slopes.iter().all(|slope| slope.is_finite());
-        self.epilogue.slopes = slopes.to_vec();
-        is_possible.then_some(self)
+        self.epilogue.slopes = is_possible.then(|| slopes.to_vec())?;
+        Some(self)
     }
 
     fn clamped(mut self, (low, high): (f32, f32)) -> Self {

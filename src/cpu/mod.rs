@@ -40,7 +40,7 @@ pub(crate) use self::error::KernelError;
 use self::filters::{Filter, PackedFilters, Tally};
 pub(crate) use self::formula::LONGEST_FORMULA;
 pub(crate) use self::job::{Form, Job};
-pub(crate) use self::layer::Layer;
+pub(crate) use self::layer::{Layer, MOST_FUSED_SLOPES};
 pub(crate) use self::matmul::reads_untransposed;
 pub(crate) use self::movement::element_bytes;
 use crate::memory::{self, ALIGNMENT, Reader, Writer};

@@ -9,7 +9,7 @@ use super::partition::Group;
 use crate::cpu::{Form, Job, LONGEST_FORMULA, Layer, reads_untransposed};
 use crate::model::{Body, DataType, OperandId, Operation};
 
-/// The most groups by which a primitive is put off. Its inputs take up memory meanwhile.
+/// The most groups by which a primitive is put off for one other. Its inputs take up memory meanwhile.
 const LONGEST_DELAY: usize = 16;
 
 /// A smaller tensor stays in the cache anyway, so writing over it does not pay for the copy that this takes.

@@ -2,6 +2,7 @@
 //! constant slopes that a PRELU could stand for. The product and the comparison stay, and may now be dead.
 
 use super::{Preceding, rewrite_operations};
+use crate::cpu::MOST_FUSED_SLOPES;
 use crate::model::operation::{Binary, Compare, Relation, Select};
 use crate::model::{Activation, BinaryFunction, Body, DataType, OperandId, Operands, Operation};
 
@@ -60,8 +61,12 @@ fn as_rectifier(
     }
 }
 
+/// The values of a float constant that has one, or one for each channel. A PRELU gains nothing on others.
 fn floats(operands: &Operands, id: OperandId) -> Option<&[f32]> {
-    (operands[id].ty.data_type() == DataType::F32).then(|| operands[id].constant())?
+    let ty = &operands[id].ty;
+    let is_short = ty.element_count() == ty.shape().last().copied().unwrap_or(1)
+        && ty.element_count() <= MOST_FUSED_SLOPES;
+    (is_short && ty.data_type() == DataType::F32).then(|| operands[id].constant())?
 }
 
 #[cfg(test)]
@@ -78,7 +83,8 @@ mod tests {
 
     #[test]
     fn a_maximum_is_a_rectifier_only_for_slopes_up_to_one() {
-        for (slopes, left) in [(&[0.2][..], 1), (&[-3.0, 1.0, 0.1], 1), (&[0.2, 1.5, 0.2], 2)] {
+        let apart = [(&[0.2, 1.5, 0.2][..], 2), (&[0.0], 2)];
+        for (slopes, left) in [(&[0.2][..], 1), (&[-3.0, 1.0, 0.1], 1)].into_iter().chain(apart) {
             let body = bound(|b, x| {
                 let slopes = constant(b, slopes);
                 let scaled = b.binary(BinaryFunction::Mul, slopes, x, Activation::None, None)?;
@@ -86,6 +92,16 @@ mod tests {
             });
             assert_leaves(run, body, &["Binary"; 2][..left]);
         }
+    }
+
+    #[test]
+    fn slopes_for_each_pixel_stay_apart() {
+        let body = bound(|b, x| {
+            let slopes = b.constant("", TensorType::f32([6, 7, 1]), &[0.5_f32; 42])?;
+            let scaled = b.binary(BinaryFunction::Mul, slopes, x, Activation::None, None)?;
+            Ok(vec![b.binary(BinaryFunction::Maximum, scaled, x, Activation::None, None)?])
+        });
+        assert_leaves(run, body, &["Binary"; 2]);
     }
 
     #[test]

@@ -160,9 +160,8 @@ impl Finder<'_> {
     /// key points or the weights of a mask.
     fn head(&self, output: usize) -> Option<Detector> {
         let (items, mut all) = self.table(output)?;
-        if let [columns, rows] = all.table
-            && columns < rows
-        {
+        let [columns, rows] = all.table;
+        if columns < rows {
             all = Columns { count: columns, table: [rows, columns], is_transposed: true, ..all };
         }
         if !(5..=MOST_COLUMNS).contains(&all.count) || !self.are_decoded(all) {
