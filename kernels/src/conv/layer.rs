@@ -93,6 +93,7 @@ impl ConvPlan {
         match &self.method {
             Method::Gemm(gemm) => gemm.scratch_len(),
             Method::Depthwise(depthwise) => depthwise.scratch_len(),
+            Method::Banded(banded) => banded.scratch_len(),
         }
     }
 
@@ -165,6 +166,7 @@ impl<'a> Ready<'a> {
                 }
                 (Method::Gemm(gemm), ..) => gemm.run(&run, scratch),
                 (Method::Depthwise(depthwise), ..) => depthwise.run(&run, scratch),
+                (Method::Banded(banded), ..) => banded.run(&run, scratch),
             }
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! A run panics if a slice has another length than the shape says, or too little scratch memory.
 
+mod banded;
 mod computed;
 mod depthwise;
 mod gemm;
@@ -62,6 +63,13 @@ fn inside(first: isize, stride: usize, count: usize, limit: usize) -> Range<usiz
         strides.min(count)
     };
     strides_to(0)..strides_to(limit as isize)
+}
+
+/// Where one of the pieces of `len` starts that cover `total`. The last moves back to end with that, so
+/// that all are whole, unless the total is less than one.
+#[inline(always)]
+fn piece_start(index: usize, len: usize, total: usize) -> usize {
+    (index * len).min(total.saturating_sub(len))
 }
 
 /// An 8-bit convolution that gives exact 32-bit sums.

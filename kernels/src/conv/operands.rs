@@ -1,7 +1,5 @@
 //! A filter in the terms of one instruction set, whatever its element type.
 
-use std::ops::Range;
-
 use super::{Codes, ConvError, ConvShape, Layout};
 use crate::simd::Format;
 
@@ -108,11 +106,11 @@ impl<'a> Tuning<'a> {
     /// That takes in the input's zero point, so that the kernels need not subtract it.
     pub fn write_starts(
         &self,
-        channels: Range<usize>,
+        channels: impl IntoIterator<Item = usize>,
         weight_sum: impl Fn(usize) -> i32,
         starts: &mut [u8],
     ) {
-        for (channel, start) in channels.zip(starts.as_chunks_mut().0) {
+        for (channel, start) in channels.into_iter().zip(starts.as_chunks_mut().0) {
             let bias = self.bias.get(channel).copied().unwrap_or(0);
             *start =
                 bias.wrapping_sub(self.input_zero.wrapping_mul(weight_sum(channel))).to_ne_bytes();
@@ -133,6 +131,29 @@ impl Coding {
     pub fn of(codes: Codes) -> Result<Self, ConvError> {
         let zero = codes.to_unsigned("weights' zero point", codes.zero_point)?;
         Ok(Self { flip: codes.flip() ^ 0x80, zero: i32::from(zero) - 0x80 })
+    }
+
+    /// A weight less its zero point.
+    #[inline(always)]
+    pub fn centred(self, code: u8) -> i32 {
+        i32::from((code ^ self.flip) as i8) - self.zero
+    }
+
+    /// Undoes [`Self::centred`].
+    pub fn code(self, weight: i32) -> u8 {
+        (weight + self.zero) as u8 ^ self.flip
+    }
+
+    /// Writes the sum of each channel's centred weights.
+    pub fn sum_depthwise(self, shape: &ConvShape, weights: &Weights, sums: &mut [i32]) {
+        let (channel_stride, tap_stride) = weights.layout.strides(shape);
+        sums.fill(0);
+        for tap in 0..shape.depth() {
+            let codes = weights.bytes[tap * tap_stride..].iter().step_by(channel_stride);
+            for (sum, &code) in sums.iter_mut().zip(codes) {
+                *sum = sum.wrapping_add(self.centred(code));
+            }
+        }
     }
 }
 

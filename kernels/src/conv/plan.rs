@@ -1,5 +1,6 @@
 //! How a layer will be computed, and the packed weights that layers share.
 
+use super::banded::{Banded, Tiling};
 use super::depthwise::Depthwise;
 use super::gemm::Gemm;
 use super::operands::{Activations, Coding, Tuning, Weights, check_len};
@@ -15,6 +16,24 @@ use crate::simd::Format;
 pub(super) enum Method {
     Gemm(Gemm),
     Depthwise(Depthwise),
+    Banded(Banded),
+}
+
+impl Method {
+    /// The method of a depthwise layer, unless it needs too much memory.
+    fn depthwise(
+        format: Format,
+        shape: &ConvShape,
+        activations: Activations,
+        coding: Coding,
+    ) -> Option<Self> {
+        if format.zips && !activations.is_float() {
+            let banded = Banded::new(format, shape, activations, coding);
+            return shape.can_afford(banded.scratch_len()).then_some(Self::Banded(banded));
+        }
+        let sliding = Depthwise::new(format, shape, activations, coding);
+        sliding.is_in_proportion().then_some(Self::Depthwise(sliding))
+    }
 }
 
 /// A convolution's method on one instruction set. It has no constants yet, and so is cheap to make.
@@ -36,6 +55,7 @@ pub struct FilterForm {
     group: usize,
     coding: Coding,
     is_depthwise: bool,
+    tiling: Option<Tiling>,
     may_be_sparse: bool,
 }
 
@@ -105,11 +125,12 @@ impl ConvPlan {
         activations: Activations,
         coding: Coding,
     ) -> Result<Self, OutOfMemory> {
-        let (shape, format) = (shape.laid_flat(), routines.format());
-        let depthwise =
-            shape.is_depthwise().then(|| Depthwise::new(format, &shape, activations, coding));
-        let method = match depthwise.filter(Depthwise::is_in_proportion) {
-            Some(depthwise) => Method::Depthwise(depthwise),
+        // A depthwise dot product takes neighbours in a column, which outweighs a tile of two pixels.
+        let is_short = shape.is_depthwise() && shape.output[0] <= 2;
+        let (shape, format) = (if is_short { *shape } else { shape.laid_flat() }, routines.format());
+        let depthwise = || Method::depthwise(format, &shape, activations, coding);
+        let method = match shape.is_depthwise().then(depthwise).flatten() {
+            Some(method) => method,
             None => Method::Gemm(Gemm::new(format, &shape, activations, coding)?),
         };
         let winograd = Winograd::new(format, &shape, activations, coding);
@@ -120,6 +141,7 @@ impl ConvPlan {
         match &self.method {
             Method::Gemm(gemm) => gemm.activations,
             Method::Depthwise(depthwise) => depthwise.activations,
+            Method::Banded(banded) => banded.activations,
         }
     }
 
@@ -127,21 +149,23 @@ impl ConvPlan {
         match &self.method {
             Method::Gemm(gemm) => gemm.lens(),
             Method::Depthwise(depthwise) => depthwise.lens(),
+            Method::Banded(banded) => banded.lens(),
         }
     }
 
     /// The form of the filter that it needs.
     pub fn form(&self) -> FilterForm {
-        let coding = match &self.method {
+        let (coding, tiling) = match &self.method {
             // A product takes the zero point off as it runs.
-            Method::Gemm(gemm) => Coding { zero: 0, ..gemm.coding },
-            Method::Depthwise(depthwise) => depthwise.coding,
+            Method::Gemm(gemm) => (Coding { zero: 0, ..gemm.coding }, None),
+            Method::Depthwise(depthwise) => (depthwise.coding, None),
+            Method::Banded(banded) => (banded.coding, Some(banded.tiling)),
         };
         let (shape, format, activations) =
             (self.shape.of_filter(), self.routines.format(), self.activations());
         let may_be_sparse = activations.is_float() && sparse::suits(format, &self.shape);
         let is_depthwise = matches!(self.method, Method::Depthwise(_));
-        FilterForm { shape, format, group: activations.group, coding, is_depthwise, may_be_sparse }
+        FilterForm { shape, format, group: activations.group, coding, is_depthwise, tiling, may_be_sparse }
     }
 
     /// The most bytes of its packed filter.
@@ -198,6 +222,7 @@ impl ConvPlan {
         match &self.method {
             Method::Gemm(gemm) => gemm.pack(weights, packed),
             Method::Depthwise(depthwise) => depthwise.pack(weights, packed),
+            Method::Banded(banded) => banded.pack(weights, packed),
         }
     }
 
@@ -205,6 +230,7 @@ impl ConvPlan {
         match &mut self.method {
             Method::Gemm(gemm) => gemm.activations = activations,
             Method::Depthwise(depthwise) => depthwise.activations = activations,
+            Method::Banded(banded) => banded.activations = activations,
         }
     }
 
@@ -215,6 +241,7 @@ impl ConvPlan {
             Method::Depthwise(_) => {
                 tuning.write_starts(0..self.shape.out_channels, |channel| sums[channel], starts)
             }
+            Method::Banded(banded) => banded.write_starts(tuning, sums, starts),
         }
     }
 
@@ -222,6 +249,7 @@ impl ConvPlan {
         match &mut self.method {
             Method::Gemm(gemm) => gemm.coding = coding,
             Method::Depthwise(depthwise) => depthwise.coding = coding,
+            Method::Banded(banded) => banded.coding = coding,
         }
     }
 
@@ -231,6 +259,7 @@ impl ConvPlan {
         match &self.method {
             Method::Gemm(gemm) => gemm.unpack(&packed.weights, &mut filter),
             Method::Depthwise(depthwise) => depthwise.unpack(&packed.weights, &mut filter),
+            Method::Banded(banded) => banded.unpack(&packed.weights, &mut filter),
         }
         Ok(filter)
     }

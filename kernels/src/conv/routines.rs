@@ -4,7 +4,7 @@
 use super::depthwise::{self, Tiles};
 use super::gemm::{self, Product, Windows};
 use super::output::Output;
-use super::{ConvShape, sparse, winograd};
+use super::{ConvShape, banded, sparse, winograd};
 use crate::isa::{Isa, with_simd};
 use crate::simd::{Format, Simd};
 
@@ -39,6 +39,12 @@ pub(super) trait Routines: Sync + std::panic::RefUnwindSafe {
     /// # Safety
     /// As for [`depthwise::filter`].
     unsafe fn filter(&self, tiles: &Tiles, output: &Output);
+
+    fn fill_band(&self, source: &banded::Source, band: &mut [u8]);
+
+    /// # Safety
+    /// As for [`banded::filter`].
+    unsafe fn filter_band(&self, band: &banded::Band, output: &Output);
 
     /// # Safety
     /// As for [`winograd::transform`].
@@ -79,12 +85,21 @@ impl<S: Simd + std::panic::RefUnwindSafe> Routines for S {
     }
 
     fn interleave(&self, lines: [&[u8]; 4], flip: u8, target: &mut [u8]) {
-        depthwise::interleave(*self, lines, flip, target);
+        if const { S::FORMAT.zips } { unreachable!() } else { depthwise::interleave(*self, lines, flip, target) }
     }
 
     unsafe fn filter(&self, tiles: &Tiles, output: &Output) {
         // SAFETY: the caller's promise.
         unsafe { depthwise::filter(*self, tiles, output) }
+    }
+
+    fn fill_band(&self, source: &banded::Source, band: &mut [u8]) {
+        if const { S::FORMAT.zips } { banded::fill(*self, source, band) } else { unreachable!() }
+    }
+
+    unsafe fn filter_band(&self, band: &banded::Band, output: &Output) {
+        // SAFETY: the caller's promise.
+        if const { S::FORMAT.zips } { unsafe { banded::filter(*self, band, output) } } else { unreachable!() }
     }
 
     unsafe fn transform(&self, job: &winograd::Job) -> bool {

@@ -98,7 +98,7 @@ impl SeparableF32 {
                 for index in part(self.bands, tasks, task) {
                     let lines = part(shape.batch * shape.output[0], self.bands, index);
                     let (pixels, target) =
-                        (lines.len() * width, target.offset(lines.start * width, 0, 0));
+                        (lines.len() * width, target.below(lines.start * width));
                     let band = &mut band[..pixels * pitch];
                     let between = OutputCursor {
                         start: band.as_mut_ptr(),

@@ -42,6 +42,23 @@ pub enum Layout {
     Hwio,
 }
 
+/// Windows that are `pixels` apart share the inputs of taps that are `taps` apart.
+#[derive(Clone, Copy)]
+pub(super) struct Spacing {
+    pub pixels: usize,
+    pub taps: usize,
+}
+
+impl Spacing {
+    /// Neighbouring windows of so many taps, which share nothing.
+    pub fn apart(taps: usize) -> Self {
+        Self { pixels: 1, taps }
+    }
+}
+
+/// How many times more than a layer needs is still in proportion to it.
+pub(super) const SLACK: usize = 64;
+
 /// A transposed convolution keeps a plan for each output position within its stride.
 const MAX_PHASES: usize = 1 << 16;
 
@@ -120,22 +137,40 @@ impl ConvShape {
     /// The same layer with an image of one column as one row, whose windows are contiguous. The order
     /// of every tensor stays.
     pub(super) fn laid_flat(&self) -> Self {
-        let is_column =
-            [self.input[1], self.output[1], self.kernel[1], self.padding[1]] == [1, 1, 1, 0];
-        // A depthwise dot product takes neighbours in a column, which outweighs a tile of two pixels.
-        if !is_column || self.is_depthwise() && self.output[0] <= 2 {
-            return *self;
+        if self.is_single(1) { self.turned() } else { *self }
+    }
+
+    /// The same layer with an image of one row as one column.
+    pub(super) fn stood_up(&self) -> Self {
+        if self.is_single(0) { self.turned() } else { *self }
+    }
+
+    /// Whether the images and the filter have one pixel along an axis, and no padding.
+    fn is_single(&self, axis: usize) -> bool {
+        [self.input, self.output, self.kernel, self.padding].map(|pair| pair[axis]) == [1, 1, 1, 0]
+    }
+
+    fn turned(&self) -> Self {
+        let pairs = [self.input, self.output, self.kernel, self.stride, self.dilation, self.padding];
+        let [input, output, kernel, stride, dilation, padding] = pairs.map(|[y, x]| [x, y]);
+        Self { input, output, kernel, stride, dilation, padding, ..*self }
+    }
+
+    /// The nearest windows along an axis that share inputs.
+    pub(super) fn spacing(&self, axis: usize) -> Spacing {
+        let (stride, dilation) = (self.stride[axis], self.dilation[axis]);
+        let (mut divisor, mut rest) = (stride, dilation);
+        while rest > 0 {
+            (divisor, rest) = (rest, divisor % rest);
         }
-        let flat = |[length, _]: [usize; 2]| [1, length];
-        Self {
-            input: flat(self.input),
-            output: flat(self.output),
-            kernel: flat(self.kernel),
-            stride: flat(self.stride),
-            dilation: flat(self.dilation),
-            padding: [0, self.padding[0]],
-            ..*self
-        }
+        let shared = Spacing { pixels: dilation / divisor, taps: stride / divisor };
+        if shared.taps < self.kernel[axis] { shared } else { Spacing::apart(self.kernel[axis]) }
+    }
+
+    /// Whether so many bytes of scratch memory are in proportion to the layer's tensors.
+    pub(super) fn can_afford(&self, scratch_len: usize) -> bool {
+        let elements = [self.input_len(), self.output_len(), self.weights_len()];
+        scratch_len / SLACK <= elements.into_iter().fold(1 << 10, usize::saturating_add)
     }
 
     /// Whether each output pixel is a product of the input pixel at its place, and of one matrix.

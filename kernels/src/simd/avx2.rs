@@ -41,6 +41,7 @@ impl Simd for Avx2 {
         widens: true,
         planar: false,
         signed: false,
+        zips: true,
         sparse: SparseCosts::USUAL,
     };
 
@@ -93,36 +94,51 @@ impl Simd for Avx2 {
             _mm256_blend_epi32::<0xaa>(_mm256_shuffle_epi32::<0xb1>(even), odd)
         }
 
-        fn narrow(codes: [V; 4]) -> V {
+        fn narrow_zipped(codes: [V; 4]) -> V {
             let [a, b, c, d] = codes;
-            let bytes = _mm256_packus_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
-            // Packing works within each 128 bits of a vector.
-            _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
+            _mm256_packus_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d))
         }
 
-        fn raise_bytes(bytes: V, low: V, flip: V) -> V {
-            _mm256_xor_si256(_mm256_max_epu8(bytes, low), flip)
-        }
-    }
+        fn max_u8(a: V, b: V) -> V { _mm256_max_epu8(a, b) }
 
-    #[inline(always)]
-    unsafe fn interleave(self, lines: [V; 4], target: *mut u8) {
-        // SAFETY: `self` proves the instructions, and the caller the memory.
-        unsafe {
-            // Unpacking works within each 128 bits of a vector.
-            let (order, zero) = (_mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7), _mm256_setzero_si256());
-            let a = pinned(_mm256_permutevar8x32_epi32(lines[0], order));
-            let b = pinned(_mm256_permutevar8x32_epi32(lines[1], order));
-            let (low, high) =
-                (pinned(_mm256_unpacklo_epi8(a, b)), pinned(_mm256_unpackhi_epi8(a, b)));
-            let operands = [
+        fn zip(a: V, b: V) -> [V; 4] {
+            // Left alone, the optimizer makes more shuffles of these.
+            let (low, high) = (pinned(_mm256_unpacklo_epi8(a, b)), pinned(_mm256_unpackhi_epi8(a, b)));
+            let zero = _mm256_setzero_si256();
+            [
                 _mm256_unpacklo_epi8(low, zero),
                 _mm256_unpackhi_epi8(low, zero),
                 _mm256_unpacklo_epi8(high, zero),
                 _mm256_unpackhi_epi8(high, zero),
-            ];
-            self.store_all(target, operands);
+            ]
         }
+
+        fn zip_lanes(lanes: [V; 4]) -> [V; 4] {
+            let [a, b, c, d] = lanes;
+            [
+                _mm256_permute2x128_si256::<0x20>(a, c),
+                _mm256_permute2x128_si256::<0x31>(a, c),
+                _mm256_permute2x128_si256::<0x20>(b, d),
+                _mm256_permute2x128_si256::<0x31>(b, d),
+            ]
+        }
+
+        fn unzip_lanes(lanes: [V; 4]) -> [V; 4] {
+            let [a, b, c, d] = lanes;
+            [
+                _mm256_permute2x128_si256::<0x20>(a, b),
+                _mm256_permute2x128_si256::<0x20>(c, d),
+                _mm256_permute2x128_si256::<0x31>(a, b),
+                _mm256_permute2x128_si256::<0x31>(c, d),
+            ]
+        }
+    }
+
+    #[inline(always)]
+    fn narrow(self, codes: [V; 4]) -> V {
+        let bytes = self.narrow_zipped(codes);
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)) }
     }
 
     #[inline(always)]

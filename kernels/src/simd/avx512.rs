@@ -51,6 +51,7 @@ impl Simd for Avx512 {
         widens: false,
         planar: false,
         signed: false,
+        zips: false,
         sparse: SparseCosts::USUAL,
     };
 
@@ -110,9 +111,7 @@ impl Simd for Avx512 {
             _mm512_permutexvar_epi32(order, bytes)
         }
 
-        fn raise_bytes(bytes: V, low: V, flip: V) -> V {
-            _mm512_xor_si512(_mm512_max_epu8(bytes, low), flip)
-        }
+        fn max_u8(a: V, b: V) -> V { _mm512_max_epu8(a, b) }
     }
 
     #[inline(always)]

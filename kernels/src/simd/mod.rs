@@ -66,6 +66,8 @@ pub(crate) struct Format {
     pub planar: bool,
     /// Whether activations are `i8` rather than `u8`. Weights are always signed.
     pub signed: bool,
+    /// Whether depthwise operands come from [`Simd::zip`] rather than from [`Simd::interleave`].
+    pub zips: bool,
     pub sparse: SparseCosts,
 }
 
@@ -92,6 +94,8 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     const FORMAT: Format;
     const LANES: usize = Self::FORMAT.lanes;
     const BYTES: usize = 4 * Self::LANES;
+    /// Whether [`Simd::narrow_rounded`] takes codes above 255.
+    const SATURATES_ROUNDED: bool = true;
 
     /// Runs `body`, which must be `#[inline(always)]`, in a function that may use the instructions.
     fn enter<R>(self, body: impl FnOnce() -> R) -> R;
@@ -104,6 +108,10 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     }
 
     fn splat(self, bits: u32) -> Self::V;
+    #[inline(always)]
+    fn splat_byte(self, byte: u8) -> Self::V {
+        self.splat(u32::from_ne_bytes([byte; 4]))
+    }
     fn and(self, a: Self::V, b: Self::V) -> Self::V;
     fn xor(self, a: Self::V, b: Self::V) -> Self::V;
 
@@ -133,11 +141,10 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     fn narrow_rounded(self, codes: [Self::V; 4]) -> Self::V {
         self.narrow(codes)
     }
-    /// `max(byte, low) ^ flip` for each byte. `low` and `flip` repeat one byte.
-    fn raise_bytes(self, bytes: Self::V, low: Self::V, flip: Self::V) -> Self::V;
+    fn max_u8(self, a: Self::V, b: Self::V) -> Self::V;
 
     fn to_f32(self, a: Self::V) -> Self::V;
-    /// Rounds values of at most 255, with ties to even. A negative one may give any integer up to 0.
+    /// Rounds values that fit, with ties to even. A negative one may give any integer up to 0.
     fn to_i32(self, a: Self::V) -> Self::V;
     fn add_f32(self, a: Self::V, b: Self::V) -> Self::V;
     fn sub_f32(self, a: Self::V, b: Self::V) -> Self::V;
@@ -207,7 +214,29 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     ///
     /// # Safety
     /// Four vectors are writable at `target`.
-    unsafe fn interleave(self, lines: [Self::V; 4], target: *mut u8);
+    unsafe fn interleave(self, _lines: [Self::V; 4], _target: *mut u8) {
+        unreachable!("the format zips")
+    }
+
+    /// An operand for each column of two vectors of bytes, in the order of [`zipped_lane`].
+    fn zip(self, _a: Self::V, _b: Self::V) -> [Self::V; 4] {
+        unreachable!("the format interleaves")
+    }
+
+    /// Puts the lanes of columns into that order.
+    fn zip_lanes(self, _lanes: [Self::V; 4]) -> [Self::V; 4] {
+        unreachable!("the format interleaves")
+    }
+
+    /// [`Simd::narrow`], from that order.
+    fn narrow_zipped(self, _codes: [Self::V; 4]) -> Self::V {
+        unreachable!("the format interleaves")
+    }
+
+    /// Undoes [`Simd::zip_lanes`].
+    fn unzip_lanes(self, _lanes: [Self::V; 4]) -> [Self::V; 4] {
+        unreachable!("the format interleaves")
+    }
 
     /// Loads the first `lanes` lanes of a vector.
     ///
@@ -289,6 +318,12 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     /// # Safety
     /// 32 bytes are readable in each row. The rows start at `source`, and are `pitch` bytes apart.
     unsafe fn load_columns(self, source: *const u8, pitch: usize) -> [Self::V; 8];
+}
+
+/// The lane, counted through four vectors of `width` bytes, to which [`Simd::zip`] takes a column.
+/// It stays within its 128 bits.
+pub(crate) fn zipped_lane(width: usize, column: usize) -> usize {
+    column % 16 / 4 * (width / 4) + column / 16 * 4 + column % 4
 }
 
 /// Copies under [`WIDEST`] bytes without a call, which would cost a tile its registers.

@@ -30,6 +30,7 @@ impl Simd for Portable {
         widens: true,
         planar: false,
         signed: false,
+        zips: false,
         sparse: SparseCosts::USUAL,
     };
 
@@ -111,8 +112,9 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn raise_bytes(self, bytes: V, low: V, flip: V) -> V {
-        cast(cast::<V, [u8; 16]>(bytes).map(|byte| byte.max(low[0] as u8) ^ flip[0] as u8))
+    fn max_u8(self, a: V, b: V) -> V {
+        let (a, b): ([u8; 16], [u8; 16]) = (cast(a), cast(b));
+        cast::<[u8; 16], V>(from_fn(|i| a[i].max(b[i])))
     }
 
     #[inline(always)]

@@ -153,7 +153,7 @@ pub(in crate::conv) fn interleave<S: Simd>(
         move || {
             let (len, size) = (lines[0].len(), if S::FORMAT.planar { 2 } else { 4 });
             assert!(lines.iter().all(|line| line.len() == len) && target.len() >= len * size + SPARE);
-            let (flip, mut short) = (simd.splat(u32::from_ne_bytes([flip; 4])), [[0; WIDEST]; 4]);
+            let (flip, mut short) = (simd.splat_byte(flip), [[0; WIDEST]; 4]);
             let mut sources = lines.map(<[u8]>::as_ptr);
             if len < S::BYTES {
                 short.iter_mut().zip(lines).for_each(|(copy, line)| copy[..len].copy_from_slice(line));

@@ -1,4 +1,4 @@
-//! Depthwise convolution, with a channel in each lane.
+//! Depthwise convolution, with a channel in each lane and weights that slide along a row.
 
 mod lines;
 mod pack;
@@ -9,13 +9,14 @@ use std::ops::Range;
 
 use lines::Lines;
 pub(super) use lines::interleave;
-use slides::{Slide, Spacing};
+use slides::Slide;
 use tile::{FEW_PIXELS, PIXELS};
 pub(super) use tile::{Tiles, filter};
 
 use super::operands::{Activations, Coding};
 use super::output::OutputCursor;
 use super::plan::Lens;
+use super::shape::{SLACK, Spacing};
 use super::{ConvShape, Run, inside};
 use crate::pool::part;
 use crate::scratch::{LINE, run_with_scratch, take};
@@ -49,7 +50,7 @@ impl Depthwise {
         let (group, operand_size) =
             if format.planar && activations.widens() { (1, 2) } else { (activations.group, 4) };
         let (pass_terms, spacing) =
-            (shape.kernel[0].div_ceil(group) * shape.kernel[1], Spacing::of(shape));
+            (shape.kernel[0].div_ceil(group) * shape.kernel[1], slides::spacing(shape));
         Self {
             shape: *shape,
             format,
@@ -65,13 +66,10 @@ impl Depthwise {
     /// Whether making whole lines of operands is in proportion to the job. It is not where strides,
     /// dilations or padding skip nearly all of them.
     pub fn is_in_proportion(&self) -> bool {
-        const SLACK: usize = 64;
         let shape = &self.shape;
-        let elements = [shape.input_len(), shape.output_len(), shape.weights_len()];
-        let job = elements.into_iter().fold(1 << 10, usize::saturating_add);
         let reads_enough =
             shape.input[1] / SLACK <= shape.output[1].saturating_mul(shape.kernel[1]);
-        Lines::are_in_place(self) || reads_enough && self.scratch_len() / SLACK <= job
+        Lines::are_in_place(self) || reads_enough && shape.can_afford(self.scratch_len())
     }
 
     fn term_rows(&self) -> usize {
@@ -145,7 +143,7 @@ impl Depthwise {
             let own = part(units, vector_parts, task % vector_parts);
             let vectors =
                 own.start * unit..if own.end == units { self.vectors() } else { own.end * unit };
-            let target = run.target.offset(lines.start * self.shape.output[1], 0, 0);
+            let target = run.target.below(lines.start * self.shape.output[1]);
             // SAFETY: the caller's promise, and no two tasks share a line and a channel.
             unsafe { self.compute(&Run { target, ..*run }, lines, vectors, scratch) };
         });
@@ -186,7 +184,7 @@ impl Depthwise {
                     let [count, pixels] = self.next_tiles(x, left);
                     let tile_width = if pixels <= FEW_PIXELS { FEW_PIXELS } else { PIXELS };
                     self.write_addresses(slides, &sources, [left, tile_width], addresses);
-                    let target = run.target.offset((line - lines.start) * width + x, 0, 0);
+                    let target = run.target.below((line - lines.start) * width + x);
                     let tiles = Tiles {
                         is_float: self.activations.is_float(),
                         slides,
@@ -227,11 +225,4 @@ impl Depthwise {
             [1, rest.min(if rest <= FEW_PIXELS + 1 { FEW_PIXELS } else { PIXELS })]
         }
     }
-}
-
-/// The first channel of a vector. The last vector moves back to end with the channels, so that all
-/// are whole, unless there are fewer channels than lanes.
-#[inline(always)]
-fn first_channel(vector: usize, lanes: usize, channels: usize) -> usize {
-    (vector * lanes).min(channels.saturating_sub(lanes))
 }

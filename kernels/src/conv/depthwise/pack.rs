@@ -1,7 +1,8 @@
 //! The packing of depthwise weights: for each vector of channels, a vector for each term.
 
-use super::{Depthwise, first_channel};
+use super::Depthwise;
 use crate::conv::operands::Weights;
+use crate::conv::piece_start;
 use crate::conv::plan::PackedMut;
 
 impl Depthwise {
@@ -33,12 +34,11 @@ impl Depthwise {
         let (pass_len, lanes, coding) = (self.pass_len(), self.format.lanes, self.coding);
         let (channel_stride, tap_stride) = weights.layout.strides(&self.shape);
         let channels = self.shape.out_channels;
-        let weight = |byte: u8| i32::from((byte ^ coding.flip) as i8) - coding.zero;
         for tap in 0..self.shape.depth() {
             let (first, of_tap) =
                 (self.place(0, tap), &weights.bytes[tap * tap_stride * self.activations.size..]);
             for (vector, passes) in filter.passes.iter_mut().enumerate() {
-                let channel = first_channel(vector, lanes, channels);
+                let channel = piece_start(vector, lanes, channels);
                 let packed = &mut filter.weights[vector * self.vector_weights_len() + first..];
                 let places = (0..lanes.min(channels))
                     .map(|lane| (lane * self.operand_size, (channel + lane) * channel_stride));
@@ -49,20 +49,18 @@ impl Depthwise {
                 } else if self.activations.widens() {
                     places.for_each(|(to, from)| {
                         packed[to..][..2]
-                            .copy_from_slice(&(weight(of_tap[from]) as i16).to_ne_bytes())
+                            .copy_from_slice(&(coding.centred(of_tap[from]) as i16).to_ne_bytes())
                     });
                 } else {
                     places.for_each(|(to, from)| {
                         *passes =
-                            split(weight(of_tap[from]), &mut packed[to..], pass_len).max(*passes)
+                            split(coding.centred(of_tap[from]), &mut packed[to..], pass_len).max(*passes)
                     });
                 }
             }
-            if !self.activations.is_float() {
-                for (channel, sum) in filter.sums.iter_mut().enumerate() {
-                    *sum = sum.wrapping_add(weight(of_tap[channel * channel_stride]));
-                }
-            }
+        }
+        if !self.activations.is_float() {
+            coding.sum_depthwise(&self.shape, weights, filter.sums);
         }
     }
 
@@ -71,7 +69,7 @@ impl Depthwise {
         let (channels, lanes) = (self.shape.out_channels, self.format.lanes);
         for (index, code) in filter.iter_mut().enumerate() {
             let vector = index % channels / lanes;
-            let lane = index % channels - first_channel(vector, lanes, channels);
+            let lane = index % channels - piece_start(vector, lanes, channels);
             let packed =
                 &packed[vector * self.vector_weights_len() + self.place(lane, index / channels)..];
             let weight: i32 = if self.activations.widens() {
@@ -81,7 +79,7 @@ impl Depthwise {
                     .map(|pass| i32::from(packed[pass * self.pass_len()] as i8))
                     .sum()
             };
-            *code = (weight + self.coding.zero) as u8 ^ self.coding.flip;
+            *code = self.coding.code(weight);
         }
     }
 }

@@ -5,6 +5,7 @@
 use super::Depthwise;
 use super::tile::PIXELS;
 use crate::conv::ConvShape;
+use crate::conv::shape::Spacing;
 
 /// A few terms of one row of them, which share their columns of operands.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -18,28 +19,11 @@ pub(super) struct Slide {
     pub first_tap: usize,
 }
 
-/// Pixels that are `pixels` apart share the columns of taps that are `taps` apart.
-#[derive(Clone, Copy)]
-pub(super) struct Spacing {
-    pub pixels: usize,
-    pub taps: usize,
-}
-
-impl Spacing {
-    pub fn of(shape: &ConvShape) -> Self {
-        let (stride, dilation) = (shape.stride[1], shape.dilation[1]);
-        let (mut divisor, mut rest) = (stride, dilation);
-        while rest > 0 {
-            (divisor, rest) = (rest, divisor % rest);
-        }
-        let shared = Self { pixels: dilation / divisor, taps: stride / divisor };
-        let fills_tiles = shared.pixels == 1 || shape.output[1] / shared.pixels >= PIXELS - 2;
-        if shared.taps < shape.kernel[1] && fills_tiles {
-            shared
-        } else {
-            Self { pixels: 1, taps: shape.kernel[1] }
-        }
-    }
+/// The pixels of a tile share their columns, if enough of those that can are in a row.
+pub(super) fn spacing(shape: &ConvShape) -> Spacing {
+    let shared = shape.spacing(1);
+    let fills_tiles = shared.pixels == 1 || shape.output[1] / shared.pixels >= PIXELS - 2;
+    if fills_tiles { shared } else { Spacing::apart(shape.kernel[1]) }
 }
 
 impl Depthwise {

@@ -6,9 +6,9 @@
 use std::ops::Range;
 use std::ptr::with_exposed_provenance;
 
-use super::first_channel;
 use super::slides::Slide;
 use crate::conv::output::{Extent, Output, OutputCursor};
+use crate::conv::piece_start;
 use crate::simd::{Simd, Tile, unroll};
 
 /// The pixels of a tile, and those of the one that finishes a row.
@@ -53,6 +53,7 @@ pub(in crate::conv) unsafe fn filter<S: Simd>(simd: S, tiles: &Tiles, output: &O
         match (tiles.is_float, tiles.pixels <= FEW_PIXELS) {
             (true, true) => compute::<_, true, FEW_PIXELS>(simd.for_floats(), tiles, output),
             (true, false) => compute::<_, true, PIXELS>(simd.for_floats(), tiles, output),
+            (false, _) if const { S::FORMAT.zips } => unreachable!(),
             (false, true) => compute::<S, false, FEW_PIXELS>(simd, tiles, output),
             (false, false) => compute::<S, false, PIXELS>(simd, tiles, output),
         }
@@ -74,7 +75,7 @@ unsafe fn compute<S: Simd, const FLOAT: bool, const WIDTH: usize>(
             let extent = Extent { rows: tiles.pixels, channels: tiles.channels.min(S::LANES) };
             for tile in 0..tiles.count {
                 for vector in tiles.vectors.clone() {
-                    let channel = first_channel(vector, S::LANES, tiles.channels);
+                    let channel = piece_start(vector, S::LANES, tiles.channels);
                     // SAFETY: the caller's promise.
                     unsafe {
                         let mut sums = [[simd.load(tiles.starts.add(4 * channel))]; WIDTH];

@@ -73,7 +73,7 @@ unsafe fn tiles<S: Simd, const FLOAT: bool, const ROWS: usize, const CHANNELS: u
                         tile[row][0] = simd.add::<FLOAT>(tile[row][0], simd.sum_lanes::<FLOAT>(lanes.sums[row]));
                     });
                     let extent = Extent { rows: product.rows - first, channels: CHANNELS };
-                    output.store::<S, FLOAT, ROWS, 1>(simd, tile, product.target.offset(first, 0, 0), extent);
+                    output.store::<S, FLOAT, ROWS, 1>(simd, tile, product.target.below(first), extent);
                 }
             }
         },

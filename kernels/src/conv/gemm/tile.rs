@@ -267,7 +267,7 @@ unsafe fn tile<
         output.store::<S, FLOAT, ROWS, VECTORS>(
             simd,
             sums,
-            product.target.offset(first, 0, 0),
+            product.target.below(first),
             extent,
         );
     }

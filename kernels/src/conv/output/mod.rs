@@ -24,12 +24,16 @@ enum Kind {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Output {
     kind: Kind,
-    /// The bits of each channel's scale, multiplier or slope, and a spare vector.
+    /// The bits of each channel's scale, multiplier or slope. They start again, for a vector of bytes
+    /// that runs on into the next pixels.
     factors: Vec<u32>,
     zero_point: f32,
     clamp: [f32; 2],
+    /// Whether saturating to a byte would not do for the clamp.
+    needs_clamp: bool,
     /// The lowest byte and the bits to flip, each four times over.
-    raise: [u32; 2],
+    lowest: u32,
+    flip: u32,
     left_shift: u32,
 }
 
@@ -71,7 +75,10 @@ impl Output {
         self.set_factors("scales", bytemuck::cast_slice(stage.scales), channels)?;
         (self.kind, self.zero_point) = (Kind::Rescale, zero_point.into());
         self.clamp = [low.into(), high.into()];
-        self.raise = [low, codes.flip()].map(|byte| u32::from_ne_bytes([byte; 4]));
+        // A smaller scale keeps every sum within the range of an `i32`.
+        let may_overflow = stage.scales.iter().any(|scale| scale.abs() > 0.99);
+        self.needs_clamp = may_overflow || [low, high] != [0, u8::MAX];
+        [self.lowest, self.flip] = [low, codes.flip()].map(|byte| u32::from_ne_bytes([byte; 4]));
         Ok(())
     }
 
@@ -94,7 +101,7 @@ impl Output {
         if bits.len() != 1 {
             check_len(what, bits.len(), channels)?;
         }
-        let len = channels + WIDEST / 4;
+        let len = channels + WIDEST;
         try_reuse(&mut self.factors, len)?;
         self.factors.extend(bits.iter().cycle().take(len));
         Ok(())

@@ -18,6 +18,12 @@ pub(in crate::conv) struct OutputCursor {
 unsafe impl Sync for OutputCursor {}
 
 impl OutputCursor {
+    /// The place some rows further on.
+    #[inline(always)]
+    pub fn below(self, rows: usize) -> Self {
+        self.offset(rows, 0, 0)
+    }
+
     /// The place some rows and channels further on, for elements of `size` bytes.
     #[inline(always)]
     pub fn offset(self, rows: usize, channels: usize, size: usize) -> Self {
@@ -76,7 +82,7 @@ impl Output {
         let mut factors = [simd.splat(0); VECTORS];
         for (vector, factors) in factors.iter_mut().enumerate() {
             let source = self.factors.as_ptr().wrapping_add(channel + vector * S::LANES);
-            // SAFETY: the caller's promise, and a spare vector follows the last channel.
+            // SAFETY: the caller's promise, and the factors go on for a vector of bytes.
             *factors = unsafe { simd.load(source.cast()) };
         }
         factors
@@ -134,48 +140,93 @@ impl Output {
         }
     }
 
-    /// Stores a byte for each sum, by fixed point or by a real scale.
+    /// The factors of a vector of bytes from `channel` on, for [`Self::store_zipped`].
     ///
     /// # Safety
-    /// As for [`Self::store`], and the stage is of one of these kinds.
+    /// The channel is one of the layer's.
+    #[inline(always)]
+    pub unsafe fn zipped_factors<S: Simd>(&self, simd: S, channel: usize) -> [S::V; 4] {
+        if self.kind == Kind::Sums {
+            return [simd.splat(0); 4];
+        }
+        // SAFETY: the other kinds of integers have factors; the rest is the caller's promise.
+        simd.zip_lanes(unsafe { self.factors(simd, channel) })
+    }
+
+    /// [`Self::store`] for whole rows of integers in the order of [`Simd::zip`].
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn store_zipped<S: Simd, const ROWS: usize>(
+        &self,
+        simd: S,
+        mut tile: Tile<S, ROWS, 4>,
+        factors: [S::V; 4],
+        target: OutputCursor,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.kind == Kind::Sums {
+                unroll!(row < ROWS => { tile[row] = simd.unzip_lanes(tile[row]) });
+                return store_words(simd, tile, target, Extent { rows: ROWS, channels: S::BYTES });
+            }
+            let bytes = self.bytes::<S, true, ROWS, 4>(simd, tile, factors);
+            unroll!(row < ROWS => { simd.store(target.below(row).start, bytes[row]) });
+        }
+    }
+
+    /// A byte for each sum, by fixed point or by a real scale, as [`narrow`] lays them out.
+    #[inline(always)]
+    fn bytes<S: Simd, const ZIPPED: bool, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        simd: S,
+        mut tile: Tile<S, ROWS, VECTORS>,
+        factors: [S::V; VECTORS],
+    ) -> [S::V; ROWS] {
+        macro_rules! each {
+            (|$sums:ident, $factors:pat_param| $result:expr) => {
+                unroll!(row < ROWS => {
+                    for ($sums, $factors) in tile[row].iter_mut().zip(factors) {
+                        *$sums = $result;
+                    }
+                });
+            };
+        }
+        if self.kind == Kind::FixedPoint {
+            if self.left_shift != 0 {
+                each!(|sums, _| simd.shift_left(*sums, self.left_shift));
+            }
+            each!(|sums, multipliers| simd.scale_i32(*sums, multipliers));
+            return narrow::<S, false, ZIPPED, ROWS, VECTORS>(simd, tile);
+        }
+        let zero_point = simd.splat(self.zero_point.to_bits());
+        each!(|sums, scales| simd.fused(simd.to_f32(*sums), scales, zero_point));
+        if self.needs_clamp || !S::SATURATES_ROUNDED {
+            each!(|reals, _| simd.at_most(*reals, simd.splat(self.clamp[1].to_bits())));
+        }
+        each!(|reals, _| simd.to_i32(*reals));
+        let mut bytes = narrow::<S, true, ZIPPED, ROWS, VECTORS>(simd, tile);
+        if self.needs_clamp {
+            unroll!(row < ROWS => { bytes[row] = simd.max_u8(bytes[row], simd.splat(self.lowest)) });
+        }
+        unroll!(row < ROWS => { bytes[row] = simd.xor(bytes[row], simd.splat(self.flip)) });
+        bytes
+    }
+
+    /// # Safety
+    /// As for [`Self::store`], and the stage gives bytes.
     #[inline(always)]
     unsafe fn store_bytes<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &self,
         simd: S,
-        mut tile: Tile<S, ROWS, VECTORS>,
+        tile: Tile<S, ROWS, VECTORS>,
         target: OutputCursor,
         extent: Extent,
     ) {
-        // SAFETY: these kinds have factors, and each vector starts within the extent.
+        // SAFETY: such a stage has factors, and each vector starts within the extent.
         let factors = unsafe { self.factors::<S, VECTORS>(simd, target.channel) };
-        let bytes = if self.kind == Kind::FixedPoint {
-            if self.left_shift != 0 {
-                unroll!(row < ROWS => {
-                    for sums in &mut tile[row] {
-                        *sums = simd.shift_left(*sums, self.left_shift);
-                    }
-                });
-            }
-            unroll!(row < ROWS => {
-                for (sums, factors) in tile[row].iter_mut().zip(factors) {
-                    *sums = simd.scale_i32(*sums, factors);
-                }
-            });
-            narrow::<S, false, ROWS, VECTORS>(simd, tile)
-        } else {
-            let zero_point = simd.splat(self.zero_point.to_bits());
-            let highest = simd.splat(self.clamp[1].to_bits());
-            unroll!(row < ROWS => {
-                for (sums, factors) in tile[row].iter_mut().zip(factors) {
-                    let real = simd.fused(simd.to_f32(*sums), factors, zero_point);
-                    *sums = simd.to_i32(simd.at_most(real, highest));
-                }
-            });
-            let mut bytes = narrow::<S, true, ROWS, VECTORS>(simd, tile);
-            let (low, flip) = (simd.splat(self.raise[0]), simd.splat(self.raise[1]));
-            unroll!(row < ROWS => { bytes[row] = simd.raise_bytes(bytes[row], low, flip) });
-            bytes
-        };
+        let bytes = self.bytes::<S, false, ROWS, VECTORS>(simd, tile, factors);
         let parts = 4 / VECTORS;
         // The same stores twice: those of a whole tile need no decisions.
         if extent.is_whole::<S, ROWS, VECTORS>() {
@@ -212,7 +263,7 @@ impl Extent {
 /// Saturates codes to bytes. Four vectors make one, so the first vectors have `4 / VECTORS` rows each.
 /// `ROUNDED` codes come from [`Simd::to_i32`].
 #[inline(always)]
-fn narrow<S: Simd, const ROUNDED: bool, const ROWS: usize, const VECTORS: usize>(
+fn narrow<S: Simd, const ROUNDED: bool, const ZIPPED: bool, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     tile: Tile<S, ROWS, VECTORS>,
 ) -> [S::V; ROWS] {
@@ -224,7 +275,11 @@ fn narrow<S: Simd, const ROUNDED: bool, const ROWS: usize, const VECTORS: usize>
             let row = (group * parts + index / width).min(ROWS - 1);
             *codes = tile[row][(index % width).min(VECTORS - 1)];
         }
-        bytes[group] = if ROUNDED { simd.narrow_rounded(codes) } else { simd.narrow(codes) };
+        bytes[group] = match (ZIPPED, ROUNDED) {
+            (true, _) => simd.narrow_zipped(codes),
+            (false, true) => simd.narrow_rounded(codes),
+            (false, false) => simd.narrow(codes),
+        };
     });
     bytes
 }

@@ -78,9 +78,11 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         widens: !DOT,
         planar: !DOT,
         signed: DOT,
+        zips: false,
         // From counts of instructions, rounded up so that a sparse filter is never the larger.
         sparse: SparseCosts { term_percent: 200, channel_terms: 2 },
     };
+    const SATURATES_ROUNDED: bool = false;
 
     #[inline(always)]
     fn enter<R>(self, body: impl FnOnce() -> R) -> R {
@@ -150,10 +152,7 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             cast([vqtbl4q_u8(first, cast(lowest)), vqtbl4q_u8(last, cast(lowest))])
         }
 
-        fn raise_bytes(bytes: V, low: V, flip: V) -> V {
-            let bytes: V = both!(vmaxq_u8(bytes, low));
-            both!(veorq_u8(bytes, flip))
-        }
+        fn max_u8(a: V, b: V) -> V { both!(vmaxq_u8(a, b)) }
     }
 
     #[inline(always)]
