@@ -65,6 +65,12 @@ fn inside(first: isize, stride: usize, count: usize, limit: usize) -> Range<usiz
     strides_to(0)..strides_to(limit as isize)
 }
 
+/// A quotient and a remainder. Small layers are spared the division, which is much of their time.
+#[inline(always)]
+fn div_rem(number: usize, divisor: usize) -> (usize, usize) {
+    if number < divisor { (0, number) } else { (number / divisor, number % divisor) }
+}
+
 /// Where one of the pieces of `len` starts that cover `total`. The last moves back to end with that, so
 /// that all are whole, unless the total is less than one.
 #[inline(always)]

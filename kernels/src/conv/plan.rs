@@ -127,7 +127,8 @@ impl ConvPlan {
     ) -> Result<Self, OutOfMemory> {
         // A depthwise dot product takes neighbours in a column, which outweighs a tile of two pixels.
         let is_short = shape.is_depthwise() && shape.output[0] <= 2;
-        let (shape, format) = (if is_short { *shape } else { shape.laid_flat() }, routines.format());
+        let (shape, format) =
+            (if is_short { *shape } else { shape.laid_flat() }, routines.format());
         let depthwise = || Method::depthwise(format, &shape, activations, coding);
         let method = match shape.is_depthwise().then(depthwise).flatten() {
             Some(method) => method,
@@ -165,7 +166,15 @@ impl ConvPlan {
             (self.shape.of_filter(), self.routines.format(), self.activations());
         let may_be_sparse = activations.is_float() && sparse::suits(format, &self.shape);
         let is_depthwise = matches!(self.method, Method::Depthwise(_));
-        FilterForm { shape, format, group: activations.group, coding, is_depthwise, tiling, may_be_sparse }
+        FilterForm {
+            shape,
+            format,
+            group: activations.group,
+            coding,
+            is_depthwise,
+            tiling,
+            may_be_sparse,
+        }
     }
 
     /// The most bytes of its packed filter.

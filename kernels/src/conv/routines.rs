@@ -2,7 +2,7 @@
 //! each instruction set.
 
 use super::depthwise::{self, Tiles};
-use super::gemm::{self, Product, Windows};
+use super::gemm::{self, Patch, Product, Windows};
 use super::output::Output;
 use super::{ConvShape, banded, sparse, winograd};
 use crate::isa::{Isa, with_simd};
@@ -15,6 +15,8 @@ pub(super) enum Kernel {
     Bytes,
     /// Operands and weights of 16 bits, where the instruction set widens.
     Shorts,
+    /// Bytes, with room for a panel of widened weights.
+    Crossed(*mut u8),
     NarrowFloats,
     NarrowBytes,
 }
@@ -27,7 +29,11 @@ pub(super) trait Routines: Sync + std::panic::RefUnwindSafe {
     unsafe fn gather(&self, windows: &Windows);
 
     /// # Safety
-    /// As for [`gemm::multiply`], or for [`gemm::multiply_narrow`] if the kernel is narrow.
+    /// As for [`gemm::gather_patch`].
+    unsafe fn gather_patch(&self, patch: &Patch);
+
+    /// # Safety
+    /// As for [`gemm::multiply`], [`gemm::multiply_crossed`] or [`gemm::multiply_narrow`], by the kernel.
     unsafe fn multiply(&self, kernel: Kernel, product: Product, output: &Output);
 
     /// # Safety
@@ -61,6 +67,11 @@ impl<S: Simd + std::panic::RefUnwindSafe> Routines for S {
         unsafe { gemm::gather(*self, windows) }
     }
 
+    unsafe fn gather_patch(&self, patch: &Patch) {
+        // SAFETY: the caller's promise.
+        unsafe { gemm::gather_patch(*self, patch) }
+    }
+
     unsafe fn multiply(&self, kernel: Kernel, product: Product, output: &Output) {
         // SAFETY: the caller's promise.
         unsafe {
@@ -71,6 +82,13 @@ impl<S: Simd + std::panic::RefUnwindSafe> Routines for S {
                 Kernel::Bytes => gemm::multiply::<S, false, true>(*self, product, output),
                 Kernel::Shorts if const { !S::FORMAT.widens } => unreachable!(),
                 Kernel::Shorts => gemm::multiply::<S, false, false>(*self, product, output),
+                Kernel::Crossed(_) if const { !S::FORMAT.crosses } => unreachable!(),
+                Kernel::Crossed(widened) => {
+                    let rest = gemm::multiply_crossed(*self, product, widened, output);
+                    if rest.channels > 0 {
+                        gemm::multiply::<S, false, true>(*self, rest, output);
+                    }
+                }
                 Kernel::NarrowFloats => {
                     gemm::multiply_narrow::<_, true>(self.for_floats(), product, output)
                 }
@@ -85,7 +103,11 @@ impl<S: Simd + std::panic::RefUnwindSafe> Routines for S {
     }
 
     fn interleave(&self, lines: [&[u8]; 4], flip: u8, target: &mut [u8]) {
-        if const { S::FORMAT.zips } { unreachable!() } else { depthwise::interleave(*self, lines, flip, target) }
+        if const { S::FORMAT.zips } {
+            unreachable!()
+        } else {
+            depthwise::interleave(*self, lines, flip, target)
+        }
     }
 
     unsafe fn filter(&self, tiles: &Tiles, output: &Output) {
@@ -98,8 +120,12 @@ impl<S: Simd + std::panic::RefUnwindSafe> Routines for S {
     }
 
     unsafe fn filter_band(&self, band: &banded::Band, output: &Output) {
-        // SAFETY: the caller's promise.
-        if const { S::FORMAT.zips } { unsafe { banded::filter(*self, band, output) } } else { unreachable!() }
+        if const { S::FORMAT.zips } {
+            // SAFETY: the caller's promise.
+            unsafe { banded::filter(*self, band, output) }
+        } else {
+            unreachable!()
+        }
     }
 
     unsafe fn transform(&self, job: &winograd::Job) -> bool {

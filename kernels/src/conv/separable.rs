@@ -97,8 +97,7 @@ impl SeparableF32 {
                 let band: &mut [u8] = take(&mut scratch, self.band_len());
                 for index in part(self.bands, tasks, task) {
                     let lines = part(shape.batch * shape.output[0], self.bands, index);
-                    let (pixels, target) =
-                        (lines.len() * width, target.below(lines.start * width));
+                    let (pixels, target) = (lines.len() * width, target.below(lines.start * width));
                     let band = &mut band[..pixels * pitch];
                     let between = OutputCursor {
                         start: band.as_mut_ptr(),

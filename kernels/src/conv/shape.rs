@@ -151,7 +151,8 @@ impl ConvShape {
     }
 
     fn turned(&self) -> Self {
-        let pairs = [self.input, self.output, self.kernel, self.stride, self.dilation, self.padding];
+        let pairs =
+            [self.input, self.output, self.kernel, self.stride, self.dilation, self.padding];
         let [input, output, kernel, stride, dilation, padding] = pairs.map(|[y, x]| [x, y]);
         Self { input, output, kernel, stride, dilation, padding, ..*self }
     }

@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Format, Simd, SparseCosts};
+use super::{Format, Simd, SparseCosts, scale_and_narrow, unroll};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(());
@@ -15,6 +15,13 @@ impl Avx2 {
     /// The value may be used only if [`Avx2::is_present`].
     pub(crate) const unsafe fn assume() -> Self {
         Self(())
+    }
+
+    /// Packing works within each 128 bits of a vector.
+    #[inline(always)]
+    fn unzip_bytes(self, bytes: V) -> V {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)) }
     }
 
     pub(crate) fn is_present() -> bool {
@@ -42,6 +49,7 @@ impl Simd for Avx2 {
         planar: false,
         signed: false,
         zips: true,
+        crosses: true,
         sparse: SparseCosts::USUAL,
     };
 
@@ -57,12 +65,14 @@ impl Simd for Avx2 {
     }
 
     in_registers! {
+        fn prefetch(address: *const u8) -> () { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
         fn splat(bits: u32) -> V { _mm256_set1_epi32(bits as i32) }
         fn and(a: V, b: V) -> V { _mm256_and_si256(a, b) }
         fn xor(a: V, b: V) -> V { _mm256_xor_si256(a, b) }
         fn add_i16(a: V, b: V) -> V { _mm256_add_epi16(a, b) }
         fn sub_i16(a: V, b: V) -> V { _mm256_sub_epi16(a, b) }
         fn mul_i16(a: V, b: V) -> V { _mm256_mullo_epi16(a, b) }
+        fn mul_q15(a: V, b: V) -> V { _mm256_mulhrs_epi16(a, b) }
         fn add_i32(a: V, b: V) -> V { _mm256_add_epi32(a, b) }
         fn sub_i32(a: V, b: V) -> V { _mm256_sub_epi32(a, b) }
         fn mul_i32(a: V, b: V) -> V { _mm256_mullo_epi32(a, b) }
@@ -136,9 +146,37 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn narrow(self, codes: [V; 4]) -> V {
-        let bytes = self.narrow_zipped(codes);
+        self.unzip_bytes(self.narrow_zipped(codes))
+    }
+
+    #[inline(always)]
+    fn scale_to_bytes<const ZIPPED: bool>(
+        self,
+        mut sums: [V; 4],
+        multipliers: [V; 4],
+        is_steep: bool,
+    ) -> V {
+        if is_steep {
+            return scale_and_narrow::<Self, ZIPPED>(self, sums, multipliers);
+        }
         // SAFETY: `self` proves the instructions.
-        unsafe { _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)) }
+        unsafe {
+            // With four times the multiplier, a product's high half is twice the result, rounded down.
+            unroll!(index < 4 => {
+                let (a, b) = (sums[index], _mm256_slli_epi32::<2>(multipliers[index]));
+                let even = _mm256_mul_epi32(a, b);
+                let odd = _mm256_mul_epi32(_mm256_shuffle_epi32::<0xf5>(a), _mm256_shuffle_epi32::<0xf5>(b));
+                sums[index] = pinned(cast(_mm256_shuffle_ps::<0xdd>(cast(even), cast(odd))));
+            });
+            let [a, b, c, d] = sums;
+            let half = _mm256_set1_epi16(1 << 14);
+            let low = _mm256_mulhrs_epi16(_mm256_packs_epi32(a, b), half);
+            let high = _mm256_mulhrs_epi16(_mm256_packs_epi32(c, d), half);
+            // The even lanes came before the odd ones.
+            const ORDER: [u8; 16] = [0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11, 12, 14, 13, 15];
+            let bytes = _mm256_shuffle_epi8(_mm256_packus_epi16(low, high), cast([ORDER; 2]));
+            if ZIPPED { bytes } else { self.unzip_bytes(bytes) }
+        }
     }
 
     #[inline(always)]

@@ -52,6 +52,7 @@ impl Simd for Avx512 {
         planar: false,
         signed: false,
         zips: false,
+        crosses: false,
         sparse: SparseCosts::USUAL,
     };
 
@@ -67,12 +68,14 @@ impl Simd for Avx512 {
     }
 
     in_registers! {
+        fn prefetch(address: *const u8) -> () { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
         fn splat(bits: u32) -> V { _mm512_set1_epi32(bits as i32) }
         fn and(a: V, b: V) -> V { _mm512_and_si512(a, b) }
         fn xor(a: V, b: V) -> V { _mm512_xor_si512(a, b) }
         fn add_i16(a: V, b: V) -> V { _mm512_add_epi16(a, b) }
         fn sub_i16(a: V, b: V) -> V { _mm512_sub_epi16(a, b) }
         fn mul_i16(a: V, b: V) -> V { _mm512_mullo_epi16(a, b) }
+        fn mul_q15(a: V, b: V) -> V { _mm512_mulhrs_epi16(a, b) }
         fn add_i32(a: V, b: V) -> V { _mm512_add_epi32(a, b) }
         fn sub_i32(a: V, b: V) -> V { _mm512_sub_epi32(a, b) }
         fn mul_i32(a: V, b: V) -> V { _mm512_mullo_epi32(a, b) }

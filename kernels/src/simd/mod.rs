@@ -68,6 +68,8 @@ pub(crate) struct Format {
     pub signed: bool,
     /// Whether depthwise operands come from [`Simd::zip`] rather than from [`Simd::interleave`].
     pub zips: bool,
+    /// Whether a product of bytes gains by trading half its multiplies for additions.
+    pub crosses: bool,
     pub sparse: SparseCosts,
 }
 
@@ -119,6 +121,8 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     fn add_i16(self, a: Self::V, b: Self::V) -> Self::V;
     fn sub_i16(self, a: Self::V, b: Self::V) -> Self::V;
     fn mul_i16(self, a: Self::V, b: Self::V) -> Self::V;
+    /// `(a * b + 2^14) >> 15` for each pair of `i16`, which are not both the lowest.
+    fn mul_q15(self, a: Self::V, b: Self::V) -> Self::V;
     fn add_i32(self, a: Self::V, b: Self::V) -> Self::V;
     fn sub_i32(self, a: Self::V, b: Self::V) -> Self::V;
     fn mul_i32(self, a: Self::V, b: Self::V) -> Self::V;
@@ -136,6 +140,17 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     fn scale_i32(self, a: Self::V, multipliers: Self::V) -> Self::V;
     /// Saturates four vectors of `i32` to one of `u8`, in order.
     fn narrow(self, codes: [Self::V; 4]) -> Self::V;
+    /// [`Simd::scale_i32`] and then [`Simd::narrow`], or [`Simd::narrow_zipped`]. Unless it
+    /// `is_steep`, every multiplier is below 2^29.
+    #[inline(always)]
+    fn scale_to_bytes<const ZIPPED: bool>(
+        self,
+        sums: [Self::V; 4],
+        multipliers: [Self::V; 4],
+        _is_steep: bool,
+    ) -> Self::V {
+        scale_and_narrow::<Self, ZIPPED>(self, sums, multipliers)
+    }
     /// [`Simd::narrow`], for what [`Simd::to_i32`] gives.
     #[inline(always)]
     fn narrow_rounded(self, codes: [Self::V; 4]) -> Self::V {
@@ -277,6 +292,10 @@ pub(crate) trait Simd: Copy + Sync + 'static {
         }
     }
 
+    /// Asks for a cache line that will be needed soon. The address need not be valid.
+    #[inline(always)]
+    fn prefetch(self, _address: *const u8) {}
+
     /// Gives every lane the activations of one dot product.
     ///
     /// # Safety
@@ -318,6 +337,17 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     /// # Safety
     /// 32 bytes are readable in each row. The rows start at `source`, and are `pitch` bytes apart.
     unsafe fn load_columns(self, source: *const u8, pitch: usize) -> [Self::V; 8];
+}
+
+/// [`Simd::scale_to_bytes`] for any multipliers.
+#[inline(always)]
+fn scale_and_narrow<S: Simd, const ZIPPED: bool>(
+    simd: S,
+    mut sums: [S::V; 4],
+    multipliers: [S::V; 4],
+) -> S::V {
+    unroll!(index < 4 => { sums[index] = simd.scale_i32(sums[index], multipliers[index]) });
+    if ZIPPED { simd.narrow_zipped(sums) } else { simd.narrow(sums) }
 }
 
 /// The lane, counted through four vectors of `width` bytes, to which [`Simd::zip`] takes a column.

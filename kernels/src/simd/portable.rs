@@ -5,6 +5,7 @@ use std::array::from_fn;
 use bytemuck::cast;
 
 use super::{Format, Simd, SparseCosts};
+use crate::quant8::mul_q15;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Portable;
@@ -31,6 +32,7 @@ impl Simd for Portable {
         planar: false,
         signed: false,
         zips: false,
+        crosses: false,
         sparse: SparseCosts::USUAL,
     };
 
@@ -67,6 +69,11 @@ impl Simd for Portable {
     #[inline(always)]
     fn mul_i16(self, a: V, b: V) -> V {
         shorts(a, b, i16::wrapping_mul)
+    }
+
+    #[inline(always)]
+    fn mul_q15(self, a: V, b: V) -> V {
+        shorts(a, b, |a, b| mul_q15(a.into(), b.into()) as i16)
     }
 
     #[inline(always)]

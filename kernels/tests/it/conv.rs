@@ -115,7 +115,11 @@ impl Layer8 {
 fn any_scales(rng: &mut Rng, shape: &ConvShape) -> Vec<f32> {
     let usual = 0.004 / (depth(shape) as f32).sqrt();
     let count = pick(rng, &[1, shape.out_channels]);
-    (0..count).map(|_| pick(rng, &[0.5, 3e4, usual, usual, usual * 0.37, usual * 1.61])).collect()
+    // A layer with no steep scale takes a shorter way.
+    let steepest = pick(rng, &[0.249_999, 0.25, 0.99, 1.5, 3e4]);
+    (0..count)
+        .map(|_| pick(rng, &[steepest / 2.0, steepest, usual, usual, usual * 0.37, usual * 1.61]))
+        .collect()
 }
 
 #[test]

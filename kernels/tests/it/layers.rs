@@ -114,6 +114,33 @@ pub fn special_shapes() -> Vec<ConvShape> {
         ConvShape::matmul(11, 301, 2),
         ConvShape::matmul(2, 37, 150),
         ConvShape { input: [2, 700], output: [1, 2], ..square(1, 2, 350, [3, 6, 3]) },
+        // Shallow and deep rows of many pixels and channels, with steps left over and in several blocks.
+        square(15, 1, 1, [8, 32, 1]),
+        square(15, 1, 1, [23, 77, 1]),
+        square(7, 3, 2, [5, 64, 1]),
+        square(13, 3, 2, [3, 70, 1]),
+        square(13, 3, 2, [37, 41, 1]),
+        square(6, 1, 1, [26, 80, 2]),
+        ConvShape::matmul(99, 1030, 33),
+        // Depthwise layers whose vectors run on into the next pixels, and columns.
+        square(23, 3, 1, [3, 3, 3]),
+        square(19, 5, 2, [24; 3]),
+        square(11, 3, 1, [144; 3]),
+        ConvShape {
+            kernel: [9, 1],
+            padding: [4, 0],
+            input: [49, 1],
+            output: [49, 1],
+            ..square(1, 1, 1, [120; 3])
+        },
+        ConvShape {
+            kernel: [1, 9],
+            padding: [0, 4],
+            input: [1, 49],
+            output: [1, 25],
+            ..square(1, 1, 2, [40; 3])
+        },
+        ConvShape { stride: [2, 3], dilation: [3, 2], ..square(17, 4, 1, [34; 3]) },
         // Depthwise filters that take several slides.
         ConvShape { input: [3, 50], output: [3, 50], ..square(1, 9, 1, [19, 19, 19]) },
         ConvShape { input: [4, 70], output: [2, 35], ..square(1, 11, 2, [3, 9, 3]) },

@@ -1,7 +1,7 @@
 //! Copies the lines under some windows into a band, as unsigned bytes.
 
 use super::Banded;
-use crate::conv::inside;
+use crate::conv::{ConvShape, inside};
 use crate::simd::Simd;
 
 /// The input under `count` output lines of a band, from line `first` of an image on.
@@ -13,35 +13,48 @@ pub(in crate::conv) struct Source<'a> {
     pub(super) count: usize,
 }
 
-/// `band` has room for the lines, and for a vector after them.
+/// `band` has room for the planes, and for a vector after them.
 pub(in crate::conv) fn fill<S: Simd>(simd: S, source: &Source, band: &mut [u8]) {
     simd.enter(
         #[inline(always)]
         move || {
             let Source { layer, input, image, first, count } = *source;
-            let (shape, y, lines) = (&layer.shape, layer.y, layer.lines_under(count));
-            assert!(band.len() >= lines * layer.line_pitch() + S::BYTES);
-            let mut writer = Writer {
-                simd,
-                flip: simd.splat_byte(layer.activations.flip),
-                zero: simd.splat_byte(layer.activations.pad ^ layer.activations.flip),
-                next: band.as_mut_ptr(),
-            };
-            let (mut top, mut tap) = (first * shape.stride[0], 0);
-            for _ in 0..lines {
-                let row = top.wrapping_add(tap * shape.dilation[0]).wrapping_sub(shape.padding[0]);
-                // SAFETY: the room was just checked, and each call writes one line.
-                unsafe {
-                    if row < shape.input[0] {
-                        let start = (image * shape.input[0] + row) * shape.input[1];
-                        writer.line(layer, &input[start * shape.in_channels..]);
-                    } else {
-                        writer.pad(layer.line_pitch());
+            let (shape, y, lines) = (layer.shape, layer.y, layer.lines_under(count));
+            let (stride, plane_len) = (shape.stride[1], layer.plane_len());
+            assert!(count <= layer.band_lines && band.len() >= layer.x.taps * plane_len + S::BYTES);
+            let flip = simd.splat_byte(layer.activations.flip);
+            let zero = simd.splat_byte(layer.activations.pad ^ layer.activations.flip);
+            for plane in 0..layer.x.taps {
+                let mut writer = Writer {
+                    simd,
+                    flip,
+                    zero,
+                    next: band.as_mut_ptr().wrapping_add(plane * plane_len),
+                };
+                let left = (plane * shape.dilation[1]) as isize - shape.padding[1] as isize;
+                let real = inside(left, stride, layer.plane_width, shape.input[1]);
+                let left = left.wrapping_add_unsigned(real.start.wrapping_mul(stride)) as usize;
+                let [before, after] = [real.start, layer.plane_width - real.end]
+                    .map(|pixels| pixels * shape.out_channels);
+                let (mut top, mut tap, line_pitch) = (first * shape.stride[0], 0, layer.line_pitch);
+                for _ in 0..lines {
+                    let row =
+                        top.wrapping_add(tap * shape.dilation[0]).wrapping_sub(shape.padding[0]);
+                    // SAFETY: the room was just checked, and each turn writes one line of the plane.
+                    unsafe {
+                        if row < shape.input[0] && !real.is_empty() {
+                            let pixel = (image * shape.input[0] + row) * shape.input[1] + left;
+                            writer.pad(before);
+                            writer.pixels(&shape, &input[pixel * shape.in_channels..], real.len());
+                            writer.pad(after);
+                        } else {
+                            writer.pad(line_pitch);
+                        }
                     }
-                }
-                tap += 1;
-                if tap == y.taps {
-                    (top, tap) = (top.wrapping_add(y.pixels.wrapping_mul(shape.stride[0])), 0);
+                    tap += 1;
+                    if tap == y.taps {
+                        (top, tap) = (top.wrapping_add(y.pixels.wrapping_mul(shape.stride[0])), 0);
+                    }
                 }
             }
         },
@@ -57,31 +70,29 @@ struct Writer<S: Simd> {
 }
 
 impl<S: Simd> Writer<S> {
-    /// Writes the planes of the line with which `input` starts.
+    /// Writes `count` pixels that are a stride apart, from the start of `input` on.
     ///
     /// # Safety
-    /// There is room for them, and for a vector after them.
+    /// There is room for them and a vector.
     #[inline(always)]
-    unsafe fn line(&mut self, layer: &Banded, input: &[u8]) {
-        let shape = &layer.shape;
-        let (stride, inputs, outputs) = (shape.stride[1], shape.in_channels, shape.out_channels);
-        for plane in 0..layer.x.taps {
-            let left = (plane * shape.dilation[1]) as isize - shape.padding[1] as isize;
-            let real = inside(left, stride, layer.plane_width, shape.input[1]);
-            let pixel = |index: usize| &input[left.wrapping_add_unsigned(index * stride) as usize * inputs..];
-            // SAFETY: the caller's promise, and the pieces add up to a plane.
-            unsafe {
-                self.pad(real.start * outputs);
-                if inputs != outputs {
-                    for index in real.clone() { self.repeat(layer, &pixel(index)[..inputs]); }
-                } else if stride == 1 && !real.is_empty() {
-                    self.copy(pixel(real.start), real.len() * inputs);
-                } else {
-                    for index in real.clone() {
-                        self.copy(pixel(index), inputs);
-                    }
+    unsafe fn pixels(&mut self, shape: &ConvShape, input: &[u8], count: usize) {
+        let (len, step) = (shape.in_channels, shape.stride[1].wrapping_mul(shape.in_channels));
+        // SAFETY: the caller's promise.
+        unsafe {
+            if shape.out_channels != len {
+                for pixel in 0..count {
+                    self.repeat(&input[pixel * step..][..len], shape.group_outputs());
                 }
-                self.pad((layer.plane_width - real.end) * outputs);
+            } else if shape.stride[1] == 1 {
+                self.copy(input, count * len);
+            } else if (count - 1) * step + len + S::BYTES <= input.len() {
+                for pixel in 0..count {
+                    self.copy_vectors(input.as_ptr().add(pixel * step), len);
+                }
+            } else {
+                for pixel in 0..count {
+                    self.copy(&input[pixel * step..], len);
+                }
             }
         }
     }
@@ -107,37 +118,48 @@ impl<S: Simd> Writer<S> {
         self.next = self.next.wrapping_add(len);
     }
 
-    /// Copies the first `len` bytes of `source`.
+    /// # Safety
+    /// As for [`Self::pad`], and `len` bytes, rounded up to vectors, are readable at `source`.
+    #[inline(always)]
+    unsafe fn copy_vectors(&mut self, source: *const u8, len: usize) {
+        let (simd, mut start) = (self.simd, 0);
+        while start < len {
+            // SAFETY: the caller's promise.
+            unsafe {
+                simd.store(self.next.add(start), simd.xor(simd.load(source.add(start)), self.flip))
+            };
+            start += S::BYTES;
+        }
+        self.next = self.next.wrapping_add(len);
+    }
+
+    /// Copies the first `len` bytes of `source`, without reading past its end.
     ///
     /// # Safety
     /// As for [`Self::pad`].
     #[inline(always)]
     unsafe fn copy(&mut self, source: &[u8], len: usize) {
-        let (simd, mut start) = (self.simd, 0);
-        let whole = len.min((source.len() + 1).saturating_sub(S::BYTES));
-        // SAFETY: a vector that starts before `whole` ends within `source`; the rest is the caller's promise.
+        let whole = len.min(source.len() / S::BYTES * S::BYTES);
+        // SAFETY: the vectors of `whole` lie within `source`; the rest is the caller's promise.
         unsafe {
-            while start < whole {
-                simd.store(self.next.add(start), simd.xor(simd.load(source.as_ptr().add(start)), self.flip));
-                start += S::BYTES;
-            }
-            if start < len {
-                simd.store(self.next.add(start), simd.xor(last_bytes(&source[start..]), self.flip));
+            self.copy_vectors(source.as_ptr(), whole);
+            if whole < len {
+                let last: S::V = last_bytes(&source[whole..len]);
+                self.copy_vectors((&raw const last).cast(), len - whole);
             }
         }
-        self.next = self.next.wrapping_add(len);
     }
 
-    /// Writes each byte of a pixel once for each output channel that reads it.
+    /// Writes each byte of a pixel so many times.
     ///
     /// # Safety
-    /// There is room for a pixel of the output and a vector.
+    /// There is room for that and a vector.
     #[inline(always)]
-    unsafe fn repeat(&mut self, layer: &Banded, pixel: &[u8]) {
+    unsafe fn repeat(&mut self, pixel: &[u8], times: usize) {
         for &byte in pixel {
             let bytes = self.simd.xor(self.simd.splat_byte(byte), self.flip);
             // SAFETY: the caller's promise.
-            unsafe { self.spread(bytes, layer.shape.group_outputs()) };
+            unsafe { self.spread(bytes, times) };
         }
     }
 }

@@ -18,7 +18,7 @@ use super::operands::{Activations, Coding};
 use super::output::OutputCursor;
 use super::plan::Lens;
 use super::shape::Spacing;
-use super::{ConvShape, Run};
+use super::{ConvShape, Run, div_rem};
 use crate::pool::part;
 use crate::scratch::{LINE, aligned, run_with_scratch, take};
 use crate::simd::{Format, WIDEST};
@@ -48,12 +48,12 @@ pub(super) struct Banded {
     pub tiling: Tiling,
     /// The bytes of a vector.
     width: usize,
-    /// A band's output lines are `y.pixels` apart. Its lines have a plane for each of `x.taps` taps.
+    /// A band's output lines are `y.pixels` apart. It has a plane for each of `x.taps` taps.
     y: Spacing,
     x: Spacing,
-    /// The pixels and the bytes of a plane of one line.
+    /// The pixels and the bytes of a line of a plane.
     plane_width: usize,
-    plane_len: usize,
+    line_pitch: usize,
     /// The most output lines of a band.
     band_lines: usize,
     /// Pairs of taps: those whose inputs both windows of a tile cover, and all.
@@ -90,8 +90,8 @@ impl Banded {
         let line_width = |x: &Spacing| x.taps.saturating_mul(plane_width(&shape, *x));
         let x = min_by_key(Spacing::apart(columns), shape.spacing(1), line_width);
         let plane_width = plane_width(&shape, x);
-        let plane_len = plane_width.saturating_mul(shape.out_channels);
-        let fitting = BAND_BYTES / plane_len.saturating_mul(x.taps).max(1);
+        let line_pitch = plane_width.saturating_mul(shape.out_channels);
+        let fitting = BAND_BYTES / line_pitch.saturating_mul(x.taps).max(1);
         let band_lines = (fitting.saturating_sub(lines - y.taps) / y.taps / 2 * 2).max(BAND_LINES);
         let shared_terms = ((lines - y.taps) * columns).div_ceil(2);
         Self {
@@ -103,7 +103,7 @@ impl Banded {
             y,
             x,
             plane_width,
-            plane_len,
+            line_pitch,
             band_lines: band_lines.min(shape.output[0].div_ceil(y.pixels)).max(1),
             shared_terms,
             terms: shared_terms + (y.taps * columns).div_ceil(2),
@@ -126,9 +126,9 @@ impl Banded {
         Lens { weights, sums: self.shape.out_channels, passes: 0, starts }
     }
 
-    /// The bytes from a line of a band to the next.
-    fn line_pitch(&self) -> usize {
-        self.plane_len.saturating_mul(self.x.taps)
+    /// The bytes of a plane.
+    fn plane_len(&self) -> usize {
+        self.lines_under(self.band_lines).saturating_mul(self.line_pitch)
     }
 
     /// The lines of a band that gives so many.
@@ -143,7 +143,7 @@ impl Banded {
 
     /// The bytes of the terms' offsets, of a band, and of its outputs if a vector would pass their ends.
     fn part_lens(&self) -> [usize; 3] {
-        let band = self.lines_under(self.band_lines).saturating_mul(self.line_pitch());
+        let band = self.plane_len().saturating_mul(self.x.taps);
         let short_lines = if self.line_len() < self.width { self.band_lines } else { 0 };
         [
             self.terms.saturating_mul(size_of::<[usize; 2]>()),
@@ -154,7 +154,9 @@ impl Banded {
 
     /// The scratch memory of one thread.
     pub fn scratch_len(&self) -> usize {
-        self.part_lens().into_iter().fold(0, |sum, len| sum.saturating_add(len).saturating_add(LINE))
+        self.part_lens()
+            .into_iter()
+            .fold(0, |sum, len| sum.saturating_add(len).saturating_add(LINE))
     }
 
     /// # Safety
@@ -176,14 +178,14 @@ impl Banded {
 
     /// Writes where each term's taps lie from a window's first. Those of the shared terms come first.
     fn write_offsets(&self, offsets: &mut [[usize; 2]]) {
-        let [lines, columns] = self.shape.kernel;
+        let ([lines, columns], plane_len) = (self.shape.kernel, self.plane_len());
         let (shared, own) = offsets.split_at_mut(self.shared_terms);
         for (terms, lines) in [(own, 0..self.y.taps), (shared, self.y.taps..lines)] {
             let mut taps = terms.as_flattened_mut().iter_mut();
             for line in lines {
-                let (mut plane, mut start) = (0, line * self.line_pitch());
+                let (mut plane, mut start) = (0, line * self.line_pitch);
                 for tap in taps.by_ref().take(columns) {
-                    (*tap, plane) = (start + plane * self.plane_len, plane + 1);
+                    (*tap, plane) = (start + plane * plane_len, plane + 1);
                     if plane == self.x.taps {
                         (plane, start) = (0, start + self.x.pixels * self.shape.out_channels);
                     }
@@ -205,15 +207,18 @@ impl Banded {
         self.write_offsets(offsets);
         let ([height, width], apart) = (self.shape.output, self.y.pixels);
         while !lines.is_empty() {
-            let (image, top) = (lines.start / height, lines.start % height);
+            let (image, top) = div_rem(lines.start, height);
             let end = height.min(top + lines.len());
             for mut first in (top..end).take(apart) {
                 while first < end {
-                    let count = (end - first).div_ceil(apart).min(self.band_lines);
+                    let count =
+                        (if apart == 1 { end - first } else { (end - first).div_ceil(apart) })
+                            .min(self.band_lines);
                     let source = Source { layer: self, input: run.input, image, first, count };
                     run.routines.fill_band(&source, bytes);
                     let own = run.target.below((image * height + first) * width);
-                    let target = OutputCursor { pitch: own.pitch * width * apart.min(height), ..own };
+                    let target =
+                        OutputCursor { pitch: own.pitch * width * apart.min(height), ..own };
                     let band = Band {
                         layer: self,
                         bytes,

@@ -5,22 +5,18 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::Banded;
 use crate::conv::operands::{Tuning, Weights};
-use crate::conv::piece_start;
 use crate::conv::plan::PackedMut;
+use crate::conv::{div_rem, piece_start};
 use crate::simd::{WIDEST, zipped_lane};
 
 impl Banded {
-    /// The channel at a place in a line.
-    #[inline(always)]
-    pub(super) fn channel(&self, place: usize) -> usize {
-        if place < self.shape.out_channels { place } else { place % self.shape.out_channels }
-    }
-
     /// The channel of each lane of a vector's sums.
     fn lane_channels(&self, vector: usize) -> [usize; WIDEST] {
-        let (first, mut channels) = (piece_start(vector, self.width, self.tiling.period), [0; WIDEST]);
+        let (first, mut channels) =
+            (piece_start(vector, self.width, self.tiling.period), [0; WIDEST]);
         for byte in 0..self.width {
-            channels[zipped_lane(self.width, byte)] = self.channel(first + byte);
+            channels[zipped_lane(self.width, byte)] =
+                div_rem(first + byte, self.shape.out_channels).1;
         }
         channels
     }

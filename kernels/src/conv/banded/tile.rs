@@ -4,7 +4,7 @@
 
 use super::Banded;
 use crate::conv::output::{Output, OutputCursor};
-use crate::conv::piece_start;
+use crate::conv::{div_rem, piece_start};
 use crate::simd::{Simd, Tile, unroll};
 
 /// A band that has been filled.
@@ -51,14 +51,15 @@ unsafe fn lines<S: Simd, const ROWS: usize>(simd: S, band: &Band, first: usize, 
     let (layer, size) = (band.layer, output.size());
     let (period, line_len) = (layer.tiling.period, layer.line_len());
     let target = band.target.below(first);
-    let line = band.bytes.as_ptr().wrapping_add(first * layer.tiling.shift * layer.line_pitch());
+    let line = band.bytes.as_ptr().wrapping_add(first * layer.tiling.shift * layer.line_pitch);
     let (shared, own) = band.offsets.split_at(layer.shared_terms);
     // The lower window's own taps follow the upper window.
-    let lower = layer.shape.kernel[0] * layer.line_pitch();
+    let lower = layer.shape.kernel[0] * layer.line_pitch;
     for vector in 0..period.div_ceil(S::BYTES) {
         let within = piece_start(vector, S::BYTES, period);
         // SAFETY: that is a channel of the layer.
-        let factors = unsafe { output.zipped_factors(simd, layer.channel(within)) };
+        let factors =
+            unsafe { output.zipped_factors(simd, div_rem(within, layer.shape.out_channels).1) };
         let starts = band.starts.as_ptr().wrapping_add(vector * 4 * S::BYTES);
         let weights = band.weights.as_ptr().wrapping_add(vector * layer.terms * 8 * S::BYTES);
         let mut start = 0;

@@ -6,6 +6,7 @@ mod slides;
 mod tile;
 
 use std::ops::Range;
+use std::ptr::without_provenance;
 
 use lines::Lines;
 pub(super) use lines::interleave;
@@ -24,6 +25,8 @@ use crate::simd::Format;
 
 /// The vector multiply-adds that are worth a task.
 const TASK_WORK: usize = 8000;
+/// A larger input is prefetched.
+const CACHED_BYTES: usize = 1 << 20;
 /// The fewest rows of a task, which reads the rows around them too.
 const TASK_ROWS: usize = 3;
 
@@ -172,11 +175,14 @@ impl Depthwise {
         let (slides, addresses) = (take(&mut scratch, slides), take(&mut scratch, addresses));
         let mut input = Lines::new(self, run, scratch);
         let (spacing, dilation) = (self.spacing.pixels, shape.dilation[0]);
+        let is_dense = spacing == 1 && shape.stride[1] == 1 && Lines::are_in_place(self);
+        let looks_ahead = is_dense && run.input.len() > CACHED_BYTES;
         // Rows that are a dilation apart share their lines.
         for line in
             lines.clone().take(dilation).flat_map(|first| (first..lines.end).step_by(dilation))
         {
             let sources = input.of_window(line / height, line % height);
+            let lowest = sources.lines[sources.lines.len() - 1];
             let slides = self.write_slides(sources.lines, slides);
             for mut x in 0..spacing {
                 while x < width {
@@ -202,6 +208,10 @@ impl Depthwise {
                         tap_pitch: self.spacing.taps * self.term_len(),
                         passes: run.filter.passes,
                         target: OutputCursor { pitch: target.pitch * spacing, ..target },
+                        looks_ahead,
+                        new_input: without_provenance(
+                            lowest.wrapping_add(left.wrapping_mul(self.pixel_pitch())),
+                        ),
                     };
                     // SAFETY: the first tile's addresses are pixels of whole lines or of the padding,
                     // and further tiles stay within those lines. The rest is the caller's promise.

@@ -53,8 +53,8 @@ impl Depthwise {
                     });
                 } else {
                     places.for_each(|(to, from)| {
-                        *passes =
-                            split(coding.centred(of_tap[from]), &mut packed[to..], pass_len).max(*passes)
+                        *passes = split(coding.centred(of_tap[from]), &mut packed[to..], pass_len)
+                            .max(*passes)
                     });
                 }
             }

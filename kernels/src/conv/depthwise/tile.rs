@@ -9,6 +9,7 @@ use std::ptr::with_exposed_provenance;
 use super::slides::Slide;
 use crate::conv::output::{Extent, Output, OutputCursor};
 use crate::conv::piece_start;
+use crate::scratch::LINE;
 use crate::simd::{Simd, Tile, unroll};
 
 /// The pixels of a tile, and those of the one that finishes a row.
@@ -39,6 +40,23 @@ pub(in crate::conv) struct Tiles<'a> {
     pub(super) passes: &'a [usize],
     /// The first tile's first pixel, with the pitch of a tile's pixels.
     pub(super) target: OutputCursor,
+    /// Whether to prefetch, and where the first tile starts in the lowest line, which alone is new.
+    pub(super) looks_ahead: bool,
+    pub(super) new_input: *const u8,
+}
+
+impl Tiles<'_> {
+    /// Asks for one vector's share of a later tile's floats, in the order of their addresses. A tile
+    /// takes them in another, which the processor does not foresee.
+    #[inline(always)]
+    fn prefetch<S: Simd>(&self, simd: S, tile: usize, vector: usize) {
+        let (later, share) = (tile + 2, PIXELS * S::BYTES);
+        for line in 0..share / LINE {
+            let offset = vector * share + line * LINE;
+            simd.prefetch(self.new_input.wrapping_add(later * self.input_pitch + offset));
+            simd.prefetch(self.target.below(later * PIXELS).start.wrapping_add(offset));
+        }
+    }
 }
 
 /// Computes tiles and stores them.
@@ -76,6 +94,9 @@ unsafe fn compute<S: Simd, const FLOAT: bool, const WIDTH: usize>(
             for tile in 0..tiles.count {
                 for vector in tiles.vectors.clone() {
                     let channel = piece_start(vector, S::LANES, tiles.channels);
+                    if FLOAT && tiles.looks_ahead {
+                        tiles.prefetch(simd, tile, vector);
+                    }
                     // SAFETY: the caller's promise.
                     unsafe {
                         let mut sums = [[simd.load(tiles.starts.add(4 * channel))]; WIDTH];

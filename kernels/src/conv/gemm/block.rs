@@ -7,15 +7,17 @@
 use std::ops::Range;
 
 use super::Gemm;
-use super::gather::{self, Windows};
+use super::gather::{self, Patch, Windows};
 use super::phase::{Axis, Phase};
 use super::tile::MOST_TILE_ROWS;
 use crate::conv::operands::Activations;
-use crate::conv::{ConvShape, Run};
+use crate::conv::{ConvShape, Run, div_rem};
 use crate::simd::WIDEST;
 
 /// The bytes of a block's operands, unless its fewest rows take more.
 const BLOCK_BYTES: usize = 12 << 10;
+/// A crossed product widens its weights for each block.
+const CROSSED_BLOCK_BYTES: usize = 96 << 10;
 /// A block's rows are a multiple of this, and so of any tile's.
 pub(super) const BLOCK_UNIT: usize = 24;
 const MAX_BLOCK_ROWS: usize = 8 * BLOCK_UNIT;
@@ -39,7 +41,13 @@ pub(super) struct Operands {
 }
 
 impl Blocking {
-    pub fn new(shape: &ConvShape, activations: Activations, phases: &[Phase]) -> Self {
+    pub fn new(
+        shape: &ConvShape,
+        activations: Activations,
+        phases: &[Phase],
+        is_crossed: bool,
+    ) -> Self {
+        let block_bytes = if is_crossed { CROSSED_BLOCK_BYTES } else { BLOCK_BYTES };
         let (pixel_len, growth) =
             (shape.group_inputs().saturating_mul(activations.size), activations.growth());
         // No memory holds such a window, and its sizes could overflow below.
@@ -53,7 +61,7 @@ impl Blocking {
         }
         let largest = |of: &dyn Fn(&Phase) -> usize| phases.iter().map(of).max().unwrap_or(0);
         let rows_of = |row_bytes: usize| {
-            let rows = ((BLOCK_BYTES / row_bytes.max(1) / BLOCK_UNIT).max(1) * BLOCK_UNIT)
+            let rows = ((block_bytes / row_bytes.max(1) / BLOCK_UNIT).max(1) * BLOCK_UNIT)
                 .min(MAX_BLOCK_ROWS);
             (rows, (rows + BLOCK_UNIT / 2).min(shape.output_pixels()))
         };
@@ -111,7 +119,7 @@ impl Blocking {
         phase: &Phase,
         rows: Range<usize>,
     ) -> Range<usize> {
-        let until = |len: usize| rows.len().min(len - rows.start % len);
+        let until = |len: usize| rows.len().min(len - div_rem(rows.start, len).1);
         let count = if !self.spans_lines(shape, phase) {
             until(phase.x.outputs)
         } else if self.window_pitch.is_none() && !phase.is_pointwise() {
@@ -205,33 +213,21 @@ impl Block<'_> {
         let line_pitch = gather::line_pitch(x.taps * pixel_len * activations.growth());
         let chunk = gather::chunk_len(x.taps * pixel_len) * activations.growth();
         assert!(y.taps * line_pitch + chunk <= self.copy.len());
-        let operands = self.copy.as_mut_ptr();
-        let pixel_pitch = pixel_len;
-        let windows = Windows {
-            activations,
-            image,
-            pixel_pitch,
-            pixel_len,
-            y,
-            x,
-            row: 0,
-            columns: 0..1,
-            operands,
-            pitch: 0,
-        };
+        let patch = Patch { activations, image, pixel_len, y, x, operands: self.copy.as_mut_ptr() };
         // SAFETY: the room was just checked.
-        unsafe { self.run.routines.gather(&windows) };
+        unsafe { self.run.routines.gather_patch(&patch) };
         line_pitch
     }
 
     fn patch(&mut self) -> Operands {
         let (Phase { y, x, .. }, pixel_pitch) = (self.phase, self.pixel_pitch());
-        let (line, first_column) = (self.rows.start / x.outputs, self.rows.start % x.outputs);
-        let lines = (first_column + self.rows.len()).div_ceil(x.outputs);
+        let (line, first_column) = div_rem(self.rows.start, x.outputs);
+        let lines = div_rem(first_column + self.rows.len() - 1, x.outputs).0 + 1;
         let (left, columns) =
             if lines == 1 { (first_column, self.rows.len()) } else { (0, x.outputs) };
-        let (patch_y, patch_x) = (y.part(line % y.outputs, lines), x.part(left, columns));
-        let image_start = line / y.outputs * y.inputs * x.inputs * pixel_pitch;
+        let (image, top) = div_rem(line, y.outputs);
+        let (patch_y, patch_x) = (y.part(top, lines), x.part(left, columns));
+        let image_start = image * y.inputs * x.inputs * pixel_pitch;
         let in_place =
             patch_y.inner_taps().zip(patch_x.inner_taps()).and_then(|(lines, columns)| {
                 let place = |line: usize, column: usize| {

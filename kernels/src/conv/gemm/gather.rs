@@ -24,6 +24,17 @@ pub(in crate::conv) struct Windows<'a> {
     pub(super) pitch: usize,
 }
 
+/// The one window of its axes, which are not dilated, with all channels of its pixels.
+pub(in crate::conv) struct Patch<'a> {
+    pub(super) activations: Activations,
+    /// From the image's first pixel to the end of the tensor.
+    pub(super) image: &'a [u8],
+    pub(super) pixel_len: usize,
+    pub(super) y: &'a Axis,
+    pub(super) x: &'a Axis,
+    pub(super) operands: *mut u8,
+}
+
 /// The taps of a filter row that lie side by side in the input.
 pub(super) fn run_taps(x: &Axis, is_whole_pixel: bool) -> usize {
     if x.dilation == 1 && is_whole_pixel { x.taps.max(1) } else { 1 }
@@ -39,23 +50,67 @@ pub(super) fn line_pitch(len: usize) -> usize {
     len.next_multiple_of(4)
 }
 
+/// Calls a function with the chunk for runs of `$len` bytes, and with whether it widens them.
+macro_rules! by_chunk {
+    ($function:ident($simd:ident, $job:ident $(, $more:ident)?), $len:expr) => {{
+        let widens = const { S::FORMAT.widens } && $job.activations.widens();
+        match chunk_len($len) {
+            16 if widens => $function::<S, 16, true>($simd, $job $(, $more)?),
+            _ if widens => $function::<S, 32, true>($simd, $job $(, $more)?),
+            16 => $function::<S, 16, false>($simd, $job $(, $more)?),
+            32 => $function::<S, 32, false>($simd, $job $(, $more)?),
+            _ => $function::<S, 64, false>($simd, $job $(, $more)?),
+        }
+    }};
+}
+
+/// Writes a line of operands for each line of a patch, a [`line_pitch`] apart.
+///
+/// # Safety
+/// They are writable, with room after them for the operands of one [`chunk_len`].
+pub(in crate::conv) unsafe fn gather_patch<S: Simd>(simd: S, patch: &Patch) {
+    // SAFETY: the caller's promise.
+    unsafe { by_chunk!(gather_patch_by(simd, patch), patch.x.taps * patch.pixel_len) }
+}
+
+/// # Safety
+/// As for [`gather_patch`].
+unsafe fn gather_patch_by<S: Simd, const CHUNK: usize, const WIDEN: bool>(simd: S, patch: &Patch) {
+    simd.enter(
+        #[inline(always)]
+        move || {
+            let Patch { activations, image, pixel_len, y, x, operands } = *patch;
+            let (copier, len) = (Copier::<CHUNK, WIDEN>(activations), x.taps * pixel_len);
+            let pitch = line_pitch(len * Copier::<CHUNK, WIDEN>::GROWTH);
+            let (lines, columns) =
+                (inside(y.origin, 1, y.taps, y.inputs), inside(x.origin, 1, x.taps, x.inputs));
+            let first = |axis: &Axis, tap: usize| axis.origin.wrapping_add_unsigned(tap) as usize;
+            let (left, real) =
+                (first(x, columns.start), columns.start * pixel_len..columns.end * pixel_len);
+            for line in 0..y.taps {
+                let target = operands.wrapping_add(line * pitch);
+                // SAFETY: the caller's promise.
+                unsafe {
+                    if lines.contains(&line) && !real.is_empty() {
+                        let source = &image[(first(y, line) * x.inputs + left) * pixel_len..];
+                        copier.between_pads(source, real.clone(), target, len);
+                    } else {
+                        copier.pad(target, len);
+                    }
+                }
+            }
+        },
+    );
+}
+
 /// Writes a row of operands for each window.
 ///
 /// # Safety
 /// Each row is writable, with room after it for the operands of one [`chunk_len`].
 pub(in crate::conv) unsafe fn gather<S: Simd>(simd: S, windows: &Windows) {
     let taps = run_taps(windows.x, windows.pixel_len == windows.pixel_pitch);
-    let widens = const { S::FORMAT.widens } && windows.activations.widens();
     // SAFETY: the caller's promise.
-    unsafe {
-        match chunk_len(taps * windows.pixel_len) {
-            16 if widens => gather_by::<S, 16, true>(simd, windows, taps),
-            _ if widens => gather_by::<S, 32, true>(simd, windows, taps),
-            16 => gather_by::<S, 16, false>(simd, windows, taps),
-            32 => gather_by::<S, 32, false>(simd, windows, taps),
-            _ => gather_by::<S, 64, false>(simd, windows, taps),
-        }
-    }
+    unsafe { by_chunk!(gather_by(simd, windows, taps), taps * windows.pixel_len) }
 }
 
 /// Goes run by run rather than window by window, which keeps the inner loop free of decisions.
@@ -151,19 +206,29 @@ impl<const CHUNK: usize, const WIDEN: bool> Copier<CHUNK, WIDEN> {
             }
             for window in (0..middle.start).chain(middle.end..count) {
                 let real = inside(column(window), 1, taps.len(), x.inputs);
-                let [before, until] = [real.start * pixel_len, real.end * pixel_len];
-                self.pad(row(window), before);
-                if before < until {
-                    let source =
-                        &line[(column(window) + real.start as isize) as usize * pixel_pitch..];
-                    self.copy_within(
-                        source,
-                        row(window).wrapping_add(before * Self::GROWTH),
-                        until - before,
-                    );
-                }
-                self.pad(row(window).wrapping_add(until * Self::GROWTH), len - until);
+                let start = column(window).wrapping_add_unsigned(real.start) as usize;
+                let source = if real.is_empty() { &[] } else { &line[start * pixel_pitch..] };
+                self.between_pads(
+                    source,
+                    real.start * pixel_len..real.end * pixel_len,
+                    row(window),
+                    len,
+                );
             }
+        }
+    }
+
+    /// Writes a run of `len` bytes, of which the `real` ones are the first of `source`.
+    ///
+    /// # Safety
+    /// `target` has room for the run and a chunk.
+    #[inline(always)]
+    unsafe fn between_pads(self, source: &[u8], real: Range<usize>, target: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.pad(target, real.start);
+            self.copy_within(source, target.wrapping_add(real.start * Self::GROWTH), real.len());
+            self.pad(target.wrapping_add(real.end * Self::GROWTH), len - real.end);
         }
     }
 

@@ -3,6 +3,7 @@
 //! Rows go in blocks that fit the first cache. A row is the lines of a window, each a run of operands.
 
 mod block;
+mod crossed;
 mod gather;
 mod narrow;
 mod pack;
@@ -12,7 +13,8 @@ mod tile;
 use std::ops::Range;
 
 use block::{BLOCK_UNIT, Block, Blocking};
-pub(super) use gather::{Windows, gather};
+pub(super) use crossed::multiply_crossed;
+pub(super) use gather::{Patch, Windows, gather, gather_patch};
 pub(super) use narrow::multiply_narrow;
 use phase::{Axis, Phase};
 pub(super) use tile::{MOST_TILE_ROWS, Product, multiply};
@@ -21,7 +23,7 @@ use super::operands::{Activations, Coding};
 use super::output::OutputCursor;
 use super::plan::Lens;
 use super::routines::Kernel;
-use super::{ConvShape, Run};
+use super::{ConvShape, Run, div_rem};
 use crate::pool::part;
 use crate::room::{OutOfMemory, try_reserve};
 use crate::scratch::{LINE, aligned, run_with_scratch, take};
@@ -40,6 +42,8 @@ pub(super) struct Gemm {
     group_outputs: usize,
     /// Whether the lanes lie along the operands; see [`narrow`].
     is_narrow: bool,
+    /// The bytes of a widened panel, if the product is [`crossed`], and else 0.
+    widened_len: usize,
     phases: Vec<Phase>,
     /// The vectors of channels in each phase.
     vectors: usize,
@@ -60,6 +64,9 @@ impl Gemm {
             [0, 1].map(|axis| Axis::all(shape, axis).map(|own| own.taps).max().unwrap_or(0));
         let run_len = (taps * group_inputs).saturating_mul(activations.operand_size());
         let is_narrow = narrow::suits(format, group_outputs, lines, run_len);
+        let is_crossed = !activations.is_float()
+            && !shape.transposed
+            && crossed::suits(format, [shape.output_pixels(), group_outputs], lines, run_len);
         let (width, group) = if is_narrow {
             (group_outputs, format.lanes * activations.group)
         } else {
@@ -86,7 +93,8 @@ impl Gemm {
             group_inputs,
             group_outputs,
             is_narrow,
-            blocking: Blocking::new(shape, activations, &phases),
+            widened_len: if is_crossed { crossed::widened_len(format, lines, run_len) } else { 0 },
+            blocking: Blocking::new(shape, activations, &phases, is_crossed),
             phases,
             vectors,
             weights_len: offset.checked_next_multiple_of(LINE).unwrap_or(usize::MAX),
@@ -137,9 +145,12 @@ impl Gemm {
         (size_of::<usize>() * (self.blocking.most_rows + MOST_TILE_ROWS)).next_multiple_of(LINE)
     }
 
-    /// The scratch memory of one thread: a block's two tables and its operands, and a spare vector.
+    /// The scratch memory of one thread: a block's two tables and its operands, a widened panel, and a spare vector.
     pub fn scratch_len(&self) -> usize {
-        self.blocking.len.saturating_add(2 * self.table_len() + 2 * WIDEST)
+        self.blocking
+            .len
+            .saturating_add(self.widened_len)
+            .saturating_add(2 * self.table_len() + 2 * WIDEST)
     }
 
     /// How many parts to cut the rows and the panels into.
@@ -214,14 +225,16 @@ impl Gemm {
         mut scratch: &mut [u8],
     ) {
         assert!(scratch.len() >= self.scratch_len(), "the scratch memory is too short");
-        let group = channels.start / self.group_outputs;
+        let (group, _) = div_rem(channels.start, self.group_outputs);
         let weights = run.filter.weights[self.offset(phase, channels.start)..].as_ptr();
         let starts = run.starts[self.starts_offset(phase, channels.start)..].as_ptr();
         let input =
             run.input.get(group * self.group_inputs * self.activations.size..).unwrap_or_default();
         let origins: &mut [usize] = take(&mut scratch, self.table_len());
         let row_terms: &mut [i32] = take(&mut scratch, self.table_len());
+        let widened: &mut [u8] = take(&mut scratch, self.widened_len);
         let kernel = match (self.is_narrow, self.activations.is_float()) {
+            _ if !widened.is_empty() => Kernel::Crossed(widened.as_mut_ptr()),
             (false, false) => Kernel::Bytes,
             (false, true) => Kernel::Floats,
             (true, false) => Kernel::NarrowBytes,

@@ -49,35 +49,53 @@ unsafe fn tiles<S: Simd, const FLOAT: bool, const ROWS: usize, const CHANNELS: u
         #[inline(always)]
         move || {
             let product = *product;
-            let (whole, rest) = (product.run_len / S::BYTES, product.run_len % S::BYTES);
-            for first in (0..product.rows).step_by(ROWS) {
-                // SAFETY: the caller's promise.
-                unsafe {
-                    let mut lanes = Lanes::<S, FLOAT, ROWS, CHANNELS> {
-                        simd,
-                        rows: product.rows_from(first),
-                        weights: product.weights,
-                        sums: [[simd.splat(0); 4]; ROWS],
-                    };
-                    for run in 0..product.runs {
-                        let start = run * product.run_pitch;
-                        for vector in 0..whole {
-                            lanes.add(start + vector * S::BYTES, S::BYTES);
-                        }
-                        if rest > 0 {
-                            lanes.add(start + whole * S::BYTES, rest);
-                        }
-                    }
-                    let mut tile = product.starts::<S, FLOAT, ROWS, 1>(simd, first);
-                    unroll!(row < ROWS => {
-                        tile[row][0] = simd.add::<FLOAT>(tile[row][0], simd.sum_lanes::<FLOAT>(lanes.sums[row]));
-                    });
-                    let extent = Extent { rows: product.rows - first, channels: CHANNELS };
-                    output.store::<S, FLOAT, ROWS, 1>(simd, tile, product.target.below(first), extent);
+            // SAFETY: the caller's promise.
+            unsafe {
+                if product.rows == 1 {
+                    return tile::<S, FLOAT, 1, CHANNELS>(simd, &product, 0, output);
+                }
+                for first in (0..product.rows).step_by(ROWS) {
+                    tile::<S, FLOAT, ROWS, CHANNELS>(simd, &product, first, output);
                 }
             }
         },
     );
+}
+
+/// # Safety
+/// As for [`tiles`], and `first` is one of the rows.
+#[inline(always)]
+unsafe fn tile<S: Simd, const FLOAT: bool, const ROWS: usize, const CHANNELS: usize>(
+    simd: S,
+    product: &Product,
+    first: usize,
+    output: &Output,
+) {
+    let (whole, rest) = (product.run_len / S::BYTES, product.run_len % S::BYTES);
+    // SAFETY: the caller's promise.
+    unsafe {
+        let mut lanes = Lanes::<S, FLOAT, ROWS, CHANNELS> {
+            simd,
+            rows: product.rows_from(first),
+            weights: product.weights,
+            sums: [[simd.splat(0); 4]; ROWS],
+        };
+        for run in 0..product.runs {
+            let start = run * product.run_pitch;
+            for vector in 0..whole {
+                lanes.add(start + vector * S::BYTES, S::BYTES);
+            }
+            if rest > 0 {
+                lanes.add(start + whole * S::BYTES, rest);
+            }
+        }
+        let mut tile = product.starts::<S, FLOAT, ROWS, 1>(simd, first, product.weight_zero != 0);
+        unroll!(row < ROWS => {
+            tile[row][0] = simd.add::<FLOAT>(tile[row][0], simd.sum_lanes::<FLOAT>(lanes.sums[row]));
+        });
+        let extent = Extent { rows: product.rows - first, channels: CHANNELS };
+        output.store::<S, FLOAT, ROWS, 1>(simd, tile, product.target.below(first), extent);
+    }
 }
 
 /// The partial sums of some rows, a vector for each channel.

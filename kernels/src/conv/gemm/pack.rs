@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::Gemm;
 use super::phase::Phase;
+use crate::conv::div_rem;
 use crate::conv::operands::{Tuning, Weights};
 use crate::conv::plan::PackedMut;
 
@@ -57,7 +58,9 @@ impl Gemm {
     /// The vector of channels that starts at `channel`.
     fn vector(&self, channel: usize) -> usize {
         let (outputs, lanes) = (self.group_outputs, self.format.lanes);
-        channel / outputs * outputs.div_ceil(lanes) + channel % outputs / lanes
+        // The lanes are a power of two.
+        let ((group, within), bits) = (div_rem(channel, outputs), lanes.trailing_zeros());
+        group * ((outputs + lanes - 1) >> bits) + (within >> bits)
     }
 
     /// Where the panel that starts at `channel` lies.

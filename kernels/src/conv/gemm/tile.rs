@@ -65,6 +65,7 @@ impl Product {
         &self,
         simd: S,
         first: usize,
+        has_terms: bool,
     ) -> Tile<S, ROWS, VECTORS> {
         let mut starts = [simd.splat(0); VECTORS];
         for (vector, start) in starts.iter_mut().enumerate() {
@@ -72,7 +73,7 @@ impl Product {
             *start = unsafe { simd.load(self.starts.add(vector * S::BYTES)) };
         }
         let mut sums = [starts; ROWS];
-        if !FLOAT && self.weight_zero != 0 {
+        if !FLOAT && has_terms {
             unroll!(row < ROWS => {
                 // SAFETY: the caller's promise, and the table has entries to spare.
                 let term = simd.splat(unsafe { self.row_terms.add(first + row).read() } as u32);
@@ -86,7 +87,7 @@ impl Product {
 
     /// The product of the later channels, from a panel on.
     #[inline(always)]
-    fn skipping(self, channels: usize, channel_bytes: usize, size: usize) -> Self {
+    pub(super) fn skipping(self, channels: usize, channel_bytes: usize, size: usize) -> Self {
         Self {
             weights: self.weights.wrapping_add(channels * channel_bytes),
             starts: self.starts.wrapping_add(4 * channels),
@@ -98,7 +99,7 @@ impl Product {
 
     /// The bytes of one channel's weights.
     #[inline(always)]
-    fn channel_bytes<S: Simd, const PACKED: bool>(&self) -> usize {
+    pub(super) fn channel_bytes<S: Simd, const PACKED: bool>(&self) -> usize {
         self.runs * self.run_len.div_ceil(4) * lane_bytes::<S, PACKED>()
     }
 }
@@ -125,15 +126,20 @@ pub(in crate::conv) unsafe fn multiply<S: Simd, const FLOAT: bool, const PACKED:
         while product.channels > 0 {
             let channels = product.channels.min(S::FORMAT.tile_vectors * S::LANES);
             let own = &Product { channels, ..product };
+            macro_rules! panel {
+                ($vectors:literal of $most:literal) => {
+                    panel::<S, FLOAT, PACKED, { tile_rows($most, $vectors) }, $vectors>(
+                        simd, own, output,
+                    )
+                };
+            }
             match channels.div_ceil(S::LANES) {
-                1 => panel::<S, FLOAT, PACKED, 8, 1>(simd, own, output),
-                2 if const { S::FORMAT.tile_vectors == 2 } => {
-                    panel::<S, FLOAT, PACKED, 6, 2>(simd, own, output)
-                }
+                1 => panel!(1 of 2),
+                2 if const { S::FORMAT.tile_vectors == 2 } => panel!(2 of 2),
                 _ if const { S::FORMAT.tile_vectors == 2 } => unreachable!(),
-                2 => panel::<S, FLOAT, PACKED, 8, 2>(simd, own, output),
-                3 => panel::<S, FLOAT, PACKED, 6, 3>(simd, own, output),
-                _ => panel::<S, FLOAT, PACKED, 6, 4>(simd, own, output),
+                2 => panel!(2 of 4),
+                3 => panel!(3 of 4),
+                _ => panel!(4 of 4),
             }
             product = product.skipping(channels, channel_bytes, size);
         }
@@ -264,12 +270,7 @@ unsafe fn tile<
     // SAFETY: the caller's promise.
     unsafe {
         let sums = sums::<S, FLOAT, PACKED, ROWS, VECTORS>(simd, product, first);
-        output.store::<S, FLOAT, ROWS, VECTORS>(
-            simd,
-            sums,
-            product.target.below(first),
-            extent,
-        );
+        output.store::<S, FLOAT, ROWS, VECTORS>(simd, sums, product.target.below(first), extent);
     }
 }
 
@@ -301,7 +302,8 @@ unsafe fn sums<
             weights: product.weights,
             panel_bytes: panel_width * product.channel_bytes::<S, PACKED>(),
         };
-        let starts = product.starts::<S, FLOAT, ROWS, VECTORS>(simd, first);
+        let starts =
+            product.starts::<S, FLOAT, ROWS, VECTORS>(simd, first, product.weight_zero != 0);
         simd.add_products::<FLOAT, PACKED, ROWS, VECTORS>(starts, factors)
     }
 }

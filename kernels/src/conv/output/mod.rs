@@ -35,6 +35,8 @@ pub(super) struct Output {
     lowest: u32,
     flip: u32,
     left_shift: u32,
+    /// Whether a multiplier is a quarter or more.
+    is_steep: bool,
 }
 
 fn check_range(what: &'static str, value: f64, valid: bool) -> Result<(), ConvError> {
@@ -89,6 +91,7 @@ impl Output {
         }
         self.set_factors("multipliers", bytemuck::cast_slice(stage.multipliers), channels)?;
         (self.kind, self.left_shift) = (Kind::FixedPoint, stage.left_shift);
+        self.is_steep = stage.multipliers.iter().any(|&multiplier| multiplier >= 1 << 29);
         Ok(())
     }
 

@@ -176,7 +176,7 @@ impl Output {
         }
     }
 
-    /// A byte for each sum, by fixed point or by a real scale, as [`narrow`] lays them out.
+    /// A byte for each sum, by fixed point or by a real scale, with a vector for each [`quartet`].
     #[inline(always)]
     fn bytes<S: Simd, const ZIPPED: bool, const ROWS: usize, const VECTORS: usize>(
         &self,
@@ -193,12 +193,16 @@ impl Output {
                 });
             };
         }
+        let mut bytes = [simd.splat(0); ROWS];
         if self.kind == Kind::FixedPoint {
             if self.left_shift != 0 {
                 each!(|sums, _| simd.shift_left(*sums, self.left_shift));
             }
-            each!(|sums, multipliers| simd.scale_i32(*sums, multipliers));
-            return narrow::<S, false, ZIPPED, ROWS, VECTORS>(simd, tile);
+            unroll!(group < ROWS.div_ceil(4 / VECTORS) => {
+                let (sums, multipliers) = (quartet(&tile, group), quartet(&[factors], 0));
+                bytes[group] = simd.scale_to_bytes::<ZIPPED>(sums, multipliers, self.is_steep);
+            });
+            return bytes;
         }
         let zero_point = simd.splat(self.zero_point.to_bits());
         each!(|sums, scales| simd.fused(simd.to_f32(*sums), scales, zero_point));
@@ -206,7 +210,10 @@ impl Output {
             each!(|reals, _| simd.at_most(*reals, simd.splat(self.clamp[1].to_bits())));
         }
         each!(|reals, _| simd.to_i32(*reals));
-        let mut bytes = narrow::<S, true, ZIPPED, ROWS, VECTORS>(simd, tile);
+        unroll!(group < ROWS.div_ceil(4 / VECTORS) => {
+            let codes = quartet(&tile, group);
+            bytes[group] = if ZIPPED { simd.narrow_zipped(codes) } else { simd.narrow_rounded(codes) };
+        });
         if self.needs_clamp {
             unroll!(row < ROWS => { bytes[row] = simd.max_u8(bytes[row], simd.splat(self.lowest)) });
         }
@@ -260,28 +267,19 @@ impl Extent {
     }
 }
 
-/// Saturates codes to bytes. Four vectors make one, so the first vectors have `4 / VECTORS` rows each.
-/// `ROUNDED` codes come from [`Simd::to_i32`].
+/// Four vectors of a tile, which make one of bytes. They have `4 / VECTORS` rows.
 #[inline(always)]
-fn narrow<S: Simd, const ROUNDED: bool, const ZIPPED: bool, const ROWS: usize, const VECTORS: usize>(
-    simd: S,
-    tile: Tile<S, ROWS, VECTORS>,
-) -> [S::V; ROWS] {
-    let (parts, width) = (4 / VECTORS, VECTORS.next_power_of_two());
-    let mut bytes = [simd.splat(0); ROWS];
-    unroll!(group < ROWS.div_ceil(4 / VECTORS) => {
-        let mut codes = [simd.splat(0); 4];
-        for (index, codes) in codes.iter_mut().enumerate() {
-            let row = (group * parts + index / width).min(ROWS - 1);
-            *codes = tile[row][(index % width).min(VECTORS - 1)];
-        }
-        bytes[group] = match (ZIPPED, ROUNDED) {
-            (true, _) => simd.narrow_zipped(codes),
-            (false, true) => simd.narrow_rounded(codes),
-            (false, false) => simd.narrow(codes),
-        };
-    });
-    bytes
+fn quartet<V: Copy, const ROWS: usize, const VECTORS: usize>(
+    tile: &[[V; VECTORS]; ROWS],
+    index: usize,
+) -> [V; 4] {
+    let (rows, width) = (4 / VECTORS, VECTORS.next_power_of_two());
+    let mut vectors = [tile[0][0]; 4];
+    for (place, vector) in vectors.iter_mut().enumerate() {
+        let row = (index * rows + place / width).min(ROWS - 1);
+        *vector = tile[row][(place % width).min(VECTORS - 1)];
+    }
+    vectors
 }
 
 /// # Safety

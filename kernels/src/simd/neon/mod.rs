@@ -79,6 +79,7 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         planar: !DOT,
         signed: DOT,
         zips: false,
+        crosses: false,
         // From counts of instructions, rounded up so that a sparse filter is never the larger.
         sparse: SparseCosts { term_percent: 200, channel_terms: 2 },
     };
@@ -111,6 +112,7 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         fn add_i16(a: V, b: V) -> V { both!(vaddq_s16(a, b)) }
         fn sub_i16(a: V, b: V) -> V { both!(vsubq_s16(a, b)) }
         fn mul_i16(a: V, b: V) -> V { both!(vmulq_s16(a, b)) }
+        fn mul_q15(a: V, b: V) -> V { both!(vqrdmulhq_s16(a, b)) }
         fn add_i32(a: V, b: V) -> V { both!(vaddq_s32(a, b)) }
         fn sub_i32(a: V, b: V) -> V { both!(vsubq_s32(a, b)) }
         fn mul_i32(a: V, b: V) -> V { both!(vmulq_s32(a, b)) }
