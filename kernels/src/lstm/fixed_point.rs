@@ -1,5 +1,4 @@
-//! The fixed-point arithmetic of the reference kernels, to the bit. Its logistic and tanh are up to
-//! a dozen steps from the true functions, so a more exact form would not agree with the reference.
+//! The fixed-point arithmetic of the reference kernels, to the bit.
 //!
 //! A 16-bit number travels in an `i32`, and nothing branches, so that loops over it vectorize.
 
@@ -78,85 +77,19 @@ impl Multiplier {
         Self { exponent: self.exponent + bits, ..self }
     }
 
-    /// `x` times the factor. It rounds twice: the product, and the shift.
+    /// `x` times the factor. It rounds twice: the product, and the shift. A result that would pass 2^29
+    /// may be any that is at least as far from zero.
     #[inline(always)]
     pub fn apply(self, x: i32) -> i32 {
-        let [left, right] = [self.exponent, -self.exponent].map(|bits| bits.clamp(0, 31) as u32);
-        shift_right(multiply_wide(shift_left(x, left), self.fraction), right)
-    }
-}
-
-/// `exp(x)` without integer bits, for a negative `x` with 1 to 7.
-#[inline(always)]
-fn exp_of_negative(x: i32, integer_bits: u32) -> i32 {
-    /// `exp(-1/4)`, `exp(-1/2)`, `exp(-1)` and so on.
-    const FACTORS: [i32; 6] = [25520, 19875, 12055, 4435, 600, 11];
-    const EXP_MINUS_EIGHTH: i32 = 28918;
-    const THIRD: i32 = 10923;
-    let quarter_bit = 13 - integer_bits;
-    // `x` is whole quarters, and a rest from -1/4 to 0 that takes Taylor's series around -1/8.
-    let (quarters, rest) = (!(x >> quarter_bit), x | (-1 << quarter_bit));
-    let offset = (rest << integer_bits) + (1 << 12);
-    let square = multiply(offset, offset);
-    let higher = shift_right(multiply(square, square), 2) + multiply(square, offset);
-    let series = offset + shift_right(multiply(higher, THIRD) + square, 1);
-    let mut result = saturate(EXP_MINUS_EIGHTH + multiply(EXP_MINUS_EIGHTH, series));
-    for (bit, factor) in FACTORS.into_iter().enumerate() {
-        result = if quarters >> bit & 1 == 1 { multiply(result, factor) } else { result };
-    }
-    if quarters >> FACTORS.len() > 0 { 0 } else { result }
-}
-
-/// `2 / (1 + x)` with two integer bits, for `x` from 0 to 1, by three iterations of Newton's method.
-#[inline(always)]
-fn two_over_one_plus(x: i32) -> i32 {
-    /// 48/17 and -32/17: the line that is the best first guess.
-    const GUESS: [i32; 2] = [23130, -15420];
-    let mean = (x + ONE + 1) >> 1;
-    let mut inverse = GUESS[0] + multiply(mean, GUESS[1]);
-    for _ in 0..3 {
-        inverse += multiply(inverse, (1 << 13) - multiply(mean, inverse)) << 2;
-    }
-    inverse
-}
-
-/// The hyperbolic tangent, without integer bits, of a number that has up to 6.
-#[inline(always)]
-pub(super) fn tanh(x: i32, integer_bits: u32) -> i32 {
-    let inverse = two_over_one_plus(exp_of_negative(-x.abs().max(1), integer_bits + 1));
-    saturate((inverse - (1 << 13)) << 2) * x.signum()
-}
-
-/// The logistic function, without integer bits, of a number that has 3.
-#[inline(always)]
-pub(super) fn logistic(x: i32) -> i32 {
-    let upper = saturate(two_over_one_plus(exp_of_negative(-x.abs().max(1), 3)) << 1);
-    match x {
-        1.. => upper,
-        0 => 1 << 14,
-        _ => ONE - upper,
+        let (left, right) = (self.exponent.clamp(0, 30), (-self.exponent).clamp(0, 31));
+        let shifted = x.max(i32::MIN >> left).min(i32::MAX >> left) << left;
+        shift_right(multiply_wide(shifted, self.fraction), right as u32)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::largest_error;
-
-    fn worst_error(fixed: impl Fn(i32) -> i32, integer_bits: u32, exact: fn(f64) -> f64) -> f64 {
-        let step = f64::from(1 << integer_bits) / 32768.0;
-        let inputs = -32768..=32767;
-        let found: Vec<_> = inputs.clone().map(fixed).collect();
-        largest_error(&found, inputs.map(|x| 32768.0 * exact(f64::from(x) * step)))
-    }
-
-    #[test]
-    fn tanh_and_logistic_stay_near_the_true_functions_on_all_inputs() {
-        assert!(worst_error(logistic, 3, |x| 1.0 / (1.0 + (-x).exp())) < 7.0);
-        for bits in 0..=6 {
-            assert!(worst_error(|x| tanh(x, bits), bits, f64::tanh) < 13.0, "{bits} integer bits");
-        }
-    }
 
     #[test]
     fn a_multiplier_rounds_ties_away_and_saturates() {

@@ -2,6 +2,7 @@
 //!
 //! The quantized cells have the fixed-point arithmetic of NNAPI's and TFLite's reference kernels.
 
+mod curves;
 mod fixed_point;
 mod float;
 mod quantized;

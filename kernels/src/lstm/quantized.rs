@@ -2,7 +2,8 @@
 
 use bytemuck::cast_slice_mut;
 
-use super::fixed_point::{Multiplier, ONE, logistic, multiply, saturate, shift_right, tanh};
+use super::curves::Curve;
+use super::fixed_point::{Multiplier, ONE, multiply, saturate, shift_right};
 use super::{Cell, early_gates};
 use crate::isa::Isa;
 
@@ -35,9 +36,10 @@ impl Gate8 {
     fn complete(&self, sums: &mut [i32], recurrent: &[i32], cells: &[i16]) {
         let add = |sum: i32, term: i32| saturate(sum + term.clamp(-65536, 65536));
         let early_bias = if self.layer_norm.is_some() { 0 } else { -1 };
+        let [of_input, of_output] = self.rescale;
         for ((sum, &recurrent), &bias) in sums.iter_mut().zip(recurrent).zip(&self.bias) {
-            let first = saturate(self.rescale[0].apply(sum.saturating_add(bias & early_bias)));
-            *sum = add(first, self.rescale[1].apply(recurrent));
+            let first = saturate(of_input.apply(sum.saturating_add(bias & early_bias)));
+            *sum = add(first, of_output.apply(recurrent));
         }
         if let Some(Scaled { weights, factor }) = &self.peephole {
             let rescale = Multiplier::new(*factor);
@@ -85,17 +87,7 @@ pub struct Cell8 {
     pub hidden_zero_point: i32,
 }
 
-#[inline(always)]
-fn apply(values: &mut [i32], function: impl Fn(i32) -> i32) {
-    for value in values {
-        *value = function(*value);
-    }
-}
-
-#[inline(always)]
-fn tanh_of_sum(sum: i32) -> i32 {
-    tanh(sum, 3)
-}
+const TANH_OF_SUM: Curve = Curve::Tanh { integer_bits: 3 };
 
 impl Cell for Cell8 {
     fn advance(&self, isa: Isa, products: [&mut [u8]; 2], cells: &mut [u8], hidden: &mut [u8]) {
@@ -109,20 +101,26 @@ impl Cell for Cell8 {
                 for (gate, weights) in self.gates[..output].iter().enumerate() {
                     weights.complete(&mut gates[of(gate)], &recurrent[of(gate)], cells);
                 }
-                apply(&mut gates[..of(output - 1).start], logistic);
-                apply(&mut gates[of(output - 1)], tanh_of_sum);
+                Curve::Logistic.apply(isa, &mut gates[..of(output - 1).start]);
+                TANH_OF_SUM.apply(isa, &mut gates[of(output - 1)]);
                 let (input, forget, candidates) = early_gates(gates, len);
-                for (at, cell) in cells.iter_mut().enumerate() {
-                    let input = input.map_or(ONE - forget[at], |input| input[at]);
-                    let kept = shift_right(forget[at] * i32::from(*cell), 15);
-                    let new = shift_right(input * candidates[at], 15 + self.integer_bits);
+                let (is_coupled, bits) = (input.is_none(), self.integer_bits);
+                let gated = input.unwrap_or(forget).iter().zip(forget).zip(candidates);
+                for (cell, ((&input, forget), candidate)) in cells.iter_mut().zip(gated) {
+                    let input = if is_coupled { ONE - input } else { input };
+                    let kept = shift_right(forget * i32::from(*cell), 15);
+                    let new = shift_right(input * candidate, 15 + bits);
                     *cell = (kept + new).max(low).min(high) as i16;
                 }
                 let gate = &mut gates[of(output)];
                 self.gates[output].complete(gate, &recurrent[of(output)], cells);
-                for ((hidden, &sum), &cell) in hidden.iter_mut().zip(&*gate).zip(&*cells) {
-                    let product = logistic(sum) * tanh(cell.into(), self.integer_bits);
-                    let code = saturate(self.to_hidden.apply(product)) + self.hidden_zero_point;
+                Curve::Logistic.apply(isa, gate);
+                let states = &mut recurrent[..len];
+                states.iter_mut().zip(&*cells).for_each(|(state, &cell)| *state = cell.into());
+                Curve::Tanh { integer_bits: bits }.apply(isa, states);
+                let (to_hidden, zero_point) = (self.to_hidden, self.hidden_zero_point);
+                for ((hidden, &gate), &state) in hidden.iter_mut().zip(&*gate).zip(&*states) {
+                    let code = saturate(to_hidden.apply(gate * state)) + zero_point;
                     *hidden = code.clamp(-128, 127) as u8;
                 }
             },
@@ -151,15 +149,20 @@ impl Cell for Cell16 {
                     *sum =
                         saturate(self.rescale.apply(sum.wrapping_add(other).saturating_add(bias)));
                 }
-                let [input, forget, candidates, output] =
-                    [0, 1, 2, 3].map(|gate| &sums[gate * len..][..len]);
-                for (at, (cell, hidden)) in cells.iter_mut().zip(hidden).enumerate() {
-                    let new = multiply(logistic(input[at]), tanh_of_sum(candidates[at]));
-                    let kept = multiply(logistic(forget[at]), (*cell).into());
-                    let state = saturate(shift_right(new, 4) + kept);
-                    let value = multiply(logistic(output[at]), tanh_of_sum(saturate(2 * state)));
-                    *cell = state as i16;
-                    *hidden = (shift_right(value, 8).min(127) + 128) as u8;
+                let (gates, later) = sums.split_at_mut(2 * len);
+                let (candidates, output) = later.split_at_mut(len);
+                Curve::Logistic.apply(isa, gates);
+                TANH_OF_SUM.apply(isa, candidates);
+                Curve::Logistic.apply(isa, output);
+                let ((input, forget), states) = (gates.split_at(len), &mut recurrent[..len]);
+                for (at, (cell, doubled)) in cells.iter_mut().zip(&mut *states).enumerate() {
+                    let new = shift_right(multiply(input[at], candidates[at]), 4);
+                    let state = saturate(new + multiply(forget[at], (*cell).into()));
+                    (*cell, *doubled) = (state as i16, saturate(2 * state));
+                }
+                TANH_OF_SUM.apply(isa, states);
+                for ((hidden, &gate), &state) in hidden.iter_mut().zip(&*output).zip(&*states) {
+                    *hidden = (shift_right(multiply(gate, state), 8).min(127) + 128) as u8;
                 }
             },
         );
