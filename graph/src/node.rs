@@ -12,6 +12,7 @@ use crate::sys::{hexagon_nn_input, hexagon_nn_output};
 pub type Shape = [usize; 4];
 
 /// The number of elements of a shape, or `usize::MAX` if that overflows.
+#[inline]
 pub fn elements(shape: Shape) -> usize {
     shape.into_iter().fold(1, usize::saturating_mul)
 }

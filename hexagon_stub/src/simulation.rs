@@ -7,7 +7,7 @@ use hexbridge_graph::nodes::{Fact, NodeContext, NodeResult, Stop};
 use hexbridge_graph::{Range, Shape, elements};
 use hexbridge_kernels::{AlignedBytes, Operands, Pool};
 
-use crate::program::Tensors;
+use crate::program::{Revision, Tensors};
 
 /// The computation of one node, ready for the shapes and parameters that it was made for.
 pub(crate) trait Simulation: Any + Send {
@@ -80,6 +80,7 @@ pub(crate) fn set_up<S: Simulation>(
 pub(crate) struct Io<'a> {
     pub(crate) inputs: Tensors<'a>,
     pub(crate) output_facts: &'a mut [Fact],
+    pub(crate) revision: &'a mut Revision,
     pub(crate) outputs: &'a mut [AlignedBytes],
     pub(crate) scratch: &'a mut [u8],
     pub(crate) pool: &'a Pool,
@@ -131,6 +132,7 @@ impl<'a> Io<'a> {
     /// An output whose shape follows the data, and which the family has found room for. It may be
     /// empty.
     pub fn output_of_shape<T: Pod>(&mut self, index: usize, shape: Shape) -> NodeResult<&mut [T]> {
+        self.revision.advance();
         let fact = &mut self.output_facts[index];
         (fact.shape, fact.len) = (Some(shape), elements(shape) * size_of::<T>());
         self.outputs[index].grow_to(fact.len).map_err(|error| Stop::OutOfMemory(error.bytes))?;

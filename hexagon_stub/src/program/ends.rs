@@ -100,7 +100,10 @@ impl ProgramNode {
         })?;
         let slot = memory.store.slot(tensor);
         slot.grow_to(len)?;
-        memory.facts[tensor] = Fact::input(declared, shape, len);
+        let fact = Fact::input(declared, shape, len);
+        if std::mem::replace(&mut memory.facts[tensor], fact) != fact {
+            memory.revision.advance();
+        }
         Ok(&mut slot[..len])
     }
 

@@ -10,6 +10,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub(crate) use changes::Revision;
 pub(crate) use ends::{Delivery, InputTensor, Request};
 use hexbridge_graph::nodes::Fact;
 use hexbridge_graph::nodes::batching::Batching;
@@ -107,7 +108,7 @@ impl Program {
                 .for_each(|at| last_use[at] = position);
         }
         // The results are read after the last node, which may be a check that follows `OUTPUT`.
-        let output = self.nodes.iter().find(|node| node.op().role() == Role::Output);
+        let output = self.nodes.iter().find(|node| node.role == Role::Output);
         output.iter().flat_map(|node| &node.inputs).for_each(|&at| last_use[at] = usize::MAX);
         let mut planner = SlotPlanner::default();
         for (position, node) in self.nodes.iter().enumerate() {
@@ -134,7 +135,7 @@ impl Program {
     }
 
     fn end(&self, role: Role) -> Option<&ProgramNode> {
-        self.nodes.iter().find(|node| node.op().role() == role)
+        self.nodes.iter().find(|node| node.role == role)
     }
 
     fn output(&self) -> &ProgramNode {
@@ -174,7 +175,7 @@ impl Program {
         let Self { build, nodes, memory, staged, .. } = self;
         let mut start = Instant::now();
         for node in nodes {
-            match (node.op().role(), pass) {
+            match (node.role, pass) {
                 (Role::Input, Some(pass)) => node.load_batches(memory, request, pass)?,
                 (Role::Input, None) => {
                     node.expect_count(request.input_count)?;

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::time::Duration;
 
 use hexbridge_graph::nodes::{Fact, Family, NodeContext, Stop};
-use hexbridge_graph::{Build, Node, Op, OpNode};
+use hexbridge_graph::{Build, Node, Op, OpNode, Role};
 use hexbridge_kernels::{AlignedBytes, OutOfMemory, Pool, ensure_room};
 
-use super::changes::ChangeTracker;
+use super::changes::{ChangeTracker, Revision};
 use super::store::{Store, Tensors};
 use crate::error::{Error, Result};
 use crate::nodes;
@@ -18,6 +18,8 @@ use crate::simulation::{Io, Simulation};
 pub(super) struct Memory {
     /// One per tensor. A node's outputs are numbered after its inputs.
     pub facts: Vec<Fact>,
+    /// Must advance whenever a fact changes.
+    pub revision: Revision,
     pub store: Store,
     /// The running node's outputs, taken out of the store.
     pub outputs: Vec<AlignedBytes>,
@@ -29,6 +31,8 @@ pub(super) struct Memory {
 /// A node that runs, with its counters and what it keeps between executions.
 pub(crate) struct ProgramNode {
     pub definition: Node,
+    /// The definition's, which is slow to find.
+    pub(super) role: Role,
     pub executions: u32,
     pub time: Duration,
     pub(super) inputs: Vec<usize>,
@@ -41,6 +45,7 @@ impl ProgramNode {
     pub(super) fn new(definition: Node, inputs: Vec<usize>, outputs: Range<usize>) -> Self {
         let changes = ChangeTracker::new(inputs.len());
         Self {
+            role: op_of(&definition).op.role(),
             definition,
             executions: 0,
             time: Duration::ZERO,
@@ -71,20 +76,22 @@ impl ProgramNode {
         memory: &mut Memory,
         pool: &Pool,
     ) -> Result<()> {
-        if !self.changes.is_current(self.tensors(memory)) {
+        let inputs = Tensors { indices: &self.inputs, facts: &memory.facts, store: &memory.store };
+        if !self.changes.is_current(inputs, memory.revision) {
             self.infer(build, family, memory)?;
         }
         let simulation = self.simulation.as_mut().expect("the inference makes a simulation");
-        let Memory { facts, store, outputs, scratch, printed } = memory;
+        let Memory { facts, revision, store, outputs, scratch, printed } = memory;
         // Whole vectors, so that a simulation can read all of it as any element type.
         scratch.grow_to(
             simulation.scratch_len(pool.threads()).next_multiple_of(AlignedBytes::ALIGNMENT),
         )?;
         for tensor in self.outputs.clone() {
             // In every execution, since a slot that another node failed to grow is left empty.
-            store.slot(tensor).grow_to(facts[tensor].len)?;
-            if let Some(value) = facts[tensor].scalar {
-                store.slot(tensor)[..value.len()].copy_from_slice(&value);
+            let (slot, fact) = (store.slot(tensor), &facts[tensor]);
+            slot.grow_to(fact.len)?;
+            if let Some(value) = fact.scalar {
+                slot[..value.len()].copy_from_slice(&value);
             }
         }
         outputs.extend(self.outputs.clone().map(|tensor| std::mem::take(store.slot(tensor))));
@@ -93,6 +100,7 @@ impl ProgramNode {
         let result = simulation.run(&mut Io {
             inputs: Tensors { indices: &self.inputs, facts: earlier, store },
             output_facts,
+            revision,
             printed: printed.as_mut(),
             outputs,
             scratch,
@@ -110,6 +118,7 @@ impl ProgramNode {
 
     /// Applies the rules to the real inputs, and makes or updates the simulation.
     fn infer(&mut self, build: Build, family: Family, memory: &mut Memory) -> Result<()> {
+        memory.revision.advance();
         let (earlier, rest) = memory.facts.split_at_mut(self.outputs.start);
         let outputs = &mut rest[..self.outputs.len()];
         let inputs = Tensors { indices: &self.inputs, facts: earlier, store: &memory.store };
@@ -133,7 +142,10 @@ impl ProgramNode {
         if let Some((_, violation)) = short_margin {
             return Err(violation.at(&self.definition).into());
         }
-        self.changes.commit(Tensors { indices: &self.inputs, facts: earlier, store: &memory.store })
+        self.changes.commit(
+            Tensors { indices: &self.inputs, facts: earlier, store: &memory.store },
+            memory.revision,
+        )
     }
 }
 

@@ -65,6 +65,7 @@ impl<'a> Tensors<'a> {
         }
     }
 
+    #[inline]
     pub fn bytes(&self, index: usize) -> Option<&'a [u8]> {
         match &self.store.places[self.indices[index]] {
             Place::Constant { data, .. } => data.as_ref().map(|data| &*data.bytes),

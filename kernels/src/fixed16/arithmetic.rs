@@ -3,14 +3,23 @@
 use super::{exponent, fixed, saturate, shift_rounding};
 use crate::broadcast::Operands;
 use crate::isa::Isa;
+use crate::quant8::saturate_i16;
 
 /// `a * gains[0] + b * gains[1]`, where a gain is an input step over the output step, negated to subtract.
 pub fn add(operands: Operands<'_, i16>, gains: [f32; 2], output: &mut [i16]) {
     let shift = 15 - exponent(1.000_04 * gains[0].abs().max(gains[1].abs())).clamp(0, 15) as u32;
     let [gain_a, gain_b] = gains.map(|gain| fixed(gain, shift).clamp(-0x7FFF, 0x7FFF));
-    operands.map(output, |a, b| {
-        saturate(shift_rounding(gain_a * i64::from(a) + gain_b * i64::from(b), shift))
-    });
+    // Two products of 16 bits and the rounding fit in 32.
+    let ([gain_a, gain_b], half) =
+        ([gain_a, gain_b].map(|gain| i32::from(gain as i16)), 1 << shift >> 1);
+    Isa::detect().vectorize(
+        #[inline(always)]
+        move || {
+            operands.map(output, move |a, b| {
+                saturate_i16((gain_a * i32::from(a) + gain_b * i32::from(b) + half) >> shift) as i16
+            });
+        },
+    );
 }
 
 /// `a * b * gain`, where the gain, below 1, is the product of the input steps over the output step.
@@ -67,18 +76,35 @@ impl Dense<'_> {
     }
 
     fn accumulate(&self, row: &[u8], first_column: usize, sums: &mut [i32]) {
-        let [input_zero, weight_zero] = self.zeros.map(i32::from);
+        /// The sums that stay in registers.
+        const TILE: usize = 64;
+        let (tiles, rest) = sums.as_chunks_mut::<TILE>();
         Isa::detect().vectorize(
             #[inline(always)]
             || {
-                for (&code, weights) in row.iter().zip(self.weights.chunks_exact(self.bias.len())) {
-                    let x = i32::from(code) - input_zero;
-                    for (sum, &weight) in sums.iter_mut().zip(&weights[first_column..]) {
-                        *sum = sum.wrapping_add(x * (i32::from(weight) - weight_zero));
-                    }
+                for (index, tile) in tiles.iter_mut().enumerate() {
+                    let mut sums = *tile;
+                    self.add_products(row, first_column + index * TILE, &mut sums);
+                    *tile = sums;
                 }
+                self.add_products(row, first_column + tiles.len() * TILE, rest);
             },
         );
+    }
+
+    #[inline(always)]
+    fn add_products(&self, row: &[u8], first_column: usize, sums: &mut [i32]) {
+        let ([input_zero, weight_zero], len) = (self.zeros.map(i16::from), sums.len());
+        let mut total = 0_i32;
+        for (&code, weights) in row.iter().zip(self.weights.chunks_exact(self.bias.len())) {
+            let x = i32::from(i16::from(code) - input_zero);
+            for (sum, &weight) in sums.iter_mut().zip(&weights[first_column..][..len]) {
+                *sum = sum.wrapping_add(x * i32::from(weight));
+            }
+            total = total.wrapping_add(x);
+        }
+        let of_zero = total.wrapping_mul(weight_zero.into());
+        sums.iter_mut().for_each(|sum| *sum = sum.wrapping_sub(of_zero));
     }
 }
 
