@@ -23,8 +23,13 @@ pub(crate) struct Places<'a> {
     pub lens: &'a [usize],
 }
 
+#[inline(always)]
 fn byte_len(operands: &Operands, lens: &[usize], id: OperandId) -> usize {
-    lens.get(id.index()).copied().unwrap_or_else(|| operands[id].ty.byte_len())
+    #[cold]
+    fn work_out(operands: &Operands, id: OperandId) -> usize {
+        operands[id].ty.byte_len()
+    }
+    lens.get(id.index()).copied().unwrap_or_else(|| work_out(operands, id))
 }
 
 /// Reads constants, and the tensors of an arena that the current task does not write.
@@ -54,6 +59,7 @@ impl<'a> Reader<'a> {
         self.operands
     }
 
+    #[inline(always)]
     pub fn bytes(&self, id: OperandId) -> &'a [u8] {
         if let Some(data) = &self.operands[id].data {
             return data;
@@ -95,6 +101,7 @@ impl<'a> Writer<'a> {
 impl<'a> Iterator for Writer<'a> {
     type Item = &'a mut [u8];
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let len = byte_len(self.operands, self.lens, *self.outputs.next()?);
         Some(&mut self.block.split_off_mut(..len.next_multiple_of(ALIGNMENT))?[..len])
@@ -102,7 +109,7 @@ impl<'a> Iterator for Writer<'a> {
 }
 
 /// Splits an arena for the task that writes `outputs`.
-#[inline]
+#[inline(always)]
 pub(crate) fn split<'a>(
     operands: &'a Operands,
     places @ Places { offsets, lens }: Places<'a>,

@@ -26,6 +26,8 @@ impl AlignedBytes {
             .map_err(|()| OutOfMemory { bytes: len })?;
         ensure_headroom_after(len)?;
         let start = block.as_ptr().addr().wrapping_neg() % Self::ALIGNMENT;
+        #[cfg(any(target_os = "linux", target_os = "android"))]
+        ask_for_huge_pages(&block);
         Ok(Self { block, start })
     }
 
@@ -45,6 +47,20 @@ impl AlignedBytes {
             *self = Self::zeroed(len)?;
         }
         Ok(())
+    }
+}
+
+/// With ordinary pages, a pass over a large tensor waits for their addresses, above all in a virtual
+/// machine. The system may ignore this.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+fn ask_for_huge_pages(block: &[u8]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = block.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+    let len = block.len().saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if len > 0 {
+        let pages = block[skipped..].as_ptr().cast_mut();
+        // SAFETY: the pages lie within the block, and this advice changes none of their bytes.
+        unsafe { libc::madvise(pages.cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -204,9 +204,10 @@ impl Program {
     }
 
     pub fn perform_all(&self, arena: &mut [u8], run: &mut Run) -> Result<(), Error> {
+        let is_watched = interrupt::is_watched();
         self.actions.iter().try_for_each(|action| {
             self.perform(action, arena, run)?;
-            interrupt::check()
+            if is_watched { interrupt::check() } else { Ok(()) }
         })
     }
 

@@ -274,6 +274,28 @@ fn a_function_writes_over_a_large_input_that_nothing_reads_later() {
 }
 
 #[test]
+fn a_function_spares_an_input_that_is_a_result_or_shares_its_memory() {
+    // Each makes the function's input and a result of the model from one tensor.
+    type Uses = fn(&mut ModelBuilder, OperandId) -> Result<[OperandId; 2], Error>;
+    let uses: [Uses; 3] = [
+        |_, moved| Ok([moved, moved]),
+        |b, moved| Ok([moved, b.reshape(moved, &[40_000])?]),
+        |b, moved| Ok([b.reshape(moved, &[40_000])?, moved]),
+    ];
+    for (index, uses) in uses.into_iter().enumerate() {
+        let kept = |with_function: bool| {
+            let mut b = ModelBuilder::new();
+            let x = b.input("x", TensorType::f32([2, 20_000])).unwrap();
+            let moved = b.transpose(x, &[1, 0]).unwrap();
+            let [input, result] = uses(&mut b, moved).unwrap();
+            let curve = with_function.then(|| b.unary(UnaryFunction::Tanh, input, None).unwrap());
+            run(&b.finish([result].into_iter().chain(curve)).unwrap(), 1).0
+        };
+        assert!(kept(true) == kept(false), "case {index}");
+    }
+}
+
+#[test]
 fn a_product_reads_its_right_matrices_without_a_transpose() {
     let build: Build = &|b, x| {
         let left = weights(b, TensorType::f32([2, 5, 3, 7]));

@@ -126,6 +126,25 @@ impl Broadcast {
     /// Fills `buffer` with the elements at the large positions from `start` on.
     #[inline(always)]
     pub(super) fn gather<T: Copy>(&self, small: &[T], start: usize, buffer: &mut [T]) {
+        // A short run that repeats often is gathered once, and then doubled.
+        let [Axis { size: run @ ..16, stride: 1 }, Axis { size: repeats @ 8.., .. }, ..] =
+            self.axes[..]
+        else {
+            return self.gather_runs(small, start, buffer);
+        };
+        let (first, rest) =
+            buffer.split_at_mut((run * repeats - start % (run * repeats)).min(buffer.len()));
+        let mut start = start;
+        for piece in [first].into_iter().chain(rest.chunks_mut(run * repeats)) {
+            let len = piece.len();
+            self.gather_runs(small, start, &mut piece[..run.min(len)]);
+            repeat_start(piece, run);
+            start += len;
+        }
+    }
+
+    #[inline(always)]
+    fn gather_runs<T: Copy>(&self, small: &[T], start: usize, buffer: &mut [T]) {
         self.for_each_run(
             start,
             buffer.len(),
@@ -175,6 +194,17 @@ mod tests {
             }
             let period = broadcast.period().unwrap_or(36);
             assert_eq!(expected[period..], expected[..36 - period], "{small:?}");
+        }
+    }
+
+    #[test]
+    fn a_short_run_that_repeats_often_is_gathered_from_any_start() {
+        let (broadcast, numbers) = (Broadcast::new(&[4, 1, 3], &[4, 9, 3]), Vec::from_iter(0..12));
+        let expected = Vec::from_iter((0..108).map(|at| at / 27 * 3 + at % 3));
+        for (start, most) in (0..108).flat_map(|start| [1, 2, 60].map(|most| (start, most))) {
+            let mut found = vec![0; (108 - start).min(most)];
+            broadcast.gather(&numbers, start, &mut found);
+            assert_eq!(found, expected[start..][..found.len()], "{most} from {start}");
         }
     }
 }

@@ -131,7 +131,7 @@ pub fn gather(
     let targets = target[..outer * indices.len() * run].chunks_exact_mut(indices.len() * run);
     for (table, target) in source.chunks_exact(shape[axis] * run).zip(targets) {
         let places = indices.clone().enumerate().map(|(at, index)| (index * run, at * run));
-        runs::copy_runs(table, target, run, places);
+        runs::copy_runs(table, target, run, runs::Listed(places));
     }
 }
 

@@ -1,7 +1,7 @@
 //! The one copy that serves every rearrangement.
 
 use super::matrix::Matrix;
-use super::runs::copy_runs;
+use super::runs::{Spaced, copy_runs};
 use super::view::{MAX_AXES, View};
 
 /// An innermost loop that is shorter than this gives way to a longer one.
@@ -126,11 +126,10 @@ impl Transfer {
     }
 
     fn repeat(&self, loops: &[Loop], [from, to]: [isize; 2], source: &[u8], target: &mut [u8]) {
-        let places = |Loop { count, from: by_source, to: by_target }| {
-            (0..count as isize).map(move |at| [from + at * by_source, to + at * by_target])
-        };
-        if let Some((&outer, rest)) = loops.split_first() {
-            return places(outer).for_each(|starts| self.repeat(rest, starts, source, target));
+        if let Some((outer, rest)) = loops.split_first() {
+            let starts =
+                (0..outer.count as isize).map(|at| [from + at * outer.from, to + at * outer.to]);
+            return starts.for_each(|starts| self.repeat(rest, starts, source, target));
         }
         let (row, run) = match self.piece {
             Piece::Transposed(matrix) => {
@@ -139,7 +138,12 @@ impl Transfer {
             Piece::Runs(row, run) => (row, run),
             Piece::Run(run) => (Loop { count: 1, from: 0, to: 0 }, run),
         };
-        copy_runs(source, target, run, places(row).map(|[from, to]| (from as usize, to as usize)));
+        copy_runs(
+            source,
+            target,
+            run,
+            Spaced { count: row.count, starts: [from, to], steps: [row.from, row.to] },
+        );
     }
 }
 
