@@ -9,6 +9,7 @@ mod metadata;
 pub(crate) mod notes;
 mod ports;
 pub mod samples;
+pub(crate) mod table;
 
 use std::borrow::Cow;
 use std::io::Read;

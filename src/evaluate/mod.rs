@@ -33,6 +33,8 @@ pub use self::gates::Gates;
 use self::runs::Runs;
 use self::tally::Tally;
 pub use self::truth::Truth;
+#[cfg(feature = "report")]
+pub(crate) use self::wording::Statement;
 pub use self::wording::{decibels, percent};
 use crate::data::labels::{self, Labels};
 use crate::data::samples::{Samples, Source, Stored};

@@ -14,6 +14,39 @@ pub fn percent(share: f64) -> String {
     }
 }
 
+/// One thing that an evaluation found.
+#[derive(Clone, Debug)]
+pub(crate) struct Statement {
+    /// What it is about.
+    pub caption: String,
+    /// A number or a few words.
+    pub value: String,
+    /// What follows the value in brackets, and after a colon.
+    pub aside: Option<String>,
+    pub detail: Option<String>,
+}
+
+impl Statement {
+    fn new(caption: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { caption: caption.into(), value: value.into(), aside: None, detail: None }
+    }
+
+    fn aside(self, aside: String) -> Self {
+        Self { aside: Some(aside), ..self }
+    }
+
+    fn detail(self, detail: String) -> Self {
+        Self { detail: Some(detail), ..self }
+    }
+
+    /// All but the caption, as one line.
+    pub fn text(&self) -> String {
+        let aside = self.aside.as_ref().map(|aside| format!(" ({aside})"));
+        let detail = self.detail.as_ref().map(|detail| format!(": {detail}"));
+        format!("{}{}{}", self.value, aside.unwrap_or_default(), detail.unwrap_or_default())
+    }
+}
+
 /// A signal-to-noise ratio, which may be infinite.
 pub fn decibels(snr_db: f64) -> String {
     match snr_db {
@@ -45,54 +78,77 @@ impl Evaluation {
         listed.chain(more).chain(self.notes.iter().cloned()).collect()
     }
 
-    /// The findings, each with its caption.
-    pub fn figures(&self) -> Vec<(String, String)> {
-        let how = if self.is_task_inferred { ", inferred" } else { "" };
-        let mut figures = vec![("task", format!("{}{how}: {}", self.decoder.task(), self.decoder))];
+    /// What was found, after the task.
+    pub(crate) fn statements(&self) -> Vec<Statement> {
+        let mut statements = Vec::new();
         if let count @ 1.. = self.unreadable.len() {
-            figures.push(("unreadable", format!("{count} of {} samples", count + self.samples)));
+            statements.push(Statement::new(
+                "unreadable",
+                format!("{count} of {} samples", count + self.samples),
+            ));
         }
         if let count @ 1.. = self.samples_with_nan {
-            figures.push(("NaN", format!("in the outputs of {count} of {} samples", self.samples)));
+            statements.push(Statement::new(
+                "NaN",
+                format!("in the outputs of {count} of {} samples", self.samples),
+            ));
         }
-        figures.extend(self.agreement.iter().flat_map(|it| self.agreement_figures(it)));
-        figures.extend(self.accuracy.iter().flat_map(accuracy_figures));
+        statements.extend(self.agreement.iter().flat_map(|it| self.agreement_statements(it)));
+        statements.extend(self.accuracy.iter().flat_map(accuracy_statements));
         let outputs = self.plan.source().outputs().iter().zip(&self.snr_db).enumerate();
-        let outputs = outputs.map(|(output, (port, snr_db))| {
+        statements.extend(outputs.map(|(output, (port, snr_db))| {
             let figure = snr_db.map_or("nothing to measure".to_owned(), decibels);
-            (format!("output {output}, signal to noise"), format!("{figure} ({})", names(port)))
-        });
-        figures
-            .into_iter()
-            .map(|(caption, text)| (caption.to_owned(), text))
-            .chain(outputs)
-            .collect()
+            Statement::new(format!("output {output}, signal to noise"), figure).aside(names(port))
+        }));
+        statements
     }
 
-    fn agreement_figures(&self, agreement: &Agreement) -> Vec<(&'static str, String)> {
+    /// The task, and how the outputs were read for it.
+    pub(crate) fn task_statement(&self) -> Statement {
+        let how = if self.is_task_inferred { ", inferred" } else { "" };
+        Statement::new("task", format!("{}{how}", self.decoder.task()))
+            .detail(self.decoder.to_string())
+    }
+
+    /// The task and the statements, as the indented lines of a table.
+    pub fn statement_lines(&self) -> Vec<String> {
+        let statements =
+            Vec::from_iter([self.task_statement()].into_iter().chain(self.statements()));
+        let width = statements.iter().map(|it| it.caption.len()).max().unwrap_or(0);
+        statements.iter().map(|it| format!("  {:width$}  {}", it.caption, it.text())).collect()
+    }
+
+    fn agreement_statements(&self, agreement: &Agreement) -> Vec<Statement> {
         let main = agreement.share().map_or("neither side finds any".to_owned(), percent);
         match agreement {
             Agreement::Classes(it) => {
                 let (changed, items) = (it.items - it.top1, it.items);
                 let ties = (it.ties > 0).then(|| format!(", {} of them by a tie", it.ties));
                 let ties = ties.unwrap_or_default();
-                let top1 = format!("{main}: the top class differs in {changed} of {items}{ties}");
-                let mut figures = vec![("top-1 agreement", top1)];
+                let top1 = format!("the top class differs in {changed} of {items}{ties}");
+                let mut statements = vec![Statement::new("top-1 agreement", main).detail(top1)];
                 if self.decoder.class_count() > Some(TOP_CLASSES) {
-                    figures.push(("top-5 agreement", percent(it.top5 as f64 / items as f64)));
+                    statements.push(Statement::new(
+                        "top-5 agreement",
+                        percent(it.top5 as f64 / items as f64),
+                    ));
                 }
-                figures
+                statements
             }
-            Agreement::Boxes(it) if it.objects() == 0 => vec![("boxes matched", main)],
+            Agreement::Boxes(it) if it.objects() == 0 => {
+                vec![Statement::new("boxes matched", main)]
+            }
             Agreement::Boxes(it) => {
-                let matched = format!("{main}: {}", box_counts(it));
-                let overlap = it.mean_overlap().map(|mean| ("their mean overlap", percent(mean)));
-                [("boxes matched", matched)].into_iter().chain(overlap).collect()
+                let matched = Statement::new("boxes matched", main).detail(box_counts(it));
+                let overlap = it
+                    .mean_overlap()
+                    .map(|mean| Statement::new("their mean overlap", percent(mean)));
+                [matched].into_iter().chain(overlap).collect()
             }
             Agreement::Masks(it) => vec![
-                ("overlap of the foreground", main),
-                ("mean overlap by class", percent(it.mean_class_overlap())),
-                ("pixels of the same class", percent(it.pixel_share())),
+                Statement::new("overlap of the foreground", main),
+                Statement::new("mean overlap by class", percent(it.mean_class_overlap())),
+                Statement::new("pixels of the same class", percent(it.pixel_share())),
             ],
         }
     }
@@ -106,7 +162,7 @@ fn box_counts(boxes: &super::BoxAgreement) -> String {
     )
 }
 
-fn accuracy_figures(accuracy: &Accuracy) -> [(&'static str, String); 3] {
+fn accuracy_statements(accuracy: &Accuracy) -> [Statement; 3] {
     let (shares, only) = (accuracy.shares(), accuracy.only_right);
     let verdict = match (accuracy.is_beyond_chance(), only.model < only.baseline) {
         (false, _) => "within chance",
@@ -118,13 +174,13 @@ fn accuracy_figures(accuracy: &Accuracy) -> [(&'static str, String); 3] {
         p_value => format!("p = {p_value:.3}"),
     };
     let difference = format!(
-        "{verdict} ({p_value}): only the model is right in {}, only the baseline in {}",
+        "only the model is right in {}, only the baseline in {}",
         only.model, only.baseline
     );
     [
-        ("accuracy", format!("{} of {}", percent(shares.model), accuracy.items)),
-        ("baseline's accuracy", percent(shares.baseline)),
-        ("their difference", difference),
+        Statement::new("accuracy", format!("{} of {}", percent(shares.model), accuracy.items)),
+        Statement::new("baseline's accuracy", percent(shares.baseline)),
+        Statement::new("their difference", verdict).aside(p_value).detail(difference),
     ]
 }
 

@@ -6,7 +6,9 @@ use super::contents::{Contents, Figure, Outcome, Verdict};
 use super::plot::{Plot, Quantity, Reading};
 use super::samples::Samples;
 use super::{Page, counted};
-use crate::evaluate::{Agreement, Evaluation, LayerNoise, decibels, noise_share, percent};
+use crate::evaluate::{
+    Agreement, Evaluation, LayerNoise, Statement, decibels, noise_share, percent,
+};
 use crate::task::Task;
 use crate::text::printable;
 
@@ -31,12 +33,10 @@ impl Page<'_> {
     /// What an evaluation found. The page must have been made for its plan.
     #[doc(hidden)]
     pub fn evaluation(&self, evaluation: &Evaluation) -> String {
-        let (task, findings): (Vec<_>, _) =
-            evaluation.figures().into_iter().partition(|(caption, _)| caption == "task");
         let mut verdict = self.verdict_on_samples(evaluation);
-        verdict.sentences.extend(task.iter().map(|(_, task)| format!("The task is {task}.")));
+        verdict.sentences.push(format!("The task is {}.", evaluation.task_statement().text()));
         let mut contents = Contents::new(self, "evaluate", verdict);
-        contents.figures = findings.iter().map(figure).collect();
+        contents.figures = evaluation.statements().into_iter().map(figure).collect();
         contents.samples = Some(Samples::new(evaluation)).filter(|it| !it.is_empty());
 
         let mut layers = BTreeMap::<_, Vec<&LayerNoise>>::new();
@@ -151,15 +151,9 @@ fn agreement_in_words(evaluation: &Evaluation) -> String {
     }
 }
 
-/// A finding starts with its number, which a colon or a bracket may follow.
-fn figure((caption, finding): &(String, String)) -> Figure {
-    let (value, remark) = finding.split_at(finding.find([':', '(']).unwrap_or(finding.len()));
-    let bare = remark.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-    Figure::new(
-        capitalized(caption),
-        value,
-        printable(bare.unwrap_or(remark.trim_start_matches(':'))),
-    )
+fn figure(Statement { caption, value, aside, detail }: Statement) -> Figure {
+    let remark = Vec::from_iter(aside.into_iter().chain(detail)).join(": ");
+    Figure::new(capitalized(&caption), value, printable(&remark))
 }
 
 fn capitalized(text: &str) -> String {

@@ -18,13 +18,11 @@ impl Page<'_> {
     }
 
     pub fn summary_of_evaluation(&self, evaluation: &Evaluation) -> String {
-        plain_text(self.verdict_on_samples(evaluation), evaluation.figures())
+        plain_text(self.verdict_on_samples(evaluation), evaluation.statement_lines())
     }
 }
 
-fn plain_text(verdict: Verdict, figures: Vec<(String, String)>) -> String {
-    let width = figures.iter().map(|(caption, _)| caption.len()).max().unwrap_or(0);
-    let figures = figures.iter().map(|(caption, text)| format!("  {caption:width$}  {text}"));
+fn plain_text(verdict: Verdict, figures: Vec<String>) -> String {
     let Verdict { headline, sentences, basis, .. } = verdict;
     let lines = [headline].into_iter().chain(figures).chain(sentences).chain([basis]);
     Vec::from_iter(lines.map(|line| printable(&line))).join("\n")

@@ -123,10 +123,8 @@ impl Evaluate {
 
 fn print(out: &mut dyn Write, evaluation: &Evaluation) -> io::Result<()> {
     writeln!(out, "{HEADING}{}{HEADING:#}", evaluation.title())?;
-    let figures = evaluation.figures();
-    let width = figures.iter().map(|(caption, _)| caption.len()).max().unwrap_or(0);
-    for (caption, text) in &figures {
-        writeln!(out, "  {caption:width$}  {}", printable(text))?;
+    for line in evaluation.statement_lines() {
+        writeln!(out, "{}", printable(&line))?;
     }
     if !evaluation.worst.is_empty() {
         writeln!(

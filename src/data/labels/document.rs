@@ -6,7 +6,8 @@ use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
 use super::listing::Listing;
-use super::table::{INDEX_HEADINGS, NAME_HEADINGS, place_of};
+use super::table::{INDEX_HEADINGS, NAME_HEADINGS};
+use crate::data::table::place_of;
 
 /// Under which a larger document keeps a list of names, or a map that has indexes as its keys.
 const KEYS_OF_NAMES: [&str; 10] = [

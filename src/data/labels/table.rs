@@ -6,8 +6,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::lines;
 use super::listing::Listing;
+use crate::data::table::{place_of, records};
 
-/// Headings as [`simplified`] has them, the most telling first.
+/// Headings in lower case and without spaces, the most telling first.
 pub const NAME_HEADINGS: [&str; 14] = [
     "displayname",
     "name",
@@ -107,15 +108,8 @@ fn rows(text: &str) -> Result<Vec<Row>> {
     };
     // The last one wins a tie, since names often have commas.
     let delimiter = b",;\t".iter().copied().max_by_key(lines_with).unwrap_or(b',');
-    let mut reader = csv::ReaderBuilder::new();
-    reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
-    let mut rows = Vec::new();
-    for record in reader.from_reader(text.as_bytes()).into_records() {
-        let row: Row = record?.iter().map(str::to_owned).collect();
-        if row.iter().any(|cell| !cell.is_empty()) {
-            rows.push(row);
-        }
-    }
+    let cells = |record: &csv::StringRecord| record.iter().map(str::to_owned).collect();
+    let rows: Vec<Row> = records(text, delimiter)?.iter().map(cells).collect();
     ensure!(!rows.is_empty(), "it has no labels");
     Ok(rows)
 }
@@ -143,20 +137,4 @@ fn filled_columns(row: &Row) -> impl Iterator<Item = usize> {
 /// Spreadsheets and pandas may write 17 as 17.0.
 fn index(cell: &str) -> Option<usize> {
     cell.strip_suffix(".0").unwrap_or(cell).parse().ok()
-}
-
-/// The place of the heading that comes first in `known`, among those places that `suit`.
-pub fn place_of(
-    known: &[&str],
-    headings: &[impl AsRef<str>],
-    suits: impl Fn(usize) -> bool,
-) -> Option<usize> {
-    let headings = Vec::from_iter(headings.iter().map(|heading| simplified(heading.as_ref())));
-    let find = |wanted: &&str| (0..headings.len()).find(|&at| headings[at] == *wanted && suits(at));
-    known.iter().find_map(find)
-}
-
-/// `Class ID`, `class_id` and `classId` are one heading.
-fn simplified(heading: &str) -> String {
-    heading.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

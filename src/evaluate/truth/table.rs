@@ -4,11 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use csv::{ReaderBuilder, StringRecord, Trim};
+use csv::StringRecord;
 use unicode_normalization::UnicodeNormalization;
 
 use super::Stated;
 use super::numbering::whole_number;
+use crate::data::table::{place_of, records};
 
 /// The likeliest last. ImageNet's own lists have a space.
 const DELIMITERS: [u8; 5] = *b" |,;\t";
@@ -55,16 +56,8 @@ struct Table {
 
 impl Table {
     fn parse(text: &str, delimiter: u8) -> Result<Self> {
-        let mut builder = ReaderBuilder::new();
-        builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
-        let mut rows =
-            builder.from_reader(text.as_bytes()).into_records().collect::<Result<Vec<_>, _>>()?;
-        rows.retain(|row| row.iter().any(|cell| !cell.is_empty()));
-        let heading = |row: &StringRecord| {
-            let letters = |cell: &str| cell.to_lowercase().replace([' ', '_', '-'], "");
-            let cells = Vec::from_iter(row.iter().map(letters));
-            HEADINGS.iter().find_map(|heading| cells.iter().position(|cell| cell == heading))
-        };
+        let mut rows = records(text, delimiter)?;
+        let heading = |row| place_of(&HEADINGS, row, |_| true);
         // Below a row of data, such a word is a class's name.
         let above = rows.iter().take_while(|row| !row.iter().any(looks_like_data));
         let headings =
