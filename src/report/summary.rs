@@ -22,8 +22,8 @@ impl Page<'_> {
     }
 }
 
-fn plain_text(verdict: Verdict, figures: Vec<String>) -> String {
+fn plain_text(verdict: Verdict, statements: Vec<String>) -> String {
     let Verdict { headline, sentences, basis, .. } = verdict;
-    let lines = [headline].into_iter().chain(figures).chain(sentences).chain([basis]);
+    let lines = [headline].into_iter().chain(statements).chain(sentences).chain([basis]);
     Vec::from_iter(lines.map(|line| printable(&line))).join("\n")
 }

@@ -58,10 +58,10 @@ impl ComputedConv {
         Self { plan, layout, tuning, output }
     }
 
-    /// The bytes of the packed weights, their sums, their passes and the starts.
+    /// The bytes of the packed weights, their sums, their extents and the starts.
     fn part_lens(&self) -> [usize; 4] {
         let lens = self.plan.lens();
-        [lens.weights, 4 * lens.sums, size_of::<usize>() * lens.passes, lens.starts]
+        [lens.weights, 4 * lens.sums, size_of::<usize>() * lens.extents, lens.starts]
     }
 
     /// The bytes of scratch memory that [`Self::run`] needs on `threads` threads.
@@ -77,17 +77,17 @@ impl ComputedConv {
         scratch: &'a mut [u8],
     ) -> (Ready<'a>, &'a mut [u8]) {
         let mut scratch = aligned(scratch);
-        let [weights, sums, passes, starts] = self.part_lens().map(|len| take(&mut scratch, len));
+        let [weights, sums, extents, starts] = self.part_lens().map(|len| take(&mut scratch, len));
         weights.fill(0);
         starts.fill(0);
         let mut packed =
-            PackedMut { weights, sums: cast_slice_mut(sums), passes: cast_slice_mut(passes) };
+            PackedMut { weights, sums: cast_slice_mut(sums), extents: cast_slice_mut(extents) };
         let given = self.plan.checked(filter.weights, self.layout).expect("the plan's weights");
         self.plan.pack_parts(&given, &mut packed);
         let tuning = self.tuning.with_bias(&self.plan.shape, filter.bias).expect("the plan's bias");
         self.plan.write_starts(&tuning, packed.sums, starts);
-        let PackedMut { weights, sums, passes } = packed;
-        let filter = Packed { weights, sums, passes, sparse: None };
+        let PackedMut { weights, sums, extents } = packed;
+        let filter = Packed { weights, sums, extents, sparse: None };
         (Ready { plan: &self.plan, filter, starts, output: &self.output }, scratch)
     }
 

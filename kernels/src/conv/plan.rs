@@ -54,9 +54,16 @@ pub struct FilterForm {
     /// The weights in a lane.
     group: usize,
     coding: Coding,
-    is_depthwise: bool,
-    tiling: Option<Tiling>,
+    order: Order,
     may_be_sparse: bool,
+}
+
+/// How a [`Method`] lays out its weights.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Order {
+    Panels,
+    Slides,
+    Bands(Tiling),
 }
 
 /// Weights in the order in which a [`ConvPlan`] reads them.
@@ -65,16 +72,17 @@ pub struct PackedFilter {
     pub(super) weights: AlignedBytes,
     /// For each phase and channel, the sum of the weights as they are packed.
     pub(super) sums: Vec<i32>,
-    /// For each vector of a depthwise filter's channels, the passes that its weights need.
-    pub(super) passes: Vec<usize>,
+    /// For each vector of a sliding filter's channels, the passes that its weights need. For each panel
+    /// of bytes, the two ends of the steps that have any weight.
+    pub(super) extents: Vec<usize>,
     /// Takes the place of `weights` if few of them are other than zero.
     pub(super) sparse: Option<Sparse>,
 }
 
 impl PackedFilter {
     pub(super) fn parts(&self) -> Packed<'_> {
-        let Self { weights, sums, passes, sparse, .. } = self;
-        Packed { weights, sums, passes, sparse: sparse.as_ref() }
+        let Self { weights, sums, extents, sparse, .. } = self;
+        Packed { weights, sums, extents, sparse: sparse.as_ref() }
     }
 }
 
@@ -83,7 +91,7 @@ impl PackedFilter {
 pub(super) struct Packed<'a> {
     pub weights: &'a [u8],
     pub sums: &'a [i32],
-    pub passes: &'a [usize],
+    pub extents: &'a [usize],
     pub sparse: Option<&'a Sparse>,
 }
 
@@ -91,7 +99,7 @@ pub(super) struct Packed<'a> {
 pub(super) struct PackedMut<'a> {
     pub weights: &'a mut [u8],
     pub sums: &'a mut [i32],
-    pub passes: &'a mut [usize],
+    pub extents: &'a mut [usize],
 }
 
 /// The sizes of what a method reads beside its input.
@@ -99,7 +107,7 @@ pub(super) struct Lens {
     /// In bytes.
     pub weights: usize,
     pub sums: usize,
-    pub passes: usize,
+    pub extents: usize,
     /// The bytes of the values that sums start from.
     pub starts: usize,
 }
@@ -156,25 +164,16 @@ impl ConvPlan {
 
     /// The form of the filter that it needs.
     pub fn form(&self) -> FilterForm {
-        let (coding, tiling) = match &self.method {
+        let (coding, order) = match &self.method {
             // A product takes the zero point off as it runs.
-            Method::Gemm(gemm) => (Coding { zero: 0, ..gemm.coding }, None),
-            Method::Depthwise(depthwise) => (depthwise.coding, None),
-            Method::Banded(banded) => (banded.coding, Some(banded.tiling)),
+            Method::Gemm(gemm) => (Coding { zero: 0, ..gemm.coding }, Order::Panels),
+            Method::Depthwise(depthwise) => (depthwise.coding, Order::Slides),
+            Method::Banded(banded) => (banded.coding, Order::Bands(banded.tiling)),
         };
         let (shape, format, activations) =
             (self.shape.of_filter(), self.routines.format(), self.activations());
         let may_be_sparse = activations.is_float() && sparse::suits(format, &self.shape);
-        let is_depthwise = matches!(self.method, Method::Depthwise(_));
-        FilterForm {
-            shape,
-            format,
-            group: activations.group,
-            coding,
-            is_depthwise,
-            tiling,
-            may_be_sparse,
-        }
+        FilterForm { shape, format, group: activations.group, coding, order, may_be_sparse }
     }
 
     /// The most bytes of its packed filter.
@@ -201,7 +200,7 @@ impl ConvPlan {
             form,
             weights: AlignedBytes::zeroed(if sparse.is_some() { 0 } else { lens.weights })?,
             sums: try_collect(std::iter::repeat_n(0, lens.sums))?,
-            passes: try_collect(std::iter::repeat_n(0, lens.passes))?,
+            extents: try_collect(std::iter::repeat_n(0, lens.extents))?,
             sparse,
         };
         if packed.sparse.is_none() {
@@ -222,8 +221,8 @@ impl ConvPlan {
     /// `packed` was made for this plan, if perhaps with another coding.
     pub(super) fn pack_into(&self, weights: &Weights, packed: &mut PackedFilter) {
         packed.form = self.form();
-        let PackedFilter { weights: bytes, sums, passes, .. } = packed;
-        self.pack_parts(weights, &mut PackedMut { weights: bytes, sums, passes });
+        let PackedFilter { weights: bytes, sums, extents, .. } = packed;
+        self.pack_parts(weights, &mut PackedMut { weights: bytes, sums, extents });
     }
 
     /// `packed` has the sizes of [`Self::lens`], and its weights are zero where no filter reaches.

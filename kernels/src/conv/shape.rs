@@ -180,6 +180,12 @@ impl ConvShape {
         plain && self.input == self.output && self.groups == 1 && !self.transposed
     }
 
+    /// Whether there is one output pixel, whose window is the whole input, and one matrix.
+    pub(super) fn is_one_window(&self) -> bool {
+        let is_whole = (self.kernel, self.dilation, self.padding) == (self.input, [1; 2], [0; 2]);
+        is_whole && self.output_pixels() == 1 && self.groups == 1 && !self.transposed
+    }
+
     pub(super) fn output_pixels(&self) -> usize {
         self.batch * self.output[0] * self.output[1]
     }

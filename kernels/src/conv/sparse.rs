@@ -30,17 +30,18 @@ pub(super) fn suits(format: Format, shape: &ConvShape) -> bool {
         && shape.output_pixels() >= block * 3 / 4
 }
 
+/// Two weights. Where a vector is one register, each has its own sums, to hide their latency. Like parts lie together, for one load.
 #[derive(Clone, Copy)]
-struct Term {
-    /// Where its input channel lies in a transposed block.
-    offset: u32,
-    weight: f32,
+#[repr(C)]
+struct Pair {
+    /// Where their input channels lie in a transposed block.
+    offsets: [u32; 2],
+    weights: [f32; 2],
 }
 
 /// The weights that are not zero.
 pub(super) struct Sparse {
-    /// Two at a time, so that two sums hide each other's latency.
-    pairs: Vec<[Term; 2]>,
+    pairs: Vec<Pair>,
     /// For each output channel, where its pairs end.
     ends: Vec<usize>,
     in_channels: usize,
@@ -74,20 +75,20 @@ impl Sparse {
         try_reserve(&mut pairs, (count + outputs) / 2)?;
         try_reserve(&mut ends, outputs)?;
         let (channel_stride, input_stride) = filter.layout.strides(shape);
-        let term = |input: usize, weight| Term {
-            offset: (input * VECTORS * 4 * format.lanes) as u32,
-            weight,
-        };
+        let offset = |input: usize| (input * VECTORS * 4 * format.lanes) as u32;
         for channel in 0..outputs {
             let weight = |input| {
                 f32::from_ne_bytes(weights[channel * channel_stride + input * input_stride])
             };
-            let mut terms = (0..inputs)
-                .map(|input| term(input, weight(input)))
-                .filter(|term| term.weight != 0.0);
+            let mut terms =
+                (0..inputs).map(|input| (input, weight(input))).filter(|term| term.1 != 0.0);
             while let Some(first) = terms.next() {
                 // A block has one more channel, of zeros.
-                pairs.push([first, terms.next().unwrap_or(term(inputs, 0.0))]);
+                let both = [first, terms.next().unwrap_or((inputs, 0.0))];
+                pairs.push(Pair {
+                    offsets: both.map(|term| offset(term.0)),
+                    weights: both.map(|term| term.1),
+                });
             }
             ends.push(pairs.len());
         }
@@ -179,7 +180,7 @@ pub(super) unsafe fn multiply<S: Simd>(simd: S, job: &Pixels, output: &Output) {
                         let target = job.run.target.offset(0, index * S::LANES, 4);
                         for column in (0..block).step_by(S::LANES.min(SIDE)) {
                             let pixel = first(column / S::LANES) + column % S::LANES;
-                            store(simd, sums.add(4 * column), starts, target.offset(pixel, 0, 0), ends.len(), output);
+                            store(simd, sums.add(4 * column), starts, target.below(pixel), ends.len(), output);
                         }
                     }
                 }
@@ -193,21 +194,22 @@ pub(super) unsafe fn multiply<S: Simd>(simd: S, job: &Pixels, output: &Output) {
 /// # Safety
 /// The block has the terms' channels, and `target` room for one more.
 #[inline(always)]
-unsafe fn sum<S: Simd>(simd: S, pairs: &[[Term; 2]], block: *const u8, target: *mut u8) {
-    let mut sums = [[simd.splat(0); VECTORS]; 2];
+unsafe fn sum<S: Simd>(simd: S, pairs: &[Pair], block: *const u8, target: *mut u8) {
+    let (mut sums, sets) = ([[simd.splat(0); VECTORS]; 2], 2 / S::REGISTERS);
     // SAFETY: the caller's promise.
     unsafe {
         for pair in pairs {
-            for (sums, term) in sums.iter_mut().zip(pair) {
-                let (source, weight) =
-                    (block.add(term.offset as usize), simd.splat(term.weight.to_bits()));
+            let weights = simd.broadcast_two(&pair.weights);
+            unroll!(term < 2 => {
+                let (source, sums) = (block.add(pair.offsets[term] as usize), &mut sums[term % sets]);
                 unroll!(vector < VECTORS => {
-                    sums[vector] = simd.mul_add(simd.load(source.add(vector * S::BYTES)), weight, sums[vector]);
+                    sums[vector] = simd.mul_add(simd.load(source.add(vector * S::BYTES)), weights[term], sums[vector]);
                 });
-            }
+            });
         }
         unroll!(vector < VECTORS => {
-            simd.store(target.add(vector * S::BYTES), simd.add_f32(sums[0][vector], sums[1][vector]));
+            let total = if sets == 1 { sums[0][vector] } else { simd.add_f32(sums[0][vector], sums[1][vector]) };
+            simd.store(target.add(vector * S::BYTES), total);
         });
     }
 }

@@ -159,24 +159,29 @@ mod tests {
     use super::*;
     use crate::testing::largest_error;
 
-    fn worst_error(curve: Curve, integer_bits: u32, exact: fn(f64) -> f64) -> f64 {
+    /// The largest error over all inputs, after checking a hash of every path's results.
+    fn worst_error(curve: Curve, integer_bits: u32, exact: fn(f64) -> f64, hash: u32) -> f64 {
         let (step, inputs) = (f64::from(1 << integer_bits) / 32768.0, -32768..=32767);
-        let mut results = Isa::available().map(|isa| {
+        let errors = Isa::available().map(|isa| {
             let mut numbers = Vec::from_iter(inputs.clone());
             // Pieces that leave a rest.
             numbers.chunks_mut(999).for_each(|piece| curve.apply(isa, piece));
-            numbers
+            let found =
+                numbers.iter().fold(0_u32, |sum, &y| sum.wrapping_mul(31).wrapping_add_signed(y));
+            assert_eq!(found, hash, "{curve:?} on {isa:?}");
+            largest_error(&numbers, inputs.clone().map(|x| 32768.0 * exact(f64::from(x) * step)))
         });
-        let found = results.next().unwrap();
-        assert!(results.all(|other| other == found));
-        largest_error(&found, inputs.map(|x| 32768.0 * exact(f64::from(x) * step)))
+        errors.fold(0.0, f64::max)
     }
 
+    /// The hashes are of the same arithmetic in 32 bits, one number at a time.
     #[test]
-    fn every_path_gives_the_same_results_near_the_true_functions() {
-        assert!(worst_error(Curve::Logistic, 3, |x| 1.0 / (1.0 + (-x).exp())) < 7.0);
-        for integer_bits in 0..=6 {
-            let error = worst_error(Curve::Tanh { integer_bits }, integer_bits, f64::tanh);
+    fn every_path_keeps_every_bit_and_stays_near_the_true_functions() {
+        assert!(worst_error(Curve::Logistic, 3, |x| 1.0 / (1.0 + (-x).exp()), 0x501fcb74) < 7.0);
+        let hashes =
+            [0x9e6f4c04, 0x7a6726ec, 0x824f96e8, 0xbe9ec41f, 0x2b01e85f, 0xd405c09f, 0x6a40c69f];
+        for (integer_bits, hash) in (0..).zip(hashes) {
+            let error = worst_error(Curve::Tanh { integer_bits }, integer_bits, f64::tanh, hash);
             assert!(error < 13.0, "{integer_bits} integer bits");
         }
     }

@@ -1,8 +1,11 @@
 //! Copies of many short runs of bytes, for which a call each would take longer than the copy.
 
 /// Where some runs start, in the source and in the target.
-pub(super) trait Places {
-    /// Calls `copy` with the address of each run of `len` bytes in both, after checking that it fits.
+///
+/// # Safety
+/// `for_each` gives only addresses of runs that lie within their buffers.
+pub(super) unsafe trait Places {
+    /// Calls `copy` with the address of each run of `len` bytes in both. It panics if one does not fit.
     fn for_each(
         self,
         len: usize,
@@ -15,7 +18,8 @@ pub(super) trait Places {
 /// Runs at any places.
 pub(super) struct Listed<I>(pub I);
 
-impl<I: Iterator<Item = (usize, usize)>> Places for Listed<I> {
+// SAFETY: each run is a slice of its buffer.
+unsafe impl<I: Iterator<Item = (usize, usize)>> Places for Listed<I> {
     #[inline(always)]
     fn for_each(
         self,
@@ -37,7 +41,8 @@ pub(super) struct Spaced {
     pub steps: [isize; 2],
 }
 
-impl Places for Spaced {
+// SAFETY: every run lies between the first and the last, which are checked.
+unsafe impl Places for Spaced {
     #[inline(always)]
     fn for_each(
         self,

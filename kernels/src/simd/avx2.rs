@@ -58,6 +58,7 @@ impl Simd for Avx2 {
         #[target_feature(enable = "avx2,fma")]
         #[inline(never)]
         fn with_avx2<R>(body: impl FnOnce() -> R) -> R {
+            super::align_stack();
             body()
         }
         // SAFETY: `self` proves that the CPU has these features.

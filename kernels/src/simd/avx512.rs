@@ -61,6 +61,7 @@ impl Simd for Avx512 {
         #[target_feature(enable = "avx2,fma,bmi2,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
         #[inline(never)]
         fn with_avx512<R>(body: impl FnOnce() -> R) -> R {
+            super::align_stack();
             body()
         }
         // SAFETY: `self` proves that the CPU has these features.

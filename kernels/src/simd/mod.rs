@@ -96,6 +96,8 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     const FORMAT: Format;
     const LANES: usize = Self::FORMAT.lanes;
     const BYTES: usize = 4 * Self::LANES;
+    /// The registers of a vector: 1 or 2.
+    const REGISTERS: usize = 1;
     /// Whether [`Simd::narrow_rounded`] takes codes above 255.
     const SATURATES_ROUNDED: bool = true;
 
@@ -306,6 +308,12 @@ pub(crate) trait Simd: Copy + Sync + 'static {
         self.splat(unsafe { source.cast::<u32>().read_unaligned() })
     }
 
+    /// A vector of each float.
+    #[inline(always)]
+    fn broadcast_two(self, floats: &[f32; 2]) -> [Self::V; 2] {
+        [self.splat(floats[0].to_bits()), self.splat(floats[1].to_bits())]
+    }
+
     /// Loads the `i8` weights of one dot product, and widens each in place if the format does.
     ///
     /// # Safety
@@ -337,6 +345,16 @@ pub(crate) trait Simd: Copy + Sync + 'static {
     /// # Safety
     /// 32 bytes are readable in each row. The rows start at `source`, and are `pitch` bytes apart.
     unsafe fn load_columns(self, source: *const u8, pitch: usize) -> [Self::V; 8];
+}
+
+/// Makes the calling function align its stack. Otherwise the vectors that it spills may straddle cache
+/// lines or pages, by the luck of each process.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn align_stack() {
+    #[repr(align(64))]
+    struct Line(#[expect(dead_code, reason = "a type without a size takes no room")] u8);
+    std::hint::black_box(&mut std::mem::MaybeUninit::<Line>::uninit());
 }
 
 /// [`Simd::scale_to_bytes`] for any multipliers.

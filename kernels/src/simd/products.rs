@@ -21,8 +21,10 @@ pub(crate) struct Factors<const ROWS: usize> {
     pub runs: usize,
     pub steps: usize,
     pub run_pitch: usize,
-    /// For each step, the weights of a panel's vectors. Only a tile of one row takes several panels.
+    /// For each step, the weights of a panel's vectors. Only a tile of one or two rows takes several panels.
     pub weights: *const u8,
+    /// The bytes from the weights of a run's end to those of the next run.
+    pub run_gap: usize,
     pub panel_bytes: usize,
 }
 
@@ -42,7 +44,7 @@ pub(super) unsafe fn by_broadcast<
     mut sums: Tile<S, ROWS, VECTORS>,
     factors: Factors<ROWS>,
 ) -> Tile<S, ROWS, VECTORS> {
-    let Factors { mut rows, mut runs, steps, run_pitch, weights: mut source, panel_bytes } =
+    let Factors { mut rows, mut runs, steps, run_pitch, weights: mut source, run_gap, panel_bytes } =
         factors;
     let (across, vector_bytes) =
         (VECTORS.min(S::FORMAT.tile_vectors), S::LANES * lane_bytes::<S, PACKED>());
@@ -69,7 +71,7 @@ pub(super) unsafe fn by_broadcast<
                 return sums;
             }
             unroll!(row < ROWS => { rows[row] = rows[row].wrapping_add(run_pitch) });
-            runs -= 1;
+            (source, runs) = (source.add(run_gap), runs - 1);
         }
     }
 }

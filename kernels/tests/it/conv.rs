@@ -167,6 +167,58 @@ fn a_filter_serves_other_images_biases_and_codes() {
 }
 
 #[test]
+fn a_depthwise_filter_of_one_line_serves_images_of_one_line_and_of_several() {
+    let rng = &mut Rng::with_seed(1);
+    for (channels, taps, axis) in
+        [(64, 4, 1), (64, 9, 1), (16, 4, 0), (8, 9, 0), (64, 4, 0), (8, 3, 1)]
+    {
+        let shapes = [[1, 2], [5, 2], [1, 20], [5, 20]].map(|[lines, outputs]| {
+            let mut shape = square(lines, 1, 1, [channels; 3]);
+            (shape.kernel[axis], shape.input[axis], shape.output[axis]) =
+                (taps, outputs + taps - 1, outputs);
+            shape
+        });
+        for (shape, other) in
+            shapes.iter().flat_map(|shape| shapes.iter().map(move |other| (shape, other)))
+        {
+            let first = Layer8::new(rng, shape);
+            let Layer8 { layout, codes, .. } = first;
+            let second =
+                Layer8 { weights: first.weights.clone(), layout, codes, ..Layer8::new(rng, other) };
+            for isa in paths() {
+                let plan = ConvPlan::bytes(isa, other, codes[1]).unwrap();
+                let filter =
+                    ConvSums::new(isa, shape, &first.filter()).unwrap().filter_for(&plan).unwrap();
+                let conv = ConvSums::sharing(plan, filter, codes[0], &second.bias).unwrap();
+                second.check_sums(&conv, &Pool::SINGLE, &second.sums(other), (isa, shape, other));
+            }
+        }
+    }
+}
+
+#[test]
+fn weights_that_are_zero_in_whole_blocks_give_exact_sums() {
+    for_each_shape(|rng, shape, setups| {
+        let mut layer = Layer8 { layout: Layout::Ohwi, ..Layer8::new(rng, shape) };
+        // What is packed as 0, whatever the zero point.
+        let zero = if layer.codes[1].signed { 0 } else { 128 };
+        let line = depth(shape) / shape.kernel[0];
+        for block in layer.weights.chunks_mut(depth(shape) * pick(rng, &[16, 64])) {
+            let first = rng.usize(..=line);
+            let kept = first..first + rng.usize(..=line / 2);
+            let others =
+                block.iter_mut().enumerate().filter(|(at, _)| !kept.contains(&(at % line)));
+            others.for_each(|(_, weight)| *weight = zero);
+        }
+        let expected = layer.sums(shape);
+        for (isa, pool) in setups.iter().filter(|(_, pool)| pool.threads() != 2) {
+            let conv = ConvSums::new(*isa, shape, &layer.filter()).unwrap();
+            layer.check_sums(&conv, pool, &expected, (isa, shape));
+        }
+    });
+}
+
+#[test]
 fn repacking_takes_every_zero_point() {
     let rng = &mut Rng::with_seed(1);
     for shape in [

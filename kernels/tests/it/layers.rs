@@ -111,6 +111,13 @@ pub fn special_shapes() -> Vec<ConvShape> {
         ConvShape { transposed: true, output: [18, 18], ..square(9, 3, 2, [70, 4, 1]) },
         square(10, 3, 1, [33, 1, 1]),
         square(9, 3, 1, [60, 6, 3]),
+        ConvShape::matmul(1, 333, 3),
+        ConvShape {
+            input: [5, 1],
+            kernel: [5, 1],
+            padding: [0; 2],
+            ..square(1, 1, 3, [23, 24, 1])
+        },
         ConvShape::matmul(11, 301, 2),
         ConvShape::matmul(2, 37, 150),
         ConvShape { input: [2, 700], output: [1, 2], ..square(1, 2, 350, [3, 6, 3]) },

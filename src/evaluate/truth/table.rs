@@ -60,8 +60,11 @@ impl Table {
         let heading = |row| place_of(&HEADINGS, row, |_| true);
         // Below a row of data, such a word is a class's name.
         let above = rows.iter().take_while(|row| !row.iter().any(looks_like_data));
-        let headings =
-            above.enumerate().filter_map(|(place, row)| Some((place, heading(row)?))).next();
+        let headed = above.enumerate().filter_map(|(place, row)| Some((place, row, heading(row)?)));
+        // A title may have such a word too, but in one cell.
+        let filled = |row: &StringRecord| row.iter().filter(|cell| !cell.is_empty()).count();
+        let likeliest = headed.take(2).min_by_key(|(_, row, _)| filled(row) == 1);
+        let headings = likeliest.map(|(place, _, column)| (place, column));
         rows.drain(..headings.map_or(0, |(place, _)| place + 1));
         Ok(Self { rows, class_column: headings.map(|(_, column)| column) })
     }
@@ -83,7 +86,7 @@ impl Table {
     fn class_column(&self, rows: &[&StringRecord], key: Option<usize>) -> Result<usize> {
         let mut others = self.filled_columns(rows.iter().copied());
         others.retain(|&column| Some(column) != key);
-        match (self.class_column, &others[..]) {
+        match (self.class_column.filter(|&column| Some(column) != key), &others[..]) {
             (_, []) => bail!("it has no classes"),
             (Some(column), _) | (None, &[column]) => Ok(column),
             (None, _) => {
@@ -243,6 +246,8 @@ mod tests {
             ",file,width,Class ID\n0,a/1.jpg,64,7\n1,b/1.jpg,64,8\n2,\"b/my 2.jpg\",64,9\n",
             "7\ta/1\t\n8\tb/1\t\n9\tmy 2\t\n",
             "a/1.jpg 7\nb/1.jpg 8\n\"my 2.jpg\" 9\n",
+            "# Labels:,\nfile,class\na/1.jpg,7\nb/1.jpg,8\nmy 2.jpg,9",
+            "Labels:\na/1.jpg,7\nb/1.jpg,8\nmy 2.jpg,9",
             "label\n7\n8\n9\n",
         ];
         for text in tables {

@@ -37,8 +37,8 @@ const TASK_WORK: usize = 100_000;
 pub(super) struct Tiling {
     /// The channels of some neighbouring pixels, after which the vectors' weights repeat.
     period: usize,
-    /// The lines from a tile's upper window to its lower one.
-    shift: usize,
+    /// The taps of a tile's upper window that the lower one does not cover.
+    own_taps: usize,
 }
 
 pub(super) struct Banded {
@@ -98,7 +98,7 @@ impl Banded {
             shape,
             activations,
             coding,
-            tiling: Tiling { period: period(&shape, width), shift: y.taps },
+            tiling: Tiling { period: period(&shape, width), own_taps: y.taps * columns },
             width,
             y,
             x,
@@ -123,7 +123,7 @@ impl Banded {
     pub fn lens(&self) -> Lens {
         let starts = self.vectors().saturating_mul(self.widened_len());
         let weights = starts.saturating_mul(2 * self.terms);
-        Lens { weights, sums: self.shape.out_channels, passes: 0, starts }
+        Lens { weights, sums: self.shape.out_channels, extents: 0, starts }
     }
 
     /// The bytes of a plane.

@@ -23,7 +23,7 @@ impl Banded {
 
     /// Where the first lane's weight for a tap lies among a vector's, for the upper or the lower window.
     fn place(&self, row: usize, tap: usize) -> usize {
-        let (taps, own) = (self.shape.depth(), self.tiling.shift * self.shape.kernel[1]);
+        let (taps, own) = (self.shape.depth(), self.tiling.own_taps);
         // The lower window has the upper one's last inputs as its first.
         let input = (tap + row * own) % taps;
         let index = input.checked_sub(own).unwrap_or(2 * self.shared_terms + input);

@@ -51,7 +51,7 @@ unsafe fn lines<S: Simd, const ROWS: usize>(simd: S, band: &Band, first: usize, 
     let (layer, size) = (band.layer, output.size());
     let (period, line_len) = (layer.tiling.period, layer.line_len());
     let target = band.target.below(first);
-    let line = band.bytes.as_ptr().wrapping_add(first * layer.tiling.shift * layer.line_pitch);
+    let line = band.bytes.as_ptr().wrapping_add(first * layer.y.taps * layer.line_pitch);
     let (shared, own) = band.offsets.split_at(layer.shared_terms);
     // The lower window's own taps follow the upper window.
     let lower = layer.shape.kernel[0] * layer.line_pitch;

@@ -95,8 +95,8 @@ impl Depthwise {
     pub fn lens(&self) -> Lens {
         let starts = self.vectors().saturating_mul(4 * self.format.lanes);
         let weights = starts.saturating_mul(self.most_terms()).checked_next_multiple_of(LINE);
-        let (sums, passes) = (self.shape.out_channels, self.vectors());
-        Lens { weights: weights.unwrap_or(usize::MAX), sums, passes, starts }
+        let (sums, extents) = (self.shape.out_channels, self.vectors());
+        Lens { weights: weights.unwrap_or(usize::MAX), sums, extents, starts }
     }
 
     fn most_terms(&self) -> usize {
@@ -206,7 +206,7 @@ impl Depthwise {
                         vector_pitch: self.vector_weights_len(),
                         pass_pitch: self.pass_len(),
                         tap_pitch: self.spacing.taps * self.term_len(),
-                        passes: run.filter.passes,
+                        passes: run.filter.extents,
                         target: OutputCursor { pitch: target.pitch * spacing, ..target },
                         looks_ahead,
                         new_input: without_provenance(

@@ -30,14 +30,14 @@ impl Depthwise {
     pub fn pack(&self, weights: &Weights, filter: &mut PackedMut) {
         filter.weights.fill(0);
         filter.sums.fill(0);
-        filter.passes.fill(1);
+        filter.extents.fill(1);
         let (pass_len, lanes, coding) = (self.pass_len(), self.format.lanes, self.coding);
         let (channel_stride, tap_stride) = weights.layout.strides(&self.shape);
         let channels = self.shape.out_channels;
         for tap in 0..self.shape.depth() {
             let (first, of_tap) =
                 (self.place(0, tap), &weights.bytes[tap * tap_stride * self.activations.size..]);
-            for (vector, passes) in filter.passes.iter_mut().enumerate() {
+            for (vector, passes) in filter.extents.iter_mut().enumerate() {
                 let channel = piece_start(vector, lanes, channels);
                 let packed = &mut filter.weights[vector * self.vector_weights_len() + first..];
                 let places = (0..lanes.min(channels))

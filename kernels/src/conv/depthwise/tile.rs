@@ -91,6 +91,9 @@ unsafe fn compute<S: Simd, const FLOAT: bool, const WIDTH: usize>(
             let (tiles, size) = (tiles.clone(), if FLOAT { 4 } else { output.size() });
             let operand_size = if !FLOAT && S::FORMAT.planar { 2 } else { 4 };
             let extent = Extent { rows: tiles.pixels, channels: tiles.channels.min(S::LANES) };
+            // The usual filter spares each slide its decisions.
+            let has_only_threes =
+                WIDTH == PIXELS && tiles.slides.iter().all(|slide| slide.taps == 3);
             for tile in 0..tiles.count {
                 for vector in tiles.vectors.clone() {
                     let channel = piece_start(vector, S::LANES, tiles.channels);
@@ -113,8 +116,14 @@ unsafe fn compute<S: Simd, const FLOAT: bool, const WIDTH: usize>(
                                     .add(vector * tiles.vector_pitch + pass * tiles.pass_pitch),
                                 tap_pitch: tiles.tap_pitch,
                             };
-                            for slide in tiles.slides {
-                                window.add(slide);
+                            if has_only_threes {
+                                for slide in tiles.slides {
+                                    window.slide::<3>(slide);
+                                }
+                            } else {
+                                for slide in tiles.slides {
+                                    window.add(slide);
+                                }
                             }
                         }
                         let target = tiles.target.offset(tile * WIDTH, channel, size);

@@ -45,8 +45,8 @@ pub(super) fn widened_len(format: Format, runs: usize, run_len: usize) -> usize 
 /// Computes the channels of a product of bytes that fill tiles, and stores them. Returns the rest.
 ///
 /// # Safety
-/// As for [`super::multiply`], with a readable vector after each run in any case, and room for
-/// [`widened_len`] bytes at `widened`.
+/// As for [`super::multiply`], with runs of at least [`LEAST_RUN`] bytes, a readable vector after
+/// each in any case, and room for [`widened_len`] bytes at `widened`.
 pub(in crate::conv) unsafe fn multiply_crossed<S: Simd>(
     simd: S,
     mut product: Product,
@@ -58,7 +58,9 @@ pub(in crate::conv) unsafe fn multiply_crossed<S: Simd>(
     let (width, channel_bytes) = (vectors * S::LANES, product.channel_bytes::<S, true>());
     // SAFETY: the caller's promise, applied to one tile's width after another.
     unsafe {
-        weigh_rows(simd, &product);
+        if product.channels >= width {
+            write_row_terms(simd, &product);
+        }
         while product.channels >= width {
             if vectors == WIDE {
                 columns::<S, 2, WIDE>(simd, &product, widened, output);
@@ -81,7 +83,7 @@ fn half_steps(product: &Product) -> usize {
 ///
 /// # Safety
 /// As for [`multiply_crossed`].
-unsafe fn weigh_rows<S: Simd>(simd: S, product: &Product) {
+unsafe fn write_row_terms<S: Simd>(simd: S, product: &Product) {
     simd.enter(
         #[inline(always)]
         move || {
@@ -114,7 +116,7 @@ unsafe fn weigh_rows<S: Simd>(simd: S, product: &Product) {
 /// Computes the first `VECTORS` vectors of channels, in tiles of `ROWS`.
 ///
 /// # Safety
-/// As for [`multiply_crossed`], after [`weigh_rows`], and the channels fill these vectors.
+/// As for [`multiply_crossed`], after [`write_row_terms`], and the channels fill these vectors.
 unsafe fn columns<S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     product: &Product,

@@ -1,6 +1,6 @@
 //! Convolution as a matrix product: output pixels are rows, and output channels are columns.
 //!
-//! Rows go in blocks that fit the first cache. A row is the lines of a window, each a run of operands.
+//! Rows go in blocks that fit the first cache, or the second if they are [`crossed`]. A row is the lines of a window, each a run of operands.
 
 mod block;
 mod crossed;
@@ -44,6 +44,8 @@ pub(super) struct Gemm {
     is_narrow: bool,
     /// The bytes of a widened panel, if the product is [`crossed`], and else 0.
     widened_len: usize,
+    /// Whether the whole input is the one run of one row, as for a vector times a matrix.
+    is_one_run: bool,
     phases: Vec<Phase>,
     /// The vectors of channels in each phase.
     vectors: usize,
@@ -93,6 +95,7 @@ impl Gemm {
             group_inputs,
             group_outputs,
             is_narrow,
+            is_one_run: shape.is_one_window() && lines == 1,
             widened_len: if is_crossed { crossed::widened_len(format, lines, run_len) } else { 0 },
             blocking: Blocking::new(shape, activations, &phases, is_crossed),
             phases,
@@ -106,9 +109,34 @@ impl Gemm {
         Lens {
             weights: self.weights_len,
             sums: phases.saturating_mul(self.shape.out_channels),
-            passes: 0,
+            extents: if self.has_spans() { 2 * phases * self.panels() } else { 0 },
             starts: phases.saturating_mul(self.vectors).saturating_mul(4 * self.format.lanes),
         }
+    }
+
+    /// Whether the packed filter says which steps of each panel have weights. A float's zero would
+    /// still pass on a NaN.
+    fn has_spans(&self) -> bool {
+        !self.activations.is_float() && !self.is_narrow
+    }
+
+    /// Those of some panels, if leaving out the other steps pays.
+    fn spans<'a>(
+        &self,
+        run: &Run<'a>,
+        phase: &Phase,
+        channels: &Range<usize>,
+    ) -> Option<&'a [[usize; 2]]> {
+        if self.shape.output_pixels() < BLOCK_UNIT || !self.has_spans() {
+            return None;
+        }
+        let (group, within) = div_rem(channels.start, self.group_outputs);
+        let first =
+            phase.index * self.panels() + group * self.group_panels() + within / self.panel_width();
+        let spans = &run.filter.extents.as_chunks().0[first..]
+            [..channels.len().div_ceil(self.panel_width())];
+        let kept: usize = spans.iter().map(|[first, end]| end - first).sum();
+        (4 * kept < 3 * spans.len() * self.run_len(phase).div_ceil(4)).then_some(spans)
     }
 
     /// The operands that one row of a panel has weights for.
@@ -178,6 +206,10 @@ impl Gemm {
     /// `run` has this layer's routines and constants, and an input and an output of its shape.
     pub unsafe fn run(&self, run: &Run, scratch: &mut [u8]) {
         let [row_parts, panel_parts] = self.cuts(run);
+        if self.is_one_run && panel_parts == 1 {
+            // SAFETY: the caller's promise.
+            return unsafe { self.one_run(run, aligned(scratch)) };
+        }
         if let ([phase], 1) = (&self.phases[..], row_parts * panel_parts * self.shape.groups) {
             let (rows, channels) = (0..self.shape.output_pixels(), 0..self.shape.out_channels);
             // SAFETY: the caller's promise.
@@ -201,6 +233,56 @@ impl Gemm {
                 panels.start = group_end;
             }
         });
+    }
+
+    /// [`Self::blocks`] for a layer that [is one run](Self::is_one_run), which would take longer to cut
+    /// into blocks than to multiply.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    unsafe fn one_run(&self, run: &Run, scratch: &mut [u8]) {
+        assert!(scratch.len() >= self.scratch_len(), "the scratch memory is too short");
+        let (Phase { y, x, .. }, activations) = (&self.phases[0], self.activations);
+        let (operands, pixel_len) = (scratch.as_mut_ptr(), self.group_inputs * activations.size);
+        let (origins, mut row_terms) = ([0; MOST_TILE_ROWS], [0; MOST_TILE_ROWS]);
+        let product = Product {
+            operands,
+            origins: origins.as_ptr(),
+            rows: 1,
+            runs: 1,
+            run_len: run.input.len() * activations.growth(),
+            run_pitch: 0,
+            weight_zero: self.coding.zero,
+            row_terms: row_terms.as_mut_ptr(),
+            weights: run.filter.weights.as_ptr(),
+            spans: None,
+            starts: run.starts.as_ptr(),
+            channels: self.shape.out_channels,
+            target: run.target,
+        };
+        // SAFETY: a block has room for a window's operands, and a chunk and a vector after them. The
+        // rest is the plan of `new` and the caller's promise.
+        unsafe {
+            run.routines.gather_patch(&Patch {
+                activations,
+                image: run.input,
+                pixel_len,
+                y,
+                x,
+                operands,
+            });
+            run.routines.multiply(self.plain_kernel(), product, run.output);
+        }
+    }
+
+    /// The kernel, unless it is crossed.
+    fn plain_kernel(&self) -> Kernel {
+        match (self.is_narrow, self.activations.is_float()) {
+            (false, false) => Kernel::Bytes,
+            (false, true) => Kernel::Floats,
+            (true, false) => Kernel::NarrowBytes,
+            (true, true) => Kernel::NarrowFloats,
+        }
     }
 
     /// Computes the first `rows` pixels of a pointwise layer of one group.
@@ -233,13 +315,10 @@ impl Gemm {
         let origins: &mut [usize] = take(&mut scratch, self.table_len());
         let row_terms: &mut [i32] = take(&mut scratch, self.table_len());
         let widened: &mut [u8] = take(&mut scratch, self.widened_len);
-        let kernel = match (self.is_narrow, self.activations.is_float()) {
-            _ if !widened.is_empty() => Kernel::Crossed(widened.as_mut_ptr()),
-            (false, false) => Kernel::Bytes,
-            (false, true) => Kernel::Floats,
-            (true, false) => Kernel::NarrowBytes,
-            (true, true) => Kernel::NarrowFloats,
-        };
+        let spans = self.spans(run, phase, &channels);
+        let is_crossed = !widened.is_empty() && spans.is_none();
+        let kernel =
+            if is_crossed { Kernel::Crossed(widened.as_mut_ptr()) } else { self.plain_kernel() };
         let spacing = &mut None;
         while !rows.is_empty() {
             let own = self.blocking.first_block(&self.shape, phase, rows.clone());
@@ -264,6 +343,7 @@ impl Gemm {
                 weight_zero: self.coding.zero,
                 row_terms: row_terms.as_mut_ptr(),
                 weights,
+                spans: spans.map(<[_]>::as_ptr),
                 starts,
                 channels: channels.len(),
                 target: self.target(run, phase, own.start, channels.start),

@@ -99,7 +99,21 @@ impl Gemm {
                     _ => tap.bytes::<4>(sums, rows),
                 }
             }
+            if let Some(span) = packed.extents.as_chunks_mut().0.get_mut(index) {
+                *span = self.span(&self.phases[phase], rows, width * self.activations.group);
+            }
         }
+    }
+
+    /// The first step at which any run of a panel of bytes has a weight, and the one after the last.
+    fn span(&self, phase: &Phase, panel: &[u8], step_len: usize) -> [usize; 2] {
+        let steps = self.run_len(phase).div_ceil(4);
+        let has_weights = |&step: &usize| {
+            let mut runs = panel.chunks(step_len).skip(step).step_by(steps);
+            runs.any(|weights| weights.iter().any(|&weight| weight != 0))
+        };
+        let first = (0..steps).find(has_weights).unwrap_or(0);
+        [first, (first..steps).rfind(has_weights).map_or(first, |last| last + 1)]
     }
 
     pub fn write_starts(&self, tuning: &Tuning, sums: &[i32], starts: &mut [u8]) {

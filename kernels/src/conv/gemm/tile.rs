@@ -30,6 +30,9 @@ pub(in crate::conv) struct Product {
     pub row_terms: *mut i32,
     /// The first panel.
     pub weights: *const u8,
+    /// For each panel, the first of a run's steps that are multiplied and the one after the last, if
+    /// not all are.
+    pub spans: Option<*const [usize; 2]>,
     /// What each channel's sums start from, in whole vectors.
     pub starts: *const u8,
     pub channels: usize,
@@ -54,7 +57,8 @@ impl Product {
     /// What the sums of some rows start from.
     ///
     /// # Safety
-    /// As for [`Self::rows_from`], the starts have these vectors, and [`weigh_rows`] has run.
+    /// As for [`Self::rows_from`], the starts have these vectors, and the rows' terms have been
+    /// written if it `has_terms`.
     #[inline(always)]
     pub(super) unsafe fn starts<
         S: Simd,
@@ -97,6 +101,22 @@ impl Product {
         }
     }
 
+    /// The product of the steps in the first panel's span, and the bytes of the other steps' weights
+    /// between its runs.
+    ///
+    /// # Safety
+    /// The spans, if any, have this panel's.
+    #[inline(always)]
+    unsafe fn within_span(self, step_bytes: usize) -> (Self, usize) {
+        let Some(spans) = self.spans else { return (self, 0) };
+        // SAFETY: the caller's promise.
+        let [first, end] = unsafe { spans.read() };
+        let operands = self.operands.wrapping_add(4 * first);
+        let weights = self.weights.wrapping_add(first * step_bytes);
+        let run_gap = (self.run_len.div_ceil(4) - (end - first)) * step_bytes;
+        (Self { operands, weights, run_len: 4 * (end - first), ..self }, run_gap)
+    }
+
     /// The bytes of one channel's weights.
     #[inline(always)]
     pub(super) fn channel_bytes<S: Simd, const PACKED: bool>(&self) -> usize {
@@ -108,7 +128,7 @@ impl Product {
 ///
 /// # Safety
 /// Every group of four bytes of every run is readable, and a vector after each run if the weights have
-/// a zero point. Both tables have the rows and their spare entries. The panels and starts are for this
+/// a zero point. Both tables have the rows and their spare entries. The panels, spans and starts are for this
 /// instruction set and these channels and runs. [`Output::store`] may write the rows and channels.
 pub(in crate::conv) unsafe fn multiply<S: Simd, const FLOAT: bool, const PACKED: bool>(
     simd: S,
@@ -119,8 +139,11 @@ pub(in crate::conv) unsafe fn multiply<S: Simd, const FLOAT: bool, const PACKED:
     // SAFETY: the caller's promise, applied to one panel after another.
     unsafe {
         weigh_rows(simd, &product);
-        while product.rows <= 2 && product.channels >= ROW_VECTORS * S::LANES {
-            single_rows::<S, FLOAT, PACKED>(simd, &product, output);
+        while product.rows <= 2
+            && product.channels >= ROW_VECTORS * S::LANES
+            && product.spans.is_none()
+        {
+            few_rows::<S, FLOAT, PACKED>(simd, &product, output);
             product = product.skipping(ROW_VECTORS * S::LANES, channel_bytes, size);
         }
         while product.channels > 0 {
@@ -142,6 +165,7 @@ pub(in crate::conv) unsafe fn multiply<S: Simd, const FLOAT: bool, const PACKED:
                 _ => panel!(4 of 4),
             }
             product = product.skipping(channels, channel_bytes, size);
+            product.spans = product.spans.map(|spans| spans.wrapping_add(1));
         }
     }
 }
@@ -200,33 +224,43 @@ unsafe fn panel<
     simd.enter(
         #[inline(always)]
         move || {
-            let (product, mut row) = (*product, 0);
+            let step_bytes = VECTORS * S::LANES * lane_bytes::<S, PACKED>();
+            // SAFETY: the caller's promise.
+            let (product, run_gap) =
+                if PACKED { unsafe { product.within_span(step_bytes) } } else { (*product, 0) };
+            let mut row = 0;
             // Seven or eight rows are better done as two tiles of four.
             while product.rows.saturating_sub(row) > 4
                 && !(ROWS + 1..=8).contains(&(product.rows - row))
             {
                 // SAFETY: the caller's promise covers this row.
-                unsafe { tile::<S, FLOAT, PACKED, ROWS, VECTORS>(simd, &product, row, output) };
+                unsafe {
+                    tile::<S, FLOAT, PACKED, ROWS, VECTORS>(simd, &product, row, run_gap, output)
+                };
                 row += ROWS;
             }
             while row + 1 < product.rows {
                 // SAFETY: as above.
-                unsafe { tile::<S, FLOAT, PACKED, 4, VECTORS>(simd, &product, row, output) };
+                unsafe {
+                    tile::<S, FLOAT, PACKED, 4, VECTORS>(simd, &product, row, run_gap, output)
+                };
                 row += 4;
             }
             if row < product.rows {
                 // SAFETY: as above.
-                unsafe { tile::<S, FLOAT, PACKED, 1, VECTORS>(simd, &product, row, output) };
+                unsafe {
+                    tile::<S, FLOAT, PACKED, 1, VECTORS>(simd, &product, row, run_gap, output)
+                };
             }
         },
     );
 }
 
-/// Computes [`ROW_VECTORS`] vectors of channels, which take several panels, one row at a time.
+/// Computes [`ROW_VECTORS`] vectors of channels, which take several panels, for one or two rows.
 ///
 /// # Safety
-/// As for [`multiply`], with at least so many channels.
-unsafe fn single_rows<S: Simd, const FLOAT: bool, const PACKED: bool>(
+/// As for [`multiply`], with such rows and at least so many channels.
+unsafe fn few_rows<S: Simd, const FLOAT: bool, const PACKED: bool>(
     simd: S,
     product: &Product,
     output: &Output,
@@ -234,16 +268,38 @@ unsafe fn single_rows<S: Simd, const FLOAT: bool, const PACKED: bool>(
     simd.enter(
         #[inline(always)]
         move || {
-            let extent = Extent { rows: 1, channels: 4 * S::LANES };
-            for row in 0..product.rows {
-                // SAFETY: the caller's promise.
-                unsafe {
+            let (channels, size) = (4 * S::LANES, output.size());
+            // SAFETY: the caller's promise.
+            unsafe {
+                // Two rows of floats wait for their weights, so they read them once.
+                if const { FLOAT && S::FORMAT.tile_vectors == 2 } && product.rows == 2 {
+                    for half in 0..2 {
+                        let own = product.skipping(
+                            half * channels,
+                            product.channel_bytes::<S, PACKED>(),
+                            size,
+                        );
+                        let sums = sums::<S, FLOAT, PACKED, 2, 4>(simd, &own, 0, 0);
+                        output.store::<S, FLOAT, 2, 4>(
+                            simd,
+                            sums,
+                            own.target,
+                            Extent { rows: 2, channels },
+                        );
+                    }
+                    return;
+                }
+                for row in 0..product.rows {
                     let [[a, b, c, d, e, f, g, h]] =
-                        sums::<S, FLOAT, PACKED, 1, ROW_VECTORS>(simd, product, row);
+                        sums::<S, FLOAT, PACKED, 1, ROW_VECTORS>(simd, product, row, 0);
                     for (half, sums) in [[a, b, c, d], [e, f, g, h]].into_iter().enumerate() {
-                        let target =
-                            product.target.offset(row, half * extent.channels, output.size());
-                        output.store::<S, FLOAT, 1, 4>(simd, [sums], target, extent);
+                        let target = product.target.offset(row, half * channels, size);
+                        output.store::<S, FLOAT, 1, 4>(
+                            simd,
+                            [sums],
+                            target,
+                            Extent { rows: 1, channels },
+                        );
                     }
                 }
             }
@@ -264,17 +320,18 @@ unsafe fn tile<
     simd: S,
     product: &Product,
     first: usize,
+    run_gap: usize,
     output: &Output,
 ) {
     let extent = Extent { rows: product.rows - first, channels: product.channels };
     // SAFETY: the caller's promise.
     unsafe {
-        let sums = sums::<S, FLOAT, PACKED, ROWS, VECTORS>(simd, product, first);
+        let sums = sums::<S, FLOAT, PACKED, ROWS, VECTORS>(simd, product, first, run_gap);
         output.store::<S, FLOAT, ROWS, VECTORS>(simd, sums, product.target.below(first), extent);
     }
 }
 
-/// Rows past the product's last repeat that one.
+/// Rows past the product's last repeat that one. For `run_gap`, see [`Factors`].
 ///
 /// # Safety
 /// As for [`tile`]. Vectors that take several panels take whole ones.
@@ -289,6 +346,7 @@ unsafe fn sums<
     simd: S,
     product: &Product,
     first: usize,
+    run_gap: usize,
 ) -> Tile<S, ROWS, VECTORS> {
     let panel_width = VECTORS.min(S::FORMAT.tile_vectors) * S::LANES;
     // SAFETY: a panel has the weights of its vectors for each group of operands, and there is a
@@ -300,6 +358,7 @@ unsafe fn sums<
             steps: product.run_len.div_ceil(4),
             run_pitch: product.run_pitch,
             weights: product.weights,
+            run_gap: if PACKED { run_gap } else { 0 },
             panel_bytes: panel_width * product.channel_bytes::<S, PACKED>(),
         };
         let starts =

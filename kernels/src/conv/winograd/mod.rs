@@ -327,6 +327,7 @@ impl Slab<'_> {
                         weight_zero: 0,
                         row_terms: std::ptr::null_mut(),
                         weights: place(self.weights, index),
+                        spans: None,
                         starts: self.zeros.as_ptr(),
                         channels: channels.next_multiple_of(layer.format.lanes),
                         target: OutputCursor {

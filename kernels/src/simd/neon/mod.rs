@@ -83,6 +83,7 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         // From counts of instructions, rounded up so that a sparse filter is never the larger.
         sparse: SparseCosts { term_percent: 200, channel_terms: 2 },
     };
+    const REGISTERS: usize = 2;
     const SATURATES_ROUNDED: bool = false;
 
     #[inline(always)]
@@ -154,6 +155,11 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             cast([vqtbl4q_u8(first, cast(lowest)), vqtbl4q_u8(last, cast(lowest))])
         }
 
+        fn broadcast_two(floats: &[f32; 2]) -> [V; 2] {
+            let both: float32x2_t = cast(*floats);
+            cast([[vdupq_lane_f32::<0>(both); 2], [vdupq_lane_f32::<1>(both); 2]])
+        }
+
         fn max_u8(a: V, b: V) -> V { both!(vmaxq_u8(a, b)) }
     }
 
@@ -209,10 +215,10 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         tile: Tile<Self, ROWS, VECTORS>,
         factors: Factors<ROWS>,
     ) -> Tile<Self, ROWS, VECTORS> {
-        // SAFETY: `self` proves the instructions, and the caller the memory. Several rows take one panel.
+        // SAFETY: `self` proves the instructions, and the caller the memory. More than two rows take one panel.
         unsafe {
-            // One row is bound by its weights, which this loop loads in pairs.
-            if const { ROWS == 1 } {
+            // Few rows are bound by their weights, which this loop loads in pairs.
+            if const { ROWS <= 2 } {
                 by_broadcast::<Self, FLOAT, PACKED, ROWS, VECTORS>(self, tile, factors)
             } else {
                 Sums::<DOT, FLOAT, PACKED, ROWS, VECTORS>::add(self, tile, factors)

@@ -76,7 +76,7 @@ impl<
         tile: [[V; VECTORS]; ROWS],
         factors: Factors<ROWS>,
     ) -> [[V; VECTORS]; ROWS] {
-        let Factors { mut rows, mut runs, steps, run_pitch, mut weights, .. } = factors;
+        let Factors { mut rows, mut runs, steps, run_pitch, mut weights, run_gap, .. } = factors;
         let mut sums = Self { simd, tile, operands: [int32x4_t::zeroed(); ROWS] };
         let step_bytes = VECTORS * Self::VECTOR_BYTES;
         // SAFETY: the caller's promise. Only a run's own steps are read.
@@ -100,7 +100,7 @@ impl<
                     return sums.tile;
                 }
                 unroll!(row < ROWS => { rows[row] = rows[row].wrapping_add(run_pitch) });
-                (weights, runs) = (weights.add(steps * step_bytes), runs - 1);
+                (weights, runs) = (weights.add(steps * step_bytes + run_gap), runs - 1);
             }
         }
     }
