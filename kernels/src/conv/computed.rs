@@ -78,7 +78,10 @@ impl ComputedConv {
     ) -> (Ready<'a>, &'a mut [u8]) {
         let mut scratch = aligned(scratch);
         let [weights, sums, extents, starts] = self.part_lens().map(|len| take(&mut scratch, len));
-        weights.fill(0);
+        // Packing writes all but the padding.
+        if weights.len() != filter.weights.len() {
+            weights.fill(0);
+        }
         starts.fill(0);
         let mut packed =
             PackedMut { weights, sums: cast_slice_mut(sums), extents: cast_slice_mut(extents) };

@@ -3,6 +3,9 @@
 use super::exponential::{decay, exp};
 use super::{BLOCK, Destination, Engine, Lines, Purpose, Source, fold, larger, largest, map};
 
+/// A row of floats up to this long is added up in single precision, 32 terms to a lane.
+const SHORT_ROW: usize = 256;
+
 /// A function of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Normalization {
@@ -109,7 +112,13 @@ impl Rows {
             Normalization::Softmax(beta) => {
                 self.exponentials(fuses, beta, values, results);
                 for row in results.chunks_exact_mut(self.len) {
-                    let share = 1.0 / sum(row, |x| x) as f32;
+                    let is_short = fuses && row.len() <= SHORT_ROW;
+                    let total = if is_short {
+                        fold(row, 0.0, |x| x, |a, b| a + b)
+                    } else {
+                        sum(row, |x| x) as f32
+                    };
+                    let share = 1.0 / total;
                     row.iter_mut().for_each(|x| *x *= share);
                 }
             }

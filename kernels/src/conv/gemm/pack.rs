@@ -158,16 +158,24 @@ struct Tap<'a> {
 
 impl Tap<'_> {
     fn floats(&self, lanes: usize, panel: &mut [u8]) {
-        let (weights, panel) = (self.weights.as_chunks::<4>().0, panel.as_chunks_mut().0);
+        let (weights, panel) = (self.weights.as_chunks::<4>().0, panel.as_chunks_mut::<4>().0);
         let ([lane_stride, input_stride], pitch) = (self.strides, self.layer.lane_pitch());
+        /// The lanes that are copied at a time, without a call.
+        const PIECE: usize = 8;
+        if (lane_stride, pitch) == (1, 1) && lanes.is_multiple_of(PIECE) {
+            let rows = panel[self.operand * self.width..].chunks_mut(self.width);
+            for (input, row) in rows.take(self.layer.group_inputs).enumerate() {
+                let pieces = weights[input * input_stride..][..lanes].as_chunks::<PIECE>().0;
+                for (index, piece) in pieces.iter().enumerate() {
+                    row[index * PIECE..][..PIECE].copy_from_slice(piece);
+                }
+            }
+            return;
+        }
         for input in 0..self.layer.group_inputs {
             let row = &mut panel[self.layer.place(self.width, self.operand + input, 0)..];
             let source = &weights[input * input_stride..][..=(lanes - 1) * lane_stride];
-            if (lane_stride, pitch) == (1, 1) {
-                row[..lanes].copy_from_slice(source);
-            } else {
-                (0..lanes).for_each(|lane| row[lane * pitch] = source[lane * lane_stride]);
-            }
+            (0..lanes).for_each(|lane| row[lane * pitch] = source[lane * lane_stride]);
         }
     }
 
