@@ -61,7 +61,7 @@ impl ComputedConv {
     /// The bytes of the packed weights, their sums, their extents and the starts.
     fn part_lens(&self) -> [usize; 4] {
         let lens = self.plan.lens();
-        [lens.weights, 4 * lens.sums, size_of::<usize>() * lens.extents, lens.starts]
+        [lens.weights, 4 * lens.sums, lens.extents.saturating_mul(size_of::<usize>()), lens.starts]
     }
 
     /// The bytes of scratch memory that [`Self::run`] needs on `threads` threads.
@@ -78,7 +78,7 @@ impl ComputedConv {
     ) -> (Ready<'a>, &'a mut [u8]) {
         let mut scratch = aligned(scratch);
         let [weights, sums, extents, starts] = self.part_lens().map(|len| take(&mut scratch, len));
-        // Packing writes all but the padding.
+        // Packing writes all but the padding, of which there is none if the lengths are equal.
         if weights.len() != filter.weights.len() {
             weights.fill(0);
         }

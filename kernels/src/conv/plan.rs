@@ -179,7 +179,7 @@ impl ConvPlan {
     /// The most bytes of its packed filter.
     pub fn packed_bytes(&self) -> u64 {
         let lens = self.lens();
-        lens.weights as u64 + 4 * lens.sums as u64
+        lens.weights as u64 + 4 * lens.sums as u64 + size_of::<usize>() as u64 * lens.extents as u64
     }
 
     /// The bytes of the biases and scales that each layer has to itself.

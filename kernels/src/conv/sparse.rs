@@ -30,7 +30,7 @@ pub(super) fn suits(format: Format, shape: &ConvShape) -> bool {
         && shape.output_pixels() >= block * 3 / 4
 }
 
-/// Two weights. Where a vector is one register, each has its own sums, to hide their latency. Like parts lie together, for one load.
+/// Two weights. Where a vector is one register, each has its own sums, to hide their latency.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Pair {

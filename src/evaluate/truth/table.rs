@@ -60,11 +60,11 @@ impl Table {
         let heading = |row| place_of(&HEADINGS, row, |_| true);
         // Below a row of data, such a word is a class's name.
         let above = rows.iter().take_while(|row| !row.iter().any(looks_like_data));
-        let headed = above.enumerate().filter_map(|(place, row)| Some((place, row, heading(row)?)));
-        // A title may have such a word too, but in one cell.
-        let filled = |row: &StringRecord| row.iter().filter(|cell| !cell.is_empty()).count();
-        let likeliest = headed.take(2).min_by_key(|(_, row, _)| filled(row) == 1);
-        let headings = likeliest.map(|(place, _, column)| (place, column));
+        // Above rows of several cells, a row of one is a title, whatever it says.
+        let is_wide = |row: &StringRecord| row.iter().filter(|cell| !cell.is_empty()).count() > 1;
+        let has_wide_rows = rows.last().is_some_and(is_wide);
+        let mut candidates = above.enumerate().filter(|(_, row)| is_wide(row) || !has_wide_rows);
+        let headings = candidates.find_map(|(place, row)| Some((place, heading(row)?)));
         rows.drain(..headings.map_or(0, |(place, _)| place + 1));
         Ok(Self { rows, class_column: headings.map(|(_, column)| column) })
     }
@@ -86,7 +86,7 @@ impl Table {
     fn class_column(&self, rows: &[&StringRecord], key: Option<usize>) -> Result<usize> {
         let mut others = self.filled_columns(rows.iter().copied());
         others.retain(|&column| Some(column) != key);
-        match (self.class_column.filter(|&column| Some(column) != key), &others[..]) {
+        match (self.class_column, &others[..]) {
             (_, []) => bail!("it has no classes"),
             (Some(column), _) | (None, &[column]) => Ok(column),
             (None, _) => {
@@ -266,6 +266,7 @@ mod tests {
             "y\n7\n8\n9\n",
             "id;label\n2;8\n1;7\n3;9",
             "0,7\n1,8\n2,9",
+            "Labels:\n0,7\n1,8\n2,9",
             "file,class\nx,7\ny,8\nz,9",
         ] {
             assert_eq!(classes(text, &[]).as_deref(), Ok("7+8+9"), "{text:?}");

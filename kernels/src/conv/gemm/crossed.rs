@@ -59,7 +59,7 @@ pub(in crate::conv) unsafe fn multiply_crossed<S: Simd>(
     // SAFETY: the caller's promise, applied to one tile's width after another.
     unsafe {
         if product.channels >= width {
-            write_row_terms(simd, &product);
+            write_crossed_terms(simd, &product);
         }
         while product.channels >= width {
             if vectors == WIDE {
@@ -83,7 +83,7 @@ fn half_steps(product: &Product) -> usize {
 ///
 /// # Safety
 /// As for [`multiply_crossed`].
-unsafe fn write_row_terms<S: Simd>(simd: S, product: &Product) {
+unsafe fn write_crossed_terms<S: Simd>(simd: S, product: &Product) {
     simd.enter(
         #[inline(always)]
         move || {
@@ -116,7 +116,7 @@ unsafe fn write_row_terms<S: Simd>(simd: S, product: &Product) {
 /// Computes the first `VECTORS` vectors of channels, in tiles of `ROWS`.
 ///
 /// # Safety
-/// As for [`multiply_crossed`], after [`write_row_terms`], and the channels fill these vectors.
+/// As for [`multiply_crossed`], after [`write_crossed_terms`], and the channels fill these vectors.
 unsafe fn columns<S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     product: &Product,

@@ -1,6 +1,7 @@
 //! Convolution as a matrix product: output pixels are rows, and output channels are columns.
 //!
-//! Rows go in blocks that fit the first cache, or the second if they are [`crossed`]. A row is the lines of a window, each a run of operands.
+//! Rows go in blocks that fit the first cache, or the second if they are [`crossed`]. A row is
+//! the lines of a window, each a run of operands.
 
 mod block;
 mod crossed;
@@ -32,6 +33,9 @@ use crate::simd::{Format, WIDEST};
 /// The vector multiply-adds that are worth a task.
 const TASK_WORK: usize = 8000;
 
+/// The bytes of operands beyond which copying them costs more than cutting a layer into blocks.
+const LONGEST_ONE_RUN: usize = 4 << 10;
+
 pub(super) struct Gemm {
     shape: ConvShape,
     format: Format,
@@ -44,7 +48,7 @@ pub(super) struct Gemm {
     is_narrow: bool,
     /// The bytes of a widened panel, if the product is [`crossed`], and else 0.
     widened_len: usize,
-    /// Whether the whole input is the one run of one row, as for a vector times a matrix.
+    /// Whether the whole input is the one short run of one row, as for a vector times a matrix.
     is_one_run: bool,
     phases: Vec<Phase>,
     /// The vectors of channels in each phase.
@@ -95,7 +99,7 @@ impl Gemm {
             group_inputs,
             group_outputs,
             is_narrow,
-            is_one_run: shape.is_one_window() && lines == 1,
+            is_one_run: shape.is_one_window() && lines == 1 && run_len <= LONGEST_ONE_RUN,
             widened_len: if is_crossed { crossed::widened_len(format, lines, run_len) } else { 0 },
             blocking: Blocking::new(shape, activations, &phases, is_crossed),
             phases,
@@ -109,7 +113,7 @@ impl Gemm {
         Lens {
             weights: self.weights_len,
             sums: phases.saturating_mul(self.shape.out_channels),
-            extents: if self.has_spans() { 2 * phases * self.panels() } else { 0 },
+            extents: if self.has_spans() { (2 * phases).saturating_mul(self.panels()) } else { 0 },
             starts: phases.saturating_mul(self.vectors).saturating_mul(4 * self.format.lanes),
         }
     }
@@ -120,10 +124,10 @@ impl Gemm {
         !self.activations.is_float() && !self.is_narrow
     }
 
-    /// Those of some panels, if leaving out the other steps pays.
+    /// The spans of the panels of `channels`, if leaving out the other steps pays.
     fn spans<'a>(
         &self,
-        run: &Run<'a>,
+        extents: &'a [usize],
         phase: &Phase,
         channels: &Range<usize>,
     ) -> Option<&'a [[usize; 2]]> {
@@ -133,8 +137,7 @@ impl Gemm {
         let (group, within) = div_rem(channels.start, self.group_outputs);
         let first =
             phase.index * self.panels() + group * self.group_panels() + within / self.panel_width();
-        let spans = &run.filter.extents.as_chunks().0[first..]
-            [..channels.len().div_ceil(self.panel_width())];
+        let spans = &extents.as_chunks().0[first..][..channels.len().div_ceil(self.panel_width())];
         let kept: usize = spans.iter().map(|[first, end]| end - first).sum();
         (4 * kept < 3 * spans.len() * self.run_len(phase).div_ceil(4)).then_some(spans)
     }
@@ -315,7 +318,7 @@ impl Gemm {
         let origins: &mut [usize] = take(&mut scratch, self.table_len());
         let row_terms: &mut [i32] = take(&mut scratch, self.table_len());
         let widened: &mut [u8] = take(&mut scratch, self.widened_len);
-        let spans = self.spans(run, phase, &channels);
+        let spans = self.spans(run.filter.extents, phase, &channels);
         let is_crossed = !widened.is_empty() && spans.is_none();
         let kernel =
             if is_crossed { Kernel::Crossed(widened.as_mut_ptr()) } else { self.plain_kernel() };
@@ -365,5 +368,25 @@ impl Gemm {
         let pixel = line * width + x.first_output + column * x.output_stride;
         let target = run.target.offset(pixel, channel, run.output.size());
         OutputCursor { pitch: target.pitch.wrapping_mul(x.output_stride), ..target }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::conv::plan::Method;
+    use crate::{Codes, ConvPlan, ConvShape, Isa, Layout};
+
+    #[test]
+    fn steps_without_weights_are_left_out_where_they_are_many() {
+        for (isa, kept) in Isa::available().flat_map(|isa| [8..24, 4..64].map(|kept| (isa, kept))) {
+            let plan =
+                ConvPlan::bytes(isa, &ConvShape::matmul(48, 64, 8), Codes::signed(0)).unwrap();
+            let weights = Vec::from_iter((0..8 * 64).map(|at| u8::from(kept.contains(&(at % 64)))));
+            let filter = plan.pack(&weights, Layout::Ohwi).unwrap();
+            let Method::Gemm(gemm) = &plan.method else { unreachable!() };
+            let steps = [[kept.start, kept.end].map(|input| input / gemm.activations.group)];
+            let spans = gemm.spans(&filter.extents, &gemm.phases[0], &(0..8));
+            assert_eq!(spans, (kept.len() < 48).then_some(&steps[..]), "{isa:?}");
+        }
     }
 }

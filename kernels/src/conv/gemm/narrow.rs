@@ -1,7 +1,7 @@
 //! Products with so few output channels that most lanes would be idle. The lanes lie along a run of
 //! operands instead, and are added up at the end.
 
-use super::tile::{Product, weigh_rows};
+use super::tile::{Product, write_zero_point_terms};
 use crate::conv::output::{Extent, Output};
 use crate::simd::{Format, Simd, lane_bytes, prefix_mask, unroll};
 
@@ -27,7 +27,7 @@ pub(in crate::conv) unsafe fn multiply_narrow<S: Simd, const FLOAT: bool>(
 ) {
     // SAFETY: the caller's promise.
     unsafe {
-        weigh_rows(simd, &product);
+        write_zero_point_terms(simd, &product);
         match product.channels {
             1 => tiles::<S, FLOAT, 8, 1>(simd, &product, output),
             2 => tiles::<S, FLOAT, 4, 2>(simd, &product, output),

@@ -138,7 +138,7 @@ pub(in crate::conv) unsafe fn multiply<S: Simd, const FLOAT: bool, const PACKED:
     let (channel_bytes, size) = (product.channel_bytes::<S, PACKED>(), output.size());
     // SAFETY: the caller's promise, applied to one panel after another.
     unsafe {
-        weigh_rows(simd, &product);
+        write_zero_point_terms(simd, &product);
         while product.rows <= 2
             && product.channels >= ROW_VECTORS * S::LANES
             && product.spans.is_none()
@@ -175,7 +175,7 @@ pub(in crate::conv) unsafe fn multiply<S: Simd, const FLOAT: bool, const PACKED:
 /// # Safety
 /// As for [`multiply`].
 #[inline(always)]
-pub(super) unsafe fn weigh_rows<S: Simd>(simd: S, product: &Product) {
+pub(super) unsafe fn write_zero_point_terms<S: Simd>(simd: S, product: &Product) {
     if product.weight_zero == 0 {
         return;
     }
@@ -225,9 +225,12 @@ unsafe fn panel<
         #[inline(always)]
         move || {
             let step_bytes = VECTORS * S::LANES * lane_bytes::<S, PACKED>();
-            // SAFETY: the caller's promise.
-            let (product, run_gap) =
-                if PACKED { unsafe { product.within_span(step_bytes) } } else { (*product, 0) };
+            let (product, run_gap) = if PACKED {
+                // SAFETY: the caller's promise.
+                unsafe { product.within_span(step_bytes) }
+            } else {
+                (*product, 0)
+            };
             let mut row = 0;
             // Seven or eight rows are better done as two tiles of four.
             while product.rows.saturating_sub(row) > 4
